@@ -1,0 +1,73 @@
+"""How a model spells values: the record that tells the schema emitter what to write."""
+
+from typing import Literal
+
+from attrs import frozen
+
+
+@frozen
+class Quote:
+    """One way to write a string.
+
+    With `escapes="json"` the body is a JSON string's. With `"python"` it has Python's escapes, and
+    may hold raw newlines and tabs, since templates seldom escape them. With `"none"` it is raw text
+    that never holds `close`.
+    """
+
+    open: str
+    close: str
+    escapes: Literal["json", "python", "none"] = "json"
+
+
+@frozen
+class Arguments:
+    """How the outermost object is written, where it is a list of arguments without braces.
+
+    An argument is `before_key`, the bare key, `before_value`, the value and `after_value`, and
+    `separator` stands between two. A key never holds a line break or one of `not_in_key`.
+
+    With `raw`, a string has no quotes or escapes, and never holds `after_value` less the whitespace
+    around it. `before_string`, if given, then replaces `before_value`, so that no string can be
+    taken for a value of another type. With `quoted`, values that are not strings may also stand
+    between the dialect's first quotes.
+    """
+
+    before_key: str = ""
+    before_value: str = "="
+    after_value: str = ""
+    separator: str = ""
+    not_in_key: str = ""
+    raw: bool = False
+    before_string: str | None = None
+    quoted: bool = False
+
+
+@frozen
+class Dialect:
+    """The spellings that a grammar allows. The defaults are JSON's.
+
+    A bare key has no quotes, no whitespace at either end, and none of `NOT_IN_BARE_KEY`. Without
+    `spaces`, no whitespace stands between the parts of a value. `sorted_keys` orders keys as text,
+    ignoring case; otherwise they come in the schema's order, and raw or `key=value` arguments in any.
+    """
+
+    quotes: tuple[Quote, ...] = (Quote('"', '"'),)
+    true: tuple[str, ...] = ("true",)
+    false: tuple[str, ...] = ("false",)
+    null: tuple[str, ...] = ("null",)
+    bare_keys: bool = False
+    sorted_keys: bool = False
+    spaces: bool = True
+    arguments: Arguments | None = None
+
+
+NOT_IN_BARE_KEY = ":,{}[]<\"'\r\n"
+
+JSON = Dialect()
+PYTHON = Dialect(
+    quotes=(Quote("'", "'", "python"), Quote('"', '"', "json")),
+    true=("True", "true"),
+    false=("False", "false"),
+    null=("None", "null"),
+)
+"""Python's literals beside JSON's, since templates mix the two within one value."""

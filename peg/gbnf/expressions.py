@@ -1,0 +1,124 @@
+"""The right-hand sides of GBNF rules.
+
+Build them with `seq`, `alt` and `repeat`, which flatten, and which let `NEVER` remove the branch
+that holds it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from attrs import frozen
+
+from peg.charset import CharSet
+
+
+@frozen
+class Text:
+    text: str
+
+
+@frozen(cache_hash=True)
+class Chars:
+    """One character of a set."""
+
+    chars: CharSet
+
+
+@frozen
+class Token:
+    """One token, given by its id or by its text with the angle brackets; or any token but that one."""
+
+    token: int | str
+    negated: bool = False
+
+
+@frozen
+class Ref:
+    name: str
+
+
+@frozen(cache_hash=True)
+class Seq:
+    items: tuple[Expr, ...]
+
+
+@frozen(cache_hash=True)
+class Alt:
+    options: tuple[Expr, ...]
+
+
+@frozen(cache_hash=True)
+class Repeat:
+    item: Expr
+    min: int
+    max: int | None
+
+
+Expr: TypeAlias = Text | Chars | Token | Ref | Seq | Alt | Repeat
+Rules: TypeAlias = dict[str, Expr]
+"""A grammar. Its entry is the rule `root`."""
+
+EMPTY = Text("")
+NEVER = Alt(())
+
+
+def seq(*parts: Expr | str) -> Expr:
+    items: list[Expr] = []
+    for part in parts:
+        for item in part.items if isinstance(part, Seq) else (Text(part) if isinstance(part, str) else part,):
+            if isinstance(item, Text):
+                if items and isinstance(items[-1], Text):
+                    items[-1] = Text(items[-1].text + item.text)
+                elif item.text:
+                    items.append(item)
+            elif isinstance(item, Alt) and not item.options:
+                return NEVER
+            else:
+                items.append(item)
+    return Seq(tuple(items)) if len(items) > 1 else items[0] if items else EMPTY
+
+
+def alt(*parts: Expr | str) -> Expr:
+    options: dict[Expr, None] = {}
+    for part in parts:
+        if isinstance(part, Alt):
+            options.update(dict.fromkeys(part.options))
+        else:
+            options[Text(part) if isinstance(part, str) else part] = None
+    return next(iter(options)) if len(options) == 1 else Alt(tuple(options))
+
+
+def repeat(item: Expr, min: int = 0, max: int | None = None) -> Expr:
+    if max is not None and max < min:
+        return NEVER
+    if max == 0 or item == EMPTY:
+        return EMPTY
+    if item == NEVER:
+        return NEVER if min else EMPTY
+    return item if min == max == 1 else Repeat(item, min, max)
+
+
+def optional(item: Expr) -> Expr:
+    return repeat(item, 0, 1)
+
+
+def one_of(chars: CharSet) -> Expr:
+    return Chars(chars) if chars else NEVER
+
+
+def children(expr: Expr) -> tuple[Expr, ...]:
+    if isinstance(expr, Seq):
+        return expr.items
+    if isinstance(expr, Alt):
+        return expr.options
+    return (expr.item,) if isinstance(expr, Repeat) else ()
+
+
+def walk(expr: Expr) -> Iterator[Expr]:
+    """The expression and all inside it, in written order. References are not followed."""
+    pending = [expr]
+    while pending:
+        yield (expr := pending.pop())
+        pending.extend(reversed(children(expr)))

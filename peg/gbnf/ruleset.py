@@ -1,0 +1,56 @@
+"""The rules of a grammar while it is being emitted."""
+
+import re
+import zlib
+from collections.abc import Callable, Hashable
+
+from peg.gbnf.expressions import NEVER, Expr, Ref, Rules
+
+_RESERVED = frozenset({"root", "start", "true"})  # llguidance refuses `start`, and xgrammar `true`.
+_LONGEST_NAME = 60
+
+
+def rule_name(hint: str) -> str:
+    """A name that every engine takes, and that is as like `hint` as it can be."""
+    name = re.sub(r"[^a-z0-9]+", "-", hint.lower()).strip("-")
+    if not hint.isascii() or len(name) > _LONGEST_NAME:
+        name = f"{name[:_LONGEST_NAME]}-{zlib.crc32(hint.encode(errors='replace')):08x}".strip("-")
+    return name if name[:1].isalpha() and name not in _RESERVED else f"r-{name}".strip("-")
+
+
+class RuleSet:
+    """Gives out names that never collide, shares equal rules, and gathers warnings."""
+
+    def __init__(self) -> None:
+        self.rules: Rules = {}
+        self.warnings: list[str] = []
+        self._shared: dict[Hashable, Expr] = {}
+        self._next_suffix: dict[str, int] = {}
+
+    def reserve(self, hint: str) -> Ref:
+        """A new rule that matches nothing until it is defined, so that it can refer to itself."""
+        name = base = rule_name(hint)
+        while name in self.rules:
+            self._next_suffix[base] = suffix = self._next_suffix.get(base, 1) + 1
+            name = f"{base}-{suffix}"
+        self.rules[name] = NEVER
+        return Ref(name)
+
+    def define(self, rule: Ref, body: Expr) -> Ref:
+        self.rules[rule.name] = body
+        return rule
+
+    def add(self, hint: str, body: Expr) -> Expr:
+        """A reference to a rule with this body. A reference, or `NEVER`, needs no rule."""
+        if isinstance(body, Ref) or body == NEVER:
+            return body
+        return self.shared(body, lambda: self.define(self.reserve(hint), body))
+
+    def shared(self, key: Hashable, make: Callable[[], Expr]) -> Expr:
+        """What `make` gave the first time that `key` was asked for."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
