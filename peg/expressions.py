@@ -1,4 +1,4 @@
-"""The right-hand sides of GBNF rules.
+"""The right-hand sides of GBNF rules. Without references and tokens, they are regular expressions.
 
 Build them with `seq`, `alt` and `repeat`, which flatten, and which let `NEVER` remove the branch
 that holds it.
