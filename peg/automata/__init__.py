@@ -1,0 +1,21 @@
+"""Character automata: for delimiters, and for the patterns, formats and bounds of a schema.
+
+An operation that would pass `limits.AUTOMATON_STATES`, or its budget of work, raises `LimitError`.
+"""
+
+from peg.automata.dfa import ANYTHING, NOTHING, Dfa
+from peg.automata.languages import concat, containing, from_expression, from_texts, through_first
+from peg.automata.lengths import length_range, of_length
+
+__all__ = [
+    "ANYTHING",
+    "NOTHING",
+    "Dfa",
+    "concat",
+    "containing",
+    "from_expression",
+    "from_texts",
+    "length_range",
+    "of_length",
+    "through_first",
+]

@@ -1,0 +1,28 @@
+"""The bounds on building one automaton."""
+
+from peg import limits
+from peg.errors import LimitError
+
+AUTOMATON_WORK = 400_000
+"""Steps in one stage of building a character automaton. A step takes about a microsecond."""
+
+STATE_COST = 8
+"""Steps charged for making a state, beside those for its edges."""
+
+CACHED = 512
+"""Results that each operation on automata remembers."""
+
+
+class Budget:
+    def __init__(self) -> None:
+        self._left = AUTOMATON_WORK
+
+    def spend(self, steps: int) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise LimitError(f"a character automaton takes more than {AUTOMATON_WORK:,} steps to build")
+
+
+def check_states(count: int) -> None:
+    if count > limits.AUTOMATON_STATES:
+        raise LimitError(f"a character automaton needs more than {limits.AUTOMATON_STATES:,} states")

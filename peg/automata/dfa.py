@@ -1,0 +1,144 @@
+"""Deterministic automata over code points, in one canonical form, and their set operations."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import lru_cache
+from typing import TypeAlias, TypeVar
+
+from attrs import frozen
+
+from peg import charset
+from peg.automata.alphabet import Alphabet
+from peg.automata.budget import CACHED, STATE_COST, Budget, check_states
+from peg.automata.minimize import Table, equivalence_classes
+from peg.charset import CharSet
+
+Edge: TypeAlias = tuple[CharSet, int]
+State = TypeVar("State", bound=Hashable)
+
+
+@frozen(cache_hash=True)
+class Dfa:
+    """A regular language. Equal languages are equal objects.
+
+    The automaton is minimal, and each state can reach acceptance, but for the one state of the
+    empty language. States are numbered breadth first from the start, 0. A state has at most one
+    edge to each target, in the order of their first characters. Lone surrogates are ordinary symbols.
+    """
+
+    edges: tuple[tuple[Edge, ...], ...]
+    accepting: frozenset[int]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.accepting
+
+    def labels(self) -> Iterator[CharSet]:
+        return (chars for edges in self.edges for chars, _ in edges)
+
+    def step(self, state: int, code: int) -> int | None:
+        return next((target for chars, target in self.edges[state] if charset.contains(chars, code)), None)
+
+    def accepts(self, text: str) -> bool:
+        state = 0
+        for character in text:
+            if (target := self.step(state, ord(character))) is None:
+                return False
+            state = target
+        return state in self.accepting
+
+    def __and__(self, other: Dfa) -> Dfa:
+        if ANYTHING in (self, other):
+            return other if self == ANYTHING else self
+        return _product(self, other, operator.and_)
+
+    def __or__(self, other: Dfa) -> Dfa:
+        if self.is_empty or other.is_empty:
+            return other if self.is_empty else self
+        return _product(self, other, operator.or_)
+
+    def __sub__(self, other: Dfa) -> Dfa:
+        return self if other.is_empty else _product(self, other, operator.gt)
+
+    def __invert__(self) -> Dfa:
+        return ANYTHING - self
+
+
+ANYTHING = Dfa((((charset.EVERYTHING, 0),),), frozenset({0}))
+NOTHING = Dfa(((),), frozenset())
+
+
+def explore(
+    alphabet: Alphabet,
+    start: State,
+    moves: Callable[[State], Iterable[tuple[int, State]]],
+    accepts: Callable[[State], bool],
+    budget: Budget,
+) -> Dfa:
+    """The automaton of all that `start` reaches. `moves` gives disjoint masks, each with its target."""
+    states, numbers = [start], {start: 0}
+    table: Table = []
+    for state in states:
+        row: dict[int, int] = defaultdict(int)
+        for mask, target in moves(state):
+            if mask:
+                if (number := numbers.setdefault(target, len(states))) == len(states):
+                    states.append(target)
+                row[number] |= mask
+        budget.spend(STATE_COST + 2 * len(row))
+        table.append(row)
+    return _canonical(alphabet, table, {number for number, state in enumerate(states) if accepts(state)})
+
+
+def _canonical(alphabet: Alphabet, table: Table, accepting: set[int]) -> Dfa:
+    if not accepting:
+        return NOTHING
+    classes = equivalence_classes(table, accepting)
+    representative = {block: state for state, block in classes.items()}
+    check_states(len(representative))
+    order, numbers = [classes[0]], {classes[0]: 0}
+    edges = []
+    for block in order:
+        masks: dict[int, int] = defaultdict(int)
+        for target, mask in table[representative[block]].items():
+            if target in classes:
+                masks[classes[target]] |= mask
+        row = sorted([(alphabet.chars(mask), target) for target, mask in masks.items()])
+        for _, target in row:
+            if numbers.setdefault(target, len(order)) == len(order):
+                order.append(target)
+        edges.append(tuple([(chars, numbers[target]) for chars, target in row]))
+    return Dfa(tuple(edges), frozenset(numbers[classes[state]] for state in accepting))
+
+
+_DEAD = -1
+
+
+@lru_cache(CACHED)
+def _product(first: Dfa, second: Dfa, keeps: Callable[[bool, bool], bool]) -> Dfa:
+    alphabet, budget = Alphabet([*first.labels(), *second.labels()]), Budget()
+    first_rows = _rows(first, alphabet, complete=keeps(False, True))
+    second_rows = _rows(second, alphabet, complete=keeps(True, False))
+
+    def moves(pair: tuple[int, int]) -> list[tuple[int, tuple[int, int]]]:
+        left, right = first_rows[pair[0]], second_rows[pair[1]]
+        budget.spend(len(left) * len(right) // 8)
+        return [(both, (p, q)) for mask, p in left for other, q in right if (both := mask & other)]
+
+    def accepts(pair: tuple[int, int]) -> bool:
+        return keeps(pair[0] in first.accepting, pair[1] in second.accepting)
+
+    return explore(alphabet, (0, 0), moves, accepts, budget)
+
+
+def _rows(dfa: Dfa, alphabet: Alphabet, *, complete: bool) -> list[list[tuple[int, int]]]:
+    """Edges as masks. If `complete`, all other characters lead to `_DEAD`, which is the last row."""
+    rows = [[(alphabet.masks[chars], target) for chars, target in edges] for edges in dfa.edges]
+    if complete:
+        rows.append([])
+        for row in rows:
+            row.append((alphabet.everything - sum(mask for mask, _ in row), _DEAD))
+    return rows

@@ -1,0 +1,57 @@
+"""Languages from expressions, from texts and from other languages."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+from peg import charset
+from peg.automata.alphabet import Alphabet
+from peg.automata.budget import CACHED, Budget
+from peg.automata.dfa import ANYTHING, Dfa, explore
+from peg.automata.nfa import FINAL, Nfa
+from peg.expressions import Expr
+
+
+@lru_cache(CACHED)
+def from_expression(expr: Expr) -> Dfa:
+    """The language of an expression that holds no reference and no token."""
+    nfa = Nfa()
+    return nfa.determinize(nfa.expression(expr, FINAL))
+
+
+def from_texts(texts: Iterable[str]) -> Dfa:
+    """Exactly these strings."""
+    return _from_texts(frozenset(texts))
+
+
+@lru_cache(CACHED)
+def _from_texts(texts: frozenset[str]) -> Dfa:
+    sets = {character: charset.of(character) for character in set("".join(texts))}
+    alphabet, budget = Alphabet(sets.values()), Budget()
+
+    def moves(endings: frozenset[str]) -> list[tuple[int, frozenset[str]]]:
+        budget.spend(sum(1 + len(ending) // 1024 for ending in endings))
+        by_first: dict[str, list[str]] = defaultdict(list)
+        for ending in filter(None, endings):
+            by_first[ending[0]].append(ending[1:])
+        return [(alphabet.masks[sets[first]], frozenset(rests)) for first, rests in by_first.items()]
+
+    return explore(alphabet, texts, moves, lambda endings: "" in endings, budget)
+
+
+@lru_cache(CACHED)
+def concat(first: Dfa, second: Dfa) -> Dfa:
+    nfa = Nfa()
+    return nfa.determinize(nfa.automaton(first, nfa.automaton(second, FINAL)))
+
+
+@lru_cache(CACHED)
+def through_first(dfa: Dfa) -> Dfa:
+    """Everything up to and including the match that ends first: the Aho-Corasick automaton."""
+    nfa = Nfa()
+    return nfa.determinize(nfa.automaton(ANYTHING, nfa.automaton(dfa, FINAL)), decisive=FINAL)
+
+
+def containing(dfa: Dfa) -> Dfa:
+    """The strings with a match somewhere inside."""
+    return concat(through_first(dfa), ANYTHING)
