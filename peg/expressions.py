@@ -28,9 +28,9 @@ class Chars:
 
 @frozen
 class Token:
-    """One token, given by its id or by its text with the angle brackets; or any token but that one."""
+    """One token, given by its id, its text with the angle brackets, or ranges of ids; or any other token."""
 
-    token: int | str
+    token: int | str | CharSet
     negated: bool = False
 
 

@@ -1,0 +1,182 @@
+"""What can be known about rules: who refers to whom, what can be empty, what can match at all.
+
+`shallow` takes expressions of any depth. The rest, like all later passes, recurse, so they take its result.
+"""
+
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+
+from peg.errors import GrammarError, LimitError
+from peg.expressions import Alt, Expr, Ref, Repeat, Rules, Seq, Text, children
+from peg.recursion import Recursive, unwind
+
+GRAMMAR_PARTS = 4_000_000
+"""Literals, classes, references and groups in one grammar."""
+
+_DEPTH = 48
+
+References = Mapping[str, Sequence[str]]
+
+
+class LeftRecursionError(GrammarError):
+    def __init__(self, cycle: list[str]) -> None:
+        super().__init__(cycle)
+        self.cycle = cycle
+
+    def __str__(self) -> str:
+        path = self.cycle if len(self.cycle) < 10 else [*self.cycle[:4], "...", *self.cycle[-4:]]
+        return f"rule '{self.cycle[0]}' is left-recursive: {' -> '.join(path)}"
+
+
+class Names:
+    """Gives out rule names that are not yet taken."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._taken = set(taken)
+        self._suffixes: dict[str, int] = {}
+
+    def fresh(self, hint: str) -> str:
+        name = hint
+        while name in self._taken:
+            self._suffixes[hint] = suffix = self._suffixes.get(hint, 1) + 1
+            name = f"{hint}-{suffix}"
+        self._taken.add(name)
+        return name
+
+
+def shallow(rules: Rules) -> tuple[Rules, References]:
+    """The rules with their deep parts moved to rules of their own, and the names that each refers to."""
+    result: Rules = {}
+    references: dict[str, list[str]] = {}
+    names = Names(rules)
+    pending = deque(rules.items())
+    room = GRAMMAR_PARTS
+
+    def cut(expr: Expr, owner: str, depth: int) -> Recursive[Expr]:
+        if not children(expr):
+            return expr
+        if depth == _DEPTH - 1:
+            pending.append((name := names.fresh(f"{owner.partition('-inner')[0]}-inner"), expr))
+            return Ref(name)
+        parts = []
+        for child in children(expr):
+            parts.append((yield cut(child, owner, depth + 1)))
+        if isinstance(expr, Repeat):
+            return Repeat(parts[0], expr.min, expr.max)
+        return Seq(tuple(parts)) if isinstance(expr, Seq) else Alt(tuple(parts))
+
+    while pending:
+        name, body = pending.popleft()
+        used, depth, size = _survey(body, room)
+        if depth > _DEPTH:
+            pending.appendleft((name, unwind(cut(body, name, 0))))
+        else:
+            result[name], references[name] = body, used
+            room -= size
+    return result, references
+
+
+def _survey(body: Expr, room: int) -> tuple[list[str], int, int]:
+    """The names that an expression refers to, its depth and its size."""
+    used: dict[str, None] = {}
+    level, depth, size = [body], 0, 0
+    while level:
+        depth += 1
+        size += len(level)
+        below: list[Expr] = []
+        for expr in level:
+            if type(expr) is Ref:
+                used[expr.name] = None
+            elif type(expr) is not Text:
+                below += children(expr)
+                if size + len(below) > room:
+                    raise LimitError(f"the grammar has more than {GRAMMAR_PARTS:,} parts")
+        level = below
+    return list(used), depth, size
+
+
+def callees_first(
+    starts: Iterable[str], references: References, on_cycle: Callable[[list[str]], None] | None = None
+) -> list[str]:
+    """The rules that `starts` reach, each after those that it refers to, as far as cycles allow."""
+    done: dict[str, None] = {}
+    path: dict[str, None] = {}
+    branches = [iter(starts)]
+    while branches:
+        for name in branches[-1]:
+            if name not in done and name not in path:
+                path[name] = None
+                branches.append(iter(references[name]))
+                break
+            if on_cycle and name in path:
+                names = list(path)
+                on_cycle([*names[names.index(name) :], name])
+        else:
+            branches.pop()
+            if path:
+                done[path.popitem()[0]] = None
+    return list(done)
+
+
+def users_of(references: References) -> dict[str, list[str]]:
+    users: dict[str, list[str]] = {name: [] for name in references}
+    for name, used in references.items():
+        for callee in used:
+            users[callee].append(name)
+    return users
+
+
+def rules_that(
+    holds: Callable[[Expr, Container[str]], bool], rules: Rules, references: References
+) -> set[str]:
+    """The least set of rules of which `holds(body, that set)` is true. Quickest with callees first."""
+    found: set[str] = set()
+    waiting: dict[str, list[str]] = {}
+    pending = deque(rules)
+    queued = set(rules)
+    tried: set[str] = set()
+    while pending:
+        queued.remove(name := pending.popleft())
+        if holds(rules[name], found):
+            found.add(name)
+            woken = [user for user in waiting.pop(name, ()) if user not in found and user not in queued]
+            pending.extend(woken)
+            queued.update(woken)
+        elif name not in tried:
+            tried.add(name)
+            for callee in references[name]:
+                waiting.setdefault(callee, []).append(name)
+    return found
+
+
+def can_be_empty(expr: Expr, nullable: Container[str]) -> bool:
+    if type(expr) is Text:
+        return not expr.text
+    if type(expr) is Ref:
+        return expr.name in nullable
+    if type(expr) is Seq:
+        return all(can_be_empty(item, nullable) for item in expr.items)
+    if type(expr) is Alt:
+        return any(can_be_empty(option, nullable) for option in expr.options)
+    return type(expr) is Repeat and (expr.min == 0 or can_be_empty(expr.item, nullable))
+
+
+def first_references(expr: Expr, nullable: Container[str]) -> Iterator[str]:
+    """The rules that an expression can enter before it has consumed anything."""
+    if type(expr) is Ref:
+        yield expr.name
+    for child in children(expr):
+        if type(child) is not Text:
+            yield from first_references(child, nullable)
+        if type(expr) is Seq and not can_be_empty(child, nullable):
+            break
+
+
+def entry_order(rules: Rules, nullable: Container[str]) -> list[str]:
+    """All rules, each after those that it can enter without consuming. Left recursion is an error."""
+
+    def refuse(cycle: list[str]) -> None:
+        raise LeftRecursionError(cycle)
+
+    entered = {name: list(first_references(body, nullable)) for name, body in rules.items()}
+    return callees_first(rules, entered, refuse)

@@ -1,0 +1,104 @@
+"""Rules reshaped to stay inside the engines' limits on names, counts and groups."""
+
+import re
+
+from peg import limits
+from peg.errors import LimitError
+from peg.expressions import Alt, Expr, Ref, Repeat, Rules, Seq, Text, alt, children, repeat, seq
+from peg.gbnf.analysis import Names
+from peg.gbnf.ruleset import rule_name
+from peg.gbnf.simplify import substitute
+
+LARGEST_COUNT = 1999
+"""llama.cpp refuses or ignores a larger count, and refuses to repeat a group that makes more rules."""
+
+CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
+"""Characters that are written in hexadecimal, and end their literal."""
+
+_BLOCK = 1000
+
+
+def portable(rules: Rules) -> Rules:
+    """Equal rules in which counts are small, and a counted item is a terminal or a named rule."""
+    return _Reshaper(_renamed(rules)).run()
+
+
+def is_one_symbol(expr: Expr) -> bool:
+    return not re.search(CONTROL, expr.text[:-1]) if isinstance(expr, Text) else not children(expr)
+
+
+def _renamed(rules: Rules) -> Rules:
+    safe = re.compile(r"(?!start\Z|true\Z)[a-z][a-z0-9-]*").fullmatch
+    names = Names(rules)
+    new = {name: names.fresh(rule_name(name)) for name in rules if not safe(name)}
+    if not new:
+        return rules
+
+    def rename(leaf: Expr) -> Expr:
+        return Ref(new.get(leaf.name, leaf.name)) if isinstance(leaf, Ref) else leaf
+
+    return {new.get(name, name): substitute(body, rename) for name, body in rules.items()}
+
+
+def _hidden_rules(expr: Expr) -> int:
+    """At least the number of rules that llama.cpp makes for the groups and repetitions of an expression."""
+    if not children(expr):
+        return 0
+    own = (expr.max or 1) if isinstance(expr, Repeat) else 1
+    return own + sum(map(_hidden_rules, children(expr)))
+
+
+class _Reshaper:
+    def __init__(self, rules: Rules) -> None:
+        self._given = rules
+        self._rules: Rules = {}
+        self._names = Names(rules)
+        self._named: dict[Expr, Ref] = {}
+        self._owner = "root"
+
+    def run(self) -> Rules:
+        for self._owner, body in self._given.items():
+            self._rules[self._owner] = body  # It keeps its place, before the rules made for it.
+            self._rules[self._owner] = self._reshape(body)
+        return self._rules
+
+    def _name(self, expr: Expr, role: str) -> Ref:
+        if expr not in self._named:
+            self._named[expr] = Ref(self._names.fresh(f"{self._owner}-{role}"))
+            self._rules[self._named[expr].name] = expr
+        return self._named[expr]
+
+    def _reshape(self, expr: Expr) -> Expr:
+        if type(expr) is Repeat:
+            return self._repeat(expr)
+        if type(expr) is not Seq and type(expr) is not Alt:
+            return expr
+        parts = [self._reshape(child) for child in children(expr)]
+        if tuple(parts) == children(expr):
+            return expr
+        return seq(*parts) if type(expr) is Seq else alt(*parts)
+
+    def _repeat(self, expr: Repeat) -> Expr:
+        largest = max(expr.min, expr.max or 0)
+        if largest > limits.REPEAT_COUNT:
+            raise LimitError(f"rule '{self._owner}' has a count above {limits.REPEAT_COUNT:,}")
+        item = self._reshape(expr.item)
+        if not is_one_symbol(item) and (largest > 1 or _hidden_rules(item) >= LARGEST_COUNT):
+            item = self._name(item, "item")
+        if item is expr.item and largest <= LARGEST_COUNT:
+            return expr
+        return self._counted(item, expr.min, expr.max)
+
+    def _counted(self, item: Expr, low: int, high: int | None) -> Expr:
+        """Each number of items is spelled in one way only: so many whole blocks, and a remainder."""
+        if max(low, high or 0) <= LARGEST_COUNT:
+            return repeat(item, low, high)
+        block = self._name(Repeat(item, _BLOCK, _BLOCK), "block")
+        if low:
+            blocks, rest = divmod(low, _BLOCK)
+            more = self._counted(item, 0, None if high is None else high - low)
+            return seq(self._counted(block, blocks, blocks), repeat(item, rest, rest), more)
+        blocks, rest = divmod(high or 0, _BLOCK)
+        fewer = seq(self._counted(block, 0, blocks - 1), repeat(item, 0, _BLOCK - 1))
+        most = seq(self._counted(block, blocks, blocks), repeat(item, 0, rest))
+        return self._name(alt(fewer, most), f"up-to-{high}")

@@ -1,0 +1,111 @@
+"""Rules as a graph of places, which is what stacks hold. A rule is laid out when it is first entered."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+from attrs import define
+
+from peg.charset import CharSet
+from peg.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
+from peg.gbnf.analysis import can_be_empty, entry_order, rules_that, shallow
+
+
+class Rule:
+    """Among rules entered at one point of the input, one of lower `rank` never is entered by a higher."""
+
+    def __init__(self, lay_out: Callable[[], Place], rank: int, nullable: bool) -> None:
+        self._lay_out = lay_out
+        self.rank = rank
+        self.nullable = nullable
+
+    @cached_property
+    def entry(self) -> Place:
+        return self._lay_out()
+
+
+@define(eq=False)
+class Terminal:
+    """Takes one character of `chars`, or else `token`."""
+
+    chars: CharSet
+    token: Token | None
+    next: Place
+
+
+@define(eq=False)
+class Fork:
+    options: list[Place]
+
+
+@define(eq=False)
+class Call:
+    rule: Rule
+    next: Place
+
+
+class Count(NamedTuple):
+    """A call that is still to be made `min` to `max` times. A tuple, since it is hashed at every step."""
+
+    call: Call
+    min: int
+    max: int | None
+
+    def after_one(self) -> Place:
+        if self.max == 1:
+            return self.call.next
+        return Count(self.call, max(self.min - 1, 0), self.max and self.max - 1)
+
+
+Place: TypeAlias = Terminal | Fork | Call | Count
+
+RETURN = Fork([])
+
+
+class Program:
+    def __init__(self, rules: Rules) -> None:
+        """The rules are simplified."""
+        self._bodies, references = shallow(rules)
+        self._nullable = rules_that(can_be_empty, self._bodies, references)
+        order = entry_order(self._bodies, self._nullable)
+        self._ranks = {name: rank for rank, name in enumerate(reversed(order))}
+        self._rules: dict[Expr, Rule] = {}
+        self.start = Call(self._rule(Ref("root")), RETURN)
+
+    def _rule(self, item: Expr) -> Rule:
+        if item not in self._rules:
+            body, rank = (
+                (self._bodies[item.name], self._ranks[item.name]) if type(item) is Ref else (item, -1)
+            )
+            nullable = can_be_empty(item, self._nullable)
+            self._rules[item] = Rule(lambda: self._place(body, RETURN), rank, nullable)
+        return self._rules[item]
+
+    def _place(self, expr: Expr, then: Place) -> Place:
+        match expr:
+            case Text(text):
+                for code in map(ord, reversed(text)):
+                    then = Terminal(((code, code),), None, then)
+                return then
+            case Chars(chars):
+                return Terminal(chars, None, then)
+            case Token():
+                return Terminal((), expr, then)
+            case Ref():
+                return Call(self._rule(expr), then)
+            case Seq(items):
+                for item in reversed(items):
+                    then = self._place(item, then)
+                return then
+            case Alt(options):
+                return Fork([self._place(option, then) for option in options])
+            case Repeat(item, 0, 1):
+                return Fork([self._place(item, then), then])
+            case Repeat(item, 0 | 1 as low, None):
+                loop = Fork([then])
+                loop.options.append(once := self._place(item, loop))
+                return once if low else loop
+            case _:
+                return Count(Call(self._rule(expr.item), then), expr.min, expr.max)

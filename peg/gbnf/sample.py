@@ -1,0 +1,149 @@
+"""Random texts of a grammar, for tests: short, varied, and rich in the characters that it treats apart."""
+
+from __future__ import annotations
+
+import heapq
+from math import inf
+from typing import TYPE_CHECKING
+
+from peg import charset, limits
+from peg.charset import CharSet
+from peg.errors import LimitError
+from peg.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, children, walk
+from peg.gbnf.analysis import shallow, users_of
+
+if TYPE_CHECKING:
+    from random import Random
+
+_FREE_LENGTH = 1500
+_LONGEST_RUN = 40
+_AWKWARD = " \n\t\"'\\<>/{}[],:=aZ09é漢😀"
+
+
+class Sampler:
+    """Chooses freely at first. Each turn of a recursion makes the shortest way out more likely.
+
+    That freedom is kept by branch, so that a long early part does not starve a later one.
+    """
+
+    def __init__(self, rules: Rules) -> None:
+        """The rules are simplified, and hold no tokens."""
+        self._rules, references = shallow(rules)
+        self._shortest: dict[str, float] = {}
+        self._measure(users_of(references))
+        self._lengths: dict[Expr, float] = {}
+        self._distance = {"root": 0}
+        for name in (order := ["root"]):
+            found = [callee for callee in references[name] if callee not in self._distance]
+            self._distance.update(dict.fromkeys(found, self._distance[name] + 1))
+            order += found
+        self._notable = _notable_characters(self._rules)
+        self._favourites: dict[CharSet, list[str]] = {}
+
+    def _measure(self, users: dict[str, list[str]]) -> None:
+        """Finds each rule's shortest text, shortest first."""
+        queue = sorted((self._length(body), name) for name, body in self._rules.items())
+        while queue:
+            length, touched = queue[0][0], {}
+            while queue and queue[0][0] == length:
+                if (name := heapq.heappop(queue)[1]) not in self._shortest:
+                    self._shortest[name] = length
+                    touched.update(dict.fromkeys(users[name]))
+            for user in touched.keys() - self._shortest.keys():
+                heapq.heappush(queue, (self._length(self._rules[user]), user))
+
+    def _length(self, expr: Expr) -> float:
+        match expr:
+            case Text(text):
+                return float(len(text))
+            case Ref(name):
+                return self._shortest.get(name, inf)
+            case Seq(items):
+                return sum(map(self._length, items), 0.0)
+            case Alt(options):
+                return min(map(self._length, options))
+            case Repeat(item, low):
+                return low and low * self._length(item)
+        return 1.0
+
+    def _known_length(self, expr: Expr) -> float:
+        if expr not in self._lengths:
+            self._lengths[expr] = self._length(expr)
+        return self._lengths[expr]
+
+    def sample(self, rng: Random) -> str:
+        if self._shortest["root"] > limits.GRAMMAR_CHARACTERS:
+            raise LimitError(f"the grammar's shortest text is over {limits.GRAMMAR_CHARACTERS:,} characters")
+        pieces: list[str] = []
+        persistence = rng.choice((0.5, 0.9, 0.98))
+        pending: list[tuple[Expr, float, str]] = [(Ref("root"), 1.0, "root")]
+        steps = 0
+        while pending:
+            expr, freedom, rule = pending.pop()
+            steps += 1
+            free = steps < 4 * _FREE_LENGTH and rng.random() < 2 * freedom
+            if not free and not self._known_length(expr):
+                continue
+            match expr:
+                case Text(text):
+                    pieces.append(text)
+                case Chars(chars):
+                    pieces.append(self._character(chars, rng))
+                case Ref(name):
+                    deeper = self._distance[name] > self._distance[rule]
+                    pending.append((self._rules[name], freedom if deeper else freedom * 0.85, name))
+                case Seq(items):
+                    pending += [(item, freedom, rule) for item in reversed(items)]
+                case Alt(options):
+                    options = self._affordable(options, _FREE_LENGTH * 10 if free else 0)
+                    if rng.random() < persistence:
+                        options = self._onward(options, rule) or options
+                    pending.append((rng.choice(options), freedom, rule))
+                case Repeat(item, low):
+                    times = self._times(expr, rng) if free else low
+                    pending += [(item, freedom if times < 4 else freedom / 2, rule)] * times
+        return "".join(pieces)
+
+    def _affordable(self, options: tuple[Expr, ...], extra: int) -> tuple[Expr, ...]:
+        most = min(map(self._known_length, options)) + extra
+        return tuple(option for option in options if self._known_length(option) <= most)
+
+    def _onward(self, options: tuple[Expr, ...], rule: str) -> tuple[Expr, ...]:
+        """In a state of an automaton, the moves that go further into a delimiter."""
+        moves = {
+            option: self._distance[last.name] > self._distance[rule]
+            for option in options
+            if type(option) is Seq and len(option.items) == 2 and type(last := option.items[1]) is Ref
+            if type(option.items[0]) in (Text, Chars)
+        }
+        falls_back = not all(moves.values())
+        return tuple(option for option, onward in moves.items() if onward and falls_back)
+
+    def _times(self, expr: Repeat, rng: Random) -> int:
+        room = int(_FREE_LENGTH * 10 // self._known_length(expr.item))
+        if expr.max is not None and expr.max - expr.min <= min(room, _LONGEST_RUN * 8) and rng.random() < 0.1:
+            return expr.max
+        extra = min(int(rng.expovariate(0.2 if not children(expr.item) else 0.5)), room, _LONGEST_RUN)
+        if expr.max == 1:
+            extra = min(room, rng.random() < 0.6)
+        return min(expr.min + extra, expr.max or expr.min + extra)
+
+    def _character(self, chars: CharSet, rng: Random) -> str:
+        if chars not in self._favourites:
+            self._favourites[chars] = [char for char in self._notable if charset.contains(chars, ord(char))]
+        if self._favourites[chars] and rng.random() < 0.8:
+            return rng.choice(self._favourites[chars])
+        low, high = rng.choice(chars)
+        return chr(rng.choice((low, high, rng.randint(low, high), rng.randint(low, min(high, low + 94)))))
+
+
+def _notable_characters(rules: Rules) -> list[str]:
+    """Those that the grammar spells or excludes, and those that are often mishandled."""
+    found = set(_AWKWARD)
+    for body in rules.values():
+        for expr in walk(body):
+            if isinstance(expr, Text):
+                found.update(expr.text)
+            elif isinstance(expr, Chars):
+                found.update(chr(low) for low, high in expr.chars if low == high)
+    return sorted(found)

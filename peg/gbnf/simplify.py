@@ -1,0 +1,178 @@
+"""Rules without their dead, empty and repeated parts. What can be generated stays the same."""
+
+from collections.abc import Callable, Container
+from functools import lru_cache
+
+from peg import charset
+from peg.charset import CharSet
+from peg.errors import GrammarError
+from peg.expressions import (
+    EMPTY,
+    NEVER,
+    Alt,
+    Chars,
+    Expr,
+    Ref,
+    Repeat,
+    Rules,
+    Seq,
+    Text,
+    alt,
+    children,
+    one_of,
+    repeat,
+    seq,
+)
+from peg.gbnf.analysis import Names, References, callees_first, can_be_empty, entry_order, rules_that, shallow
+
+UNWRITABLE: CharSet = ((0, 0), *charset.SURROGATES)
+"""No engine can generate NUL, and UTF-8 has no surrogates."""
+
+
+def simplify(rules: Rules) -> Rules:
+    """Equal rules in which every branch can match, and nothing that can be empty is repeated.
+
+    `root` comes first, and each other rule after the first one that uses it. Bodies are shallow enough
+    to recurse on.
+    """
+    rules, references = shallow(rules)
+    _check_defined(references)
+    rules = {name: rules[name] for name in callees_first(["root"], references)}
+    nullable = rules_that(can_be_empty, rules, references)
+    entry_order(rules, nullable)
+    productive = rules_that(_can_match, rules, references)
+    if "root" not in productive:
+        raise GrammarError("rule 'root' matches nothing")
+    return _in_reading_order(_Simplifier(rules, nullable, productive).run())
+
+
+@lru_cache(maxsize=1024)
+def writable(chars: CharSet) -> CharSet:
+    return charset.difference(chars, UNWRITABLE)
+
+
+def is_writable(text: str) -> bool:
+    return "\0" not in text and (text.isascii() or not any("\ud800" <= char <= "\udfff" for char in text))
+
+
+def substitute(expr: Expr, replace: Callable[[Expr], Expr]) -> Expr:
+    """The expression with each of its leaves replaced."""
+    if type(expr) is Seq:
+        return seq(*[substitute(item, replace) for item in expr.items])
+    if type(expr) is Alt:
+        return alt(*[substitute(option, replace) for option in expr.options])
+    if type(expr) is Repeat:
+        return repeat(substitute(expr.item, replace), expr.min, expr.max)
+    return replace(expr)
+
+
+def _check_defined(references: References) -> None:
+    if "root" not in references:
+        raise GrammarError("the grammar has no rule 'root'")
+    for name, used in references.items():
+        for callee in used:
+            if callee not in references:
+                raise GrammarError(f"rule '{callee}' is not defined, but rule '{name}' uses it")
+
+
+def _can_match(expr: Expr, productive: Container[str]) -> bool:
+    if type(expr) is Text:
+        return is_writable(expr.text)
+    if type(expr) is Ref:
+        return expr.name in productive
+    if type(expr) is Seq:
+        return all(_can_match(item, productive) for item in expr.items)
+    if type(expr) is Alt:
+        return any(_can_match(option, productive) for option in expr.options)
+    if type(expr) is Repeat:
+        return expr.min == 0 or _can_match(expr.item, productive)
+    return type(expr) is not Chars or bool(writable(expr.chars))
+
+
+class _Simplifier:
+    """Rewrites each rule once, callees first, so that a reference finds what became of its rule."""
+
+    def __init__(self, rules: Rules, nullable: set[str], productive: set[str]) -> None:
+        self._given = rules
+        self._nullable = nullable
+        self._rules: Rules = {}
+        self._replaced: Rules = {name: NEVER for name in rules if name not in productive}
+        self._used_early: set[str] = set()
+        self._names = Names(rules)
+        self._filled: dict[str, Ref] = {}
+        self._unfilled: list[str] = []
+
+    def run(self) -> Rules:
+        owners: dict[Expr, str] = {}
+        for name, body in self._given.items():
+            if name in self._replaced:
+                continue
+            body = self._rewrite(body)
+            if name != "root" and (type(body) is Ref or body == EMPTY):
+                self._replaced[name] = body
+            elif name != "root" and name not in self._used_early and owners.setdefault(body, name) != name:
+                self._replaced[name] = Ref(owners[body])
+            else:
+                self._rules[name] = body
+        while self._unfilled:
+            name = self._unfilled.pop()
+            self._rules[self._filled[name].name] = self._nonempty(self._rules[name])
+        if self._used_early.isdisjoint(self._replaced):
+            return self._rules
+        return {name: substitute(body, self._resolve) for name, body in self._rules.items()}
+
+    def _resolve(self, expr: Expr) -> Expr:
+        while type(expr) is Ref and expr.name in self._replaced:
+            expr = self._replaced[expr.name]
+        return expr
+
+    def _rewrite(self, expr: Expr) -> Expr:
+        if type(expr) is Text:
+            return expr if is_writable(expr.text) else NEVER
+        if type(expr) is Ref:
+            expr = self._resolve(expr)
+            if type(expr) is Ref and expr.name not in self._rules:
+                self._used_early.add(expr.name)
+            return expr
+        if type(expr) is Seq:
+            return seq(*[self._rewrite(item) for item in expr.items])
+        if type(expr) is Alt:
+            return alt(*[self._rewrite(option) for option in expr.options])
+        if type(expr) is Repeat:
+            item = self._rewrite(expr.item)
+            if expr.max == 0 or not can_be_empty(item, self._nullable):
+                return repeat(item, expr.min, expr.max)
+            return item if expr.max == 1 else repeat(self._nonempty(item), 0, expr.max)
+        return one_of(writable(expr.chars)) if type(expr) is Chars else expr
+
+    def _nonempty(self, expr: Expr) -> Expr:
+        """What a rewritten expression matches, less the empty string."""
+        expr = self._resolve(expr)
+        if not can_be_empty(expr, self._nullable):
+            return expr
+        if type(expr) is Ref:
+            if expr.name not in self._filled:
+                self._filled[expr.name] = Ref(self._names.fresh(f"{expr.name}-nonempty"))
+                self._unfilled.append(expr.name)
+            return self._filled[expr.name]
+        if type(expr) is Seq:
+            half = len(expr.items) // 2
+            head, tail = seq(*expr.items[:half]), seq(*expr.items[half:])
+            return alt(seq(self._nonempty(head), tail), self._nonempty(tail))
+        if type(expr) is Alt:
+            return alt(*map(self._nonempty, expr.options))
+        return repeat(expr.item, 1, expr.max) if type(expr) is Repeat else NEVER
+
+
+def _in_reading_order(rules: Rules) -> Rules:
+    ordered: Rules = {}
+    pending: list[Expr] = [Ref("root")]
+    while pending:
+        expr = pending.pop()
+        if type(expr) is Ref:
+            if expr.name not in ordered:
+                ordered[expr.name] = rules[expr.name]
+                pending.append(rules[expr.name])
+        elif type(expr) is not Text:
+            pending += children(expr)[::-1]
+    return ordered

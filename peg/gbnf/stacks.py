@@ -1,0 +1,190 @@
+"""A grammar as a deterministic automaton that is built on demand.
+
+A state is the set of all stacks that the input so far can have left. Sets are interned, and share what
+lies below their tops, so ambiguity adds no work and equal situations are the same object.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Iterable
+from itertools import count
+from math import inf
+from typing import TypeAlias
+
+from attrs import define
+
+from peg import charset
+from peg.gbnf.program import RETURN, Call, Count, Fork, Place, Program, Rule, Terminal
+from peg.recursion import Recursive, unwind
+
+
+@define(eq=False, repr=False, weakref_slot=False)
+class Stacks:
+    """A set of stacks: each top with all that can lie below it, and whether the empty stack is a member.
+
+    In a state, every top is a `Terminal`. Never changed once made.
+    """
+
+    tops: dict[Place, Stacks]
+    can_end: bool
+
+
+DEAD = Stacks({}, False)
+_BOTTOM = Stacks({}, True)
+
+_Pushes: TypeAlias = list[tuple[Place, Stacks]]
+
+
+@define
+class _Reach:
+    """What a place leads to inside its own rule, without consuming."""
+
+    terminals: list[Terminal]
+    calls: list[tuple[Rule, Place]]
+    returns: bool
+
+
+class Automaton:
+    """The tables only save work: a state made by one automaton is valid in any other of its program."""
+
+    def __init__(self, program: Program) -> None:
+        self.size = 0
+        """The number of table entries and tops held, as a measure of memory."""
+        self._interned = {(frozenset(empty.tops.items()), empty.can_end): empty for empty in (DEAD, _BOTTOM)}
+        self._unions: dict[frozenset[Stacks], Stacks] = {}
+        self._states: dict[Stacks, Stacks] = {}
+        self._reaches: dict[Place, _Reach] = {}
+        self.start = self._state(self._merge([(program.start, _BOTTOM)]))
+
+    def after_character(self, state: Stacks, code: int) -> Stacks:
+        return self.after(state, lambda terminal: charset.contains(terminal.chars, code))
+
+    def after(self, state: Stacks, matches: Callable[[Terminal], bool]) -> Stacks:
+        """The state once the terminals that match have consumed."""
+        tops = state.tops.items()
+        moved = [(top.next, below) for top, below in tops if type(top) is Terminal and matches(top)]
+        return self._state(self._merge(moved)) if moved else DEAD
+
+    def union(self, sets: Iterable[Stacks]) -> Stacks:
+        distinct = frozenset(sets)
+        return next(iter(distinct)) if len(distinct) == 1 else unwind(self._unite(distinct))
+
+    def _intern(self, tops: dict[Place, Stacks], can_end: bool) -> Stacks:
+        if len(tops) > 1 and Count in map(type, tops):
+            tops = _with_counts_joined(tops)
+        key = (frozenset(tops.items()), can_end)
+        if (known := self._interned.get(key)) is not None:
+            return known
+        self.size += 2 + len(tops)
+        return self._interned.setdefault(key, Stacks(tops, can_end))
+
+    def _merge(self, pushes: _Pushes, can_end: bool = False) -> Stacks:
+        tops = dict(pushes)
+        if len(tops) < len(pushes):
+            tops = {top: self.union(belows) for top, belows in _grouped(pushes).items()}
+        return self._intern(tops, can_end)
+
+    def _unite(self, sets: frozenset[Stacks]) -> Recursive[Stacks]:
+        if sets not in self._unions:
+            tops = {}
+            for top, belows in _grouped(push for each in sets for push in each.tops.items()).items():
+                tops[top] = belows.pop() if len(belows) == 1 else (yield self._unite(frozenset(belows)))
+            self.size += 1 + len(sets) // 4
+            self._unions[sets] = self._intern(tops, any(each.can_end for each in sets))
+        return self._unions[sets]
+
+    def _state(self, stacks: Stacks) -> Stacks:
+        """The stacks once every call and return has been made, so that only terminals are on top."""
+        states = self._states
+        pending = [stacks]
+        while pending:
+            if (current := pending[-1]) in states:
+                pending.pop()
+                continue
+            exposed = [below for top, below in current.tops.items() if self._reach(top).returns]
+            if unknown := [below for below in exposed if below not in states]:
+                pending += unknown
+                continue
+            pushes = self._descend(current)
+            can_end = current.can_end
+            for below in exposed:
+                pushes += states[below].tops.items()
+                can_end |= states[below].can_end
+            states[current] = self._merge(pushes, can_end)
+        return states[stacks]
+
+    def _descend(self, stacks: Stacks) -> _Pushes:
+        """The terminals that the tops lead to. Each rule is entered once, for all its callers together."""
+        found: _Pushes = []
+        callers: dict[Rule, list[Stacks]] = {}
+        queue: list[tuple[int, int, Rule]] = []
+        ticket = count()
+        places: Iterable[tuple[Place, Stacks]] = stacks.tops.items()
+        while True:
+            for place, below in places:
+                reach = self._reach(place)
+                found += [(terminal, below) for terminal in reach.terminals]
+                for rule, then in reach.calls:
+                    if rule not in callers:
+                        callers[rule] = []
+                        heapq.heappush(queue, (rule.rank, next(ticket), rule))
+                    callers[rule].append(below if then is RETURN else self._intern({then: below}, False))
+            if not queue:
+                return found
+            rule = heapq.heappop(queue)[2]
+            places = [(rule.entry, self.union(callers.pop(rule)))]
+
+    def _reach(self, place: Place) -> _Reach:
+        if (reach := self._reaches.get(place)) is None:
+            reach = self._reaches[place] = _explore(place)
+            self.size += 1 + (len(reach.terminals) + len(reach.calls)) // 4
+        return reach
+
+
+def _explore(start: Place) -> _Reach:
+    reach = _Reach([], [], False)
+    seen: set[Place] = set()
+    pending = [start]
+    while pending:
+        if (place := pending.pop()) in seen:
+            continue
+        seen.add(place)
+        if isinstance(place, Terminal):
+            reach.terminals.append(place)
+        elif isinstance(place, Fork):
+            reach.returns |= place is RETURN
+            pending += place.options
+        elif isinstance(place, Call):
+            reach.calls.append((place.rule, place.next))
+            if place.rule.nullable:
+                pending.append(place.next)
+        else:
+            reach.calls.append((place.call.rule, place.after_one()))
+            if place.min == 0:
+                pending.append(place.call.next)
+    return reach
+
+
+def _grouped(pushes: Iterable[tuple[Place, Stacks]]) -> dict[Place, set[Stacks]]:
+    groups: dict[Place, set[Stacks]] = {}
+    for top, below in pushes:
+        groups.setdefault(top, set()).add(below)
+    return groups
+
+
+def _with_counts_joined(tops: dict[Place, Stacks]) -> dict[Place, Stacks]:
+    """Makes x{2,4} and x{3,5} into x{2,5}, or an ambiguous item would leave a stack for every count."""
+    joined = {top: below for top, below in tops.items() if type(top) is not Count}
+    runs: dict[tuple[Call, Stacks], list[Count]] = {}
+    for top in sorted((top for top in tops if type(top) is Count), key=lambda top: top.min):
+        run = runs.setdefault((top.call, tops[top]), [])
+        if run and top.min <= (run[-1].max or inf) + 1:
+            run[-1] = Count(top.call, run[-1].min, top.max and run[-1].max and max(top.max, run[-1].max))
+        else:
+            run.append(top)
+    for (_, below), run in runs.items():
+        for top in run:
+            if joined.setdefault(top, below) is not below:
+                return tops
+    return joined

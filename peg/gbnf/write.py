@@ -1,0 +1,104 @@
+"""Rules to text that loads, and means the same, in llama.cpp, xgrammar and llguidance."""
+
+import re
+from functools import lru_cache
+
+from peg import charset, limits
+from peg.charset import CharSet
+from peg.errors import LimitError
+from peg.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
+from peg.gbnf.portable import CONTROL, is_one_symbol, portable
+from peg.gbnf.simplify import UNWRITABLE, writable
+
+_LITERAL_ESCAPES = str.maketrans({'"': r"\"", "\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
+_CLASS_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": r"\\"}
+_CLASS_SYNTAX = "[]^-&~"
+_HEX_DIGITS = "0123456789abcdefABCDEF"
+_SHORT_COUNTS = {(0, None): "*", (1, None): "+", (0, 1): "?"}
+
+
+def write(rules: Rules) -> str:
+    """The text of rules that `simplify` gave, one rule a line."""
+    lines = []
+    room = limits.GRAMMAR_CHARACTERS
+    for name, body in portable(rules).items():
+        lines.append(f"{name} ::= {write_expression(body)}\n")
+        if (room := room - len(lines[-1])) < 0:
+            raise LimitError(f"the grammar is longer than {limits.GRAMMAR_CHARACTERS:,} characters")
+    return "".join(lines)
+
+
+def write_expression(expr: Expr) -> str:
+    if type(expr) is Ref:
+        return expr.name
+    if type(expr) is Text:
+        return _literal(expr.text)
+    if type(expr) is Seq:
+        return " ".join([_grouped(item, type(item) is Alt) for item in expr.items])
+    if type(expr) is Alt:
+        return " | ".join(map(write_expression, expr.options)) or _class(())
+    if type(expr) is Repeat:
+        return _grouped(expr.item, not is_one_symbol(expr.item)) + _count(expr.min, expr.max)
+    return _class(expr.chars) if isinstance(expr, Chars) else _token(expr)  # type: ignore[arg-type]
+
+
+def _grouped(expr: Expr, needed: bool) -> str:
+    return f"({write_expression(expr)})" if needed else write_expression(expr)
+
+
+def _count(low: int, high: int | None) -> str:
+    if (low, high) in _SHORT_COUNTS:
+        return _SHORT_COUNTS[low, high]
+    return f"{{{low}}}" if low == high else f"{{{low},{high or ''}}}"
+
+
+def _token(token: Token) -> str:
+    given = token.token
+    if isinstance(given, tuple):
+        given = "<[" + ",".join(f"{low}-{high}" if low < high else str(low) for low, high in given) + "]>"
+    return "!" * token.negated + (given if isinstance(given, str) else f"<[{given}]>")
+
+
+def _literal(text: str) -> str:
+    text = text.translate(_LITERAL_ESCAPES)
+    if text.isprintable():
+        return f'"{text}"'
+    # xgrammar's \x takes every hex digit that follows, so the literal closes after one.
+    text = re.sub(f"{CONTROL}(?=.)", r'\g<0>" "', text)
+    return '"' + re.sub(CONTROL, lambda found: rf"\x{ord(found[0]):02X}", text) + '"'
+
+
+@lru_cache(maxsize=1024)
+def _class(chars: CharSet) -> str:
+    chars = writable(chars)
+    excluded = charset.difference(charset.complement(chars), UNWRITABLE)
+    # With a non-ASCII member, llama.cpp's negated class also blocks the split bytes of other characters.
+    if not excluded or excluded[-1][1] < 0x80:
+        return "[^" + (_members(excluded) or r"\x00") + "]"
+    if not chars:
+        return f"[^\\x00-{chr(charset.LAST)}]"
+    # xgrammar takes even an escaped caret for negation when it comes first.
+    if chars[0][0] == ord("^"):
+        others = charset.difference(chars, charset.of("^"))
+        return rf"[{_members(others)}\x5E]" if others else '"^"'
+    return f"[{_members(chars)}]"
+
+
+def _members(chars: CharSet) -> str:
+    text = ""
+    after_hex = False
+    for low, high in chars:
+        for code in dict.fromkeys((low, high)):
+            if code > low + 1:
+                text, after_hex = text + "-", False
+            spelled = _member(chr(code), after_hex)
+            text, after_hex = text + spelled, spelled.startswith(r"\x")
+    return text
+
+
+def _member(char: str, after_hex: bool) -> str:
+    if char in _CLASS_ESCAPES:
+        return _CLASS_ESCAPES[char]
+    if char < " " or char == "\x7f" or char in _CLASS_SYNTAX or (after_hex and char in _HEX_DIGITS):
+        return rf"\x{ord(char):02X}"
+    return char

@@ -1,0 +1,145 @@
+"""A GBNF grammar, with what a sampler needs to run it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from attrs import field, frozen
+
+from peg import charset
+from peg.errors import GrammarError
+from peg.expressions import NEVER, Chars, Expr, Rules, Text, Token
+from peg.gbnf.analysis import shallow
+from peg.gbnf.read import read
+from peg.gbnf.recognize import Recognizer
+from peg.gbnf.ruleset import RuleSet
+from peg.gbnf.sample import Sampler
+from peg.gbnf.simplify import simplify, substitute
+from peg.gbnf.write import write
+
+if TYPE_CHECKING:
+    from random import Random
+
+
+@frozen
+class Trigger:
+    """What switches a lazy grammar on. `value` is the text of a word or token, or a regular expression."""
+
+    kind: Literal["word", "token", "pattern"]
+    value: str
+    token: int | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.kind not in ("word", "token", "pattern"):
+            raise GrammarError(f"a trigger's kind is 'word', 'token' or 'pattern', not {self.kind!r}")
+        if not isinstance(self.value, str) or not (self.value or self.token is not None):
+            raise GrammarError(f"a {self.kind} trigger needs text as its value, not {self.value!r}")
+
+
+@frozen(slots=False)
+class Grammar:
+    """GBNF text. With triggers it is lazy: output is free until one of them fires.
+
+    `warnings` lists what the grammar was asked to enforce, and does not.
+    """
+
+    text: str
+    triggers: tuple[Trigger, ...] = ()
+    warnings: tuple[str, ...] = field(default=(), eq=False)
+    _token_texts: Mapping[int, str] = field(factory=dict, eq=False, repr=False)
+
+    @classmethod
+    def from_gbnf(cls, text: str, triggers: Iterable[Trigger | str] = ()) -> Grammar:
+        """Checks the text, and keeps it as it is. A trigger given as a str is a word."""
+        rules = read(text)
+        grammar = cls(text.removeprefix("\ufeff"), _as_triggers(triggers))
+        vars(grammar)["rules"] = rules
+        return grammar
+
+    @classmethod
+    def from_rules(
+        cls,
+        rules: Rules,
+        *,
+        triggers: Iterable[Trigger | str] = (),
+        warnings: Iterable[str] = (),
+        token_texts: Mapping[int, str] | None = None,
+    ) -> Grammar:
+        """Simplifies and writes rules. `accepts` and `sample` read a token terminal as its `token_texts`."""
+        text = write(simplify(rules))
+        return cls(text, _as_triggers(triggers), tuple(dict.fromkeys(warnings)), dict(token_texts or {}))
+
+    @classmethod
+    def from_schema(cls, schema: Any, *, closed: bool = True) -> Grammar:
+        """The JSON texts that satisfy a JSON Schema.
+
+        With `closed`, an object has no undeclared keys unless its schema asks for them.
+        """
+        from peg.schema import emit_schema
+
+        rules = RuleSet()
+        rules.rules["root"] = emit_schema(rules, schema, closed=closed, name="value")
+        return cls.from_rules(rules.rules, warnings=rules.warnings)
+
+    @cached_property
+    def rules(self) -> Rules:
+        """Read from the text, so that what is checked and sampled here is what an engine is given."""
+        return read(self.text)
+
+    def accepts(self, text: str) -> bool:
+        """Whether `root` matches the whole text. Triggers play no part.
+
+        Text has no tokens: a token terminal stands for its text, and a negated one for one character.
+        """
+        if not isinstance(text, str):
+            raise GrammarError(f"a grammar accepts a str, not {type(text).__name__}")
+        return self._recognizer.accepts(text)
+
+    def sample(self, rng: Random) -> str:
+        """A random text that the grammar accepts."""
+        return self._sampler.sample(rng)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Grammar, (self.text, self.triggers, self.warnings, self._token_texts)
+
+    @cached_property
+    def _recognizer(self) -> Recognizer:
+        return Recognizer(self._rules_on_text())
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self._rules_on_text())
+
+    def _rules_on_text(self) -> Rules:
+        unknown: list[Token] = []
+
+        def spell(leaf: Expr) -> Expr:
+            if not isinstance(leaf, Token):
+                return leaf
+            if leaf.negated:
+                return Chars(charset.EVERYTHING)
+            if isinstance(leaf.token, str):
+                return Text(leaf.token)
+            if isinstance(leaf.token, int) and leaf.token in self._token_texts:
+                return Text(self._token_texts[leaf.token])
+            unknown.append(leaf)
+            return NEVER
+
+        try:
+            return simplify({name: substitute(body, spell) for name, body in shallow(self.rules)[0].items()})
+        except GrammarError as error:
+            if not unknown:
+                raise
+            raise GrammarError("the grammar names tokens by id, so only a Matcher can run it") from error
+
+
+def _as_triggers(triggers: Iterable[Trigger | str]) -> tuple[Trigger, ...]:
+    given = [triggers] if isinstance(triggers, str | Trigger) else triggers
+    return tuple(
+        dict.fromkeys(each if isinstance(each, Trigger) else Trigger("word", each) for each in given)
+    )
