@@ -4,16 +4,21 @@ An operation that would pass `limits.AUTOMATON_STATES`, or its budget of work, r
 """
 
 from peg.automata.dfa import ANYTHING, NOTHING, Dfa
-from peg.automata.languages import concat, containing, from_expression, from_texts, through_first
+from peg.automata.languages import concat, containing, from_expression, from_steps, from_texts, through_first
 from peg.automata.lengths import length_range, of_length
+from peg.automata.pattern import from_pattern
+from peg.automata.pattern_scanner import UnsupportedPattern
 
 __all__ = [
     "ANYTHING",
     "NOTHING",
     "Dfa",
+    "UnsupportedPattern",
     "concat",
     "containing",
     "from_expression",
+    "from_pattern",
+    "from_steps",
     "from_texts",
     "length_range",
     "of_length",

@@ -3,8 +3,8 @@
 from peg import limits
 from peg.errors import LimitError
 
-AUTOMATON_WORK = 400_000
-"""Steps in one stage of building a character automaton. A step takes about a microsecond."""
+AUTOMATON_WORK = 600_000
+"""Steps in building one character automaton. A step takes under a microsecond."""
 
 STATE_COST = 8
 """Steps charged for making a state, beside those for its edges."""

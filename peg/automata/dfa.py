@@ -39,16 +39,18 @@ class Dfa:
     def labels(self) -> Iterator[CharSet]:
         return (chars for edges in self.edges for chars, _ in edges)
 
-    def step(self, state: int, code: int) -> int | None:
-        return next((target for chars, target in self.edges[state] if charset.contains(chars, code)), None)
+    def run(self, text: str) -> int | None:
+        """The state that a text leads to, or None if no string of the language begins with it."""
+        state = 0
+        for code in map(ord, text):
+            targets = [target for chars, target in self.edges[state] if charset.contains(chars, code)]
+            if not targets:
+                return None
+            [state] = targets
+        return state
 
     def accepts(self, text: str) -> bool:
-        state = 0
-        for character in text:
-            if (target := self.step(state, ord(character))) is None:
-                return False
-            state = target
-        return state in self.accepting
+        return self.run(text) in self.accepting
 
     def __and__(self, other: Dfa) -> Dfa:
         if ANYTHING in (self, other):

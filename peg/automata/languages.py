@@ -1,13 +1,13 @@
 """Languages from expressions, from texts and from other languages."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from peg import charset
 from peg.automata.alphabet import Alphabet
 from peg.automata.budget import CACHED, Budget
-from peg.automata.dfa import ANYTHING, Dfa, explore
+from peg.automata.dfa import ANYTHING, Dfa, State, explore
 from peg.automata.nfa import FINAL, Nfa
 from peg.expressions import Expr
 
@@ -15,7 +15,7 @@ from peg.expressions import Expr
 @lru_cache(CACHED)
 def from_expression(expr: Expr) -> Dfa:
     """The language of an expression that holds no reference and no token."""
-    nfa = Nfa()
+    nfa = Nfa(Budget())
     return nfa.determinize(nfa.expression(expr, FINAL))
 
 
@@ -30,7 +30,7 @@ def _from_texts(texts: frozenset[str]) -> Dfa:
     alphabet, budget = Alphabet(sets.values()), Budget()
 
     def moves(endings: frozenset[str]) -> list[tuple[int, frozenset[str]]]:
-        budget.spend(sum(1 + len(ending) // 1024 for ending in endings))
+        budget.spend(sum(1 + len(ending) // 128 for ending in endings))
         by_first: dict[str, list[str]] = defaultdict(list)
         for ending in filter(None, endings):
             by_first[ending[0]].append(ending[1:])
@@ -39,16 +39,33 @@ def _from_texts(texts: frozenset[str]) -> Dfa:
     return explore(alphabet, texts, moves, lambda endings: "" in endings, budget)
 
 
+def from_steps(
+    characters: str,
+    start: State,
+    step: Callable[[State, str], State | None],
+    accepts: Callable[[State], bool],
+) -> Dfa:
+    """The language of a machine that reads only these characters. `step` gives None to refuse one."""
+    alphabet, budget = Alphabet(map(charset.of, characters)), Budget()
+    masks = [(character, alphabet.masks[charset.of(character)]) for character in characters]
+
+    def moves(state: State) -> list[tuple[int, State]]:
+        budget.spend(len(masks))
+        return [(mask, then) for character, mask in masks if (then := step(state, character)) is not None]
+
+    return explore(alphabet, start, moves, accepts, budget)
+
+
 @lru_cache(CACHED)
 def concat(first: Dfa, second: Dfa) -> Dfa:
-    nfa = Nfa()
+    nfa = Nfa(Budget())
     return nfa.determinize(nfa.automaton(first, nfa.automaton(second, FINAL)))
 
 
 @lru_cache(CACHED)
 def through_first(dfa: Dfa) -> Dfa:
     """Everything up to and including the match that ends first: the Aho-Corasick automaton."""
-    nfa = Nfa()
+    nfa = Nfa(Budget())
     return nfa.determinize(nfa.automaton(ANYTHING, nfa.automaton(dfa, FINAL)), decisive=FINAL)
 
 

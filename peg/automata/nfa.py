@@ -18,10 +18,10 @@ FINAL = 0
 class Nfa:
     """Each method that adds nodes takes the node that follows them, and gives their entry."""
 
-    def __init__(self) -> None:
+    def __init__(self, budget: Budget) -> None:
         self.moves: list[list[tuple[CharSet, int]]] = [[]]
         self.skips: list[list[int]] = [[]]
-        self.budget = Budget()
+        self.budget = budget
 
     def node(self, moves: Iterable[tuple[CharSet, int]] = (), skips: Iterable[int] = ()) -> int:
         self.budget.spend(STATE_COST)
@@ -91,7 +91,7 @@ class _Subsets:
         self._skips = nfa.skips
         self._decisive = decisive
         self._closures: dict[frozenset[int], frozenset[int]] = {}
-        self._budget = Budget()
+        self._budget = nfa.budget
 
     def automaton(self, entry: int) -> Dfa:
         start = self._closure(frozenset({entry}))

@@ -1,0 +1,233 @@
+"""Automata over the spellings of JSON numbers.
+
+All of them draw on the same spellings: plain decimals, and exponents after one digit from 1 to 9 and
+an optional fraction, as `json.dumps` writes them. No automaton can weigh the others, such as `50e-1`.
+"""
+
+import math
+from collections.abc import Callable
+from decimal import MAX_PREC, Context, Decimal
+from functools import cache, lru_cache, reduce
+from operator import or_
+from typing import TypeAlias
+
+from peg.automata import NOTHING, Dfa, concat, from_pattern, from_steps, from_texts
+from peg.automata.budget import CACHED, check_states
+
+MULTIPLE_STATES = 200
+"""States of the automaton for one `multipleOf`."""
+
+_REMAINDERS = 12_000
+"""Its states before they are minimized."""
+
+_DIGITS = "0123456789"
+_INTEGER = r"^(?:0|[1-9]\d*)$"
+_FRACTION = r"^(?:0|[1-9]\d*)\.\d+$"
+_PLAIN = f"{_INTEGER}|{_FRACTION}"
+_MANTISSA = r"^[1-9](?:\.\d+)?$"
+
+_ZERO, _ONE, _INFINITY = Decimal(0), Decimal(1), Decimal("Infinity")
+_FIRST_LARGE = Decimal("1e16")
+"""From here on, `json.dumps` writes a float with an exponent."""
+_TINY, _HUGE = Decimal("1e-24"), Decimal("1e40")
+"""Past these, plain spellings would cost rules by the hundred to hold to a bound's every digit."""
+
+
+@lru_cache(CACHED)
+def number_automaton(
+    *,
+    integer: bool,
+    minimum: Decimal | None = None,
+    maximum: Decimal | None = None,
+    exclusive_minimum: bool = False,
+    exclusive_maximum: bool = False,
+) -> Dfa:
+    """The spellings within the bounds, both as written and once read as floats. An integer is digits only."""
+    low = -_INFINITY if minimum is None else minimum
+    high = _INFINITY if maximum is None else maximum
+    negated_high = high.copy_negate()
+    least, most = _least_integer(low, exclusive_minimum), _least_integer(negated_high, exclusive_maximum)
+    integers = _signed(_integers, least, most.copy_negate())
+    if integer:
+        return integers
+    least, most = _least_float(low, exclusive_minimum), _least_float(negated_high, exclusive_maximum)
+    return integers | _signed(_floats, least, most.copy_negate())
+
+
+def spellings_of(value: Decimal) -> Dfa:
+    """Every spelling of one value."""
+    return _signed(_spellings, value, value)
+
+
+@cache
+def whole_numbers() -> Dfa:
+    """Spellings whose value is certainly integral: `5`, `5.0`, `1.5e+20`."""
+    return from_pattern(
+        r"^-?(?:(?:0|[1-9]\d*)(?:\.0+)?|[1-9](?:\.\d{1,16})?[eE]\+?0*(?:1[6-9]|[2-9]\d|[12]\d\d))$"
+    )
+
+
+@cache
+def fractional_numbers() -> Dfa:
+    """Spellings whose value is certainly not integral: `5.5`, `1e-07`."""
+    return from_pattern(r"^-?(?:(?:0|[1-9]\d*)\.\d*[1-9]\d*|[1-9](?:\.\d+)?[eE]-0*[1-9]\d?)$")
+
+
+@lru_cache(CACHED)
+def multiple_automaton(step: Decimal) -> Dfa | None:
+    """The plain spellings of the multiples of `step`, or None if they need a large automaton."""
+    if not _TINY <= step <= _HUGE:
+        return None
+    _, digits, exponent = step.normalize(Context(prec=MAX_PREC)).as_tuple()
+    modulus, places, zeros = int(Decimal((0, digits, 0))), max(0, -int(exponent)), max(0, int(exponent))
+    if modulus * (places + 2) > _REMAINDERS:
+        return None
+    multiples = _multiples(modulus, places)
+    if zeros:
+        ending = from_pattern(rf"^0{{{zeros}}}(?:\.0+)?$")
+        multiples = concat(multiples & from_pattern(_INTEGER), ending) | _between(_PLAIN, _ZERO, _ZERO)
+    if len(multiples.edges) > MULTIPLE_STATES:
+        return None
+    return concat(from_texts(["", "-"]), multiples & from_pattern(_PLAIN))
+
+
+def _multiples(modulus: int, places: int) -> Dfa:
+    """Takes an unsigned plain spelling if, times ten to the `places`, `modulus` divides it."""
+
+    def read(state: tuple[int, int | None], character: str) -> tuple[int, int | None] | None:
+        """A state is the remainder so far, and the number of digits after the point."""
+        remainder, decimals = state
+        if character == ".":
+            return (remainder, 0) if decimals is None else None
+        if decimals == places:
+            return state if character == "0" else None
+        return (10 * remainder + int(character)) % modulus, None if decimals is None else decimals + 1
+
+    def divides(state: tuple[int, int | None]) -> bool:
+        return state[0] * pow(10, places - (state[1] or 0), modulus) % modulus == 0
+
+    start: tuple[int, int | None] = (0, None)
+    return from_steps(_DIGITS + ".", start, read, divides)
+
+
+def _least_integer(bound: Decimal, exclusive: bool) -> Decimal:
+    if not bound.is_finite():
+        return bound
+    check_states(abs(bound.adjusted()))
+    return Decimal(math.floor(bound) + 1 if exclusive else math.ceil(bound))
+
+
+def _least_float(bound: Decimal, exclusive: bool) -> Decimal:
+    """The least value that meets a lower bound, and still does after it is rounded to a float."""
+    if not bound.is_finite():
+        return bound
+    nearest = float(bound)
+    written = Decimal(repr(nearest))
+    meets = not exclusive and (written == bound or min(written, Decimal(nearest)) >= bound)
+    return written if meets else Decimal(repr(math.nextafter(nearest, math.inf)))
+
+
+def _signed(magnitudes: Callable[[Decimal, Decimal], Dfa], low: Decimal, high: Decimal) -> Dfa:
+    """The values from `low` to `high`, given the unsigned spellings of a range that is not empty."""
+    if low > high or low == _INFINITY or high == -_INFINITY:
+        return NOTHING
+    positive = magnitudes(max(_ZERO, low), high.copy_abs()) if high >= 0 else NOTHING
+    negative = magnitudes(max(_ZERO, high.copy_negate()), low.copy_abs()) if low <= 0 else NOTHING
+    return positive | concat(from_texts(["-"]), negative)
+
+
+def _integers(low: Decimal, high: Decimal) -> Dfa:
+    return _plain(_INTEGER, low, high)
+
+
+def _floats(low: Decimal, high: Decimal) -> Dfa:
+    plain = _plain(_FRACTION, low, high)
+    if 1 <= high < _FIRST_LARGE:  # Only what is below 1 is then written with an exponent.
+        return plain | (_with_exponent(low, _INFINITY) & from_pattern("[eE]-0*[1-9]"))
+    return plain | _with_exponent(low, high)
+
+
+def _spellings(low: Decimal, high: Decimal) -> Dfa:
+    return _between(_PLAIN, low, high) | _with_exponent(low, high)
+
+
+def _plain(syntax: str, low: Decimal, high: Decimal) -> Dfa:
+    """The spellings in range, less those with dozens of digits that come near a tiny or a huge bound."""
+    if 0 < low < _TINY < high:
+        low = _TINY
+    if low < _HUGE < high < _INFINITY:
+        return _between(syntax, low, _INFINITY) & from_pattern(rf"^\d{{1,{high.adjusted()}}}(?:\.|$)")
+    return _between(syntax, low, high)
+
+
+def _with_exponent(low: Decimal, high: Decimal) -> Dfa:
+    if low > high or not high:
+        return NOTHING
+    first = Decimal(low.adjusted()) if low else -_INFINITY
+    last = Decimal(high.adjusted()) if high.is_finite() else _INFINITY
+    least = _mantissa(low) if low else _ONE
+    most = _mantissa(high) if high.is_finite() else _INFINITY
+    if first == last:
+        return _scientific(least, most, first, last)
+    parts = [
+        (least, _INFINITY, first, first),
+        (_ONE, _INFINITY, first + 1, last - 1),
+        (_ONE, most, last, last),
+    ]
+    return reduce(or_, [_scientific(*part) for part in parts])
+
+
+def _mantissa(value: Decimal) -> Decimal:
+    digits = value.as_tuple().digits
+    return Decimal((0, digits, 1 - len(digits)))
+
+
+@lru_cache(CACHED)
+def _scientific(least: Decimal, most: Decimal, first: Decimal, last: Decimal) -> Dfa:
+    """A mantissa from `least` to `most`, with an exponent from `first` to `last`."""
+    exponents = _signed(
+        lambda low, high: concat(from_pattern("^0*$"), _between(_INTEGER, low, high)), first, last
+    )
+    exponents |= concat(from_texts(["+"]), exponents & from_pattern(r"^\d"))
+    return concat(concat(_between(_MANTISSA, least, most), from_texts("eE")), exponents)
+
+
+def _between(syntax: str, low: Decimal, high: Decimal) -> Dfa:
+    spellings = from_pattern(syntax)
+    if low:
+        spellings &= _compared(low, 1)
+    return spellings & _compared(high, -1) if high.is_finite() else spellings
+
+
+_Comparison: TypeAlias = tuple[bool, int, int]
+"""Whether the point has been read, the digits compared since the start or the point, and -1, 0 or 1."""
+
+
+@lru_cache(CACHED)
+def _compared(bound: Decimal, side: int) -> Dfa:
+    """Takes an unsigned plain spelling if it equals `bound` or is on one side of it. Checks no syntax."""
+    whole, fraction = _digits(bound)
+
+    def read(state: _Comparison, character: str) -> _Comparison:
+        after_point, count, order = state
+        if character == ".":
+            return state if after_point else (True, 0, order if count == len(whole) else -1)
+        digits = fraction if after_point else whole
+        if after_point and order:
+            return True, 0, order
+        if count == len(digits):
+            return state if after_point and character == "0" else (True, 0, 1)
+        return after_point, count + 1, order or (character > digits[count]) - (character < digits[count])
+
+    def is_on_side(state: _Comparison) -> bool:
+        _, count, order = read(state, ".")
+        return (order or (-1 if count < len(fraction) else 0)) != -side
+
+    return from_steps(_DIGITS + ".", (False, 0, 0), read, is_on_side)
+
+
+def _digits(value: Decimal) -> tuple[str, str]:
+    """The digits before the point, and those after it without trailing zeros."""
+    check_states(abs(value.adjusted()))
+    whole, _, fraction = f"{value:f}".partition(".")
+    return whole, fraction.rstrip("0")
