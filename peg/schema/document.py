@@ -1,0 +1,171 @@
+"""The places in a schema document, and where its references lead. Nothing is ever fetched."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import Any
+from urllib.parse import unquote, urljoin
+
+from attrs import Factory, define, evolve
+
+from peg import limits
+from peg.errors import LimitError, SchemaError
+
+_DATA = frozenset({"const", "default", "enum", "example", "examples"})
+_MAPS = frozenset(
+    {"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"}
+)
+_OLD_DRAFT = re.compile(r"json-schema\.org/draft-0(\d)/")
+_LATEST_DRAFT = 2020
+
+
+@define(eq=False)
+class Node:
+    """One place in a document. `is_schema` is false for the maps and lists that hold schemas."""
+
+    value: Any
+    pointer: str = "#"
+    key: str = ""
+    parent: Node | None = None
+    depth: int = 0
+    is_schema: bool = True
+    _children: dict[str | int, Node] = Factory(dict)
+
+    def __getitem__(self, key: str | int) -> Node:
+        if key not in self._children:
+            value = self.value[key]
+            is_schema = not (self.is_schema and (key in _MAPS or isinstance(value, list | tuple)))
+            pointer = f"{self.pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"
+            self._children[key] = Node(value, pointer, str(key), self, self.depth + is_schema, is_schema)
+        return self._children[key]
+
+    def has(self, keyword: str) -> bool:
+        """Serializers write null for a keyword that was not set, so only `const` can have that value."""
+        return keyword in self.value and (self.value[keyword] is not None or keyword == "const")
+
+    def children(self) -> list[Node]:
+        return [self[key] for key in (self.value if isinstance(self.value, dict) else range(len(self.value)))]
+
+    def rewritten(self, value: object) -> Node:
+        """Another schema that stands in this place, for a part of what this one means."""
+        return evolve(self, value=value, is_schema=True, children={})
+
+    def without(self, keyword: str) -> Node:
+        return self.rewritten({key: value for key, value in self.value.items() if key != keyword})
+
+    def check_depth(self) -> None:
+        if self.depth > limits.NESTING:
+            raise LimitError(f"{self.pointer[:100]}...: nested more than {limits.NESTING} levels deep")
+
+    def error(self, problem: str) -> SchemaError:
+        return SchemaError(f"{self.pointer}: {problem}")
+
+
+class Document:
+    def __init__(self, schema: object) -> None:
+        self.root = Node(schema)
+        self._targets: dict[Node, Node] = {}
+
+    @cached_property
+    def draft(self) -> int:
+        declared = self.root.value.get("$schema") if isinstance(self.root.value, dict) else None
+        match = _OLD_DRAFT.search(declared) if isinstance(declared, str) else None
+        return int(match[1]) if match else _LATEST_DRAFT
+
+    @property
+    def ref_stands_alone(self) -> bool:
+        """Drafts 4 to 7 ignore the keywords beside a `$ref`."""
+        return self.draft <= 7
+
+    def target(self, node: Node) -> Node:
+        """Where the `$ref` of a schema leads."""
+        if node not in self._targets:
+            self._targets[node] = self._resolve(node["$ref"])
+        return self._targets[node]
+
+    def _resolve(self, reference: Node) -> Node:
+        if not isinstance(reference.value, str):
+            raise reference.error("must be a string")
+        address, _, fragment = reference.value.partition("#")
+        home = self._resource(reference)
+        if not address:
+            # Many real schemas give each part an id, yet mean their pointers from the root.
+            found = self._inside(home, fragment) or self._inside(self.root, fragment)
+        elif resource := self._named.get(_join(self._address(home), address)):
+            found = self._inside(resource, fragment)
+        else:
+            raise reference.error(f"{reference.value!r} is remote, and nothing is fetched")
+        if found is None:
+            raise reference.error(f"{reference.value!r} leads nowhere")
+        return found
+
+    def _inside(self, node: Node, fragment: str) -> Node | None:
+        anchor, *steps = unquote(fragment).split("/")
+        if anchor:
+            return self._named.get(f"{self._address(node)}#{fragment}")
+        for step in steps:
+            key = step.replace("~1", "/").replace("~0", "~")
+            if isinstance(node.value, dict) and key in node.value:
+                node = node[key]
+            elif isinstance(node.value, list | tuple) and _is_index(key, len(node.value)):
+                node = node[int(key)]
+            else:
+                return None
+            node.check_depth()
+        return node
+
+    def _id(self, node: Node) -> str:
+        if not (node.is_schema and isinstance(node.value, dict)):
+            return ""
+        own = node.value.get("$id", node.value.get("id") if self.draft <= 4 or not node.parent else None)
+        return own if isinstance(own, str) else ""
+
+    def _resource(self, node: Node) -> Node:
+        """The nearest schema, from this place outwards, that has an address of its own."""
+        while node.parent and not self._id(node).partition("#")[0]:
+            node = node.parent
+        return node
+
+    def _address(self, resource: Node) -> str:
+        outer = self._address(self._resource(resource.parent)) if resource.parent else ""
+        return _join(outer, self._id(resource).partition("#")[0])
+
+    @cached_property
+    def _named(self) -> dict[str, Node]:
+        """Each schema that has an address or an anchor, by its full address."""
+        named: dict[str, Node] = {}
+        pending, seen = [(self.root, "")], set()
+        while pending:
+            node, base = pending.pop()
+            if id(node.value) in seen or node.depth > limits.NESTING:
+                continue
+            seen.add(id(node.value))
+            if node.is_schema and isinstance(node.value, dict):
+                address, _, fragment = self._id(node).partition("#")
+                named.setdefault(base := _join(base, address), node)
+                for anchor in (fragment, node.value.get("$anchor"), node.value.get("$dynamicAnchor")):
+                    if anchor and isinstance(anchor, str):
+                        named.setdefault(f"{base}#{anchor}", node)
+            pending.extend((child, base) for child in reversed(_holders_of_schemas(node)))
+        return named
+
+
+def _holders_of_schemas(node: Node) -> list[Node]:
+    entries = node.value.items() if isinstance(node.value, dict) else enumerate(node.value)
+    return [
+        node[key]
+        for key, value in entries
+        if isinstance(value, dict | list | tuple) and not (node.is_schema and key in _DATA)
+    ]
+
+
+def _is_index(key: str, length: int) -> bool:
+    return key.isdecimal() and len(key) <= len(str(length)) and int(key) < length
+
+
+def _join(base: str, address: str) -> str:
+    try:
+        return urljoin(base, address)
+    except ValueError:
+        return address

@@ -1,0 +1,97 @@
+"""From a JSON Schema to rules."""
+
+from collections.abc import Container
+from typing import Any
+
+from peg.dialect import JSON, Dialect
+from peg.errors import LimitError, SchemaError
+from peg.expressions import NEVER, Alt, Expr, Ref, Repeat, Rules, children, walk
+from peg.gbnf.analysis import rules_that
+from peg.gbnf.ruleset import RuleSet
+from peg.recursion import unwind
+from peg.schema.arguments import ArgumentList
+from peg.schema.budget import Budget
+from peg.schema.document import Node
+from peg.schema.kinds import argument_types
+from peg.schema.normal import NormalForm
+from peg.schema.shapes import Object
+from peg.schema.terms import Schema
+from peg.schema.values import Values
+
+
+def emit_schema(
+    rules: RuleSet,
+    schema: Any,
+    *,
+    closed: bool = True,
+    dialect: Dialect = JSON,
+    name: str = "value",
+    label: str = "",
+) -> Expr:
+    """The values that satisfy a schema, as a dialect spells them, with no whitespace around.
+
+    With `closed`, an object has no undeclared keys unless its schema asks for them. New rules are named
+    after `name`. Each warning and error gives a JSON pointer, after `label`.
+    """
+    prefix = f"{label}: " if label else ""
+    warnings: dict[str, None] = {}
+    try:
+        normal = NormalForm(schema, Budget(), closed=closed)
+        values = Values(rules, normal, dialect, name, lambda *gaps: warnings.update(dict.fromkeys(gaps)))
+        if dialect.arguments:
+            written = unwind(
+                ArgumentList(values, dialect.arguments, argument_types(schema)).write(normal.root)
+            )
+        else:
+            written = unwind(values.value(normal.root, name))
+        if written == NEVER:
+            raise SchemaError(f"{_culprit(values)}: no value satisfies the schema")
+        if values.is_recursive and not _is_finite(written, rules.rules):
+            raise SchemaError("#: no value satisfies the schema, since each would have to hold another")
+    except (SchemaError, LimitError) as error:
+        raise type(error)(f"{prefix}{error}") from None
+    for warning in warnings:
+        rules.warn(prefix + warning)
+    return written
+
+
+def _culprit(values: Values) -> str:
+    """The pointer of the innermost schema that is both required and impossible."""
+    pointer, seen = "#", set()
+    schema: Schema | None = values.normal.root
+    while schema and schema not in seen:
+        seen.add(schema)
+        pointer = next((term.pointer for term in schema if isinstance(term, Node)), pointer)
+        shapes = values.normal.shapes(schema)
+        required = (
+            part
+            for shape in shapes[:1]
+            if isinstance(shape, Object)
+            for key, part in shape.properties.items()
+            if key in shape.required
+        )
+        schema = next((part for part in required if unwind(values.value(part, values.name)) == NEVER), None)
+    return pointer
+
+
+def _is_finite(expr: Expr, rules: Rules) -> bool:
+    """Whether the expression has a match, or every way through it recurses without end."""
+    references: dict[str, list[str]] = {}
+    pending = _names_in(expr)
+    while pending:
+        if (name := pending.pop()) not in references:
+            references[name] = _names_in(rules[name])
+            pending += references[name]
+    return _can_end(expr, rules_that(_can_end, {name: rules[name] for name in references}, references))
+
+
+def _names_in(expr: Expr) -> list[str]:
+    return list(dict.fromkeys(part.name for part in walk(expr) if isinstance(part, Ref)))
+
+
+def _can_end(expr: Expr, finite: Container[str]) -> bool:
+    if isinstance(expr, Ref):
+        return expr.name in finite
+    if isinstance(expr, Repeat) and not expr.min:
+        return True
+    return (any if isinstance(expr, Alt) else all)(_can_end(child, finite) for child in children(expr))

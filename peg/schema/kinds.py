@@ -1,0 +1,231 @@
+"""The types that a tool's arguments may have, by the kinds and enums of its schema alone.
+
+A parser needs this for each tool, so it is quick and builds no automata. It errs only by allowing more
+than the schema does, and where a schema is wrong or too large it allows everything.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import and_
+from typing import Any
+
+from attrs import frozen
+
+from peg.errors import Error, LimitError, SchemaError
+from peg.schema.document import Document, Node
+
+TYPING_DEPTH = 64
+"""References and combinations in a row that are followed to type an argument."""
+
+TYPING_STEPS = 500_000
+"""Steps to type the arguments of one tool, about one for each value of an enum."""
+
+_NAMES = ("null", "boolean", "integer", "number", "string", "array", "object")
+_KIND_OF = {"n": "null", "t": "boolean", "f": "boolean", '"': "string", "[": "array", "{": "object"}
+_COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "nullable"})
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+@frozen(cache_hash=True)
+class Kinds:
+    """Any value of one of `kinds`, and the values whose JSON texts are in `values`.
+
+    `number` includes the integers, whether or not `integer` is there too.
+    """
+
+    kinds: frozenset[str] = frozenset()
+    values: tuple[str, ...] = ()
+
+    def __and__(self, other: Kinds) -> Kinds:
+        if self is EVERYTHING or other is EVERYTHING:
+            return other if self is EVERYTHING else self
+        kinds = self.kinds & other.kinds
+        if "number" not in kinds and self.has_kind_of("0") and other.has_kind_of("0"):
+            kinds |= {"integer"}
+        return Kinds(kinds, tuple(dict.fromkeys([*other.among(self.values), *self.among(other.values)])))
+
+    def has_kind_of(self, text: str) -> bool:
+        if text[0] in _KIND_OF:
+            return _KIND_OF[text[0]] in self.kinds
+        return "number" in self.kinds or ("integer" in self.kinds and _is_whole(text))
+
+    def among(self, texts: Iterable[str]) -> list[str]:
+        """Those of the JSON texts that it allows."""
+        own = set(map(_identity, self.values))
+        return [text for text in texts if self.has_kind_of(text) or _identity(text) in own]
+
+
+EVERYTHING = Kinds(frozenset(_NAMES))
+_NOTHING = Kinds()
+_OF_TYPE = {name: Kinds(frozenset({name})) for name in _NAMES}
+
+
+@frozen
+class ArgumentTypes:
+    """`other` is for the keys that are not declared."""
+
+    declared: dict[str, Kinds]
+    other: Kinds = EVERYTHING
+
+
+@frozen
+class _Keys:
+    """`other` is None where the schema does not speak of undeclared keys."""
+
+    declared: dict[str, Kinds]
+    other: Kinds | None = None
+
+
+def argument_types(schema: Any) -> ArgumentTypes:
+    """The types of the arguments for a tool's parameters. One that the schema forbids may be anything."""
+    try:
+        keys = _Typer(schema).arguments()
+    except Error:
+        return ArgumentTypes({})
+    declared = {key: _or_everything(kinds) for key, kinds in keys.declared.items()}
+    return ArgumentTypes(declared, _or_everything(keys.other))
+
+
+class _Typer:
+    def __init__(self, schema: object) -> None:
+        self._document = Document(schema)
+        self._steps = 0
+        self._known_kinds: dict[Node, Kinds] = {}
+        self._known_keys: dict[Node, _Keys] = {}
+
+    def arguments(self) -> _Keys:
+        return self._keys(self._document.root, 0)
+
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > TYPING_STEPS:
+            raise LimitError
+
+    def _combined(self, node: Node) -> Iterator[list[Node]]:
+        """Groups of schemas: a value satisfies at least one schema of each."""
+        if node.has("$ref"):
+            yield [self._document.target(node)]
+            if self._document.ref_stands_alone:
+                return
+        for keyword in ("allOf", "anyOf", "oneOf"):
+            if isinstance(node.value.get(keyword), list | tuple) and (group := node[keyword].children()):
+                yield from ([each] for each in group) if keyword == "allOf" else [group]
+
+    def _is_overridden(self, node: Node) -> bool:
+        return node.has("$ref") and self._document.ref_stands_alone
+
+    def _kinds_at(self, parent: Node, key: str) -> Kinds:
+        schema = parent.value[key]
+        if isinstance(schema, dict) and _COMBINING.isdisjoint(schema):
+            return self._own_kinds(schema)
+        try:
+            return self._kinds(parent[key], 0)
+        except SchemaError:
+            return EVERYTHING
+
+    def _kinds(self, node: Node, depth: int) -> Kinds:
+        if not isinstance(node.value, dict) or depth > TYPING_DEPTH:
+            return _NOTHING if node.value is False else EVERYTHING
+        if node not in self._known_kinds:
+            self._known_kinds[node] = EVERYTHING  # For a cycle.
+            kinds = EVERYTHING if self._is_overridden(node) else self._own_kinds(node.value)
+            for group in self._combined(node):
+                options = [self._kinds(option, depth + 1) for option in group]
+                self._spend(len(kinds.values) + sum(10 + len(option.values) for option in options))
+                kinds &= _union(options)
+            is_nullable = node.value.get("nullable") is True
+            self._known_kinds[node] = _union([kinds, _OF_TYPE["null"]]) if is_nullable else kinds
+        return self._known_kinds[node]
+
+    def _own_kinds(self, schema: dict[str, Any]) -> Kinds:
+        named = schema.get("type")
+        kinds = _OF_TYPE.get(named, EVERYTHING) if isinstance(named, str) else EVERYTHING
+        if isinstance(named, list | tuple):
+            kinds = Kinds(frozenset(name for name in _NAMES if name in named))
+        if isinstance(schema.get("enum"), list | tuple):
+            kinds = self._constants(schema["enum"], kinds)
+        return self._constants([schema["const"]], kinds) if "const" in schema else kinds
+
+    def _constants(self, values: Sequence[object], within: Kinds) -> Kinds:
+        pending = list(values)
+        while pending:  # The encoder could not be stopped.
+            self._spend(len(pending))
+            containers = [value for value in pending if isinstance(value, list | tuple | dict)]
+            self._spend(sum(map(len, containers)))
+            pending = [p for each in containers for p in (each.values() if isinstance(each, dict) else each)]
+        try:
+            return Kinds(frozenset(), tuple(dict.fromkeys(within.among(map(_encode, values)))))
+        except (ValueError, TypeError, RecursionError):
+            return within
+
+    def _keys(self, node: Node, depth: int) -> _Keys:
+        if not isinstance(node.value, dict) or depth > TYPING_DEPTH:
+            return _Keys({})
+        if node not in self._known_keys:
+            self._known_keys[node] = keys = _Keys({})  # For a cycle.
+            parts = [keys if self._is_overridden(node) else self._own_keys(node)]
+            for group in self._combined(node):
+                parts.append(self._merged([self._keys(option, depth + 1) for option in group], either=True))
+            self._known_keys[node] = self._merged(parts, either=False)
+        return self._known_keys[node]
+
+    def _own_keys(self, node: Node) -> _Keys:
+        declared, others = (
+            self._entries(node, "properties"),
+            [*self._entries(node, "patternProperties").values()],
+        )
+        unknown = EVERYTHING
+        if node.has("additionalProperties"):
+            unknown = _union([*others, self._kinds_at(node, "additionalProperties")])
+            others = [unknown]
+        if isinstance(required := node.value.get("required"), list | tuple):
+            declared |= {key: unknown for key in required if isinstance(key, str) and key not in declared}
+        return _Keys(declared, _union(others) if others else None)
+
+    def _entries(self, node: Node, keyword: str) -> dict[str, Kinds]:
+        if not isinstance(node.value.get(keyword), dict):
+            return {}
+        entries = node[keyword]
+        return {key: self._kinds_at(entries, key) for key in entries.value if isinstance(key, str)}
+
+    def _merged(self, parts: list[_Keys], *, either: bool) -> _Keys:
+        """An option that neither declares a key nor speaks of other keys does not write that key."""
+        if len(parts) == 1:
+            return parts[0]
+        found: dict[str, list[Kinds]] = {}
+        for part in parts:
+            self._spend(10 + sum(10 + len(kinds.values) for kinds in part.declared.values()))
+            for key, kinds in part.declared.items():
+                found.setdefault(key, []).append(kinds)
+        others = [part.other for part in parts if part.other]
+        for part in parts if either else ():
+            if part.other and part.other != _NOTHING:
+                self._spend(len(found) * (1 + len(part.other.values)))
+                for key in found.keys() - part.declared.keys():
+                    found[key].append(part.other)
+        declared = {key: _union(each) if either else reduce(and_, each) for key, each in found.items()}
+        return _Keys(declared, _union(others) if others else None)
+
+
+def _union(options: list[Kinds]) -> Kinds:
+    if len(options) == 1:
+        return options[0]
+    kinds = Kinds(frozenset().union(*[option.kinds for option in options]))
+    values = [text for option in options for text in option.values if not kinds.has_kind_of(text)]
+    return Kinds(kinds.kinds, tuple(dict.fromkeys(values))) if values else kinds
+
+
+def _or_everything(kinds: Kinds | None) -> Kinds:
+    return kinds if kinds and (kinds.kinds or kinds.values) else EVERYTHING
+
+
+def _is_whole(number: str) -> bool:
+    return number.lstrip("-").isdigit() or float(number).is_integer()
+
+
+def _identity(text: str) -> object:
+    """Equal for equal values, however they are spelled. Containers are not told apart."""
+    return text[0] if text[0] in "[{" else text if text[0] in _KIND_OF else float(text)

@@ -1,0 +1,39 @@
+"""Raw strings that a parser would take for a value of another type, which the schema might refuse."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from peg.automata import ANYTHING, Dfa, from_pattern
+from peg.schema.kinds import EVERYTHING, Kinds
+from peg.schema.shapes import INTEGER, UNLIMITED, Shapes
+
+_SPELLINGS = {
+    "null": "null|None",
+    "boolean": "true|false|True|False",
+    "integer": r"-?(0|[1-9]\d*)(\.0+)?",
+    "number": r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?",
+    "array": r"\[[\s\S]*\]|\([\s\S]*\)",
+    "object": r"\{[\s\S]*\}",
+}
+_QUOTED = r"""["'][\s\S]*["']"""
+_KIND_OF = {"n": "null", "t": "boolean", "f": "boolean", "[": "array", "{": "object"}
+
+
+def safe_strings(read_as: Kinds, shapes: Shapes) -> Dfa:
+    """The texts that are either read as themselves, or as something that the shapes are sure to allow."""
+    return _other_than(tuple(dict.fromkeys(_risks(read_as, shapes))))
+
+
+def _risks(read_as: Kinds, shapes: Shapes) -> Iterator[str]:
+    unlimited = {kind for kind, shape in UNLIMITED.items() if shape in shapes}
+    if INTEGER in shapes or "number" in unlimited:
+        unlimited.add("integer")
+    tried = read_as.kinds | {_KIND_OF.get(text[0], "number") for text in read_as.values if text[0] != '"'}
+    yield from (pattern for kind, pattern in _SPELLINGS.items() if kind in tried - unlimited)
+    if read_as == EVERYTHING and "string" not in unlimited:
+        yield _QUOTED
+
+
+@lru_cache(128)
+def _other_than(patterns: tuple[str, ...]) -> Dfa:
+    return ~from_pattern(rf"^[ \t\r\n]*({'|'.join(patterns)})[ \t\r\n]*$") if patterns else ANYTHING

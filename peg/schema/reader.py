@@ -1,0 +1,178 @@
+"""Reads each schema of a document into parts that all must hold: shapes, other schemas and choices."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from attrs import frozen
+
+from peg.recursion import Recursive, unwind
+from peg.schema import fields
+from peg.schema.budget import Budget
+from peg.schema.document import Document, Node
+from peg.schema.keywords import OWN_KEYWORDS, Keywords
+from peg.schema.shapes import Shapes
+from peg.schema.terms import FALSE, TRUE, Not, Schema, both, negation
+
+_DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
+_CONSTRAINING = OWN_KEYWORDS | {
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "not",
+    "if",
+    "unevaluatedProperties",
+    *_DEPENDENCIES,
+}
+_CYCLE = "refers to itself without going into a value"
+
+
+@frozen
+class Choice:
+    """At least one of the options holds, or with `exclusive` exactly one."""
+
+    options: tuple[Schema, ...]
+    cause: Node
+    exclusive: bool = False
+
+
+@frozen
+class Unevaluated:
+    """`schema` holds, and `rest` does for the value of each key that `schema` does not speak of."""
+
+    schema: Schema
+    rest: Schema
+    cause: Node
+
+
+Clause: TypeAlias = Choice | Not | Unevaluated
+Part: TypeAlias = Shapes | Node | Clause
+
+
+class Reader:
+    def __init__(self, document: Document, budget: Budget, *, closed: bool) -> None:
+        self._document = document
+        self._budget = budget
+        self._closed = closed
+        self._keywords = Keywords(self.schema_of, budget)
+        self._parts: dict[Node, list[Part]] = {}
+        self._reading: set[Node] = set()
+
+    def schema_of(self, node: Node) -> Schema:
+        """Plain references are followed, so that all the uses of a definition are one schema."""
+        seen = set()
+        while isinstance(node.value, dict):
+            self._budget.spend(1)
+            node.check_depth()
+            says_more = not _CONSTRAINING.isdisjoint(node.value)
+            if not node.has("$ref"):
+                return (node,) if says_more else TRUE
+            if _is_nullable(node) or (says_more and not self._document.ref_stands_alone):
+                return (node,)
+            if node in seen:
+                raise node.error(_CYCLE)
+            seen.add(node)
+            node = self._document.target(node)
+        if not isinstance(node.value, bool):
+            raise node.error("a schema must be an object or a boolean")
+        return TRUE if node.value else FALSE
+
+    def flatten(self, schema: Schema) -> tuple[list[Shapes], list[Clause]]:
+        """All the parts of a schema, through `$ref` and `allOf`, in the order of the document."""
+        unions, clauses, seen = [], [], set()
+        pending: list[Part] = list(reversed(schema))
+        while pending:
+            self._budget.spend(1)
+            part = pending.pop()
+            if isinstance(part, tuple):
+                unions.append(part)
+            elif not isinstance(part, Node):
+                clauses.append(part)
+            elif part not in seen:
+                seen.add(part)
+                pending.extend(reversed(unwind(self._read(part))))
+        return unions, clauses
+
+    def _read(self, node: Node) -> Recursive[list[Part]]:
+        """Also reads each schema that applies to the same value, to be sure that there is no cycle."""
+        if node in self._reading:
+            raise node.error(_CYCLE)
+        if node not in self._parts:
+            self._budget.pointer = node.pointer
+            self._budget.spend(8)
+            self._reading.add(node)
+            parts = list(self._split(node))
+            for inner in _nodes_in(parts):
+                yield self._read(inner)
+            self._reading.remove(node)
+            self._parts[node] = parts
+        return self._parts[node]
+
+    def _split(self, node: Node) -> Iterator[Part]:
+        if _is_nullable(node):
+            options = (self.schema_of(node.without("nullable")), (node.rewritten({"type": "null"}),))
+            yield Choice(options, node["nullable"])
+        elif node.has("unevaluatedProperties"):
+            rest = node["unevaluatedProperties"]
+            yield Unevaluated(self.schema_of(node.without(rest.key)), self.schema_of(rest), rest)
+        else:
+            own = "properties" if "properties" in node.value else next(iter(node.value))
+            for keyword in node.value:
+                if keyword == own:
+                    yield self._keywords.shapes(node)
+                if node.has(keyword):
+                    yield from self._combination(node, keyword)
+
+    def _combination(self, node: Node, keyword: str) -> Iterator[Part]:
+        match keyword:
+            case "$ref":
+                yield from self.schema_of(self._document.target(node))
+            case "allOf":
+                for item in fields.items(node, keyword):
+                    yield from self.schema_of(item)
+            case "anyOf" | "oneOf":
+                options = tuple(map(self.schema_of, fields.items(node, keyword)))
+                yield Choice(options, node[keyword], exclusive=keyword == "oneOf")
+            case "not":
+                yield from negation(self.schema_of(node["not"]), node["not"])
+            case "if":
+                yield self._condition(node)
+            case "discriminator" if self._closed:
+                yield from _discriminator(node[keyword])
+            case _ if keyword in _DEPENDENCIES:
+                yield from (self._dependency(node[keyword], e) for e in fields.entries(node, keyword))
+
+    def _condition(self, node: Node) -> Choice:
+        test, then, otherwise = (
+            self.schema_of(node[k]) if node.has(k) else TRUE for k in ("if", "then", "else")
+        )
+        return Choice((both(test, then), both(negation(test, node["if"]), otherwise)), node["if"])
+
+    def _dependency(self, dependencies: Node, entry: Node) -> Choice:
+        is_schema = not fields.is_list(dependencies, entry.key)
+        keys = [entry.key] if is_schema else [entry.key, *fields.texts(dependencies, entry.key)]
+        present = entry.rewritten({"type": "object", "required": keys})
+        has_key = entry.rewritten({"type": "object", "required": [entry.key]})
+        then = self.schema_of(entry) if is_schema else TRUE
+        return Choice((negation((has_key,), entry), both((present,), then)), entry)
+
+
+def _is_nullable(node: Node) -> bool:
+    return node.value.get("nullable") is True
+
+
+def _discriminator(node: Node) -> Schema:
+    """Pydantic does not list a tag with a default as required, yet needs it to choose a model."""
+    key = node.value.get("propertyName") if isinstance(node.value, dict) else None
+    return (node.rewritten({"required": [key]}),) if isinstance(key, str) else TRUE
+
+
+def _nodes_in(parts: list[Part]) -> Iterator[Node]:
+    pending = parts[::-1]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, Node):
+            yield part
+        elif isinstance(part, Choice):
+            pending.extend(term for option in part.options for term in option)
+        elif isinstance(part, Not | Unevaluated):
+            pending.extend(part.schema)

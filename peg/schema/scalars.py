@@ -1,0 +1,175 @@
+"""Rules for strings, numbers, booleans and null, in a dialect."""
+
+import json
+import operator
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from functools import reduce
+
+from attrs import evolve
+
+from peg import charset
+from peg.automata import ANYTHING, Dfa, from_expression, from_texts
+from peg.dialect import Dialect, Quote
+from peg.errors import LimitError, SchemaError
+from peg.expressions import NEVER, Chars, Expr, alt, optional, repeat, seq
+from peg.gbnf.from_automaton import compact_rules
+from peg.gbnf.ruleset import RuleSet
+from peg.schema.budget import Budget
+from peg.schema.numbers import multiple_automaton, number_automaton, spellings_of
+from peg.schema.shapes import ONE, Boolean, Bound, Number, Shape, String, decimal
+from peg.schema.strings import string_literal, string_rules
+
+_DIGIT = Chars(charset.of("0123456789"))
+_DIGITS = repeat(_DIGIT, 1)
+_WHOLE = seq(optional(seq("-")), alt("0", seq(Chars(charset.of("123456789")), repeat(_DIGIT))))
+_DECIMAL = seq(_WHOLE, optional(seq(".", _DIGITS)))
+_EXPONENT = seq(Chars(charset.of("eE")), optional(Chars(charset.of("+-"))), _DIGITS)
+_POINT_ZERO = optional(seq(".0"))
+NUMBER = seq(_DECIMAL, optional(_EXPONENT))
+
+_TOO_LARGE = "its automaton would be too large"
+_NUMBER_KEYWORDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "not", "oneOf", "if")
+_LANGUAGE_KEYWORDS = ("pattern", "format", "not", "oneOf", "if")
+
+
+class Scalars:
+    """With `plain_numbers` an integer is digits only, and a constant is spelled as in its schema."""
+
+    def __init__(
+        self,
+        rules: RuleSet,
+        dialect: Dialect,
+        budget: Budget,
+        warn: Callable[..., None],
+        *,
+        plain_numbers: bool,
+    ) -> None:
+        self._rules = rules
+        self._dialect = dialect
+        self._budget = budget
+        self._warn = warn
+        self._plain_numbers = plain_numbers
+
+    def write(self, shape: Shape, hint: str) -> Expr:
+        if isinstance(shape, String):
+            return self.quoted(shape, hint)
+        if isinstance(shape, Number):
+            return self._number(shape, hint)
+        if not isinstance(shape, Boolean):
+            return alt(*self._dialect.null)
+        words = alt(
+            *(word for v in shape.values for word in (self._dialect.true if v else self._dialect.false))
+        )
+        return self._rules.add("boolean", words) if len(shape.values) > 1 else words
+
+    def quoted(self, shape: String, hint: str, within: Dfa = ANYTHING) -> Expr:
+        if shape.values is not None:
+            return alt(*(self.literal(value, shape) for value in shape.values if within.accepts(value)))
+        return alt(*(self.string(shape, quote, hint, within) for quote in self._dialect.quotes))
+
+    def bare(self, shape: String, hint: str, within: Dfa) -> Expr:
+        if shape.values is not None:
+            return alt(*filter(within.accepts, shape.values))
+        return self.string(shape, None, hint, within)
+
+    def literal(self, text: str, owner: Shape) -> Expr:
+        self._budget.spend(2 + len(text) // 64)
+        written = alt(*(string_literal(text, quote) for quote in self._dialect.quotes))
+        if written == NEVER:
+            raise unwritable(text, owner)
+        return written
+
+    def string(self, shape: String, quote: Quote | None, hint: str, within: Dfa = ANYTHING) -> Expr:
+        """Only strings of `within`, whatever limits of the shape have to be given up."""
+        for simpler, dropped in _ever_simpler(shape):
+            try:
+                language = reduce(operator.and_, simpler.patterns + simpler.formats, within)
+                language -= from_texts(simpler.excluded)
+                limit = None if language == ANYTHING else language
+                written = string_rules(self._rules, quote, limit, simpler.min, simpler.max, hint)
+            except LimitError:
+                self._budget.spend_on_failed_automaton()
+            else:
+                self._warn(*(shape.gaps_for(dropped, _TOO_LARGE) if dropped else ()))
+                return written
+        raise LimitError(
+            f"{self._budget.pointer}: the keys or strings allowed here need too large an automaton"
+        )
+
+    def _number(self, shape: Number, hint: str) -> Expr:
+        if shape.values is not None:
+            return alt(*(self._constant(value) for value in shape.values))
+        is_integer = ONE in shape.steps
+        if not (shape.low or shape.high or shape.excluded or shape.avoided_steps or shape.steps[is_integer:]):
+            written = self._rules.add("integer", _WHOLE) if is_integer else self._rules.add("number", NUMBER)
+        else:
+            written = compact_rules(self._rules, self._spellings(shape), hint)
+        return seq(written, _POINT_ZERO) if is_integer and not self._plain_numbers else written
+
+    def _constant(self, value: float) -> Expr:
+        self._budget.spend(2)
+        if self._plain_numbers or value != int(value):
+            return seq(json.dumps(value))
+        return alt(seq(str(int(value)), _POINT_ZERO), json.dumps(value) if abs(value) >= 1e16 else NEVER)
+
+    def _spellings(self, shape: Number) -> Dfa:
+        is_integer = ONE in shape.steps
+        try:
+            language = _between(shape.low, shape.high, is_integer=is_integer)
+            for value in sorted(shape.excluded):
+                self._budget.spend(1000)
+                language -= spellings_of(decimal(value))
+        except LimitError:
+            self._budget.spend_on_failed_automaton()
+            self._warn(*shape.gaps_for(_NUMBER_KEYWORDS, _TOO_LARGE))
+            language = _between(None, None, is_integer=is_integer)
+        for step in shape.steps:
+            if step != ONE:
+                language = self._stepped(language, operator.and_, step, shape)
+        for step in shape.avoided_steps:
+            language = self._stepped(language, _less, step, shape)
+        return language
+
+    def _stepped(
+        self, language: Dfa, combine: Callable[[Dfa, Dfa], Dfa], step: Decimal, shape: Number
+    ) -> Dfa:
+        try:
+            if multiples := multiple_automaton(step):
+                return combine(language, multiples)
+        except LimitError:
+            self._budget.spend_on_failed_automaton()
+        self._warn(*shape.gaps_for(("multipleOf", "not", "oneOf", "if"), _TOO_LARGE))
+        return language
+
+
+def unwritable(text: str, owner: Shape) -> SchemaError:
+    places = [source for source in owner.sources if source.key in ("enum", "const", "properties", "required")]
+    return SchemaError(f"{places[0].pointer if places else '#'}: this format cannot write {text[:100]!r}")
+
+
+def _between(low: Bound | None, high: Bound | None, *, is_integer: bool = False) -> Dfa:
+    return number_automaton(
+        integer=is_integer,
+        minimum=low.value if low else None,
+        maximum=high.value if high else None,
+        exclusive_minimum=bool(low and low.exclusive),
+        exclusive_maximum=bool(high and high.exclusive),
+    )
+
+
+def _less(language: Dfa, removed: Dfa) -> Dfa:
+    """The automaton of a step knows only the spellings without an exponent."""
+    return (language & from_expression(_DECIMAL)) - removed
+
+
+def _ever_simpler(shape: String) -> Iterator[tuple[String, tuple[str, ...]]]:
+    """The shape, and then the same with fewer limits, each with the keywords that it has lost."""
+    yield shape, ()
+    dropped: tuple[str, ...] = ()
+    if shape.max is not None:
+        yield (shape := evolve(shape, max=None)), (dropped := ("maxLength",))
+    if shape.min:
+        yield (shape := evolve(shape, min=0)), (dropped := (*dropped, "minLength"))
+    if shape.patterns or shape.formats or shape.excluded:
+        yield String(), (*dropped, *_LANGUAGE_KEYWORDS)

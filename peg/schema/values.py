@@ -1,0 +1,199 @@
+"""Writes the normal form as rules, in a dialect."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from attrs import evolve
+
+from peg import charset, limits
+from peg.automata import Dfa, from_texts
+from peg.dialect import NOT_IN_BARE_KEY, Dialect
+from peg.errors import LimitError
+from peg.expressions import EMPTY, NEVER, Chars, Expr, Ref, alt, optional, repeat, seq
+from peg.gbnf.ruleset import RuleSet
+from peg.recursion import Recursive
+from peg.schema.budget import SCHEMA_CASES
+from peg.schema.document import Node
+from peg.schema.items import Items
+from peg.schema.keys import bare_keys
+from peg.schema.layout import Layout, Layouts
+from peg.schema.members import COUNTED_KEYS, Member, Members
+from peg.schema.normal import NormalForm
+from peg.schema.scalars import Scalars
+from peg.schema.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, String, gap
+from peg.schema.terms import FALSE, TRUE, Schema, both
+
+INDENT = 64
+"""Spaces or tabs after a line break between the parts of a value."""
+
+
+class Syntax(Protocol):
+    """How the members of one object are written."""
+
+    separator: Expr
+
+    def named(self, key: str, schema: Schema, owner: Object) -> Recursive[Expr]: ...
+
+    def other(self, name: String, keys: Dfa, schema: Schema, hint: str) -> Recursive[Expr]: ...
+
+
+class Values:
+    """The rules for the values of one document. It is also the `Syntax` of the objects with braces."""
+
+    def __init__(
+        self, rules: RuleSet, normal: NormalForm, dialect: Dialect, name: str, warn: Callable[..., None]
+    ) -> None:
+        self.rules, self.normal, self.dialect, self.name, self.warn = rules, normal, dialect, name, warn
+        plain_numbers = normal.closed or normal.draft <= 4 or dialect.arguments is not None
+        self.scalars = Scalars(rules, dialect, normal.budget, warn, plain_numbers=plain_numbers)
+        self.layouts = Layouts(normal, normal.budget, closed=normal.closed)
+        self.is_recursive = False
+        self.written: dict[Schema | Shape, Expr] = {FALSE: NEVER}
+        self._open: dict[Schema, str] = {}
+        indent = repeat(Chars(charset.of(" \t")), 0, INDENT)
+        self._space = rules.add("space", optional(alt(" ", seq("\n", indent)))) if dialect.spaces else EMPTY
+        self.separator = seq(",", self._space)
+
+    def value(self, schema: Schema, hint: str) -> Recursive[Expr]:
+        if schema in self.written:
+            return self.written[schema]
+        if not schema:
+            return (yield self._anything())
+        if schema in self._open:
+            self.is_recursive = True
+            return self.written.setdefault(schema, self.rules.reserve(self._open[schema]))
+        self._open[schema] = hint = self._definition_name(schema) or hint
+        options = []
+        for shape in self.normal.shapes(schema):
+            options.append((yield self.shape(shape, hint)))
+        del self._open[schema]
+        if isinstance(reserved := self.written.get(schema), Ref):
+            return self.rules.define(reserved, alt(*options))
+        return self.written.setdefault(schema, self.rules.add(hint, alt(*options)))
+
+    def shape(self, shape: Shape, hint: str) -> Recursive[Expr]:
+        if shape not in self.written:
+            self.normal.budget.spend(6)
+            size = len(self.rules.rules)
+            if isinstance(shape, Object | Array):
+                write = self._object(shape, hint) if isinstance(shape, Object) else self._array(shape, hint)
+                self.written[shape] = yield write
+            else:
+                self.written[shape] = self.scalars.write(shape, hint)
+                self.normal.budget.spend(8 * (len(self.rules.rules) - size))
+            if self.written[shape] != NEVER:
+                self.warn(*shape.gaps)
+        return self.written[shape]
+
+    def _definition_name(self, schema: Schema) -> str | None:
+        first = schema[0]
+        if isinstance(first, Node) and first.parent and first.parent.key in ("$defs", "definitions"):
+            return f"{self.name}-{first.key}"
+        return None
+
+    def _anything(self) -> Recursive[Expr]:
+        spelling = evolve(self.dialect, arguments=None)
+        rule = self.written[TRUE] = self.rules.shared(("any", spelling), lambda: self.rules.reserve("any"))
+        if isinstance(rule, Ref) and self.rules.rules[rule.name] == NEVER:
+            options = []
+            for kind, shape in UNLIMITED.items():
+                options.append((yield self.shape(shape, kind)))
+            self.rules.define(rule, alt(*options))
+        return rule
+
+    def _enclosed(self, brackets: str, inside: Expr, may_be_empty: bool) -> Expr:
+        inside = seq(inside, self._space)
+        return seq(brackets[0], self._space, optional(inside) if may_be_empty else inside, brackets[1])
+
+    def _array(self, shape: Array, hint: str) -> Recursive[Expr]:
+        places = []
+        for index, schema in enumerate(shape.prefix[: shape.max]):
+            places.append((yield self.value(schema, f"{hint}-{index + 1}")))
+        rest = yield self.value(shape.items, f"{hint}-item")
+        items = Items(
+            self.rules, hint, self.separator, places, rest, shape.min, self.bounded(shape, "maxItems")
+        )
+        if shape.needs:
+            return (yield self._containing(shape, items))
+        written = self._enclosed("[]", items.some(), not shape.min)
+        return self.rules.add("array", written) if shape in ANY else written
+
+    def _containing(self, shape: Array, items: Items) -> Recursive[Expr]:
+        need, *more = shape.needs
+        if more or shape.prefix or need.start or max(shape.min, shape.max or 0) > SCHEMA_CASES:
+            self.warn(*(gap(need.cause, "it meets other limits on the items") for need in shape.needs))
+            return self._enclosed("[]", items.some(), False)
+        witness = yield self.value(both(shape.items, need.schema), f"{items.hint}-match")
+        return self._enclosed("[]", items.containing(witness), False)
+
+    def bounded(self, shape: Array | Object, keyword: str) -> int | None:
+        """The shape's greatest size, if a grammar can count so far."""
+        if shape.min > limits.REPEAT_COUNT:
+            pointer = shape.sources[0].pointer.rpartition("/")[0]
+            raise LimitError(f"{pointer}: a least size above {limits.REPEAT_COUNT:,}")
+        if shape.max is not None and shape.max > limits.REPEAT_COUNT:
+            self.warn(*shape.gaps_for((keyword,), f"it is above {limits.REPEAT_COUNT:,}"))
+            return None
+        return shape.max
+
+    def _object(self, shape: Object, hint: str) -> Recursive[Expr]:
+        options = []
+        for layout in self.layouts.of(shape):
+            members = yield self.members(layout, self, "object" if shape in ANY else hint)
+            options.append(self._enclosed("{}", members.in_order(), members.may_be_none))
+        return self.rules.add("object", alt(*options)) if shape in ANY else alt(*options)
+
+    def members(self, layout: Layout, syntax: Syntax, hint: str) -> Recursive[Members]:
+        shape, named = layout.shape, []
+        for key in sorted(layout.named, key=str.lower) if self.dialect.sorted_keys else layout.named:
+            self.normal.budget.spend(8)
+            schema = layout.named[key]
+            written = NEVER if schema == FALSE else (yield syntax.named(key, schema, shape))
+            if key in shape.required and written == NEVER:
+                return Members(self.rules, hint, syntax.separator, (Member(NEVER, required=True),))
+            if written != NEVER:
+                named.append(Member(written, key in shape.required))
+        other = yield self._others(layout, layout.others, syntax, hint)
+        if layout.last:
+            named.append(Member((yield self._others(layout, layout.last, syntax, hint)), True, is_last=True))
+        self.warn(*shape.gaps)
+        most = self.bounded(shape, "maxProperties")
+        return self._countable(
+            Members(self.rules, hint, syntax.separator, tuple(named), other, shape.min, most), shape
+        )
+
+    def _countable(self, members: Members, shape: Object) -> Members:
+        if not members.needs_counting:
+            return members
+        if len(members.named) - members.required > COUNTED_KEYS:
+            self.warn(*shape.gaps_for(("minProperties", "maxProperties"), "there are too many keys to count"))
+            return evolve(members, min=min(members.min, 1), max=None)
+        if members.other != NEVER and members.min > members.required + 1:
+            self.warn(*shape.gaps_for(("minProperties",), "a key that is not declared can be repeated"))
+        self.normal.budget.spend(6 * len(members.named) * (1 + len(members.named) - members.required))
+        return members
+
+    def _others(self, layout: Layout, groups: list[KeyRule], syntax: Syntax, hint: str) -> Recursive[Expr]:
+        options = []
+        for group in groups:
+            keys = group.keys - from_texts(layout.shape.properties)
+            for name in layout.names:
+                options.append((yield syntax.other(name, keys, group.schema, hint)))
+        return self.rules.add(f"{hint}-other", alt(*options))
+
+    def named(self, key: str, schema: Schema, owner: Object) -> Recursive[Expr]:
+        if (value := (yield self.value(schema, f"{self.name}-{key}"))) == NEVER:
+            return NEVER
+        is_bare = self.dialect.bare_keys and bare_keys(NOT_IN_BARE_KEY).accepts(key)
+        return seq(key if is_bare else self.scalars.literal(key, owner), ":", self._space, value)
+
+    def other(self, name: String, keys: Dfa, schema: Schema, hint: str) -> Recursive[Expr]:
+        if (value := (yield self.value(schema, f"{hint}-value"))) == NEVER:
+            return NEVER
+        size = len(self.rules.rules)
+        if self.dialect.bare_keys:
+            key = self.scalars.bare(name, f"{hint}-key", keys & bare_keys(NOT_IN_BARE_KEY))
+        else:
+            key = self.scalars.quoted(name, f"{hint}-key", keys)
+        self.normal.budget.spend(len(self.rules.rules) - size)
+        return seq(key, ":", self._space, value)
