@@ -1,5 +1,7 @@
 """The outermost object as a list of arguments, without braces."""
 
+from attrs import evolve
+
 from peg import limits
 from peg.automata import ANYTHING, Dfa, containing, from_texts, through_first
 from peg.dialect import Arguments
@@ -7,7 +9,7 @@ from peg.expressions import EMPTY, NEVER, Expr, alt, optional, seq
 from peg.gbnf.from_automaton import rules_from
 from peg.recursion import Recursive
 from peg.schema.intersection import meet
-from peg.schema.keys import bare_keys
+from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
 from peg.schema.kinds import ArgumentTypes, Kinds
 from peg.schema.misreading import safe_strings
 from peg.schema.scalars import unwritable
@@ -48,12 +50,17 @@ class ArgumentList:
             raise unwritable(key, owner)
         return self._rules.add(f"{hint}-argument", seq(self._style.before_key, key, value))
 
-    def other(self, name: String, keys: Dfa, schema: Schema, hint: str) -> Recursive[Expr]:
-        value = yield self._value(schema, self._types.other, f"{hint}-value")
-        if value == NEVER or not (short := meet(name, _KEY, self._values.normal.budget)):
+    def other(self, keys: OtherKeys, schema: Schema, hint: str) -> Recursive[Expr]:
+        if (value := (yield self._value(schema, self._types.other, f"{hint}-value"))) == NEVER:
             return NEVER
-        keys = (keys & self._keys) - from_texts(self._types.declared)
-        return seq(self._style.before_key, self._values.scalars.bare(short, f"{hint}-key", keys), value)
+        keys = evolve(keys, besides=(*keys.besides, *self._types.declared))
+        return seq(self._style.before_key, self._other_key(keys, f"{hint}-key"), value)
+
+    def _other_key(self, keys: OtherKeys, hint: str) -> Expr:
+        if keys.are_unlimited:
+            return bare_key_except(self._rules, keys.besides, self._style.not_in_key, hint)
+        short = meet(keys.shape, _KEY, self._values.normal.budget)
+        return self._values.scalars.bare(short, hint, keys.language & self._keys) if short else NEVER
 
     def _value(self, schema: Schema, read_as: Kinds, hint: str) -> Recursive[Expr]:
         """All that follows the key."""

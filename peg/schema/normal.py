@@ -156,9 +156,8 @@ class NormalForm:
             return _loosened([shape], cause, _TOO_MANY)
         if not (common := meet(shape, rival, self.budget)) or self._is_empty(common, view):
             return (shape,)
-        if view.closed and isinstance(shape, Object) and isinstance(rival, Object):
-            if unasked := sorted(key for key in rival.required if not shape.asks_for(key)):
-                return (evolve(shape, properties={**shape.properties, unasked[0]: FALSE}),)
+        if view.closed and (lacking := _lacking_a_key_of(rival, shape)):
+            return (lacking,)
         if (pieces := complement(rival, cause)) is None:
             return _loosened([shape], cause, "what it rules out cannot be told exactly")
         rest = self._possible(intersect((shape,), pieces, self.budget), view)
@@ -182,6 +181,14 @@ class NormalForm:
                     for schema in _mandatory_parts(shape)
                 )
         return self._empty[shape, view]
+
+
+def _lacking_a_key_of(rival: Shape, shape: Shape) -> Object | None:
+    """The shape, pinned to lack a key that the rival requires and that it does not ask for."""
+    if not (isinstance(shape, Object) and isinstance(rival, Object)):
+        return None
+    unasked = [key for key in rival.properties if key in rival.required and not shape.asks_for(key)]
+    return evolve(shape, properties={**shape.properties, unasked[0]: FALSE}) if unasked else None
 
 
 def _mandatory_parts(shape: Shape) -> list[Schema]:

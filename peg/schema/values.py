@@ -6,25 +6,27 @@ from typing import Protocol
 from attrs import evolve
 
 from peg import charset, limits
-from peg.automata import Dfa, from_texts
 from peg.dialect import NOT_IN_BARE_KEY, Dialect
 from peg.errors import LimitError
 from peg.expressions import EMPTY, NEVER, Chars, Expr, Ref, alt, optional, repeat, seq
 from peg.gbnf.ruleset import RuleSet
-from peg.recursion import Recursive
+from peg.recursion import Recursive, unwind
 from peg.schema.budget import SCHEMA_CASES
 from peg.schema.document import Node
 from peg.schema.items import Items
-from peg.schema.keys import bare_keys
+from peg.schema.keys import OtherKeys, are_plain, bare_keys, quoted_key_except
 from peg.schema.layout import Layout, Layouts
 from peg.schema.members import COUNTED_KEYS, Member, Members
 from peg.schema.normal import NormalForm
 from peg.schema.scalars import Scalars
-from peg.schema.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, String, gap
+from peg.schema.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, gap
 from peg.schema.terms import FALSE, TRUE, Schema, both
 
 INDENT = 64
 """Spaces or tabs after a line break between the parts of a value."""
+
+_UNORDERED_KEYS = 4
+"""So many may come in any order, where the schema has no `properties` to give them one."""
 
 
 class Syntax(Protocol):
@@ -34,7 +36,7 @@ class Syntax(Protocol):
 
     def named(self, key: str, schema: Schema, owner: Object) -> Recursive[Expr]: ...
 
-    def other(self, name: String, keys: Dfa, schema: Schema, hint: str) -> Recursive[Expr]: ...
+    def other(self, keys: OtherKeys, schema: Schema, hint: str) -> Recursive[Expr]: ...
 
 
 class Values:
@@ -58,7 +60,7 @@ class Values:
         if schema in self.written:
             return self.written[schema]
         if not schema:
-            return (yield self._anything())
+            return self._anything()
         if schema in self._open:
             self.is_recursive = True
             return self.written.setdefault(schema, self.rules.reserve(self._open[schema]))
@@ -91,14 +93,11 @@ class Values:
             return f"{self.name}-{first.key}"
         return None
 
-    def _anything(self) -> Recursive[Expr]:
+    def _anything(self) -> Expr:
         spelling = evolve(self.dialect, arguments=None)
         rule = self.written[TRUE] = self.rules.shared(("any", spelling), lambda: self.rules.reserve("any"))
         if isinstance(rule, Ref) and self.rules.rules[rule.name] == NEVER:
-            options = []
-            for kind, shape in UNLIMITED.items():
-                options.append((yield self.shape(shape, kind)))
-            self.rules.define(rule, alt(*options))
+            self.rules.define(rule, alt(*(unwind(self.shape(UNLIMITED[kind], kind)) for kind in UNLIMITED)))
         return rule
 
     def _enclosed(self, brackets: str, inside: Expr, may_be_empty: bool) -> Expr:
@@ -114,7 +113,7 @@ class Values:
             self.rules, hint, self.separator, places, rest, shape.min, self.bounded(shape, "maxItems")
         )
         if shape.needs:
-            return (yield self._containing(shape, items))
+            return self._enclosed("[]", (yield self._containing(shape, items)), False)
         written = self._enclosed("[]", items.some(), not shape.min)
         return self.rules.add("array", written) if shape in ANY else written
 
@@ -122,9 +121,9 @@ class Values:
         need, *more = shape.needs
         if more or shape.prefix or need.start or max(shape.min, shape.max or 0) > SCHEMA_CASES:
             self.warn(*(gap(need.cause, "it meets other limits on the items") for need in shape.needs))
-            return self._enclosed("[]", items.some(), False)
+            return items.some()
         witness = yield self.value(both(shape.items, need.schema), f"{items.hint}-match")
-        return self._enclosed("[]", items.containing(witness), False)
+        return items.containing(witness)
 
     def bounded(self, shape: Array | Object, keyword: str) -> int | None:
         """The shape's greatest size, if a grammar can count so far."""
@@ -140,7 +139,9 @@ class Values:
         options = []
         for layout in self.layouts.of(shape):
             members = yield self.members(layout, self, "object" if shape in ANY else hint)
-            options.append(self._enclosed("{}", members.in_order(), members.may_be_none))
+            has_order = shape.declared or self.dialect.sorted_keys or len(members.named) > _UNORDERED_KEYS
+            some = members.in_order() if has_order else members.in_any_order()
+            options.append(self._enclosed("{}", some, members.may_be_none))
         return self.rules.add("object", alt(*options)) if shape in ANY else alt(*options)
 
     def members(self, layout: Layout, syntax: Syntax, hint: str) -> Recursive[Members]:
@@ -176,9 +177,10 @@ class Values:
     def _others(self, layout: Layout, groups: list[KeyRule], syntax: Syntax, hint: str) -> Recursive[Expr]:
         options = []
         for group in groups:
-            keys = group.keys - from_texts(layout.shape.properties)
             for name in layout.names:
-                options.append((yield syntax.other(name, keys, group.schema, hint)))
+                self.normal.budget.spend(10 + 4 * sum(map(len, layout.shape.properties)))
+                keys = OtherKeys(name, group.keys, tuple(layout.shape.properties))
+                options.append((yield syntax.other(keys, group.schema, hint)))
         return self.rules.add(f"{hint}-other", alt(*options))
 
     def named(self, key: str, schema: Schema, owner: Object) -> Recursive[Expr]:
@@ -187,13 +189,15 @@ class Values:
         is_bare = self.dialect.bare_keys and bare_keys(NOT_IN_BARE_KEY).accepts(key)
         return seq(key if is_bare else self.scalars.literal(key, owner), ":", self._space, value)
 
-    def other(self, name: String, keys: Dfa, schema: Schema, hint: str) -> Recursive[Expr]:
+    def other(self, keys: OtherKeys, schema: Schema, hint: str) -> Recursive[Expr]:
         if (value := (yield self.value(schema, f"{hint}-value"))) == NEVER:
             return NEVER
-        size = len(self.rules.rules)
+        return seq(self._other_key(keys, f"{hint}-key"), ":", self._space, value)
+
+    def _other_key(self, keys: OtherKeys, hint: str) -> Expr:
+        quotes = self.dialect.quotes
         if self.dialect.bare_keys:
-            key = self.scalars.bare(name, f"{hint}-key", keys & bare_keys(NOT_IN_BARE_KEY))
-        else:
-            key = self.scalars.quoted(name, f"{hint}-key", keys)
-        self.normal.budget.spend(len(self.rules.rules) - size)
-        return seq(key, ":", self._space, value)
+            return self.scalars.bare(keys.shape, hint, keys.language & bare_keys(NOT_IN_BARE_KEY))
+        if keys.besides and keys.are_unlimited and all(are_plain(keys.besides, quote) for quote in quotes):
+            return alt(*(quoted_key_except(self.rules, keys.besides, quote, hint) for quote in quotes))
+        return self.scalars.quoted(keys.shape, hint, keys.language)
