@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
+from weakref import WeakKeyDictionary
 
 from attrs import field, frozen
 
@@ -87,6 +88,11 @@ class Grammar:
     def rules(self) -> Rules:
         """Read from the text, so that what is checked and sampled here is what an engine is given."""
         return read(self.text)
+
+    @cached_property
+    def attachments(self) -> WeakKeyDictionary[Any, Any]:
+        """What others have worked out from this grammar and some key, kept only while both are in use."""
+        return WeakKeyDictionary()
 
     def accepts(self, text: str) -> bool:
         """Whether `root` matches the whole text. Triggers play no part.

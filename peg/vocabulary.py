@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cached_property
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
 from operator import index
+from os import PathLike
 from typing import Any
 
-from peg.errors import Error
+from peg.errors import Error, missing_extra
+
+_END_TEXTS = frozenset(
+    b"</s> <eos> <end_of_turn> <turn|> <EOT> <|endoftext|> <|end_of_text|> <|im_end|> <|eot_id|> <|eom_id|>"
+    b" <|end|> <|return|> <|call|>".split()
+)
+_GGUF_SPECIAL = (2, 3, 4)  # Unknown, control and user-defined tokens, which are spelled as they are.
+_GGUF_UNUSED = 5
 
 
 class Vocabulary:
@@ -25,6 +34,47 @@ class Vocabulary:
                 raise Error(f"token {token_id} must be bytes, not {type(token).__name__}")
         self.special = self._checked("special", special)
         self.eos = self._checked("eos", eos)
+
+    @classmethod
+    def from_tokenizer(cls, tokenizer: Any, *, eos: Iterable[int] | int | None = None) -> Vocabulary:
+        """From a byte-level or SentencePiece tokenizer of `transformers` or `tokenizers`.
+
+        `eos` defaults to the tokenizer's own end token. A model's generation config may list more.
+        """
+        decode = _decoder_of(tokenizer)
+        added = getattr(tokenizer, "added_tokens_decoder", None)
+        added = tokenizer.get_added_tokens_decoder() if added is None else added
+        special = {token_id for token_id, token in added.items() if token.special}
+        spellings = {token_id: spelling for spelling, token_id in tokenizer.get_vocab().items()}
+        tokens = [decode(spellings.get(token_id, "")) for token_id in range(max(spellings, default=-1) + 1)]
+        for token_id in added if decode is _from_byte_level else special:
+            tokens[token_id] = added[token_id].content.encode()
+        if eos is None:
+            eos = getattr(tokenizer, "eos_token_id", None)
+        return cls(tokens, special=special, eos=_end_tokens(tokens, special) if eos is None else eos)
+
+    @classmethod
+    def from_gguf(cls, path: str | PathLike[str], *, eos: Iterable[int] | int | None = None) -> Vocabulary:
+        """From a GGUF file's metadata. `eos` defaults to the file's end tokens, and the well-known ones."""
+        fields = _tokenizer_fields(path)
+        model, spellings = fields.get("model"), fields.get("tokens")
+        if model not in _GGUF_DECODERS or not isinstance(spellings, list):
+            raise Error(f"{path} has no byte-level or SentencePiece vocabulary: its tokenizer is {model!r}")
+        kinds = dict(enumerate(fields.get("token_type", ())))
+        special = {token_id for token_id, kind in kinds.items() if kind in _GGUF_SPECIAL}
+        tokens = [
+            spelling.encode() if token_id in special else _GGUF_DECODERS[model](spelling)
+            for token_id, spelling in enumerate(spellings)
+        ]
+        tokens = [
+            b"" if kinds.get(token_id) == _GGUF_UNUSED else token for token_id, token in enumerate(tokens)
+        ]
+        if eos is None:
+            declared = [
+                fields[key] for key in ("eos_token_id", "eot_token_id", "eom_token_id") if key in fields
+            ]
+            eos = [*declared, *_end_tokens(tokens, special)]
+        return cls(tokens, special=special, eos=eos)
 
     def id_of(self, text: str) -> int | None:
         """The token that spells exactly this text: a special one if there is one, or else the first."""
@@ -52,3 +102,61 @@ class Vocabulary:
         if outside := [token_id for token_id in ids if not 0 <= token_id < len(self)]:
             raise Error(f"{role} has id {min(outside)}, but the vocabulary has {len(self):,} tokens")
         return ids
+
+
+def _end_tokens(tokens: Sequence[bytes], special: Iterable[int]) -> list[int]:
+    found = {tokens[token_id]: token_id for token_id in special if tokens[token_id] in _END_TEXTS}
+    if b"<|return|>" in found:
+        found.pop(b"<|end|>", None)  # In Harmony it ends one message of several.
+    return list(found.values())
+
+
+@cache
+def _byte_spellings() -> dict[str, bytes]:
+    """GPT-2's: a printable byte stands for itself, and the others take the code points from 256 on."""
+    printable = [byte for byte in range(0x21, 0x100) if chr(byte).isprintable()]
+    others = [byte for byte in range(0x100) if byte not in printable]
+    codes = [*zip(printable, printable, strict=True), *enumerate(others, 0x100)]
+    return {chr(code): bytes([byte]) for code, byte in codes}
+
+
+def _from_byte_level(spelling: str) -> bytes:
+    spellings = _byte_spellings()
+    return b"".join([spellings.get(char) or char.encode() for char in spelling])
+
+
+def _from_sentencepiece(spelling: str) -> bytes:
+    if byte := re.fullmatch(r"<0x([0-9A-Fa-f]{2})>", spelling):
+        return bytes.fromhex(byte[1])
+    return spelling.replace("▁", " ").encode()
+
+
+_GGUF_DECODERS: dict[object, Callable[[str], bytes]] = {
+    "gpt2": _from_byte_level,
+    **dict.fromkeys(("llama", "t5", "gemma4"), _from_sentencepiece),
+}
+
+
+def _decoder_of(tokenizer: Any) -> Callable[[str], bytes]:
+    """Tells the two spellings apart by how the tokenizer decodes the space of each."""
+    if hasattr(tokenizer, "sp_model"):
+        return _from_sentencepiece
+    decoder = getattr(getattr(tokenizer, "backend_tokenizer", tokenizer), "decoder", None)
+    if decoder is not None and hasattr(decoder, "decode"):
+        for space, decode in (("Ġ", _from_byte_level), ("▁", _from_sentencepiece)):
+            if decoder.decode(["a", f"{space}b"]) == "a b":
+                return decode
+    raise Error(f"{type(tokenizer).__name__} is neither a byte-level nor a SentencePiece tokenizer")
+
+
+def _tokenizer_fields(path: str | PathLike[str]) -> dict[str, Any]:
+    try:
+        from gguf import GGUFReader
+    except ImportError as error:
+        raise missing_extra("gguf", "reading a GGUF file") from error
+    prefix = "tokenizer.ggml."
+    try:
+        fields = GGUFReader(path).fields.items()
+        return {key.removeprefix(prefix): field.contents() for key, field in fields if key.startswith(prefix)}
+    except (OSError, ValueError, IndexError, KeyError) as error:
+        raise Error(f"{path} cannot be read as GGUF: {error}") from error

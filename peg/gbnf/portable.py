@@ -57,9 +57,10 @@ class _Reshaper:
         self._owner = "root"
 
     def run(self) -> Rules:
-        for self._owner, body in self._given.items():
-            self._rules[self._owner] = body  # It keeps its place, before the rules made for it.
-            self._rules[self._owner] = self._reshape(body)
+        for name, body in self._given.items():
+            self._owner = name
+            self._rules[name] = body  # It keeps its place, before the rules made for it.
+            self._rules[name] = self._reshape(body)
         return self._rules
 
     def _name(self, expr: Expr, role: str) -> Ref:

@@ -14,7 +14,7 @@ from peg.gbnf.analysis import can_be_empty, entry_order, rules_that, shallow
 
 
 class Rule:
-    """Among rules entered at one point of the input, one of lower `rank` never is entered by a higher."""
+    """A rule ranks before those that it can enter without consuming."""
 
     def __init__(self, lay_out: Callable[[], Place], rank: int, nullable: bool) -> None:
         self._lay_out = lay_out
@@ -58,6 +58,10 @@ class Count(NamedTuple):
             return self.call.next
         return Count(self.call, max(self.min - 1, 0), self.max and self.max - 1)
 
+    def within(self, horizon: int) -> Count:
+        """A count that cannot be told from this one in `horizon` calls."""
+        return self if (self.max or horizon) < horizon else Count(self.call, min(self.min, horizon), None)
+
 
 Place: TypeAlias = Terminal | Fork | Call | Count
 
@@ -72,6 +76,8 @@ class Program:
         order = entry_order(self._bodies, self._nullable)
         self._ranks = {name: rank for rank, name in enumerate(reversed(order))}
         self._rules: dict[Expr, Rule] = {}
+        self.largest_count = 0
+        """Of the rules that have been laid out."""
         self.start = Call(self._rule(Ref("root")), RETURN)
 
     def _rule(self, item: Expr) -> Rule:
@@ -108,4 +114,5 @@ class Program:
                 loop.options.append(once := self._place(item, loop))
                 return once if low else loop
             case _:
+                self.largest_count = max(self.largest_count, expr.min, expr.max or 0)
                 return Count(Call(self._rule(expr.item), then), expr.min, expr.max)

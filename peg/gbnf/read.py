@@ -1,7 +1,6 @@
 """GBNF text to rules, in the syntax that llama.cpp reads."""
 
 import re
-from typing import NoReturn
 
 from attrs import Factory, define
 
@@ -39,19 +38,20 @@ def read(text: str) -> Rules:
         start = reader.at
         name = reader.head()
         if name in rules:
-            reader.fail(f"rule '{name}' is defined twice", start)
+            raise reader.error(f"rule '{name}' is defined twice", start)
         defined_at[name] = start
         rules[name] = reader.expression(one_line=True)
     for name, start in reader.used_at.items():
         if name not in rules:
-            reader.fail(f"rule '{name}' is not defined", start)
+            raise reader.error(f"rule '{name}' is not defined", start)
     if "root" not in rules:
-        reader.fail("the grammar has no rule 'root'", 0)
+        raise reader.error("the grammar has no rule 'root'", 0)
     flat, references = analysis.shallow(rules)
     try:
         analysis.entry_order(flat, analysis.rules_that(analysis.can_be_empty, flat, references))
     except analysis.LeftRecursionError as error:
-        reader.fail(str(error), next(defined_at[name] for name in error.cycle if name in rules))
+        start = next(defined_at[name] for name in error.cycle if name in rules)
+        raise reader.error(str(error), start) from None
     return rules
 
 
@@ -90,10 +90,10 @@ class _Reader:
         self._blank, self._head = re.compile(_BLANK), re.compile(_HEAD, re.ASCII)
         self._piece = re.compile(_PIECE)
 
-    def fail(self, message: str, at: int, error: type[Error] = GrammarError) -> NoReturn:
+    def error(self, message: str, at: int, kind: type[Error] = GrammarError) -> Error:
         line = self.text.count("\n", 0, at) + 1
         column = at - self.text.rfind("\n", 0, at)
-        raise error(f"line {line}, column {column}: {message}") from None
+        return kind(f"line {line}, column {column}: {message}")
 
     def skip_blank(self) -> bool:
         """Whether any text is left after the whitespace and comments."""
@@ -104,7 +104,7 @@ class _Reader:
     def head(self) -> str:
         if not (head := self._head.match(self.text, self.at)):
             found = self.text[self.at : self.at + 20].splitlines()[0]
-            self.fail(f"expected a rule, as in name ::= ..., but found {found!r}", self.at)
+            raise self.error(f"expected a rule, as in name ::= ..., but found {found!r}", self.at)
         self.at = head.end()
         return head[1]
 
@@ -121,7 +121,7 @@ class _Reader:
                     break
             elif kind == "count":
                 if not group.items:
-                    self.fail(f"{source} has nothing before it to repeat", start)
+                    raise self.error(f"{source} has nothing before it to repeat", start)
                 group.items[-1] = Repeat(group.items[-1], *self._count(source, start))
             elif source == "|":
                 group.end_option()
@@ -135,9 +135,9 @@ class _Reader:
                     self._atoms[source] = self._atom(kind, source, start)
                 group.items.append(self._atoms[source])
             if len(groups) - 1 > limits.NESTING or counts_in_a_row > limits.NESTING:
-                self.fail(f"nested more than {limits.NESTING} levels deep", start, LimitError)
+                raise self.error(f"nested more than {limits.NESTING} levels deep", start, LimitError)
         if len(groups) > 1:
-            self.fail("this parenthesis is never closed", groups[-1].start)
+            raise self.error("this parenthesis is never closed", groups[-1].start)
         return groups[0].close()
 
     def _atom(self, kind: str, source: str, start: int) -> Expr:
@@ -153,10 +153,10 @@ class _Reader:
         if source == ".":
             return Chars(charset.EVERYTHING)
         if source in _UNCLOSED:
-            self.fail(f"this {_UNCLOSED[source]} is never closed", start)
+            raise self.error(f"this {_UNCLOSED[source]} is never closed", start)
         if self.text.startswith("::=", start):
-            self.fail("unexpected '::=': the rule before it is unfinished, or ends in '|'", start)
-        self.fail(f"unexpected {source!r}", start)
+            raise self.error("unexpected '::=': the rule before it is unfinished, or ends in '|'", start)
+        raise self.error(f"unexpected {source!r}", start)
 
     def _character(self, source: str, at: int) -> str:
         if len(source) == 1:
@@ -164,7 +164,7 @@ class _Reader:
         if len(source) > 2 and (code := int(source[2:], 16)) <= charset.LAST:
             return chr(code)
         if source[1:] not in _ESCAPED:
-            self.fail(f"bad escape '{source}'", at)
+            raise self.error(f"bad escape '{source}'", at)
         return _ESCAPED[source[1:]]
 
     def _chars(self, source: str, start: int) -> Expr:
@@ -184,10 +184,10 @@ class _Reader:
         if not source.startswith("<["):
             return Token(source, negated)
         if not re.fullmatch(_TOKEN_IDS, source):
-            self.fail("expected token ids, as in <[5]> or <[5,7-9]>", start)
+            raise self.error("expected token ids, as in <[5]> or <[5,7-9]>", start)
         spans = [(int(ends[0]), int(ends[-1])) for ends in (s.split("-") for s in source[2:-2].split(","))]
         if any(low > high for low, high in spans):
-            self.fail("a range of token ids runs backwards", start)
+            raise self.error("a range of token ids runs backwards", start)
         ids = charset.from_ranges(spans)
         return Token(ids[0][0] if ids[0][0] == ids[-1][1] else ids, negated)
 
@@ -195,10 +195,10 @@ class _Reader:
         if source in _SHORT_COUNTS:
             return _SHORT_COUNTS[source]
         if not (count := re.fullmatch(_COUNT, source)):
-            self.fail("expected a count, as in {2}, {2,} or {2,5}", start)
+            raise self.error("expected a count, as in {2}, {2,} or {2,5}", start)
         low, high = count[1], count[3] if count[2] else count[1]
         if any(len(digits) > 20 or int(digits) > limits.REPEAT_COUNT for digits in (low, high or "0")):
-            self.fail(f"a count is larger than {limits.REPEAT_COUNT:,}", start, LimitError)
+            raise self.error(f"a count is larger than {limits.REPEAT_COUNT:,}", start, LimitError)
         if high and int(high) < int(low):
-            self.fail(f"the count {source} has its maximum below its minimum", start)
+            raise self.error(f"the count {source} has its maximum below its minimum", start)
         return int(low), int(high) if high else None

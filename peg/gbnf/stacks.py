@@ -31,7 +31,7 @@ class Stacks:
 
 
 DEAD = Stacks({}, False)
-_BOTTOM = Stacks({}, True)
+FINISHED = Stacks({}, True)
 
 _Pushes: TypeAlias = list[tuple[Place, Stacks]]
 
@@ -51,11 +51,13 @@ class Automaton:
     def __init__(self, program: Program) -> None:
         self.size = 0
         """The number of table entries and tops held, as a measure of memory."""
-        self._interned = {(frozenset(empty.tops.items()), empty.can_end): empty for empty in (DEAD, _BOTTOM)}
+        self._interned = {(frozenset(empty.tops.items()), empty.can_end): empty for empty in (DEAD, FINISHED)}
         self._unions: dict[frozenset[Stacks], Stacks] = {}
         self._states: dict[Stacks, Stacks] = {}
         self._reaches: dict[Place, _Reach] = {}
-        self.start = self._state(self._merge([(program.start, _BOTTOM)]))
+        self._twins: dict[tuple[Stacks, int, int], Stacks] = {}
+        self._program = program
+        self.start = self._state(self._merge([(program.start, FINISHED)]))
 
     def after_character(self, state: Stacks, code: int) -> Stacks:
         return self.after(state, lambda terminal: charset.contains(terminal.chars, code))
@@ -64,11 +66,26 @@ class Automaton:
         """The state once the terminals that match have consumed."""
         tops = state.tops.items()
         moved = [(top.next, below) for top, below in tops if type(top) is Terminal and matches(top)]
+        if len(moved) == 1 and moved[0][0] is RETURN:
+            return self._state(moved[0][1])
         return self._state(self._merge(moved)) if moved else DEAD
 
     def union(self, sets: Iterable[Stacks]) -> Stacks:
         distinct = frozenset(sets)
         return next(iter(distinct)) if len(distinct) == 1 else unwind(self._unite(distinct))
+
+    def within(self, stacks: Stacks, horizon: int, depth: int = 4) -> Stacks:
+        """Stacks that allow the same next `horizon` characters, with counts near the top cut to that."""
+        if not depth or self._program.largest_count < horizon:
+            return stacks
+        if (twin := self._twins.get(key := (stacks, horizon, depth))) is None:
+            pushes = [
+                (top.within(horizon) if type(top) is Count else top, self.within(below, horizon, depth - 1))
+                for top, below in stacks.tops.items()
+            ]
+            twin = self._twins[key] = self._merge(pushes, stacks.can_end)
+            self.size += 1
+        return twin
 
     def _intern(self, tops: dict[Place, Stacks], can_end: bool) -> Stacks:
         if len(tops) > 1 and Count in map(type, tops):

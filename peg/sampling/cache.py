@@ -1,0 +1,175 @@
+"""The moves and masks of one grammar and vocabulary, remembered within a bound."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Hashable
+from itertools import count
+from weakref import WeakValueDictionary
+
+from attrs import Factory, define
+
+from peg import limits
+from peg.gbnf.program import Program
+from peg.gbnf.simplify import simplify
+from peg.grammar import Grammar
+from peg.sampling.byte_automaton import Reading
+from peg.sampling.constraint import Constraint, token_ids
+from peg.sampling.index import index_of
+from peg.sampling.patterns import Pattern
+from peg.sampling.trie import Flags
+from peg.sampling.triggers import Triggers, Waiting, trigger_token
+from peg.vocabulary import Vocabulary
+
+ALL_MASK_CACHES_BYTES = 256 * 2**20
+"""Memory that the memoized masks of all grammars together may hold."""
+
+_STATE_BYTES = 700
+_MOVE_BYTES = 100
+_MASK_OVERHEAD_BYTES = 500
+
+
+@define(eq=False, weakref_slot=False)
+class State:
+    """`moves` and `mask_number` are what the cache remembers. Without them it is still a whole state."""
+
+    situation: Reading | Waiting
+    can_end: bool
+    moves: dict[int, State] = Factory(dict)
+    mask_number: int = -1
+
+
+class Cache:
+    """Reading `masks` and a state's `moves` needs no lock. All that is worked out is done under one.
+
+    The oldest masks go first. The tables are started afresh when they alone pass half the bound.
+    """
+
+    def __init__(self, grammar: Grammar, vocabulary: Vocabulary) -> None:
+        self.masks: dict[int, Flags] = {}
+        self.size = len(vocabulary)
+        self._ids = token_ids(grammar.rules, vocabulary)
+        self._program = Program(simplify(grammar.rules))
+        self._tokens = [trigger_token(each, vocabulary) for each in grammar.triggers if each.kind == "token"]
+        self._patterns = [Pattern(each) for each in grammar.triggers if each.kind != "token"]
+        self._index = index_of(vocabulary)
+        self._lock = threading.Lock()
+        self._numbers = count()
+        self._states: dict[Reading | Waiting, State] = {}
+        self._start_afresh()
+        self._triggers.check()
+        self.charged = 0
+        self.last_used = 0
+
+    @property
+    def nbytes(self) -> int:
+        return self._table_bytes() + len(self.masks) * (self.size + _MASK_OVERHEAD_BYTES)
+
+    def start(self) -> State:
+        with self._lock:
+            return self._state(
+                self._triggers.start if self._tokens or self._patterns else self._constraint.start
+            )
+
+    def after(self, state: State, token: int) -> State | None:
+        """None if the token is not allowed."""
+        with self._lock:
+            at = state.situation
+            then = (
+                self._constraint.after(at, token)
+                if isinstance(at, Reading)
+                else self._triggers.after(at, token)
+            )
+            following = then and self._state(then)
+            if following:
+                self._state(at).moves[token] = following
+                self._own_bytes += _MOVE_BYTES
+            self._keep_in_bounds()
+        return following
+
+    def mask(self, state: State) -> Flags:
+        with self._lock:
+            at = state.situation
+            key = self._constraint.mask_key(at) if isinstance(at, Reading) else self._triggers.mask_key(at)
+            state.mask_number = number = self._mask_numbers.setdefault(key, next(self._numbers))
+            if (mask := self.masks.get(number)) is None:
+                mask = self._constraint.mask(at) if isinstance(at, Reading) else self._triggers.mask(at)
+                mask.flags.writeable = False
+                self.masks[number] = mask
+            self._keep_in_bounds()
+        return mask
+
+    def _state(self, situation: Reading | Waiting) -> State:
+        if (state := self._states.get(situation)) is None:
+            can_end = isinstance(situation, Waiting) or situation.stacks.can_end
+            state = self._states[situation] = State(situation, can_end)
+            self._own_bytes += _STATE_BYTES
+        return state
+
+    def _start_afresh(self) -> None:
+        for state in self._states.values():
+            state.moves.clear()
+        self._states.clear()
+        self.masks.clear()
+        self._mask_numbers: dict[Hashable, int] = {}
+        self._own_bytes = 0
+        self._constraint = Constraint(self._program, self._ids, self._index)
+        self._triggers = Triggers(self._constraint, self._index, self._tokens, self._patterns)
+
+    def _table_bytes(self) -> int:
+        return self._own_bytes + self._constraint.nbytes + self._triggers.nbytes
+
+    def _keep_in_bounds(self) -> None:
+        if (held := self.nbytes) > limits.MASK_CACHE_BYTES // 2:
+            if self._table_bytes() > limits.MASK_CACHE_BYTES // 2:
+                self._start_afresh()
+            while self.masks and self.nbytes > limits.MASK_CACHE_BYTES:
+                del self.masks[next(iter(self.masks))]
+            held = self.nbytes
+        growth, self.charged = held - self.charged, held
+        _REGISTRY.charge(self, max(growth, 0))
+
+    def empty_if_idle(self) -> None:
+        if self._lock.acquire(blocking=False):
+            try:
+                self._start_afresh()
+                self.charged = 0
+            finally:
+                self._lock.release()
+
+
+class _Registry:
+    """Finds the cache of an equal grammar, and empties the least recently used when all hold too much."""
+
+    def __init__(self) -> None:
+        self._caches: WeakValueDictionary[Hashable, Cache] = WeakValueDictionary()
+        self._lock = threading.Lock()
+        self._clock = count()
+        self._at_most = 0
+        """Only growth is reported, so the true total is counted again when this passes the bound."""
+
+    def cache(self, grammar: Grammar, vocabulary: Vocabulary) -> Cache:
+        if (cache := grammar.attachments.get(vocabulary)) is None:
+            key = (grammar.text, grammar.triggers, index_of(vocabulary))
+            cache = self._caches.get(key) or Cache(grammar, vocabulary)
+            with self._lock:
+                cache = grammar.attachments[vocabulary] = self._caches.setdefault(key, cache)
+        cache.last_used = next(self._clock)
+        return cache
+
+    def charge(self, grown: Cache, nbytes: int) -> None:
+        with self._lock:
+            grown.last_used = next(self._clock)
+            self._at_most += nbytes
+            if self._at_most <= ALL_MASK_CACHES_BYTES:
+                return
+            caches = sorted(self._caches.values(), key=lambda cache: cache.last_used)
+            self._at_most = sum(cache.charged for cache in caches)
+            for cache in caches:
+                if self._at_most > ALL_MASK_CACHES_BYTES * 7 // 8 and (held := cache.charged):
+                    cache.empty_if_idle()
+                    self._at_most -= held - cache.charged
+
+
+_REGISTRY = _Registry()
+cache_for = _REGISTRY.cache

@@ -1,0 +1,113 @@
+"""What is worked out once for a vocabulary, whatever the grammar."""
+
+from __future__ import annotations
+
+import re
+import threading
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import NDArray
+
+from peg.sampling.byte_automaton import members
+from peg.sampling.trie import Indexes, Trie
+from peg.vocabulary import Vocabulary
+
+_JSON_STOPS = sum(1 << byte for byte in (*range(0x20), *b'"\\\x7f'))
+_SPLITS_KEPT = 16
+_MOST_STOPPED = 16_384
+
+_CUT_CHARACTER = rb"""(?x) [\xC2-\xF4] | \xE0[\xA0-\xBF] | [\xE1-\xEC\xEE\xEF][\x80-\xBF] | \xED[\x80-\x9F]
+    | (?: \xF0[\x90-\xBF] | [\xF1-\xF3][\x80-\xBF] | \xF4[\x80-\x8F] ) [\x80-\xBF]?"""
+
+
+@frozen(eq=False)
+class Split:
+    """The tokens, divided by a few ASCII stops, such as the quote and backslash inside a string.
+
+    A token without a stop is known by its length alone. Any other is a run of some length, and a tail
+    that begins with a stop; there are few different tails.
+    """
+
+    stops: int
+    lengths: NDArray[np.unsignedinteger]
+    """In characters. It is more than the longest token's for one that is stopped, empty or not UTF-8."""
+    stopped: Indexes
+    runs: list[int]
+    tails: Trie
+    cells: Indexes
+    """Each stopped token's place in a table with a row for each of `runs` and a column for each tail."""
+
+
+class TokenIndex:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.tokens = tokens = vocabulary.tokens
+        self.eos = vocabulary.eos
+        self.trie = Trie(tokens)
+        self.longest = max(map(len, tokens), default=0) or 1
+        self._lengths = np.array([_characters(token) or self.longest + 1 for token in tokens], np.intp)
+        sizes = np.fromiter(map(len, tokens), np.intp, len(tokens))
+        text = np.frombuffer(b"".join(tokens) + b"\0", np.uint8)
+        self.first_bytes: NDArray[np.uint8] = np.where(sizes, text[sizes.cumsum() - sizes], np.uint8(0))
+        """An empty token counts as one that begins with NUL."""
+        self._holders = _holders(text[:-1], np.arange(len(tokens)).repeat(sizes))
+        self._splits: dict[int, Split | None] = {}
+        self._lock = threading.Lock()
+        self.split(_JSON_STOPS)
+
+    def split(self, stops: int) -> Split | None:
+        """A split at these stops, and perhaps more. None if too many tokens hold one for it to pay."""
+        with self._lock:
+            if stops not in self._splits:
+                wider = [each for each in self._splits.values() if each and not stops & ~each.stops]
+                if len(self._splits) == _SPLITS_KEPT:
+                    del self._splits[list(self._splits)[1]]  # JSON's, the first, stays.
+                self._splits[stops] = wider[0] if wider else self._new_split(stops)
+            return self._splits[stops]
+
+    def _new_split(self, stops: int) -> Split | None:
+        holds_stop = np.zeros(len(self.tokens), np.bool_)
+        for byte in members(stops):
+            holds_stop[self._holders[byte]] = True
+        stopped = np.flatnonzero(holds_stop & (self._lengths <= self.longest))
+        if len(stopped) > _MOST_STOPPED:
+            return None
+        before_stop = re.compile(b"(?=[" + re.escape(members(stops)) + b"])").split
+        runs: dict[int, int] = {}
+        tails: dict[bytes, int] = {}
+        rows, columns = [], []
+        for token in stopped.tolist():
+            run, tail = before_stop(self.tokens[token], 1)
+            rows.append(runs.setdefault(len(run.decode()), len(runs)))
+            columns.append(tails.setdefault(tail, len(tails)))
+        lengths = np.where(holds_stop, self.longest + 1, self._lengths)
+        cells = np.array(rows, np.intp) * len(tails) + np.array(columns, np.intp)
+        narrow = np.min_scalar_type(self.longest + 1)
+        return Split(stops, lengths.astype(narrow), stopped, list(runs), Trie(list(tails)), cells)
+
+
+def _holders(text: NDArray[np.uint8], owners: Indexes) -> list[NDArray[np.int32]]:
+    """For each byte, the tokens that hold it."""
+    by_byte = owners[text.argsort(kind="stable")].astype(np.int32)
+    return np.split(by_byte, np.bincount(text, minlength=256).cumsum())
+
+
+def _characters(token: bytes) -> int:
+    """How many characters a token begins, the last perhaps cut short. 0 if no UTF-8 text begins so."""
+    try:
+        return len(token.decode())
+    except UnicodeDecodeError as error:
+        is_cut = re.fullmatch(_CUT_CHARACTER, token[error.start :])
+        return len(token[: error.start].decode()) + 1 if is_cut else 0
+
+
+_indexes: WeakKeyDictionary[Vocabulary, TokenIndex] = WeakKeyDictionary()
+_building = threading.Lock()
+
+
+def index_of(vocabulary: Vocabulary) -> TokenIndex:
+    with _building:
+        if vocabulary not in _indexes:
+            _indexes[vocabulary] = TokenIndex(vocabulary)
+        return _indexes[vocabulary]

@@ -1,0 +1,156 @@
+"""A lazy grammar before it fires: all is allowed but a token that would fire it and then break it."""
+
+from __future__ import annotations
+
+from array import array
+from bisect import bisect_right
+from collections.abc import Hashable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from peg.errors import GrammarError
+from peg.grammar import Trigger
+from peg.sampling.byte_automaton import Reading
+from peg.sampling.constraint import ENDED, Constraint
+from peg.sampling.index import TokenIndex
+from peg.sampling.patterns import Pattern
+from peg.sampling.trie import Flags, Indexes
+from peg.vocabulary import Vocabulary
+
+_RECENT = 64
+_OPENINGS_TRIED = 5000
+
+
+class Waiting(NamedTuple):
+    """Each pattern's state, and the tokens that a match could still begin in.
+
+    `before` stands for the byte before them, and is empty at the start of the output. A long list of
+    tokens is packed into `older`, which many states share.
+    """
+
+    states: tuple[int, ...]
+    before: bytes = b""
+    older: bytes = b""
+    recent: tuple[int, ...] = ()
+
+    def tokens(self) -> list[int]:
+        return [*array("i", self.older), *self.recent]
+
+
+def trigger_token(trigger: Trigger, vocabulary: Vocabulary) -> int:
+    token = vocabulary.id_of(trigger.value) if trigger.token is None else trigger.token
+    if token not in range(len(vocabulary)):
+        raise GrammarError(f"the token trigger {trigger.value or token!r} is not one token of the vocabulary")
+    return int(token or 0)
+
+
+class Triggers:
+    def __init__(
+        self, constraint: Constraint, index: TokenIndex, tokens: Sequence[int], patterns: Sequence[Pattern]
+    ) -> None:
+        self.nbytes = 0
+        self.start = Waiting((0,) * len(patterns))
+        self._constraint = constraint
+        self._index = index
+        self._tokens = tokens
+        self._patterns = patterns
+        self._firing: dict[tuple[int, ...], Indexes] = {}
+
+    def check(self) -> None:
+        """Refuses a trigger that could only ever break the grammar."""
+        unfit = [p.trigger.value for p in self._patterns if not any(self._fits(*o) for o in p.openings())]
+        for token in self._tokens:
+            if not self._constraint.after(self._constraint.start, token):
+                unfit.append(self._index.tokens[token].decode(errors="replace"))
+        if unfit:
+            raise GrammarError(
+                f"the root cannot begin with its trigger {unfit[0]!r}: a trigger is replayed into the grammar"
+            )
+
+    def after(self, waiting: Waiting, token: int) -> Waiting | Reading | None:
+        """None if the token is not allowed."""
+        if token in self._tokens:
+            return self._constraint.after(self._constraint.start, token)
+        if token in self._index.eos:
+            return ENDED
+        piece = self._index.tokens[token]
+        states = tuple(p.after(state, piece) for p, state in zip(self._patterns, waiting.states, strict=True))
+        waiting = Waiting(states, waiting.before, waiting.older, (*waiting.recent, token))
+        fired = [p for p, state in zip(self._patterns, states, strict=True) if p.fired[state]]
+        if not fired and waiting.older and len(waiting.recent) < _RECENT:
+            return waiting
+        tokens = waiting.tokens()
+        pieces = [waiting.before, *(self._index.tokens[each] for each in tokens)]
+        text, starts = b"".join(pieces), list(accumulate(map(len, pieces)))
+        for pattern in fired:
+            if (start := pattern.replay_start(text, starts[0])) is not None:
+                first = bisect_right(starts, start) - 1
+                if start == starts[first]:
+                    return self._replay(b"", tokens[first:])
+                return self._replay(text[start : starts[first + 1]], tokens[first + 1 :])
+        keep_from = min((p.earliest_start(text, starts[0]) for p in self._patterns), default=len(text))
+        first = bisect_right(starts, keep_from) - 1
+        return self._keeping(states, text[: starts[first]][-1:], tokens[first:])
+
+    def mask_key(self, waiting: Waiting) -> Hashable:
+        """States with equal keys have equal masks."""
+        return waiting if len(self._firing_tokens(waiting)) else "free"
+
+    def mask(self, waiting: Waiting) -> Flags:
+        mask = np.ones(len(self._index.tokens), np.bool_)
+        for token in self._firing_tokens(waiting).tolist():
+            mask[token] = self.after(waiting, token) is not None
+        return mask
+
+    def _keeping(self, states: tuple[int, ...], before: bytes, tokens: list[int]) -> Waiting:
+        if before and not any(pattern.sees_previous_byte for pattern in self._patterns):
+            before = b" "
+        if len(tokens) < _RECENT:
+            return Waiting(states, before, b"", tuple(tokens))
+        self.nbytes += 4 * len(tokens)
+        return Waiting(states, before, array("i", tokens).tobytes())
+
+    def _replay(self, piece: bytes, tokens: list[int]) -> Reading | None:
+        reading = self._constraint.after_bytes(self._constraint.start, piece)
+        for token in tokens:
+            if reading and self._index.tokens[token]:
+                reading = self._constraint.after(reading, token)
+        return reading
+
+    def _firing_tokens(self, waiting: Waiting) -> Indexes:
+        if waiting.states not in self._firing:
+            fires = np.zeros(len(self._index.tokens), np.bool_)
+            for pattern, state in zip(self._patterns, waiting.states, strict=True):
+                fires |= pattern.fired.take(self._index.trie.end_states(pattern.table, state))
+            self._firing[waiting.states] = tokens = np.flatnonzero(fires)
+            self.nbytes += 300 + tokens.nbytes
+        return self._firing[waiting.states]
+
+    def _fits(self, table: NDArray[np.int16], accepting: Flags) -> bool:
+        """Whether the grammar can begin with some text of the automaton. In doubt, it can."""
+        constraint, pieces = self._constraint, self._index.tokens
+        named = [token for low, high in constraint.named for token in range(low, min(high + 1, len(pieces)))]
+        dead = len(table) - 1
+        pending = [(0, constraint.start)]
+        seen = set(pending)
+        while pending and len(seen) < _OPENINGS_TRIED:
+            state, reading = pending.pop()
+            if accepting[state] or constraint.takes_unnamed_tokens(reading):
+                return True
+            moves = [
+                (int(table[state, byte]), constraint.after_bytes(reading, bytes([byte])))
+                for byte in np.flatnonzero(table[state] != dead).tolist()
+            ]
+            for token in named:
+                target = state
+                for byte in pieces[token]:
+                    target = int(table[target, byte])
+                moves.append((target, constraint.after(reading, token)))
+            for target, following in moves:
+                if target != dead and following and (target, following) not in seen:
+                    seen.add((target, following))
+                    pending.append((target, following))
+        return bool(pending)
