@@ -125,6 +125,7 @@ def test_of_length(bounds):
     [
         lambda: automata.of_length(0, limits.AUTOMATON_STATES),
         lambda: from_texts(["a" * 1_000_000]),
+        lambda: from_texts(map(chr, range(0x10000, 0x40000))),
         lambda: from_expression(repeat(Text("a"), 10**9, 10**9)),
         lambda: from_expression(seq(repeat(alt("a", "b")), "a", repeat(alt("a", "b"), 40, 40))),
     ],

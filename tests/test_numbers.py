@@ -63,6 +63,12 @@ def test_a_spelling_that_rounds_onto_an_exclusive_bound_is_refused(text):
     assert not number_automaton(**bounds, exclusive_minimum=True, exclusive_maximum=True).accepts(text)
 
 
+def test_the_float_beside_an_exclusive_bound_that_is_no_float():
+    dfa = number_automaton(integer=False, maximum=Decimal(2**53 + 1), exclusive_maximum=True)
+    assert dfa.accepts(repr(2.0**53))
+    assert not dfa.accepts(repr(2.0**53 + 2))
+
+
 @pytest.mark.parametrize("text", ["", "-", "01", "1.", ".5", "+1", "1e", "1e+-1", "1.2.3", "--1"])
 def test_only_json_spellings(text):
     assert not number_automaton(integer=False).accepts(text)

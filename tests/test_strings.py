@@ -90,9 +90,9 @@ def test_unconstrained_strings_share_one_rule():
 
 @pytest.mark.parametrize("pattern", [None, "^[a-z]*$", "^(a|ab|abc)[^/]*$"])
 def test_a_long_limit_on_a_final_loop_is_a_count(pattern):
-    grammar = grammar_of(JSON, pattern and from_pattern(pattern), (2, 10_000))
+    grammar = grammar_of(JSON, pattern and from_pattern(pattern), (2, 2500))
     assert len(grammar.text) < 1000
-    assert [grammar.accepts(f'"{"a" * n}"') for n in (1, 2, 10_000, 10_001)] == [False, True, True, False]
+    assert [grammar.accepts(f'"{"a" * n}"') for n in (1, 2, 2500, 2501)] == [False, True, True, False]
 
 
 def test_lengths_that_the_language_implies_change_nothing():

@@ -2,15 +2,26 @@
 
 from collections.abc import Iterable
 
+from peg.automata.budget import Budget
 from peg.charset import LAST, CharSet
+from peg.errors import LimitError
+
+ALPHABET_PIECES = 8192
+"""Ranges of characters that one automaton tells apart. All of Unicode's letters take under 1,500."""
 
 
 class Alphabet:
     """Cuts the code points wherever one of some sets begins or ends. Each piece is one bit."""
 
-    def __init__(self, sets: Iterable[CharSet]) -> None:
-        distinct = set(sets)
+    def __init__(self, sets: Iterable[CharSet], budget: Budget) -> None:
+        self._budget = budget
+        given = list(sets)
+        budget.spend(sum(map(len, given)) // 16)
+        distinct = set(given)
+        budget.spend(sum(map(len, distinct)))
         cuts = {cut for chars in distinct for low, high in chars for cut in (low, high + 1)}
+        if len(cuts) > ALPHABET_PIECES:
+            raise LimitError(f"a character automaton has more than {ALPHABET_PIECES:,} ranges of characters")
         self._cuts = sorted(cuts | {0, LAST + 1})
         place = {cut: index for index, cut in enumerate(self._cuts)}
         self.everything = (1 << place[LAST + 1]) - 1
@@ -23,6 +34,7 @@ class Alphabet:
     def chars(self, mask: int) -> CharSet:
         if mask not in self._sets:
             self._sets[mask] = tuple(self._ranges(mask))
+            self._budget.spend(2 * len(self._sets[mask]))
         return self._sets[mask]
 
     def _ranges(self, mask: int) -> Iterable[tuple[int, int]]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import TypeAlias, TypeGuard
 
-from peg.automata.budget import CACHED, check_states
+from peg.automata.budget import CACHED, STATE_COST, Budget, check_states
 from peg.automata.dfa import Dfa
 from peg.automata.lengths import length_range
 from peg.expressions import EMPTY, Chars, Expr, Repeat, Seq, alt, children, optional, repeat, seq
@@ -39,8 +39,10 @@ def _with_lengths(dfa: Dfa, least: int, most: int | None) -> Graph:
     counted = _countable_loops(dfa, least, most)
     nodes, numbers = [(0, 0)], {(0, 0): 0}
     graph: Graph = {START: {0: EMPTY}}
+    budget = Budget()
     for number, (state, length) in enumerate(nodes):
         check_states(number)
+        budget.spend(STATE_COST * len(labels[state]))
         row = graph[number] = {}
         if state in counted:
             row[END] = repeat(labels[state][0][0], max(0, least - length), most and most - length)

@@ -61,8 +61,8 @@ class _Unfolding:
         self._pending: list[_Thread] = []
         self._behind = {condition.before for condition in source.conditions.values()} - {ANYTHING}
         automata = self._behind | {condition.after for condition in source.conditions.values()}
-        labels = [chars for moves in source.moves for chars, _ in moves]
-        self._alphabet = Alphabet(labels + [chars for dfa in automata for chars in dfa.labels()])
+        labels = source.labels() + [chars for dfa in automata for chars in dfa.labels()]
+        self._alphabet = Alphabet(labels, source.budget)
 
     def language(self, entry: int, preceding: str) -> Dfa:
         behind = frozenset((dfa, state) for dfa in self._behind if (state := dfa.run(preceding)) is not None)

@@ -121,7 +121,8 @@ _DEAD = -1
 
 @lru_cache(CACHED)
 def _product(first: Dfa, second: Dfa, keeps: Callable[[bool, bool], bool]) -> Dfa:
-    alphabet, budget = Alphabet([*first.labels(), *second.labels()]), Budget()
+    budget = Budget()
+    alphabet = Alphabet([*first.labels(), *second.labels()], budget)
     first_rows = _rows(first, alphabet, complete=keeps(False, True))
     second_rows = _rows(second, alphabet, complete=keeps(True, False))
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from peg import charset
 from peg.automata.alphabet import Alphabet
-from peg.automata.budget import CACHED, Budget
+from peg.automata.budget import CACHED, STATE_COST, Budget
 from peg.automata.dfa import ANYTHING, Dfa, State, explore
 from peg.automata.nfa import FINAL, Nfa
 from peg.expressions import Expr
@@ -26,8 +26,11 @@ def from_texts(texts: Iterable[str]) -> Dfa:
 
 @lru_cache(CACHED)
 def _from_texts(texts: frozenset[str]) -> Dfa:
-    sets = {character: charset.of(character) for character in set("".join(texts))}
-    alphabet, budget = Alphabet(sets.values()), Budget()
+    budget = Budget()
+    characters = set("".join(texts))
+    budget.spend(STATE_COST * len(characters))
+    sets = {character: charset.of(character) for character in characters}
+    alphabet = Alphabet(sets.values(), budget)
 
     def moves(endings: frozenset[str]) -> list[tuple[int, frozenset[str]]]:
         budget.spend(sum(1 + len(ending) // 128 for ending in endings))
@@ -46,7 +49,8 @@ def from_steps(
     accepts: Callable[[State], bool],
 ) -> Dfa:
     """The language of a machine that reads only these characters. `step` gives None to refuse one."""
-    alphabet, budget = Alphabet(map(charset.of, characters)), Budget()
+    budget = Budget()
+    alphabet = Alphabet(map(charset.of, characters), budget)
     masks = [(character, alphabet.masks[charset.of(character)]) for character in characters]
 
     def moves(state: State) -> list[tuple[int, State]]:

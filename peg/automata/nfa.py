@@ -23,6 +23,9 @@ class Nfa:
         self.skips: list[list[int]] = [[]]
         self.budget = budget
 
+    def labels(self) -> list[CharSet]:
+        return [chars for moves in self.moves for chars, _ in moves]
+
     def node(self, moves: Iterable[tuple[CharSet, int]] = (), skips: Iterable[int] = ()) -> int:
         self.budget.spend(STATE_COST)
         self.moves.append(list(moves))
@@ -86,7 +89,7 @@ class Nfa:
 
 class _Subsets:
     def __init__(self, nfa: Nfa, decisive: int | None) -> None:
-        self._alphabet = Alphabet(chars for moves in nfa.moves for chars, _ in moves)
+        self._alphabet = Alphabet(nfa.labels(), nfa.budget)
         self._moves = [[(self._alphabet.masks[chars], node) for chars, node in moves] for moves in nfa.moves]
         self._skips = nfa.skips
         self._decisive = decisive
@@ -112,7 +115,7 @@ class _Subsets:
             if mask & covered:
                 shared = [(part & mask, nodes.union(targets)) for part, nodes in parts if part & mask]
                 parts = [(part & ~mask, nodes) for part, nodes in parts if part & ~mask] + shared
-                self._budget.spend((len(parts) + sum(len(nodes) for _, nodes in shared)) // 4)
+                self._budget.spend(len(parts) + sum(len(nodes) for _, nodes in shared) // 4)
             if mask & ~covered:
                 parts.append((mask & ~covered, frozenset(targets)))
             covered |= mask

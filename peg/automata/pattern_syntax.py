@@ -1,5 +1,7 @@
 """Reads an ECMA-262 pattern, with the slips that browsers forgive, as an expression."""
 
+import re
+
 from attrs import frozen
 
 from peg import charset, limits
@@ -39,10 +41,12 @@ class Pattern:
 
 def read_pattern(text: str, budget: Budget) -> Pattern:
     budget.spend(_CHARACTER_COST * len(text))
+    budget.spend(_PROPERTY_COST * len(set(re.findall(r"\\[pP]\{[^{}]*\}", text))))
     return _Reader(text, budget).pattern()
 
 
 _CHARACTER_COST = 10
+_PROPERTY_COST = 10_000  # Each takes a pass over all of Unicode.
 _QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _ASSERTION_ESCAPES = {"\\A": START, "\\Z": END, "\\z": END}
 

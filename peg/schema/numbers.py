@@ -7,7 +7,7 @@ an optional fraction, as `json.dumps` writes them. No automaton can weigh the ot
 import math
 from collections.abc import Callable
 from decimal import MAX_PREC, Context, Decimal
-from functools import cache, lru_cache, reduce
+from functools import lru_cache, reduce
 from operator import or_
 from typing import TypeAlias
 
@@ -57,20 +57,6 @@ def number_automaton(
 def spellings_of(value: Decimal) -> Dfa:
     """Every spelling of one value."""
     return _signed(_spellings, value, value)
-
-
-@cache
-def whole_numbers() -> Dfa:
-    """Spellings whose value is certainly integral: `5`, `5.0`, `1.5e+20`."""
-    return from_pattern(
-        r"^-?(?:(?:0|[1-9]\d*)(?:\.0+)?|[1-9](?:\.\d{1,16})?[eE]\+?0*(?:1[6-9]|[2-9]\d|[12]\d\d))$"
-    )
-
-
-@cache
-def fractional_numbers() -> Dfa:
-    """Spellings whose value is certainly not integral: `5.5`, `1e-07`."""
-    return from_pattern(r"^-?(?:(?:0|[1-9]\d*)\.\d*[1-9]\d*|[1-9](?:\.\d+)?[eE]-0*[1-9]\d?)$")
 
 
 @lru_cache(CACHED)
@@ -123,7 +109,8 @@ def _least_float(bound: Decimal, exclusive: bool) -> Decimal:
         return bound
     nearest = float(bound)
     written = Decimal(repr(nearest))
-    meets = not exclusive and (written == bound or min(written, Decimal(nearest)) >= bound)
+    value = bound if written == bound else min(written, Decimal(nearest))
+    meets = value > bound if exclusive else value >= bound
     return written if meets else Decimal(repr(math.nextafter(nearest, math.inf)))
 
 
