@@ -84,6 +84,7 @@ class ArgumentList:
     def _strings(self, shapes: Shapes, read_as: Kinds, hint: str) -> Expr:
         """With `after_value`."""
         strings = [shape for shape in shapes if isinstance(shape, String)]
+        self._values.normal.budget.spend(len(shapes) * (1 + len(read_as.values)) // 8 if strings else 0)
         is_marked = self._style.before_string is not None
         safe = safe_strings(read_as, shapes) if strings and not is_marked else ANYTHING
         self._values.warn(*(message for shape in strings for message in shape.gaps))

@@ -51,8 +51,14 @@ class Node:
         """Another schema that stands in this place, for a part of what this one means."""
         return evolve(self, value=value, is_schema=True, children={})
 
+    def as_constant(self) -> Node:
+        """The schema that allows only the value in this place."""
+        return evolve(self, value={"const": self.value}, is_schema=True, children={"const": self})
+
     def without(self, keyword: str) -> Node:
-        return self.rewritten({key: value for key, value in self.value.items() if key != keyword})
+        """The children stay those of the whole schema, which is what a reference from them must find."""
+        rest = {key: value for key, value in self.value.items() if key != keyword}
+        return evolve(self, value=rest, children={key: self[key] for key in rest})
 
     def check_depth(self) -> None:
         if self.depth > limits.NESTING:

@@ -18,6 +18,10 @@ def is_number(value: object) -> bool:
     return isinstance(value, int) and not isinstance(value, bool) and abs(value) < _TOO_LARGE
 
 
+def is_object(value: object) -> bool:
+    return isinstance(value, dict) and all(isinstance(key, str) for key in value)
+
+
 def number(node: Node, keyword: str) -> Decimal | None:
     if not node.has(keyword):
         return None
@@ -62,8 +66,6 @@ def texts(node: Node, keyword: str) -> list[str]:
 def entries(node: Node, keyword: str) -> list[Node]:
     if not node.has(keyword):
         return []
-    if not isinstance(node.value[keyword], dict) or not all(
-        isinstance(key, str) for key in node.value[keyword]
-    ):
+    if not is_object(node.value[keyword]):
         raise node[keyword].error("must be an object")
     return node[keyword].children()

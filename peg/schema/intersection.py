@@ -86,6 +86,10 @@ def _values(first: Scalar, second: Scalar, budget: Budget) -> dict[str, Any]:
         budget.spend((len(first.excluded) + len(second.excluded)) // 16)
         return {}
     budget.spend(len(first.values) // 2)
+    if isinstance(second, String):
+        budget.spend(len(second.patterns + second.formats) * sum(map(len, first.values)) // 3)
+    elif second.values is None:
+        budget.spend(len(first.values) * len(second.steps + second.avoided_steps))
     return {"values": dict.fromkeys(filter(second.allows, first.values))}
 
 

@@ -1,7 +1,6 @@
 """The shapes that one schema's own keywords allow, leaving aside those that combine schemas."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from attrs import evolve
 
@@ -55,9 +54,9 @@ class Keywords:
         if node.has("enum"):
             if not fields.is_list(node, "enum"):
                 raise node["enum"].error("must be an array")
-            shapes = intersect(self._constants(node["enum"], node.value["enum"]), shapes, self._budget)
+            shapes = intersect(self._enum(node["enum"]), shapes, self._budget)
         if node.has("const"):
-            shapes = intersect(self._constants(node["const"], [node.value["const"]]), shapes, self._budget)
+            shapes = intersect((self._constant(node["const"]),), shapes, self._budget)
         gaps = [gap(node[keyword], "it is not supported") for keyword in _UNSUPPORTED if node.has(keyword)]
         if node.value.get("required") is True:
             gaps.append(gap(node["required"], "it must be a list of keys, in the object around this schema"))
@@ -77,40 +76,39 @@ class Keywords:
     def _subschema(self, node: Node, keyword: str) -> Schema:
         return self._schema_of(node[keyword]) if node.has(keyword) else TRUE
 
-    def _constants(self, source: Node, values: Iterable[Any]) -> Shapes:
+    def _enum(self, source: Node) -> Shapes:
+        self._budget.spend(len(source.value))
         strings: dict[str, None] = {}
         numbers: dict[float, None] = {}
         rest: list[Shape] = []
-        for value in values:
-            self._budget.spend(1)
+        for index, value in enumerate(source.value):
             if isinstance(value, str):
                 strings[value] = None
             elif fields.is_number(value):
                 numbers[value] = None
             else:
-                rest.append(self._constant(source, value))
+                rest.append(self._constant(source[index]))
         scalars = (String(values=strings, sources=(source,)), Number(values=numbers, sources=(source,)))
         return distinct([*(shape for shape in scalars if shape.values), *rest])
 
-    def _constant(self, source: Node, value: object) -> Shape:
-        def exactly(part: object) -> Schema:
-            self._budget.spend(2)
-            return self._schema_of(source.rewritten({"const": part}))
-
+    def _constant(self, source: Node) -> Shape:
+        value, sources = source.value, (source,)
         if value is None:
             return UNLIMITED["null"]
         if isinstance(value, bool):
             return Boolean(values=(value,))
-        if isinstance(value, list | tuple):
-            return Array(prefix=tuple(map(exactly, value)), items=FALSE, min=len(value), sources=(source,))
-        if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-            return Object(
-                properties={key: exactly(part) for key, part in value.items()},
-                required=frozenset(value),
-                others=(KeyRule(ANYTHING, FALSE),),
-                sources=(source,),
-            )
-        raise source.error("holds something that is not a JSON value")
+        if isinstance(value, str):
+            return String(values={value: None}, sources=sources)
+        if fields.is_number(value):
+            return Number(values={value: None}, sources=sources)
+        if not (isinstance(value, list | tuple) or fields.is_object(value)):
+            raise source.error("is not a JSON value")
+        self._budget.spend(4 + 4 * len(value))
+        parts = {part.key: self._schema_of(part.as_constant()) for part in source.children()}
+        if isinstance(value, dict):
+            closed = (KeyRule(ANYTHING, FALSE),)
+            return Object(properties=parts, required=frozenset(value), others=closed, sources=sources)
+        return Array(prefix=tuple(parts.values()), items=FALSE, min=len(value), sources=sources)
 
     def _string(self, node: Node) -> String:
         shape = String(min=fields.count(node, "minLength") or 0, max=fields.count(node, "maxLength"))

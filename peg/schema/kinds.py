@@ -48,9 +48,8 @@ class Kinds:
         return Kinds(kinds, tuple(dict.fromkeys([*other.among(self.values), *self.among(other.values)])))
 
     def has_kind_of(self, text: str) -> bool:
-        if text[0] in _KIND_OF:
-            return _KIND_OF[text[0]] in self.kinds
-        return "number" in self.kinds or ("integer" in self.kinds and _is_whole(text))
+        kind = kind_of(text)
+        return kind in self.kinds or (kind == "number" and "integer" in self.kinds and _is_whole(text))
 
     def among(self, texts: Iterable[str]) -> list[str]:
         """Those of the JSON texts that it allows."""
@@ -220,6 +219,11 @@ def _union(options: list[Kinds]) -> Kinds:
 
 def _or_everything(kinds: Kinds | None) -> Kinds:
     return kinds if kinds and (kinds.kinds or kinds.values) else EVERYTHING
+
+
+def kind_of(text: str) -> str:
+    """The kind of the value that a JSON text spells. An integer's is `number`."""
+    return _KIND_OF.get(text[0], "number")
 
 
 def _is_whole(number: str) -> bool:

@@ -1,8 +1,11 @@
 """Which keys an object's shape comes to, once it is closed or left open."""
 
+from functools import reduce
+from operator import or_
+
 from attrs import evolve, frozen
 
-from peg.automata import ANYTHING, Dfa, from_texts
+from peg.automata import ANYTHING, NOTHING, Dfa, from_pattern, from_texts
 from peg.errors import LimitError
 from peg.schema.budget import SCHEMA_CASES, Budget
 from peg.schema.intersection import meet
@@ -81,12 +84,10 @@ class Layouts:
         return Layout(shape, named, names, others)
 
     def _disjoint(self, shape: Object, allowed: tuple[Dfa, ...]) -> list[KeyRule]:
-        if not allowed:
-            return []
-        keys = ANYTHING if ANYTHING in allowed else allowed[0]
-        for language in allowed[1:] if keys is not ANYTHING else ():
-            keys |= language
-        groups = [KeyRule(keys, TRUE)]
+        keys = ANYTHING if ANYTHING in allowed else reduce(or_, allowed, NOTHING)
+        if any(rule.keys != ANYTHING for rule in shape.others):
+            keys &= from_pattern("^.*$")  # Validators differ on what `.` and `$` make of a line break.
+        groups = [] if keys.is_empty else [KeyRule(keys, TRUE)]
         for rule in shape.others:
             self._budget.spend(20 * len(groups))
             groups = [part for group in groups for part in _split(group, rule)]

@@ -1,11 +1,12 @@
 """Raw strings that a parser would take for a value of another type, which the schema might refuse."""
 
+import json
 from collections.abc import Iterator
 from functools import lru_cache
 
 from peg.automata import ANYTHING, Dfa, from_pattern
-from peg.schema.kinds import EVERYTHING, Kinds
-from peg.schema.shapes import INTEGER, UNLIMITED, Shapes
+from peg.schema.kinds import EVERYTHING, Kinds, kind_of
+from peg.schema.shapes import INTEGER, UNLIMITED, Boolean, Number, Shapes
 
 _SPELLINGS = {
     "null": "null|None",
@@ -16,7 +17,6 @@ _SPELLINGS = {
     "object": r"\{[\s\S]*\}",
 }
 _QUOTED = r"""["'][\s\S]*["']"""
-_KIND_OF = {"n": "null", "t": "boolean", "f": "boolean", "[": "array", "{": "object"}
 
 
 def safe_strings(read_as: Kinds, shapes: Shapes) -> Dfa:
@@ -28,10 +28,19 @@ def _risks(read_as: Kinds, shapes: Shapes) -> Iterator[str]:
     unlimited = {kind for kind, shape in UNLIMITED.items() if shape in shapes}
     if INTEGER in shapes or "number" in unlimited:
         unlimited.add("integer")
-    tried = read_as.kinds | {_KIND_OF.get(text[0], "number") for text in read_as.values if text[0] != '"'}
+    tried = read_as.kinds | {kind_of(text) for text in read_as.values if not _is_allowed(text, shapes)}
     yield from (pattern for kind, pattern in _SPELLINGS.items() if kind in tried - unlimited)
     if read_as == EVERYTHING and "string" not in unlimited:
         yield _QUOTED
+
+
+def _is_allowed(text: str, shapes: Shapes) -> bool:
+    """False where it is not sure."""
+    if (kind := kind_of(text)) == "number":
+        return any(isinstance(shape, Number) and shape.allows(json.loads(text)) for shape in shapes)
+    if kind == "boolean":
+        return any(isinstance(shape, Boolean) and (text == "true") in shape.values for shape in shapes)
+    return False
 
 
 @lru_cache(128)

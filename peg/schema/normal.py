@@ -69,7 +69,9 @@ class NormalForm:
 
     def _apply(self, shapes: Shapes, clause: Clause, view: _View) -> Recursive[Shapes]:
         after: Shapes
-        if isinstance(clause, Not):
+        if self.budget.is_low and len(shapes) > len(ANY):
+            after = _loosened(shapes, clause.cause, _TOO_MANY)
+        elif isinstance(clause, Not):
             after = self._exclude(shapes, clause, view)
         elif isinstance(clause, Choice):
             after = yield self._choose(shapes, clause, view)
@@ -80,9 +82,9 @@ class NormalForm:
 
     def _within_bounds(self, before: Shapes, after: Shapes, cause: Node) -> Shapes:
         """One list of options may be of any length, but a kind whose cases multiply goes back a step."""
+        self.budget.spend(sum(1 + len(shape.gaps) // 8 for shape in after) // 4)
         if len(after) <= SCHEMA_CASES:
             return after
-        self.budget.spend(len(after) // 8)
         had, has = Counter(map(type, before)), Counter(map(type, after))
         crowded = {kind for kind in had if had[kind] > 1 and has[kind] > max(SCHEMA_CASES, had[kind])}
         kept = [shape.with_gaps(gap(cause, _TOO_MANY)) for shape in before if type(shape) in crowded]
@@ -104,14 +106,11 @@ class NormalForm:
         rivals = [self._shapes(option, view.inner) for option in choice.options]
         if self._are_tagged(rivals, view):
             return cases
-        return [
-            self._subtract(
-                case, [rival for other in rivals[:n] + rivals[n + 1 :] for rival in other], choice.cause, view
-            )
-            if not self.budget.is_low
-            else _loosened(case, choice.cause, _TOO_MANY)
-            for n, case in enumerate(cases)
-        ]
+        exclusive = []
+        for n, case in enumerate(cases):
+            others = (rival for k, other in enumerate(rivals) if k != n for rival in other)
+            exclusive.append(self._subtract(case, others, choice.cause, view))
+        return exclusive
 
     def _are_tagged(self, options: list[Shapes], view: _View) -> bool:
         """Whether constants, alone or at one required key, tell all the options apart. A quick first test."""
@@ -137,7 +136,9 @@ class NormalForm:
         return self._subtract(shapes, self._shapes(negated.schema, view.inner), negated.cause, view)
 
     def _subtract(self, shapes: Shapes, rivals: Iterable[Shape], cause: Node, view: _View) -> Shapes:
-        for rival in rivals:
+        for rival in rivals if shapes else ():
+            if self.budget.is_low:
+                return _loosened(shapes, cause, _TOO_MANY)
             self.budget.spend(1 + len(shapes) // 4)
             rest = distinct(
                 piece for shape in shapes for piece in self._difference(shape, rival, cause, view)
@@ -152,8 +153,6 @@ class NormalForm:
     def _difference(self, shape: Shape, rival: Shape, cause: Node, view: _View) -> Shapes:
         if type(shape) is not type(rival):
             return (shape,)
-        if self.budget.is_low:
-            return _loosened([shape], cause, _TOO_MANY)
         if not (common := meet(shape, rival, self.budget)) or self._is_empty(common, view):
             return (shape,)
         if view.closed and (lacking := _lacking_a_key_of(rival, shape)):

@@ -9,7 +9,7 @@ from functools import reduce
 from attrs import evolve
 
 from peg import charset
-from peg.automata import ANYTHING, Dfa, from_expression, from_texts
+from peg.automata import ANYTHING, Dfa, from_expression, from_pattern, from_texts
 from peg.dialect import Dialect, Quote
 from peg.errors import LimitError, SchemaError
 from peg.expressions import NEVER, Chars, Expr, alt, optional, repeat, seq
@@ -17,7 +17,7 @@ from peg.gbnf.from_automaton import compact_rules
 from peg.gbnf.ruleset import RuleSet
 from peg.schema.budget import Budget
 from peg.schema.numbers import multiple_automaton, number_automaton, spellings_of
-from peg.schema.shapes import ONE, Boolean, Bound, Number, Shape, String, decimal
+from peg.schema.shapes import ONE, Boolean, Bound, Number, Shape, String, countable, decimal
 from peg.schema.strings import string_literal, string_rules
 
 _DIGIT = Chars(charset.of("0123456789"))
@@ -82,6 +82,7 @@ class Scalars:
 
     def string(self, shape: String, quote: Quote | None, hint: str, within: Dfa = ANYTHING) -> Expr:
         """Only strings of `within`, whatever limits of the shape have to be given up."""
+        shape = countable(shape)
         for simpler, dropped in _ever_simpler(shape):
             try:
                 language = reduce(operator.and_, simpler.patterns + simpler.formats, within)
@@ -91,7 +92,7 @@ class Scalars:
             except LimitError:
                 self._budget.spend_on_failed_automaton()
             else:
-                self._warn(*(shape.gaps_for(dropped, _TOO_LARGE) if dropped else ()))
+                self._warn(*shape.gaps, *(shape.gaps_for(dropped, _TOO_LARGE) if dropped else ()))
                 return written
         raise LimitError(
             f"{self._budget.pointer}: the keys or strings allowed here need too large an automaton"
@@ -144,7 +145,7 @@ class Scalars:
 
 
 def unwritable(text: str, owner: Shape) -> SchemaError:
-    places = [source for source in owner.sources if source.key in ("enum", "const", "properties", "required")]
+    places = owner.sources_among(("enum", "const", "properties", "required"))
     return SchemaError(f"{places[0].pointer if places else '#'}: this format cannot write {text[:100]!r}")
 
 
@@ -158,9 +159,10 @@ def _between(low: Bound | None, high: Bound | None, *, is_integer: bool = False)
     )
 
 
-def _less(language: Dfa, removed: Dfa) -> Dfa:
-    """The automaton of a step knows only the spellings without an exponent."""
-    return (language & from_expression(_DECIMAL)) - removed
+def _less(language: Dfa, multiples: Dfa) -> Dfa:
+    """Multiples are known only without an exponent, and where a float cannot round to a whole number."""
+    nearly_whole = from_pattern(r"(?:\d{11}\.|[1-9]\d*\.0{5})\d*[1-9]|\.9{5}|\d{15}\.")
+    return (language & from_expression(_DECIMAL)) - nearly_whole - multiples
 
 
 def _ever_simpler(shape: String) -> Iterator[tuple[String, tuple[str, ...]]]:

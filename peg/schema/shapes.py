@@ -9,11 +9,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
-from typing import Self, TypeAlias
+from typing import Self, TypeAlias, TypeVar
 
 from attrs import Factory, evolve, frozen
 
+from peg import limits
 from peg.automata import Dfa
+from peg.errors import LimitError
 from peg.schema.document import Node
 from peg.schema.terms import TRUE, Schema, both
 
@@ -39,10 +41,12 @@ class Shape:
     def with_gaps(self, *gaps: str) -> Self:
         return evolve(self, gaps=tuple(dict.fromkeys(self.gaps + gaps))) if gaps else self
 
+    def sources_among(self, keywords: tuple[str, ...]) -> tuple[Node, ...]:
+        """Those of the keywords that made this shape, or else all that did."""
+        return tuple(source for source in self.sources if source.key in keywords) or self.sources
+
     def gaps_for(self, keywords: tuple[str, ...], reason: str) -> list[str]:
-        """Warnings for those of the keywords that made this shape, or else for all that did."""
-        named = [source for source in self.sources if source.key in keywords]
-        return [gap(source, reason) for source in named or self.sources]
+        return [gap(source, reason) for source in self.sources_among(keywords)]
 
 
 @frozen(eq=False, kw_only=True)
@@ -109,6 +113,20 @@ class Sized(Shape):
 
     def fits(self, size: int) -> bool:
         return self.min <= size and (self.max is None or size <= self.max)
+
+
+S = TypeVar("S", bound=Sized)
+
+
+def countable(shape: S) -> S:
+    """The shape without a greatest size that no grammar can count to."""
+    if shape.min > limits.REPEAT_COUNT:
+        pointer = shape.sources_among(("minLength", "minItems", "minProperties"))[0].pointer
+        raise LimitError(f"{pointer}: asks for a size above {limits.REPEAT_COUNT:,}")
+    if shape.max is None or shape.max <= limits.REPEAT_COUNT:
+        return shape
+    gaps = shape.gaps_for(("maxLength", "maxItems", "maxProperties"), f"it is above {limits.REPEAT_COUNT:,}")
+    return evolve(shape, max=None).with_gaps(*gaps)
 
 
 @frozen(eq=False, kw_only=True)

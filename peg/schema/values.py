@@ -5,9 +5,8 @@ from typing import Protocol
 
 from attrs import evolve
 
-from peg import charset, limits
+from peg import charset
 from peg.dialect import NOT_IN_BARE_KEY, Dialect
-from peg.errors import LimitError
 from peg.expressions import EMPTY, NEVER, Chars, Expr, Ref, alt, optional, repeat, seq
 from peg.gbnf.ruleset import RuleSet
 from peg.recursion import Recursive, unwind
@@ -19,14 +18,14 @@ from peg.schema.layout import Layout, Layouts
 from peg.schema.members import COUNTED_KEYS, Member, Members
 from peg.schema.normal import NormalForm
 from peg.schema.scalars import Scalars
-from peg.schema.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, gap
+from peg.schema.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, countable, gap
 from peg.schema.terms import FALSE, TRUE, Schema, both
 
 INDENT = 64
 """Spaces or tabs after a line break between the parts of a value."""
 
 _UNORDERED_KEYS = 4
-"""So many may come in any order, where the schema has no `properties` to give them one."""
+"""So many may come in any order, where `properties` does not give each of them a place."""
 
 
 class Syntax(Protocol):
@@ -105,13 +104,12 @@ class Values:
         return seq(brackets[0], self._space, optional(inside) if may_be_empty else inside, brackets[1])
 
     def _array(self, shape: Array, hint: str) -> Recursive[Expr]:
-        places = []
+        shape, places = countable(shape), []
+        self.warn(*shape.gaps)
         for index, schema in enumerate(shape.prefix[: shape.max]):
             places.append((yield self.value(schema, f"{hint}-{index + 1}")))
         rest = yield self.value(shape.items, f"{hint}-item")
-        items = Items(
-            self.rules, hint, self.separator, places, rest, shape.min, self.bounded(shape, "maxItems")
-        )
+        items = Items(self.rules, hint, self.separator, places, rest, shape.min, shape.max)
         if shape.needs:
             return self._enclosed("[]", (yield self._containing(shape, items)), False)
         written = self._enclosed("[]", items.some(), not shape.min)
@@ -125,27 +123,21 @@ class Values:
         witness = yield self.value(both(shape.items, need.schema), f"{items.hint}-match")
         return items.containing(witness)
 
-    def bounded(self, shape: Array | Object, keyword: str) -> int | None:
-        """The shape's greatest size, if a grammar can count so far."""
-        if shape.min > limits.REPEAT_COUNT:
-            pointer = shape.sources[0].pointer.rpartition("/")[0]
-            raise LimitError(f"{pointer}: a least size above {limits.REPEAT_COUNT:,}")
-        if shape.max is not None and shape.max > limits.REPEAT_COUNT:
-            self.warn(*shape.gaps_for((keyword,), f"it is above {limits.REPEAT_COUNT:,}"))
-            return None
-        return shape.max
-
     def _object(self, shape: Object, hint: str) -> Recursive[Expr]:
         options = []
         for layout in self.layouts.of(shape):
             members = yield self.members(layout, self, "object" if shape in ANY else hint)
-            has_order = shape.declared or self.dialect.sorted_keys or len(members.named) > _UNORDERED_KEYS
-            some = members.in_order() if has_order else members.in_any_order()
+            is_ordered = self.dialect.sorted_keys or layout.named.keys() <= (shape.declared or {}).keys()
+            some = (
+                members.in_order()
+                if is_ordered or len(members.named) > _UNORDERED_KEYS
+                else members.in_any_order()
+            )
             options.append(self._enclosed("{}", some, members.may_be_none))
         return self.rules.add("object", alt(*options)) if shape in ANY else alt(*options)
 
     def members(self, layout: Layout, syntax: Syntax, hint: str) -> Recursive[Members]:
-        shape, named = layout.shape, []
+        shape, named = countable(layout.shape), []
         for key in sorted(layout.named, key=str.lower) if self.dialect.sorted_keys else layout.named:
             self.normal.budget.spend(8)
             schema = layout.named[key]
@@ -158,12 +150,11 @@ class Values:
         if layout.last:
             named.append(Member((yield self._others(layout, layout.last, syntax, hint)), True, is_last=True))
         self.warn(*shape.gaps)
-        most = self.bounded(shape, "maxProperties")
-        return self._countable(
-            Members(self.rules, hint, syntax.separator, tuple(named), other, shape.min, most), shape
+        return self._with_feasible_counts(
+            Members(self.rules, hint, syntax.separator, tuple(named), other, shape.min, shape.max), shape
         )
 
-    def _countable(self, members: Members, shape: Object) -> Members:
+    def _with_feasible_counts(self, members: Members, shape: Object) -> Members:
         if not members.needs_counting:
             return members
         if len(members.named) - members.required > COUNTED_KEYS:
@@ -178,7 +169,7 @@ class Values:
         options = []
         for group in groups:
             for name in layout.names:
-                self.normal.budget.spend(10 + 4 * sum(map(len, layout.shape.properties)))
+                self.normal.budget.spend(10 + 3 * sum(map(len, layout.shape.properties)))
                 keys = OtherKeys(name, group.keys, tuple(layout.shape.properties))
                 options.append((yield syntax.other(keys, group.schema, hint)))
         return self.rules.add(f"{hint}-other", alt(*options))

@@ -1,0 +1,76 @@
+"""The schemas that pydantic writes, with its own validation as the judge."""
+
+import datetime
+import enum
+import random
+import uuid
+from typing import Annotated, Literal
+
+import pytest
+from pydantic import BaseModel, ConfigDict, Field
+
+import peg
+
+
+class Size(enum.StrEnum):
+    SMALL = "s"
+    LARGE = "l"
+
+
+class Address(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    street: Annotated[str, Field(min_length=1, max_length=40)]
+    code: Annotated[str, Field(pattern=r"^\d{4}[A-Z]{2}$")] | None = None
+
+
+class Order(BaseModel):
+    id: uuid.UUID
+    day: datetime.date
+    address: Address
+    size: Size = Size.SMALL
+    count: Annotated[int, Field(ge=1, le=99)] = 1
+    share: Annotated[float, Field(gt=0, lt=1)] | None = None
+    place: tuple[int, str] | None = None
+    notes: Annotated[list[str], Field(max_length=3)] = []
+    stock: dict[str, int] = {}
+
+
+class Tree(BaseModel):
+    name: str
+    children: list["Tree"] = []
+
+
+class Cat(BaseModel):
+    kind: Literal["cat"] = "cat"
+    lives: int = 9
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"] = "dog"
+    friend: "Owner | None" = None
+
+
+class Owner(BaseModel):
+    pet: Annotated[Cat | Dog, Field(discriminator="kind")]
+
+
+ORDER = Order(
+    id=uuid.UUID(int=5, version=4),
+    day=datetime.date(2024, 2, 29),
+    address=Address(street="Kade 1", code="1234AB"),
+    share=0.5,
+    place=(1, "é"),
+    stock={"rope": 2},
+)
+INSTANCES = [ORDER, Tree(name="a", children=[Tree(name="b")]), Owner(pet=Dog(friend=Owner(pet=Cat())))]
+each_instance = pytest.mark.parametrize("instance", INSTANCES, ids=lambda each: type(each).__name__)
+
+
+@each_instance
+def test_a_grammar_takes_what_a_model_dumps_and_gives_what_it_loads(instance):
+    grammar, rng = peg.Grammar.from_schema(type(instance).model_json_schema()), random.Random(0)
+    assert not grammar.warnings
+    assert grammar.accepts(instance.model_dump_json())
+    assert grammar.accepts(instance.model_dump_json(indent=2))
+    for _ in range(100):
+        type(instance).model_validate_json(grammar.sample(rng))
