@@ -25,6 +25,8 @@ EXACT = [
     ({"enum": TEXTS, "minLength": 2, "pattern": "^a"}, TEXTS),
     ({"minLength": 2, "maxLength": 3}, TEXTS),
     ({"pattern": "b", "maxLength": 2}, TEXTS),
+    ({"not": {"pattern": r"^\w$"}}, ["a", "é", "a\n", "→", "ab"]),
+    ({"patternProperties": {r"^\w$": STRING}}, [{"a": 1}, {"é": 1}, {"a\n": 1}, {"→": 1}]),
     ({"minimum": -12, "exclusiveMaximum": 3}, NUMBERS),
     ({"$schema": DRAFT_4, "minimum": 0, "exclusiveMinimum": True}, NUMBERS),
     ({"multipleOf": 1.5, "maximum": 10}, NUMBERS),

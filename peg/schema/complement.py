@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from peg.errors import LimitError
+from peg.schema.disputes import undisputed
 from peg.schema.document import Node
 from peg.schema.shapes import (
     Array,
@@ -74,7 +75,7 @@ def _strings(shape: String) -> Iterator[String]:
         yield String(excluded=frozenset(shape.values))
     if shape.excluded:
         yield String(values=dict.fromkeys(sorted(shape.excluded)))
-    yield from (String(patterns=(~pattern,)) for pattern in shape.patterns)
+    yield from (String(patterns=(undisputed(~pattern, shape),)) for pattern in shape.patterns)
 
 
 def _arrays(shape: Array, cause: Node) -> Iterator[Array]:

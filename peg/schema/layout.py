@@ -5,9 +5,10 @@ from operator import or_
 
 from attrs import evolve, frozen
 
-from peg.automata import ANYTHING, NOTHING, Dfa, from_pattern, from_texts
+from peg.automata import ANYTHING, NOTHING, Dfa, from_texts
 from peg.errors import LimitError
 from peg.schema.budget import SCHEMA_CASES, Budget
+from peg.schema.disputes import undisputed
 from peg.schema.intersection import meet
 from peg.schema.normal import NormalForm
 from peg.schema.shapes import UNLIMITED, KeyRule, Object, SomeKey, String, gap
@@ -85,15 +86,13 @@ class Layouts:
 
     def _disjoint(self, shape: Object, allowed: tuple[Dfa, ...]) -> list[KeyRule]:
         keys = ANYTHING if ANYTHING in allowed else reduce(or_, allowed, NOTHING)
-        if any(rule.keys != ANYTHING for rule in shape.others):
-            keys &= from_pattern("^.*$")  # Validators differ on what `.` and `$` make of a line break.
         groups = [] if keys.is_empty else [KeyRule(keys, TRUE)]
         for rule in shape.others:
             self._budget.spend(20 * len(groups))
             groups = [part for group in groups for part in _split(group, rule)]
             if len(groups) > SCHEMA_CASES:
                 raise LimitError
-        return groups
+        return [KeyRule(undisputed(group.keys, shape), group.schema) for group in groups]
 
 
 def _split(group: KeyRule, rule: KeyRule) -> list[KeyRule]:

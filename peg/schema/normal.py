@@ -103,7 +103,9 @@ class NormalForm:
         """Each case less the other options, or else with a warning."""
         if not view.levels:
             return [_loosened(case, choice.cause, "it is nested too deeply") for case in cases]
-        rivals = [self._shapes(option, view.inner) for option in choice.options]
+        kinds = {type(shape) for case in cases for shape in case}
+        within = tuple(shape for shape in ANY if type(shape) in kinds)
+        rivals = [unwind(self._narrow(within, option, view.inner)) for option in choice.options]
         if self._are_tagged(rivals, view):
             return cases
         exclusive = []
