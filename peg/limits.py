@@ -6,6 +6,10 @@ NESTING = 200
 NODES = 1_000_000
 """Nodes in one arena."""
 
+DELIMITER_NESTING = 50
+DELIMITER_NODES = 5_000
+"""Levels and nodes of a parser that is the delimiter of an `until`, with its rules written out."""
+
 DOCUMENT_BYTES = 32 * 2**20
 """Size of a serialized parser."""
 
@@ -18,9 +22,12 @@ REPEAT_COUNT = 10_000_000
 AUTOMATON_STATES = 10_000
 """States of one character automaton."""
 
-BACKTRACK_BASE = 200_000
-BACKTRACK_PER_CHARACTER = 16
-"""A parse may go back over the base, plus so many characters for each one that it has reached."""
+PARSE_WORK = 300_000
+PARSE_WORK_PER_CHARACTER = 50
+"""Work that a parse may do: the first figure, plus the second for each character that it has reached.
+
+Entering a rule, a counted repeat, a retry and each character that is read again cost one each.
+"""
 
 NAME_LENGTH = 256
 """Characters in the name or id of a call, and in the key of a tag argument."""

@@ -1,0 +1,278 @@
+"""The combinators."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from peg import nodes as n
+from peg.arena import Arena
+from peg.checks import checked, defined_twice
+from peg.classes import read_class
+from peg.dialect import JSON, Dialect
+from peg.errors import DefinitionError, SchemaError
+from peg.serialization import schema_text
+
+
+class Parser:
+    """A piece of a definition. `a + b` is a sequence, `a | b` a choice, and `a << b` has space between."""
+
+    __slots__ = ("_builder", "_index")
+
+    def __init__(self, builder: Builder, index: int) -> None:
+        self._builder = builder
+        self._index = index
+
+    def __add__(self, other: Part) -> Parser:
+        return self._builder.sequence(self, other)
+
+    def __radd__(self, other: Part) -> Parser:
+        return self._builder.sequence(other, self)
+
+    def __or__(self, other: Part) -> Parser:
+        return self._builder.choice(self, other)
+
+    def __ror__(self, other: Part) -> Parser:
+        return self._builder.choice(other, self)
+
+    def __lshift__(self, other: Part) -> Parser:
+        return self._builder.sequence(self, self._builder.space(), other)
+
+    def __rlshift__(self, other: Part) -> Parser:
+        return self._builder.sequence(other, self._builder.space(), self)
+
+
+Part: TypeAlias = Parser | str
+"""Wherever a parser is wanted, a `str` is a literal."""
+
+
+class Builder:
+    """Makes parsers, and builds one of them into an `Arena`."""
+
+    def __init__(self) -> None:
+        self._nodes: list[n.Node] = []
+        self._indexes: dict[n.Node, int] = {}
+        self._rules: dict[str, int] = {}
+        self._defined_twice: list[str] = []
+
+    def build(self, root: Part) -> Arena:
+        """Check what `root` reaches, and freeze it."""
+        if self._defined_twice:
+            raise defined_twice(self._defined_twice[0])
+        index = self._index(root)
+        return Arena(checked(self._nodes, self._rules, index))
+
+    def eps(self) -> Parser:
+        """Match nothing, always."""
+        return self._add(n.Epsilon())
+
+    def start(self) -> Parser:
+        return self._add(n.Start())
+
+    def end(self) -> Parser:
+        return self._add(n.End())
+
+    def any(self) -> Parser:
+        return self._add(n.Any())
+
+    def space(self) -> Parser:
+        """Any whitespace, also none. The grammar allows a space, or line breaks and an indent."""
+        return self._add(n.Space())
+
+    def literal(self, text: str) -> Parser:
+        return self._add(n.Literal(_text(text)))
+
+    def token(self, text: str) -> Parser:
+        """A marker. It is a literal, unless a vocabulary has it as one token: then only that matches."""
+        return self._add(n.Token(_text(text)))
+
+    def chars(self, pattern: str, min: int = 1, max: int | None = None) -> Parser:
+        """From `min` to `max` characters of a class such as `[a-z_]` or `[^"\\n]`."""
+        ranges, negated = read_class(_text(pattern))
+        return self._add(n.Chars(pattern, ranges, negated, *_counts(min, max)))
+
+    def sequence(self, *parsers: Part) -> Parser:
+        return self._joined(n.Sequence, parsers)
+
+    def choice(self, *parsers: Part) -> Parser:
+        """The first that matches. A later failure does not come back to try the others."""
+        return self._joined(n.Choice, parsers)
+
+    def repeat(self, parser: Part, min: int, max: int | None = None) -> Parser:
+        """As many matches as there are, from `min` up to `max`. None is ever given back."""
+        return self._add(n.Repetition(self._index(parser), *_counts(min, max)))
+
+    def optional(self, parser: Part) -> Parser:
+        return self.repeat(parser, 0, 1)
+
+    def zero_or_more(self, parser: Part) -> Parser:
+        return self.repeat(parser, 0)
+
+    def one_or_more(self, parser: Part) -> Parser:
+        return self.repeat(parser, 1)
+
+    def peek(self, parser: Part) -> Parser:
+        """Match where `parser` does, without consuming."""
+        return self._add(n.And(self._index(parser)))
+
+    def negate(self, parser: Part) -> Parser:
+        """Match where `parser` does not, without consuming."""
+        return self._add(n.Not(self._index(parser)))
+
+    def cut(self) -> Parser:
+        """Close every open choice: text so far is released, and a later failure is final."""
+        return self._add(n.Cut())
+
+    def until(self, delimiter: Part, *, padding: str = "") -> Parser:
+        """Text up to `delimiter`, or to the end. Characters of `padding` just before it are left too."""
+        return self.until_one_of([delimiter], padding=padding)
+
+    def until_one_of(self, delimiters: Iterable[Part], *, padding: str = "") -> Parser:
+        listed = [delimiters] if isinstance(delimiters, str) else list(delimiters)
+        texts = tuple(delimiter for delimiter in listed if isinstance(delimiter, str))
+        parsers = [delimiter for delimiter in listed if not isinstance(delimiter, str)]
+        child = self._index(self.choice(*parsers)) if parsers else None
+        return self._add(n.Until(texts, child, _text(padding)))
+
+    def rest(self) -> Parser:
+        return self.until_one_of([])
+
+    def rule(self, name: str, parser: Part, trigger: bool = False) -> Parser:
+        """Name a parser, for `ref` and for the grammar. A lazy grammar begins at the `trigger` rules."""
+        rule = self._add(n.Rule(_text(name), self._index(parser), bool(trigger)))
+        if self._rules.setdefault(name, rule._index) != rule._index:
+            self._defined_twice.append(name)
+        return rule
+
+    def ref(self, name: str) -> Parser:
+        """The rule of this name, which may be defined later."""
+        return self._add(n.Ref(_text(name)))
+
+    def tag(self, tag: str, parser: Part) -> Parser:
+        """Report what `parser` matches, as a node of the tree or as events."""
+        return self._add(n.Tag(_text(tag), self._index(parser)))
+
+    def atomic(self, parser: Part) -> Parser:
+        """Release nothing of `parser` until all of it has matched."""
+        return self._add(n.Atomic(self._index(parser)))
+
+    def schema(
+        self,
+        parser: Part,
+        schema: object,
+        *,
+        name: str = "value",
+        closed: bool = True,
+        dialect: Dialect = JSON,
+    ) -> Parser:
+        """Parse as `parser`; in the grammar, be a value that satisfies a JSON Schema."""
+        try:
+            text = schema_text(schema)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise SchemaError(f"the schema of {name!r} cannot be written as JSON: {error}") from None
+        return self._add(
+            n.Schema(self._index(parser), _text(name), text, closed=bool(closed), dialect=dialect)
+        )
+
+    def gbnf(self, parser: Part, grammar: str) -> Parser:
+        """Parse as `parser`; in the grammar, be this right-hand side of a GBNF rule."""
+        return self._add(n.Gbnf(self._index(parser), _text(grammar)))
+
+    def ac(self, parser: Part, delimiters: str | Iterable[str]) -> Parser:
+        """Parse as `parser`; in the grammar, be any text up to and including the first delimiter."""
+        listed = [delimiters] if isinstance(delimiters, str) else delimiters
+        return self._add(n.Ac(self._index(parser), tuple(map(_text, listed))))
+
+    def parse_only(self, parser: Part) -> Parser:
+        """A branch that the parser takes and the grammar lacks."""
+        return self._add(n.Only(self._index(parser), "parser"))
+
+    def grammar_only(self, parser: Part) -> Parser:
+        """A branch that the grammar has and the parser never takes."""
+        return self._add(n.Only(self._index(parser), "grammar"))
+
+    def lenient(self, *, parser: Part, grammar: Part) -> Parser:
+        """Read one thing, and have a model write a stricter one."""
+        return self.parse_only(parser) | self.grammar_only(grammar)
+
+    def json(self) -> Parser:
+        value, space = self.ref("json-value"), self._json_space()
+        member = self.sequence(self.json_string(), space, ":", space, value)
+        containers = (
+            self.rule("json-object", self._json_list("{", member, "}")),
+            self.rule("json-array", self._json_list("[", value, "]")),
+        )
+        scalars = self.json_string(), self.json_number(), self.json_bool(), self.json_null()
+        return self.rule("json-value", self.choice(*containers, *scalars))
+
+    def json_object(self) -> Parser:
+        self.json()
+        return self.ref("json-object")
+
+    def json_array(self) -> Parser:
+        self.json()
+        return self.ref("json-array")
+
+    def json_member(self, key: str, value: Part) -> Parser:
+        return self.sequence(schema_text(key), self._json_space(), ":", self._json_space(), value)
+
+    def json_string(self) -> Parser:
+        return self.rule("json-string", self.sequence('"', self.json_string_content(), '"'))
+
+    def json_string_content(self) -> Parser:
+        """What stands between the quotes of a JSON string."""
+        return self._add(n.String('"', control_characters=False))
+
+    def json_number(self) -> Parser:
+        digits = self.chars("[0-9]")
+        whole = self.optional("-") + ("0" | self.chars("[1-9]", 1, 1) + self.chars("[0-9]", 0))
+        exponent = self.chars("[eE]", 1, 1) + self.chars("[+-]", 0, 1) + digits
+        return self.rule("json-number", whole + self.optional("." + digits) + self.optional(exponent))
+
+    def json_bool(self) -> Parser:
+        return self.choice("true", "false")
+
+    def json_null(self) -> Parser:
+        return self.literal("null")
+
+    def _json_space(self) -> Parser:
+        return self.lenient(parser=self.chars(r"[ \t\n\r]", 0), grammar=self.space())
+
+    def _json_list(self, opener: str, item: Parser, closer: str) -> Parser:
+        space = self._json_space()
+        items = item + space + self.zero_or_more("," + space + item + space)
+        return self.sequence(opener, space, self.optional(items), closer)
+
+    def _add(self, node: n.Node) -> Parser:
+        index = self._indexes.setdefault(node, len(self._nodes))
+        if index == len(self._nodes):
+            self._nodes.append(node)
+        return Parser(self, index)
+
+    def _index(self, part: Part) -> int:
+        if isinstance(part, str):
+            return self.literal(part)._index
+        if not isinstance(part, Parser):
+            raise DefinitionError(f"expected a parser or a str, not {type(part).__name__}")
+        if part._builder is not self:
+            raise DefinitionError("a parser can only be combined with those of the builder that made it")
+        return part._index
+
+    def _joined(self, kind: type[n.Sequence | n.Choice], parts: Iterable[Part]) -> Parser:
+        """Takes over the children of the first part, so that a chain of operators does not nest."""
+        indexes = [self._index(part) for part in parts]
+        if indexes and isinstance(first := self._nodes[indexes[0]], kind):
+            indexes[:1] = first.children
+        return Parser(self, indexes[0]) if len(indexes) == 1 else self._add(kind(tuple(indexes)))
+
+
+def _text(value: str) -> str:
+    if not isinstance(value, str):
+        raise DefinitionError(f"expected a str, not {type(value).__name__}")
+    return str(value)
+
+
+def _counts(least: int, most: int | None) -> tuple[int, int | None]:
+    if not isinstance(least, int) or not isinstance(most, int | None):
+        raise DefinitionError(f"counts must be integers, not {least!r} and {most!r}")
+    return least, None if most == -1 else most

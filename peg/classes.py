@@ -1,0 +1,45 @@
+"""Character classes as a definition spells them, such as `[a-z_]`."""
+
+import re
+from functools import lru_cache
+
+from peg import charset
+from peg.charset import CharSet
+from peg.errors import DefinitionError
+
+_CHARACTER = r"\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\.|[^\\]"
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "v": "\v"}
+_SHORTHANDS = {r"\d": "0-9", r"\w": "0-9A-Za-z_", r"\s": r" \t-\r"}
+
+
+@lru_cache(maxsize=256)
+def read_class(pattern: str) -> tuple[CharSet, bool]:
+    """The members that a class lists, and whether it is negated. The brackets may be left out."""
+    body = pattern[1:-1] if pattern.startswith("[") and pattern.endswith("]") else pattern
+    negated = body.startswith("^")
+    ranges: list[tuple[int, int]] = []
+    for low, high, stray in re.findall(rf"(?s)({_CHARACTER})(?:-({_CHARACTER}))?|(\\)", body[negated:]):
+        if low in _SHORTHANDS and not high:
+            ranges += read_class(_SHORTHANDS[low])[0]
+            continue
+        if stray:
+            raise DefinitionError(f"the class {pattern} ends in a backslash")
+        ranges.append((_code(low, pattern), _code(high or low, pattern)))
+        if not ranges[-1][0] <= ranges[-1][1] <= charset.LAST:
+            raise DefinitionError(f"in the class {pattern}, {low}-{high or low} is no range of characters")
+    return charset.from_ranges(ranges), negated
+
+
+def escape(characters: str) -> str:
+    """These characters, written to stand for themselves inside a class."""
+    return "".join(f"\\{char}" if char in "\\]^-[" else repr(char)[1:-1] for char in characters)
+
+
+def _code(member: str, pattern: str) -> int:
+    if len(member) > 2:
+        return int(member[2:], 16)
+    if len(member) == 2 and member[1].isalnum():
+        if member[1] not in _CONTROLS:
+            raise DefinitionError(f"the class {pattern} has the unknown escape {member}")
+        return ord(_CONTROLS[member[1]])
+    return ord(member[-1])

@@ -1,0 +1,85 @@
+"""A definition as text for people to read."""
+
+import json
+
+from peg import nodes as n
+from peg.checks import too_large_to_copy
+
+_CHOICE, _SEQUENCE, _PREFIXED, _ATOM = range(4)
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def notation(definition: n.Definition) -> str:
+    """One line for the root, and one for each rule."""
+    printer = Printer(definition, too_large_to_copy(definition))
+    lines = [f"root <- {printer.show(definition.root)}"]
+    for index, node in enumerate(definition.nodes):
+        if isinstance(node, n.Rule):
+            lines.append(f"{node.name}{' (trigger)' * node.trigger} <- {printer.show(node.child)}")
+        elif index in printer.numbered:
+            lines.append(f"#{index} <- {printer.spell(node)[0]}")
+    return "\n".join(lines)
+
+
+class Printer:
+    """Writes nodes, and the `numbered` ones as their index."""
+
+    def __init__(self, definition: n.Definition, numbered: frozenset[int]) -> None:
+        self._nodes = definition.nodes
+        self.numbered = numbered
+
+    def show(self, index: int, needed: int = _CHOICE) -> str:
+        text, binding = (f"#{index}", _ATOM) if index in self.numbered else self.spell(self._nodes[index])
+        return text if binding >= needed else f"({text})"
+
+    def spell(self, node: n.Node) -> tuple[str, int]:
+        """A node's text, and how tightly it binds."""
+        match node:
+            case n.Sequence(children) if children:
+                return " ".join([self.show(child, _SEQUENCE) for child in children]), _SEQUENCE
+            case n.Choice(children) if children:
+                return " / ".join([self.show(child) for child in children]), _CHOICE
+            case n.And(child) | n.Not(child):
+                return ("&" if isinstance(node, n.And) else "!") + self.show(child, _ATOM), _PREFIXED
+            case n.Repetition(child, least, most):
+                return self.show(child, _ATOM) + _count(least, most), _PREFIXED
+            case n.Chars(pattern, _, _, least, most):
+                return (pattern, _ATOM) if least == most == 1 else (pattern + _count(least, most), _PREFIXED)
+            case n.Rule(name) | n.Ref(name):
+                return name, _ATOM
+            case n.Literal(text):
+                return quoted(text), _ATOM
+        name, details = _call(node)
+        arguments = [*map(self.show, n.children(node)), *details]
+        return f"{name}({', '.join(arguments)})" if arguments else name, _ATOM
+
+
+def _call(node: n.Node) -> tuple[str, list[str]]:
+    """A node that is written like a call: its name, and the arguments that follow its child."""
+    match node:
+        case n.Tag(tag):
+            return f"@{tag}", []
+        case n.Until(delimiters, child, padding):
+            name = "until" if delimiters or child is not None else "rest"
+            return name, [*map(quoted, delimiters), *([f"padding={quoted(padding)}"] if padding else [])]
+        case n.Ac(_, delimiters):
+            return "ac", [*map(quoted, delimiters)]
+        case n.Token(text) | n.String(text) | n.Gbnf(_, text):
+            return type(node).__name__.lower(), [quoted(text)]
+        case n.Schema(schema=schema):
+            return "schema", [schema]
+        case n.Only(side=side):
+            return "parse_only" if side == "parser" else "grammar_only", []
+        case n.Epsilon() | n.Sequence():
+            return "eps", []
+        case n.Choice():
+            return "never", []
+    return type(node).__name__.lower(), []
+
+
+def _count(least: int, most: int | None) -> str:
+    short = {(0, 1): "?", (0, None): "*", (1, None): "+", (most, most): f"{{{least}}}"}
+    return short.get((least, most), f"{{{least},{'' if most is None else most}}}")

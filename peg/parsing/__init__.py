@@ -1,0 +1,1 @@
+"""From a definition to a program, and the resumable machine that runs it."""

@@ -1,0 +1,93 @@
+"""Says where a parse failed, and what would have matched there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from peg import limits
+from peg import nodes as n
+from peg.notation import Printer, quoted
+from peg.parsing.program import Program
+
+_CONTEXT = 30
+_MOST_NAMED = 12
+
+
+class Place(NamedTuple):
+    position: int = 0
+    line: int = 1
+    column: int = 1
+    before: str = ""
+    """The end of the line so far, for an excerpt."""
+
+    def after(self, text: str) -> Place:
+        position, line, column, before = self
+        size = len(text)
+        if "\n" in text:
+            line, column, before = line + text.count("\n"), 1, ""
+            text = text[text.rindex("\n") + 1 :]
+        return Place(position + size, line, column + len(text), (before + text[-_CONTEXT:])[-_CONTEXT:])
+
+
+class Failure(str):
+    """A message for people, with its parts as attributes. Lines and columns count from one."""
+
+    position: int
+    line: int
+    column: int
+    excerpt: str
+    expected: tuple[str, ...]
+
+    @classmethod
+    def at(cls, place: Place, rest: str, expected: tuple[str, ...], *, out_of_work: bool) -> Failure:
+        excerpt = place.before + rest[:_CONTEXT].partition("\n")[0]
+        if out_of_work:
+            cause = (
+                f"the parser went back and forth beyond its budget of {limits.PARSE_WORK:,} steps"
+                f" plus {limits.PARSE_WORK_PER_CHARACTER} a character"
+            )
+        else:
+            found = quoted(rest[0]) if rest else "the end of input"
+            named = " or ".join(expected[:_MOST_NAMED]) + " or others" * (len(expected) > _MOST_NAMED)
+            cause = f"expected {named}, found {found}" if expected else f"did not expect {found}"
+        failure = cls(
+            f"line {place.line}, column {place.column}: {cause}\n{excerpt}\n{' ' * len(place.before)}^"
+        )
+        failure.position, failure.line, failure.column = place.position, place.line, place.column
+        failure.excerpt, failure.expected = excerpt, expected
+        return failure
+
+
+def describe(program: Program, indexes: Iterable[int]) -> tuple[str, ...]:
+    """The terminals that these nodes can begin with."""
+    definition = program.definition
+    printer = Printer(definition, program.large)
+    names: dict[str, None] = {}
+    seen: set[int] = set()
+    pending = list(indexes)[::-1]
+    while pending:
+        if (index := pending.pop()) in seen:
+            continue
+        seen.add(index)
+        match node := definition.nodes[index]:
+            case n.Literal(text) if text:
+                names[quoted(program.stand_ins.restore(text))] = None
+            case n.Chars(pattern, min_count=least) if least:
+                names[pattern if least == 1 else f"{least} of {pattern}"] = None
+            case n.Any():
+                names["any character"] = None
+            case n.Start() | n.End():
+                names[f"the {type(node).__name__.lower()} of input"] = None
+            case n.Not(child):
+                names[f"anything but {program.stand_ins.restore(printer.show(child))}"] = None
+            case n.Sequence(children):
+                needed = (
+                    place for place, child in enumerate(children) if not program.openings.of(child).sure
+                )
+                pending += reversed(children[: next(needed, len(children)) + 1])
+            case n.Until() | n.Only(side="grammar"):
+                pass
+            case _:
+                pending += reversed(definition.inside(index))
+    return tuple(names)

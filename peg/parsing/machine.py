@@ -1,0 +1,266 @@
+"""A backtracking machine that stops when input runs out, and resumes there."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import Any, TypeAlias
+
+from peg import limits
+from peg.parsing.failure import Failure, Place, describe
+from peg.parsing.instructions import (
+    ACCEPT,
+    BEGIN_COUNT,
+    CALL,
+    CHOICE,
+    COMMIT,
+    COUNT,
+    CUT,
+    DISPATCH,
+    END,
+    END_COUNT,
+    LITERAL,
+    MARK,
+    NOTE,
+    PATTERN,
+    PENDING,
+    RETURN,
+    REWIND,
+    SCAN,
+    START,
+    Instruction,
+)  # fmt: skip
+from peg.parsing.program import Program
+from peg.parsing.scanners import MATCHED, WAITING, Scanner
+
+Marks: TypeAlias = list[tuple[int, str | None]]
+"""Positions at which a tag opens (its name) or closes (`CLOSE`). `None` marks only a position."""
+
+Released: TypeAlias = tuple[str, int, Marks]
+"""Text, the position in it where the release begins, and marks, the last of which is where it ends."""
+
+_Stack: TypeAlias = Any  # Linked pairs of a return address or a count, and the rest: a choice saves it whole.
+
+
+class State(Enum):
+    RUNNING = "running"
+    MATCHED = "matched"
+    FAILED = "failed"
+
+
+class Machine:
+    """Runs one parse. What it releases no choice can undo, and is the same however the input was cut."""
+
+    __slots__ = (
+        "_choices", "_closed", "_credit", "_credited", "_expected", "_furthest", "_instruction", "_mark",
+        "_marks", "_place", "_pos", "_program", "_released", "_stack", "_text", "state",
+    )  # fmt: skip
+
+    def __init__(self, program: Program, *, whole: bool = False) -> None:
+        """With `whole`, the first chunk must be final, and a failure has no report."""
+        self._program = program
+        self._instruction = program.whole if whole else program.stepwise
+        self.state = State.RUNNING
+        self._text = ""
+        self._place = _START  # Where `_text` begins in the input. Positions below count from there.
+        self._pos = self._released = 0
+        self._mark: int | None = None  # Belongs to a scanner that waits.
+        self._marks: Marks = []
+        self._stack: _Stack = None
+        self._choices: list[tuple[Instruction, int, _Stack, int]] = []
+        self._closed = 0  # So many choices, the oldest, were closed by a cut.
+        self._furthest = 0
+        self._expected: list[int] = []
+        self._credit = limits.PARSE_WORK
+        self._credited = 0
+
+    @property
+    def end(self) -> int:
+        """How much of the input is released."""
+        return self._place.position + self._released
+
+    @property
+    def rest(self) -> str:
+        """The input that is not released."""
+        return self._text[self._released :]
+
+    def failure(self) -> Failure:
+        position = max(self._furthest, self._pos)
+        expected = describe(self._program, self._expected if position == self._furthest else [])
+        before, after = map(self._program.stand_ins.restore, (self._text[:position], self._text[position:]))
+        return Failure.at(self._place.after(before), after, expected, out_of_work=self._credit < 0)
+
+    def feed(self, chunk: str, final: bool = False) -> Released:
+        if self._released and self.state is State.RUNNING and len(self._choices) == self._closed:
+            self._forget(self._text[: self._released], self.rest)
+        # CPython appends in place to a string that has no other reference, which keeps this linear.
+        text, self._text = self._text, ""
+        text += chunk
+        self._text = text
+        if self.state is State.RUNNING:
+            self._run(final)
+        return self._release()
+
+    def waiting_in(self, longest_held: int) -> tuple[Scanner, frozenset[str], str] | None:
+        """The scanner that waits, its stops and the text that it holds, if what it takes is released at once.
+
+        The caller may then settle chunks with it directly, and `skip` them before it feeds the machine again.
+        """
+        if (
+            self._mark is None
+            or len(self._choices) > self._closed
+            or len(self._text) - self._pos > longest_held
+        ):
+            return None
+        scanner: Scanner = self._instruction.value
+        return None if scanner.stops is None else (scanner, scanner.stops, self.rest)
+
+    def skip(self, taken: str, held: str) -> None:
+        """Account for text that the waiting scanner took, and for what it now holds back."""
+        self._forget(self._text[: self._released] + taken, held)
+
+    def _forget(self, past: str, rest: str) -> None:
+        self._place = self._place.after(self._program.stand_ins.restore(past))
+        self._text = rest
+        self._pos = self._released = 0
+        self._furthest -= len(past)
+        self._credited -= len(past)
+        if self._mark is not None:
+            self._mark -= len(past)
+
+    def _release(self) -> Released:
+        start, marks = self._released, self._marks
+        if len(self._choices) == self._closed or self.state is not State.RUNNING:
+            self._released, self._marks = self._pos, []
+        else:
+            _, self._released, _, count = self._choices[self._closed]
+            # Choices remember how many marks there were, so released ones leave their places filled.
+            first = count
+            while first and marks[first - 1] is not _SENT:
+                first -= 1
+            fresh = marks[first:count]
+            marks[first:count] = [_SENT] * len(fresh)
+            marks = fresh
+        if marks and marks[0] is _SENT:
+            marks = [mark for mark in marks if mark is not _SENT]
+        marks.append((self._released, None))
+        return self._text, start, marks
+
+    def _earn(self, pos: int) -> bool:
+        """Add the credit for the input reached so far, and say whether it covers the work done."""
+        reached = max(pos, self._furthest, self._credited)
+        self._credit += (reached - self._credited) * limits.PARSE_WORK_PER_CHARACTER
+        self._credited = reached
+        return self._credit >= 0
+
+    def _run(self, final: bool) -> None:
+        """One loop with its state in locals, since a call for each instruction would double the time."""
+        text, pos, step, stack = self._text, self._pos, self._instruction, self._stack
+        marks, choices = self._marks, self._choices
+        while True:
+            op = step.op
+            if op == MARK:
+                marks.append((pos, step.value))
+                step = step.next
+                continue
+            if op == DISPATCH:
+                char = text[pos : pos + 1]
+                if not char and not final:
+                    break
+                step = step.value.get(char) or step.other(char)
+                continue
+            if op == PATTERN:
+                if match := step.value(text, pos):
+                    pos = match.end()
+                    step = step.next
+                else:
+                    step = step.other
+                continue
+            if op == LITERAL:
+                if text.startswith(step.value, pos):
+                    pos += step.other
+                    step = step.next
+                    continue
+                if not final and len(text) - pos < step.other and step.value.startswith(text[pos:]):
+                    break
+            elif op == SCAN:
+                mark = self._mark
+                outcome, pos, mark = step.value.advance(text, pos, pos if mark is None else mark, final)
+                if outcome == WAITING:
+                    self._mark = mark
+                    break
+                self._mark = None
+                if outcome == MATCHED:
+                    step = step.next
+                    continue
+            elif op == CHOICE:
+                choices.append((step.other, pos, stack, len(marks)))
+                step = step.next
+                continue
+            elif op == COMMIT:
+                choices.pop()
+                if self._closed > len(choices):
+                    self._closed -= 1
+                step = step.next
+                continue
+            elif op == RETURN:
+                step, stack = stack
+                continue
+            elif op == CUT:
+                self._closed = len(choices)
+                step = step.next
+                continue
+            elif op == CALL or op == REWIND or op == COUNT:  # noqa: SIM109
+                if op == CALL:
+                    self._credit -= 1
+                    step, stack = step.other, (step.next, stack)
+                elif op == REWIND:
+                    self._credit -= pos - choices[-1][1]
+                    step, pos = step.next, choices.pop()[1]
+                else:
+                    self._credit -= 1
+                    step, stack = step.value(stack[0]), (stack[0] + 1, stack[1])
+                if self._credit >= 0 or self._earn(pos):
+                    continue
+                self.state = State.FAILED
+                break
+            elif op == END:
+                if pos == len(text):
+                    if not final:
+                        break
+                    step = step.next
+                    continue
+            elif op == ACCEPT:
+                self.state = State.MATCHED
+                break
+            elif op == START:
+                if self._place.position + pos == 0:
+                    step = step.next
+                    continue
+            elif op == BEGIN_COUNT or op == END_COUNT:  # noqa: SIM109
+                step, stack = step.next, (0, stack) if op == BEGIN_COUNT else stack[1]
+                continue
+            elif op == PENDING:
+                step.resolve()
+                continue
+
+            # The instruction failed.
+            if pos > self._furthest:
+                self._furthest, self._expected = pos, [*step.expected]
+            elif pos == self._furthest:
+                self._expected += step.expected
+            if op == NOTE:
+                step = step.next
+                continue
+            if len(choices) > self._closed:
+                self._credit -= 1 + pos - choices[-1][1]
+                if self._credit >= 0 or self._earn(pos):
+                    step, pos, stack, count = choices.pop()
+                    del marks[count:]
+                    continue
+            self.state = State.FAILED
+            break
+        self._pos, self._instruction, self._stack = pos, step, stack
+
+
+_START = Place()
+_SENT: tuple[int, str | None] = (-1, None)

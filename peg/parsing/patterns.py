@@ -1,0 +1,108 @@
+"""Parsers without recursion as regular expressions. Atomic groups keep a PEG's meaning."""
+
+import re
+
+from peg import nodes as n
+from peg.charset import EVERYTHING, LAST, CharSet, complement
+from peg.parsing.analysis import SPACES
+
+NEVER = "(?!)"
+HIT_END = r"\Z()"
+
+
+def character_class(chars: CharSet) -> str:
+    # `re` is slow to compile wide ranges, so a class that runs to the last code point is negated.
+    negated = bool(chars) and chars[-1][1] == LAST
+    spans = complement(chars) if negated else chars
+    if not spans:
+        return r"[\s\S]" if negated else r"[^\s\S]"
+    members = (
+        re.escape(chr(low)) + (f"-{re.escape(chr(high))}" if high > low else "") for low, high in spans
+    )
+    return f"[{'^' * negated}{''.join(members)}]"
+
+
+def string_plain(node: n.String) -> str:
+    controls = "" if node.control_characters else r"\x00-\x1f"
+    return rf"[^{re.escape(node.delimiter)}\\{controls}]"
+
+
+def string_body(node: n.String) -> str:
+    escape = rf"""\\(?:[{re.escape(node.delimiter)}"\\/bfnrt]|u[0-9a-fA-F]{{4}})"""
+    return f"{string_plain(node)}*+(?>(?:{escape}{string_plain(node)}*+)*)"
+
+
+UNFINISHED_ESCAPE = r"(?:\\(?:u[0-9a-fA-F]{0,3})?)?"
+
+
+def _count(least: int, most: int | None) -> str:
+    return f"{{{least},{'' if most is None else most}}}"
+
+
+class Patterns:
+    """Writes nodes for input that is whole. Tags and cuts have no effect."""
+
+    def __init__(self, definition: n.Definition) -> None:
+        self._definition = definition
+
+    def of(self, index: int) -> str:
+        node = self._definition.nodes[index]
+        match node:
+            case n.Literal(text):
+                return self.literal(text)
+            case n.Chars(min_count=least, max_count=most):
+                return self._run(node.members, least, most)
+            case n.Space():
+                return self._run(SPACES, 0, None)
+            case n.Any():
+                return self._run(EVERYTHING, 1, 1)
+            case n.Choice(children):
+                return self.choice([self.of(child) for child in children])
+            case n.Repetition(child, least, most):
+                return f"(?>(?:{self.of(child)}){_count(least, most)})"
+            case n.Only(side="grammar"):
+                return NEVER
+            case n.String() | n.End() | n.And() | n.Not():
+                return self._looking_ahead(node)
+        return "".join([self.of(child) for child in self._definition.inside(index)])
+
+    def literal(self, text: str) -> str:
+        return re.escape(text)
+
+    def choice(self, options: list[str]) -> str:
+        return options[0] if len(options) == 1 else f"(?>{'|'.join(options)})" if options else NEVER
+
+    def _run(self, chars: CharSet, least: int, most: int | None) -> str:
+        return character_class(chars) + ("" if least == most == 1 else f"{_count(least, most)}+")
+
+    def _looking_ahead(self, node: n.String | n.End | n.And | n.Not) -> str:
+        if isinstance(node, n.String):
+            return string_body(node)
+        if isinstance(node, n.End):
+            return r"\Z"
+        return f"(?{'=' if isinstance(node, n.And) else '!'}{Patterns(self._definition).of(node.child)})"
+
+
+class OpenEndedPatterns(Patterns):
+    """Writes nodes for input that may go on.
+
+    Wherever the parser would have to read past the end, the pattern matches up to the end and sets a
+    group. A match without a group therefore holds whatever comes next, and so does a failure.
+    """
+
+    def literal(self, text: str) -> str:
+        beginning = "".join(rf"(?:{re.escape(char)}|\Z)" for char in text[:-1])
+        return f"(?>{re.escape(text)}|{beginning}{HIT_END})" if text else ""
+
+    def _run(self, chars: CharSet, least: int, most: int | None) -> str:
+        if most == 0:
+            return ""
+        short = super()._run(chars, 0, None if most is None else most - 1)
+        return f"(?>{short}{HIT_END}|{super()._run(chars, least, most)})"
+
+    def _looking_ahead(self, node: n.String | n.End | n.And | n.Not) -> str:
+        if isinstance(node, n.String):
+            return f"{string_body(node)}(?>{UNFINISHED_ESCAPE}{HIT_END}|)"
+        if isinstance(node, n.End):
+            return HIT_END
+        return f"(?>{self.of(node.child)}{HIT_END}|{super()._looking_ahead(node)})"

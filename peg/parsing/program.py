@@ -1,0 +1,228 @@
+"""Compiles a definition to instructions, each when a parse first reaches it.
+
+So a parser for hundreds of tools pays only for those that a reply calls, and no walk goes deep.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from peg import charset
+from peg import nodes as n
+from peg.checks import too_large_to_copy
+from peg.parsing import instructions as ops
+from peg.parsing import scanners
+from peg.parsing.analysis import ALL, SPACES, Openings
+from peg.parsing.fusion import Fusion
+from peg.parsing.instructions import Instruction, pending
+from peg.stand_ins import StandIns
+
+_DISPATCH_ENTRIES = 512
+
+
+class Then(NamedTuple):
+    """The place of a node in a program."""
+
+    next: Instruction
+    follow: int
+    """The next characters on which `next` may do anything but fail."""
+    looking: bool = False
+    """Inside lookahead, tags and cuts have no effect."""
+
+
+class Program:
+    """`stepwise` can stop anywhere for more input. `whole` needs all of it, and takes longer strides.
+
+    Both match the same text with the same tags; only `stepwise` knows where and why a parse failed.
+    """
+
+    def __init__(self, definition: n.Definition, stand_ins: StandIns) -> None:
+        self.definition = definition = stand_ins.apply(definition)
+        self.stand_ins = stand_ins
+        self.openings = Openings(definition)
+        self.large = too_large_to_copy(definition)
+        self._scanners: dict[int, scanners.Scanner] = {}
+        accept = Then(Instruction(ops.ACCEPT), ALL)
+        self.stepwise = _Compiler(self, None).later(definition.root, accept)
+        self.whole = _Compiler(self, Fusion(definition)).later(definition.root, accept)
+
+    def scanner(self, index: int) -> scanners.Scanner:
+        if index not in self._scanners:
+            self._scanners[index] = self._new_scanner(self.definition.nodes[index])
+        return self._scanners[index]
+
+    def _new_scanner(self, node: n.Node) -> scanners.Scanner:
+        match node:
+            case n.Chars():
+                return scanners.Run(node.members, node.min_count, node.max_count)
+            case n.Space():
+                return scanners.Run(SPACES, 0, None)
+            case n.String():
+                return scanners.StringBody(node)
+            case n.Until(delimiters, child):
+                first = () if child is None else self.openings.characters(self.openings.of(child).before(ALL))
+                first = charset.union(first, *(charset.of(text[0]) for text in delimiters))
+                return scanners.Search(self.definition, node, first)
+        return scanners.Run(charset.EVERYTHING, 1, 1)
+
+
+class _Compiler:
+    def __init__(self, program: Program, fusion: Fusion | None) -> None:
+        self._program = program
+        self._nodes = program.definition.nodes
+        self._openings = program.openings
+        self._fusion = fusion
+        self._plain = self if fusion is None else _Compiler(program, None)
+        self._bodies: dict[tuple[int, int, bool], Instruction] = {}
+
+    def later(self, index: int, then: Then) -> Instruction:
+        return pending(lambda: self._node(index, then))
+
+    def _node(self, index: int, then: Then) -> Instruction:
+        if self._fusion and self._fusion.takes(index, then.looking):
+            return self._fused([index], then)
+        node = self._nodes[index]
+        if isinstance(node, n.Rule) or index in self._program.large:
+            key = (index, then.follow, then.looking)
+            if key not in self._bodies:
+                inside = then._replace(next=Instruction(ops.RETURN))
+                self._bodies[key] = pending(lambda: self._inline(index, inside))
+            return Instruction(ops.CALL, then.next, other=self._bodies[key])
+        return self._inline(index, then)
+
+    def _inline(self, index: int, then: Then) -> Instruction:
+        node = self._nodes[index]
+        expected = () if then.looking else (index,)
+        match node:
+            case n.Literal(text):
+                return Instruction(ops.LITERAL, then.next, text, len(text), expected)
+            case n.Chars() | n.Space() | n.Any() | n.String() | n.Until():
+                return Instruction(ops.SCAN, then.next, self._program.scanner(index), expected=expected)
+            case n.Sequence(children):
+                return self._sequence(children, then)
+            case n.Choice(children):
+                return self._choice(children, then, expected)
+            case n.Repetition():
+                return self._repetition(node, then)
+            case n.Tag(tag, child) if not then.looking:
+                close = Instruction(ops.MARK, then.next, ops.CLOSE)
+                return Instruction(ops.MARK, self.later(child, then._replace(next=close)), tag)
+            case n.Cut() if not then.looking:
+                return Instruction(ops.CUT, then.next)
+            case n.Start() | n.End():
+                return Instruction(
+                    ops.START if isinstance(node, n.Start) else ops.END, then.next, expected=expected
+                )
+            case n.And(child):
+                inside = self.later(child, Then(Instruction(ops.REWIND, then.next), ALL, looking=True))
+                return Instruction(ops.CHOICE, inside, other=Instruction(ops.FAIL, expected=expected))
+            case n.Not(child):
+                refuse = Instruction(ops.REWIND, Instruction(ops.FAIL, expected=expected))
+                return Instruction(
+                    ops.CHOICE, self.later(child, Then(refuse, ALL, looking=True)), other=then.next
+                )
+            case n.Atomic(child):
+                inside = self.later(child, Then(Instruction(ops.COMMIT, then.next), ALL, then.looking))
+                return Instruction(ops.CHOICE, inside, other=Instruction(ops.FAIL))
+            case n.Only(side="grammar"):
+                return Instruction(ops.FAIL)
+        return self._sequence(self._program.definition.inside(index), then)
+
+    def _fused(self, run: Sequence[int], then: Then) -> Instruction:
+        assert self._fusion
+        stepwise = pending(lambda: self._plain._sequence(run, then))
+        return Instruction(ops.PATTERN, then.next, self._fusion.pattern(run, then.looking), stepwise)
+
+    def _sequence(self, children: Sequence[int], then: Then) -> Instruction:
+        runs = self._fusion.runs(children, then.looking) if self._fusion else [[child] for child in children]
+        for run in reversed(runs):
+            follow = then.follow
+            for child in reversed(run):
+                follow = self._openings.of(child).before(follow)
+            then = Then(self._run_later(run, then), follow, then.looking)
+        return then.next
+
+    def _run_later(self, run: Sequence[int], then: Then) -> Instruction:
+        return self.later(run[0], then) if len(run) == 1 else pending(lambda: self._fused(run, then))
+
+    def _guarded(self, index: int, then: Then) -> Instruction:
+        """An alternative that closes its choice as soon as the rest of it cannot fail."""
+        node = self._nodes[index]
+        inline = isinstance(node, n.Sequence) and index not in self._program.large
+        parts = list(n.children(node)) if inline else [index]
+        split = len(parts)
+        while split and self._openings.of(parts[split - 1]).sure:
+            split -= 1
+        commit = Instruction(ops.COMMIT, self._sequence(parts[split:], then))
+        return self._sequence(parts[:split], Then(commit, ALL, then.looking))
+
+    def _choice(self, options: Sequence[int], then: Then, expected: tuple[int, ...]) -> Instruction:
+        @cache
+        def attempt(candidates: tuple[int, ...]) -> Instruction:
+            if not candidates:
+                return Instruction(ops.FAIL, expected=expected)
+            result = self.later(candidates[-1], then)
+            for index in reversed(candidates[:-1]):
+                result = Instruction(ops.CHOICE, guarded(index), other=result)
+            return result
+
+        @cache
+        def guarded(index: int) -> Instruction:
+            return pending(lambda: self._guarded(index, then))
+
+        def route(bit: int) -> Instruction:
+            candidates: list[int] = []
+            for index in options:
+                opening = self._openings.of(index)
+                if opening.before(ALL) & bit:
+                    candidates.append(index)
+                    if opening.sure:
+                        break
+            # A last resort that leads nowhere is no reason to keep the choice open.
+            while len(candidates) > 1 and not self._openings.of(candidates[-1]).before(then.follow) & bit:
+                candidates.pop()
+            return attempt(tuple(candidates))
+
+        return self._dispatch(route)
+
+    def _optional(self, child: int, again: Then, leave: Then) -> Instruction:
+        """Match `child` and go on at `again`, or else go on at `leave`."""
+        opening = self._openings.of(child)
+        enter = self.later(child, again)
+        try_it = Instruction(ops.CHOICE, pending(lambda: self._guarded(child, again)), other=leave.next)
+        dead_end = Instruction(ops.NOTE, leave.next, expected=() if leave.looking else (child,))
+
+        def route(bit: int) -> Instruction:
+            if opening.before(ALL) & bit:
+                return try_it if leave.follow & bit and not opening.sure else enter
+            return leave.next if leave.follow & bit else dead_end
+
+        return self._dispatch(route)
+
+    def _dispatch(self, route: Callable[[int], Instruction]) -> Instruction:
+        table: dict[str, Instruction] = {}
+
+        def find(char: str) -> Instruction:
+            target = route(self._openings.bit(char))
+            if len(table) < _DISPATCH_ENTRIES:
+                table[char] = target
+            return target
+
+        return Instruction(ops.DISPATCH, None, table, find)
+
+    def _repetition(self, node: n.Repetition, then: Then) -> Instruction:
+        child, least, most = node.child, node.min_count, node.max_count
+        if (least, most) == (0, 1):
+            return self._optional(child, then, then)
+        follow = then.follow | self._openings.of(child).consumes
+        if most is None and least <= 1:
+            again: Then = Then(pending(lambda: self._optional(child, again, then)), follow, then.looking)
+            return self.later(child, again) if least else again.next
+        count = Instruction(ops.COUNT)
+        again = Then(count, follow, then.looking)
+        leave = then._replace(next=Instruction(ops.END_COUNT, then.next))
+        required, allowed = self.later(child, again), self._optional(child, again, leave)
+        count.value = lambda done: required if done < least else leave.next if done == most else allowed
+        return Instruction(ops.BEGIN_COUNT, count)

@@ -1,0 +1,88 @@
+"""Nodes without recursion, read as a grammar reads them: as regular expressions and automata."""
+
+from peg import automata, charset, limits
+from peg import expressions as x
+from peg import nodes as n
+from peg.automata import Dfa
+from peg.errors import GrammarError
+
+SPACE = x.optional(
+    x.alt(" ", x.seq(x.repeat(x.Text("\n"), 1, 2), x.repeat(x.Chars(charset.of(" \t")), 0, 20)))
+)
+"""What `space` lets a model write. Without a bound, a model could write whitespace for ever."""
+
+_HEX = x.Chars(((0x30, 0x39), (0x41, 0x46), (0x61, 0x66)))
+
+
+def terminal(node: n.Node) -> x.Expr:
+    """The expression of a node that has no children."""
+    match node:
+        case n.Literal(text):
+            return x.Text(text)
+        case n.Chars(min_count=least, max_count=most):
+            return x.repeat(x.one_of(node.members), least, most)
+        case n.Any():
+            return x.Chars(charset.EVERYTHING)
+        case n.Space():
+            return x.repeat(x.Chars(charset.of(n.WHITESPACE)))
+        case n.String(quote):
+            plain = x.repeat(x.Chars(charset.difference(((0x20, charset.LAST),), charset.of(quote + "\\"))))
+            escape = x.alt(x.Chars(charset.of(quote + '"\\/bfnrt')), x.seq("u", x.repeat(_HEX, 4, 4)))
+            return x.seq(plain, x.repeat(x.seq("\\", escape, plain)))
+    return x.EMPTY
+
+
+class _Irregular(Exception):
+    pass
+
+
+class Regular:
+    def __init__(self, definition: n.Definition) -> None:
+        self._definition = definition
+        self._visits = 0
+
+    def branches(self, index: int) -> list[int]:
+        """What is inside a node, less the branches that only the parser has."""
+        node = self._definition.nodes[index]
+        if isinstance(node, n.Choice):
+            return [child for child in node.children if not _parse_only(self._definition.nodes[child])]
+        return [] if _parse_only(node) else list(self._definition.inside(index))
+
+    def language(self, index: int) -> Dfa | None:
+        """The texts that a node matches, if an automaton can tell them."""
+        try:
+            return self._automaton(index, exact=True)
+        except _Irregular:
+            return None
+
+    def delimiter(self, node: n.Until) -> Dfa:
+        """The texts that end a search. Errs toward more, so that free text excludes enough."""
+        texts = automata.from_texts(node.delimiters)
+        try:
+            return texts if node.child is None else texts | self._automaton(node.child, exact=False)
+        except _Irregular:
+            raise GrammarError("a delimiter is too large for a grammar") from None
+
+    def _automaton(self, index: int, exact: bool) -> Dfa:
+        self._visits = 0
+        return automata.from_expression(self._expression(index, exact, 0))
+
+    def _expression(self, index: int, exact: bool, level: int) -> x.Expr:
+        node = self._definition.nodes[index]
+        self._visits += 1
+        if level > limits.DELIMITER_NESTING or self._visits > limits.DELIMITER_NODES:
+            raise _Irregular
+        if exact and isinstance(node, (n.And, n.Not, n.Start, n.End, n.Until, n.Schema, n.Gbnf, n.Ac)):
+            raise _Irregular
+        if isinstance(node, (n.And, n.Not)):
+            return x.EMPTY
+        inner = [self._expression(child, exact, level + 1) for child in self.branches(index)]
+        if isinstance(node, (n.Choice, n.Only)):
+            return x.alt(*inner)
+        if isinstance(node, n.Repetition):
+            return x.repeat(inner[0], node.min_count, node.max_count)
+        return x.seq(*inner) if inner else terminal(node)
+
+
+def _parse_only(node: n.Node) -> bool:
+    return isinstance(node, n.Only) and node.side == "parser"

@@ -1,0 +1,189 @@
+"""A definition as a JSON document. Node kinds that llama.cpp serializes keep its names and fields."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
+
+import attrs
+
+from peg import charset, limits
+from peg import nodes as n
+from peg.checks import checked
+from peg.dialect import Arguments, Dialect, Quote
+from peg.errors import DocumentError, LimitError
+
+VERSION = 1
+
+T = TypeVar("T")
+_KINDS: dict[str, type[n.Node]] = {kind.__name__.lower(): kind for kind in get_args(n.Node)}
+_JSON_NAMES = {str: "a string", int: "an integer", bool: "true or false", list: "an array", dict: "an object"}
+
+
+def encode(document: object) -> bytes:
+    # The standard library, since orjson refuses integers past 64 bits, which a schema may hold.
+    return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+
+
+def decode(data: bytes | str) -> dict[str, Any]:
+    if not isinstance(data, (bytes, bytearray, str)):
+        raise DocumentError(f"a document must be bytes or a str, not {type(data).__name__}")
+    if len(data) > limits.DOCUMENT_BYTES:
+        raise LimitError(f"the document has {len(data):,} bytes; the limit is {limits.DOCUMENT_BYTES:,}")
+    try:
+        document = json.loads(data.removeprefix("\ufeff") if isinstance(data, str) else data)
+    except ValueError as error:
+        raise DocumentError(f"the document is not JSON: {error}") from None
+    except RecursionError:
+        raise LimitError("the document is nested too deeply") from None
+    return expect(document, dict, "the document")
+
+
+def expect(value: object, kind: type[T], place: str) -> T:
+    if type(value) is not kind:
+        found = "missing or null" if value is None else _JSON_NAMES.get(type(value), "a fraction")
+        raise DocumentError(f"{place} must be {_JSON_NAMES[kind]}, but is {found}")
+    return value
+
+
+def check_version(document: dict[str, Any], newest: int) -> None:
+    if not 1 <= expect(document.get("version"), int, "version") <= newest:
+        raise DocumentError(
+            f"the document has version {document['version']}; this release reads up to {newest}"
+        )
+
+
+def schema_text(schema: object) -> str:
+    """Raises `ValueError`, `TypeError` or `RecursionError` for what JSON cannot hold."""
+    return json.dumps(schema, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+def to_document(definition: n.Definition) -> dict[str, Any]:
+    parsers = [{"type": type(node).__name__.lower(), **_write(node)} for node in definition.nodes]
+    return {"version": VERSION, "parsers": parsers, "rules": dict(definition.rules), "root": definition.root}
+
+
+def _write(record: Any) -> dict[str, Any]:
+    """Fields that llama.cpp does not have are left out while they hold their defaults."""
+    written = {}
+    for field in attrs.fields(type(record)):
+        value = getattr(record, field.name)
+        if value != field.default or field.name in ("trigger", "raw"):
+            written[field.name] = _WRITERS[field.name](value) if field.name in _WRITERS else value
+    return written
+
+
+_WRITERS: dict[str, Callable[[Any], object]] = {
+    "max_count": lambda most: -1 if most is None else most,
+    "ranges": lambda ranges: [{"start": low, "end": high} for low, high in ranges],
+    "schema": json.loads,
+    "dialect": _write,
+    "arguments": _write,
+    "quotes": lambda quotes: [_write(quote) for quote in quotes],
+}
+
+
+def from_document(document: dict[str, Any]) -> n.Definition:
+    if "kind" in document:
+        raise DocumentError(f"the document holds a {document['kind']!r}, not an arena")
+    if "version" in document:  # One without a version is llama.cpp's.
+        check_version(document, VERSION)
+    parsers = expect(document.get("parsers"), list, "parsers")
+    if len(parsers) > limits.NODES:
+        raise LimitError(f"the document has {len(parsers):,} nodes; the limit is {limits.NODES:,}")
+    reader = _Reader(len(parsers))
+    nodes = [reader.node(fields, f"parsers[{index}]") for index, fields in enumerate(parsers)]
+    rules = expect(document.get("rules"), dict, "rules")
+    for name, index in rules.items():
+        rule = nodes[reader.index(index, f"rules[{name!r}]")]
+        if not isinstance(rule, n.Rule) or rule.name != name:
+            raise DocumentError(f"rules[{name!r}] is {index}, which is not the index of a rule of that name")
+    return checked(nodes, rules, reader.index(document.get("root"), "root"))
+
+
+class _Reader:
+    """Reads records field by field. A field's name decides its form, in whichever record it stands."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def node(self, fields: object, place: str) -> n.Node:
+        name = expect(expect(fields, dict, place).get("type"), str, f"{place}.type")
+        if name not in _KINDS:
+            raise DocumentError(f"{place} has the unknown type {name!r}")
+        return self._record(_KINDS[name], fields, place)
+
+    def index(self, value: object, place: str) -> int:
+        index = expect(value, int, place)
+        if not 0 <= index < self._count:
+            raise DocumentError(f"{place} is the index {index}, but there are {self._count} parsers")
+        return index
+
+    def _record(self, kind: type[T], value: object, place: str) -> T:
+        given = expect(value, dict, place)
+        values = {}
+        for field in attrs.fields(kind):  # type: ignore[arg-type]
+            if field.name in given or field.default is attrs.NOTHING:
+                values[field.name] = self._field(field.name, given.get(field.name), f"{place}.{field.name}")
+        return kind(**values)
+
+    def _field(self, name: str, value: object, place: str) -> object:
+        match name:
+            case "child":
+                return self.index(value, place)
+            case "children":
+                return _each(self.index, value, place)
+            case "min_count":
+                return expect(value, int, place)
+            case "max_count":
+                return None if expect(value, int, place) == -1 else value
+            case "ranges":
+                return charset.from_ranges(_each(_range, value, place))
+            case "delimiters" | "true" | "false" | "null":
+                return _each(lambda text, where: expect(text, str, where), value, place)
+            case "quotes":
+                return _each(lambda quote, where: self._record(Quote, quote, where), value, place)
+            case "dialect":
+                return self._record(Dialect, value, place)
+            case "arguments":
+                return self._record(Arguments, value, place)
+            case "schema":
+                return _schema(value, place)
+        if name in _WORDS and value not in _WORDS[name]:
+            raise DocumentError(f"{place} must be one of {', '.join(_WORDS[name])}")
+        return expect(value, bool if name in _FLAGS else str, place)
+
+
+_WORDS = {"side": ("parser", "grammar"), "escapes": ("json", "python", "none")}
+_FLAGS = {
+    "negated",
+    "control_characters",
+    "trigger",
+    "raw",
+    "closed",
+    "quoted",
+    "bare_keys",
+    "sorted_keys",
+    "spaces",
+}
+
+
+def _each(read: Callable[[object, str], T], value: object, place: str) -> tuple[T, ...]:
+    return tuple(read(item, f"{place}[{index}]") for index, item in enumerate(expect(value, list, place)))
+
+
+def _range(value: object, place: str) -> tuple[int, int]:
+    low, high = (
+        expect(expect(value, dict, place).get(key), int, f"{place}.{key}") for key in ("start", "end")
+    )
+    if not 0 <= low <= high <= charset.LAST:
+        raise DocumentError(f"{place} runs from {low} to {high}, which is no range of code points")
+    return low, high
+
+
+def _schema(value: object, place: str) -> str:
+    try:  # llama.cpp writes null for a schema that allows anything.
+        return schema_text({} if value is None else value)
+    except (ValueError, RecursionError) as error:
+        raise DocumentError(f"{place} is no JSON Schema: {error}") from None

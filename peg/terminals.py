@@ -1,0 +1,40 @@
+"""Turns the stand-ins in a grammar into token terminals."""
+
+import re
+from collections.abc import Callable
+
+from peg import charset
+from peg import expressions as x
+from peg.stand_ins import UNUSED, StandIns
+
+
+def replace_leaves(expr: x.Expr, replace: Callable[[x.Expr], x.Expr]) -> x.Expr:
+    if isinstance(expr, x.Repeat):
+        return x.repeat(replace_leaves(expr.item, replace), expr.min, expr.max)
+    if isinstance(expr, (x.Seq, x.Alt)):
+        parts = [replace_leaves(part, replace) for part in x.children(expr)]
+        return x.seq(*parts) if isinstance(expr, x.Seq) else x.alt(*parts)
+    return replace(expr)
+
+
+def with_terminals(rules: x.Rules, stand_ins: StandIns) -> x.Rules:
+    tokens = {stand_in: token for token, stand_in in stand_ins.by_id.items()}
+    if not tokens:
+        return rules
+    all_but_one = {charset.complement(charset.of(stand_in)): token for stand_in, token in tokens.items()}
+
+    def replace(leaf: x.Expr) -> x.Expr:
+        if isinstance(leaf, x.Text):
+            parts = re.split(f"([{''.join(tokens)}])", leaf.text)
+            return x.seq(*(x.Token(tokens[part]) if part in tokens else part for part in parts))
+        if not isinstance(leaf, x.Chars):
+            return leaf
+        if leaf.chars in all_but_one:
+            # In older engines a class also takes the token as its text; a negated terminal never does.
+            return x.Token(all_but_one[leaf.chars], negated=True)
+        if charset.contains(leaf.chars, UNUSED):
+            return leaf
+        named = [x.Token(token) for char, token in tokens.items() if charset.contains(leaf.chars, ord(char))]
+        return x.alt(x.one_of(charset.difference(leaf.chars, charset.SURROGATES)), *named)
+
+    return {name: replace_leaves(body, replace) for name, body in rules.items()}
