@@ -1,0 +1,30 @@
+"""Parsers and grammars for the replies of language models: content, reasoning and tool calls."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from chat_formats.builder import ChatBuilder
+from chat_formats.format import ChatFormat
+from chat_formats.messages import Delta, Message, Status, ToolCall
+from chat_formats.parser import ChatParser
+from chat_formats.registry import get, names, register
+from chat_formats.request import Request, Start
+
+if TYPE_CHECKING:
+    from chat_formats.checking import check
+    from chat_formats.templates import from_template
+
+__all__ = [
+    "ChatBuilder", "ChatFormat", "ChatParser", "Delta", "Message", "Request", "Start", "Status", "ToolCall",
+    "check", "from_template", "get", "names", "register",
+]  # fmt: skip
+
+# A program that only parses a named format never needs these, so they load on first use.
+_LATER = {"check": "checking", "from_template": "templates"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LATER:
+            raise AttributeError(f"module 'chat_formats' has no attribute {name!r}")
+        return getattr(import_module(f"chat_formats.{_LATER[name]}"), name)

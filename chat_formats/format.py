@@ -1,0 +1,139 @@
+"""A model family's way of writing replies, and the parsers that it gives."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+import orjson
+from attrs import evolve, field, frozen
+
+import peg
+from chat_formats.builder import ChatBuilder
+from chat_formats.errors import RequestError
+from chat_formats.messages import Status
+from chat_formats.parser import ChatParser
+from chat_formats.prompts import last_turn, start_after, start_by_marker
+from chat_formats.request import Request, Start, plain, read_request
+from chat_formats.syntax import Syntax
+
+_CACHED_PARSERS = 256
+
+Define = Callable[[ChatBuilder, Request], peg.Parser]
+
+
+def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+@frozen(eq=False)
+class ChatFormat:
+    name: str
+    syntax: Syntax | Define
+    """A description, or a function that defines the whole reply with the combinators."""
+    stop: tuple[str, ...] = field(default=(), converter=_texts)
+    """Strings that end a turn."""
+    turn_headers: tuple[str, ...] = field(default=(), converter=_texts)
+    """Strings after which, in a prompt, the assistant's turn begins."""
+    usual_start: Start = Start.REPLY
+    """Where the usual generation prompt leaves the model."""
+
+    def parser(
+        self,
+        tools: Iterable[Any] | None = None,
+        tool_choice: Any = "auto",
+        parallel_tool_calls: bool | None = True,
+        response_format: Any = None,
+        prompt: str | None = None,
+        vocabulary: peg.Vocabulary | None = None,
+        reasoning_budget: int | None = None,
+        budget_message: str | None = None,
+    ) -> ChatParser:
+        """The parser for one request. Equal requests share one, with its grammars and their masks.
+
+        `prompt` is the rendered prompt or its end, and `None` is the format's usual one.
+        """
+        start = self.usual_start if prompt is None else self._start(prompt)
+        options = (tools, tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message)
+        return _parser(self, _encoded(options), start, vocabulary)
+
+    @property
+    def _described(self) -> Syntax:
+        return self.syntax if isinstance(self.syntax, Syntax) else _UNDESCRIBED
+
+    def _start(self, prompt: str) -> Start:
+        if not isinstance(prompt, str):
+            raise RequestError(f"prompt must be a str, not {type(prompt).__name__}")
+        turn = last_turn(prompt, self.turn_headers, self.stop)
+        if turn is None:
+            return start_by_marker(prompt, self._described)
+        start = start_after(turn, self._described)
+        if start in (Start.MID_REASONING, Start.MID_CONTENT) and self._ends_inside_call(turn):
+            raise RequestError(f"the prompt ends inside a tool call: {turn[-60:]!r}")
+        return start
+
+    def _ends_inside_call(self, turn: str) -> bool:
+        stream = _parser(self, _NO_OPTIONS, Start.REPLY, None).stream()
+        stream.feed(turn)
+        held = "".join(delta.content + delta.reasoning for delta in stream.finish())
+        message = stream.message
+        broke = message.unfinished_call or message.unparsed or message.status is Status.MALFORMED
+        return bool(broke) or self._described.opens_call(held)
+
+    def _build(self, request: Request) -> ChatParser:
+        if request.answer_schema is not None and request.start is Start.MID_CONTENT:
+            raise RequestError("the prompt ends inside the JSON answer, where a grammar cannot take over")
+        if request.allowed_tools and isinstance(self.syntax, Syntax) and not self.syntax.calls:
+            raise RequestError(
+                f"the format {self.name!r} has no way to write tool calls, but was given tools"
+            )
+        builder = ChatBuilder()
+        arena = builder.build(self.syntax(builder, request))
+        # An engine that stopped at the beginning of a call would never write one.
+        stop = [
+            text for text in self.stop if not (request.allowed_tools and self._described.begins_call(text))
+        ]
+        return ChatParser(
+            arena,
+            start=request.start,
+            stop=stop,
+            id_style=self._described.id_style,
+            tokens=arena.token_ids(request.vocabulary),
+            counts_tokens=request.reasoning_budget is not None,
+        )
+
+
+def _encoded(options: tuple[Any, ...]) -> bytes | str:
+    try:
+        return orjson.dumps(options, default=plain)
+    except orjson.JSONEncodeError:  # It refuses integers past 64 bits, and says little about the rest.
+        try:
+            return json.dumps(options, default=plain)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise RequestError(f"the request cannot be written as JSON: {error}") from None
+
+
+@lru_cache(maxsize=_CACHED_PARSERS)
+def _parser(
+    chat_format: ChatFormat, options: bytes | str, start: Start, vocabulary: peg.Vocabulary | None
+) -> ChatParser:
+    *openai_options, budget, message = json.loads(options)
+    if budget is not None and (type(budget) is not int or budget < 0):
+        raise RequestError(f"reasoning_budget must be a count of tokens, not {budget!r}")
+    if message is not None and (budget is None or not isinstance(message, str)):
+        raise RequestError("budget_message must be a str, and needs a reasoning_budget")
+    request = evolve(
+        read_request(*openai_options),
+        start=start,
+        stop=chat_format.stop,
+        vocabulary=vocabulary,
+        reasoning_budget=budget,
+        budget_message=message or "",
+    )
+    return chat_format._build(request)
+
+
+_UNDESCRIBED = Syntax()
+_NO_OPTIONS = _encoded((None, "auto", True, None, None, None))

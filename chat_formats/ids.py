@@ -1,0 +1,36 @@
+"""Ids for calls that a model wrote without one.
+
+An id style is text with fields: `{name}` is the tool's name, `{index}` counts the calls of the reply from
+zero, and `{random:9}` is nine letters and digits.
+"""
+
+import os
+import re
+from functools import lru_cache
+from hashlib import shake_128
+
+DEFAULT_STYLE = "call_{random:24}"
+_FIELD = re.compile(r"(\{(?:name|index|random:[1-9][0-9]?)\})")
+
+
+@lru_cache(maxsize=64)
+def style_parts(style: str) -> tuple[str, ...]:
+    """Its fields and the texts between them, in order."""
+    return tuple(filter(None, _FIELD.split(style)))
+
+
+def random_length(part: str) -> int:
+    """The length of a random field, and zero for any other part."""
+    return int(part[8:-1]) if part.startswith("{random:") and _FIELD.fullmatch(part) else 0
+
+
+def new_id(style: str, name: str, index: int, seed: object) -> str:
+    text = ""
+    for part in style_parts(style):
+        if length := random_length(part):
+            noise = (
+                os.urandom(length) if seed is None else shake_128(f"{seed} {index}".encode()).digest(length)
+            )
+            part = noise.hex()[:length]
+        text += name if part == "{name}" else str(index) if part == "{index}" else part
+    return text

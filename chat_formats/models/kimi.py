@@ -1,0 +1,21 @@
+"""Kimi K2 and K2 Thinking. The name is read out of the id.
+
+<think>I need the weather.</think><|tool_calls_section_begin|><|tool_call_begin|>functions.get_weather:0
+<|tool_call_argument_begin|>{"city": "Paris"}<|tool_call_end|><|tool_calls_section_end|>
+"""
+
+from chat_formats.format import ChatFormat
+from chat_formats.models.common import CHATML_END, THINK
+from chat_formats.syntax import ID, Calls, NamedCall, Syntax
+
+CALLS = Calls(
+    NamedCall(("<|tool_call_begin|>", ID, "<|tool_call_argument_begin|>")),
+    close="<|tool_call_end|>",
+    section_open="<|tool_calls_section_begin|>",
+    section_close="<|tool_calls_section_end|>",
+)
+SYNTAX = Syntax(CALLS, THINK, id_style="functions.{name}:{index}")
+
+FORMATS = [
+    ChatFormat("kimi-k2", SYNTAX, stop=CHATML_END, turn_headers="<|im_assistant|>assistant<|im_middle|>")
+]

@@ -1,0 +1,155 @@
+"""A parser for the replies to one kind of request."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import peg
+from chat_formats.errors import RequestError
+from chat_formats.ids import DEFAULT_STYLE
+from chat_formats.mapper import Mapper
+from chat_formats.messages import Message, Status
+from chat_formats.request import Start
+from chat_formats.stream import ChatStream
+from peg import nodes, serialization
+from peg.errors import DocumentError
+from peg.parsing.machine import Machine, State
+from peg.parsing.program import Program
+from peg.serialization import expect
+from peg.stand_ins import StandIns
+
+KIND = "chat-parser"
+VERSION = 1
+
+
+class ChatParser:
+    """Made by `ChatFormat.parser` or `from_json`. It is immutable, and serves any number of streams."""
+
+    def __init__(
+        self,
+        arena: peg.Arena,
+        *,
+        start: Start = Start.REPLY,
+        stop: Iterable[str] = (),
+        id_style: str = DEFAULT_STYLE,
+        tokens: Mapping[str, int] | None = None,
+        counts_tokens: bool = False,
+    ) -> None:
+        self._arena = arena
+        self._start = start
+        self._stop = tuple(stop)
+        self._id_style = id_style
+        self._tokens = dict(tokens or {})
+        self._counts_tokens = counts_tokens
+        self._has_ids = any(isinstance(n, nodes.Tag) and n.tag == "tool_id" for n in arena.definition.nodes)
+        self._grammars: dict[tuple[bool, bool], peg.Grammar] = {}
+
+    @property
+    def arena(self) -> peg.Arena:
+        return self._arena
+
+    @property
+    def start(self) -> Start:
+        """Where the prompt leaves the model."""
+        return self._start
+
+    @property
+    def stop(self) -> tuple[str, ...]:
+        """Strings at which an engine should end the reply."""
+        return self._stop
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """Texts that may be special tokens. An engine must keep them in what it gives the parser."""
+        return tuple(sorted(n.text for n in self._arena.definition.nodes if isinstance(n, nodes.Token)))
+
+    @cached_property
+    def end_of_turn(self) -> frozenset[str]:
+        return frozenset(filter(None, map(str.strip, self._stop)))
+
+    @cached_property
+    def token_program(self) -> Program:
+        return (
+            Program(self._arena.definition, StandIns(self._tokens)) if self._tokens else self._arena.program
+        )
+
+    def parse(self, text: str, *, id_seed: object = None, truncated: bool = False) -> Message:
+        """`id_seed` makes generated ids repeatable. `truncated` says that the reply was cut off."""
+        if isinstance(text, str):
+            machine = Machine(self._arena.program, whole=True)
+            released = machine.feed(text, final=True)
+            if machine.state is State.MATCHED and machine.end == len(text):
+                mapper = Mapper(self._id_style, id_seed, self._has_ids)
+                mapper.take(released)
+                message = mapper.message()
+                message.status = Status.TRUNCATED if truncated else Status.COMPLETE
+                return message
+        # Only a stream can tell a reply that broke from one that ended early.
+        stream = self.stream(id_seed=id_seed)
+        stream.feed(text)
+        stream.finish(truncated)
+        return stream.message
+
+    def stream(self, *, id_seed: object = None) -> ChatStream:
+        return ChatStream(self, Mapper(self._id_style, id_seed, self._has_ids))
+
+    def grammar(self, lazy: bool = False, tokens: bool = True) -> peg.Grammar:
+        """The grammar of the whole reply, or with `lazy` of its calls, if the model may choose to make none.
+
+        `tokens=False` keeps it portable text, although the parser was given a vocabulary.
+        """
+        from peg.emit import emit  # Programs that only parse never load the grammar code.
+
+        if self._counts_tokens and not tokens:
+            raise RequestError("a reasoning budget counts tokens, so its grammar needs token terminals")
+        key = (bool(lazy), bool(tokens and self._tokens))
+        if key not in self._grammars:
+            stand_ins = StandIns(self._tokens if tokens else {})
+            self._grammars.setdefault(key, emit(self._arena.definition, stand_ins, lazy=lazy))
+        return self._grammars[key]
+
+    def to_json(self) -> bytes:
+        return serialization.encode(
+            {
+                "kind": KIND,
+                "version": VERSION,
+                "start": self._start,
+                "stop": self._stop,
+                "id_style": self._id_style,
+                "tokens": self._tokens,
+                "counts_tokens": self._counts_tokens,
+                "arena": serialization.to_document(self._arena.definition),
+            }
+        )
+
+    @classmethod
+    def from_json(cls, data: bytes | str) -> ChatParser:
+        document = serialization.decode(data)
+        if document.get("kind") != KIND:
+            found = "an arena" if "parsers" in document else f"of kind {document.get('kind')!r}"
+            raise DocumentError(f"the document is {found}, not a {KIND}")
+        serialization.check_version(document, VERSION)
+        if expect(document.get("start"), str, "start") not in tuple(Start):
+            raise DocumentError(f"start must be one of {', '.join(Start)}")
+        return cls(
+            peg.Arena(serialization.from_document(expect(document.get("arena"), dict, "arena"))),
+            start=Start(document["start"]),
+            stop=[expect(text, str, "each of stop") for text in expect(document.get("stop"), list, "stop")],
+            id_style=expect(document.get("id_style"), str, "id_style"),
+            tokens=_token_ids(expect(document.get("tokens"), dict, "tokens")),
+            counts_tokens=expect(document.get("counts_tokens"), bool, "counts_tokens"),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ChatParser.from_json, (self.to_json(),)
+
+
+def _token_ids(tokens: dict[str, Any]) -> dict[str, int]:
+    for text, token in tokens.items():
+        if not text or expect(token, int, f"tokens[{text!r}]") < 0:
+            raise DocumentError(f"tokens[{text!r}] is {token}, which is no marker with a token id")
+    if len(set(tokens.values())) < len(tokens):
+        raise DocumentError("tokens gives two markers the same id")
+    return tokens

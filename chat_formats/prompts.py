@@ -1,0 +1,44 @@
+"""Reads off a prompt where it leaves the model."""
+
+from collections.abc import Sequence
+
+from chat_formats.request import Start
+from chat_formats.syntax import Syntax
+
+
+def last_turn(prompt: str, headers: Sequence[str], stop: Sequence[str]) -> str | None:
+    """What the prompt holds of the assistant's turn, if it ends in one with a known header."""
+    begin = -1
+    for header in headers:
+        # A prompt's last line break is easily lost, as by a shell.
+        header = header.rstrip()
+        if (found := prompt.rfind(header, max(begin, 0))) >= 0:
+            begin = found + len(header)
+    if begin < 0:
+        return None
+    turn = prompt[begin:]
+    return None if turn and any(text in turn for text in stop) else turn
+
+
+def start_by_marker(prompt: str, syntax: Syntax) -> Start:
+    """Without a known header, only a reasoning marker at the very end counts."""
+    prompt = prompt.rstrip()
+    if syntax.reasoning and prompt.endswith(syntax.reasoning.close.strip()):
+        return Start.ANSWER
+    if syntax.reasoning and prompt.endswith(syntax.reasoning.open.strip()):
+        return Start.REASONING
+    return Start.REPLY
+
+
+def start_after(turn: str, syntax: Syntax) -> Start:
+    start, rest = Start.REPLY, turn.strip()
+    if rest and syntax.reasoning:
+        opener, closer = syntax.reasoning.open.strip(), syntax.reasoning.close.strip()
+        if rest.startswith((opener, closer)):
+            _, closed, after = rest.partition(closer)
+            if not closed:
+                return Start.REASONING if rest == opener else Start.MID_REASONING
+            start, rest = Start.ANSWER, after.strip()
+    if not rest:
+        return start
+    return Start.CONTENT if rest == syntax.content.open.strip() else Start.MID_CONTENT

@@ -1,0 +1,313 @@
+"""Reads calls. A header runs through the name: until it is whole, the text is no call."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+from chat_formats.builder import ChatBuilder
+from chat_formats.errors import RequestError
+from chat_formats.ids import style_parts
+from chat_formats.request import Request, Tool
+from chat_formats.syntax.arguments import KeywordArguments, TaggedArguments
+from chat_formats.syntax.descriptions import ARGUMENTS, ID, NAME, Calls, JsonCall, NamedCall, Piece
+from chat_formats.syntax.markers import NOT_IN_NAME, Markers, decisive, has_tag, lead, words
+from chat_formats.syntax.values import Values
+from peg import Parser
+from peg.dialect import JSON
+
+_MEMBERS_BEFORE_NAME = 3
+
+
+def call_reader(markers: Markers, calls: Calls, request: Request, id_style: str, name: str) -> CallReader:
+    """`name` sets the reader's rules apart from those of another."""
+    kind = JsonCallReader if isinstance(calls.call, JsonCall) else NamedCallReader
+    return kind(markers, calls, request, id_style, name)
+
+
+def json_arguments(values: Values, p: ChatBuilder) -> Parser:
+    return p.tool_args(values.object | values.encoded_object) | values.constant(None)
+
+
+class CallReader(ABC):
+    def __init__(self, markers: Markers, calls: Calls, request: Request, id_style: str, name: str) -> None:
+        self._m = markers
+        self._p = markers.p
+        self.calls = calls
+        self._request = request
+        self._id_style = id_style
+        self._name = name
+
+    @abstractmethod
+    def _head(self) -> Parser:
+        """The header, after the openers."""
+
+    @abstractmethod
+    def _call(self) -> Parser:
+        """What `_head` matches, a cut, and the rest of the call."""
+
+    def check_name(self, name: str) -> None:
+        """Refuse a tool's name that could not be read back."""
+        if not name.isprintable() and any(0xD800 <= ord(char) < 0xE000 for char in name):
+            raise RequestError(f"the tool name {name!r} holds a lone surrogate")
+
+    @property
+    def _tail(self) -> str:
+        """What the template writes between the end of `_call` and `close`."""
+        return ""
+
+    @cached_property
+    def header(self) -> Parser:
+        first = "".join(self.calls.openers)
+        return (self._p.optional(" ") if first.startswith(" ") else self._p.eps()) + (
+            self._opened(self.calls.openers) + self._head()
+        )
+
+    @cached_property
+    def section(self) -> Parser:
+        """Calls in a row, with the whitespace before them."""
+        p, m, calls = self._p, self._m, self.calls
+        call = p.rule(self._name, p.tool(self._call()) + m.closers(self._tail + calls.close))
+        separators = [m.loose(calls.separator)] if calls.separator.strip() else []
+        separator = p.optional(p.choice(*separators, p.chars("[,;]", 1, 1)) + m.gap)
+        further = p.zero_or_more(m.space + separator + self._opened(calls.openers[1:]) + call)
+        return m.space + self._opened(calls.openers) + call + further + m.closers(calls.section_close)
+
+    def _opened(self, openers: Sequence[str]) -> Parser:
+        """An opener may be left out before a tag, and so may a bracket after one."""
+        p, m = self._p, self._m
+        parts = []
+        for place, text in enumerate(openers):
+            if not text.strip():
+                continue
+            opener = m.loose(text)
+            if has_tag(text) and lead(text) != text.strip():
+                opener = m.loose(lead(text)) + p.optional(m.gap + "[")
+            if has_tag(text) or text[-1].isspace() or text.endswith("["):
+                opener += m.gap
+            parts.append(p.optional(opener) if any(map(has_tag, openers[place + 1 :])) else opener)
+        return p.sequence(*parts)
+
+    @cached_property
+    def _values(self) -> Values:
+        dialect = self.calls.call.arguments if isinstance(self.calls.call, NamedCall) else JSON
+        return Values(self._m, dialect, f"{self._name}-value")
+
+
+class JsonCallReader(CallReader):
+    """Takes the keys in any order, `arguments` and `parameters` alike, and passes over unknown ones."""
+
+    @cached_property
+    def _spelling(self) -> JsonCall:
+        assert isinstance(self.calls.call, JsonCall)
+        return self.calls.call
+
+    def _key(self, *keys: str | None) -> Parser:
+        quoted = [json.dumps(key, ensure_ascii=False) for key in dict.fromkeys(keys) if key is not None]
+        return self._p.choice(*quoted) + self._m.gap + ":" + self._m.gap
+
+    def _short_string(self, tag: str | None = None) -> Parser:
+        p, m = self._p, self._m
+        if m.bounded:
+            plain, escape = m.all_but('"\\\n', 1, 1), self._values.escape('"')
+            body = m.all_but('"\\\n', 0, m.longest_name) + p.peek('"') | p.repeat(
+                plain | escape, 0, m.longest_name
+            )
+        else:
+            body = p.zero_or_more(m.all_but('"\\\n') | "\\" + p.any())
+        return '"' + (p.tag(tag, body) if tag else body) + '"'
+
+    @cached_property
+    def _arguments_key(self) -> Parser:
+        return self._key(self._spelling.key_of(ARGUMENTS), "arguments", "parameters")
+
+    @cached_property
+    def _named(self) -> Parser:
+        key = self._key(self._spelling.key_of(NAME), "name")
+        return key + self._not_empty + self._short_string("tool_name")
+
+    @property
+    def _not_empty(self) -> Parser:
+        return self._p.negate('""') if self._m.bounded else self._p.eps()
+
+    @cached_property
+    def _id(self) -> Parser:
+        value = self._short_string("tool_id") | self._p.tool_id(
+            self._p.chars("[0-9]", 1, self._m.longest_name)
+        )
+        return self._key(self._spelling.key_of(ID)) + value
+
+    @cached_property
+    def _brace(self) -> Parser:
+        """The brace, and the short members that may come before the name."""
+        p, m = self._p, self._m
+        fixed = [
+            key for key, value in self._spelling.members if isinstance(key, str) and isinstance(value, str)
+        ]
+        known = self._key("type", *fixed, *(["id"] if self.calls.is_marked else [])) + self._short_string()
+        members = [self._id, known] if self._spelling.has_id else [known]
+        most = _MEMBERS_BEFORE_NAME if m.bounded else None
+        return "{" + m.gap + p.repeat(p.choice(*members) + m.gap + "," + m.gap, 0, most)
+
+    @cached_property
+    def _through_name(self) -> Parser:
+        m = self._m
+        if self._spelling.key_of(NAME) is None:
+            name = "{" + m.gap + self._not_empty + self._short_string("tool_name") + m.gap + ":" + m.gap
+            return name if self.calls.is_marked else name + m.ahead(self._p.literal("{"))
+        if self.calls.is_marked:
+            return self._brace + self._named
+        return self._brace + self._named + m.ahead(m.gap + "," + m.gap + self._arguments_key)
+
+    @property
+    def _arguments_may_lead(self) -> bool:
+        keys = [value for _, value in self._spelling.members if value in (NAME, ARGUMENTS)]
+        return NAME in keys and (self.calls.is_marked or keys[0] is ARGUMENTS)
+
+    def _head(self) -> Parser:
+        if self._arguments_may_lead:
+            return self._through_name | self._brace + self._arguments_key
+        return self._through_name
+
+    def _call(self) -> Parser:
+        p, space, values = self._p, self._m.space, self._values
+        arguments = json_arguments(values, p)
+        if self._spelling.key_of(NAME) is None:
+            return self._through_name + p.cut() + space + arguments + space + "}"
+        members = [self._arguments_key + p.cut() + space + arguments]
+        if self._spelling.has_id:
+            members.insert(0, self._id)
+        unknown = values.json_string + space + ":" + space + values.value
+        rest = space + p.zero_or_more("," + space + p.choice(*members, unknown) + space) + "}"
+        call = self._through_name + p.cut() + rest
+        if not self._arguments_may_lead:
+            return call
+        # Nothing can be sent before the name, and if none comes, all of the object stays unparsed.
+        other = p.negate(self._named) + p.choice(*members[:-1], unknown)
+        nameless = self._brace + self._arguments_key + space + arguments + space + "," + space
+        nameless += p.zero_or_more(other + space + "," + space)
+        return (
+            call
+            | p.peek(self._brace + self._arguments_key) + p.cut() + p.atomic(nameless + self._named) + rest
+        )
+
+
+class NamedCallReader(CallReader):
+    @cached_property
+    def _spelling(self) -> NamedCall:
+        assert isinstance(self.calls.call, NamedCall)
+        return self.calls.call
+
+    @cached_property
+    def _pieces(self) -> tuple[Piece, ...]:
+        """The head after its prefix."""
+        return self._spelling.head[1:] if self._spelling.prefix else self._spelling.head
+
+    @cached_property
+    def _not_in_name(self) -> str:
+        pieces = self._pieces if NAME in self._pieces else style_parts(self._id_style)
+        after = [b for a, b in zip(pieces, pieces[1:], strict=False) if a in (NAME, "{name}")]
+        listed = self._spelling.arguments.arguments
+        punctuation = ",='" if listed and not listed.raw else ""
+        return NOT_IN_NAME + punctuation + "".join(text[:1] for text in after if isinstance(text, str))
+
+    def check_name(self, name: str) -> None:
+        super().check_name(name)
+        if unwritable := [char for char in name if char in self._not_in_name]:
+            raise RequestError(
+                f"this format cannot write the tool name {name!r}, which holds {unwritable[0]!r}"
+            )
+
+    @cached_property
+    def _any_name(self) -> Parser:
+        return self._m.all_but(self._not_in_name, 1, self._m.longest_name)
+
+    def _head(self) -> Parser:
+        return self._head_with(self._any_name)
+
+    def _head_with(self, name: Parser) -> Parser:
+        p, m, pieces = self._p, self._m, self._pieces
+        parts: list[Parser] = []
+        for place, piece in enumerate(pieces):
+            named = NAME in pieces[:place]
+            if piece is NAME:
+                parts.append(self._any_name if named else p.tool_name(name))
+            elif piece is ID and named:  # The marker before it may be left out with it.
+                parts[-1] = parts[-1] + self._id(name) | p.tool_id(p.eps())
+            elif piece is ID:
+                parts.append(self._id(name))
+            elif isinstance(piece, str) and piece.strip():
+                tagged = has_tag(piece) or bool(self.calls.leads)
+                before = m.gap if tagged or piece[0].isspace() else p.eps()
+                goes_on = place + 1 < len(pieces) and (tagged or piece[-1].isspace())
+                parts.append(before + m.loose(piece) + (m.gap if goes_on else p.eps()))
+            elif place + 1 < len(pieces):
+                parts.append(m.gap)
+        closed = isinstance(pieces[-1], str) and pieces[-1].strip()
+        if not closed or not (self.calls.leads or any(isinstance(t, str) and has_tag(t) for t in pieces)):
+            parts.append(m.ahead(m.gap + self._after_head))
+        return p.sequence(*parts)
+
+    def _id(self, name: Parser) -> Parser:
+        p, m = self._p, self._m
+        if NAME in self._pieces:
+            return p.tool_id(m.all_but(NOT_IN_NAME, 0, m.longest_name))
+        fields = {"{index}": p.chars("[0-9]", 1, m.longest_name)}
+        parts = [fields.get(part) or p.literal(part) for part in style_parts(self._id_style)]
+        place = style_parts(self._id_style).index("{name}")
+        before, after = (p.choice(p.sequence(*some), p.eps()) for some in (parts[:place], parts[place + 1 :]))
+        return p.tool_id(before + p.tool_name(name) + after)
+
+    @property
+    def _closer(self) -> str:
+        return next(filter(str.strip, (self._spelling.tail, self.calls.close, self.calls.section_close)), "")
+
+    @cached_property
+    def _end(self) -> Parser:
+        """What follows the last argument in a list of them."""
+        own = self._m.loose(decisive(self._closer)) if self._closer else self._p.end()
+        listed = self._spelling.arguments.arguments
+        if listed and listed.raw and has_tag(self.calls.close) and self._closer != self.calls.close:
+            return own | self._m.ahead(self._m.loose(decisive(self.calls.close)))
+        return own
+
+    @property
+    def _tail(self) -> str:
+        tail = self._spelling.tail
+        return tail.strip().removeprefix(decisive(tail)) if self._spelling.arguments.arguments else tail
+
+    @cached_property
+    def _listed(self) -> TaggedArguments | KeywordArguments | None:
+        p, m, calls, dialect = self._p, self._m, self.calls, self._spelling.arguments
+        if dialect.arguments is None:
+            return None
+        if dialect.arguments.raw:
+            return TaggedArguments(m, self._values, dialect.arguments, self._end)
+        closers = words(self._tail + calls.close + calls.section_close)
+        another = m.loose(calls.separator) + m.gap + self._opened(calls.openers[1:]) + self._any_name
+        another += m.loose("".join(piece for piece in self._pieces[1:2] if isinstance(piece, str)))
+        beyond = p.choice(*map(m.loose, [*closers, *self._request.stop]), another, p.end())
+        return KeywordArguments(m, self._values, dialect, self._end, beyond)
+
+    @property
+    def _after_head(self) -> Parser:
+        return self._listed.first() | self._end if self._listed else self._p.literal("{")
+
+    def _call(self) -> Parser:
+        p, m, listed = self._p, self._m, self._listed
+        if listed is None:
+            options = [json_arguments(self._values, p)]
+            if tags := [word for word in words(self._tail + self.calls.close) if has_tag(word)]:
+                options.append(p.peek(m.loose(tags[0])))
+            return self._head() + p.cut() + m.space + p.choice(*options)
+
+        def call(name: Parser, tool: Tool | None) -> Parser:
+            return self._head_with(name) + p.cut() + listed.all_of(tool)
+
+        tools = self._request.tools if listed.is_typed else ()
+        known = [
+            call(p.literal(tool.name), tool) for tool in tools if not set(tool.name) & set(self._not_in_name)
+        ]
+        return p.choice(*known, call(self._any_name, None)) + self._end

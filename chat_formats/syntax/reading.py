@@ -1,0 +1,143 @@
+"""The parser's side of a reply: reasoning, then content and calls in any order."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from chat_formats.errors import RequestError
+from chat_formats.request import Request, Start
+from chat_formats.syntax.calls import CallReader, call_reader
+from chat_formats.syntax.markers import Markers, decisive, has_tag
+from peg import Parser
+
+if TYPE_CHECKING:
+    from chat_formats.syntax.reply import Syntax
+
+FENCE = "```"
+
+
+class ReplyReader:
+    def __init__(self, markers: Markers, syntax: Syntax, request: Request) -> None:
+        self._m = markers
+        self._p = markers.p
+        self._syntax = syntax
+        self._request = request
+
+    @cached_property
+    def readers(self) -> list[CallReader]:
+        return [
+            call_reader(
+                self._m, calls, self._request, self._syntax.id_style, "call" + f"-{place + 1}" * (place > 0)
+            )
+            for place, calls in enumerate(self._syntax.calls)
+        ]
+
+    @property
+    def _read(self) -> list[CallReader]:
+        return self.readers if self._request.reads_calls else []
+
+    @cached_property
+    def turn_end(self) -> Parser:
+        """An end-of-turn token, if nothing follows it."""
+        p, m = self._p, self._m
+        stops = [
+            m.loose(text) if has_tag(text) else p.token(text.strip())
+            for text in self._request.stop
+            if text.strip()
+        ]
+        return p.choice(*stops) + m.gap + p.end()
+
+    @cached_property
+    def _headers(self) -> list[Parser]:
+        """Those that start a call anywhere."""
+        return [reader.header for reader in self._read if reader.calls.is_marked]
+
+    def check_names(self) -> None:
+        content_opener = self._syntax.content.open.strip()
+        for tool in self._request.allowed_tools:
+            if tool.name == content_opener:
+                raise RequestError(
+                    f"this format cannot write the tool name {tool.name!r}, which opens content"
+                )
+            for reader in self.readers:
+                reader.check_name(tool.name)
+
+    def reply(self) -> Parser:
+        self.check_names()
+        return self._reasoning() + self._answer() + (self._p.end() | self.turn_end)
+
+    def _reasoning(self) -> Parser:
+        p, m, reasoning, start = self._p, self._m, self._syntax.reasoning, self._request.start
+        if reasoning is None or not (start is Start.REPLY or start.in_reasoning):
+            return p.eps()
+        close = m.loose(decisive(reasoning.close))
+        closed = close + m.closers(reasoning.close.strip().removeprefix(decisive(reasoning.close)))
+        headers = self._headers if self._request.reasoning_budget is None else []
+        thought = self.thought([close, *headers]) + p.choice(closed, *map(p.peek, headers))
+        opener = m.space + m.loose(reasoning.open)
+        if start is Start.REPLY:
+            return p.optional(opener + p.cut() + m.newlines + thought)
+        # A model may write the marker again, although the prompt has it.
+        return p.optional(opener) + m.newlines + thought if start is Start.REASONING else thought
+
+    def thought(self, ends: list[Parser]) -> Parser:
+        """Reasoning, up to where one of `ends` must match, or else the reply is truncated."""
+        p = self._p
+        return p.reasoning(p.until_one_of([*ends, self.turn_end], padding="\n")) + self._m.newlines
+
+    @cached_property
+    def joint(self) -> Parser | None:
+        """The text between content and a further part of the reply, where there is one."""
+        m, content = self._m, self._syntax.content
+        if not content.before_calls:
+            return None
+        onward = [reader.header for reader in self._read]
+        if content.open:
+            onward.append(m.loose(content.open))
+        gap = m.gap if has_tag(content.before_calls) else self._p.eps()
+        return m.loose(content.before_calls) + gap + m.ahead(self._p.choice(*onward))
+
+    def _answer(self) -> Parser:
+        p, m, content, start = self._p, self._m, self._syntax.content, self._request.start
+        dropped = [m.loose(text) for text in (content.close, *content.stray) if text.strip()]
+        boundaries = [*self._headers, *dropped, *filter(None, [self.joint])]
+        text = self.text(boundaries)
+        opener = p.optional(m.space + m.loose(content.open)) if content.open else p.eps()
+        blank_end = p.optional(m.space + p.peek(p.end() | self.turn_end))
+        marked = [reader.section for reader in self._read if reader.calls.is_marked]
+        calls = p.eps()
+        if self._read:
+            not_content = p.negate(m.space + m.loose(content.open)) if content.open else p.eps()
+            calls = p.optional(not_content + p.choice(*(reader.section for reader in self._read)) + blank_end)
+
+        first = m.newlines + text
+        if self._request.answer_schema is not None:
+            first = p.optional(self.json_answer(boundaries)) + first
+        if start is Start.MID_CONTENT:
+            first = text
+        elif start is not Start.CONTENT:
+            first = calls + opener + first
+        parts = [p.choice(*marked) + blank_end] if marked else []
+        if dropped:
+            parts.append(p.choice(*dropped) + p.cut())
+        if self.joint:
+            parts.append(self.joint + p.cut() + calls)
+        return first + p.zero_or_more(p.choice(*parts) + opener + m.newlines + text) if parts else first
+
+    def text(self, boundaries: list[Parser]) -> Parser:
+        """Content up to a boundary, and the newlines that touch that."""
+        p = self._p
+        return p.content(p.until_one_of([*boundaries, self.turn_end], padding="\n")) + self._m.newlines
+
+    def json_answer(self, boundaries: list[Parser]) -> Parser:
+        """Content in which a marker inside a string is text. A code fence around it is dropped."""
+        p, m = self._p, self._m
+
+        def body(*ends: Parser | str) -> Parser:
+            between = p.until_one_of(['"', *ends, *boundaries, self.turn_end], padding="\n")
+            string = m.newlines + '"' + p.cut() + p.json_string_content() + p.optional('"')
+            return p.cut() + p.content(between + p.zero_or_more(string + between))
+
+        fenced = FENCE + p.optional("json") + m.gap + body(FENCE) + p.optional(m.newlines + FENCE)
+        return m.space + (p.peek(p.chars(r'[{\["]', 1, 1)) + body() | fenced)

@@ -1,0 +1,146 @@
+"""Reads values in JSON, Python's spellings and a model's own, tagged so that they become JSON."""
+
+from functools import cached_property
+
+from chat_formats.syntax.markers import Markers
+from peg import Parser
+from peg.classes import escape
+from peg.dialect import NOT_IN_BARE_KEY, PYTHON, Dialect, Quote
+
+_HEX = "[0-9a-fA-F]"
+
+
+class Values:
+    """`name` sets the rules of one dialect apart from those of another."""
+
+    def __init__(self, markers: Markers, dialect: Dialect, name: str) -> None:
+        self._m = markers
+        self._p = p = markers.p
+        self._dialect = dialect
+        self._name = name
+        self._own_quotes = [quote for quote in dialect.quotes if quote.escapes == "none"]
+        self._is_json = len(dialect.quotes) == 1 and not self._own_quotes
+        self.value = p.ref(name)
+        p.rule(name, p.choice(self.string, self.object, self.array, self.tuple, self.number, self.word))
+
+    @cached_property
+    def number(self) -> Parser:
+        return self._p.json_number()
+
+    @cached_property
+    def integer(self) -> Parser:
+        p = self._p
+        digits = "0" | p.chars("[1-9]", 1, 1) + p.chars("[0-9]", 0)
+        return p.optional("-") + digits + p.optional("." + p.chars("[0]"))
+
+    @cached_property
+    def word(self) -> Parser:
+        return self.constant(True) | self.constant(False) | self.constant(None)
+
+    def constant(self, value: bool | None) -> Parser:
+        json_word = {True: "true", False: "false", None: "null"}[value]
+        others = dict.fromkeys([*getattr(PYTHON, json_word), *getattr(self._dialect, json_word)])
+        del others[json_word]
+        return json_word | self._p.as_constant(value, self._p.choice(*others))
+
+    @cached_property
+    def string(self) -> Parser:
+        p, m = self._p, self._m
+        # Some templates do not escape, so an apostrophe ends a string only where a value can end.
+        single = self.quoted("'", p.peek(m.gap + (p.chars(r"[,:\]})]", 1, 1) | p.end())))
+        return p.rule(f"{self._name}-string", p.choice(*self.raw_strings, self.json_string, single))
+
+    @cached_property
+    def raw_strings(self) -> list[Parser]:
+        return [self._raw(quote) for quote in self._own_quotes]
+
+    def _raw(self, quote: Quote) -> Parser:
+        p, close = self._p, self._m.exact(quote.close)
+        return p.as_string(self._m.exact(quote.open) + p.as_characters(p.until(close)) + close)
+
+    @cached_property
+    def json_string(self) -> Parser:
+        """It passes through as it is, but for what JSON does not allow in it."""
+        p = self._p
+        if self._own_quotes:  # Their token may hold a double quote, which then needs escaping.
+            return self.quoted('"', p.eps())
+        body = p.json_string_content()
+        repaired = self.escape('"') | p.as_characters(p.chars(r"[\\\x00-\x1f]", 1, 1))
+        return p.sequence('"', body, p.zero_or_more(repaired + body), '"')
+
+    def quoted(self, quote: str, ends: Parser) -> Parser:
+        """A string with Python's escapes, which a quote closes only where `ends` matches after it."""
+        p = self._p
+        plain = p.chars(f"[^{escape(quote)}\\\\]")
+        body = p.zero_or_more(p.choice(plain, self.escape(quote), "\\", quote + p.negate(ends)))
+        return p.as_string(quote + p.as_characters(body) + quote)
+
+    def escape(self, quote: str) -> Parser:
+        """In double quotes, `\\a`, `\\v` and octals are more likely a path or a regex, and are kept."""
+        p = self._p
+        surrogates = "u" + p.chars("[dD]", 1, 1) + p.chars("[89abAB]", 1, 1) + p.chars(_HEX, 2, 2) + "\\u"
+        numbered = p.choice(
+            "x" + p.chars(_HEX, 2, 2),
+            (surrogates + p.chars(_HEX, 4, 4)) | ("u" + p.chars(_HEX, 4, 4)),
+            "U00" + ("10" | "0" + p.chars(_HEX, 1, 1)) + p.chars(_HEX, 4, 4),
+        )
+        if quote == '"':
+            return p.as_escape("\\" + (p.chars(r"""[\\'"/bfnrt]""", 1, 1) | numbered))
+        octal = p.chars("[0-3]", 1, 1) + p.chars("[0-7]", 0, 2)
+        return p.as_escape("\\" + (p.chars(r"""[\\'"abfnrtv]""", 1, 1) | numbered | octal))
+
+    def bare_key(self, excluded: str) -> Parser:
+        """Words with spaces between them, but none around."""
+        word = self._m.all_but(excluded + " \t\r\n")
+        return word + self._p.zero_or_more(self._p.chars(r"[ \t]") + word)
+
+    @cached_property
+    def object(self) -> Parser:
+        p, space = self._p, self._m.space
+        bare = self.bare_key(NOT_IN_BARE_KEY) if self._dialect.bare_keys else self.number
+        key = self.string if self._is_json else self.string | p.as_string(p.as_characters(bare))
+        member = p.sequence(key, space, ":", space, self.value)
+        return p.rule(
+            f"{self._name}-object", p.sequence("{", self._items(member, "}", not self._is_json), "}")
+        )
+
+    @cached_property
+    def array(self) -> Parser:
+        items = self._items(self.value, "]", not self._is_json)
+        return self._p.rule(f"{self._name}-array", self._p.sequence("[", items, "]"))
+
+    @cached_property
+    def tuple(self) -> Parser:
+        p = self._p
+        return p.as_array(p.as_nothing("(") + self._items(self.value, ")", True) + p.as_nothing(")"))
+
+    def _items(self, item: Parser, closer: str, last_comma: bool) -> Parser:
+        p, space = self._p, self._m.space
+        further = "," + space + item + space
+        if last_comma:
+            further = p.as_nothing("," + space) + p.peek(closer) | further
+        return space + p.optional(item + space + p.zero_or_more(further))
+
+    @cached_property
+    def encoded_object(self) -> Parser:
+        """An object inside a JSON string, or an empty string. One level of backslashes is left out."""
+        p = self._p
+        name = f"{self._name}-encoded"
+        backslash = p.as_nothing("\\")
+        space = p.zero_or_more(" " | p.as_nothing(p.chars(r"[\n\t\r]") | "\\" + p.chars("[ntr]", 1, 1)))
+        simple = p.chars("[bfnrt/]", 1, 1) | "u" + p.chars(_HEX, 4, 4)
+        character = p.choice(
+            p.chars(r'[^"\\\x00-\x1f]'),
+            backslash + "\\" + (backslash + p.chars(r'["\\/]', 1, 1) | simple),
+            "\\" + (simple | "\\"),
+            p.as_characters(p.chars(r"[\x00-\x1f]")),
+        )
+        string = p.rule(f"{name}-string", backslash + '"' + p.zero_or_more(character) + backslash + '"')
+
+        def listed(item: Parser) -> Parser:
+            return space + p.optional(item + space + p.zero_or_more("," + space + item + space))
+
+        value = p.ref(name)
+        members = p.rule(f"{name}-object", "{" + listed(string + space + ":" + space + value) + "}")
+        p.rule(name, p.choice(string, members, "[" + listed(value) + "]", self.number, self.word))
+        return p.as_nothing('"' + space) + p.optional(members) + p.as_nothing(space + '"')
