@@ -1,0 +1,4 @@
+from chat_formats.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

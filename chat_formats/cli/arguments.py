@@ -1,0 +1,107 @@
+"""The command's flags and help."""
+
+from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+import peg
+from chat_formats.cli import commands
+from chat_formats.cli.files import STANDARD_INPUT
+from chat_formats.cli.output import PROGRAM, write
+
+_FILES = ("template", "parser", "schema", "tools", "response_format", "prompt", "reply")
+_TEMPLATE_HELP = "a chat template: a .jinja file, tokenizer_config.json, a model's folder or a GGUF file"
+
+
+class _Flags(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise peg.Error(f"{message} (see '{self.prog} --help')")
+
+
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version  # Slow to import.
+
+        write(f"{PROGRAM} {version(PROGRAM)}\n")
+        parser.exit()
+
+
+def read_arguments(argv: Sequence[str] | None) -> Namespace:
+    arguments = _flags().parse_args(argv)
+    piped = [name for name in _FILES if getattr(arguments, name, None) == STANDARD_INPUT]
+    if len(piped) > 1:
+        raise peg.Error(f"standard input cannot hold both the {piped[0]} and the {piped[1]}")
+    return arguments
+
+
+def _flags() -> ArgumentParser:
+    top = _Flags(
+        prog=PROGRAM,
+        description="Parse a language model's replies, and write the GBNF grammars that constrain them.",
+        epilog="Wherever a file is named, - is standard input.",
+    )
+    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    each = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(run: Callable[[Namespace], int], purpose: str) -> ArgumentParser:
+        flags = each.add_parser(run.__name__, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+        flags.set_defaults(run=run)
+        return flags
+
+    _add_parse(command(commands.parse, "print a reply as an OpenAI message"))
+    _add_grammar(command(commands.grammar, "print the GBNF grammar of a parser or a JSON Schema"))
+    _add_sources(command(commands.export, "print a parser as a JSON document, which --parser reads"))
+    _add_check(command(commands.check, "look for a reply on which a parser and its grammar disagree"))
+    formats = command(commands.formats, "list the named formats, or show what is derived from a template")
+    formats.add_argument("--template", metavar="FILE", help=_TEMPLATE_HELP)
+    return top
+
+
+def _add_sources(flags: ArgumentParser, schema: bool = False) -> None:
+    add = (
+        flags.add_argument_group("the source (one of)")
+        .add_mutually_exclusive_group(required=True)
+        .add_argument
+    )
+    add("--format", metavar="NAME", help=f"a named format; '{PROGRAM} formats' lists them")
+    add("--template", metavar="FILE", help=_TEMPLATE_HELP)
+    add("--parser", metavar="FILE", help=f"a document from '{PROGRAM} export' or to_json()")
+    if schema:
+        add("--schema", metavar="FILE", help="a JSON Schema")
+    add = flags.add_argument_group("the request (with --format or --template)").add_argument
+    add("--tools", metavar="FILE", help="JSON: a list of tools, or a whole request")
+    add("--tool-choice", metavar="CHOICE", help="auto (the default), none, required, or a tool's name")
+    add("--parallel-tool-calls", action=BooleanOptionalAction, help="allow several calls (the default)")
+    add("--response-format", metavar="FILE", help="JSON: a response_format, or the answer's JSON Schema")
+    add("--prompt", metavar="FILE", help="the rendered prompt or its end, which may open reasoning")
+
+
+def _add_parse(flags: ArgumentParser) -> None:
+    _add_sources(flags)
+    add = flags.add_argument
+    add("reply", metavar="REPLY", nargs="?", default=STANDARD_INPUT, help="a file (default: standard input)")
+    add("--id-seed", metavar="SEED", help="make generated call ids repeatable")
+    add("--truncated", action="store_true", help="the reply was cut off, as by a limit of tokens")
+    mode = flags.add_mutually_exclusive_group().add_argument
+    mode("--stream", action="store_true", help="print a delta a line, as the reply arrives")
+    mode("--jsonl", action="store_true", help="read a reply a line: a JSON string, or an object with 'reply'")
+    add("--field", metavar="KEY", help="with --jsonl, the key of the reply (default: reply, text or output)")
+    add("--jobs", metavar="N", type=_count, help="with --jsonl, the number of processes (default: 1)")
+
+
+def _add_grammar(flags: ArgumentParser) -> None:
+    _add_sources(flags, schema=True)
+    flags.add_argument("--lazy", action="store_true", help="only the calls; triggers go to standard error")
+
+
+def _add_check(flags: ArgumentParser) -> None:
+    _add_sources(flags)
+    add = flags.add_argument
+    add("--samples", metavar="N", type=_count, default=200, help="replies to try (default: %(default)s)")
+    add("--seed", metavar="N", type=int, default=0, help="the seed of the samples (default: %(default)s)")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)

@@ -1,0 +1,178 @@
+"""`parse --jsonl`: any number of replies in constant memory, in order, on one process or several."""
+
+from __future__ import annotations
+
+import io
+import signal
+import sys
+from argparse import Namespace
+from collections import Counter, deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from attrs import define, field, frozen
+
+import peg
+from chat_formats import ChatFormat, ChatParser, Message, Status
+from chat_formats.cli import files, sources
+from chat_formats.cli.output import damage, json_line, note, write
+from chat_formats.cli.progress import Progress
+
+_INVALID = "invalid"
+_BLOCKS_AHEAD_PER_JOB = 2
+
+
+@frozen
+class Block:
+    """Whole lines of the input."""
+
+    first_line: int
+    data: bytes
+
+
+@define
+class Results:
+    bytes_read: int
+    output: str = ""
+    counts: Counter[str] = field(factory=Counter)
+    complaints: list[str] = field(factory=list)
+
+
+@frozen
+class Job:
+    """How to read each line."""
+
+    source: sources.Source | ChatParser
+    reply_keys: tuple[str, ...]
+    id_seed: str | None
+    truncated: bool
+
+    def run(self, block: Block) -> Results:
+        results, lines = Results(len(block.data)), []
+        for number, line in enumerate(block.data.splitlines(), block.first_line):
+            if line.strip():
+                record = self._record(number, line)
+                lines.append(json_line(record))
+                results.counts[record["status"]] += 1
+                if record["status"] == _INVALID:
+                    results.complaints.append(f"line {number}: {record['error']}")
+        results.output = "".join(lines)
+        return results
+
+    def _record(self, number: int, line: bytes) -> dict[str, Any]:
+        record: dict[str, Any] = {"line": number}
+        try:
+            row = files.decode_json(line, "the line")
+            row = row if isinstance(row, dict) else {self.reply_keys[0]: row}
+            if isinstance(row.get("id"), str | int):
+                record["id"] = row["id"]
+            message = self._parse(number, row)
+        except peg.Error as error:
+            return record | {"status": _INVALID, "error": str(error)}
+        return record | {"status": message.status} | message.to_openai() | damage(message)
+
+    def _parse(self, number: int, row: dict[str, Any]) -> Message:
+        reply = next((row[key] for key in self.reply_keys if key in row), None)
+        if not isinstance(reply, str):
+            keys = " or ".join(map(repr, self.reply_keys))
+            raise peg.Error(f"expected a string, or an object with one under {keys} (--field names the key)")
+        own_request = sources.request_fields(row)
+        return (self.parser(own_request) if own_request else self._usual_parser).parse(
+            reply,
+            id_seed=None if self.id_seed is None else f"{self.id_seed} {number}",
+            truncated=self.truncated or row.get("truncated") is True or row.get("finish_reason") == "length",
+        )
+
+    def parser(self, own_request: dict[str, Any]) -> ChatParser:
+        if isinstance(self.source, ChatParser):
+            return self.source
+        return self._format.parser(**self.source.request | own_request)
+
+    @cached_property
+    def _usual_parser(self) -> ChatParser:
+        return self.parser({})
+
+    @cached_property
+    def _format(self) -> ChatFormat:
+        assert isinstance(self.source, sources.Source)
+        return self.source.load_format()
+
+
+def run(arguments: Namespace) -> int:
+    source = (
+        sources.read_source(arguments) if arguments.parser is None else sources.read_chat_parser(arguments)
+    )
+    reply_keys = ("reply", "text", "output") if arguments.field is None else (arguments.field,)
+    job = Job(source, reply_keys, arguments.id_seed, arguments.truncated)
+    job.parser({})  # A wrong flag is one error, not one for each line.
+    with (
+        files.opened(arguments.reply) as file,
+        closing(_results(job, _blocks(file), arguments.jobs)) as results,
+    ):
+        size = 0 if arguments.reply == files.STANDARD_INPUT else Path(arguments.reply).stat().st_size
+        counts = _print(results, Progress(size))
+    note(", ".join(f"{counts[status]:,} {status}" for status in (*Status, _INVALID)))
+    return 1 if counts[_INVALID] else 0
+
+
+def _blocks(file: io.BufferedReader) -> Iterator[Block]:
+    first_line = 1
+    while data := file.read1(files.BLOCK_BYTES):
+        if not data.endswith(b"\n"):
+            data += file.readline()
+        yield Block(first_line, data)
+        first_line += len(data.splitlines())
+
+
+def _print(all_results: Iterable[Results], progress: Progress) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    bytes_read = 0
+    try:
+        for results in all_results:
+            if results.complaints or sys.stdout.isatty():
+                progress.clear()
+            write(results.output)
+            for complaint in results.complaints:
+                note(complaint)
+            counts += results.counts
+            bytes_read += results.bytes_read
+            progress.show(bytes_read, counts.total())
+    finally:
+        progress.clear()
+    return counts
+
+
+def _results(job: Job, blocks: Iterable[Block], jobs: int | None) -> Generator[Results, None, None]:
+    if jobs is None or jobs == 1:
+        yield from map(job.run, blocks)
+        return
+    pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(job,))
+    pending: deque[Future[Results]] = deque()
+    try:
+        for block in blocks:  # The pool's own `map` would read all the input first.
+            pending.append(pool.submit(_run_in_worker, block))
+            if len(pending) > jobs * _BLOCKS_AHEAD_PER_JOB:
+                yield pending.popleft().result()
+        for future in pending:
+            yield future.result()
+    except BrokenExecutor:
+        raise peg.Error("a worker process was killed; the lines printed so far are whole") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+_worker_job: Job
+
+
+def _start_worker(job: Job) -> None:
+    global _worker_job
+    _worker_job = job
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the pool.
+
+
+def _run_in_worker(block: Block) -> Results:
+    return _worker_job.run(block)

@@ -1,0 +1,83 @@
+"""One function for each command. It takes the parsed arguments, and returns the exit status."""
+
+from argparse import Namespace
+
+import chat_formats
+import peg
+from chat_formats import ChatParser, Delta, Message, Status
+from chat_formats.cli import files, sources
+from chat_formats.cli.output import damage, json_line, note, write
+
+
+def parse(arguments: Namespace) -> int:
+    if arguments.jsonl:
+        from chat_formats.cli import batch  # Its pool of processes is slow to import.
+
+        return batch.run(arguments)
+    if arguments.jobs is not None or arguments.field is not None:
+        raise peg.Error("--jobs and --field need --jsonl")
+    show = _show_deltas if arguments.stream else _show_message
+    message = show(sources.read_chat_parser(arguments), arguments)
+    if message.status is not Status.COMPLETE:
+        note(f"warning: the reply is {message.status}")
+    return 0
+
+
+def _show_message(parser: ChatParser, arguments: Namespace) -> Message:
+    reply = files.read_text(arguments.reply)
+    message = parser.parse(reply, id_seed=arguments.id_seed, truncated=arguments.truncated)
+    write(json_line(message.to_openai() | damage(message), indent=2))
+    return message
+
+
+def _show_deltas(parser: ChatParser, arguments: Namespace) -> Message:
+    stream = parser.stream(id_seed=arguments.id_seed)
+    for piece in files.read_pieces(arguments.reply):
+        _write_deltas(stream.feed(piece))
+    _write_deltas(stream.finish(arguments.truncated))
+    if fields := damage(stream.message):
+        write(json_line(fields))
+    return stream.message
+
+
+def _write_deltas(deltas: list[Delta]) -> None:
+    write("".join(json_line(delta.to_openai()) for delta in deltas))
+
+
+def grammar(arguments: Namespace) -> int:
+    if arguments.schema is None:
+        made = sources.read_parser(arguments).grammar(lazy=arguments.lazy)
+    elif arguments.lazy:
+        raise peg.Error("--lazy does not go with --schema, whose grammar has no trigger")
+    else:
+        sources.refuse_request(arguments, "--schema")
+        made = peg.Grammar.from_schema(files.read_json(arguments.schema))
+    for warning in made.warnings:
+        note(f"warning: {warning}")
+    for trigger in made.triggers:
+        note(f"trigger {trigger.kind}: {json_line(trigger.value)}")
+    write(made.text)
+    return 0
+
+
+def export(arguments: Namespace) -> int:
+    write(sources.read_parser(arguments).to_json().decode() + "\n")
+    return 0
+
+
+def check(arguments: Namespace) -> int:
+    parser = sources.read_parser(arguments)
+    if isinstance(parser, ChatParser):
+        found = chat_formats.check(parser, samples=arguments.samples, seed=arguments.seed)
+    else:
+        found = peg.check(parser, samples=arguments.samples, seed=arguments.seed)
+    write(f"no counter-example in {arguments.samples:,} samples\n" if found is None else f"{found}\n")
+    return 0 if found is None else 1
+
+
+def formats(arguments: Namespace) -> int:
+    if arguments.template is None:
+        write("".join(f"{name}\n" for name in chat_formats.names()))
+    else:
+        write(sources.template_loader(arguments.template)().describe().rstrip("\n") + "\n")
+    return 0

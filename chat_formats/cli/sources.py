@@ -1,0 +1,113 @@
+"""From the command's flags and files to a parser."""
+
+from argparse import Namespace
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+import chat_formats
+import peg
+from chat_formats import ChatFormat, ChatParser
+from chat_formats.cli import files
+from chat_formats.cli.output import note
+from peg import serialization
+
+_REQUEST_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "prompt")
+_RESPONSE_TYPES = ("text", "json_object", "json_schema")
+
+
+@frozen
+class Source:
+    """A format with a request. It pickles, so each process of a batch can make its own parsers."""
+
+    load_format: Callable[[], ChatFormat]
+    request: dict[str, Any]
+
+
+def request_fields(holder: Mapping[str, Any]) -> dict[str, Any]:
+    """Those fields of a request that shape a parser."""
+    return {name: holder[name] for name in _REQUEST_FIELDS if holder.get(name) is not None}
+
+
+def read_source(arguments: Namespace) -> Source:
+    if arguments.template is None:
+        return Source(partial(chat_formats.get, arguments.format), _request(arguments))
+    load = template_loader(arguments.template)
+    for warning in load().warnings:
+        note(f"warning: {warning}")
+    return Source(load, _request(arguments))
+
+
+def template_loader(path: str) -> Callable[[], Any]:
+    source = files.read_text(path) if path == files.STANDARD_INPUT else Path(path)
+    return partial(chat_formats.from_template, source)
+
+
+def read_chat_parser(arguments: Namespace) -> ChatParser:
+    parser = read_parser(arguments)
+    if isinstance(parser, peg.Arena):
+        raise peg.Error(f"{files.shown(arguments.parser)} holds an arena, but a reply needs a chat parser")
+    return parser
+
+
+def read_parser(arguments: Namespace) -> ChatParser | peg.Arena:
+    if arguments.parser is None:
+        source = read_source(arguments)
+        return source.load_format().parser(**source.request)
+    refuse_request(arguments, "--parser")
+    data = files.read_bytes(arguments.parser)
+    try:
+        return (
+            ChatParser.from_json(data) if "kind" in serialization.decode(data) else peg.Arena.from_json(data)
+        )
+    except peg.Error as error:
+        raise peg.Error(f"{files.shown(arguments.parser)}: {error}") from None
+
+
+def refuse_request(arguments: Namespace, flag: str) -> None:
+    for name in request_fields(vars(arguments)):
+        raise peg.Error(f"--{name.replace('_', '-')} goes with --format or --template, not with {flag}")
+
+
+def _request(arguments: Namespace) -> dict[str, Any]:
+    """A flag wins over the same field in the file of tools."""
+    request = {} if arguments.tools is None else _read_tools(arguments.tools)
+    if (choice := arguments.tool_choice) is not None:
+        named = {"type": "function", "function": {"name": choice}}
+        request["tool_choice"] = choice if choice in ("auto", "none", "required") else named
+    if arguments.parallel_tool_calls is not None:
+        request["parallel_tool_calls"] = arguments.parallel_tool_calls
+    if arguments.response_format is not None:
+        request["response_format"] = _read_response_format(arguments.response_format)
+    if arguments.prompt is not None:
+        request["prompt"] = files.read_text(arguments.prompt)
+    return request
+
+
+def _read_tools(path: str) -> dict[str, Any]:
+    match given := files.read_json(path):
+        case list():
+            return {"tools": given}
+        case {"tools": _}:
+            return request_fields(given)
+        case {"functions": functions}:  # What OpenAI's API called tools at first.
+            return {**request_fields(given), "tools": functions}
+        case {"messages": _} | {"response_format": _}:
+            return request_fields(given)
+        case {"function": _} | {"name": _}:
+            return {"tools": [given]}
+    raise peg.Error(f"{files.shown(path)} must hold a list of tools, one tool, or a request with 'tools'")
+
+
+def _read_response_format(path: str) -> Any:
+    match given := files.read_json(path):
+        case {"type": kind} if kind in _RESPONSE_TYPES:
+            return given
+        case {"response_format": response_format}:
+            return response_format
+        case {"schema": _}:
+            return {"type": "json_schema", "json_schema": given}
+    return {"type": "json_schema", "json_schema": {"schema": given}}
