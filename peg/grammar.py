@@ -13,6 +13,7 @@ from peg import charset
 from peg.errors import GrammarError
 from peg.expressions import NEVER, Chars, Expr, Rules, Text, Token
 from peg.gbnf.analysis import shallow
+from peg.gbnf.portable import suits_llama_cpp
 from peg.gbnf.read import read
 from peg.gbnf.recognize import Recognizer
 from peg.gbnf.ruleset import RuleSet
@@ -53,8 +54,13 @@ class Grammar:
 
     @classmethod
     def from_gbnf(cls, text: str, triggers: Iterable[Trigger | str] = ()) -> Grammar:
-        """Checks the text, and keeps it as it is. A trigger given as a str is a word."""
+        """Checks the text. It is kept as it is, unless llama.cpp would refuse it or drop one of its bounds.
+
+        A trigger given as a str is a word.
+        """
         rules = read(text)
+        if not suits_llama_cpp(rules):
+            return cls.from_rules(rules, triggers=triggers)
         grammar = cls(text.removeprefix("\ufeff"), _as_triggers(triggers))
         vars(grammar)["rules"] = rules
         return grammar
@@ -78,7 +84,9 @@ class Grammar:
 
         With `closed`, an object has no undeclared keys unless its schema asks for them.
         """
-        from peg.schema import emit_schema
+        from peg.schema import (
+            emit_schema,
+        )  # Loaded on first use: it is large, and GBNF alone does not need it.
 
         rules = RuleSet()
         rules.rules["root"] = emit_schema(rules, schema, closed=closed, name="value")

@@ -195,7 +195,14 @@ def test_large_counts_keep_their_bounds(low, high):
         '("a"{1999,} "b")*',
         '(("a"{0,1998} "b")+ "c")?',
         '("a"{2,1999}){2,1999}',
+        '("a" | "")*',
+        '""?',
+        'a_b\na_b ::= "a"',
     ],
 )
-def test_large_counts_load(body):
-    assert llama_cpp.loads(rewritten(f"root ::= {body}"))
+def test_what_llama_cpp_cannot_take_is_rewritten(body):
+    assert llama_cpp.loads(Grammar.from_gbnf(f"root ::= {body}").text)
+
+
+def test_a_class_that_excludes_nul_says_so_for_engines_that_can_generate_it():
+    assert rewritten(r'root ::= [^"\x00-\x1F] [^"]') == 'root ::= [^\\x00-\\x1F"] [^"]\n'

@@ -4,8 +4,8 @@ import re
 
 from peg import limits
 from peg.errors import LimitError
-from peg.expressions import Alt, Expr, Ref, Repeat, Rules, Seq, Text, alt, children, repeat, seq
-from peg.gbnf.analysis import Names
+from peg.expressions import EMPTY, Alt, Expr, Ref, Repeat, Rules, Seq, Text, alt, children, repeat, seq, walk
+from peg.gbnf.analysis import Names, can_be_empty, rules_that, shallow
 from peg.gbnf.ruleset import rule_name
 from peg.gbnf.simplify import substitute
 
@@ -21,6 +21,19 @@ _BLOCK = 1000
 def portable(rules: Rules) -> Rules:
     """Equal rules in which counts are small, and a counted item is a terminal or a named rule."""
     return _Reshaper(_renamed(rules)).run()
+
+
+def suits_llama_cpp(rules: Rules) -> bool:
+    """False if llama.cpp would refuse these rules as they stand, or drop one of their bounds."""
+    rules, references = shallow(rules)
+    nullable = rules_that(can_be_empty, rules, references)
+    repeats = (expr for body in rules.values() for expr in walk(body) if type(expr) is Repeat)
+    return not any("_" in name for name in rules) and not any(
+        max(each.min, each.max or 1) * max(_hidden_rules(each.item), 1) > LARGEST_COUNT
+        or each.item == EMPTY
+        or (each.max is None and can_be_empty(each.item, nullable))
+        for each in repeats
+    )
 
 
 def is_one_symbol(expr: Expr) -> bool:
@@ -44,7 +57,7 @@ def _hidden_rules(expr: Expr) -> int:
     """At least the number of rules that llama.cpp makes for the groups and repetitions of an expression."""
     if not children(expr):
         return 0
-    own = (expr.max or 1) if isinstance(expr, Repeat) else 1
+    own = (expr.max or expr.min or 1) if isinstance(expr, Repeat) else 1
     return own + sum(map(_hidden_rules, children(expr)))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, TypeAlias
 
 from attrs import define
@@ -11,6 +11,7 @@ from attrs import define
 from peg.charset import CharSet
 from peg.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
 from peg.gbnf.analysis import can_be_empty, entry_order, rules_that, shallow
+from peg.gbnf.simplify import writable
 
 
 class Rule:
@@ -28,9 +29,9 @@ class Rule:
 
 @define(eq=False)
 class Terminal:
-    """Takes one character of `chars`, or else `token`."""
+    """Takes `token`, or else a character. `edges` holds each range's start and the code after its end."""
 
-    chars: CharSet
+    edges: tuple[int, ...]
     token: Token | None
     next: Place
 
@@ -93,10 +94,10 @@ class Program:
         match expr:
             case Text(text):
                 for code in map(ord, reversed(text)):
-                    then = Terminal(((code, code),), None, then)
+                    then = Terminal((code, code + 1), None, then)
                 return then
             case Chars(chars):
-                return Terminal(chars, None, then)
+                return Terminal(_edges(chars), None, then)
             case Token():
                 return Terminal((), expr, then)
             case Ref():
@@ -116,3 +117,8 @@ class Program:
             case _:
                 self.largest_count = max(self.largest_count, expr.min, expr.max or 0)
                 return Count(Call(self._rule(expr.item), then), expr.min, expr.max)
+
+
+@lru_cache(maxsize=1024)
+def _edges(chars: CharSet) -> tuple[int, ...]:
+    return tuple(edge for low, high in writable(chars) for edge in (low, high + 1))

@@ -11,12 +11,15 @@ from peg.charset import CharSet
 from peg.errors import LimitError
 from peg.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, children, walk
 from peg.gbnf.analysis import shallow, users_of
+from peg.gbnf.simplify import writable
 
 if TYPE_CHECKING:
     from random import Random
 
-_FREE_LENGTH = 1500
-_LONGEST_RUN = 40
+_FREE_STEPS = 6000
+_LONGEST_DETOUR = 900
+"""The characters that one choice may add to the shortest text."""
+_LONGEST_FULL_COUNT = 300
 _AWKWARD = " \n\t\"'\\<>/{}[],:=aZ09é漢😀"
 
 
@@ -81,21 +84,21 @@ class Sampler:
         while pending:
             expr, freedom, rule = pending.pop()
             steps += 1
-            free = steps < 4 * _FREE_LENGTH and rng.random() < 2 * freedom
+            free = steps < _FREE_STEPS and rng.random() < 2 * freedom
             if not free and not self._known_length(expr):
                 continue
             match expr:
                 case Text(text):
                     pieces.append(text)
                 case Chars(chars):
-                    pieces.append(self._character(chars, rng))
+                    pieces.append(self._character(writable(chars), rng))
                 case Ref(name):
                     deeper = self._distance[name] > self._distance[rule]
                     pending.append((self._rules[name], freedom if deeper else freedom * 0.85, name))
                 case Seq(items):
                     pending += [(item, freedom, rule) for item in reversed(items)]
                 case Alt(options):
-                    options = self._affordable(options, _FREE_LENGTH * 10 if free else 0)
+                    options = self._affordable(options, _LONGEST_DETOUR if free else 0)
                     if rng.random() < persistence:
                         options = self._onward(options, rule) or options
                     pending.append((rng.choice(options), freedom, rule))
@@ -120,13 +123,13 @@ class Sampler:
         return tuple(option for option, onward in moves.items() if onward and falls_back)
 
     def _times(self, expr: Repeat, rng: Random) -> int:
-        room = int(_FREE_LENGTH * 10 // self._known_length(expr.item))
-        if expr.max is not None and expr.max - expr.min <= min(room, _LONGEST_RUN * 8) and rng.random() < 0.1:
-            return expr.max
-        extra = min(int(rng.expovariate(0.2 if not children(expr.item) else 0.5)), room, _LONGEST_RUN)
-        if expr.max == 1:
-            extra = min(room, rng.random() < 0.6)
-        return min(expr.min + extra, expr.max or expr.min + extra)
+        room = int(_LONGEST_DETOUR // self._known_length(expr.item))
+        spare = inf if expr.max is None else expr.max - expr.min
+        if spare <= _LONGEST_FULL_COUNT and rng.random() < (0.6 if spare == 1 else 0.1):
+            extra = spare
+        else:
+            extra = 0 if spare == 1 else rng.expovariate(0.5 if children(expr.item) else 0.2)
+        return expr.min + int(min(extra, spare, room))
 
     def _character(self, chars: CharSet, rng: Random) -> str:
         if chars not in self._favourites:

@@ -19,7 +19,6 @@ from peg.expressions import (
     Text,
     alt,
     children,
-    one_of,
     repeat,
     seq,
 )
@@ -143,7 +142,7 @@ class _Simplifier:
             if expr.max == 0 or not can_be_empty(item, self._nullable):
                 return repeat(item, expr.min, expr.max)
             return item if expr.max == 1 else repeat(self._nonempty(item), 0, expr.max)
-        return one_of(writable(expr.chars)) if type(expr) is Chars else expr
+        return NEVER if type(expr) is Chars and not writable(expr.chars) else expr
 
     def _nonempty(self, expr: Expr) -> Expr:
         """What a rewritten expression matches, less the empty string."""

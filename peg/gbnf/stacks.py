@@ -7,6 +7,7 @@ lies below their tops, so ambiguity adds no work and equal situations are the sa
 from __future__ import annotations
 
 import heapq
+from bisect import bisect
 from collections.abc import Callable, Iterable
 from itertools import count
 from math import inf
@@ -14,7 +15,6 @@ from typing import TypeAlias
 
 from attrs import define
 
-from peg import charset
 from peg.gbnf.program import RETURN, Call, Count, Fork, Place, Program, Rule, Terminal
 from peg.recursion import Recursive, unwind
 
@@ -51,7 +51,7 @@ class Automaton:
     def __init__(self, program: Program) -> None:
         self.size = 0
         """The number of table entries and tops held, as a measure of memory."""
-        self._interned = {(frozenset(empty.tops.items()), empty.can_end): empty for empty in (DEAD, FINISHED)}
+        self._interned = {_digest(empty.tops, empty.can_end): empty for empty in (DEAD, FINISHED)}
         self._unions: dict[frozenset[Stacks], Stacks] = {}
         self._states: dict[Stacks, Stacks] = {}
         self._reaches: dict[Place, _Reach] = {}
@@ -60,9 +60,9 @@ class Automaton:
         self.start = self._state(self._merge([(program.start, FINISHED)]))
 
     def after_character(self, state: Stacks, code: int) -> Stacks:
-        return self.after(state, lambda terminal: charset.contains(terminal.chars, code))
+        return self.after(state, lambda terminal: bisect(terminal.edges, code) & 1)
 
-    def after(self, state: Stacks, matches: Callable[[Terminal], bool]) -> Stacks:
+    def after(self, state: Stacks, matches: Callable[[Terminal], int]) -> Stacks:
         """The state once the terminals that match have consumed."""
         tops = state.tops.items()
         moved = [(top.next, below) for top, below in tops if type(top) is Terminal and matches(top)]
@@ -90,11 +90,11 @@ class Automaton:
     def _intern(self, tops: dict[Place, Stacks], can_end: bool) -> Stacks:
         if len(tops) > 1 and Count in map(type, tops):
             tops = _with_counts_joined(tops)
-        key = (frozenset(tops.items()), can_end)
-        if (known := self._interned.get(key)) is not None:
-            return known
-        self.size += 2 + len(tops)
-        return self._interned.setdefault(key, Stacks(tops, can_end))
+        stacks = self._interned.get(digest := _digest(tops, can_end))
+        if stacks is None or stacks.tops != tops or stacks.can_end != can_end:
+            stacks = self._interned[digest] = Stacks(tops, can_end)
+            self.size += 2 + len(tops) // 4
+        return stacks
 
     def _merge(self, pushes: _Pushes, can_end: bool = False) -> Stacks:
         tops = dict(pushes)
@@ -157,6 +157,11 @@ class Automaton:
             reach = self._reaches[place] = _explore(place)
             self.size += 1 + (len(reach.terminals) + len(reach.calls)) // 4
         return reach
+
+
+def _digest(tops: dict[Place, Stacks], can_end: bool) -> int:
+    """A number, since keys that are objects would double the memory and the garbage collector's work."""
+    return hash(frozenset(tops.items())) + can_end
 
 
 def _explore(start: Place) -> _Reach:

@@ -8,7 +8,7 @@ from peg.charset import CharSet
 from peg.errors import LimitError
 from peg.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
 from peg.gbnf.portable import CONTROL, is_one_symbol, portable
-from peg.gbnf.simplify import UNWRITABLE, writable
+from peg.gbnf.simplify import writable
 
 _LITERAL_ESCAPES = str.maketrans({'"': r"\"", "\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
 _CLASS_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": r"\\"}
@@ -70,12 +70,11 @@ def _literal(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _class(chars: CharSet) -> str:
-    chars = writable(chars)
-    excluded = charset.difference(charset.complement(chars), UNWRITABLE)
+    excluded = charset.difference(charset.complement(chars), charset.SURROGATES)
     # With a non-ASCII member, llama.cpp's negated class also blocks the split bytes of other characters.
     if not excluded or excluded[-1][1] < 0x80:
         return "[^" + (_members(excluded) or r"\x00") + "]"
-    if not chars:
+    if not (chars := writable(chars)):
         return f"[^\\x00-{chr(charset.LAST)}]"
     # xgrammar takes even an escaped caret for negation when it comes first.
     if chars[0][0] == ord("^"):

@@ -27,6 +27,7 @@ _CONTINUATIONS = (2**64 - 1) << 0x80
 _SEQUENCES = ((0xC0, 1, 0x80, 0x7FF), (0xE0, 2, 0x800, 0xFFFF), (0xF0, 3, 0x10000, charset.LAST))
 """For each length of UTF-8: the base of its lead byte, the bytes that follow, and its code points."""
 
+_Classes = frozenset[tuple[int, ...]]
 _Targets = tuple[tuple[int, int, Stacks], ...]
 
 
@@ -62,10 +63,10 @@ class ByteAutomaton:
         self.stacks = Automaton(program)
         self.readings: list[Reading] = []
         self.shapes: list[Shape] = []
-        self.table = np.empty(32 * 256, np.int32)
+        self.table = np.empty(4 * 256, np.int32)
         self._cells = self.table.data
         self._numbers: dict[Reading, int] = {}
-        self._known_shapes: dict[tuple[frozenset[CharSet], bool], Shape] = {}
+        self._known_shapes: dict[tuple[_Classes, bool], Shape] = {}
         self.number(Reading(DEAD))
 
     @property
@@ -102,7 +103,7 @@ class ByteAutomaton:
         return self.number(Reading(self.stacks.within(reading.stacks, horizon), reading.missing, targets))
 
     def _shape(self, reading: Reading) -> Shape:
-        classes = frozenset([top.chars for top in reading.stacks.tops if type(top) is Terminal])
+        classes = frozenset([top.edges for top in reading.stacks.tops if type(top) is Terminal])
         key = (classes, reading.missing > 0)
         if (shape := self._known_shapes.get(key)) is None:
             shape = self._known_shapes[key] = _shape_of(*key)
@@ -161,12 +162,13 @@ def _between(low: int, high: int) -> int:
     return (2 << high) - (1 << low)
 
 
-def _shape_of(classes: frozenset[CharSet], inside_character: bool) -> Shape:
+def _shape_of(classes: _Classes, inside_character: bool) -> Shape:
     live = 0
     groups = [ASCII]
     common = ASCII
     beyond_ascii: set[CharSet] = set()
-    for chars in classes:
+    for edges in classes:
+        chars = [(low, end - 1) for low, end in zip(edges[::2], edges[1::2], strict=True)]
         taken = sum(_between(low, min(high, 0x7F)) for low, high in chars if low < 0x80)
         live |= taken
         groups = [part for group in groups for part in (group & taken, group & ~taken) if part]

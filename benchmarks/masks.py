@@ -1,0 +1,197 @@
+"""Token masks beside llama.cpp, llguidance and xgrammar, on the same grammar text and tokens.
+
+    python -m benchmarks.masks [ENGINE...]
+
+Needs mistral-common, tiktoken, llguidance and xgrammar, and llama.cpp where PEG_TEST_LLAMA_CPP says.
+A step is one whole mask and one accepted token, in CPU time on one thread. Each engine prepares its
+vocabulary first, and runs each workload in a fork that has seen no grammar.
+"""
+
+import contextlib
+import gc
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from multiprocessing.connection import Connection
+
+import numpy as np
+from attrs import Factory, define
+
+import peg
+import peg.sampling
+from benchmarks.mask_workloads import END, SPECIAL, tekken, workloads
+from tests import llama_cpp
+
+SECONDS = 20
+FORK = multiprocessing.get_context("fork")
+
+Step = Callable[[int], bool]
+Compile = Callable[[str], Callable[[], Step]]
+"""Takes a grammar's text, and gives what begins a reply."""
+
+
+def ours(vocabulary, encoding) -> Compile:
+    peg.sampling.Matcher(peg.Grammar.from_gbnf('root ::= ""'), vocabulary)
+
+    def begin(grammar):
+        matcher = peg.sampling.Matcher(grammar, vocabulary)
+        return lambda token: matcher.mask()[token] and not matcher.accept(token)
+
+    return lambda text: partial(begin, peg.Grammar.from_gbnf(text))
+
+
+def llama(vocabulary, encoding) -> Compile:
+    engine = llama_cpp.Engine(vocabulary.tokens, range(SPECIAL), END)
+
+    def begin(text):
+        if not (sampler := engine.sampler(text)):
+            raise ValueError
+        return lambda token: sampler.mask()[token] and not sampler.accept(token)
+
+    return lambda text: partial(begin, text)
+
+
+def llguidance(vocabulary, encoding) -> Compile:
+    from llguidance import LLMatcher, grammar_from
+    from llguidance.numpy import allocate_token_bitmask
+    from llguidance.tiktoken import lltokenizer_from_encoding
+
+    tokenizer = lltokenizer_from_encoding(encoding, eos_token=END)
+    bits = allocate_token_bitmask(1, len(vocabulary))
+    address = bits.ctypes.data
+
+    def compile_text(text):
+        matcher = LLMatcher(tokenizer, grammar_from("gbnf", text), log_level=0)
+        if matcher.is_error():
+            raise ValueError
+
+        def step(token):
+            matcher.unsafe_compute_mask_ptr(address, bits.nbytes)
+            return matcher.consume_token(token)
+
+        return lambda: (matcher.reset(), step)[1]
+
+    return compile_text
+
+
+def xgrammar(vocabulary, encoding) -> Compile:
+    import xgrammar as xgr
+
+    compiler = xgr.GrammarCompiler(xgr.TokenizerInfo(vocabulary.tokens, stop_token_ids=[END]), max_threads=1)
+    bits = xgr.allocate_token_bitmask(1, len(vocabulary))
+
+    def begin(compiled):
+        matcher = xgr.GrammarMatcher(compiled)
+        return lambda token: (matcher.fill_next_token_bitmask(bits), matcher.accept_token(token))[1]
+
+    return lambda text: partial(begin, compiler.compile_grammar(text))
+
+
+ENGINES = {"peg": ours, "llama.cpp": llama, "llguidance": llguidance, "xgrammar": xgrammar}
+
+
+@define
+class Result:
+    """Seconds for the set-up, and for each step of a first and a second pass."""
+
+    set_up: float = 0.0
+    cold: list[float] = Factory(list)
+    warm: list[float] = Factory(list)
+    note: str = ""
+
+
+def run(compile_text: Compile, text: str, tokens: list[int], pipe: Connection) -> None:
+    """Sends what it has after each slow step, since the next may never end."""
+    result, clock = Result(), time.process_time
+    try:
+        started = clock()
+        begin = compile_text(text)
+        step = begin()
+        result.set_up = clock() - started
+    except Exception:  # Each engine has its own kinds.
+        return pipe.send(Result(note="refuses the grammar"))
+    for times in (result.cold, result.warm):
+        for token in tokens:
+            started = clock()
+            allowed = step(token)
+            times.append(clock() - started)
+            if not allowed:
+                result.note = f"refuses token {len(times)}"
+                return pipe.send(result)
+            if times[-1] > 0.01:
+                pipe.send(result)
+        step = begin()
+    return pipe.send(result)
+
+
+def measure(compile_text: Compile, text: str, tokens: list[int]) -> Result:
+    receiver, sender = FORK.Pipe(duplex=False)
+    child = FORK.Process(target=run, args=(compile_text, text, tokens, sender))
+    child.start()
+    sender.close()
+    result, deadline = Result(), time.monotonic() + SECONDS
+    with contextlib.suppress(EOFError):
+        while time.monotonic() < deadline and receiver.poll(deadline - time.monotonic()):
+            result = receiver.recv()
+    child.kill()
+    child.join()
+    if not result.note and len(result.cold) < len(tokens):
+        result.note = f"{len(result.cold)} tokens in {SECONDS} s"
+    return result
+
+
+def row(result: Result, own: Result) -> list[str]:
+    def micro(times):
+        return (
+            [f"{np.mean(times) * 1e6:,.0f}", f"{np.percentile(times, 99) * 1e6:,.0f}"] if times else ["", ""]
+        )
+
+    def ratio(theirs, mine):
+        return f"{np.mean(theirs) / np.mean(mine):,.1f}" if theirs and result is not own else ""
+
+    first = f"{(result.set_up + result.cold[0]) * 1e3:,.1f}" if result.cold else ""
+    ratios = [ratio(result.cold, own.cold), ratio(result.warm, own.warm)]
+    return [first, *micro(result.cold), *micro(result.warm), *ratios, result.note]
+
+
+def memory(vocabulary, encoding) -> None:
+    def peak():
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+
+    before, matchers = peak(), []
+    for number in range(1000):
+        schema = {"properties": {f"key{number}": {"type": "string", "maxLength": 60}}, "type": "object"}
+        matchers.append(matcher := peg.sampling.Matcher(peg.Grammar.from_schema(schema), vocabulary))
+        for token in encoding.encode(f'{{"key{number}": "{"a few more words " * 3}"}}'):
+            matcher.mask()
+            matcher.accept(token)
+    held = sum(matcher.cache_bytes for matcher in matchers) / 2**20
+    print(f"\n1,000 grammars kept: caches hold {held:.0f} MiB; the process grew by {peak() - before:.0f} MiB")
+
+
+def main() -> None:
+    vocabulary, encoding = tekken()
+    work = workloads(vocabulary, encoding)
+    engines = {}
+    for name in dict.fromkeys(["peg", *(sys.argv[1:] or ENGINES)]):
+        started = time.process_time()
+        engines[name] = ENGINES[name](vocabulary, encoding)
+        print(f"{name} prepares {len(vocabulary):,} tokens in {time.process_time() - started:.2f} s")
+    gc.freeze()
+    print("\n| workload | engine | first mask, ms | cold, µs | p99 | warm, µs | p99 | × cold | × warm | |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|--:|---|")
+    for workload, (text, tokens) in work.items():
+        results = {name: measure(compile_text, text, tokens) for name, compile_text in engines.items()}
+        for name, result in results.items():
+            cells = [workload if name == "peg" else "", name, *row(result, results["peg"])]
+            print(f"| {' | '.join(cells)} |", flush=True)
+    child = FORK.Process(target=memory, args=(vocabulary, encoding))
+    child.start()
+    child.join()
+
+
+if __name__ == "__main__":
+    main()
