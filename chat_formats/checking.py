@@ -1,0 +1,131 @@
+"""Looks for a reply on which a chat parser breaks one of the library's promises."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import peg
+from chat_formats.conformance import Schemas
+from chat_formats.errors import RequestError
+from chat_formats.messages import Delta, Message, Status, ToolCall
+from chat_formats.parser import ChatParser
+from peg import expressions as x
+from peg.checking import CounterExample, Promise, changed_by_reloading, search
+from peg.probes import chunkings, markers_of
+
+_ANSWER = "response_format"
+
+
+def check(parser: ChatParser | peg.Arena, *, samples: int = 200, seed: int = 0) -> CounterExample | None:
+    """The shortest counter-example that a search finds, or `None`. An arena is checked by `peg.check`.
+
+    It takes its replies from the grammars as `peg.check` does. Each must parse as `complete`, and give the
+    same message in pieces, where the deltas must add up to it, and with the parser reloaded from JSON.
+    A parser that has a vocabulary is checked on text, with its portable grammars.
+
+    Arguments must be strict JSON objects. Unless the grammar warns about it, they must satisfy the `schema`
+    that is named after their tool, and an answer the one named `response_format`. `jsonschema` is the judge
+    if it is installed. Otherwise the schema's own JSON grammar is, for those values in which the order of
+    keys cannot mislead it.
+    """
+    if isinstance(parser, peg.Arena):
+        return peg.check(parser, samples=samples, seed=seed)
+    if not isinstance(parser, ChatParser):
+        raise peg.Error(f"check takes a ChatParser or an Arena, not {type(parser).__name__}")
+    reloaded = ChatParser.from_json(parser.to_json())
+    grammars = _on_text(parser, lazy=False), _on_text(parser, lazy=True)
+    markers = [*markers_of(parser.arena.definition), *filter(None, parser.stop)]
+    judge = _Judge(parser, reloaded, grammars[0])
+    return search(grammars, markers, judge, samples, seed) or changed_by_reloading(parser, reloaded)
+
+
+def _on_text(parser: ChatParser, lazy: bool) -> peg.Grammar:
+    try:
+        return parser.grammar(lazy, tokens=False)
+    except RequestError:  # A reasoning budget: its token terminals are the only ones in this grammar.
+        return parser.arena.grammar(lazy)
+
+
+def _counted_until(parser: ChatParser, grammar: peg.Grammar) -> list[str]:
+    """The markers that end a count of tokens. On text, the grammar takes them for tokens to count too."""
+    stand_ins = parser.token_program.stand_ins
+    leaves = {leaf for body in grammar.rules.values() for leaf in x.walk(body) if isinstance(leaf, x.Token)}
+    return [stand_ins.restore(char) for id, char in stand_ins.by_id.items() if x.Token(id, True) in leaves]
+
+
+class _Judge:
+    def __init__(self, parser: ChatParser, reloaded: ChatParser, grammar: peg.Grammar) -> None:
+        self._parser = parser
+        self._reloaded = reloaded
+        self._schemas = Schemas(parser.arena.definition, grammar.warnings)
+        self._ambiguous = _counted_until(parser, grammar)
+
+    def __call__(self, text: str) -> CounterExample | None:
+        if any(text.count(marker) > 1 for marker in self._ambiguous):
+            return None
+        message = self._parser.parse(text, id_seed=0)
+        tests: dict[Promise, Callable[[str, Message], str | None]] = {
+            Promise.GRAMMAR: _unreadable,
+            Promise.SCHEMA: self._against_schema,
+            Promise.DATA: self._changed,
+        }
+        for promise, test in tests.items():
+            if detail := test(text, message):
+                return CounterExample(promise, text, detail)
+        return self._in_pieces(text, message)
+
+    def _against_schema(self, text: str, message: Message) -> str | None:
+        values = [(call.name, call.arguments) for call in message.tool_calls] or [(_ANSWER, message.content)]
+        for name, value in values:
+            if fault := self._schemas.fault(name, value):
+                return f"{name} gets {value!r}: {fault}"
+        return None
+
+    def _changed(self, text: str, message: Message) -> str | None:
+        again = self._reloaded.parse(text, id_seed=0)
+        return None if again == message else f"it gives {message}, but reloaded it gives {again}"
+
+    def _in_pieces(self, text: str, message: Message) -> CounterExample | None:
+        for pieces in chunkings(text):
+            stream = self._parser.stream(id_seed=0)
+            deltas = [*(delta for piece in pieces for delta in stream.feed(piece)), *stream.finish()]
+            if stream.message != message:
+                detail = f"as {pieces} it gives {stream.message}, but whole it gives {message}"
+                return CounterExample(Promise.CHUNKING, text, detail)
+            finished = [delta.finished_call for delta in deltas if delta.finished_call]
+            if _added_up(deltas) != message or finished != message.tool_calls:
+                detail = f"as {pieces} it gives {deltas}, which do not add up to {message}"
+                return CounterExample(Promise.STREAMING, text, detail)
+        return None
+
+
+def _unreadable(text: str, message: Message) -> str | None:
+    if message.status is not Status.COMPLETE:
+        return f"the reply is {message.status}: {message.error or message}"
+    for call in message.tool_calls:
+        if not isinstance(_strictly_loaded(call.arguments), dict):
+            return f"the arguments of {call.name} are no JSON object: {call.arguments!r}"
+    return None
+
+
+def _strictly_loaded(text: str) -> Any:
+    try:
+        # Numbers stay text, however long. `int` refuses NaN and Infinity, which are not JSON.
+        return json.loads(text, parse_int=str, parse_constant=int)
+    except ValueError:
+        return None
+
+
+def _added_up(deltas: list[Delta]) -> Message:
+    """The message that a client makes of them."""
+    calls: dict[int, ToolCall] = {}
+    for delta in deltas:
+        if delta.index is not None:
+            call = calls.setdefault(delta.index, ToolCall("", "", ""))
+            call.id += delta.id or ""
+            call.name += delta.name or ""
+            call.arguments += delta.arguments
+    reasoning = "".join(delta.reasoning for delta in deltas)
+    return Message(reasoning, "".join(delta.content for delta in deltas), [*calls.values()])

@@ -1,0 +1,87 @@
+"""Judges JSON text by the schemas in a definition. Where it cannot be sure, it finds no fault."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from functools import partial
+from importlib import import_module
+from typing import Any, TypeAlias
+
+import orjson
+
+import peg
+from peg import nodes as n
+
+_Validator: TypeAlias = Callable[[str], str | None]
+"""Says what is wrong with a JSON text."""
+
+_COMPOSING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "dependencies"})
+
+
+class Schemas:
+    def __init__(self, definition: n.Definition, warnings: Iterable[str]) -> None:
+        """A schema that one of the grammar's `warnings` names is not enforced, so it is not judged.
+
+        Warnings leave out the default name, `value`.
+        """
+        self._validators: dict[str, list[_Validator]] = {}
+        warned = [f"value: {text}" if text.startswith("#") else text for text in warnings]
+        for node in definition.nodes:
+            if isinstance(node, n.Schema) and not any(text.startswith(f"{node.name}: ") for text in warned):
+                self._validators.setdefault(node.name, []).append(_validator(json.loads(node.schema)))
+
+    def fault(self, name: str, text: str) -> str | None:
+        """Why the text satisfies none of the schemas of this name, if there are any."""
+        if name not in self._validators:
+            return None
+        try:
+            json.loads(text, parse_int=str)
+        except ValueError as error:
+            return f"it is not JSON: {error}"
+        faults = [validator(text) for validator in self._validators[name]]
+        return faults[0] if all(faults) else None
+
+
+def _validator(schema: Any) -> _Validator:
+    try:
+        jsonschema, referencing = import_module("jsonschema"), import_module("referencing")
+    except ImportError:
+        return partial(_by_grammar, peg.Grammar.from_schema(schema, closed=False), schema)
+    kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+    # With a registry of its own, it never fetches a reference.
+    validator = kind(schema, registry=referencing.Registry())
+    undecided = (ArithmeticError, AttributeError, TypeError, ValueError, RecursionError, re.error)
+    undecided_here = (*undecided, jsonschema.exceptions.UnknownType, referencing.exceptions.Unresolvable)
+
+    def by_jsonschema(text: str) -> str | None:
+        try:
+            error = jsonschema.exceptions.best_match(validator.iter_errors(json.loads(text)))
+        except undecided_here:  # It cannot read this schema, or hold this number.
+            return None
+        return None if error is None else f"at {error.json_path}, {error.message}"
+
+    return by_jsonschema
+
+
+def _by_grammar(grammar: peg.Grammar, schema: Any, text: str) -> str | None:
+    """A grammar wants keys in the schema's order, which is plain only for the outermost `properties`."""
+    objects: list[dict[str, Any]] = []
+
+    def note(members: dict[str, Any]) -> dict[str, Any]:
+        objects.append(members)
+        return members
+
+    value = json.loads(text, parse_int=orjson.Fragment, parse_float=orjson.Fragment, object_hook=note)
+    if isinstance(value, dict) and isinstance(schema, dict) and _COMPOSING.isdisjoint(schema):
+        declared = {key: value[key] for key in schema.get("properties", ()) if key in value}
+        if len(declared) == len(value):
+            value = declared
+            objects.pop()
+    try:
+        if any(len(members) > 1 for members in objects) or grammar.accepts(orjson.dumps(value).decode()):
+            return None
+    except orjson.JSONEncodeError:
+        return None
+    return "the schema's grammar refuses it"

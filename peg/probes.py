@@ -1,0 +1,155 @@
+"""Texts that a grammar allows and a parser is likely to get wrong, and ways to shorten them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from random import Random
+from typing import NamedTuple
+
+from attrs import astuple
+
+from peg import nodes as n
+from peg.grammar import Grammar, Trigger
+
+_SPLICES_TRIED = 8
+_SAMPLES_FOR_LEADS = 40
+_SHRINK_CHARACTERS = 20_000_000
+_LOOKALIKES = ("true", "null", "None", "0", "-1.5", "[]", "{}", '"a"', "'a'", "\\", "\n", "\n\n", " ", "\t")
+
+
+class Probe(NamedTuple):
+    text: str
+    allows: Callable[[str], bool]
+    """Whether the grammar that wrote `text` could have written another."""
+
+
+def markers_of(definition: n.Definition) -> list[str]:
+    """The texts that mean something to a parser."""
+    found: list[object] = []
+    for node in definition.nodes:
+        match node:
+            case n.Literal(text) | n.Token(text):
+                found.append(text)
+            case n.Until(delimiters=texts) | n.Ac(delimiters=texts):
+                found += texts
+            case n.Schema(dialect=dialect):
+                found += [quote.close for quote in dialect.quotes]
+                found += astuple(dialect.arguments) if dialect.arguments else ()
+    return sorted({text for text in found if isinstance(text, str) and text})
+
+
+def trigger_pattern(trigger: Trigger) -> re.Pattern[str]:
+    return re.compile(trigger.value if trigger.kind == "pattern" else re.escape(trigger.value))
+
+
+class Prober:
+    def __init__(self, markers: Iterable[str], rng: Random) -> None:
+        self._rng = rng
+        self._markers = [*markers] or [*_LOOKALIKES]
+
+    def whole(self, grammar: Grammar, count: int) -> list[Probe]:
+        return self._with_splices([grammar.sample(self._rng) for _ in range(count)], grammar.accepts)
+
+    def lazy(self, lazy: Grammar, whole: Grammar, count: int) -> list[Probe]:
+        """Texts of a lazy grammar, each after free text that its trigger is known to follow."""
+        leads = self._leads(lazy, whole)
+
+        def allows(text: str) -> bool:
+            return any(
+                text.startswith(lead) and trigger.match(text, len(lead)) and lazy.accepts(text[len(lead) :])
+                for trigger, lead in leads.items()
+            )
+
+        samples = [lazy.sample(self._rng) for _ in range(count)]
+        texts = [lead + text for text in samples for trigger, lead in leads.items() if trigger.match(text)]
+        return self._with_splices([*filter(allows, texts)], allows)
+
+    def _leads(self, lazy: Grammar, whole: Grammar) -> dict[re.Pattern[str], str]:
+        """For each trigger, a short text before it; if possible, one after which the two grammars agree."""
+        triggers = [*map(trigger_pattern, lazy.triggers)]
+        agreed: dict[re.Pattern[str], str] = {}
+        others: dict[re.Pattern[str], str] = {}
+        for text in sorted((whole.sample(self._rng) for _ in range(_SAMPLES_FOR_LEADS)), key=len):
+            if fired := [match for trigger in triggers if (match := trigger.search(text))]:
+                first = min(fired, key=re.Match.start)
+                leads = agreed if lazy.accepts(text[first.start() :]) else others
+                leads.setdefault(first.re, text[: first.start()])
+        return agreed or others
+
+    def _with_splices(self, samples: list[str], allows: Callable[[str], bool]) -> list[Probe]:
+        texts = dict.fromkeys(samples)
+        for text in samples:
+            for _ in range(_SPLICES_TRIED):
+                if allows(spliced := self._spliced(text, self._rng.choice(samples))):
+                    texts[spliced] = None
+                    text = spliced if self._rng.random() < 0.3 else text
+        return [Probe(text, allows) for text in texts]
+
+    def _spliced(self, text: str, other: str) -> str:
+        rng = self._rng
+        edges = [0, len(text), *(edge for marker in self._some_markers() for edge in _edges(marker, text))]
+        start = rng.choice(edges) if rng.random() < 0.5 else rng.randint(0, len(text))
+        later = [edge for edge in edges if edge > start]
+        end = min(later) if later and rng.random() < 0.25 else start
+        return text[:start] + self._intruder(other) + text[end:]
+
+    def _intruder(self, other: str) -> str:
+        """Markers, a marker that is slightly wrong, text like a value, or a stretch of another sample."""
+        rng = self._rng
+        marker = rng.choice(self._markers)
+        place = rng.randrange(len(marker))
+        match rng.randrange(6):
+            case 0:
+                return marker
+            case 1:
+                return rng.choice(("", "\n", " ")).join(self._some_markers()[: rng.randint(2, 3)])
+            case 2:
+                head, tail = marker[:place], marker[place:]
+                return rng.choice((head, tail, marker[:-1], marker.strip(), head + marker, f"{head} {tail}"))
+            case 3:
+                return rng.choice(_LOOKALIKES)
+        start = rng.choice([0, *_edges(marker, other)])
+        return other[start : start + rng.choice((20, 60, 200, len(other)))]
+
+    def _some_markers(self) -> list[str]:
+        return self._rng.choices(self._markers, k=6)
+
+
+def _edges(marker: str, text: str) -> Iterator[int]:
+    start = text.find(marker)
+    while start >= 0:
+        yield from (start, start + len(marker))
+        start = text.find(marker, start + len(marker))
+
+
+def chunkings(text: str) -> list[list[str]]:
+    """A character at a time, and in uneven pieces that depend on the text alone."""
+    rng = Random(len(text))
+    pieces, start = [], 0
+    while start < len(text):
+        pieces.append(text[start : (start := start + rng.choice((1, 2, 3, 4, 7, 16, 50)))])
+    return [[*text], pieces]
+
+
+def shrunk(text: str, still_fails: Callable[[str], bool]) -> str:
+    """Removes stretches of the text for as long as it fails, within a fixed amount of work."""
+    attempts = _SHRINK_CHARACTERS // (len(text) + 100)
+    while True:
+        for candidate in islice(_shorter(text), attempts):
+            attempts -= 1
+            if still_fails(candidate):
+                text = candidate
+                break
+        else:
+            return text
+
+
+def _shorter(text: str) -> Iterator[str]:
+    """The text less one stretch: first halves, quarters and so on, and then every other stretch."""
+    length = len(text)
+    for size in (length >> halvings for halvings in range(length.bit_length())):
+        yield from (text[:start] + text[start + size :] for start in range(0, length, size))
+    for size in range(length - 1, 1, -1):
+        yield from (text[:start] + text[start + size :] for start in range(length - size + 1))
