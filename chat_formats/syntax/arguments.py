@@ -101,7 +101,7 @@ class TaggedArguments(ArgumentReader):
         close = m.loose(spelling.after_value)
         onward = m.gap + p.choice(m.loose(spelling.separator + spelling.before_key), self._end, p.end())
         padded = p.optional(padding) + close if padding else close
-        string = p.tool_arg_string(p.until(padded + onward)) + padded
+        string = p.tool_arg_string(p.until(padded + onward) + p.negate(p.end())) + padded
         options = self._other_than_string(kinds)
         typed = [m.space + p.tool_arg_value(p.choice(*options)) + m.space + close + p.peek(onward)]
         value = self._opened(spelling.before_value) + p.choice(*(typed if options else []), string)
@@ -144,7 +144,8 @@ class KeywordArguments(ArgumentReader):
         last = (separator | p.eps()) + self._end + m.gap + self._beyond
         ends = m.gap + close + (separator + self.first() | last)
         quotes = ("'", '"') if self._quotes else ()
-        options = [p.tool_arg_value(p.choice(*(values.quoted(q, ends) for q in quotes), values.value))]
+        strings = [p.peek(quote) + p.cut() + values.quoted(quote, ends) for quote in quotes]
+        options = [p.tool_arg_value(p.choice(*strings, values.value))]
         if spelling.quoted and kinds != EVERYTHING and (inner := self._other_than_string(kinds)):
             typed = p.tool_arg_value(p.choice(*inner))
             options[:0] = [p.sequence(quote, typed, quote, p.peek(ends)) for quote in quotes]

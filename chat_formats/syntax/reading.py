@@ -35,7 +35,8 @@ class ReplyReader:
 
     @property
     def _read(self) -> list[CallReader]:
-        return self.readers if self._request.reads_calls else []
+        """The grammar's side has them all, so that it excludes calls where the parser reads none."""
+        return self.readers if self._request.reads_calls or not self._m.bounded else []
 
     @cached_property
     def turn_end(self) -> Parser:
