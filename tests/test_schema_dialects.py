@@ -86,6 +86,13 @@ def test_raw_strings_keep_their_limits_and_are_never_read_as_an_invalid_value(sc
     assert not grammar.warnings
 
 
+def test_no_value_is_written_that_a_parser_would_take_for_a_string():
+    options = [record(a={"type": "null"}), {"unevaluatedProperties": INTEGER}]
+    grammar = grammar_of({"anyOf": options, "dependentRequired": {"b": ["a"]}}, TAGS)
+    assert grammar.accepts(tags(("c", 1)))
+    assert not grammar.accepts(tags(("b", 1), ("a", 1)))
+
+
 def test_a_marker_tells_strings_from_other_values():
     grammar = grammar_of(record(a={"anyOf": [STRING, {**INTEGER, "minimum": 10}]}), MARKED)
     assert grammar.accepts("<p=a text>5</p>")

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, ConfigDict, Field
 
+import chat_formats
 import peg
 
 
@@ -74,3 +75,27 @@ def test_a_grammar_takes_what_a_model_dumps_and_gives_what_it_loads(instance):
     assert grammar.accepts(instance.model_dump_json(indent=2))
     for _ in range(100):
         type(instance).model_validate_json(grammar.sample(rng))
+
+
+@each_instance
+@pytest.mark.parametrize("name", ["hermes", "qwen3-coder", "deepseek-v3.2", "gemma4", "lfm2"])
+def test_a_model_as_a_tool(name, instance):
+    model, rng = type(instance), random.Random(0)
+    tool = {"type": "function", "function": {"name": "f", "parameters": model.model_json_schema()}}
+    parser = chat_formats.get(name).parser(tools=[tool], tool_choice="required", parallel_tool_calls=False)
+    grammar = parser.grammar()
+    assert not grammar.warnings
+    for _ in range(20):
+        [call] = parser.parse(grammar.sample(rng)).tool_calls
+        model.model_validate_json(call.arguments)
+
+
+@each_instance
+def test_a_model_as_a_response_format(instance):
+    model, rng = type(instance), random.Random(0)
+    answer = {"type": "json_schema", "json_schema": {"name": "answer", "schema": model.model_json_schema()}}
+    parser = chat_formats.get("qwen3").parser(response_format=answer)
+    grammar = parser.grammar()
+    assert grammar.accepts(f"<think>\nHm.\n</think>\n\n{instance.model_dump_json()}")
+    for _ in range(20):
+        model.model_validate_json(parser.parse(grammar.sample(rng)).content)

@@ -11,7 +11,7 @@ from peg.recursion import Recursive
 from peg.schema.intersection import meet
 from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
 from peg.schema.kinds import ArgumentTypes, Kinds
-from peg.schema.misreading import safe_strings
+from peg.schema.misreading import is_readable, safe_strings
 from peg.schema.scalars import unwritable
 from peg.schema.shapes import UNLIMITED, Object, Shapes, String
 from peg.schema.strings import string_literal
@@ -68,9 +68,10 @@ class ArgumentList:
         if not style.raw and not style.quoted:
             return seq(style.before_value, (yield self._values.value(schema, hint)), style.after_value)
         shapes = self._values.normal.shapes(schema)
-        options = []
+        self._values.normal.budget.spend(len(shapes) * len(read_as.values) // 8)
+        is_marked, options = style.before_string is not None, []
         for shape in shapes:
-            if not isinstance(shape, String):
+            if not isinstance(shape, String) and (is_marked or is_readable(shape, read_as)):
                 options.append((yield self._values.shape(shape, hint)))
         value = self._rules.add(hint, alt(*options)) if style.quoted else alt(*options)
         if style.quoted:
@@ -84,7 +85,6 @@ class ArgumentList:
     def _strings(self, shapes: Shapes, read_as: Kinds, hint: str) -> Expr:
         """With `after_value`."""
         strings = [shape for shape in shapes if isinstance(shape, String)]
-        self._values.normal.budget.spend(len(shapes) * (1 + len(read_as.values)) // 8 if strings else 0)
         is_marked = self._style.before_string is not None
         safe = safe_strings(read_as, shapes) if strings and not is_marked else ANYTHING
         self._values.warn(*(message for shape in strings for message in shape.gaps))

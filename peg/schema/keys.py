@@ -16,13 +16,11 @@ from peg.charset import CharSet
 from peg.dialect import Quote
 from peg.expressions import EMPTY, NEVER, Chars, Expr, alt, one_of, optional, repeat, seq
 from peg.gbnf.ruleset import RuleSet
-from peg.gbnf.simplify import UNWRITABLE
 from peg.schema.shapes import String
 from peg.schema.string_characters import Speller, needing_escape
 
-_LINE_BREAKS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
-_WHITESPACE = charset.union(charset.of(" \t\x1f\xa0\u1680\u202f\u205f\u3000"), ((0x2000, 0x200A),))
-"""With the line breaks, what `str.strip` removes."""
+_CONTROLS = charset.union(((0, 0x1F),), charset.of("\x85\u2028\u2029"), charset.SURROGATES)
+_SPACES = charset.union(charset.of(" \xa0\u1680\u202f\u205f\u3000"), ((0x2000, 0x200A),))
 
 _LEVELS_IN_A_RULE = 24
 
@@ -47,13 +45,13 @@ class OtherKeys:
 @cache
 def _bare_characters(forbidden: str) -> tuple[CharSet, CharSet]:
     """Those that may stand inside a key, and those that may stand at its ends."""
-    inner = charset.difference(charset.complement(charset.of(forbidden + _LINE_BREAKS)), UNWRITABLE)
-    return inner, charset.difference(inner, _WHITESPACE)
+    inner = charset.difference(charset.complement(charset.of(forbidden)), _CONTROLS)
+    return inner, charset.difference(inner, _SPACES)
 
 
 @cache
 def bare_keys(forbidden: str) -> Dfa:
-    """Keys of one line, without whitespace at either end or a forbidden character."""
+    """Keys without a space at either end, a control character, a line break or a forbidden character."""
     inner, outer = map(Chars, _bare_characters(forbidden))
     return from_expression(seq(outer, optional(seq(repeat(inner), outer))))
 

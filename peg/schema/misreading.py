@@ -1,4 +1,4 @@
-"""Raw strings that a parser would take for a value of another type, which the schema might refuse."""
+"""Raw values that a parser would read with another type than they were written with."""
 
 import json
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from peg.automata import ANYTHING, Dfa, from_pattern
 from peg.schema.kinds import EVERYTHING, Kinds, kind_of
-from peg.schema.shapes import INTEGER, UNLIMITED, Boolean, Number, Shapes
+from peg.schema.shapes import INTEGER, ONE, UNLIMITED, Boolean, Number, Shape, Shapes
 
 _SPELLINGS = {
     "null": "null|None",
@@ -17,6 +17,16 @@ _SPELLINGS = {
     "object": r"\{[\s\S]*\}",
 }
 _QUOTED = r"""["'][\s\S]*["']"""
+
+
+def is_readable(shape: Shape, read_as: Kinds) -> bool:
+    """For a shape that is not a string's. False where its values would fall back to being strings."""
+    if isinstance(shape, Number):
+        if shape.values is not None:
+            return len(read_as.among(map(json.dumps, shape.values))) == len(shape.values)
+        return "number" in read_as.kinds or ("integer" in read_as.kinds and ONE in shape.steps)
+    kind = type(shape).__name__.lower()
+    return kind in read_as.kinds or kind in map(kind_of, read_as.values)
 
 
 def safe_strings(read_as: Kinds, shapes: Shapes) -> Dfa:

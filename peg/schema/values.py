@@ -5,7 +5,7 @@ from typing import Protocol
 
 from attrs import evolve
 
-from peg import charset
+from peg import charset, limits
 from peg.dialect import NOT_IN_BARE_KEY, Dialect
 from peg.expressions import EMPTY, NEVER, Chars, Expr, Ref, alt, optional, repeat, seq
 from peg.gbnf.ruleset import RuleSet
@@ -21,8 +21,8 @@ from peg.schema.scalars import Scalars
 from peg.schema.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, countable, gap
 from peg.schema.terms import FALSE, TRUE, Schema, both
 
-INDENT = 64
-"""Spaces or tabs after a line break between the parts of a value."""
+_INDENT = limits.HEADER_SPACE - 1
+"""With its line break, as much whitespace as a parser looks past to see what follows a string."""
 
 _UNORDERED_KEYS = 4
 """So many may come in any order, where `properties` does not give each of them a place."""
@@ -51,7 +51,7 @@ class Values:
         self.is_recursive = False
         self.written: dict[Schema | Shape, Expr] = {FALSE: NEVER}
         self._open: dict[Schema, str] = {}
-        indent = repeat(Chars(charset.of(" \t")), 0, INDENT)
+        indent = repeat(Chars(charset.of(" \t")), 0, _INDENT)
         self._space = rules.add("space", optional(alt(" ", seq("\n", indent)))) if dialect.spaces else EMPTY
         self.separator = seq(",", self._space)
 
