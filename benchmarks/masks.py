@@ -3,29 +3,35 @@
     python -m benchmarks.masks [ENGINE...]
 
 Needs mistral-common, tiktoken, llguidance and xgrammar, and llama.cpp where PEG_TEST_LLAMA_CPP says.
-A step is one whole mask and one accepted token, in CPU time on one thread. Each engine prepares its
-vocabulary first, and runs each workload in a fork that has seen no grammar.
+A step is one whole mask and one accepted token, in CPU time on one thread. Each workload runs in a new
+process, in which the engine has prepared its vocabulary and seen no other grammar.
 """
 
 import contextlib
 import gc
 import multiprocessing
 import resource
+import signal
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 import numpy as np
+import xgrammar as xgr
 from attrs import Factory, define
+from llguidance import LLMatcher, LLParserLimits, grammar_from
+from llguidance.numpy import allocate_token_bitmask
+from llguidance.tiktoken import lltokenizer_from_encoding
 
 import peg
 import peg.sampling
 from benchmarks.mask_workloads import END, SPECIAL, tekken, workloads
 from tests import llama_cpp
 
-SECONDS = 20
+SECONDS = 10
 FORK = multiprocessing.get_context("fork")
 
 Step = Callable[[int], bool]
@@ -55,16 +61,13 @@ def llama(vocabulary, encoding) -> Compile:
 
 
 def llguidance(vocabulary, encoding) -> Compile:
-    from llguidance import LLMatcher, grammar_from
-    from llguidance.numpy import allocate_token_bitmask
-    from llguidance.tiktoken import lltokenizer_from_encoding
-
     tokenizer = lltokenizer_from_encoding(encoding, eos_token=END)
     bits = allocate_token_bitmask(1, len(vocabulary))
+    limits = LLParserLimits(step_max_items=10**7)  # At its default, it gives up on free text before a call.
     address = bits.ctypes.data
 
     def compile_text(text):
-        matcher = LLMatcher(tokenizer, grammar_from("gbnf", text), log_level=0)
+        matcher = LLMatcher(tokenizer, grammar_from("gbnf", text), log_level=0, limits=limits)
         if matcher.is_error():
             raise ValueError
 
@@ -78,8 +81,6 @@ def llguidance(vocabulary, encoding) -> Compile:
 
 
 def xgrammar(vocabulary, encoding) -> Compile:
-    import xgrammar as xgr
-
     compiler = xgr.GrammarCompiler(xgr.TokenizerInfo(vocabulary.tokens, stop_token_ids=[END]), max_threads=1)
     bits = xgr.allocate_token_bitmask(1, len(vocabulary))
 
@@ -103,14 +104,18 @@ class Result:
     note: str = ""
 
 
-def run(compile_text: Compile, text: str, tokens: list[int], pipe: Connection) -> None:
-    """Sends what it has after each slow step, since the next may never end."""
-    result, clock = Result(), time.process_time
+def run(prepare: Callable[[], Compile], text: str, tokens: list[int], pipe: Connection) -> None:
+    """Sends what it has from time to time, since it is stopped when its time is up."""
+    result, clock = Result(), time.thread_time  # A timer makes the process's clock coarse.
+    compile_text = prepare()
+    gc.collect()
+    gc.freeze()
+    signal.setitimer(signal.ITIMER_PROF, SECONDS)
+    sent = clock()
     try:
-        started = clock()
         begin = compile_text(text)
         step = begin()
-        result.set_up = clock() - started
+        result.set_up = clock() - sent
     except Exception:  # Each engine has its own kinds.
         return pipe.send(Result(note="refuses the grammar"))
     for times in (result.cold, result.warm):
@@ -121,25 +126,26 @@ def run(compile_text: Compile, text: str, tokens: list[int], pipe: Connection) -
             if not allowed:
                 result.note = f"refuses token {len(times)}"
                 return pipe.send(result)
-            if times[-1] > 0.01:
+            if clock() - sent > 0.2:
                 pipe.send(result)
+                sent = clock()
         step = begin()
     return pipe.send(result)
 
 
-def measure(compile_text: Compile, text: str, tokens: list[int]) -> Result:
+def measure(prepare: Callable[[], Compile], text: str, tokens: list[int]) -> Result:
     receiver, sender = FORK.Pipe(duplex=False)
-    child = FORK.Process(target=run, args=(compile_text, text, tokens, sender))
+    child = FORK.Process(target=run, args=(prepare, text, tokens, sender))
     child.start()
     sender.close()
-    result, deadline = Result(), time.monotonic() + SECONDS
+    result = Result()
     with contextlib.suppress(EOFError):
-        while time.monotonic() < deadline and receiver.poll(deadline - time.monotonic()):
+        while True:
             result = receiver.recv()
-    child.kill()
     child.join()
     if not result.note and len(result.cold) < len(tokens):
-        result.note = f"{len(result.cold)} tokens in {SECONDS} s"
+        stop = "out of time" if child.exitcode == -signal.SIGPROF else "crashes"
+        result.note = f"{stop} after {len(result.cold)} tokens"
     return result
 
 
@@ -158,10 +164,10 @@ def row(result: Result, own: Result) -> list[str]:
 
 
 def memory(vocabulary, encoding) -> None:
-    def peak():
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
-    before, matchers = peak(), []
+    before, matchers = resident(), []
     for number in range(1000):
         schema = {"properties": {f"key{number}": {"type": "string", "maxLength": 60}}, "type": "object"}
         matchers.append(matcher := peg.sampling.Matcher(peg.Grammar.from_schema(schema), vocabulary))
@@ -169,28 +175,25 @@ def memory(vocabulary, encoding) -> None:
             matcher.mask()
             matcher.accept(token)
     held = sum(matcher.cache_bytes for matcher in matchers) / 2**20
-    print(f"\n1,000 grammars kept: caches hold {held:.0f} MiB; the process grew by {peak() - before:.0f} MiB")
+    print(f"1,000 grammars kept: caches hold {held:.0f} MiB; the process grew {resident() - before:.0f} MiB")
 
 
 def main() -> None:
     vocabulary, encoding = tekken()
     work = workloads(vocabulary, encoding)
-    engines = {}
-    for name in dict.fromkeys(["peg", *(sys.argv[1:] or ENGINES)]):
-        started = time.process_time()
-        engines[name] = ENGINES[name](vocabulary, encoding)
-        print(f"{name} prepares {len(vocabulary):,} tokens in {time.process_time() - started:.2f} s")
-    gc.freeze()
-    print("\n| workload | engine | first mask, ms | cold, µs | p99 | warm, µs | p99 | × cold | × warm | |")
+    names = dict.fromkeys(["peg", *(sys.argv[1:] or ENGINES)])
+    engines = {name: partial(ENGINES[name], vocabulary, encoding) for name in names}
+    print("| workload | engine | first mask, ms | cold, µs | p99 | warm, µs | p99 | × cold | × warm | |")
     print("|---|---|--:|--:|--:|--:|--:|--:|--:|---|")
     for workload, (text, tokens) in work.items():
-        results = {name: measure(compile_text, text, tokens) for name, compile_text in engines.items()}
+        results = {name: measure(prepare, text, tokens) for name, prepare in engines.items()}
         for name, result in results.items():
             cells = [workload if name == "peg" else "", name, *row(result, results["peg"])]
             print(f"| {' | '.join(cells)} |", flush=True)
-    child = FORK.Process(target=memory, args=(vocabulary, encoding))
-    child.start()
-    child.join()
+    started = time.process_time()
+    ours(vocabulary, encoding)
+    print(f"\nPreparing {len(vocabulary):,} tokens: {time.process_time() - started:.2f} s")
+    memory(vocabulary, encoding)
 
 
 if __name__ == "__main__":

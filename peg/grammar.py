@@ -18,7 +18,7 @@ from peg.gbnf.read import read
 from peg.gbnf.recognize import Recognizer
 from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.sample import Sampler
-from peg.gbnf.simplify import simplify, substitute
+from peg.gbnf.simplify import is_writable, simplify, substitute
 from peg.gbnf.write import write
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ class Grammar:
         A trigger given as a str is a word.
         """
         rules = read(text)
-        if not suits_llama_cpp(rules):
+        if not (is_writable(text) and suits_llama_cpp(rules)):
             return cls.from_rules(rules, triggers=triggers)
         grammar = cls(text.removeprefix("\ufeff"), _as_triggers(triggers))
         vars(grammar)["rules"] = rules

@@ -105,6 +105,14 @@ def test_the_deepest_nesting_is_usable():
         assert llama_cpp.accepts(grammar.text, grammar.sample(random.Random(0)))
 
 
+@pytest.mark.parametrize("count", ["*", "{2}"])
+def test_nested_repetitions_of_what_can_be_empty_stay_small(count):
+    text = "root ::= " + '("a"? ' * 100 + '"b"?' + f"){count}" * 100
+    grammar = Grammar.from_rules(read(text))
+    assert len(grammar.text) < 50 * len(text)
+    assert grammar.accepts("abba")
+
+
 def test_an_expression_that_doubles_at_each_level_meets_a_limit():
     expr = Ref("root")
     for _ in range(40):

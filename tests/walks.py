@@ -14,7 +14,10 @@ END = 0
 
 _CORPUS = """{"name": "get", "arguments": {"city": "Zürich, 東京，😀｜",
 "n": [-1.5e3, true, null]}}
-<tool_call>\n<function=f>\n<parameter=x>\nif (a < b) {\n\tSay("Hi\\n\\u00e9\\"");\r\n}\n</parameter>\n</function>
+<tool_call>
+<function=f>
+<parameter=x>
+if (a < b) {\n\tSay("Hi\\n\\u00e9\\"");\r\n}\n</parameter>\n</function>
 </think>\n\n<t><t>>< <t>abéabba ééb 0123 ","x":"" """
 _LONG = ["-" * 30, '"' + "x" * 20, "\\n" * 9, "y" * 17 + '",', "\n" + " " * 24, "é" * 14, "ab" * 8]
 

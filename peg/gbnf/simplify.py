@@ -156,11 +156,20 @@ class _Simplifier:
             return self._filled[expr.name]
         if type(expr) is Seq:
             half = len(expr.items) // 2
-            head, tail = seq(*expr.items[:half]), seq(*expr.items[half:])
+            head, tail = seq(*expr.items[:half]), self._shareable(seq(*expr.items[half:]))
             return alt(seq(self._nonempty(head), tail), self._nonempty(tail))
         if type(expr) is Alt:
             return alt(*map(self._nonempty, expr.options))
         return repeat(expr.item, 1, expr.max) if type(expr) is Repeat else NEVER
+
+    def _shareable(self, nullable: Expr) -> Expr:
+        """A nested expression gets a name, since using it twice at every level would double the text."""
+        if not any(map(children, children(nullable))):
+            return nullable
+        name = self._names.fresh("rest")
+        self._rules[name] = nullable
+        self._nullable.add(name)
+        return Ref(name)
 
 
 def _in_reading_order(rules: Rules) -> Rules:

@@ -76,14 +76,15 @@ class Automaton:
 
     def within(self, stacks: Stacks, horizon: int, depth: int = 4) -> Stacks:
         """Stacks that allow the same next `horizon` characters, with counts near the top cut to that."""
-        if not depth or self._program.largest_count < horizon:
+        if not depth or not stacks.tops or self._program.largest_count < horizon:
             return stacks
         if (twin := self._twins.get(key := (stacks, horizon, depth))) is None:
             pushes = [
                 (top.within(horizon) if type(top) is Count else top, self.within(below, horizon, depth - 1))
                 for top, below in stacks.tops.items()
             ]
-            twin = self._twins[key] = self._merge(pushes, stacks.can_end)
+            is_same = pushes == list(stacks.tops.items())
+            twin = self._twins[key] = stacks if is_same else self._merge(pushes, stacks.can_end)
             self.size += 1
         return twin
 

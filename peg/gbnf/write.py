@@ -29,17 +29,21 @@ def write(rules: Rules) -> str:
 
 
 def write_expression(expr: Expr) -> str:
-    if type(expr) is Ref:
-        return expr.name
-    if type(expr) is Text:
-        return _literal(expr.text)
-    if type(expr) is Seq:
-        return " ".join([_grouped(item, type(item) is Alt) for item in expr.items])
-    if type(expr) is Alt:
-        return " | ".join(map(write_expression, expr.options)) or _class(())
-    if type(expr) is Repeat:
-        return _grouped(expr.item, not is_one_symbol(expr.item)) + _count(expr.min, expr.max)
-    return _class(expr.chars) if isinstance(expr, Chars) else _token(expr)  # type: ignore[arg-type]
+    match expr:
+        case Ref():
+            return expr.name
+        case Text():
+            return _literal(expr.text)
+        case Chars():
+            return _class(expr.chars)
+        case Seq():
+            return " ".join([_grouped(item, type(item) is Alt) for item in expr.items])
+        case Alt():
+            return " | ".join(map(write_expression, expr.options)) or _class(())
+        case Repeat():
+            return _grouped(expr.item, not is_one_symbol(expr.item)) + _count(expr.min, expr.max)
+        case Token():
+            return _token(expr)
 
 
 def _grouped(expr: Expr, needed: bool) -> str:

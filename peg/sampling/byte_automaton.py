@@ -98,9 +98,10 @@ class ByteAutomaton:
 
     def within(self, state: int, horizon: int) -> int:
         """A state that allows the same next `horizon` characters, and that many counts have in common."""
-        reading = self.readings[state]
-        targets = tuple((low, high, self.stacks.within(to, horizon)) for low, high, to in reading.targets)
-        return self.number(Reading(self.stacks.within(reading.stacks, horizon), reading.missing, targets))
+        stacks, missing, targets = self.readings[state]
+        if targets:
+            targets = tuple((low, high, self.stacks.within(to, horizon)) for low, high, to in targets)
+        return self.number(Reading(self.stacks.within(stacks, horizon), missing, targets))
 
     def _shape(self, reading: Reading) -> Shape:
         classes = frozenset([top.edges for top in reading.stacks.tops if type(top) is Terminal])

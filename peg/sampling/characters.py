@@ -46,21 +46,20 @@ class CharacterMasks:
         if shapes[state].apart is None or not shapes[state].spans:
             return None
         states, stops = [state], 1
-        while len(states) <= self._index.longest:
-            state = self._after_ordinary(state)
-            if (apart := shapes[state].apart) is None:
+        for _ in range(self._index.longest):
+            following = self._onward.get(state) or self._after_ordinary(state)
+            if (apart := shapes[following].apart) is None:
                 return None
             stops |= apart
-            if state == states[-1]:
+            if following == state:
                 break
-            states.append(state)
+            states.append(state := following)
         return states, stops
 
     def _after_ordinary(self, state: int) -> int:
-        if state not in self._onward:
-            automaton = self._automaton
-            stacks = automaton.stacks.after_character(automaton.readings[state].stacks, 0x80)
-            self._onward[state] = automaton.number(Reading(stacks))
+        automaton = self._automaton
+        stacks = automaton.stacks.after_character(automaton.readings[state].stacks, 0x80)
+        self._onward[state] = automaton.number(Reading(stacks))
         return self._onward[state]
 
     def _by_lengths(self, states: list[int], split: Split) -> Flags:

@@ -101,6 +101,8 @@ class Constraint:
         return mask
 
     def _terminals(self, reading: Reading) -> frozenset[Token]:
+        if not self._ids:
+            return frozenset()
         return frozenset(top.token for top in reading.stacks.tops if type(top) is Terminal and top.token)
 
     def _matches(self, terminal: Terminal, token: int) -> bool:

@@ -27,6 +27,7 @@ class Trie:
         nodes = len(self._labels)
         self._child_counts = np.bincount(self._parents[1:], minlength=nodes)
         self._first_child = np.concatenate([[1], 1 + np.cumsum(self._child_counts)])
+        self._first_child_view = self._first_child.data
         self._label_bytes = self._labels.tobytes()
         self._string_at = np.full(nodes, self._size)
         self._string_at[self._node_of] = np.arange(self._size)
@@ -69,7 +70,7 @@ class Trie:
     def _step_few(
         self, automaton: ByteAutomaton, nodes: list[int], states: list[int], only: bytes | None = None
     ) -> tuple[list[int], list[int]]:
-        labels, first_child, move = self._label_bytes, self._first_child.data, automaton.move
+        labels, first_child, move = self._label_bytes, self._first_child_view, automaton.move
         children, targets = [], []
         for node, state in zip(nodes, states, strict=True):
             low, high = first_child[node], first_child[node + 1]
