@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from peg import nodes as n
 from peg.arena import Arena
@@ -11,17 +12,18 @@ from peg.checks import checked, defined_twice
 from peg.classes import read_class
 from peg.dialect import JSON, Dialect
 from peg.errors import DefinitionError, SchemaError
+from peg.notation import quoted
 from peg.serialization import schema_text
 
 
 class Parser:
     """A piece of a definition. `a + b` is a sequence, `a | b` a choice, and `a << b` has space between."""
 
-    __slots__ = ("_builder", "_index")
+    __slots__ = ("_builder", "_node")
 
-    def __init__(self, builder: Builder, index: int) -> None:
+    def __init__(self, builder: Builder, node: int | _Chain) -> None:
         self._builder = builder
-        self._index = index
+        self._node = node
 
     def __add__(self, other: Part) -> Parser:
         return self._builder.sequence(self, other)
@@ -44,6 +46,14 @@ class Parser:
 
 Part: TypeAlias = Parser | str
 """Wherever a parser is wanted, a `str` is a literal."""
+
+
+class _Chain(NamedTuple):
+    """A sequence or choice that is no node yet, so that a long chain of operators makes only one."""
+
+    kind: type[n.Sequence | n.Choice]
+    first: Parser
+    others: list[int]
 
 
 class Builder:
@@ -128,8 +138,8 @@ class Builder:
         return self.until_one_of([delimiter], padding=padding)
 
     def until_one_of(self, delimiters: Iterable[Part], *, padding: str = "") -> Parser:
-        listed = [delimiters] if isinstance(delimiters, str) else list(delimiters)
-        texts = tuple(delimiter for delimiter in listed if isinstance(delimiter, str))
+        listed = _listed(delimiters)
+        texts = tuple(_text(delimiter) for delimiter in listed if isinstance(delimiter, str))
         parsers = [delimiter for delimiter in listed if not isinstance(delimiter, str)]
         child = self._index(self.choice(*parsers)) if parsers else None
         return self._add(n.Until(texts, child, _text(padding)))
@@ -140,7 +150,7 @@ class Builder:
     def rule(self, name: str, parser: Part, trigger: bool = False) -> Parser:
         """Name a parser, for `ref` and for the grammar. A lazy grammar begins at the `trigger` rules."""
         rule = self._add(n.Rule(_text(name), self._index(parser), bool(trigger)))
-        if self._rules.setdefault(name, rule._index) != rule._index:
+        if self._rules.setdefault(name, index := self._index(rule)) != index:
             self._defined_twice.append(name)
         return rule
 
@@ -166,10 +176,12 @@ class Builder:
         dialect: Dialect = JSON,
     ) -> Parser:
         """Parse as `parser`; in the grammar, be a value that satisfies a JSON Schema."""
+        if not isinstance(dialect, Dialect):
+            raise DefinitionError(f"expected a Dialect, not {type(dialect).__name__}")
         try:
             text = schema_text(schema)
-        except (TypeError, ValueError, RecursionError) as error:
-            raise SchemaError(f"the schema of {name!r} cannot be written as JSON: {error}") from None
+        except ValueError as error:
+            raise SchemaError(f"the schema of {name!r} {error}") from None
         return self._add(
             n.Schema(self._index(parser), _text(name), text, closed=bool(closed), dialect=dialect)
         )
@@ -180,8 +192,7 @@ class Builder:
 
     def ac(self, parser: Part, delimiters: str | Iterable[str]) -> Parser:
         """Parse as `parser`; in the grammar, be any text up to and including the first delimiter."""
-        listed = [delimiters] if isinstance(delimiters, str) else delimiters
-        return self._add(n.Ac(self._index(parser), tuple(map(_text, listed))))
+        return self._add(n.Ac(self._index(parser), tuple(map(_text, _listed(delimiters)))))
 
     def parse_only(self, parser: Part) -> Parser:
         """A branch that the parser takes and the grammar lacks."""
@@ -214,7 +225,7 @@ class Builder:
         return self.ref("json-array")
 
     def json_member(self, key: str, value: Part) -> Parser:
-        return self.sequence(schema_text(key), self._json_space(), ":", self._json_space(), value)
+        return self.sequence(quoted(_text(key)), self._json_space(), ":", self._json_space(), value)
 
     def json_string(self) -> Parser:
         return self.rule("json-string", self.sequence('"', self.json_string_content(), '"'))
@@ -244,35 +255,66 @@ class Builder:
         return self.sequence(opener, space, self.optional(items), closer)
 
     def _add(self, node: n.Node) -> Parser:
+        return Parser(self, self._stored(node))
+
+    def _stored(self, node: n.Node) -> int:
         index = self._indexes.setdefault(node, len(self._nodes))
         if index == len(self._nodes):
             self._nodes.append(node)
-        return Parser(self, index)
+        return index
 
-    def _index(self, part: Part) -> int:
+    def _own(self, part: Part) -> Parser:
         if isinstance(part, str):
-            return self.literal(part)._index
+            return self.literal(part)
         if not isinstance(part, Parser):
             raise DefinitionError(f"expected a parser or a str, not {type(part).__name__}")
         if part._builder is not self:
             raise DefinitionError("a parser can only be combined with those of the builder that made it")
-        return part._index
+        return part
 
-    def _joined(self, kind: type[n.Sequence | n.Choice], parts: Iterable[Part]) -> Parser:
-        """Takes over the children of the first part, so that a chain of operators does not nest."""
-        indexes = [self._index(part) for part in parts]
-        if indexes and isinstance(first := self._nodes[indexes[0]], kind):
-            indexes[:1] = first.children
-        return Parser(self, indexes[0]) if len(indexes) == 1 else self._add(kind(tuple(indexes)))
+    def _index(self, part: Part) -> int:
+        parser = self._own(part)
+        if not isinstance(parser._node, int):
+            parser._node = self._stored(self._flattened(parser._node))
+        return parser._node
+
+    def _joined(self, kind: type[n.Sequence | n.Choice], parts: tuple[Part, ...]) -> Parser:
+        if not parts:
+            return self._add(kind(()))
+        first = self._own(parts[0])
+        if isinstance(first._node, _Chain) and first._node.kind is not kind:
+            self._index(first)
+        return Parser(self, _Chain(kind, first, [*map(self._index, parts[1:])])) if parts[1:] else first
+
+    def _flattened(self, chain: _Chain) -> n.Node:
+        """A chain takes over the children of a first part of its own kind, so that it does not nest."""
+        backwards: list[int] = []
+        link: int | _Chain = chain
+        while isinstance(link, _Chain):
+            backwards += reversed(link.others)
+            link = link.first._node
+        first = self._nodes[link]
+        head = n.children(first) if isinstance(first, chain.kind) else (link,)
+        return chain.kind((*head, *reversed(backwards)))
 
 
-def _text(value: str) -> str:
+def _text(value: object) -> str:
     if not isinstance(value, str):
         raise DefinitionError(f"expected a str, not {type(value).__name__}")
-    return str(value)
+    if not value.isascii() and re.search(r"[\ud800-\udbff][\udc00-\udfff]", value):
+        raise DefinitionError(
+            f"{value!r} holds a pair of surrogates, which JSON would turn into one character"
+        )
+    return str.__str__(value)  # Plain text, also for a member of an enum.
+
+
+def _listed(delimiters: Part | Iterable[Part]) -> list[Part]:
+    return (
+        [delimiters] if isinstance(delimiters, str) or not isinstance(delimiters, Iterable) else [*delimiters]
+    )
 
 
 def _counts(least: int, most: int | None) -> tuple[int, int | None]:
     if not isinstance(least, int) or not isinstance(most, int | None):
         raise DefinitionError(f"counts must be integers, not {least!r} and {most!r}")
-    return least, None if most == -1 else most
+    return int(least), None if most is None or most == -1 else int(most)

@@ -109,7 +109,7 @@ def _shrunk(found: CounterExample, probe: Probe, judge: Judge) -> CounterExample
 
 
 def _untriggered(lazy: Grammar, text: str) -> CounterExample | None:
-    if any(trigger_pattern(trigger).match(text) for trigger in lazy.triggers):
+    if not text or any(trigger_pattern(trigger).match(text) for trigger in lazy.triggers):
         return None
     return CounterExample(Promise.TRIGGER, text, f"the triggers are {[each.value for each in lazy.triggers]}")
 

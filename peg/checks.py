@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from peg import limits
 from peg import nodes as n
+from peg.dialect import Dialect
 from peg.errors import DefinitionError, LimitError
 from peg.recursion import Recursive, unwind
 
 _INLINE_SIZE = 16
+_INLINE_DEPTH = 50
 
 
 def checked(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.Definition:
@@ -27,25 +29,29 @@ def defined_twice(name: str) -> DefinitionError:
 
 
 def too_large_to_copy(definition: n.Definition) -> frozenset[int]:
-    """Nodes that a pass should treat like rules, because they are both large and used several times.
+    """Nodes that a pass should treat like rules: large ones that are used several times, and deep ones.
 
-    Copying all other nodes into their parents keeps the result in proportion to the definition.
+    Copying all other nodes into their parents keeps the result shallow, and in proportion to the definition.
     """
     uses = Counter(child for node in definition.nodes for child in n.children(node))
-    sizes: dict[int, int] = {}
+    measures: dict[int, tuple[int, int]] = {}
     large: set[int] = set()
 
-    def size(index: int) -> int:
-        node = definition.nodes[index]
-        if index not in sizes:
-            sizes[index] = 1 if isinstance(node, n.Rule) else 1 + sum(map(size, n.children(node)))
-            if uses[index] > 1 and sizes[index] > _INLINE_SIZE:
+    def measure(index: int) -> tuple[int, int]:
+        if index not in measures:
+            node = definition.nodes[index]
+            size = depth = 1
+            for child in () if isinstance(node, n.Rule) else n.children(node):
+                inner_size, inner_depth = measure(child)
+                size, depth = size + inner_size, max(depth, inner_depth + 1)
+            if (uses[index] > 1 and size > _INLINE_SIZE) or depth > _INLINE_DEPTH:
                 large.add(index)
-                sizes[index] = 1
-        return sizes[index]
+                size = depth = 1
+            measures[index] = size, depth
+        return measures[index]
 
     for index in range(len(definition.nodes)):
-        size(index)
+        measure(index)
     return frozenset(large)
 
 
@@ -82,6 +88,18 @@ def _rules_among(nodes: Sequence[n.Node]) -> dict[str, int]:
     return rules
 
 
+def _dialect_fault(dialect: Dialect) -> str | None:
+    if not dialect.quotes or not all(quote.open and quote.close for quote in dialect.quotes):
+        return "no quotes, or an empty one"
+    if any(quote.escapes != "none" and len(quote.close) > 1 for quote in dialect.quotes):
+        return "escapes in a string whose closing quote is not one character"
+    if not all(words and all(words) for words in (dialect.true, dialect.false, dialect.null)):
+        return "no word for true, false or null, or an empty one"
+    if dialect.arguments and dialect.arguments.raw and not dialect.arguments.after_value:
+        return "raw arguments, and nothing after a value to end it"
+    return None
+
+
 class _Checker:
     def __init__(self, definition: n.Definition, owners: Mapping[int, str | None]) -> None:
         self._definition = definition
@@ -89,6 +107,7 @@ class _Checker:
         self._depths: dict[int, int] = {}
         self._can_be_empty: dict[int, bool] = {}
         self._entered: dict[int, None] = {}
+        self._delimiter_sizes: dict[tuple[int, int], int] = {}
 
     def check(self, index: int) -> None:
         self._depth(index, 0)
@@ -105,9 +124,14 @@ class _Checker:
             raise self._error(index, "has a token without text")
         elif isinstance(node, n.String) and (len(node.delimiter) != 1 or node.delimiter == "\\"):
             raise self._error(index, f"has a string whose quote is {node.delimiter!r}, not one character")
+        elif isinstance(node, n.Schema) and (fault := _dialect_fault(node.dialect)):
+            raise self._error(index, f"has a dialect with {fault}")
 
     def _error(self, index: int, fault: str) -> DefinitionError:
         return DefinitionError(f"{_place(self._owners[index])} {fault}")
+
+    def _cycle(self, index: int) -> DefinitionError:
+        return self._error(index, f"has a cycle through node {index}; only a rule may hold itself")
 
     def _limit(self, index: int, fault: str, limit: int) -> LimitError:
         return LimitError(f"{_place(self._owners[index])} {fault}; the limit is {limit:,}")
@@ -125,7 +149,7 @@ class _Checker:
         if depth is None or above + depth > limits.NESTING:
             raise self._limit(index, "is nested too deeply", limits.NESTING)
         if depth < 0:
-            raise self._error(index, f"has a cycle through node {index}; only a rule may hold itself")
+            raise self._cycle(index)
         return depth
 
     def _empty(self, index: int) -> Recursive[bool]:
@@ -160,15 +184,17 @@ class _Checker:
         cycle = (self._definition.nodes[member] for member in path[path.index(index) :])
         names = [node.name for node in cycle if isinstance(node, n.Rule)]
         if not names:
-            return self._error(index, f"has a cycle through node {index}; only a rule may hold itself")
+            return self._cycle(index)
         return DefinitionError(f"rule {names[0]!r} is left-recursive: {' -> '.join([*names, names[0]])}")
 
     def _check_repetition(self, index: int, node: n.Repetition | n.Chars) -> None:
         least, most = node.min_count, node.max_count
+        if max(abs(least), abs(most or 0)) > limits.REPEAT_COUNT:
+            raise self._limit(index, "has a count that is too large", limits.REPEAT_COUNT)
         if least < 0 or (most is not None and most < least):
-            raise self._error(index, f"repeats something from {least} to {most} times")
-        if max(least, most or 0) > limits.REPEAT_COUNT:
-            raise self._limit(index, f"has a count of {max(least, most or 0):,}", limits.REPEAT_COUNT)
+            raise self._error(
+                index, f"repeats something from {least} to {'many' if most is None else most} times"
+            )
         if isinstance(node, n.Repetition) and most is None and unwind(self._empty(node.child)):
             raise self._error(index, "has a loop over something that can be empty")
 
@@ -182,8 +208,13 @@ class _Checker:
 
     def _delimiter_size(self, index: int, above: int) -> int:
         """Nodes of a delimiter with its rules written out, as one regular expression holds them."""
-        if isinstance(self._definition.nodes[index], (n.Until, n.Start)):
+        if (index, above) in self._delimiter_sizes:
+            return self._delimiter_sizes[index, above]
+        node = self._definition.nodes[index]
+        if isinstance(node, (n.Until, n.Start)):
             raise self._error(index, "uses until, rest or start inside a delimiter")
+        if isinstance(node, n.Repetition) and node.max_count != 1 and unwind(self._empty(node.child)):
+            raise self._error(index, "has a loop over something that can be empty inside a delimiter")
         if above > limits.DELIMITER_NESTING:
             fault = "is part of a delimiter that is recursive or nested too deeply"
             raise self._limit(index, fault, limits.DELIMITER_NESTING)
@@ -192,4 +223,5 @@ class _Checker:
             size += self._delimiter_size(child, above + 1)
             if size > limits.DELIMITER_NODES:
                 raise self._limit(index, "is part of a delimiter with too many nodes", limits.DELIMITER_NODES)
+        self._delimiter_sizes[index, above] = size
         return size

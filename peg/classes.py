@@ -15,6 +15,8 @@ _SHORTHANDS = {r"\d": "0-9", r"\w": "0-9A-Za-z_", r"\s": r" \t-\r"}
 @lru_cache(maxsize=256)
 def read_class(pattern: str) -> tuple[CharSet, bool]:
     """The members that a class lists, and whether it is negated. The brackets may be left out."""
+    if re.fullmatch(r"(?s)\[.*[^\]]", pattern):
+        raise DefinitionError(f"the class {pattern} must end with its bracket; give counts as min and max")
     body = pattern[1:-1] if pattern.startswith("[") and pattern.endswith("]") else pattern
     negated = body.startswith("^")
     ranges: list[tuple[int, int]] = []

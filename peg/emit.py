@@ -6,6 +6,8 @@ import json
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 from peg import automata
 from peg import expressions as x
@@ -16,26 +18,36 @@ from peg.errors import GrammarError
 from peg.gbnf.from_automaton import rules_from
 from peg.gbnf.read import read_expression
 from peg.gbnf.ruleset import RuleSet
+from peg.gbnf.simplify import substitute
 from peg.grammar import Grammar
 from peg.notation import Printer
 from peg.regular import SPACE, Regular, terminal
 from peg.schema.emit import emit_schema
 from peg.schema.kinds import argument_types
 from peg.stand_ins import StandIns
-from peg.terminals import replace_leaves, with_terminals
+from peg.terminals import with_terminals
 from peg.triggers import trigger_rules, triggers_of
 
-_Item = tuple[int, str]
-"""A node's index, and a name for the rules that it needs."""
+
+class _Item(NamedTuple):
+    node: int
+    hint: str
+    """A name for the rules that it needs."""
+    is_copy: bool = False
+    """It is part of a trigger rule that was copied to where it is used. A copy holds no further copies."""
+
+    def of(self, child: int) -> _Item:
+        return self._replace(node=child)
 
 
 def emit(definition: n.Definition, stand_ins: StandIns, *, lazy: bool) -> Grammar:
     definition = stand_ins.apply(definition)
     entries = trigger_rules(definition) if lazy else []
-    rules = _Emitter(definition).grammar(entries or [definition.root])
+    triggers = triggers_of(definition, entries, stand_ins)
+    rules = _Emitter(definition).grammar(entries if triggers else [definition.root])
     return Grammar.from_rules(
         with_terminals(rules.rules, stand_ins),
-        triggers=triggers_of(definition, entries, stand_ins),
+        triggers=triggers,
         warnings=[stand_ins.restore(warning) for warning in rules.warnings],
         token_texts={token: stand_ins.restore(stand_in) for token, stand_in in stand_ins.by_id.items()},
     )
@@ -52,7 +64,7 @@ class _Emitter:
         self._undefined: deque[int] = deque()
 
     def grammar(self, entries: list[int]) -> RuleSet:
-        self._rules.rules["root"] = x.alt(*[self._sequence(entry, "text") for entry in entries])
+        self._rules.rules["root"] = x.alt(*[self._sequence(_Item(entry, "text")) for entry in entries])
         while self._undefined:
             index = self._undefined.popleft()
             rule = self._references[index]
@@ -69,71 +81,67 @@ class _Emitter:
     def _body(self, index: int, name: str) -> x.Expr:
         node = self._nodes[index]
         if isinstance(node, n.Rule):
-            return self._sequence(node.child, f"{name}-text")
-        return self._join(deque(self._items(index, name, entered=index)), entered=index)
+            return self._sequence(_Item(node.child, f"{name}-text"))
+        return self._sequence(_Item(index, name), entered=index)
 
-    def _sequence(self, index: int, hint: str) -> x.Expr:
-        return self._join(deque(self._items(index, hint)))
-
-    def _items(self, index: int, hint: str, entered: int | None = None) -> Iterator[_Item]:
+    def _items(self, item: _Item, entered: int | None = None) -> Iterator[_Item]:
         """The nodes that match in a row, seen through all that means nothing to a grammar."""
-        node = self._nodes[index]
-        inner = self._regular.branches(index)
-        if index in self._large and index != entered:
-            yield index, hint
-        elif isinstance(node, (n.Sequence, n.Tag, n.Atomic)) or (
-            isinstance(node, (n.Choice, n.Only)) and len(inner) == 1
-        ):
+        node = self._nodes[item.node]
+        inner = self._regular.branches(item.node)
+        is_only_branch = isinstance(node, (n.Choice, n.Only)) and len(inner) == 1
+        if item.node in self._large and item.node != entered:
+            yield item
+        elif isinstance(node, (n.Sequence, n.Tag, n.Atomic)) or is_only_branch:
+            named = item._replace(hint=node.tag) if isinstance(node, n.Tag) else item
             for child in inner:
-                yield from self._items(child, node.tag if isinstance(node, n.Tag) else hint)
+                yield from self._items(named.of(child))
         elif not isinstance(node, (n.Epsilon, n.Cut, n.Start, n.End)):
-            yield index, hint
+            yield item
 
-    def _join(self, items: deque[_Item], entered: int | None = None) -> x.Expr:
-        parts = []
+    def _sequence(self, whole: _Item, entered: int | None = None) -> x.Expr:
+        """A large node is a reference, unless it is the one that was `entered` to define its rule."""
+        items = deque(self._items(whole, entered))
+        parts: list[x.Expr] = []
         while items:
-            index, hint = items.popleft()
-            if index in self._large and index != entered:
-                parts.append(self._reference(index, hint))
-            elif isinstance(node := self._nodes[index], n.Until):
-                parts.append(self._search(node, hint, items, ANYTHING))
+            item = items.popleft()
+            if item.node in self._large and item.node != entered:
+                parts.append(self._reference(item.node, item.hint))
+            elif isinstance(node := self._nodes[item.node], n.Until):
+                parts.append(self._search(node, item.hint, items, ANYTHING))
             elif isinstance(node, n.Not):
-                parts.append(self._negated(index, node, items))
+                parts.append(self._negated(item.node, node, items))
             else:
-                parts.append(self._single(index, hint))
+                parts.append(self._single(item))
         return x.seq(*parts)
 
-    def _peek(self, items: deque[_Item]) -> n.Node | None:
-        return self._nodes[items[0][0]] if items and items[0][0] not in self._large else None
-
-    def _single(self, index: int, hint: str) -> x.Expr:
-        match node := self._nodes[index]:
+    def _single(self, item: _Item) -> x.Expr:
+        match node := self._nodes[item.node]:
             case n.Choice() | n.Only():
-                return x.alt(*[self._sequence(child, hint) for child in self._regular.branches(index)])
+                return x.alt(*[self._sequence(item.of(child)) for child in self._regular.branches(item.node)])
             case n.Repetition(child, least, most):
-                return x.repeat(self._sequence(child, hint), least, most)
+                return x.repeat(self._sequence(item.of(child)), least, most)
             case n.Rule():
-                return self._reference(index, hint)
+                return self._reference(item.node, item.hint)
             case n.Ref(name):
-                return self._reference(self._definition.rules[name], hint)
+                return self._reference(self._definition.rules[name], item.hint)
             case n.Space():
                 return self._rules.add("space", SPACE)
             case n.Ac(_, delimiters):
                 return rules_from(self._rules, automata.through_first(automata.from_texts(delimiters)), "ac")
             case n.Schema():
-                return self._schema(node, hint)
+                return self._schema(node, item)
             case n.Gbnf(_, grammar):
                 return self._written(grammar)
             case n.And():
-                return self._dropped(index)
+                return self._dropped(item.node)
         return terminal(node)
 
-    def _schema(self, node: n.Schema, hint: str) -> x.Expr:
+    def _schema(self, node: n.Schema, item: _Item) -> x.Expr:
         schema = json.loads(node.schema)
         if node.raw and "string" in argument_types({"properties": {"": schema}}).declared[""].kinds:
             if isinstance(schema, dict) and schema.keys() - {"type", "title", "description", "default"}:
                 self._rules.warn(f"{node.name}: the limits of a raw string are not enforced")
-            return self._sequence(node.child, hint)
+            return self._sequence(item.of(node.child))
         label = "" if node.name == "value" else node.name
         return emit_schema(
             self._rules, schema, closed=node.closed, dialect=node.dialect, name=node.name, label=label
@@ -149,7 +157,7 @@ class _Emitter:
                 )
             return self._reference(self._definition.rules[leaf.name], leaf.name)
 
-        return replace_leaves(read_expression(grammar), resolve)
+        return substitute(read_expression(grammar), resolve)
 
     def _dropped(self, lookahead: int) -> x.Expr:
         shown = Printer(self._definition, self._large).spell(self._nodes[lookahead])[0]
@@ -158,7 +166,7 @@ class _Emitter:
 
     def _negated(self, index: int, node: n.Not, items: deque[_Item]) -> x.Expr:
         """Negative lookahead, which is exact before free text, and before one character that decides it."""
-        after = self._peek(items)
+        after = self._nodes[items[0].node] if items else None
         single = isinstance(after, n.Any) or (
             isinstance(after, n.Chars) and after.min_count == after.max_count == 1
         )
@@ -166,47 +174,60 @@ class _Emitter:
         if refused is not None:
             allowed = ~automata.concat(refused, ANYTHING)
             if isinstance(after, n.Until):
-                return self._search(after, items.popleft()[1], items, allowed)
+                return self._search(after, items.popleft().hint, items, allowed)
             if (refused - automata.of_length(1, 1)).is_empty:
-                kept = automata.from_expression(terminal(self._nodes[items.popleft()[0]])) & allowed
+                kept = automata.from_expression(terminal(self._nodes[items.popleft().node])) & allowed
                 return x.alt(*map(x.Chars, kept.labels()))
         return self._dropped(index)
 
     def _search(self, node: n.Until, hint: str, items: deque[_Item], allowed: Dfa) -> x.Expr:
         """Free text. A delimiter that follows it joins its automaton, so that none can begin earlier."""
         delimiter = self._regular.delimiter(node)
-        through = automata.through_first(delimiter)
-        if isinstance(after := self._peek(items), n.Rule) and after.trigger:
-            # It is a rule for the lazy grammar's sake, and most likely begins with the delimiter.
-            items.popleft()
-            items.extendleft(reversed(list(self._items(after.child, after.name))))
-        text, left = self._take_delimiter(delimiter, items)
+        self._copy_trigger_rule(items)
+        text, left = self._take_literals(delimiter, items)
         if text:
             earlier = automata.concat(ANYTHING, delimiter & automata.of_length(len(text) + 1, None))
-            language = (through & automata.concat(ANYTHING, automata.from_texts([text]))) - earlier
-        elif (
-            self._peek(items) and not delimiter.is_empty and self._regular.language(items[0][0]) == delimiter
-        ):
-            items.popleft()
-            language = through
+            ending = automata.concat(ANYTHING, automata.from_texts([text]))
+            language = (automata.through_first(delimiter) & ending) - earlier
+        elif self._take_delimiter(node, delimiter, items):
+            language = automata.through_first(delimiter)
         else:
             language = ~automata.containing(delimiter)
             hint = f"{hint}-free"
         return x.seq(rules_from(self._rules, language & allowed, hint), left)
 
-    def _take_delimiter(self, delimiter: Dfa, items: deque[_Item]) -> tuple[str, str]:
-        """If the next literals hold a delimiter, remove them: their text through it, and what is left."""
-        text = ""
-        holding = automata.containing(delimiter)
-        for count, (index, _) in enumerate(items, start=1):
-            if not isinstance(node := self._nodes[index], n.Literal):
-                break
-            text += node.literal
-            if text and holding.accepts(text):
-                for _ in range(count):
-                    items.popleft()
-                end = bisect_left(
-                    range(len(text) + 1), True, 1, key=lambda size: holding.accepts(text[:size])
-                )
-                return text[:end], text[end:]
-        return "", ""
+    def _copy_trigger_rule(self, items: deque[_Item]) -> None:
+        """It is a rule for the lazy grammar's sake, and most likely begins with the delimiter before it."""
+        rule = self._nodes[items[0].node] if items and not items[0].is_copy else None
+        if isinstance(rule, n.Rule) and rule.trigger:
+            items.popleft()
+            items.extendleft(reversed([*self._items(_Item(rule.child, rule.name, is_copy=True))]))
+
+    def _take_literals(self, delimiter: Dfa, items: deque[_Item]) -> tuple[str, str]:
+        """If the next literals hold a delimiter, remove them all: their text through it, and what is left."""
+        texts: list[str] = []
+        while len(texts) < len(items) and isinstance(node := self._nodes[items[len(texts)].node], n.Literal):
+            texts.append(node.literal)
+        text, holds = "".join(texts), automata.containing(delimiter).accepts
+        if not text or not holds(text):
+            return "", ""
+        for _ in texts:
+            items.popleft()
+        end = bisect_left(range(len(text) + 1), True, 1, key=lambda size: holds(text[:size]))
+        return text[:end], text[end:]
+
+    def _take_delimiter(self, node: n.Until, delimiter: Dfa, items: deque[_Item]) -> bool:
+        """If what comes next matches just what the delimiter matches, remove it."""
+        if not items or delimiter.is_empty:
+            return False
+        if self._regular.language(items[0].node) == delimiter:
+            items.popleft()
+            return True
+        if node.child is None or self._regular.language(node.child) != delimiter:
+            return False
+        own = [item.node for item in self._items(_Item(node.child, ""))]
+        if own != [item.node for item in islice(items, len(own))]:
+            return False
+        for _ in own:
+            items.popleft()
+        return True

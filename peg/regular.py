@@ -4,7 +4,7 @@ from peg import automata, charset, limits
 from peg import expressions as x
 from peg import nodes as n
 from peg.automata import Dfa
-from peg.errors import GrammarError
+from peg.errors import GrammarError, LimitError
 
 SPACE = x.optional(
     x.alt(" ", x.seq(x.repeat(x.Text("\n"), 1, 2), x.repeat(x.Chars(charset.of(" \t")), 0, 20)))
@@ -52,7 +52,7 @@ class Regular:
         """The texts that a node matches, if an automaton can tell them."""
         try:
             return self._automaton(index, exact=True)
-        except _Irregular:
+        except (_Irregular, LimitError):
             return None
 
     def delimiter(self, node: n.Until) -> Dfa:

@@ -16,6 +16,9 @@ from peg.errors import DocumentError, LimitError
 
 VERSION = 1
 
+SCHEMA_NESTING = 3 * limits.NESTING
+"""Levels of JSON in a schema that a definition holds. One level of a schema takes two of JSON."""
+
 T = TypeVar("T")
 _KINDS: dict[str, type[n.Node]] = {kind.__name__.lower(): kind for kind in get_args(n.Node)}
 _JSON_NAMES = {str: "a string", int: "an integer", bool: "true or false", list: "an array", dict: "an object"}
@@ -55,8 +58,26 @@ def check_version(document: dict[str, Any], newest: int) -> None:
 
 
 def schema_text(schema: object) -> str:
-    """Raises `ValueError`, `TypeError` or `RecursionError` for what JSON cannot hold."""
-    return json.dumps(schema, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    """Raises a `ValueError` whose text completes a sentence about the schema."""
+    if not isinstance(schema, (dict, bool)):
+        raise ValueError(f"must be an object, true or false, not {type(schema).__name__}")
+    try:
+        text = json.dumps(schema, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"cannot be written as JSON: {error}") from None
+    except RecursionError:
+        text = None
+    if text is None or (len(text) > SCHEMA_NESTING and _depth(schema) > SCHEMA_NESTING):
+        raise ValueError(f"is nested too deeply; the limit is {SCHEMA_NESTING} levels of JSON")
+    return text
+
+
+def _depth(value: object) -> int:
+    depth, level = 0, [value]
+    while containers := [each for each in level if isinstance(each, (dict, list, tuple))]:
+        level = [item for each in containers for item in (each.values() if isinstance(each, dict) else each)]
+        depth += 1
+    return depth
 
 
 def to_document(definition: n.Definition) -> dict[str, Any]:
@@ -86,7 +107,7 @@ _WRITERS: dict[str, Callable[[Any], object]] = {
 
 def from_document(document: dict[str, Any]) -> n.Definition:
     if "kind" in document:
-        raise DocumentError(f"the document holds a {document['kind']!r}, not an arena")
+        raise DocumentError(f"the document holds a {expect(document['kind'], str, 'kind')!r}, not an arena")
     if "version" in document:  # One without a version is llama.cpp's.
         check_version(document, VERSION)
     parsers = expect(document.get("parsers"), list, "parsers")
@@ -124,8 +145,12 @@ class _Reader:
         given = expect(value, dict, place)
         values = {}
         for field in attrs.fields(kind):  # type: ignore[arg-type]
-            if field.name in given or field.default is attrs.NOTHING:
-                values[field.name] = self._field(field.name, given.get(field.name), f"{place}.{field.name}")
+            value, where = given.get(field.name), f"{place}.{field.name}"
+            if value is not None or field.default is attrs.NOTHING:
+                is_flag = field.type in (bool, "bool")
+                values[field.name] = (
+                    expect(value, bool, where) if is_flag else self._field(field.name, value, where)
+                )
         return kind(**values)
 
     def _field(self, name: str, value: object, place: str) -> object:
@@ -152,21 +177,10 @@ class _Reader:
                 return _schema(value, place)
         if name in _WORDS and value not in _WORDS[name]:
             raise DocumentError(f"{place} must be one of {', '.join(_WORDS[name])}")
-        return expect(value, bool if name in _FLAGS else str, place)
+        return expect(value, str, place)
 
 
 _WORDS = {"side": ("parser", "grammar"), "escapes": ("json", "python", "none")}
-_FLAGS = {
-    "negated",
-    "control_characters",
-    "trigger",
-    "raw",
-    "closed",
-    "quoted",
-    "bare_keys",
-    "sorted_keys",
-    "spaces",
-}
 
 
 def _each(read: Callable[[object, str], T], value: object, place: str) -> tuple[T, ...]:
@@ -185,5 +199,5 @@ def _range(value: object, place: str) -> tuple[int, int]:
 def _schema(value: object, place: str) -> str:
     try:  # llama.cpp writes null for a schema that allows anything.
         return schema_text({} if value is None else value)
-    except (ValueError, RecursionError) as error:
-        raise DocumentError(f"{place} is no JSON Schema: {error}") from None
+    except ValueError as error:
+        raise DocumentError(f"{place} {error}") from None

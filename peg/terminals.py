@@ -1,20 +1,11 @@
 """Turns the stand-ins in a grammar into token terminals."""
 
 import re
-from collections.abc import Callable
 
 from peg import charset
 from peg import expressions as x
+from peg.gbnf.simplify import substitute
 from peg.stand_ins import UNUSED, StandIns
-
-
-def replace_leaves(expr: x.Expr, replace: Callable[[x.Expr], x.Expr]) -> x.Expr:
-    if isinstance(expr, x.Repeat):
-        return x.repeat(replace_leaves(expr.item, replace), expr.min, expr.max)
-    if isinstance(expr, (x.Seq, x.Alt)):
-        parts = [replace_leaves(part, replace) for part in x.children(expr)]
-        return x.seq(*parts) if isinstance(expr, x.Seq) else x.alt(*parts)
-    return replace(expr)
 
 
 def with_terminals(rules: x.Rules, stand_ins: StandIns) -> x.Rules:
@@ -37,4 +28,4 @@ def with_terminals(rules: x.Rules, stand_ins: StandIns) -> x.Rules:
         named = [x.Token(token) for char, token in tokens.items() if charset.contains(leaf.chars, ord(char))]
         return x.alt(x.one_of(charset.difference(leaf.chars, charset.SURROGATES)), *named)
 
-    return {name: replace_leaves(body, replace) for name, body in rules.items()}
+    return {name: substitute(body, replace) for name, body in rules.items()}

@@ -1,17 +1,26 @@
 """Finds what starts a lazy grammar: a trigger rule's text up to its first cut, or else its first literal."""
 
+from __future__ import annotations
+
 import re
+from itertools import accumulate
 from typing import NamedTuple
 
 from peg import charset, limits
 from peg import expressions as x
 from peg import nodes as n
 from peg.errors import GrammarError
+from peg.gbnf.analysis import can_be_empty
 from peg.grammar import Trigger
 from peg.regular import SPACE, Regular, terminal
 from peg.stand_ins import StandIns
 
+TRIGGER_SIZE = 500_000
+"""Characters, classes and groups in all the triggers of one rule."""
+
+_LONGEST_PATH = 2_000
 _START = x.Ref("^")
+_CHILD_UNWRITTEN = (n.And, n.Not, n.Until, n.Schema, n.Gbnf, n.Ac)
 
 
 def trigger_rules(definition: n.Definition) -> list[int]:
@@ -19,17 +28,19 @@ def trigger_rules(definition: n.Definition) -> list[int]:
     regular = Regular(definition)
     reached, pending = {definition.root}, [definition.root]
     while pending:
-        fresh = set(regular.branches(pending.pop())) - reached
-        reached |= fresh
-        pending += fresh
+        if not isinstance(definition.nodes[index := pending.pop()], _CHILD_UNWRITTEN):
+            fresh = set(regular.branches(index)) - reached
+            reached |= fresh
+            pending += fresh
     return [i for i in sorted(reached) if isinstance(rule := definition.nodes[i], n.Rule) and rule.trigger]
 
 
 def triggers_of(definition: n.Definition, rules: list[int], stand_ins: StandIns) -> list[Trigger]:
     tokens = {stand_in: token for token, stand_in in stand_ins.by_id.items()}
     triggers: dict[Trigger, None] = {}
+    finders = _Leads(definition, n.Cut), _Leads(definition, n.Literal)
     for index in rules:
-        lead = _lead(definition, index)
+        lead = _lead(definition, index, finders)
         for option in lead.options if isinstance(lead, x.Alt) else (lead,):
             if not isinstance(option, x.Text):
                 triggers[Trigger("pattern", _pattern(option, stand_ins))] = None
@@ -40,10 +51,9 @@ def triggers_of(definition: n.Definition, rules: list[int], stand_ins: StandIns)
     return list(triggers)
 
 
-def _lead(definition: n.Definition, index: int) -> x.Expr:
-    for last in (n.Cut, n.Literal):
-        found = _Leads(definition, last).of(index, 0)
-        if found and found.open == x.NEVER and x.EMPTY not in (found.ended, *x.children(found.ended)):
+def _lead(definition: n.Definition, index: int, finders: tuple[_Leads, ...]) -> x.Expr:
+    for finder in finders:
+        if (found := finder.of(index, 0)) and found.is_decisive:
             return found.ended
     rule = definition.nodes[index]
     assert isinstance(rule, n.Rule)
@@ -55,6 +65,12 @@ class _Paths(NamedTuple):
     """Texts from a node's start to where the lead ends."""
     open: x.Expr
     """Texts that match the whole node without ending the lead."""
+
+    @property
+    def is_decisive(self) -> bool:
+        """Whether each text of the node, but the empty one, has a lead that is not empty."""
+        has_lead = self.open == x.NEVER or (self.open == x.EMPTY and self.ended != x.NEVER)
+        return has_lead and not can_be_empty(self.ended, {_START.name})
 
 
 class _Leads:
@@ -69,46 +85,59 @@ class _Leads:
         """`None` if something that no short pattern describes may come before the end of the lead."""
         if index not in self._known and level <= limits.DELIMITER_NESTING:
             self._known[index] = None
-            self._known[index] = self._paths(index, level + 1)
+            paths = self._paths(index, level + 1)
+            self._known[index] = None if paths is None or _exceeds(x.Seq(paths), TRIGGER_SIZE) else paths
         return self._known.get(index)
 
     def _paths(self, index: int, level: int) -> _Paths | None:
         node = self._nodes[index]
-        if isinstance(node, (n.Until, n.Schema, n.Gbnf, n.Ac, n.String)):
-            return None
-        if isinstance(node, (n.Choice, n.Only)):
-            options = [self.of(child, level) for child in self._branches(index)]
-            known = [option for option in options if option]
-            return _Paths(*(x.alt(*(o[side] for o in known)) for side in (0, 1))) if all(options) else None
-        if isinstance(node, (n.And, n.Not)) or not self._branches(index):
-            text = (
-                _START
-                if isinstance(node, n.Start)
-                else SPACE
-                if isinstance(node, n.Space)
-                else terminal(node)
-            )
-            return _Paths(text, x.NEVER) if isinstance(node, self._last) else _Paths(x.NEVER, text)
-        ended: x.Expr = x.NEVER
-        passed: x.Expr = x.EMPTY
-        for child in self._branches(index):
-            if passed == x.NEVER:
-                break
-            if not (inner := self.of(child, level)) or _too_large(inner.open):
+        match node:
+            case n.Until() | n.Schema() | n.Gbnf() | n.Ac() | n.String():
                 return None
-            ended, passed = x.alt(ended, x.seq(passed, inner.ended)), x.seq(passed, inner.open)
-        if isinstance(node, n.Repetition):
-            passed = x.repeat(passed, node.min_count, node.max_count)
-        return _Paths(ended, passed)
+            case n.Choice() | n.Only():
+                return self._either(self._branches(index), level)
+            case n.Repetition():
+                return self._repeated(node, level)
+            case n.Start():
+                return _Paths(x.NEVER, _START)
+            case n.Space():
+                return _Paths(x.NEVER, SPACE)
+            case n.And() | n.Not() | n.Literal("") | n.Sequence(()):
+                return _Paths(x.NEVER, x.EMPTY)
+        if inner := self._branches(index):
+            return self._in_turn(inner, level)
+        return (
+            _Paths(terminal(node), x.NEVER)
+            if isinstance(node, self._last)
+            else _Paths(x.NEVER, terminal(node))
+        )
+
+    def _either(self, children: list[int], level: int) -> _Paths | None:
+        options = [paths for child in children if (paths := self.of(child, level))]
+        if len(options) < len(children):
+            return None
+        return _Paths(x.alt(*(paths.ended for paths in options)), x.alt(*(paths.open for paths in options)))
+
+    def _in_turn(self, children: list[int], level: int) -> _Paths | None:
+        paths = _Paths(x.NEVER, x.EMPTY)
+        for child in children:
+            if paths.open == x.NEVER:
+                break
+            if not (inner := self.of(child, level)) or _exceeds(paths.open, _LONGEST_PATH):
+                return None
+            paths = _Paths(x.alt(paths.ended, x.seq(paths.open, inner.ended)), x.seq(paths.open, inner.open))
+        return paths
+
+    def _repeated(self, node: n.Repetition, level: int) -> _Paths | None:
+        if not (inner := self.of(node.child, level)):
+            return None
+        before = x.repeat(inner.open, 0, None if node.max_count is None else node.max_count - 1)
+        return _Paths(x.seq(before, inner.ended), x.repeat(inner.open, node.min_count, node.max_count))
 
 
-def _too_large(expr: x.Expr) -> bool:
-    size = 0
-    for part in x.walk(expr):
-        size += len(part.text) if isinstance(part, x.Text) else 1
-        if size > limits.DELIMITER_NODES:
-            return True
-    return False
+def _exceeds(expr: x.Expr, limit: int) -> bool:
+    sizes = (len(part.text) + 1 if isinstance(part, x.Text) else 1 for part in x.walk(expr))
+    return any(total > limit for total in accumulate(sizes))
 
 
 def _pattern(expr: x.Expr, stand_ins: StandIns) -> str:
@@ -120,7 +149,7 @@ def _pattern(expr: x.Expr, stand_ins: StandIns) -> str:
             negated = chars[-1][1] == charset.LAST
             spans = charset.difference(charset.complement(chars) if negated else chars, charset.SURROGATES)
             members = "".join("-".join(dict.fromkeys(_escaped(chr(code)) for code in span)) for span in spans)
-            return f"[{'^' * negated}{members}]" if members else r"[\s\S]"
+            return f"[{'^' * negated}{members}]" if members else r"[\s\S]" if negated else r"[^\s\S]"
         case x.Seq(items):
             return "".join(_pattern(item, stand_ins) for item in items)
         case x.Alt(options):
