@@ -14,9 +14,11 @@ import statistics
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import peg
+from tests.hostile_schemas import HOSTILE
 
 
 def measure(path: Path, closed: bool) -> str:
@@ -37,6 +39,14 @@ def measure(path: Path, closed: bool) -> str:
     return f"| `closed={closed}` | {len(sizes)} of {len(times)} | {spread(times)} | {spread(sizes)} |"
 
 
+def hostile_seconds(name: str) -> float:
+    schema = HOSTILE[name]()
+    start = time.process_time()
+    with suppress(peg.Error):
+        peg.Grammar.from_schema(schema, closed=False)
+    return time.process_time() - start
+
+
 def spread(values: list[float]) -> str:
     figures = statistics.median(values), statistics.quantiles(values, n=10)[-1], max(values)
     return " / ".join(f"{figure:,.1f}" for figure in figures)
@@ -48,6 +58,8 @@ def main() -> None:
     for closed in True, False:
         with ProcessPoolExecutor(1) as process:
             print(process.submit(measure, path, closed).result())
+    seconds, name = max((hostile_seconds(name), name) for name in HOSTILE)
+    print(f"\nSlowest of {len(HOSTILE)} hostile schemas: {seconds:.1f} s ({name})")
 
 
 if __name__ == "__main__":

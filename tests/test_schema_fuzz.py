@@ -9,9 +9,10 @@ from jsonschema import Draft202012Validator
 
 import peg
 from peg.errors import SchemaError
+from peg.schema import budget
 from peg.schema.keywords import OWN_KEYWORDS
 from peg.schema.kinds import ArgumentTypes, argument_types
-from tests.hostile_schemas import HOSTILE, record
+from tests.hostile_schemas import HOSTILE, record, wide
 from tests.random_schemas import SCALARS, key_orders, random_schema, random_value
 
 
@@ -86,6 +87,14 @@ def test_keywords_of_the_wrong_type_are_errors_or_harmless():
                     assert peg.Grammar.from_schema(schema).text
 
 
+@pytest.fixture
+def small_budget(monkeypatch):
+    """A tenth of the real one, which `benchmarks.schemas` times."""
+    for limit in "SCHEMA_STEPS", "SCHEMA_AUTOMATON_STEPS":
+        monkeypatch.setattr(budget, limit, getattr(budget, limit) // 10)
+
+
+@pytest.mark.usefixtures("small_budget")
 @pytest.mark.parametrize("name", HOSTILE)
 def test_a_hostile_schema_compiles_or_is_refused_with_a_pointer(name):
     schema = HOSTILE[name]()
@@ -100,3 +109,13 @@ def test_a_hostile_schema_compiles_or_is_refused_with_a_pointer(name):
 @pytest.mark.parametrize("name", ["properties double", "anyOf doubles", "allOf doubles", "merges double"])
 def test_references_that_double_at_each_level_give_a_small_grammar(name):
     assert len(peg.Grammar.from_schema(HOSTILE[name]()).text) < 50_000
+
+
+def test_costly_patterns_end_in_the_same_warnings_whatever_was_compiled_before():
+    schema = wide(50, lambda n: {"pattern": f"^(.*b.{{11}}|{n}|.*)$"})
+    schema["properties"]["cheap"] = {"type": "string", "pattern": "^x$"}
+    first, again = (peg.Grammar.from_schema(schema) for _ in range(2))
+    assert 0 < len(first.warnings) < 50
+    assert (first.text, first.warnings) == (again.text, again.warnings)
+    assert not accepts(first, {"cheap": "y"})
+    assert not peg.Grammar.from_schema(record(a=schema["properties"]["k49"])).warnings

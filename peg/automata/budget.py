@@ -1,6 +1,7 @@
 """The bounds on building one automaton."""
 
 from peg import limits
+from peg.automata.meter import current_meter
 from peg.errors import LimitError
 
 AUTOMATON_WORK = 600_000
@@ -16,8 +17,10 @@ CACHED = 512
 class Budget:
     def __init__(self) -> None:
         self._left = AUTOMATON_WORK
+        self._meter = current_meter()
 
     def spend(self, steps: int) -> None:
+        self._meter.spend(steps)
         self._left -= steps
         if self._left < 0:
             raise LimitError(f"a character automaton takes more than {AUTOMATON_WORK:,} steps to build")

@@ -1,12 +1,12 @@
 """An automaton as a few nodes joined by expressions: chains become sequences, and runs become counts."""
 
 from collections import defaultdict
-from functools import lru_cache
 from typing import TypeAlias, TypeGuard
 
 from peg.automata.budget import CACHED, STATE_COST, Budget, check_states
 from peg.automata.dfa import Dfa
 from peg.automata.lengths import length_range
+from peg.automata.meter import remembered
 from peg.expressions import EMPTY, Chars, Expr, Repeat, Seq, alt, children, optional, repeat, seq
 
 START, END = -1, -2
@@ -21,7 +21,7 @@ _COUNTED_ENDINGS = 8
 """Engines expand each count into rules, so past so many of them one chain of states is cheaper."""
 
 
-@lru_cache(CACHED // 8)
+@remembered(CACHED // 8)
 def compact(dfa: Dfa, least: int = 0, most: int | None = None) -> Graph:
     """The strings of `dfa` whose length is in range; no nodes if there are none. Do not change the result."""
     shortest, longest = length_range(dfa)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import lru_cache
 from typing import TypeAlias, TypeVar
 
 from attrs import frozen
@@ -13,6 +12,7 @@ from attrs import frozen
 from peg import charset
 from peg.automata.alphabet import Alphabet
 from peg.automata.budget import CACHED, STATE_COST, Budget, check_states
+from peg.automata.meter import remembered
 from peg.automata.minimize import Table, equivalence_classes
 from peg.charset import CharSet
 
@@ -50,6 +50,8 @@ class Dfa:
         return state
 
     def accepts(self, text: str) -> bool:
+        if self == ANYTHING:
+            return True
         return self.run(text) in self.accepting
 
     def __and__(self, other: Dfa) -> Dfa:
@@ -119,7 +121,7 @@ def _canonical(alphabet: Alphabet, table: Table, accepting: set[int]) -> Dfa:
 _DEAD = -1
 
 
-@lru_cache(CACHED)
+@remembered(CACHED)
 def _product(first: Dfa, second: Dfa, keeps: Callable[[bool, bool], bool]) -> Dfa:
     budget = Budget()
     alphabet = Alphabet([*first.labels(), *second.labels()], budget)

@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 
 from peg import charset
 from peg.automata.alphabet import Alphabet
 from peg.automata.budget import CACHED, STATE_COST, Budget
 from peg.automata.dfa import ANYTHING, Dfa, State, explore
+from peg.automata.meter import remembered
 from peg.automata.nfa import FINAL, Nfa
 from peg.expressions import Expr
 
 
-@lru_cache(CACHED)
+@remembered(CACHED)
 def from_expression(expr: Expr) -> Dfa:
     """The language of an expression that holds no reference and no token."""
     nfa = Nfa(Budget())
@@ -24,7 +24,7 @@ def from_texts(texts: Iterable[str]) -> Dfa:
     return _from_texts(frozenset(texts))
 
 
-@lru_cache(CACHED)
+@remembered(CACHED)
 def _from_texts(texts: frozenset[str]) -> Dfa:
     budget = Budget()
     characters = set("".join(texts))
@@ -60,13 +60,13 @@ def from_steps(
     return explore(alphabet, start, moves, accepts, budget)
 
 
-@lru_cache(CACHED)
+@remembered(CACHED)
 def concat(first: Dfa, second: Dfa) -> Dfa:
     nfa = Nfa(Budget())
     return nfa.determinize(nfa.automaton(first, nfa.automaton(second, FINAL)))
 
 
-@lru_cache(CACHED)
+@remembered(CACHED)
 def through_first(dfa: Dfa) -> Dfa:
     """Everything up to and including the match that ends first: the Aho-Corasick automaton."""
     nfa = Nfa(Budget())

@@ -1,6 +1,5 @@
 """The strings in which a JSON Schema pattern finds a match."""
 
-from functools import cache, lru_cache
 from itertools import product
 
 from attrs import frozen
@@ -11,6 +10,7 @@ from peg.automata.conditions import Condition, ConditionalNfa, Meanings
 from peg.automata.dfa import ANYTHING, Dfa
 from peg.automata.languages import concat, from_expression, from_texts
 from peg.automata.lengths import of_length
+from peg.automata.meter import remembered
 from peg.automata.nfa import FINAL
 from peg.automata.pattern_classes import shorthand
 from peg.automata.pattern_scanner import UnsupportedPattern
@@ -18,7 +18,7 @@ from peg.automata.pattern_syntax import END, LAST_LINE_END, START, Boundary, Loo
 from peg.expressions import Alt, Chars, Expr, Ref, Seq, seq, walk
 
 
-@lru_cache(CACHED)
+@remembered(CACHED)
 def from_pattern(pattern: str) -> Dfa:
     """The strings in which both ECMA-262 and Python's `re` find a match.
 
@@ -95,7 +95,7 @@ class _Side:
     after: Dfa
 
 
-@cache
+@remembered(CACHED)
 def _sides() -> tuple[_Side, _Side, _Side]:
     """Word characters, those that only Python counts as such, and all others with the text's edge."""
     word = shorthand("w", wide=False)

@@ -57,6 +57,7 @@ class ArgumentList:
         return seq(self._style.before_key, self._other_key(keys, f"{hint}-key"), value)
 
     def _other_key(self, keys: OtherKeys, hint: str) -> Expr:
+        self._values.normal.budget.spend(10 * sum(map(len, keys.besides)))
         if keys.are_unlimited:
             return bare_key_except(self._rules, keys.besides, self._style.not_in_key, hint)
         short = meet(keys.shape, _KEY, self._values.normal.budget)
@@ -105,7 +106,7 @@ class ArgumentList:
         return seq(self._values.scalars.bare(shape, hint, safe - containing(closer)), after)
 
     def _raw_literal(self, text: str, owner: String) -> Expr:
-        self._values.normal.budget.spend(2)
+        self._values.normal.budget.spend(2 + len(text) // 2)
         if self._closer in text or (written := string_literal(text, None)) == NEVER:
             raise unwritable(text, owner)
         return written

@@ -35,23 +35,31 @@ def emit_schema(
     """
     prefix = f"{label}: " if label else ""
     warnings: dict[str, None] = {}
+    budget = Budget(rules.rules)
     try:
-        normal = NormalForm(schema, Budget(), closed=closed)
-        values = Values(rules, normal, dialect, name, lambda *gaps: warnings.update(dict.fromkeys(gaps)))
-        if dialect.arguments:
-            written = unwind(
-                ArgumentList(values, dialect.arguments, argument_types(schema)).write(normal.root)
-            )
-        else:
-            written = unwind(values.value(normal.root, name))
-        if written == NEVER:
-            raise SchemaError(f"{_culprit(values)}: no value satisfies the schema")
-        if values.is_recursive and not _is_finite(written, rules.rules):
-            raise SchemaError("#: no value satisfies the schema, since each would have to hold another")
+        with budget.automata:
+            normal = NormalForm(schema, budget, closed=closed)
+            values = Values(rules, normal, dialect, name, lambda *gaps: warnings.update(dict.fromkeys(gaps)))
+            written = _satisfiable(values, schema)
     except (SchemaError, LimitError) as error:
-        raise type(error)(f"{prefix}{error}") from None
+        place = "" if str(error).startswith("#") else f"{budget.pointer}: "
+        kind = SchemaError if isinstance(error, SchemaError) else LimitError
+        raise kind(f"{prefix}{place}{error}") from None
     for warning in warnings:
         rules.warn(prefix + warning)
+    return written
+
+
+def _satisfiable(values: Values, schema: Any) -> Expr:
+    root = values.normal.root
+    if style := values.dialect.arguments:
+        written = unwind(ArgumentList(values, style, argument_types(schema)).write(root))
+    else:
+        written = unwind(values.value(root, values.name))
+    if written == NEVER:
+        raise SchemaError(f"{_culprit(values)}: no value satisfies the schema")
+    if values.is_recursive and not _is_finite(written, values.rules.rules):
+        raise SchemaError("#: no value satisfies the schema, since each would have to hold another")
     return written
 
 

@@ -42,7 +42,7 @@ def meet(first: S, second: S, budget: Budget) -> S | None:
         return first
     if first in ANY:
         return second
-    budget.spend(4 + (len(first.sources) + len(first.gaps)) // 16)
+    budget.spend(6 + (len(first.sources) + len(first.gaps)) // 16)
     limits = _limits(first, second, budget)
     shape = type(first)(
         gaps=distinct(first.gaps + second.gaps), sources=distinct(first.sources + second.sources), **limits
@@ -87,7 +87,7 @@ def _values(first: Scalar, second: Scalar, budget: Budget) -> dict[str, Any]:
         return {}
     budget.spend(len(first.values) // 2)
     if isinstance(second, String):
-        budget.spend(len(second.patterns + second.formats) * sum(map(len, first.values)) // 3)
+        budget.spend(len(second.patterns + second.formats) * sum(map(len, first.values)) // 2)
     elif second.values is None:
         budget.spend(len(first.values) * len(second.steps + second.avoided_steps))
     return {"values": dict.fromkeys(filter(second.allows, first.values))}

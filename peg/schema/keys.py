@@ -12,6 +12,8 @@ from attrs import frozen
 
 from peg import charset, limits
 from peg.automata import ANYTHING, Dfa, from_expression, from_texts
+from peg.automata.budget import CACHED
+from peg.automata.meter import remembered
 from peg.charset import CharSet
 from peg.dialect import Quote
 from peg.expressions import EMPTY, NEVER, Chars, Expr, alt, one_of, optional, repeat, seq
@@ -49,7 +51,7 @@ def _bare_characters(forbidden: str) -> tuple[CharSet, CharSet]:
     return inner, charset.difference(inner, _SPACES)
 
 
-@cache
+@remembered(CACHED)
 def bare_keys(forbidden: str) -> Dfa:
     """Keys without a space at either end, a control character, a line break or a forbidden character."""
     inner, outer = map(Chars, _bare_characters(forbidden))

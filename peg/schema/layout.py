@@ -78,7 +78,6 @@ class Layouts:
         try:
             others = self._disjoint(shape, shape.invited if is_closed else (ANYTHING,))
         except LimitError:
-            self._budget.spend_on_failed_automaton()
             keywords = ("patternProperties", "additionalProperties", "unevaluatedProperties", "not", "oneOf")
             shape = shape.with_gaps(*shape.gaps_for(keywords, "its patterns make too many kinds of key"))
             others = [KeyRule(ANYTHING, TRUE)]

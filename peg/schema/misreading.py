@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator
-from functools import lru_cache
 
 from peg.automata import ANYTHING, Dfa, from_pattern
+from peg.automata.budget import CACHED
+from peg.automata.meter import remembered
 from peg.schema.kinds import EVERYTHING, Kinds, kind_of
 from peg.schema.shapes import INTEGER, ONE, UNLIMITED, Boolean, Number, Shape, Shapes
 
@@ -53,6 +54,6 @@ def _is_allowed(text: str, shapes: Shapes) -> bool:
     return False
 
 
-@lru_cache(128)
+@remembered(CACHED)
 def _other_than(patterns: tuple[str, ...]) -> Dfa:
     return ~from_pattern(rf"^[ \t\r\n]*({'|'.join(patterns)})[ \t\r\n]*$") if patterns else ANYTHING

@@ -7,12 +7,13 @@ an optional fraction, as `json.dumps` writes them. No automaton can weigh the ot
 import math
 from collections.abc import Callable
 from decimal import MAX_PREC, Context, Decimal
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import or_
 from typing import TypeAlias
 
 from peg.automata import NOTHING, Dfa, concat, from_pattern, from_steps, from_texts
 from peg.automata.budget import CACHED, check_states
+from peg.automata.meter import remembered
 
 MULTIPLE_STATES = 200
 """States of the automaton for one `multipleOf`."""
@@ -33,7 +34,7 @@ _TINY, _HUGE = Decimal("1e-24"), Decimal("1e40")
 """Past these, plain spellings would cost rules by the hundred to hold to a bound's every digit."""
 
 
-@lru_cache(CACHED)
+@remembered(CACHED)
 def number_automaton(
     *,
     integer: bool,
@@ -59,7 +60,7 @@ def spellings_of(value: Decimal) -> Dfa:
     return _signed(_spellings, value, value)
 
 
-@lru_cache(CACHED)
+@remembered(CACHED)
 def multiple_automaton(step: Decimal) -> Dfa | None:
     """The plain spellings of the multiples of `step`, or None if they need a large automaton."""
     if not _TINY <= step <= _HUGE:
@@ -169,7 +170,7 @@ def _mantissa(value: Decimal) -> Decimal:
     return Decimal((0, digits, 1 - len(digits)))
 
 
-@lru_cache(CACHED)
+@remembered(CACHED)
 def _scientific(least: Decimal, most: Decimal, first: Decimal, last: Decimal) -> Dfa:
     """A mantissa from `least` to `most`, with an exponent from `first` to `last`."""
     exponents = _signed(
@@ -190,7 +191,7 @@ _Comparison: TypeAlias = tuple[bool, int, int]
 """Whether the point has been read, the digits compared since the start or the point, and -1, 0 or 1."""
 
 
-@lru_cache(CACHED)
+@remembered(CACHED)
 def _compared(bound: Decimal, side: int) -> Dfa:
     """Takes an unsigned plain spelling if it equals `bound` or is on one side of it. Checks no syntax."""
     whole, fraction = _digits(bound)

@@ -98,7 +98,7 @@ class Reader:
             raise node.error(_CYCLE)
         if node not in self._parts:
             self._budget.pointer = node.pointer
-            self._budget.spend(12)
+            self._budget.spend(16)
             self._reading.add(node)
             parts = list(self._split(node))
             for inner in _nodes_in(parts):

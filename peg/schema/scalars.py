@@ -3,6 +3,7 @@
 import json
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from functools import reduce
 
@@ -12,12 +13,12 @@ from peg import charset
 from peg.automata import ANYTHING, Dfa, from_expression, from_pattern, from_texts
 from peg.dialect import Dialect, Quote
 from peg.errors import LimitError, SchemaError
-from peg.expressions import NEVER, Chars, Expr, alt, optional, repeat, seq
+from peg.expressions import EMPTY, NEVER, Chars, Expr, alt, optional, repeat, seq
 from peg.gbnf.from_automaton import compact_rules
 from peg.gbnf.ruleset import RuleSet
 from peg.schema.budget import Budget
 from peg.schema.numbers import multiple_automaton, number_automaton, spellings_of
-from peg.schema.shapes import ONE, Boolean, Bound, Number, Shape, String, countable, decimal
+from peg.schema.shapes import ONE, Boolean, Number, Shape, String, countable, decimal
 from peg.schema.strings import string_literal, string_rules
 
 _DIGIT = Chars(charset.of("0123456789"))
@@ -26,10 +27,9 @@ _WHOLE = seq(optional(seq("-")), alt("0", seq(Chars(charset.of("123456789")), re
 _DECIMAL = seq(_WHOLE, optional(seq(".", _DIGITS)))
 _EXPONENT = seq(Chars(charset.of("eE")), optional(Chars(charset.of("+-"))), _DIGITS)
 _POINT_ZERO = optional(seq(".0"))
-NUMBER = seq(_DECIMAL, optional(_EXPONENT))
+_NUMBER = seq(_DECIMAL, optional(_EXPONENT))
 
 _TOO_LARGE = "its automaton would be too large"
-_NUMBER_KEYWORDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "not", "oneOf", "if")
 _LANGUAGE_KEYWORDS = ("pattern", "format", "not", "oneOf", "if")
 
 
@@ -74,7 +74,7 @@ class Scalars:
         return self.string(shape, None, hint, within)
 
     def literal(self, text: str, owner: Shape) -> Expr:
-        self._budget.spend(2 + len(text) // 64)
+        self._budget.spend(2 + len(text) // 2)
         written = alt(*(string_literal(text, quote) for quote in self._dialect.quotes))
         if written == NEVER:
             raise unwritable(text, owner)
@@ -88,25 +88,30 @@ class Scalars:
                 language = reduce(operator.and_, simpler.patterns + simpler.formats, within)
                 language -= from_texts(simpler.excluded)
                 limit = None if language == ANYTHING else language
+                if limit and simpler.max and self._budget.is_low:
+                    continue
                 written = string_rules(self._rules, quote, limit, simpler.min, simpler.max, hint)
             except LimitError:
-                self._budget.spend_on_failed_automaton()
-            else:
-                self._warn(*shape.gaps, *(shape.gaps_for(dropped, _TOO_LARGE) if dropped else ()))
-                return written
-        raise LimitError(
-            f"{self._budget.pointer}: the keys or strings allowed here need too large an automaton"
-        )
+                continue
+            self._warn(*shape.gaps, *(shape.gaps_for(dropped, _TOO_LARGE) if dropped else ()))
+            return written
+        raise LimitError("the keys or strings allowed here need too large an automaton")
 
     def _number(self, shape: Number, hint: str) -> Expr:
         if shape.values is not None:
             return alt(*(self._constant(value) for value in shape.values))
         is_integer = ONE in shape.steps
-        if not (shape.low or shape.high or shape.excluded or shape.avoided_steps or shape.steps[is_integer:]):
-            written = self._rules.add("integer", _WHOLE) if is_integer else self._rules.add("number", NUMBER)
-        else:
-            written = compact_rules(self._rules, self._spellings(shape), hint)
-        return seq(written, _POINT_ZERO) if is_integer and not self._plain_numbers else written
+        written = None
+        if shape.low or shape.high or shape.excluded or shape.avoided_steps or len(shape.steps) > is_integer:
+            try:
+                written = compact_rules(self._rules, self._spellings(shape), hint)
+            except LimitError:
+                self._warn(*shape.gaps_for((), _TOO_LARGE))
+        if not is_integer:
+            return written or self._rules.add("number", _NUMBER)
+        return seq(
+            written or self._rules.add("integer", _WHOLE), EMPTY if self._plain_numbers else _POINT_ZERO
+        )
 
     def _constant(self, value: float) -> Expr:
         self._budget.spend(2)
@@ -115,16 +120,15 @@ class Scalars:
         return alt(seq(str(int(value)), _POINT_ZERO), json.dumps(value) if abs(value) >= 1e16 else NEVER)
 
     def _spellings(self, shape: Number) -> Dfa:
-        is_integer = ONE in shape.steps
-        try:
-            language = _between(shape.low, shape.high, is_integer=is_integer)
-            for value in sorted(shape.excluded):
-                self._budget.spend(1000)
-                language -= spellings_of(decimal(value))
-        except LimitError:
-            self._budget.spend_on_failed_automaton()
-            self._warn(*shape.gaps_for(_NUMBER_KEYWORDS, _TOO_LARGE))
-            language = _between(None, None, is_integer=is_integer)
+        language = number_automaton(
+            integer=ONE in shape.steps,
+            minimum=shape.low.value if shape.low else None,
+            maximum=shape.high.value if shape.high else None,
+            exclusive_minimum=bool(shape.low and shape.low.exclusive),
+            exclusive_maximum=bool(shape.high and shape.high.exclusive),
+        )
+        for value in sorted(shape.excluded):
+            language -= spellings_of(decimal(value))
         for step in shape.steps:
             if step != ONE:
                 language = self._stepped(language, operator.and_, step, shape)
@@ -135,11 +139,9 @@ class Scalars:
     def _stepped(
         self, language: Dfa, combine: Callable[[Dfa, Dfa], Dfa], step: Decimal, shape: Number
     ) -> Dfa:
-        try:
+        with suppress(LimitError):
             if multiples := multiple_automaton(step):
                 return combine(language, multiples)
-        except LimitError:
-            self._budget.spend_on_failed_automaton()
         self._warn(*shape.gaps_for(("multipleOf", "not", "oneOf", "if"), _TOO_LARGE))
         return language
 
@@ -147,16 +149,6 @@ class Scalars:
 def unwritable(text: str, owner: Shape) -> SchemaError:
     places = owner.sources_among(("enum", "const", "properties", "required"))
     return SchemaError(f"{places[0].pointer if places else '#'}: this format cannot write {text[:100]!r}")
-
-
-def _between(low: Bound | None, high: Bound | None, *, is_integer: bool = False) -> Dfa:
-    return number_automaton(
-        integer=is_integer,
-        minimum=low.value if low else None,
-        maximum=high.value if high else None,
-        exclusive_minimum=bool(low and low.exclusive),
-        exclusive_maximum=bool(high and high.exclusive),
-    )
 
 
 def _less(language: Dfa, multiples: Dfa) -> Dfa:

@@ -70,5 +70,5 @@ def string_literal(value: str, quote: Quote | None) -> Expr:
         closes_early = quote.close and (value + quote.close).find(quote.close) < len(value)
         return NEVER if closes_early or "\0" in value else Text(quote.open + value + quote.close)
     pieces = re.split(f"([\0-\x1f\\\\'\"{re.escape(quote.close[:1])}])", value)
-    spelled = (usual_spelling(charset.of(piece), quote) if n % 2 else piece for n, piece in enumerate(pieces))
-    return seq(quote.open, *spelled, quote.close)
+    spellings = {special: usual_spelling(charset.of(special), quote) for special in set(pieces[1::2])}
+    return seq(quote.open, *(spellings.get(piece, piece) for piece in pieces if piece), quote.close)

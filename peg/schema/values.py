@@ -75,13 +75,11 @@ class Values:
     def shape(self, shape: Shape, hint: str) -> Recursive[Expr]:
         if shape not in self.written:
             self.normal.budget.spend(6)
-            size = len(self.rules.rules)
             if isinstance(shape, Object | Array):
                 write = self._object(shape, hint) if isinstance(shape, Object) else self._array(shape, hint)
                 self.written[shape] = yield write
             else:
                 self.written[shape] = self.scalars.write(shape, hint)
-                self.normal.budget.spend(8 * (len(self.rules.rules) - size))
             if self.written[shape] != NEVER:
                 self.warn(*shape.gaps)
         return self.written[shape]
@@ -139,7 +137,7 @@ class Values:
     def members(self, layout: Layout, syntax: Syntax, hint: str) -> Recursive[Members]:
         shape, named = countable(layout.shape), []
         for key in sorted(layout.named, key=str.lower) if self.dialect.sorted_keys else layout.named:
-            self.normal.budget.spend(8)
+            self.normal.budget.spend(12)
             schema = layout.named[key]
             written = NEVER if schema == FALSE else (yield syntax.named(key, schema, shape))
             if key in shape.required and written == NEVER:
@@ -169,7 +167,7 @@ class Values:
         options = []
         for group in groups:
             for name in layout.names:
-                self.normal.budget.spend(10 + 3 * sum(map(len, layout.shape.properties)))
+                self.normal.budget.spend(10 + 2 * sum(map(len, layout.shape.properties)))
                 keys = OtherKeys(name, group.keys, tuple(layout.shape.properties))
                 options.append((yield syntax.other(keys, group.schema, hint)))
         return self.rules.add(f"{hint}-other", alt(*options))
