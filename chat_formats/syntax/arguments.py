@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from chat_formats.request import Tool
-from chat_formats.syntax.markers import Markers
+from chat_formats.syntax.descriptions import KEY, Wrapping
+from chat_formats.syntax.markers import Markers, has_tag
 from chat_formats.syntax.values import Values
 from peg import Parser
 from peg.dialect import Arguments, Dialect
@@ -43,6 +44,8 @@ class ArgumentReader(ABC):
         argument = p.choice(*options, p.tool_arg_name(self._key()) + self._typed(other))
         if spelling.before_key.strip():
             argument = m.loose(spelling.before_key) + p.cut() + m.gap + argument
+        if not has_tag(spelling.before_key) or spelling.before_key.endswith("<"):
+            argument = p.negate(self._end) + argument
         after = m.space
         if spelling.separator.strip():
             after += m.loose(spelling.separator) + m.space | p.peek(self._end)
@@ -52,6 +55,19 @@ class ArgumentReader(ABC):
         if kinds not in self._after_keys:
             self._after_keys[kinds] = self._after_key(kinds)
         return self._after_keys[kinds]
+
+    def first(self) -> Parser:
+        """Enough of an argument to know that it is one."""
+        m, spelling = self._m, self._spelling
+        if has_tag(spelling.before_key) and not spelling.before_key.endswith("<"):
+            return m.loose(spelling.before_key)
+        return m.loose(spelling.before_key) + self._short_key() + m.gap + m.loose(spelling.before_value)
+
+    def _short_key(self) -> Parser:
+        m, spelling = self._m, self._spelling
+        return m.all_but(
+            f"{spelling.not_in_key}{spelling.before_value.strip()[:1]} \t\r\n", 1, m.longest_name
+        )
 
     def _key(self) -> Parser:
         return self._values.bare_key(self._spelling.not_in_key + self._spelling.before_value.strip()[:1])
@@ -92,27 +108,56 @@ class TaggedArguments(ArgumentReader):
     def is_typed(self) -> bool:
         return self._spelling.before_string is None
 
-    def first(self) -> Parser:
-        return self._m.loose(self._spelling.before_key)
-
     def _after_key(self, kinds: Kinds) -> Parser:
-        p, m, spelling = self._p, self._m, self._spelling
-        padding = spelling.after_value.removesuffix(spelling.after_value.lstrip())
-        close = m.loose(spelling.after_value)
-        onward = m.gap + p.choice(m.loose(spelling.separator + spelling.before_key), self._end, p.end())
+        spelling = self._spelling
+        value = self._value(spelling.before_value, spelling.after_value, self._other_than_string(kinds))
+        if spelling.before_string is None:
+            return value
+        return self._value(spelling.before_string, spelling.after_value, []) | value
+
+    def _value(self, before: str, after: str, options: list[Parser]) -> Parser:
+        """One of the options, or else a string."""
+        p, m = self._p, self._m
+        padding = after.removesuffix(after.lstrip())
+        opening, keyed, rest = after.partition(KEY)
+        close = m.loose(opening) + self._short_key() + m.loose(rest) if keyed else m.loose(after)
+        onward = m.gap + p.choice(self._next, self._end, p.end())
         padded = p.optional(padding) + close if padding else close
-        string = p.tool_arg_string(p.until(padded + onward) + p.negate(p.end())) + padded
-        options = self._other_than_string(kinds)
+        string = p.tool_arg_string(p.until(padded + onward)) + padded
         typed = [m.space + p.tool_arg_value(p.choice(*options)) + m.space + close + p.peek(onward)]
-        value = self._opened(spelling.before_value) + p.choice(*(typed if options else []), string)
-        return (
-            value if spelling.before_string is None else self._opened(spelling.before_string) + string | value
-        )
+        return self._opened(before) + p.choice(*(typed if options else []), string)
+
+    @property
+    def _next(self) -> Parser:
+        separator = self._spelling.separator
+        return self._m.loose(separator) + self._m.gap + self.first() if separator.strip() else self.first()
 
     def _opened(self, before_value: str) -> Parser:
         padding = before_value.removeprefix(before_value.rstrip())
         opened = self._m.gap + self._m.loose(before_value) + self._p.cut()
         return opened + self._p.optional(padding) if padding else opened
+
+
+class WrappedArguments(TaggedArguments):
+    def __init__(
+        self,
+        markers: Markers,
+        values: Values,
+        spelling: Arguments,
+        end: Parser,
+        wrappings: Iterable[Wrapping],
+    ) -> None:
+        super().__init__(markers, values, spelling, end)
+        self._wrappings = sorted(wrappings, key=lambda wrapping: -len(wrapping.before))
+
+    def _after_key(self, kinds: Kinds) -> Parser:
+        typed = self._other_than_string(kinds)
+        return self._p.choice(
+            *(
+                self._value(wrapping.before, wrapping.after, [] if wrapping.kinds == ("string",) else typed)
+                for wrapping in self._wrappings
+            )
+        )
 
 
 class KeywordArguments(ArgumentReader):
@@ -128,11 +173,6 @@ class KeywordArguments(ArgumentReader):
     @property
     def is_typed(self) -> bool:
         return self._spelling.quoted
-
-    def first(self) -> Parser:
-        m, spelling = self._m, self._spelling
-        key = m.all_but(f"{spelling.not_in_key}{spelling.before_value.strip()[:1]} \t\r\n", 1, m.longest_name)
-        return m.loose(spelling.before_key) + key + m.gap + m.loose(spelling.before_value)
 
     def _key(self) -> Parser:
         return self._values.string | super()._key()

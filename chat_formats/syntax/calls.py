@@ -6,17 +6,17 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from chat_formats.builder import ChatBuilder
 from chat_formats.errors import RequestError
 from chat_formats.ids import style_parts
 from chat_formats.request import Request, Tool
-from chat_formats.syntax.arguments import KeywordArguments, TaggedArguments
-from chat_formats.syntax.descriptions import ARGUMENTS, ID, NAME, Calls, JsonCall, NamedCall, Piece
+from chat_formats.syntax.arguments import KeywordArguments, TaggedArguments, WrappedArguments
+from chat_formats.syntax.descriptions import ARGUMENTS, ID, INDEX, NAME, Calls, JsonCall, NamedCall, Piece
 from chat_formats.syntax.markers import NOT_IN_NAME, Markers, decisive, has_tag, lead, words
 from chat_formats.syntax.values import Values
 from peg import Parser
-from peg.dialect import JSON
 
 _MEMBERS_BEFORE_NAME = 3
 
@@ -92,8 +92,8 @@ class CallReader(ABC):
 
     @cached_property
     def _values(self) -> Values:
-        dialect = self.calls.call.arguments if isinstance(self.calls.call, NamedCall) else JSON
-        return Values(self._m, dialect, f"{self._name}-value")
+        name = f"{self._name}-value" if self._m.bounded else f"{self._name}-unbounded-value"
+        return Values(self._m, self.calls.call.arguments, name)
 
 
 class JsonCallReader(CallReader):
@@ -208,7 +208,7 @@ class NamedCallReader(CallReader):
     @cached_property
     def _not_in_name(self) -> str:
         pieces = self._pieces if NAME in self._pieces else style_parts(self._id_style)
-        after = [b for a, b in zip(pieces, pieces[1:], strict=False) if a in (NAME, "{name}")]
+        after = [b for a, b in pairwise(pieces) if a in (NAME, "{name}")]
         listed = self._spelling.arguments.arguments
         punctuation = ",='" if listed and not listed.raw else ""
         return NOT_IN_NAME + punctuation + "".join(text[:1] for text in after if isinstance(text, str))
@@ -234,6 +234,8 @@ class NamedCallReader(CallReader):
             named = NAME in pieces[:place]
             if piece is NAME:
                 parts.append(self._any_name if named else p.tool_name(name))
+            elif piece is INDEX:
+                parts.append(p.chars("[0-9]", 1, m.longest_name))
             elif piece is ID and named:  # The marker before it may be left out with it.
                 parts[-1] = parts[-1] + self._id(name) | p.tool_id(p.eps())
             elif piece is ID:
@@ -276,6 +278,8 @@ class NamedCallReader(CallReader):
     @property
     def _tail(self) -> str:
         tail = self._spelling.tail
+        if self._spelling.trailer:
+            return ""
         return tail.strip().removeprefix(decisive(tail)) if self._spelling.arguments.arguments else tail
 
     @cached_property
@@ -283,6 +287,8 @@ class NamedCallReader(CallReader):
         p, m, calls, dialect = self._p, self._m, self.calls, self._spelling.arguments
         if dialect.arguments is None:
             return None
+        if wrappings := self._spelling.wrappings:
+            return WrappedArguments(m, self._values, dialect.arguments, self._end, wrappings)
         if dialect.arguments.raw:
             return TaggedArguments(m, self._values, dialect.arguments, self._end)
         closers = words(self._tail + calls.close + calls.section_close)
@@ -296,6 +302,16 @@ class NamedCallReader(CallReader):
         return self._listed.first() | self._end if self._listed else self._p.literal("{")
 
     def _call(self) -> Parser:
+        p, m, spelling = self._p, self._m, self._spelling
+        if not spelling.trailer:
+            return self._through_arguments()
+        word = m.all_but(self._not_in_name, 1, m.longest_name)
+        slots = {NAME: word, ID: p.tool_id(word)}
+        pieces = spelling.trailer if self._listed else (spelling.tail, *spelling.trailer)
+        trailer = [m.space + (m.loose(piece) if isinstance(piece, str) else slots[piece]) for piece in pieces]
+        return self._through_arguments() + p.optional(p.sequence(*trailer))
+
+    def _through_arguments(self) -> Parser:
         p, m, listed = self._p, self._m, self._listed
         if listed is None:
             options = [json_arguments(self._values, p)]

@@ -19,13 +19,18 @@ class Slot(Enum):
     NAME = "name"
     ID = "id"
     ARGUMENTS = "arguments"
+    INDEX = "index"
+    """Digits that count the calls, and mean nothing to the caller."""
 
     def __repr__(self) -> str:
         return self.name
 
 
-NAME, ID, ARGUMENTS = Slot
+NAME, ID, ARGUMENTS, INDEX = Slot
 Piece = str | Slot
+
+KEY = "{key}"
+"""In a `Wrapping`, it stands for the argument's key."""
 
 
 @frozen
@@ -44,6 +49,14 @@ class Content:
     """What stands between content and the calls after it, whitespace aside; `None` if none may follow."""
     stray: tuple[str, ...] = ()
     """Markers that the model scatters by mistake, and that are dropped."""
+    after_calls: bool = False
+    """The template writes content after the calls. The parser allows that in any case."""
+    indent: str = ""
+    """Spaces that stand before content, where it has no `open`."""
+    aside: str = ""
+    """What stands in place of `open` when calls follow."""
+    turn_close: str = ""
+    """What may stand at the end of any reply, before the turn's end."""
 
 
 def _pairs(members: Mapping[Piece, Piece] | Iterable[tuple[Piece, Piece]]) -> tuple[tuple[Piece, Piece], ...]:
@@ -58,6 +71,7 @@ class JsonCall:
     """
 
     members: tuple[tuple[Piece, Piece], ...] = field(converter=_pairs)
+    arguments: Dialect = JSON
 
     @property
     def prefix(self) -> str:
@@ -72,6 +86,15 @@ class JsonCall:
 
 
 @frozen
+class Wrapping:
+    """The texts between a key and a raw value of one of these JSON types, and after the value."""
+
+    kinds: tuple[str, ...]
+    before: str
+    after: str
+
+
+@frozen
 class NamedCall:
     """A call that is a head of texts, `NAME` and `ID`, then the arguments, then `tail`.
 
@@ -81,6 +104,12 @@ class NamedCall:
     head: tuple[Piece, ...]
     arguments: Dialect = JSON
     tail: str = ""
+    trailer: tuple[Piece, ...] = ()
+    """Slots and texts after `tail`, where the name comes again or the id comes last."""
+    empty: str | None = None
+    """All from the head's last slot through `tail`, where a call without arguments is spaced otherwise."""
+    wrappings: tuple[Wrapping, ...] = ()
+    """They take the place of the texts in `arguments`, where those cannot tell all the differences."""
 
     @property
     def prefix(self) -> str:
@@ -89,7 +118,7 @@ class NamedCall:
 
     @property
     def has_id(self) -> bool:
-        return ID in self.head
+        return ID in self.head + self.trailer
 
 
 @frozen

@@ -1,22 +1,40 @@
-"""The grammar's side of a reply: what the template writes, for the tools and the answer that were asked for."""
+"""The grammar's side of a reply: what the template writes, for the tools and answer that were asked for."""
 
 from __future__ import annotations
 
 import json
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from attrs import evolve
 
 from chat_formats.builder import ChatBuilder
 from chat_formats.errors import RequestError
 from chat_formats.ids import random_length, style_parts
 from chat_formats.request import Request, Start, Tool
-from chat_formats.syntax.descriptions import ARGUMENTS, ID, NAME, Calls, JsonCall, NamedCall, Piece, Reasoning
+from chat_formats.syntax.descriptions import (
+    ARGUMENTS,
+    ID,
+    INDEX,
+    KEY,
+    NAME,
+    Calls,
+    JsonCall,
+    NamedCall,
+    Piece,
+    Reasoning,
+)
 from chat_formats.syntax.markers import Markers, decisive, has_tag, is_token, words
 from chat_formats.syntax.reading import FENCE, ReplyReader
 from peg import Parser
+from peg.schema.kinds import Kinds, argument_types
 
 if TYPE_CHECKING:
     from chat_formats.syntax.reply import Syntax
+
+_PLAIN_KEYWORDS = frozenset(
+    ("type", "properties", "required", "additionalProperties", "title", "description", "$defs", "$schema")
+)
 
 
 class ReplyWriter:
@@ -32,6 +50,8 @@ class ReplyWriter:
         p, m, reasoning, start = self._p, self._m, self._syntax.reasoning, self._request.start
         budget = self._budget(reasoning)
         answer = p.rule("answer", p.choice(*self._answers()))
+        if close := self._syntax.content.turn_close:
+            answer += _closing(m, close, optional=True)
         if reasoning is None or not (start is Start.REPLY or start.in_reasoning):
             return answer
         free = p.reasoning(p.until_one_of([m.loose(decisive(reasoning.close)), *self._call_starts]))
@@ -106,6 +126,7 @@ class ReplyWriter:
             if content.open and not request.start.in_content
             else p.eps()
         )
+        aside = self._padding + m.exact(content.aside.lstrip()) if content.aside else opener
         close = m.exact(content.close)
         may_write = not request.must_call and request.answer_schema is None
         answers = []
@@ -122,8 +143,13 @@ class ReplyWriter:
                 section = self._trigger(f"first-calls-{place}", first + section)
                 joined = self._trigger(f"later-calls-{place}", joined)
             if follows and may_write:
-                answers.append(opener + self._free_content() + close + joined)
-            if not request.start.in_content and not (follows and may_write and not content.open):
+                before = opener if request.start.in_content else aside
+                answers.append(before + self._free_content() + close + joined)
+            if content.after_calls and may_write and not request.start.in_content:
+                answers.append(self._padding + section + opener + self._free_content() + close)
+            if not request.start.in_content and not (
+                follows and may_write and not content.open + content.aside
+            ):
                 answers.append(self._padding + section if calls.is_marked else section)
             elif follows and not may_write:
                 answers.append(close + (joined if content.before_calls else self._padding + joined))
@@ -160,6 +186,24 @@ class ReplyWriter:
         return sections
 
 
+def _closing(m: Markers, text: str, optional: bool = False) -> Parser:
+    """Engines differ in how much of the whitespace before the end of a turn they leave to the model."""
+    marker, space = m.exact(text.rstrip()), text.removeprefix(text.rstrip())
+    return (m.p.optional(marker) if optional else marker) + m.p.optional(space or "\n")
+
+
+def _is_plain(schema: dict[str, Any]) -> bool:
+    """Whether each of a tool's arguments is declared, and has nothing to do with the others."""
+    properties, required = schema.get("properties", {}), schema.get("required", [])
+    return (
+        schema.keys() <= _PLAIN_KEYWORDS
+        and not schema.get("additionalProperties")
+        and isinstance(properties, dict)
+        and isinstance(required, list)
+        and all(isinstance(key, str) and key in properties for key in required)
+    )
+
+
 class CallWriter:
     """A cut marks the end of the lazy grammar's trigger: after the first tag, or else after the name."""
 
@@ -184,7 +228,7 @@ class CallWriter:
             section = m.exact(opening[:end]) + p.cut() + m.exact(opening[end:]) + call
         if calls.parallel and self._request.parallel:
             section += p.zero_or_more(self._separator() + m.exact(calls.open + calls.call.prefix) + call)
-        return section + m.exact(calls.section_close.rstrip("\n")) + p.optional("\n")
+        return section + _closing(m, calls.section_close)
 
     def _separator(self) -> Parser:
         """Relatives differ in the whitespace between calls, as JSON writers do after a comma."""
@@ -203,18 +247,47 @@ class CallWriter:
 
     def _named_call(self, call: NamedCall, tool: Tool) -> Parser:
         p = self._p
-        slots = {NAME: p.literal(tool.name), ID: self._id(tool)}
-        pieces = call.head[1:] if call.prefix else call.head
-        head = [self._m.exact(piece) if isinstance(piece, str) else slots[piece] for piece in pieces]
-        arguments = p.schema(p.eps(), tool.parameters, name=tool.name, dialect=call.arguments)
-        return p.sequence(*head, p.cut(), arguments, self._m.exact(call.tail))
+        slots = {NAME: p.literal(tool.name), ID: self._id(tool), INDEX: p.chars("[0-9]", 1, 4)}
+
+        def written(*pieces: Piece) -> Parser:
+            return p.sequence(*(self._m.exact(it) if isinstance(it, str) else slots[it] for it in pieces))
+
+        head = call.head[1:] if call.prefix else call.head
+        if call.wrappings and _is_plain(tool.parameters):
+            arguments = self._wrapped(call, tool)
+        else:
+            arguments = p.schema(p.eps(), tool.parameters, name=tool.name, dialect=call.arguments)
+        whole = written(*head) + p.cut() + arguments + written(call.tail)
+        if call.empty is not None and _is_plain(tool.parameters) and not tool.parameters.get("required"):
+            whole |= written(*(head[:-1] if isinstance(head[-1], str) else head), call.empty) + p.cut()
+        return whole + written(*call.trailer)
+
+    def _wrapped(self, call: NamedCall, tool: Tool) -> Parser:
+        """The arguments in the schema's order, each from a schema of its own in each wrapping that fits."""
+        p, schema, style = self._p, tool.parameters, call.arguments.arguments
+        assert style
+        arguments = []
+        for key, kinds in argument_types(schema).declared.items():
+            spellings = []
+            for wrapping in call.wrappings:
+                if (kinds & Kinds(frozenset(wrapping.kinds))) == Kinds():
+                    continue
+                value = {"allOf": [schema["properties"][key], {"type": wrapping.kinds}]}
+                alone = {**schema, "properties": {key: value}, "required": [key]}
+                after = wrapping.after.replace(KEY, key)
+                its = evolve(style, before_value=wrapping.before, before_string=None, after_value=after)
+                dialect = evolve(call.arguments, arguments=its)
+                spellings.append(p.schema(p.eps(), alone, name=f"{tool.name}-{key}", dialect=dialect))
+            argument = p.choice(*spellings) + p.optional(self._m.exact(style.separator))
+            arguments.append(argument if key in schema.get("required", ()) else p.optional(argument))
+        return p.sequence(*arguments)
 
     def _json_call(self, call: JsonCall, tool: Tool) -> Parser:
         p, space = self._p, self._p.space()
 
         def written(piece: Piece) -> Parser:
             if piece is ARGUMENTS:
-                return p.cut() + p.schema(p.eps(), tool.parameters, name=tool.name)
+                return p.cut() + p.schema(p.eps(), tool.parameters, name=tool.name, dialect=call.arguments)
             if piece is ID:
                 return '"' + self._id(tool) + '"'
             return p.literal(json.dumps(tool.name if piece is NAME else piece, ensure_ascii=False))

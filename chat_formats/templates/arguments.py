@@ -1,0 +1,149 @@
+"""Reads off how arguments are written, where they are not one JSON object."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from attrs import evolve, frozen
+
+from chat_formats.syntax import JSON, PYTHON, Arguments, Dialect, NamedCall, Quote
+from chat_formats.syntax.descriptions import KEY, Wrapping
+from chat_formats.syntax.markers import has_tag
+from chat_formats.templates.probes import KEYS, NAMES, VALUES, Call
+from chat_formats.templates.texts import common_prefix, common_suffix, units
+from peg.dialect import NOT_IN_BARE_KEY
+
+Written = Callable[..., str]
+"""Gives the text of some calls. It is empty where the template raises."""
+
+_NUMBER = 4711
+_AWKWARD = f"{VALUES[0]} <&\n{VALUES[0]}"
+_SAMPLES: dict[str, tuple[object, str]] = {
+    "number": (_NUMBER + 0.5, r"4711\.5"),
+    "integer": (_NUMBER, "4711"),
+    "boolean": (True, "[Tt]rue"),
+    "null": (None, "(?:null|None)"),
+    "array": ([_NUMBER], r"\[\s*4711\s*\]"),
+    "object": ({"zq": _NUMBER}, r"\{[^{}]*4711\s*\}"),
+}
+"""A value of each type, and a pattern for its text."""
+
+
+@frozen
+class Around:
+    """The texts from a key to its value, and from there to the next key."""
+
+    before: str
+    after: str
+
+
+def find_arguments(one: str, written: Written) -> tuple[NamedCall, int, int] | None:
+    """A call that has only its arguments filled in, and their span in `one`."""
+    strings = _around(one, VALUES[0])
+    if strings is None or VALUES[1] not in one:
+        return None
+    numbers = _with_value(written, *_SAMPLES["integer"]) or strings
+    quote, quoted = _quote(strings, numbers)
+    before_value, onward = strings.before, strings.after
+    ending = one.partition(VALUES[1])[2].replace(KEYS[1], KEY)
+    if quote:
+        before_value = before_value.removesuffix(quote.open)
+        onward, ending = onward.removeprefix(quote.close), ending.removeprefix(quote.close)
+    head = one.partition(KEYS[0])[0]
+    before_key = common_suffix(head.rpartition(NAMES[0])[2], onward).lstrip()
+    after_value = common_prefix(onward.removesuffix(before_key), ending)
+    if KEY in ending.removeprefix(after_value):
+        return None
+    style = Arguments(
+        before_key,
+        before_value,
+        after_value,
+        separator=onward.removesuffix(before_key).removeprefix(after_value),
+        not_in_key=_not_in_key(before_key, before_value),
+        raw=quote is None,
+        quoted=quoted,
+    )
+    call = NamedCall((), evolve(_dialect(written, quote), arguments=style))
+    end = len(one) - len(ending.removeprefix(after_value))
+    return call if quote else _wrapped(call, style, strings, written), len(head) - len(before_key), end
+
+
+def _around(text: str, value: str) -> Around | None:
+    """`value` is a pattern. The last match counts, since a type's name may spell a value."""
+    found = re.search(rf"{KEYS[0]}(.*){value}(.*?){KEYS[1]}", text.partition(VALUES[1])[0], re.DOTALL)
+    return Around(found[1], found[2].replace(KEYS[0], KEY)) if found else None
+
+
+def _first_is(written: Written, value: object) -> str:
+    return written(Call(NAMES[0], {KEYS[0]: value, KEYS[1]: VALUES[1]}))
+
+
+def _with_value(written: Written, value: object, pattern: str) -> Around | None:
+    return _around(_first_is(written, value), pattern)
+
+
+def _quote(strings: Around, numbers: Around) -> tuple[Quote | None, bool]:
+    """What stands around strings, and whether it stands around other values too."""
+    opener = strings.before.removeprefix(numbers.before)
+    closer = strings.after.removesuffix(numbers.after)
+    if strings == numbers:
+        opener, closer = "".join(units(strings.before)[-1:]), "".join(units(strings.after)[:1])
+        if opener != closer or not (opener in "'\"" or has_tag(opener)) or opener == strings.before:
+            return None, False
+    elif opener == strings.before or closer == strings.after or not opener or not closer:
+        return None, False
+    return Quote(opener, closer, "python" if opener in "'\"" else "none"), strings == numbers
+
+
+def _not_in_key(before_key: str, before_value: str) -> str:
+    around = before_key[-1:] + before_value.strip()[:1]
+    if has_tag(before_key) or before_key.endswith("<"):
+        return "".join(dict.fromkeys("<>" + around.strip() + "/" * before_key.endswith("<")))
+    return "".join(dict.fromkeys(NOT_IN_BARE_KEY + around.strip() + ("" if ":" in around else "=() ")))
+
+
+def _dialect(written: Written, quote: Quote | None) -> Dialect:
+    backwards = written(Call(NAMES[0], {KEYS[1]: VALUES[1], KEYS[0]: VALUES[0]}))
+    nested = _first_is(written, {"zq": [VALUES[0]]}) + _first_is(written, [VALUES[0]])
+    constants = _first_is(written, True) + _first_is(written, None) + _first_is(written, [True])
+    dialect = PYTHON if "True" in constants or "None" in constants else JSON
+    quotes = PYTHON.quotes if f"'{VALUES[0]}'" in nested else JSON.quotes
+    if quote and quote.escapes == "none":
+        quotes = (quote, *quotes) if re.search(f"""['"]{VALUES[0]}""", nested) else (quote,)
+    elif quote:
+        escapes_all = "\\n" in _first_is(written, _AWKWARD) and quote.open == '"'
+        others = [other for other in PYTHON.quotes if other.open != quote.open]
+        quotes = (JSON.quotes[0] if escapes_all else quote, *others)
+    return evolve(
+        dialect,
+        quotes=quotes,
+        bare_keys=re.search(r"\{\s*zq\s*:", nested) is not None,
+        sorted_keys=backwards.find(KEYS[0]) < backwards.find(KEYS[1]),
+    )
+
+
+def _wrapped(call: NamedCall, style: Arguments, strings: Around, written: Written) -> NamedCall:
+    """Raw values may be wrapped by their type, their key or the characters in them."""
+    onward = style.separator + style.before_key
+    arounds = [("string", strings), ("string", _with_value(written, _AWKWARD, re.escape(_AWKWARD)))]
+    arounds += [(kind, _with_value(written, *sample)) for kind, sample in _SAMPLES.items()]
+    kinds: dict[Around, list[str]] = {}
+    for kind, around in arounds:
+        if around and around.after.endswith(onward) and (KEY in style.after_value) == (KEY in around.after):
+            kinds.setdefault(around, []).append(kind)
+    others = [around for around, its in kinds.items() if "string" not in its]
+    if others:
+        style = evolve(style, before_string=style.before_value, before_value=others[0].before)
+    if (
+        KEY in style.after_value
+        or len(kinds) > 1 + bool(others)
+        or any(o.after != strings.after for o in others)
+    ):
+        wrappings = [
+            Wrapping(tuple(dict.fromkeys(its)), around.before, around.after.removesuffix(onward))
+            for around, its in kinds.items()
+        ]
+        call = evolve(call, wrappings=tuple(wrappings))
+        style = evolve(style, after_value=style.after_value.replace(KEY, "value"))
+    return evolve(call, arguments=evolve(call.arguments, arguments=style))

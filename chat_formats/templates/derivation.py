@@ -1,0 +1,138 @@
+"""From a template to all that a format needs, checked against fresh renderings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from attrs import evolve, frozen
+
+from chat_formats.format import ChatFormat
+from chat_formats.prompts import start_after
+from chat_formats.request import Start
+from chat_formats.syntax import Syntax
+from chat_formats.templates.answers import find_syntax
+from chat_formats.templates.errors import TemplateError
+from chat_formats.templates.inputs import fitting_prober
+from chat_formats.templates.probes import CALLS, VALUES, Prober
+from chat_formats.templates.reasoning import find_reasoning
+from chat_formats.templates.recognition import recognise
+from chat_formats.templates.replies import Replies
+from chat_formats.templates.sandbox import Template
+from chat_formats.templates.turns import (
+    ending_of_calls,
+    ending_of_content,
+    find_beginning,
+    header_after_results,
+)
+from chat_formats.templates.verification import PLAIN_CALL, Trial, misreading, trials
+
+_UNKNOWN_EOS = "<|eos_token|>"
+
+
+@frozen
+class Derivation:
+    syntax: Syntax
+    recognized: str | None
+    stop: tuple[str, ...]
+    headers: tuple[str, ...]
+    usual_prompt: str
+    prober: Prober
+    tokens: Mapping[str, str]
+    """The special tokens to render with."""
+    trials: tuple[Trial, ...]
+    warnings: tuple[str, ...]
+
+
+def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> Derivation:
+    probing_tokens = {"bos_token": "", **tokens, "eos_token": tokens.get("eos_token") or _UNKNOWN_EOS}
+    prober = fitting_prober(template, probing_tokens)
+    has_calls = VALUES[0] in prober.attempt(CALLS)
+    replies = _replies(prober, has_calls)
+    syntax, stop = _with_inner_stops(find_syntax(replies), [ending.stop for ending in replies.endings])
+
+    results = list(trials(evolve(replies, prober=evolve(prober, id_style=syntax.id_style)), has_calls))
+    tried = [result for result in results if isinstance(result, Trial)]
+    named, syntax = (recognize and recognise(syntax, tried)) or (None, syntax)
+    warnings = [result for result in results if isinstance(result, str)] + [*_misreadings(syntax, tried)]
+
+    headers = _headers(replies, syntax)
+    eos = tokens.get("eos_token") or _usual_eos(named, headers)
+    tokens = {**probing_tokens, "eos_token": eos}
+    warnings += _lacks(prober, tokens, has_calls, _UNKNOWN_EOS in stop)
+    return Derivation(
+        syntax,
+        named.name if named else None,
+        tuple(dict.fromkeys(filter(None, (text.replace(_UNKNOWN_EOS, eos) for text in stop)))),
+        headers,
+        _usual_prompt(prober, tokens),
+        prober,
+        tokens,
+        tuple(tried),
+        tuple(warnings),
+    )
+
+
+def _replies(prober: Prober, has_calls: bool) -> Replies:
+    beginning = find_beginning(prober)
+    endings = [ending_of_content(prober, beginning)]
+    if has_calls:
+        endings.append(ending_of_calls(prober, beginning, endings[0]))
+    replies = Replies(prober, beginning, tuple(endings))
+    return evolve(replies, reasoning=find_reasoning(replies))
+
+
+def _with_inner_stops(syntax: Syntax, stop: list[str]) -> tuple[Syntax, list[str]]:
+    """A marker that also ends the first part of a reply must not stop an engine. It is only dropped."""
+    content = syntax.content
+    joints = [syntax.reasoning.close if syntax.reasoning else "", content.before_calls or ""]
+    joints += [calls.separator for calls in syntax.calls]
+    inner = [text for text in stop if text and any(text in joint for joint in joints)]
+    if not inner:
+        return syntax, stop
+    content = evolve(content, turn_close=content.turn_close + inner[0])
+    return evolve(syntax, content=content), [text for text in stop if text not in inner]
+
+
+def _misreadings(syntax: Syntax, tried: Sequence[Trial]) -> Iterator[str]:
+    for trial in tried:
+        if fault := misreading(syntax, trial):
+            report = (
+                f"the template writes {trial.about} as {trial.reply!r}, which cannot be read back: {fault}"
+            )
+            if trial.about == PLAIN_CALL:
+                raise TemplateError(report)
+            yield report
+
+
+def _headers(replies: Replies, syntax: Syntax) -> tuple[str, ...]:
+    """Text that a prompt adds, and that is no marker of the syntax, counts as part of the header."""
+    beginning = replies.beginning
+    header = beginning.header.lstrip()
+    extras = [text for text in beginning.openings if start_after(text, syntax) is Start.MID_CONTENT]
+    headers = [*(header.rstrip() + text for text in extras), header]
+    if syntax.calls and beginning.header == beginning.lead_in:
+        headers += header_after_results(replies.prober, header)
+    return tuple(dict.fromkeys(text for text in headers if text.strip() and _UNKNOWN_EOS not in text))
+
+
+def _usual_eos(named: ChatFormat | None, headers: Sequence[str]) -> str:
+    """A template's text does not spell its `eos_token`, but one of a known family has that family's."""
+    return named.stop[0] if named and any(header in named.turn_headers for header in headers) else ""
+
+
+def _usual_prompt(prober: Prober, tokens: Mapping[str, str]) -> str:
+    """With no variable set that could be left out."""
+    return evolve(prober, variables={**dict.fromkeys(_required(prober), ""), **tokens}).prompt()
+
+
+def _required(prober: Prober) -> list[str]:
+    return [name for name, value in prober.variables.items() if value == "" and name != "bos_token"]
+
+
+def _lacks(prober: Prober, tokens: Mapping[str, str], has_calls: bool, ends_in_eos: bool) -> Iterator[str]:
+    if ends_in_eos and not tokens["eos_token"]:
+        yield "the template ends a turn with eos_token, which is not known: give it to from_template"
+    for name in _required(prober):
+        yield f"the template needs the variable {name}"
+    if not has_calls and "tools" in prober.template.text:
+        yield "the template takes tools, but writes no calls to learn their syntax from"

@@ -1,0 +1,139 @@
+"""A format that comes from a template, and so can also write prompts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from attrs import evolve, field, frozen
+
+import peg
+from chat_formats.errors import RequestError
+from chat_formats.format import ChatFormat
+from chat_formats.parser import ChatParser
+from chat_formats.request import plain
+from chat_formats.templates.derivation import Derivation, derive
+from chat_formats.templates.description import describe
+from chat_formats.templates.sandbox import Template
+from chat_formats.templates.sources import Source, load
+
+CACHED_TEMPLATES = 256
+"""Formats that a process keeps, so that it derives each template once."""
+
+
+@frozen(eq=False, kw_only=True)
+class TemplateFormat(ChatFormat):
+    """Made by `from_template`."""
+
+    _source: Source = field(repr=False)
+    _recognize: bool = field(repr=False)
+    _derivation: Derivation = field(repr=False)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What the template does not preserve of a message, and what it needs to be given."""
+        return self._derivation.warnings
+
+    @property
+    def recognized(self) -> str | None:
+        """The named format whose calls the template writes."""
+        return self._derivation.recognized
+
+    def describe(self) -> str:
+        """The markers, the syntax of calls and a sample, for a person to read."""
+        return describe(self._derivation)
+
+    def render(
+        self,
+        messages: Iterable[Any],
+        tools: Iterable[Any] | None = None,
+        add_generation_prompt: bool = True,
+        **variables: Any,
+    ) -> str:
+        """The prompt for messages and tools in OpenAI's shapes. `variables` go to the template."""
+        messages, tools = _objects(messages, "messages"), None if tools is None else _objects(tools, "tools")
+        if not messages:
+            raise RequestError("messages is empty")
+        derivation = self._for(tools)._derivation
+        given = {"documents": None, **derivation.tokens, **variables}
+        given |= {"messages": derivation.prober.shape.adapt(messages), "tools": tools}
+        return derivation.prober.template.render({**given, "add_generation_prompt": add_generation_prompt})
+
+    def prepare(
+        self,
+        messages: Iterable[Any],
+        tools: Iterable[Any] | None = None,
+        tool_choice: Any = "auto",
+        parallel_tool_calls: bool | None = True,
+        response_format: Any = None,
+        vocabulary: peg.Vocabulary | None = None,
+        reasoning_budget: int | None = None,
+        budget_message: str | None = None,
+        **variables: Any,
+    ) -> tuple[str, ChatParser]:
+        """The prompt, and the parser for the reply to it."""
+        tools = None if tools is None else _objects(tools, "tools")
+        prompt = self.render(messages, tools, **variables)
+        options = (tools, tool_choice, parallel_tool_calls, response_format)
+        return prompt, self._for(tools).parser(*options, prompt, vocabulary, reasoning_budget, budget_message)
+
+    def _for(self, tools: object) -> TemplateFormat:
+        source = self._source
+        if tools or source.without_tools is None:
+            return self
+        return _derived(Source(source.without_tools, source.tokens), self._recognize)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _derived, (self._source, self._recognize)
+
+
+def from_template(
+    source: object,
+    *,
+    name: str | None = None,
+    bos_token: str | None = None,
+    eos_token: str | None = None,
+    recognize: bool = True,
+) -> TemplateFormat:
+    """The format of a chat template. Equal templates share one.
+
+    `source` is the template's text, a tokenizer, or the `pathlib.Path` of a Jinja file, a
+    `tokenizer_config.json`, a GGUF file or a model's folder. `name` picks one of several named templates.
+    With `recognize`, a template that writes the calls of a named format gets that format's quirks.
+    """
+    return _derived(load(source, name, {"bos_token": bos_token, "eos_token": eos_token}), bool(recognize))
+
+
+@lru_cache(maxsize=CACHED_TEMPLATES)
+def _derived(source: Source, recognize: bool) -> TemplateFormat:
+    derivation = derive(Template(source.text), dict(source.tokens), recognize)
+    chat_format = TemplateFormat(
+        derivation.recognized or "template",
+        derivation.syntax,
+        derivation.stop,
+        derivation.headers,
+        source=source,
+        recognize=recognize,
+        derivation=derivation,
+    )
+    return evolve(chat_format, usual_start=chat_format._start(derivation.usual_prompt))
+
+
+def _objects(given: object, name: str) -> list[dict[str, Any]]:
+    """A copy in plain JSON values, so that a template can reach no method of the caller's objects."""
+    if isinstance(given, str | bytes | dict) or not isinstance(given, Iterable):
+        raise RequestError(f"{name} must be a list, not {type(given).__name__}")
+    try:
+        copies: list[Any] = json.loads(json.dumps([*given], default=_plain))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise RequestError(f"{name} cannot be written as JSON: {error}") from None
+    for place, copy in enumerate(copies):
+        if not isinstance(copy, dict):
+            raise RequestError(f"{name}[{place}] must be an object, not {copy!r}")
+    return copies
+
+
+def _plain(value: Any) -> Any:
+    return value.to_openai() if hasattr(value, "to_openai") else plain(value)

@@ -1,0 +1,157 @@
+"""Finds out what a template must be given: its variables, and the shape of its messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any, get_args
+
+from attrs import evolve
+
+from chat_formats.ids import DEFAULT_STYLE
+from chat_formats.templates.errors import Refusal, TemplateError
+from chat_formats.templates.probes import (
+    CALLS,
+    FOLLOW_UP,
+    IDS,
+    KEYS,
+    SAYS,
+    TEXT,
+    THINKS_AND_CALLS,
+    THINKS_AND_SAYS,
+    THOUGHT,
+    VALUES,
+    Prober,
+)
+from chat_formats.templates.sandbox import Template
+from chat_formats.templates.shapes import REASONING_KEYS, NoContent, Shape
+from chat_formats.templates.texts import closes, first_unit, names_reasoning, squeezed
+
+_MOST_VARIABLES = 8
+_KEYS = (*REASONING_KEYS, "thought", "thoughts", "think", "tool_plan", "reasoning_text")
+_PARTS = (("thinking", "thinking"), ("think", "think"), ("reasoning", "reasoning"), ("reasoning", "text"))
+_SWITCHES: dict[str, tuple[object, object]] = {
+    "enable_thinking": (True, False),
+    "thinking": (True, False),
+    "reasoning": (True, False),
+    "enable_reasoning": (True, False),
+    "thinking_mode": ("enabled", "disabled"),
+    "reasoning_effort": ("high", "low"),
+}
+"""Variables that templates take, with the values that turn reasoning on and off."""
+
+
+def fitting_prober(template: Template, tokens: Mapping[str, str]) -> Prober:
+    prober = _for_prompts(Prober(template, tokens))
+    return _for_reasoning(_for_calls(_for_last_turn(prober)))
+
+
+def switches(template: Template) -> list[dict[str, Any]]:
+    """Variables to turn reasoning on, and to turn it off. There are none if the template names no switch."""
+    named = {name: values for name, values in _SWITCHES.items() if name in template.text}
+    return [{name: values[side] for name, values in named.items()} for side in (0, 1) if named]
+
+
+def id_style(prober: Prober) -> str:
+    """The shape of an id that the template takes whole."""
+    usual = evolve(prober, id_style=DEFAULT_STYLE)
+    written = usual.attempt(CALLS)
+    fits = usual.ids(CALLS)[0] in written if IDS[0] in prober.turn(CALLS) else bool(written)
+    return DEFAULT_STYLE if fits else f"{{random:{len(IDS[0])}}}"
+
+
+def _for_prompts(prober: Prober) -> Prober:
+    errors = []
+    for needs_system, text_in_parts, offers_tools in product((False, True), (False, True), (True, False)):
+        shape = Shape(text_in_parts=text_in_parts)
+        try:
+            return _with_variables(
+                evolve(prober, shape=shape, needs_system=needs_system, offers_tools=offers_tools)
+            )
+        except TemplateError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _with_variables(prober: Prober, left: int = _MOST_VARIABLES) -> Prober:
+    """With an empty text for each variable that the template cannot do without."""
+    try:
+        prober.prompt()
+        prober.turn(SAYS)
+    except TemplateError as error:
+        if not left or not (missing := re.search(r"'(\w+)' is undefined$", str(error))):
+            raise
+        return _with_variables(evolve(prober, variables={**prober.variables, missing[1]: ""}), left - 1)
+    return prober
+
+
+def _for_last_turn(prober: Prober) -> Prober:
+    """A template may leave the last message out, or write it as the beginning of the model's reasoning."""
+    opening, written, _ = prober.turn(SAYS).partition(TEXT)
+    followed = evolve(prober, followed=True)
+    earlier, written_earlier, _ = followed.attempt(SAYS).partition(TEXT)
+    if not written and not written_earlier:
+        raise TemplateError("the template does not write the assistant's messages")
+    extra = opening.removeprefix(earlier).strip()
+    left_open = (
+        extra == first_unit(extra) and names_reasoning(extra) and not closes(extra, prober.template.text)
+    )
+    return followed if written_earlier and (left_open or not written) else prober
+
+
+def _for_calls(prober: Prober) -> Prober:
+    forms: tuple[NoContent, ...] = get_args(NoContent)
+    errors = []
+    for followed, flat, form, kind in product((prober.followed, True), (False, True), forms, (dict, str)):
+        shape = evolve(prober.shape, flat_calls=flat, no_content=(form,), arguments=(kind,))
+        trial = evolve(prober, shape=shape, followed=followed)
+        try:
+            if VALUES[0] in trial.turn(CALLS):
+                return _for_results(_with_other_forms(trial))
+        except TemplateError as error:
+            errors.append(error)
+        if "tool_calls" not in prober.template.text:
+            return prober
+    if errors and not isinstance(errors[0], Refusal) and not prober.attempt(CALLS):
+        raise errors[0]
+    return prober
+
+
+def _with_other_forms(prober: Prober) -> Prober:
+    def written(**changes: Any) -> str:
+        return squeezed(evolve(prober, shape=evolve(prober.shape, **changes)).attempt(CALLS))
+
+    usual, from_text, kinds = written(), written(arguments=(str,)), prober.shape.arguments
+    if f"'{KEYS[0]}':" in usual and f'{{"{KEYS[0]}":' in from_text:  # It prints an object as Python does.
+        usual, kinds = from_text, (str,)
+    elif from_text == usual and str not in kinds:
+        kinds += (str,)
+    forms = [form for form in get_args(NoContent) if written(arguments=kinds, no_content=(form,)) == usual]
+    return evolve(prober, shape=evolve(prober.shape, arguments=kinds, no_content=tuple(forms)))
+
+
+def _for_results(prober: Prober) -> Prober:
+    if FOLLOW_UP in prober.attempt(CALLS, continued=True):
+        return prober
+    return evolve(prober, shape=evolve(prober.shape, named_results=True))
+
+
+def _for_reasoning(prober: Prober) -> Prober:
+    for variables, shape in product(({}, *switches(prober.template)[:1]), _carriers(prober)):
+        trial = evolve(prober, shape=shape, variables={**prober.variables, **variables})
+        for probe in (THINKS_AND_SAYS, THINKS_AND_CALLS):
+            written = trial.attempt(probe)
+            if THOUGHT in written and f"{THOUGHT}'" not in written and THOUGHT + TEXT not in written:
+                return trial
+    return prober
+
+
+def _carriers(prober: Prober) -> Iterator[Shape]:
+    """Shapes that put reasoning where this template might look for it."""
+    shape, text = prober.shape, prober.template.text
+    if keys := tuple(key for key in _KEYS if re.search(rf"""[.'"]{key}\b""", text)):
+        yield evolve(shape, reasoning_keys=keys)
+    yield from (evolve(shape, reasoning_part=part) for part in _PARTS if part[0] in keys)
+    if "blocks" in text:
+        yield evolve(shape, reasoning_in_blocks=True)

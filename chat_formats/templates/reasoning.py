@@ -1,0 +1,83 @@
+"""Finds the markers around reasoning: in past turns, in the prompt, or else in the template's text."""
+
+from __future__ import annotations
+
+import re
+
+from chat_formats.syntax import Reasoning
+from chat_formats.templates.probes import (
+    CALLS,
+    IDS,
+    NAMES,
+    SAYS,
+    TEXT,
+    THINKS_AND_CALLS,
+    THINKS_AND_SAYS,
+    THOUGHT,
+)
+from chat_formats.templates.replies import Replies
+from chat_formats.templates.texts import (
+    closes,
+    common_suffix,
+    first_unit,
+    is_tag,
+    names_reasoning,
+    squeezed,
+    tags,
+)
+
+_ANSWER = re.compile("|".join([TEXT, NAMES[0], IDS[0]]))
+
+
+def find_reasoning(replies: Replies) -> Reasoning | None:
+    text = replies.prober.template.text
+    plain = replies.of(SAYS).partition(TEXT)[0]
+    found = (_left_by_prompt(opening, plain, text) for opening in (*replies.beginning.openings, plain))
+    return _in_history(replies) or next(filter(None, found), None) or _mentioned(text)
+
+
+def _in_history(replies: Replies) -> Reasoning | None:
+    for thinks, plain in ((THINKS_AND_SAYS, SAYS), (THINKS_AND_CALLS, CALLS)):
+        opener, written, rest = replies.attempt(thinks).partition(THOUGHT)
+        opener = opener if opener.strip() else max(replies.beginning.openings, key=len, default="")
+        between, plain_opening = (_ANSWER.split(text)[0] for text in (rest, replies.attempt(plain)))
+        if written and opener.strip() and between.strip():
+            closer = _closer(opener, between, plain_opening, replies.beginning.header.strip())
+            before_calls = replies.attempt(THINKS_AND_CALLS).partition(THOUGHT)[2]
+            calls_end_it = bool(before_calls) and closer.strip() not in before_calls
+            return Reasoning(opener.lstrip("\n"), closer, calls_end_it)
+    return None
+
+
+def _closer(opener: str, between: str, plain_opening: str, header: str) -> str:
+    """`between` runs from reasoning to the answer, which without reasoning begins with `plain_opening`."""
+    if header and header in between:
+        return between[: between.index(header) + len(header)].strip("\n")
+    first = first_unit(between)
+    space, _, rest = between.partition(first)
+    if is_tag(first) and (closes(first, opener) or squeezed(plain_opening).endswith(squeezed(rest))):
+        return space.lstrip("\n") + first
+    return between.removesuffix(common_suffix(between, plain_opening)).strip() or between.strip()
+
+
+def _left_by_prompt(opening: str, plain_opening: str, template: str) -> Reasoning | None:
+    """A prompt may open reasoning, close it, or do both."""
+    first = first_unit(opening)
+    if not is_tag(first):
+        return None
+    if closer := next((tag for tag in tags(opening) if closes(tag, first)), None):
+        return Reasoning(opening.partition(closer)[0].strip(), closer)
+    if first[1] == "/":
+        return Reasoning(first.replace("/", "", 1), first)
+    if first in plain_opening and not names_reasoning(first):
+        return None
+    closer = next((tag for tag in tags(template) if closes(tag, first)), None)
+    return Reasoning(first, closer or f"{first[0]}/{first[1:]}")
+
+
+def _mentioned(template: str) -> Reasoning | None:
+    """Templates that never write reasoning still cut it out of past turns, or ask the model for it."""
+    for tag in re.findall(r"</[\w:|]+>|\[/[A-Z_]+\]|◁/\w+▷", template):
+        if names_reasoning(tag):
+            return Reasoning(tag.replace("/", "", 1), tag)
+    return None

@@ -1,0 +1,88 @@
+"""Runs a template in jinja2's immutable sandbox, with what transformers gives it."""
+
+import json
+import traceback
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NoReturn
+
+import jinja2
+from jinja2.ext import Extension, loopcontrols
+from jinja2.nodes import Node, Scope
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from chat_formats.templates.errors import Refusal, TemplateError
+
+_FILE_NAME = "<template>"  # What jinja2 calls a template that was made from a string.
+
+
+class _Raised(Exception):
+    pass
+
+
+class _Generation(Extension):
+    """`{% generation %}` marks the text to train on, and changes nothing in a prompt."""
+
+    tags = {"generation"}  # noqa: RUF012
+
+    def parse(self, parser: Parser) -> Node:
+        line = next(parser.stream).lineno
+        return Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=line)
+
+
+def _raise_exception(message: object) -> NoReturn:
+    raise _Raised(message)
+
+
+def _tojson(
+    value: object,
+    ensure_ascii: bool = False,
+    indent: int | str | None = None,
+    separators: tuple[str, str] | None = None,
+    sort_keys: bool = False,
+) -> str:
+    return json.dumps(
+        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+    )
+
+
+def _strftime_now(pattern: str) -> str:
+    return datetime.now().strftime(pattern)
+
+
+# Folding constants takes longer than it saves in the renderings that follow.
+_ENVIRONMENT = ImmutableSandboxedEnvironment(
+    trim_blocks=True, lstrip_blocks=True, optimized=False, extensions=[_Generation, loopcontrols]
+)
+_ENVIRONMENT.filters["tojson"] = _tojson
+_ENVIRONMENT.globals.update(raise_exception=_raise_exception, strftime_now=_strftime_now)
+
+
+class Template:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        try:
+            self._compiled = _ENVIRONMENT.from_string(text)
+        except jinja2.TemplateSyntaxError as error:
+            raise TemplateError(f"line {error.lineno} of the template: {error.message}") from None
+        except (RecursionError, SyntaxError, MemoryError):  # Python's own compiler has its limits.
+            raise TemplateError("the template is nested too deeply to be compiled") from None
+        except ValueError as error:
+            raise TemplateError(f"the template cannot be compiled: {error}") from None
+
+    def render(self, variables: Mapping[str, Any]) -> str:
+        try:
+            return self._compiled.render(variables)
+        except _Raised as error:
+            raise Refusal(f"{_place(error)}: {error}") from None
+        except RecursionError as error:
+            raise TemplateError(f"{_place(error)}: the recursion does not end") from None
+        except Exception as error:  # A template's expressions may raise whatever Python does.
+            raise TemplateError(f"{_place(error)}: {type(error).__name__}: {error}") from None
+
+
+def _place(error: BaseException) -> str:
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code.co_filename == _FILE_NAME]
+    return f"line {lines[-1]} of the template" if lines else "the template"

@@ -1,0 +1,104 @@
+"""Brings messages from OpenAI's shape into the one that a template reads."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from attrs import frozen
+
+from chat_formats.errors import RequestError
+
+Json = dict[str, Any]
+NoContent = Literal["empty", "absent", "null"]
+
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+"""Where a caller's message may hold its reasoning."""
+
+
+@frozen
+class Shape:
+    """What a template takes. Of several forms, a message keeps its own, or else gets the first."""
+
+    arguments: tuple[type, ...] = (dict, str)
+    no_content: tuple[NoContent, ...] = ("empty", "absent")
+    """How a message that has calls says that it has no text."""
+    flat_calls: bool = False
+    """The name and the arguments are not under `function`."""
+    text_in_parts: bool = False
+    reasoning_keys: tuple[str, ...] = ()
+    reasoning_part: tuple[str, str] | None = None
+    """The type of the content part that holds reasoning, and the key of its text."""
+    reasoning_in_blocks: bool = False
+    named_results: bool = False
+    """A tool's message needs the tool's name."""
+
+    def adapt(self, messages: Sequence[Json]) -> list[Json]:
+        adapted = [
+            {key: value for key, value in message.items() if value is not None} for message in messages
+        ]
+        # Templates that take blocks refuse a conversation that has them in some turns only.
+        in_blocks = self.reasoning_in_blocks and any(map(_reasoning, adapted))
+        names: dict[str, str] = {}
+        for place, message in enumerate(adapted):
+            if message.get("role") == "assistant":
+                self._adapt_calls(message, f"messages[{place}]", names)
+                self._adapt_reasoning(message, in_blocks)
+            elif self.named_results and (name := names.get(str(message.get("tool_call_id")))):
+                message.setdefault("name", name)
+            if self.text_in_parts and isinstance(message.get("content"), str):
+                message["content"] = [{"type": "text", "text": message["content"]}]
+        return adapted
+
+    def _adapt_calls(self, message: Json, place: str, names: dict[str, str]) -> None:
+        """It adds the calls' names to `names`, by id."""
+        if not (calls := message.get("tool_calls")):
+            message.setdefault("content", "")
+            return
+        if not isinstance(calls, list):
+            raise RequestError(f"{place}.tool_calls must be a list, not {type(calls).__name__}")
+        message["tool_calls"] = []
+        for index, call in enumerate(calls):
+            function = self._function(call, f"{place}.tool_calls[{index}]")
+            names[str(call.get("id"))] = function.get("name", "")
+            nested = {**call, "function": function} if "function" in call else function
+            message["tool_calls"].append({**nested, **function} if self.flat_calls else nested)
+        form = "absent" if "content" not in message else None if message["content"] else "empty"
+        if form and form not in self.no_content:
+            message.pop("content", None)
+            if self.no_content[0] != "absent":
+                message["content"] = "" if self.no_content[0] == "empty" else None
+
+    def _function(self, call: object, place: str) -> Json:
+        function = call.get("function", call) if isinstance(call, dict) else call
+        if not isinstance(function, dict):
+            raise RequestError(f"{place} must be an object, not {function!r}")
+        arguments = function.get("arguments") or {}
+        if isinstance(arguments, self.arguments):
+            return {**function, "arguments": arguments}
+        if not isinstance(arguments, str):
+            return {**function, "arguments": json.dumps(arguments, ensure_ascii=False)}
+        try:
+            return {**function, "arguments": json.loads(arguments)}
+        except (ValueError, RecursionError) as error:
+            raise RequestError(f"the arguments of {place} are not JSON: {error}") from None
+
+    def _adapt_reasoning(self, message: Json, in_blocks: bool) -> None:
+        reasoning, text = _reasoning(message), message.get("content") or ""
+        if reasoning is not None:
+            for key in (*REASONING_KEYS[:2], *self.reasoning_keys):
+                message.setdefault(key, reasoning)
+        if not isinstance(text, str):
+            return
+        if in_blocks:
+            blocks = {"thoughts": reasoning, "response": text}.items()
+            message["content"] = {"blocks": [{"type": kind, "text": text} for kind, text in blocks if text]}
+        elif reasoning and self.reasoning_part:
+            kind, key = self.reasoning_part
+            answer = [{"type": "text", "text": text}] if text else []
+            message["content"] = [{"type": kind, key: reasoning}, *answer]
+
+
+def _reasoning(message: Json) -> Any:
+    return next((message[key] for key in REASONING_KEYS if key in message), None)

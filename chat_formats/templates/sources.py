@@ -1,0 +1,158 @@
+"""Finds a template, and the special tokens that it writes, where models keep them."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from attrs import frozen
+
+from chat_formats.templates.errors import TemplateError
+from peg.errors import missing_extra
+
+_DEFAULT, _TOOL_USE = "default", "tool_use"
+_GGUF_TEMPLATE = "tokenizer.chat_template"
+
+Config = dict[str, Any]
+"""As in `tokenizer_config.json`: `chat_template`, and tokens such as `eos_token`."""
+
+
+@frozen
+class Source:
+    text: str
+    tokens: tuple[tuple[str, str], ...] = ()
+    """Variables such as `bos_token`, with their texts."""
+    without_tools: str | None = None
+    """The template for requests that have no tools, where the model has one apart."""
+
+
+def load(source: object, name: str | None, tokens: Mapping[str, str | None]) -> Source:
+    """`tokens` win over those that come with the template."""
+    config = _config(source)
+    known = {**_tokens(config), **_tokens(tokens)}
+    templates = _by_name(config.get("chat_template"))
+    if not templates:
+        place = os.fspath(source) if isinstance(source, os.PathLike) else f"this {type(source).__name__}"
+        raise TemplateError(f"{place} holds no chat template")
+    chosen = name or next((key for key in (_TOOL_USE, _DEFAULT) if key in templates), None)
+    if chosen is None and len(templates) == 1:
+        (chosen,) = templates
+    if chosen not in templates:
+        raise TemplateError(f"name must be one of the templates {', '.join(templates)}, not {name!r}")
+    without_tools = templates.get(_DEFAULT) if name is None and chosen == _TOOL_USE else None
+    return Source(templates[chosen], tuple(sorted(known.items())), without_tools)
+
+
+def _config(source: object) -> Config:
+    if isinstance(source, str):
+        return _from_text(source)
+    if isinstance(source, os.PathLike):
+        try:
+            return _from_path(Path(source))
+        except (OSError, ValueError) as error:
+            raise TemplateError(f"{os.fspath(source)} cannot be read: {error}") from None
+    if hasattr(source, "chat_template"):
+        tokenizer = getattr(source, "tokenizer", source)  # A processor holds one.
+        return {**getattr(tokenizer, "special_tokens_map", {}), "chat_template": source.chat_template}
+    raise TemplateError(f"a template is Jinja text, a path or a tokenizer, not {type(source).__name__}")
+
+
+def _from_text(text: str) -> Config:
+    if re.match(r'\ufeff?\s*\{\s*"', text) and '"chat_template"' in text:
+        raise TemplateError("this text is a JSON file, not a template: pass the file as a pathlib.Path")
+    if text.strip() and "{{" not in text and "{%" not in text:
+        raise TemplateError(
+            f"{text[:200]!r} is not Jinja. A str is the template's text: pass a path as a pathlib.Path"
+        )
+    return {"chat_template": text}
+
+
+def _from_path(path: Path) -> Config:
+    if path.is_dir():
+        return _from_folder(path)
+    if path.suffix.lower() == ".gguf":
+        return _from_gguf(path)
+    if path.suffix.lower() == ".json":
+        config = _read_json(path)
+        return config if config.get("chat_template") else {**config, **_template_files(path.parent)}
+    if path.name == "chat_template.jinja":
+        return {**_configs(path.parent), "chat_template": _read(path)}
+    return {"chat_template": _read(path)}
+
+
+def _from_folder(folder: Path) -> Config:
+    config = {**_configs(folder), **_template_files(folder)}
+    if "chat_template" not in config and (models := sorted(folder.glob("*.gguf"))):
+        return _from_gguf(models[0])
+    return config
+
+
+def _configs(folder: Path) -> Config:
+    paths = [folder / f"{name}.json" for name in ("special_tokens_map", "chat_template", "tokenizer_config")]
+    return {
+        key: value for path in paths if path.is_file() for key, value in _read_json(path).items() if value
+    }
+
+
+def _template_files(folder: Path) -> Config:
+    paths = {path.stem: path for path in sorted(folder.glob("additional_chat_templates/*.jinja"))}
+    paths[_DEFAULT] = folder / "chat_template.jinja"
+    templates = {name: _read(path) for name, path in paths.items() if path.is_file()}
+    return {"chat_template": templates} if templates else {}
+
+
+def _read(path: Path) -> str:
+    data = path.read_bytes()
+    return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+
+
+def _read_json(path: Path) -> Config:
+    try:
+        config = json.loads(_read(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise TemplateError(f"{path} is not JSON: {error}") from None
+    if not isinstance(config, dict):
+        raise TemplateError(f"{path} must hold a JSON object")
+    return config
+
+
+def _from_gguf(path: Path) -> Config:
+    try:
+        from gguf import GGUFReader
+    except ImportError as error:
+        raise missing_extra("gguf", "reading a GGUF file") from error
+    try:
+        fields = GGUFReader(path).fields  # It maps the file, so the weights are never read.
+        templates = {
+            key.removeprefix(_GGUF_TEMPLATE).removeprefix(".") or _DEFAULT: field.contents()
+            for key, field in fields.items()
+            if key == _GGUF_TEMPLATE or key.startswith(f"{_GGUF_TEMPLATE}.")
+        }
+        config: Config = {"chat_template": templates}
+        for token in ("bos_token", "eos_token"):
+            if (token_id := fields.get(f"tokenizer.ggml.{token}_id")) and "tokenizer.ggml.tokens" in fields:
+                config[token] = fields["tokenizer.ggml.tokens"].contents(token_id.contents())
+    except (ValueError, IndexError, KeyError) as error:
+        raise TemplateError(f"{path} cannot be read as GGUF: {error}") from None
+    return config
+
+
+def _by_name(templates: object) -> dict[str, str]:
+    if isinstance(templates, list):
+        entries = [entry for entry in templates if isinstance(entry, dict)]
+        templates = {str(entry.get("name")): entry.get("template") for entry in entries}
+    named = templates if isinstance(templates, dict) else {_DEFAULT: templates}
+    return {
+        name: text.removeprefix("\ufeff").replace("\r\n", "\n")
+        for name, text in named.items()
+        if isinstance(text, str) and text.strip()
+    }
+
+
+def _tokens(config: Mapping[str, Any]) -> dict[str, str]:
+    texts = {key: value.get("content") if isinstance(value, dict) else value for key, value in config.items()}
+    return {key: text for key, text in texts.items() if key.endswith("_token") and isinstance(text, str)}
