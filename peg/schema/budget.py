@@ -14,7 +14,7 @@ SCHEMA_CASES = 64
 """Cases that conditions, dependencies and negations may split one value into; then comes a warning."""
 
 _AUTOMATON_STEPS_IN_A_STEP = 4
-_SMALL_AUTOMATON = 10_000
+_SMALL_AUTOMATON = 4_000
 _STEPS_FOR_A_RULE = 12
 
 
