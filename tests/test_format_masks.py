@@ -1,6 +1,7 @@
 """Masks on the grammars of the chat formats, judged by llama.cpp."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -39,6 +40,21 @@ def test_masks_equal_llama_cpps(name, tool_choice):
     rng = random.Random(name + tool_choice)
     text = grammar.sample(rng)[:300]
     assert walk(grammar, VOCABULARY, 0, lead=tokenize(text, rng), steps=15).startswith(text.encode())
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_masks_with_token_terminals_equal_llama_cpps(seed):
+    """Only here can no characters match a marker: elsewhere, build 9222 goes on to read it both ways."""
+    grammar = chat_formats.get("hermes").parser(tools=TOOLS, vocabulary=VOCABULARY).grammar()
+    rng, lead = random.Random(seed), []
+    text = next(
+        text for _ in range(100) if "<tool_call>" in (text := grammar.sample(rng)) and len(text) < 400
+    )
+    text = re.sub(r"[^\x00-\x7f]", "?", text)
+    for part in re.split("(</?think>|</?tool_call>)", text):
+        is_terminal = part in MARKERS and f"<[{MARKERS.index(part)}]>" in grammar.text
+        lead += [MARKERS.index(part)] if is_terminal else tokenize(part, rng)
+    assert walk(grammar, VOCABULARY, seed, lead=lead, steps=5).startswith(text.encode())
 
 
 @pytest.mark.parametrize("vocabulary", [None, VOCABULARY], ids=["words", "tokens"])

@@ -10,7 +10,7 @@ from peg.grammar import Grammar
 from peg.sampling import Matcher
 from peg.vocabulary import Vocabulary
 from tests.random_grammars import random_rules
-from tests.walks import MARKERS, small_vocabulary, spell, walk
+from tests.walks import END, MARKERS, small_vocabulary, spell, walk
 
 VOCABULARY = small_vocabulary()
 CHAR = r'char ::= [^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4})'
@@ -102,14 +102,24 @@ def test_a_named_token_matches_no_characters_but_its_spelling_does():
     assert not matcher.can_end
 
 
-@pytest.mark.parametrize("budget", [0, 200, 2500])
+@pytest.mark.parametrize("budget", [0, 1, 200, 2502])
 def test_a_budget_counts_tokens_even_inside_a_character(budget):
     grammar = Grammar.from_rules(read(f"root ::= (!</think>){{0,{budget}}} </think>"))
     matcher = Matcher(grammar, VOCABULARY)
     for token in (spell(VOCABULARY, "東a") * budget)[:budget]:
-        assert matcher.mask()[[token, MARKERS.index("</think>")]].all()
+        assert matcher.mask()[token]
         matcher.accept(token)
     assert np.flatnonzero(matcher.mask()).tolist() == [MARKERS.index("</think>")]
+
+
+def test_negated_terminals_keep_characters_whole():
+    matcher = Matcher(Grammar.from_gbnf("root ::= (!</think>)* </think>?"), VOCABULARY)
+    first, second, third, letter = spell(VOCABULARY, "東a")
+    watched = [first, second, letter, MARKERS.index("</think>"), END]
+    between, inside = [True, False, True, True, True], [False, True, False, False, False]
+    for token, expected in [(letter, between), (first, inside), (second, inside), (third, between)]:
+        matcher.accept(token)
+        assert matcher.mask()[watched].tolist() == expected
 
 
 def test_empty_repeated_and_ill_formed_tokens():

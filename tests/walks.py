@@ -49,21 +49,43 @@ def _can_be_completed(text):
     )
 
 
-def _is_llama_cpp_fault(vocabulary, output, token):
-    """It is loose about bytes that are not UTF-8, and reads a token only as far as a NUL."""
-    return not _can_be_completed(output + vocabulary.tokens[token])
+def _ends_a_character(output, token):
+    return len((output + token).decode(errors="ignore")) > len(output.decode(errors="ignore"))
 
 
-def walk(grammar, vocabulary, seed, *, steps=40, lead=(), excused=lambda token: False):
-    """Takes the tokens of `lead`, then random ones. llama.cpp may wrongly allow a token that is `excused`."""
+def _runs_into_a_terminal(matcher, vocabulary, token, named):
+    matcher = matcher.fork()
+    for byte in vocabulary.tokens[token]:
+        if any(map(matcher.allows, named)):
+            return True
+        if not matcher.allows(single := vocabulary.tokens.index(bytes([byte]))):
+            return False
+        matcher.accept(single)
+    return False
+
+
+def walk(grammar, vocabulary, seed, *, steps=40, lead=()):
+    """Takes the tokens of `lead`, then random ones, and gives their bytes.
+
+    Build 9222 may allow more than we do by three faults: it is loose about NUL and ill-formed UTF-8, it lets
+    characters match a token that a terminal names, and it lets a token run on into a terminal.
+    Under a negated terminal it refuses a token that ends no character, which newer builds allow.
+    """
+    named = [token for token in sorted(vocabulary.special) if f"<[{token}]>" in grammar.text]
     rng = random.Random(seed)
     ours, theirs = Matcher(grammar, vocabulary), engine(vocabulary).sampler(grammar.text)
     assert theirs, grammar.text
     output, lead = b"", list(lead)
     for _ in range(len(lead) + steps):
         mask = ours.mask()
+        if "!<" in grammar.text:
+            mask = mask & (theirs.mask() | [_ends_a_character(output, token) for token in vocabulary.tokens])
         for token in np.flatnonzero(mask != theirs.mask()).tolist():
-            is_known = _is_llama_cpp_fault(vocabulary, output, token) or excused(token)
+            is_known = (
+                not _can_be_completed(output + vocabulary.tokens[token])
+                or token in named
+                or _runs_into_a_terminal(ours, vocabulary, token, named)
+            )
             assert not mask[token] and is_known, (grammar.text, output, vocabulary.tokens[token])
         assert all(mask[token] == ours.can_end for token in vocabulary.eos)
         allowed = [token for token in np.flatnonzero(mask).tolist() if token not in vocabulary.eos]

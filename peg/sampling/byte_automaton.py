@@ -34,12 +34,18 @@ _Targets = tuple[tuple[int, int, Stacks], ...]
 class Reading(NamedTuple):
     """A state. Inside a character, `targets` gives the stacks for each value of the `missing` bytes.
 
-    It has both stacks and targets only after a token that a token terminal and characters both matched.
+    If a negated token terminal took the start of a character, `cut` stands for it, and `stacks` can
+    go on only by another such terminal.
     """
 
     stacks: Stacks
     missing: int = 0
     targets: _Targets = ()
+    cut: bytes = b""
+
+    @property
+    def can_end(self) -> bool:
+        return self.stacks.can_end and not self.cut
 
 
 @frozen
@@ -98,13 +104,14 @@ class ByteAutomaton:
 
     def within(self, state: int, horizon: int) -> int:
         """A state that allows the same next `horizon` characters, and that many counts have in common."""
-        stacks, missing, targets = self.readings[state]
+        stacks, missing, targets, cut = self.readings[state]
         if targets:
             targets = tuple((low, high, self.stacks.within(to, horizon)) for low, high, to in targets)
-        return self.number(Reading(self.stacks.within(stacks, horizon), missing, targets))
+        return self.number(Reading(self.stacks.within(stacks, horizon), missing, targets, cut))
 
     def _shape(self, reading: Reading) -> Shape:
-        classes = frozenset([top.edges for top in reading.stacks.tops if type(top) is Terminal])
+        tops = () if reading.cut else reading.stacks.tops
+        classes = frozenset([top.edges for top in tops if type(top) is Terminal])
         key = (classes, reading.missing > 0)
         if (shape := self._known_shapes.get(key)) is None:
             shape = self._known_shapes[key] = _shape_of(*key)

@@ -101,7 +101,7 @@ class Cache:
 
     def _state(self, situation: Reading | Waiting) -> State:
         if (state := self._states.get(situation)) is None:
-            can_end = isinstance(situation, Waiting) or situation.stacks.can_end
+            can_end = isinstance(situation, Waiting) or situation.can_end
             state = self._states[situation] = State(situation, can_end)
             self._own_bytes += _STATE_BYTES
         return state

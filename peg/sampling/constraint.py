@@ -12,6 +12,7 @@ from peg.errors import GrammarError
 from peg.expressions import Rules, Token, walk
 from peg.gbnf.program import Program, Terminal
 from peg.gbnf.stacks import DEAD, FINISHED
+from peg.sampling import utf8
 from peg.sampling.byte_automaton import NO_STATE, ByteAutomaton, Reading
 from peg.sampling.characters import CharacterMasks
 from peg.sampling.index import TokenIndex
@@ -57,19 +58,15 @@ class Constraint:
     def after(self, reading: Reading, token: int) -> Reading | None:
         """None if the token is not allowed."""
         if token in self._index.eos:
-            return ENDED if reading.stacks.can_end else None
+            return ENDED if reading.can_end else None
         piece = self._index.tokens[token]
-        spelled = (
-            self.after_bytes(reading, piece) if piece and not charset.contains(self.named, token) else None
-        )
-        if not self._ids:
-            return spelled
-        stacks = self.automaton.stacks.after(reading.stacks, lambda terminal: self._matches(terminal, token))
-        if stacks is DEAD:
-            return spelled
-        if spelled is None:
-            return Reading(stacks)
-        return spelled._replace(stacks=self.automaton.stacks.union([stacks, spelled.stacks]))
+        is_text = piece and not charset.contains(self.named, token)
+        spelled = self.after_bytes(reading, piece) if is_text else None
+        taken = self._after_terminals(reading, token) if self._ids else None
+        if not spelled or not taken:
+            return spelled or taken
+        stacks = self.automaton.stacks.union([spelled.stacks, taken.stacks])
+        return spelled._replace(stacks=stacks, cut=taken.cut)
 
     def after_bytes(self, reading: Reading, piece: bytes) -> Reading | None:
         state = self.automaton.after(self.automaton.number(reading), piece)
@@ -82,7 +79,7 @@ class Constraint:
         """States with equal keys have equal masks."""
         state = self.automaton.number(reading)
         if not self.automaton.shapes[state].live:
-            return self._terminals(reading), reading.stacks.can_end
+            return self._terminals(reading), reading.can_end, reading.cut
         return self.automaton.readings[self.automaton.within(state, self._index.longest)]
 
     def mask(self, reading: Reading) -> Flags:
@@ -92,12 +89,12 @@ class Constraint:
         _set(mask, self.named, False)
         for terminal in self._terminals(reading):
             if terminal.negated:
-                others = self._index.first_bytes != 0
+                others = self._index.well_formed(reading.cut)
                 _set(others, self._ids[terminal], False)
                 mask |= others
-            else:
+            elif not reading.cut:
                 _set(mask, self._ids[terminal], True)
-        mask[self._eos] = reading.stacks.can_end
+        mask[self._eos] = reading.can_end
         return mask
 
     def _terminals(self, reading: Reading) -> frozenset[Token]:
@@ -105,11 +102,23 @@ class Constraint:
             return frozenset()
         return frozenset(top.token for top in reading.stacks.tops if type(top) is Terminal and top.token)
 
-    def _matches(self, terminal: Terminal, token: int) -> bool:
-        if terminal.token is None:
-            return False
-        is_named = charset.contains(self._ids[terminal.token], token)
-        return not is_named and self._index.first_bytes[token] != 0 if terminal.token.negated else is_named
+    def _after_terminals(self, reading: Reading, token: int) -> Reading | None:
+        text = reading.cut + self._index.tokens[token]
+        is_well_formed = self._index.first_bytes[token] != 0 and utf8.characters(text) > 0
+
+        def matches(terminal: Terminal) -> bool:
+            if terminal.token is None:
+                return False
+            is_named = charset.contains(self._ids[terminal.token], token)
+            return is_well_formed and not is_named if terminal.token.negated else is_named and not reading.cut
+
+        following = Reading(self.automaton.stacks.after(reading.stacks, matches))
+        if following.stacks is DEAD:
+            return None
+        # Where no token could finish the character, as when a budget runs out, it is left unfinished.
+        if is_well_formed and self.takes_unnamed_tokens(following):
+            return following._replace(cut=utf8.cut_end(text))
+        return following
 
 
 def _set(mask: Flags, ids: CharSet, allowed: bool) -> None:

@@ -10,16 +10,14 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
+from peg.sampling import utf8
 from peg.sampling.byte_automaton import members
-from peg.sampling.trie import Indexes, Trie
+from peg.sampling.trie import Flags, Indexes, Trie
 from peg.vocabulary import Vocabulary
 
 _JSON_STOPS = sum(1 << byte for byte in (*range(0x20), *b'"\\\x7f'))
 _SPLITS_KEPT = 16
 _MOST_STOPPED = 16_384
-
-_CUT_CHARACTER = rb"""(?x) [\xC2-\xF4] | \xE0[\xA0-\xBF] | [\xE1-\xEC\xEE\xEF][\x80-\xBF] | \xED[\x80-\x9F]
-    | (?: \xF0[\x90-\xBF] | [\xF1-\xF3][\x80-\xBF] | \xF4[\x80-\x8F] ) [\x80-\xBF]?"""
 
 
 @frozen(eq=False)
@@ -46,7 +44,7 @@ class TokenIndex:
         self.eos = vocabulary.eos
         self.trie = Trie(tokens)
         self.longest = max(map(len, tokens), default=0) or 1
-        self._lengths = np.array([_characters(token) or self.longest + 1 for token in tokens], np.intp)
+        self._lengths = np.array([utf8.characters(token) or self.longest + 1 for token in tokens], np.intp)
         sizes = np.fromiter(map(len, tokens), np.intp, len(tokens))
         text = np.frombuffer(b"".join(tokens) + b"\0", np.uint8)
         self.first_bytes: NDArray[np.uint8] = np.where(sizes, text[sizes.cumsum() - sizes], np.uint8(0))
@@ -55,6 +53,15 @@ class TokenIndex:
         self._splits: dict[int, Split | None] = {}
         self._lock = threading.Lock()
         self.split(_JSON_STOPS)
+
+    def well_formed(self, cut: bytes) -> Flags:
+        """The tokens that keep the output UTF-8, after a character cut short or a whole one. A new array."""
+        if not cut:
+            return (self._lengths <= self.longest) & (self.first_bytes != 0)
+        found: Flags = self.first_bytes >> 6 == 2
+        for token in np.flatnonzero(found).tolist():
+            found[token] = utf8.characters(cut + self.tokens[token]) > 0
+        return found
 
     def split(self, stops: int) -> Split | None:
         """A split at these stops, and perhaps more. None if too many tokens hold one for it to pay."""
@@ -91,15 +98,6 @@ def _holders(text: NDArray[np.uint8], owners: Indexes) -> list[NDArray[np.int32]
     """For each byte, the tokens that hold it."""
     by_byte = owners[text.argsort(kind="stable")].astype(np.int32)
     return np.split(by_byte, np.bincount(text, minlength=256).cumsum())
-
-
-def _characters(token: bytes) -> int:
-    """How many characters a token begins, the last perhaps cut short. 0 if no UTF-8 text begins so."""
-    try:
-        return len(token.decode())
-    except UnicodeDecodeError as error:
-        is_cut = re.fullmatch(_CUT_CHARACTER, token[error.start :])
-        return len(token[: error.start].decode()) + 1 if is_cut else 0
 
 
 _indexes: WeakKeyDictionary[Vocabulary, TokenIndex] = WeakKeyDictionary()

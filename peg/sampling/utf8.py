@@ -1,0 +1,25 @@
+"""UTF-8 that is cut into tokens, perhaps inside a character."""
+
+import re
+
+_CUT_CHARACTER = rb"""(?x) [\xC2-\xF4] | \xE0[\xA0-\xBF] | [\xE1-\xEC\xEE\xEF][\x80-\xBF] | \xED[\x80-\x9F]
+    | (?: \xF0[\x90-\xBF] | [\xF1-\xF3][\x80-\xBF] | \xF4[\x80-\x8F] ) [\x80-\xBF]?"""
+_LEADS_THAT_RESTRICT = (b"\xe0", b"\xed", b"\xf0", b"\xf4")
+_PLAIN_LEADS = {1: b"\xc2", 2: b"\xe1", 3: b"\xf1"}
+
+
+def characters(piece: bytes) -> int:
+    """How many characters the bytes begin, the last perhaps cut short. 0 if no text begins so."""
+    try:
+        return len(piece.decode())
+    except UnicodeDecodeError as error:
+        is_cut = re.fullmatch(_CUT_CHARACTER, piece[error.start :])
+        return len(piece[: error.start].decode()) + 1 if is_cut else 0
+
+
+def cut_end(piece: bytes) -> bytes:
+    """One byte that can be completed in the same ways as the last character. Empty if that is whole."""
+    cut = piece[len(piece.decode(errors="ignore").encode()) :]
+    if not cut or cut in _LEADS_THAT_RESTRICT:
+        return cut
+    return _PLAIN_LEADS[2 + (cut[0] >= 0xE0) + (cut[0] >= 0xF0) - len(cut)]
