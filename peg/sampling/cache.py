@@ -133,7 +133,7 @@ class Cache:
         if self._lock.acquire(blocking=False):
             try:
                 self._start_afresh()
-                self.charged = 0
+                self.charged = self.nbytes
             finally:
                 self._lock.release()
 

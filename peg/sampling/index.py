@@ -56,9 +56,10 @@ class TokenIndex:
 
     def well_formed(self, cut: bytes) -> Flags:
         """The tokens that keep the output UTF-8, after a character cut short or a whole one. A new array."""
+        found: Flags = self.first_bytes != 0
         if not cut:
-            return (self._lengths <= self.longest) & (self.first_bytes != 0)
-        found: Flags = self.first_bytes >> 6 == 2
+            return found & (self._lengths <= self.longest)
+        found &= self.first_bytes >> 6 == 2
         for token in np.flatnonzero(found).tolist():
             found[token] = utf8.characters(cut + self.tokens[token]) > 0
         return found
