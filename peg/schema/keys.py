@@ -6,7 +6,7 @@ and the time, which matters because every open object needs it.
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from functools import cache
+from functools import cache, lru_cache
 
 from attrs import frozen
 
@@ -69,8 +69,8 @@ def bare_key_except(rules: RuleSet, keys: Collection[str], forbidden: str, hint:
     ending = rules.add("key-end", seq(repeat(Chars(inner), 0, room - 2), Chars(outer))) if room > 1 else NEVER
 
     def leave(prefix: str, taken: str, is_key: bool) -> Expr:
-        first, last = (charset.difference(chars, charset.of(taken)) for chars in (inner, outer))
-        longer = alt(one_of(last), seq(one_of(first if prefix else last), ending)) if room else NEVER
+        first = _one_but(inner if prefix else outer, taken)
+        longer = alt(_one_but(outer, taken), seq(first, ending)) if room else NEVER
         stops = EMPTY if prefix[-1:].strip() and not is_key else NEVER
         return alt(rules.add(f"key-not-{taken}", longer), stops)
 
@@ -93,7 +93,7 @@ def quoted_key_except(rules: RuleSet, keys: Collection[str], quote: Quote, hint:
     unusual = rules.add("key-unusual", seq(speller(charset.complement(usual)), ending))
 
     def departure(taken: str, is_key: bool) -> Expr:
-        other = seq(one_of(charset.difference(usual, charset.of(taken))), ending)
+        other = seq(_one_but(usual, taken), ending)
         name = f"key-{'longer-' if is_key else ''}not-{taken}" if taken else "key-longer"
         return rules.add(name, alt(other, unusual, NEVER if is_key else quote.close))
 
@@ -101,6 +101,11 @@ def quoted_key_except(rules: RuleSet, keys: Collection[str], quote: Quote, hint:
         return rules.shared((quote.close, quote.escapes, taken, is_key), lambda: departure(taken, is_key))
 
     return rules.add(hint, seq(quote.open, _prefix_tree(rules, keys, "", leave, hint)))
+
+
+@lru_cache(CACHED)
+def _one_but(chars: CharSet, taken: str) -> Expr:
+    return one_of(charset.difference(chars, charset.of(taken)))
 
 
 def _rest_of_string(speller: Speller) -> Expr:
