@@ -10,16 +10,16 @@ from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import closing
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from attrs import define, field, frozen
 
 import peg
-from chat_formats import ChatFormat, ChatParser, Message, Status
+from chat_formats import ChatParser, Message, Status
+from chat_formats.adapters.openai import damage
 from chat_formats.cli import files, sources
-from chat_formats.cli.output import damage, json_line, note, write
+from chat_formats.cli.output import json_line, note, write
 from chat_formats.cli.progress import Progress
 
 _INVALID = "invalid"
@@ -46,7 +46,9 @@ class Results:
 class Job:
     """How to read each line."""
 
-    source: sources.Source | ChatParser
+    usual_parser: ChatParser
+    source: sources.Source | None
+    """It gives the parser for a line with a request of its own. A document has none."""
     reply_keys: tuple[str, ...]
     id_seed: str | None
     truncated: bool
@@ -81,34 +83,19 @@ class Job:
             keys = " or ".join(map(repr, self.reply_keys))
             raise peg.Error(f"expected a string, or an object with one under {keys} (--field names the key)")
         own_request = sources.request_fields(row)
-        return (self.parser(own_request) if own_request else self._usual_parser).parse(
+        parser = self.source.parser(**own_request) if self.source and own_request else self.usual_parser
+        return parser.parse(
             reply,
             id_seed=None if self.id_seed is None else f"{self.id_seed} {number}",
             truncated=self.truncated or row.get("truncated") is True or row.get("finish_reason") == "length",
         )
 
-    def parser(self, own_request: dict[str, Any]) -> ChatParser:
-        if isinstance(self.source, ChatParser):
-            return self.source
-        return self._format.parser(**self.source.request | own_request)
-
-    @cached_property
-    def _usual_parser(self) -> ChatParser:
-        return self.parser({})
-
-    @cached_property
-    def _format(self) -> ChatFormat:
-        assert isinstance(self.source, sources.Source)
-        return self.source.load_format()
-
 
 def run(arguments: Namespace) -> int:
-    source = (
-        sources.read_source(arguments) if arguments.parser is None else sources.read_chat_parser(arguments)
-    )
+    source = sources.read_source(arguments) if arguments.parser is None else None
+    parser = source.parser() if source else sources.read_chat_parser(arguments)
     reply_keys = ("reply", "text", "output") if arguments.field is None else (arguments.field,)
-    job = Job(source, reply_keys, arguments.id_seed, arguments.truncated)
-    job.parser({})  # A wrong flag is one error, not one for each line.
+    job = Job(parser, source, reply_keys, arguments.id_seed, arguments.truncated)
     with (
         files.opened(arguments.reply) as file,
         closing(_results(job, _blocks(file), arguments.jobs)) as results,

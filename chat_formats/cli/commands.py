@@ -5,8 +5,9 @@ from argparse import Namespace
 import chat_formats
 import peg
 from chat_formats import ChatParser, Delta, Message, Status
+from chat_formats.adapters.openai import damage
 from chat_formats.cli import files, sources
-from chat_formats.cli.output import damage, json_line, note, write
+from chat_formats.cli.output import json_line, note, write
 
 
 def parse(arguments: Namespace) -> int:
@@ -79,5 +80,5 @@ def formats(arguments: Namespace) -> int:
     if arguments.template is None:
         write("".join(f"{name}\n" for name in chat_formats.names()))
     else:
-        write(sources.template_loader(arguments.template)().describe().rstrip("\n") + "\n")
+        write(sources.read_template(arguments.template).describe().rstrip("\n") + "\n")
     return 0

@@ -2,9 +2,6 @@
 
 import json
 import sys
-from typing import Any
-
-from chat_formats.messages import Message, Status
 
 PROGRAM = "peg-gbnf"
 
@@ -20,16 +17,3 @@ def note(text: str) -> None:
 
 def json_line(value: object, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent) + "\n"
-
-
-def damage(message: Message) -> dict[str, Any]:
-    """What OpenAI's message has no place for. It is empty if the reply was complete."""
-    if message.status is Status.COMPLETE:
-        return {}
-    fields = {
-        "status": message.status,
-        "error": message.error,
-        "unfinished_call": message.unfinished_call and message.unfinished_call.to_openai(),
-        "unparsed": message.unparsed,
-    }
-    return {name: value for name, value in fields.items() if value}

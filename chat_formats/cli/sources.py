@@ -1,10 +1,9 @@
 """From the command's flags and files to a parser."""
 
 from argparse import Namespace
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
@@ -15,16 +14,20 @@ from chat_formats.cli import files
 from chat_formats.cli.output import note
 from peg import serialization
 
+if TYPE_CHECKING:
+    from chat_formats.templates import TemplateFormat
+
 _REQUEST_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "prompt")
 _RESPONSE_TYPES = ("text", "json_object", "json_schema")
 
 
 @frozen
 class Source:
-    """A format with a request. It pickles, so each process of a batch can make its own parsers."""
-
-    load_format: Callable[[], ChatFormat]
+    chat_format: ChatFormat
     request: dict[str, Any]
+
+    def parser(self, **changes: Any) -> ChatParser:
+        return self.chat_format.parser(**self.request | changes)
 
 
 def request_fields(holder: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,16 +37,15 @@ def request_fields(holder: Mapping[str, Any]) -> dict[str, Any]:
 
 def read_source(arguments: Namespace) -> Source:
     if arguments.template is None:
-        return Source(partial(chat_formats.get, arguments.format), _request(arguments))
-    load = template_loader(arguments.template)
-    for warning in load().warnings:
+        return Source(chat_formats.get(arguments.format), _request(arguments))
+    derived = read_template(arguments.template)
+    for warning in derived.warnings:
         note(f"warning: {warning}")
-    return Source(load, _request(arguments))
+    return Source(derived, _request(arguments))
 
 
-def template_loader(path: str) -> Callable[[], Any]:
-    source = files.read_text(path) if path == files.STANDARD_INPUT else Path(path)
-    return partial(chat_formats.from_template, source)
+def read_template(path: str) -> "TemplateFormat":
+    return chat_formats.from_template(files.read_text(path) if path == files.STANDARD_INPUT else Path(path))
 
 
 def read_chat_parser(arguments: Namespace) -> ChatParser:
@@ -55,8 +57,7 @@ def read_chat_parser(arguments: Namespace) -> ChatParser:
 
 def read_parser(arguments: Namespace) -> ChatParser | peg.Arena:
     if arguments.parser is None:
-        source = read_source(arguments)
-        return source.load_format().parser(**source.request)
+        return read_source(arguments).parser()
     refuse_request(arguments, "--parser")
     data = files.read_bytes(arguments.parser)
     try:

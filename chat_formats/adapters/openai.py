@@ -1,0 +1,95 @@
+"""OpenAI's chat completions and chunks, as plain dicts."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from typing import Any, TypeAlias
+
+from attrs import field, frozen
+
+from chat_formats.messages import Delta, Message, Status
+from chat_formats.stream import ChatStream
+
+__all__ = ["Completion", "finish_reason"]
+
+Json: TypeAlias = dict[str, Any]
+
+
+def finish_reason(message: Message) -> str:
+    """Never `tool_calls` for a damaged reply, since a client may hold the deltas of a half-written call."""
+    if message.status is Status.TRUNCATED:
+        return "length"
+    return "tool_calls" if message.tool_calls and message.status is Status.COMPLETE else "stop"
+
+
+def damage(message: Message) -> Json:
+    """What OpenAI's message has no place for. It is empty if the reply was complete."""
+    if message.status is Status.COMPLETE:
+        return {}
+    fields = {
+        "status": message.status.value,
+        "error": message.error,
+        "unfinished_call": message.unfinished_call and message.unfinished_call.to_openai(),
+        "unparsed": message.unparsed,
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
+@frozen
+class Completion:
+    """Writes the response to one request, whole or as chunks."""
+
+    model: str
+    id: str = field(factory=lambda: f"chatcmpl-{secrets.token_hex(12)}")
+    created: int = field(factory=lambda: int(time.time()))
+
+    def whole(self, message: Message, usage: Json | None = None) -> Json:
+        return self._response("chat.completion", {"message": message.to_openai(), **_ending(message)}, usage)
+
+    def chunks(
+        self, stream: ChatStream, texts: Iterable[str], truncated: Callable[[], bool] = bool
+    ) -> Iterator[Json]:
+        """`truncated` is asked after the last text whether a limit of tokens ended the reply."""
+        yield self.first_chunk()
+        for text in texts:
+            yield from map(self.chunk, stream.feed(text))
+        yield from self._last_chunks(stream, truncated())
+
+    async def async_chunks(
+        self, stream: ChatStream, texts: AsyncIterable[str], truncated: Callable[[], bool] = bool
+    ) -> AsyncIterator[Json]:
+        yield self.first_chunk()
+        async for text in texts:
+            for delta in stream.feed(text):
+                yield self.chunk(delta)
+        for chunk in self._last_chunks(stream, truncated()):
+            yield chunk
+
+    def first_chunk(self) -> Json:
+        return self._chunk({"delta": {"role": "assistant"}, "finish_reason": None})
+
+    def chunk(self, delta: Delta) -> Json:
+        return self._chunk({"delta": delta.to_openai(), "finish_reason": None})
+
+    def last_chunk(self, message: Message, usage: Json | None = None) -> Json:
+        # A client that adds up the chunks then has `content: null` only beside calls, as in `whole`.
+        delta = {} if message.content or message.tool_calls else {"content": ""}
+        return self._chunk({"delta": delta, **_ending(message)}, usage)
+
+    def _last_chunks(self, stream: ChatStream, truncated: bool) -> Iterator[Json]:
+        yield from map(self.chunk, stream.finish(truncated))
+        yield self.last_chunk(stream.message)
+
+    def _chunk(self, choice: Json, usage: Json | None = None) -> Json:
+        return self._response("chat.completion.chunk", choice, usage)
+
+    def _response(self, kind: str, choice: Json, usage: Json | None) -> Json:
+        response = {"id": self.id, "object": kind, "created": self.created, "model": self.model}
+        choices = [{"index": 0, "logprobs": None, **choice}]
+        return {**response, "choices": choices, **({"usage": usage} if usage else {})}
+
+
+def _ending(message: Message) -> Json:
+    return {"finish_reason": finish_reason(message), **damage(message)}
