@@ -207,20 +207,23 @@ class _Checker:
             self._delimiter_size(node.child, 0)
 
     def _delimiter_size(self, index: int, above: int) -> int:
-        """Nodes of a delimiter with its rules written out, as one regular expression holds them."""
+        """Nodes of a delimiter with its rules and counts written out, as one regular expression runs them."""
         if (index, above) in self._delimiter_sizes:
             return self._delimiter_sizes[index, above]
         node = self._definition.nodes[index]
         if isinstance(node, (n.Until, n.Start)):
             raise self._error(index, "uses until, rest or start inside a delimiter")
-        if isinstance(node, n.Repetition) and node.max_count != 1 and unwind(self._empty(node.child)):
-            raise self._error(index, "has a loop over something that can be empty inside a delimiter")
+        times = 1
+        if isinstance(node, n.Repetition) and node.max_count != 1:
+            if unwind(self._empty(node.child)):
+                raise self._error(index, "has a loop over something that can be empty inside a delimiter")
+            times = node.min_count + 1  # Where input runs out, a loop tries once more than it must.
         if above > limits.DELIMITER_NESTING:
             fault = "is part of a delimiter that is recursive or nested too deeply"
             raise self._limit(index, fault, limits.DELIMITER_NESTING)
         size = 1
         for child in self._definition.inside(index):
-            size += self._delimiter_size(child, above + 1)
+            size += times * self._delimiter_size(child, above + 1)
             if size > limits.DELIMITER_NODES:
                 raise self._limit(index, "is part of a delimiter with too many nodes", limits.DELIMITER_NODES)
         self._delimiter_sizes[index, above] = size

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from peg import automata
+from peg import automata, limits
 from peg import expressions as x
 from peg import nodes as n
 from peg.automata import ANYTHING, Dfa
@@ -27,6 +27,9 @@ from peg.schema.kinds import argument_types
 from peg.stand_ins import StandIns
 from peg.terminals import with_terminals
 from peg.triggers import trigger_rules, triggers_of
+
+_LITERAL_LOOKAHEAD = limits.AUTOMATON_STATES
+"""How far into the literals after free text its delimiter is looked for. No automaton could spell more."""
 
 
 class _Item(NamedTuple):
@@ -183,6 +186,9 @@ class _Emitter:
     def _search(self, node: n.Until, hint: str, items: deque[_Item], allowed: Dfa) -> x.Expr:
         """Free text. A delimiter that follows it joins its automaton, so that none can begin earlier."""
         delimiter = self._regular.delimiter(node)
+        if delimiter.accepts(""):
+            delimiter &= automata.of_length(1, None)
+            self._rules.warn(f"{hint}: GBNF cannot end free text where a delimiter matches without consuming")
         self._copy_trigger_rule(items)
         text, left = self._take_literals(delimiter, items)
         if text:
@@ -208,13 +214,13 @@ class _Emitter:
         texts: list[str] = []
         while len(texts) < len(items) and isinstance(node := self._nodes[items[len(texts)].node], n.Literal):
             texts.append(node.literal)
-        text, holds = "".join(texts), automata.containing(delimiter).accepts
+        text, holds = "".join(texts)[:_LITERAL_LOOKAHEAD], automata.containing(delimiter).accepts
         if not text or not holds(text):
             return "", ""
         for _ in texts:
             items.popleft()
         end = bisect_left(range(len(text) + 1), True, 1, key=lambda size: holds(text[:size]))
-        return text[:end], text[end:]
+        return text[:end], "".join(texts)[end:]
 
     def _take_delimiter(self, node: n.Until, delimiter: Dfa, items: deque[_Item]) -> bool:
         """If what comes next matches just what the delimiter matches, remove it."""

@@ -15,7 +15,7 @@ from peg.grammar import Trigger
 from peg.regular import SPACE, Regular, terminal
 from peg.stand_ins import StandIns
 
-TRIGGER_SIZE = 500_000
+TRIGGER_SIZE = 200_000
 """Characters, classes and groups in all the triggers of one rule."""
 
 _LONGEST_PATH = 2_000
