@@ -61,7 +61,8 @@ class ArgumentReader(ABC):
         m, spelling = self._m, self._spelling
         if has_tag(spelling.before_key) and not spelling.before_key.endswith("<"):
             return m.loose(spelling.before_key)
-        return m.loose(spelling.before_key) + self._short_key() + m.gap + m.loose(spelling.before_value)
+        opener = m.loose(spelling.before_key) + m.gap if spelling.before_key.strip() else self._p.eps()
+        return opener + self._short_key() + m.gap + m.loose(spelling.before_value)
 
     def _short_key(self) -> Parser:
         m, spelling = self._m, self._spelling
@@ -122,9 +123,12 @@ class TaggedArguments(ArgumentReader):
         opening, keyed, rest = after.partition(KEY)
         close = m.loose(opening) + self._short_key() + m.loose(rest) if keyed else m.loose(after)
         onward = m.gap + p.choice(self._next, self._end, p.end())
+        if not after.strip():  # Only a line break ends the value, so it cannot be left out.
+            close, padding = p.literal(after[:1]) | p.peek(p.end()), ""
         padded = p.optional(padding) + close if padding else close
         string = p.tool_arg_string(p.until(padded + onward)) + padded
-        typed = [m.space + p.tool_arg_value(p.choice(*options)) + m.space + close + p.peek(onward)]
+        closed = m.space + close if after.strip() else close
+        typed = [m.space + p.tool_arg_value(p.choice(*options)) + closed + p.peek(onward)]
         return self._opened(before) + p.choice(*(typed if options else []), string)
 
     @property
@@ -167,7 +171,7 @@ class KeywordArguments(ArgumentReader):
         """`beyond` is what may follow `end`."""
         assert dialect.arguments
         super().__init__(markers, values, dialect.arguments, end)
-        self._quotes = [quote.close for quote in dialect.quotes if quote.escapes != "none"]
+        self._quotes = dialect.quotes
         self._beyond = beyond
 
     @property
@@ -178,15 +182,42 @@ class KeywordArguments(ArgumentReader):
         return self._values.string | super()._key()
 
     def _after_key(self, kinds: Kinds) -> Parser:
-        p, m, spelling, values = self._p, self._m, self._spelling, self._values
-        close, separator = m.loose(spelling.after_value) + m.gap, m.loose(spelling.separator) + m.gap
-        # Templates leave quotes inside strings unescaped, so one ends a string only where the call goes on.
+        p, m, spelling = self._p, self._m, self._spelling
+        close, separator = (
+            m.loose(text) + m.gap if text.strip() else p.eps()
+            for text in (spelling.after_value, spelling.separator)
+        )
         last = (separator | p.eps()) + self._end + m.gap + self._beyond
-        ends = m.gap + close + (separator + self.first() | last)
-        quotes = ("'", '"') if self._quotes else ()
-        strings = [p.peek(quote) + p.cut() + values.quoted(quote, ends) for quote in quotes]
-        options = [p.tool_arg_value(p.choice(*strings, values.value))]
-        if spelling.quoted and kinds != EVERYTHING and (inner := self._other_than_string(kinds)):
-            typed = p.tool_arg_value(p.choice(*inner))
-            options[:0] = [p.sequence(quote, typed, quote, p.peek(ends)) for quote in quotes]
-        return m.gap + m.loose(spelling.before_value) + p.cut() + m.space + p.choice(*options) + m.gap + close
+        value = p.choice(*self._readings(kinds, close + (separator + self.first() | last)))
+        return m.gap + m.loose(spelling.before_value) + p.cut() + value + m.gap + close
+
+    def _readings(self, kinds: Kinds, ends: Parser) -> list[Parser]:
+        """`ends` matches where the call goes on after a value."""
+        p, space = self._p, self._m.space
+        return [space + p.tool_arg_value(p.choice(*self._quoted(kinds, ends), self._values.value))]
+
+    def _quoted(self, kinds: Kinds, ends: Parser) -> list[Parser]:
+        """Templates leave quotes inside strings unescaped, so one ends a string only before `ends`."""
+        p, m, ends = self._p, self._m, self._m.gap + ends
+        options = []
+        if self._spelling.quoted and kinds != EVERYTHING and (inner := self._other_than_string(kinds)):
+            for quote in self._quotes:
+                opener, closer = (p.as_nothing(m.exact(text)) for text in (quote.open, quote.close))
+                options.append(opener + p.choice(*inner) + closer + p.peek(ends))
+        if any(quote.escapes != "none" for quote in self._quotes):
+            options += [p.peek(quote) + p.cut() + self._values.quoted(quote, ends) for quote in "'\""]
+        return options
+
+
+class BareArguments(KeywordArguments):
+    """A value that is not quoted and is of no other type is a string, up to where the call goes on."""
+
+    @property
+    def is_typed(self) -> bool:
+        return True
+
+    def _readings(self, kinds: Kinds, ends: Parser) -> list[Parser]:
+        p, m = self._p, self._m
+        typed = [option + p.peek(m.gap + ends) for option in self._other_than_string(kinds)]
+        value = m.space + p.tool_arg_value(p.choice(*self._quoted(kinds, ends), *typed))
+        return [value, p.tool_arg_string(p.until(ends)) + p.peek(ends)]

@@ -12,7 +12,7 @@ from chat_formats.builder import ChatBuilder
 from chat_formats.errors import RequestError
 from chat_formats.ids import style_parts
 from chat_formats.request import Request, Tool
-from chat_formats.syntax.arguments import KeywordArguments, TaggedArguments, WrappedArguments
+from chat_formats.syntax.arguments import BareArguments, KeywordArguments, TaggedArguments, WrappedArguments
 from chat_formats.syntax.descriptions import ARGUMENTS, ID, INDEX, NAME, Calls, JsonCall, NamedCall, Piece
 from chat_formats.syntax.markers import NOT_IN_NAME, Markers, decisive, has_tag, lead, words
 from chat_formats.syntax.values import Values
@@ -65,6 +65,11 @@ class CallReader(ABC):
             self._opened(self.calls.openers) + self._head()
         )
 
+    @property
+    def announcement(self) -> Parser:
+        """A beginning of the header, after which no free text can go on safely."""
+        return self.header
+
     @cached_property
     def section(self) -> Parser:
         """Calls in a row, with the whitespace before them."""
@@ -103,6 +108,11 @@ class JsonCallReader(CallReader):
     def _spelling(self) -> JsonCall:
         assert isinstance(self.calls.call, JsonCall)
         return self.calls.call
+
+    @property
+    def announcement(self) -> Parser:
+        """A name in quotes could take in whatever follows the text."""
+        return self._opened(self.calls.openers) + "{"
 
     def _key(self, *keys: str | None) -> Parser:
         quoted = [json.dumps(key, ensure_ascii=False) for key in dict.fromkeys(keys) if key is not None]
@@ -270,6 +280,11 @@ class NamedCallReader(CallReader):
     def _end(self) -> Parser:
         """What follows the last argument in a list of them."""
         own = self._m.loose(decisive(self._closer)) if self._closer else self._p.end()
+        if not (self._spelling.tail + self.calls.close).strip():  # Only what comes next ends such a call.
+            onward = [self.calls.separator + "".join(self.calls.openers[1:]), *self._request.stop]
+            return self._p.choice(
+                own, *(self._m.ahead(self._m.loose(text)) for text in onward if text.strip())
+            )
         listed = self._spelling.arguments.arguments
         if listed and listed.raw and has_tag(self.calls.close) and self._closer != self.calls.close:
             return own | self._m.ahead(self._m.loose(decisive(self.calls.close)))
@@ -295,7 +310,8 @@ class NamedCallReader(CallReader):
         another = m.loose(calls.separator) + m.gap + self._opened(calls.openers[1:]) + self._any_name
         another += m.loose("".join(piece for piece in self._pieces[1:2] if isinstance(piece, str)))
         beyond = p.choice(*map(m.loose, [*closers, *self._request.stop]), another, p.end())
-        return KeywordArguments(m, self._values, dialect, self._end, beyond)
+        kind = BareArguments if self._spelling.bare_strings else KeywordArguments
+        return kind(m, self._values, dialect, self._end, beyond)
 
     @property
     def _after_head(self) -> Parser:

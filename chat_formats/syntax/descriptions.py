@@ -39,6 +39,8 @@ class Reasoning:
     close: str
     calls_end_it: bool = False
     """The template leaves out `close` before calls. The parser allows that in any case."""
+    lone_close: bool = False
+    """A reply without reasoning may begin with `close`."""
 
 
 @frozen
@@ -53,8 +55,8 @@ class Content:
     """The template writes content after the calls. The parser allows that in any case."""
     indent: str = ""
     """Spaces that stand before content, where it has no `open`."""
-    aside: str = ""
-    """What stands in place of `open` when calls follow."""
+    aside: str | None = None
+    """What stands in place of `open` when calls follow, if that differs."""
     turn_close: str = ""
     """What may stand at the end of any reply, before the turn's end."""
 
@@ -108,6 +110,8 @@ class NamedCall:
     """Slots and texts after `tail`, where the name comes again or the id comes last."""
     empty: str | None = None
     """All from the head's last slot through `tail`, where a call without arguments is spaced otherwise."""
+    bare_strings: bool = False
+    """Among `key=value` arguments, a string may also stand without quotes."""
     wrappings: tuple[Wrapping, ...] = ()
     """They take the place of the texts in `arguments`, where those cannot tell all the differences."""
 
@@ -133,6 +137,8 @@ class Calls:
     section_close: str = ""
     parallel: bool = True
     """Whether the model may write several calls."""
+    sorts_arguments: bool = False
+    """The outermost keys come sorted, ignoring case. A dialect can only say so of all keys."""
     parse_only: bool = False
     """A spelling that is read, but that the grammar does not offer."""
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
-
-from attrs import evolve
+from typing import TYPE_CHECKING
 
 from chat_formats.builder import ChatBuilder
 from chat_formats.errors import RequestError
@@ -16,7 +14,6 @@ from chat_formats.syntax.descriptions import (
     ARGUMENTS,
     ID,
     INDEX,
-    KEY,
     NAME,
     Calls,
     JsonCall,
@@ -26,15 +23,11 @@ from chat_formats.syntax.descriptions import (
 )
 from chat_formats.syntax.markers import Markers, decisive, has_tag, is_token, words
 from chat_formats.syntax.reading import FENCE, ReplyReader
+from chat_formats.syntax.written_arguments import argument_list, needs_no_arguments
 from peg import Parser
-from peg.schema.kinds import Kinds, argument_types
 
 if TYPE_CHECKING:
     from chat_formats.syntax.reply import Syntax
-
-_PLAIN_KEYWORDS = frozenset(
-    ("type", "properties", "required", "additionalProperties", "title", "description", "$defs", "$schema")
-)
 
 
 class ReplyWriter:
@@ -60,6 +53,8 @@ class ReplyWriter:
             thoughts += [free + section for calls, section in self._sections if calls.is_marked]
         if start.in_reasoning:
             return p.choice(*thoughts)
+        if reasoning.lone_close:
+            answer |= self._padding + m.exact(reasoning.close.strip()) + answer
         return self._padding + m.exact(reasoning.open.strip()) + p.choice(*thoughts) | answer
 
     def _budget(self, reasoning: Reasoning | None) -> Parser | None:
@@ -93,7 +88,7 @@ class ReplyWriter:
                 word for text in head if isinstance(text, str) for word in words(text) if is_token(word)
             ]
             if calls.is_marked:
-                starts += [self._m.loose(text) for text in calls.leads or tokens[:1]] or [reader.header]
+                starts += [self._m.loose(text) for text in calls.leads or tokens] or [reader.announcement]
         return starts
 
     def _free_content(self) -> Parser:
@@ -112,10 +107,11 @@ class ReplyWriter:
             opener = reasoning.open.strip()
             excluded += [m.loose(opener), p.literal(opener)]
         not_first = []
-        if not content.open and not self._request.start.in_content:
+        if (not content.open or content.aside == "") and not self._request.start.in_content:
             not_first = [reader.header for reader in self._reader.readers if not reader.calls.is_marked]
             if reasoning and self._request.start is Start.REPLY:
                 not_first.append(m.loose(reasoning.open))
+                not_first += [m.loose(reasoning.close)] * reasoning.lone_close
         free = p.content(p.until_one_of(excluded))
         return p.negate(m.space + p.choice(*not_first)) + free if not_first else free
 
@@ -126,6 +122,8 @@ class ReplyWriter:
             if content.open and not request.start.in_content
             else p.eps()
         )
+        if content.aside == "":
+            opener = p.optional(opener)
         aside = self._padding + m.exact(content.aside.lstrip()) if content.aside else opener
         close = m.exact(content.close)
         may_write = not request.must_call and request.answer_schema is None
@@ -134,7 +132,7 @@ class ReplyWriter:
             answers.append(opener + (self._free_content() if may_write else self._json_answer()) + close)
         for place, (calls, section) in enumerate(self._sections):
             follows = content.before_calls is not None and (calls.is_marked or bool(content.before_calls))
-            joined = section
+            joined = self._padding + section if content.close and calls.is_marked else section
             if content.before_calls:
                 gap = self._padding if has_tag(content.before_calls) else p.eps()
                 joined = m.exact(content.before_calls) + gap + section
@@ -148,7 +146,7 @@ class ReplyWriter:
             if content.after_calls and may_write and not request.start.in_content:
                 answers.append(self._padding + section + opener + self._free_content() + close)
             if not request.start.in_content and not (
-                follows and may_write and not content.open + content.aside
+                follows and may_write and not (content.open or content.aside)
             ):
                 answers.append(self._padding + section if calls.is_marked else section)
             elif follows and not may_write:
@@ -192,18 +190,6 @@ def _closing(m: Markers, text: str, optional: bool = False) -> Parser:
     return (m.p.optional(marker) if optional else marker) + m.p.optional(space or "\n")
 
 
-def _is_plain(schema: dict[str, Any]) -> bool:
-    """Whether each of a tool's arguments is declared, and has nothing to do with the others."""
-    properties, required = schema.get("properties", {}), schema.get("required", [])
-    return (
-        schema.keys() <= _PLAIN_KEYWORDS
-        and not schema.get("additionalProperties")
-        and isinstance(properties, dict)
-        and isinstance(required, list)
-        and all(isinstance(key, str) and key in properties for key in required)
-    )
-
-
 class CallWriter:
     """A cut marks the end of the lazy grammar's trigger: after the first tag, or else after the name."""
 
@@ -242,7 +228,10 @@ class CallWriter:
         )
 
     def _call(self, tool: Tool) -> Parser:
-        call = self._calls.call
+        call, properties = self._calls.call, tool.parameters.get("properties")
+        if self._calls.sorts_arguments and isinstance(properties, dict):
+            properties = {key: properties[key] for key in sorted(properties, key=str.lower)}
+            tool = Tool(tool.name, {**tool.parameters, "properties": properties})
         return self._json_call(call, tool) if isinstance(call, JsonCall) else self._named_call(call, tool)
 
     def _named_call(self, call: NamedCall, tool: Tool) -> Parser:
@@ -253,34 +242,11 @@ class CallWriter:
             return p.sequence(*(self._m.exact(it) if isinstance(it, str) else slots[it] for it in pieces))
 
         head = call.head[1:] if call.prefix else call.head
-        if call.wrappings and _is_plain(tool.parameters):
-            arguments = self._wrapped(call, tool)
-        else:
-            arguments = p.schema(p.eps(), tool.parameters, name=tool.name, dialect=call.arguments)
+        arguments = argument_list(self._m, self._calls, tool)
         whole = written(*head) + p.cut() + arguments + written(call.tail)
-        if call.empty is not None and _is_plain(tool.parameters) and not tool.parameters.get("required"):
+        if call.empty is not None and needs_no_arguments(tool):
             whole |= written(*(head[:-1] if isinstance(head[-1], str) else head), call.empty) + p.cut()
         return whole + written(*call.trailer)
-
-    def _wrapped(self, call: NamedCall, tool: Tool) -> Parser:
-        """The arguments in the schema's order, each from a schema of its own in each wrapping that fits."""
-        p, schema, style = self._p, tool.parameters, call.arguments.arguments
-        assert style
-        arguments = []
-        for key, kinds in argument_types(schema).declared.items():
-            spellings = []
-            for wrapping in call.wrappings:
-                if (kinds & Kinds(frozenset(wrapping.kinds))) == Kinds():
-                    continue
-                value = {"allOf": [schema["properties"][key], {"type": wrapping.kinds}]}
-                alone = {**schema, "properties": {key: value}, "required": [key]}
-                after = wrapping.after.replace(KEY, key)
-                its = evolve(style, before_value=wrapping.before, before_string=None, after_value=after)
-                dialect = evolve(call.arguments, arguments=its)
-                spellings.append(p.schema(p.eps(), alone, name=f"{tool.name}-{key}", dialect=dialect))
-            argument = p.choice(*spellings) + p.optional(self._m.exact(style.separator))
-            arguments.append(argument if key in schema.get("required", ()) else p.optional(argument))
-        return p.sequence(*arguments)
 
     def _json_call(self, call: JsonCall, tool: Tool) -> Parser:
         p, space = self._p, self._p.space()

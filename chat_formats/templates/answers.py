@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from attrs import evolve
 
-from chat_formats.syntax import Calls, Content
+from chat_formats.syntax import PYTHON, Calls, Content
+from chat_formats.templates.arguments import Written
 from chat_formats.templates.calls import find_calls
-from chat_formats.templates.inputs import id_style
-from chat_formats.templates.probes import CALL, CALLS, IDS, NAMES, SAYS, TEXT, VALUES, Call, Probe
+from chat_formats.templates.inputs import id_style, prints_python
+from chat_formats.templates.probes import CALL, CALLS, IDS, NAMES, OTHER_CALL, SAYS, TEXT, VALUES, Call, Probe
 from chat_formats.templates.replies import Replies
 from chat_formats.templates.syntax import DerivedSyntax
 from chat_formats.templates.texts import after, common_suffix, squeezed, without_prefix, without_suffix
@@ -22,8 +23,8 @@ def find_syntax(replies: Replies) -> DerivedSyntax:
         return syntax
     opener, has_text, rest = replies.attempt(Probe(content=TEXT, calls=(CALL,))).partition(TEXT)
     before_calls = bool(has_text) and VALUES[0] in rest
-    if before_calls and opener.strip() and squeezed(opener) != squeezed(content.open):
-        content = evolve(content, aside=opener.lstrip("\n"))
+    if before_calls and squeezed(opener) != squeezed(content.open):
+        content = evolve(content, aside=opener.lstrip("\n") if opener.strip() else "")
 
     def written(*calls: Call) -> str:
         return _only_calls(replies.attempt(Probe(calls=calls)), content)
@@ -32,11 +33,31 @@ def find_syntax(replies: Replies) -> DerivedSyntax:
     if (found := find_calls(written)) is None:
         return syntax
     calls, style = found
+    if prints_python(replies.prober):
+        calls = _with_python(calls)
     if before_calls:
         calls, content = _joined(calls, content, without_prefix(rest, content.close), written(CALL))
     else:
         content = evolve(content, before_calls=None if content.open else "", after_calls=VALUES[0] in opener)
-    return evolve(syntax, calls=(calls,), content=content, id_style=style or syntax.id_style)
+    return evolve(
+        syntax, calls=_with_longer_close(calls, written), content=content, id_style=style or syntax.id_style
+    )
+
+
+def _with_python(calls: Calls) -> Calls:
+    dialect = calls.call.arguments
+    if dialect.arguments:
+        return calls
+    return evolve(calls, call=evolve(calls.call, arguments=evolve(PYTHON, sorted_keys=dialect.sorted_keys)))
+
+
+def _with_longer_close(calls: Calls, written: Written) -> tuple[Calls, ...]:
+    """Some templates close the section only if it has several calls."""
+    one, two = (written(*some).rpartition(VALUES[1])[2] for some in ([CALL], [CALL, OTHER_CALL]))
+    extra = two.removeprefix(one)
+    if not calls.parallel or extra == two or not extra.strip():
+        return (calls,)
+    return evolve(calls, section_close=calls.section_close + extra), calls
 
 
 def _content(reply: str, one_call: str) -> Content:

@@ -65,8 +65,14 @@ def find_arguments(one: str, written: Written) -> tuple[NamedCall, int, int] | N
         quoted=quoted,
     )
     call = NamedCall((), evolve(_dialect(written, quote), arguments=style))
-    end = len(one) - len(ending.removeprefix(after_value))
-    return call if quote else _wrapped(call, style, strings, written), len(head) - len(before_key), end
+    end = len(one) - len(ending.removeprefix(after_value).replace(KEY, KEYS[1]))
+    if style.raw and not after_value and not before_key:
+        # Nothing ends a raw value here, so the model is left free to quote it as Python does.
+        style = evolve(style, raw=False)
+        call = NamedCall((), evolve(PYTHON, arguments=style), bare_strings=True)
+    elif style.raw and not after_value:
+        return None
+    return _wrapped(call, style, strings, written) if style.raw else call, len(head) - len(before_key), end
 
 
 def _around(text: str, value: str) -> Around | None:
@@ -104,7 +110,6 @@ def _not_in_key(before_key: str, before_value: str) -> str:
 
 
 def _dialect(written: Written, quote: Quote | None) -> Dialect:
-    backwards = written(Call(NAMES[0], {KEYS[1]: VALUES[1], KEYS[0]: VALUES[0]}))
     nested = _first_is(written, {"zq": [VALUES[0]]}) + _first_is(written, [VALUES[0]])
     constants = _first_is(written, True) + _first_is(written, None) + _first_is(written, [True])
     dialect = PYTHON if "True" in constants or "None" in constants else JSON
@@ -119,7 +124,6 @@ def _dialect(written: Written, quote: Quote | None) -> Dialect:
         dialect,
         quotes=quotes,
         bare_keys=re.search(r"\{\s*zq\s*:", nested) is not None,
-        sorted_keys=backwards.find(KEYS[0]) < backwards.find(KEYS[1]),
     )
 
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from attrs import evolve, frozen
 
-from chat_formats.syntax import ARGUMENTS, ID, JSON, NAME, PYTHON, Calls, Dialect, JsonCall, NamedCall
+from chat_formats.syntax import ARGUMENTS, ID, NAME, Calls, JsonCall, NamedCall
 from chat_formats.syntax.descriptions import INDEX, Piece
 from chat_formats.syntax.markers import has_tag, is_token, split
 from chat_formats.templates.arguments import Written, find_arguments
@@ -41,10 +41,10 @@ def find_calls(written: Written) -> tuple[Calls, str | None] | None:
     """The syntax, and the style of ids if the syntax dictates one."""
     one, two = written(CALL), written(CALL, OTHER_CALL)
     counts = _counts(one, two)
-    spelling = _as_object(one, counts, written) or _as_named(one, counts, written)
+    spelling = _as_object(one, counts) or _as_named(one, counts, written)
     if spelling is None:
         return None
-    calls = _placed(spelling, _between(spelling, one, two))
+    calls = _with_key_order(_placed(spelling, _between(spelling, one, two)), written)
     if isinstance(calls.call, NamedCall):
         calls = evolve(calls, call=_with_empty(calls, calls.call, written(Call(NAMES[0], {}))))
     return calls, spelling.id_style
@@ -77,14 +77,19 @@ def _literal(text: str) -> object:
     return None
 
 
-def _dialect(written: Written) -> Dialect:
-    """Of arguments that are one object."""
-    backwards = written(Call(NAMES[0], dict(reversed(CALL.arguments.items()))))
-    dialect = PYTHON if f"'{KEYS[0]}'" in backwards else JSON
-    return evolve(dialect, sorted_keys=backwards.find(KEYS[0]) < backwards.find(KEYS[1]))
+def _with_key_order(calls: Calls, written: Written) -> Calls:
+    def is_sorted(text: str) -> bool:
+        return text.find(KEYS[0]) < text.find(KEYS[1])
+
+    backwards = dict(reversed(CALL.arguments.items()))
+    if not is_sorted(written(Call(NAMES[0], backwards))):
+        return calls
+    if not is_sorted(written(Call(NAMES[0], {"zq": backwards}))):
+        return evolve(calls, sorts_arguments=True)
+    return evolve(calls, call=evolve(calls.call, arguments=evolve(calls.call.arguments, sorted_keys=True)))
 
 
-def _as_object(one: str, counts: list[int], written: Written) -> Spelling | None:
+def _as_object(one: str, counts: list[int]) -> Spelling | None:
     for start, end, value in _objects(one):
         outside = one[:start] + one[end:]
         if CALL.arguments not in value.values() or _SLOT.search(outside) or f"'{NAMES[0]}'" in one:
@@ -98,14 +103,14 @@ def _as_object(one: str, counts: list[int], written: Written) -> Spelling | None
         if len(members) == len(value) and NAME in (*members, *members.values()):
             counted = [item for item in value.values() if isinstance(item, str) and _COUNT.search(item)]
             style = _COUNT.sub("{index}", counted[0]) if counts and counted else None
-            return Spelling(one[:start], JsonCall(members, _dialect(written)), one[end:], style)
+            return Spelling(one[:start], JsonCall(members), one[end:], style)
     return None
 
 
 def _as_named(one: str, counts: list[int], written: Written) -> Spelling | None:
     spans = [(start, end) for start, end, value in _objects(one) if value == CALL.arguments]
     if spans:
-        call, (start, end) = NamedCall((), _dialect(written)), spans[0]
+        call, (start, end) = NamedCall(()), spans[0]
     elif listed := find_arguments(one, written):
         call, start, end = listed
     else:

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import evolve, frozen
 
-from chat_formats.format import ChatFormat
+from chat_formats.models import MODULES
 from chat_formats.prompts import start_after
+from chat_formats.registry import get
 from chat_formats.request import Start
 from chat_formats.syntax import Syntax
 from chat_formats.templates.answers import find_syntax
@@ -56,9 +57,13 @@ def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> De
     warnings = [result for result in results if isinstance(result, str)] + [*_misreadings(syntax, tried)]
 
     headers = _headers(replies, syntax)
-    eos = tokens.get("eos_token") or _usual_eos(named, headers)
+    eos = tokens.get("eos_token") or (_usual_eos(headers) if _UNKNOWN_EOS in stop else "")
     tokens = {**probing_tokens, "eos_token": eos}
-    warnings += _lacks(prober, tokens, has_calls, _UNKNOWN_EOS in stop)
+    if _UNKNOWN_EOS in stop:
+        warnings.append(
+            f"turns end in eos_token, which was not given to from_template: it is taken as {eos!r}"
+        )
+    warnings += _lacks(prober, has_calls)
     return Derivation(
         syntax,
         named.name if named else None,
@@ -115,9 +120,10 @@ def _headers(replies: Replies, syntax: Syntax) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text for text in headers if text.strip() and _UNKNOWN_EOS not in text))
 
 
-def _usual_eos(named: ChatFormat | None, headers: Sequence[str]) -> str:
+def _usual_eos(headers: Sequence[str]) -> str:
     """A template's text does not spell its `eos_token`, but one of a known family has that family's."""
-    return named.stop[0] if named and any(header in named.turn_headers for header in headers) else ""
+    family = (named for named in map(get, MODULES) if not set(headers).isdisjoint(named.turn_headers))
+    return next((named.stop[0] for named in family if len(named.stop) == 1), "")
 
 
 def _usual_prompt(prober: Prober, tokens: Mapping[str, str]) -> str:
@@ -129,9 +135,7 @@ def _required(prober: Prober) -> list[str]:
     return [name for name, value in prober.variables.items() if value == "" and name != "bos_token"]
 
 
-def _lacks(prober: Prober, tokens: Mapping[str, str], has_calls: bool, ends_in_eos: bool) -> Iterator[str]:
-    if ends_in_eos and not tokens["eos_token"]:
-        yield "the template ends a turn with eos_token, which is not known: give it to from_template"
+def _lacks(prober: Prober, has_calls: bool) -> Iterator[str]:
     for name in _required(prober):
         yield f"the template needs the variable {name}"
     if not has_calls and "tools" in prober.template.text:

@@ -61,14 +61,21 @@ def id_style(prober: Prober) -> str:
     return DEFAULT_STYLE if fits else f"{{random:{len(IDS[0])}}}"
 
 
+def prints_python(prober: Prober) -> bool:
+    """Whether arguments that are given as an object come out as Python prints them."""
+    return _is_python(evolve(prober, shape=evolve(prober.shape, arguments=(dict,))).attempt(CALLS))
+
+
+def _is_python(written: str) -> bool:
+    return f"'{KEYS[0]}':" in written
+
+
 def _for_prompts(prober: Prober) -> Prober:
     errors = []
-    for needs_system, text_in_parts, offers_tools in product((False, True), (False, True), (True, False)):
-        shape = Shape(text_in_parts=text_in_parts)
+    for no_tools, needs_system, in_parts, needs_reasoning in product((False, True), repeat=4):
+        shape = Shape(text_in_parts=in_parts, needs_reasoning=needs_reasoning)
         try:
-            return _with_variables(
-                evolve(prober, shape=shape, needs_system=needs_system, offers_tools=offers_tools)
-            )
+            return _with_variables(evolve(prober, shape=shape, needs_system=needs_system, no_tools=no_tools))
         except TemplateError as error:
             errors.append(error)
     raise errors[0]
@@ -108,7 +115,7 @@ def _for_calls(prober: Prober) -> Prober:
         trial = evolve(prober, shape=shape, followed=followed)
         try:
             if VALUES[0] in trial.turn(CALLS):
-                return _for_results(_with_other_forms(trial))
+                return _with_other_forms(_for_results(trial))
         except TemplateError as error:
             errors.append(error)
         if "tool_calls" not in prober.template.text:
@@ -119,11 +126,13 @@ def _for_calls(prober: Prober) -> Prober:
 
 
 def _with_other_forms(prober: Prober) -> Prober:
+    continued = VALUES[0] in prober.attempt(CALLS, continued=True)  # Past turns are what a prompt holds.
+
     def written(**changes: Any) -> str:
-        return squeezed(evolve(prober, shape=evolve(prober.shape, **changes)).attempt(CALLS))
+        return squeezed(evolve(prober, shape=evolve(prober.shape, **changes)).attempt(CALLS, continued))
 
     usual, from_text, kinds = written(), written(arguments=(str,)), prober.shape.arguments
-    if f"'{KEYS[0]}':" in usual and f'{{"{KEYS[0]}":' in from_text:  # It prints an object as Python does.
+    if _is_python(usual) and f'{{"{KEYS[0]}":' in from_text:
         usual, kinds = from_text, (str,)
     elif from_text == usual and str not in kinds:
         kinds += (str,)
@@ -141,8 +150,8 @@ def _for_reasoning(prober: Prober) -> Prober:
     for variables, shape in product(({}, *switches(prober.template)[:1]), _carriers(prober)):
         trial = evolve(prober, shape=shape, variables={**prober.variables, **variables})
         for probe in (THINKS_AND_SAYS, THINKS_AND_CALLS):
-            written = trial.attempt(probe)
-            if THOUGHT in written and f"{THOUGHT}'" not in written and THOUGHT + TEXT not in written:
+            # A template that does not know a shape prints it as data, or runs the texts together.
+            if re.search(f"{THOUGHT}(?!['\"]}}|{TEXT})", trial.attempt(probe)):
                 return trial
     return prober
 

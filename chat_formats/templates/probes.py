@@ -65,7 +65,7 @@ class Prober:
     template: Template
     variables: Mapping[str, Any]
     shape: Shape = field(factory=Shape)
-    offers_tools: bool = True
+    no_tools: bool = False
     needs_system: bool = False
     id_style: str | None = None
     """The shape of the ids, if they are not to be `IDS`."""
@@ -110,7 +110,7 @@ class Prober:
     def _render(self, later: list[Json], calls: tuple[Call, ...], **variables: Any) -> str:
         system = [{"role": "system", "content": "Be brief."}] * self.needs_system
         messages = self.shape.adapt([*system, {"role": "user", "content": QUESTION}, *later])
-        tools = [call.tool() for call in calls or (CALL,)] if self.offers_tools else None
+        tools = None if self.no_tools else [call.tool() for call in calls or (CALL,)]
         given = {"messages": messages, "tools": tools, "documents": None}
         _, question, rest = self.template.render({**self.variables, **given, **variables}).rpartition(
             QUESTION

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from attrs import evolve
+
 from chat_formats.syntax import Reasoning
 from chat_formats.templates.probes import (
     CALLS,
@@ -17,6 +19,7 @@ from chat_formats.templates.probes import (
 )
 from chat_formats.templates.replies import Replies
 from chat_formats.templates.texts import (
+    after,
     closes,
     common_suffix,
     first_unit,
@@ -33,7 +36,11 @@ def find_reasoning(replies: Replies) -> Reasoning | None:
     text = replies.prober.template.text
     plain = replies.of(SAYS).partition(TEXT)[0]
     found = (_left_by_prompt(opening, plain, text) for opening in (*replies.beginning.openings, plain))
-    return _in_history(replies) or next(filter(None, found), None) or _mentioned(text)
+    reasoning = _in_history(replies) or next(filter(None, found), None) or _mentioned(text)
+    left_to_model = not all(map(str.strip, replies.beginning.openings))
+    if reasoning and left_to_model and after(plain, reasoning.close) is not None:
+        return evolve(reasoning, lone_close=True)
+    return reasoning
 
 
 def _in_history(replies: Replies) -> Reasoning | None:

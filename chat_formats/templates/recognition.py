@@ -48,8 +48,8 @@ def _candidates(derived: Syntax, plain: Trial) -> Iterator[tuple[ChatFormat, Syn
         yield named, evolve(derived, calls=syntax.calls, id_style=syntax.id_style)
 
 
-def _markers(reasoning: Reasoning | None) -> tuple[str, ...]:
-    return (reasoning.open.strip(), reasoning.close.strip()) if reasoning else ()
+def _markers(reasoning: Reasoning | None) -> tuple[object, ...]:
+    return (reasoning.open.strip(), reasoning.close.strip(), reasoning.lone_close) if reasoning else ()
 
 
 def _shows(calls: Calls, plain: Trial) -> bool:

@@ -27,10 +27,8 @@ class Replies:
 
     def _cut(self, turn: str, probe: Probe) -> str:
         reply = without_prefix(turn, self.beginning.lead_in)
-        for ending in self.endings:
-            if ending.written and reply.rstrip().endswith(ending.written.rstrip()):
-                reply = reply.rstrip().removesuffix(ending.written.rstrip())
-                break
+        cuts = [cut for ending in self.endings if (cut := ending.removed(reply)) is not None]
+        reply = min(cuts, key=len, default=reply)
         if self.reasoning is None:
             return reply
         opener, closer = self.reasoning.open, self.reasoning.close

@@ -31,6 +31,8 @@ class Shape:
     reasoning_part: tuple[str, str] | None = None
     """The type of the content part that holds reasoning, and the key of its text."""
     reasoning_in_blocks: bool = False
+    needs_reasoning: bool = False
+    """Each message of the assistant must have reasoning, if only an empty one."""
     named_results: bool = False
     """A tool's message needs the tool's name."""
 
@@ -86,9 +88,9 @@ class Shape:
 
     def _adapt_reasoning(self, message: Json, in_blocks: bool) -> None:
         reasoning, text = _reasoning(message), message.get("content") or ""
-        if reasoning is not None:
+        if reasoning is not None or self.needs_reasoning:
             for key in (*REASONING_KEYS[:2], *self.reasoning_keys):
-                message.setdefault(key, reasoning)
+                message.setdefault(key, reasoning or "")
         if not isinstance(text, str):
             return
         if in_blocks:

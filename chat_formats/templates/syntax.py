@@ -25,9 +25,9 @@ class _Reader(ReplyReader):
     @cached_property
     def turn_end(self) -> Parser:
         end: Parser = ReplyReader.turn_end.func(self)  # type: ignore[attr-defined]
-        if self._syntax.content.turn_close.startswith(" "):
-            return self._p.optional(" ") + end | " " + self._p.end()
-        return end
+        p, close = self._p, self._syntax.content.turn_close
+        padding = close.removesuffix(close.lstrip())
+        return p.optional(padding) + end | padding + p.end() if padding else end
 
     def thought(self, ends: list[Parser]) -> Parser:
         p, reasoning = self._p, self._syntax.reasoning
@@ -48,7 +48,13 @@ class _Reader(ReplyReader):
         return self._p.optional(spaces) if spaces and self._request.start is not begun else self._p.eps()
 
     def _answer(self) -> Parser:
-        m, aside = self._m, self._syntax.content.aside
+        p, m, aside = self._p, self._m, self._syntax.content.aside
         if not aside or self._request.start.in_content:
             return super()._answer()
-        return self._p.optional(m.space + m.loose(aside)) + super()._answer()
+        return p.optional(m.space + m.loose(aside)) + super()._answer()
+
+    def _reasoning(self) -> Parser:
+        m, reasoning = self._m, self._syntax.reasoning
+        if reasoning and reasoning.lone_close and self._request.start is Start.REPLY:
+            return m.space + m.loose(reasoning.close) | super()._reasoning()
+        return super()._reasoning()

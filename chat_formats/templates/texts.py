@@ -2,8 +2,8 @@
 
 import re
 
-_TAG = r"<[^<>\n]+>|\[[|/]?[A-Za-z][\w |:]*\]|◁[^▷\s]+▷"
-_LABELLED = rf"(?:{_TAG})\w+<(?=/|[^<>]*(?:sep|end|middle|message))[^<>\s]+>"
+_TAG = r"<<[^<>\n]+>>|<[^<>\n]+>|\[\|?/?[A-Za-z][\w |:]*\]|◁[^▷\s]+▷"
+_LABELLED = rf"(?:{_TAG})\w+<(?=/|[^<>]*(?:sep|end|middle|message|content))[^<>\s]+>"
 _UNIT = re.compile(rf"{_LABELLED}|{_TAG}|\w+|.", re.DOTALL)
 _OPPOSITES = (("/", ""), ("end", "begin"), ("end", "start"), ("close", "open"), ("suffix", "prefix"))
 
@@ -11,6 +11,11 @@ _OPPOSITES = (("/", ""), ("end", "begin"), ("end", "start"), ("close", "open"), 
 def units(text: str) -> list[str]:
     """Tags, words and single characters. A label between two tags, as in `<open>text<sep>`, is one tag."""
     return _UNIT.findall(text)
+
+
+def words(text: str) -> list[str]:
+    """Tags, and whatever else whitespace and tags set apart."""
+    return [word for word in re.split(rf"({_TAG})|\s+", text) if word]
 
 
 def tags(text: str) -> list[str]:
@@ -25,8 +30,12 @@ def first_unit(text: str) -> str:
     return "".join(units(text.lstrip())[:1])
 
 
+def last_unit(text: str) -> str:
+    return "".join(units(text.rstrip())[-1:])
+
+
 def names_reasoning(unit: str) -> bool:
-    return re.search("think|thought|reason", unit, re.IGNORECASE) is not None
+    return re.search("think|thought|reason|analysis", unit, re.IGNORECASE) is not None
 
 
 def closes(tag: str, text: str) -> bool:

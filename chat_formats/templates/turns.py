@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from attrs import frozen
 
-from chat_formats.syntax.markers import words
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.inputs import switches
 from chat_formats.templates.probes import (
@@ -30,9 +29,11 @@ from chat_formats.templates.texts import (
     common_prefix,
     first_unit,
     is_tag,
+    last_unit,
     names_reasoning,
     units,
     without_prefix,
+    words,
 )
 
 
@@ -60,10 +61,16 @@ def find_beginning(prober: Prober) -> Beginning:
     while any(after(turn, "".join(pieces)) is None for turn in turns):
         pieces.pop()
     lead_in = _without_reasoning("".join(pieces))
-    if lead_in == prompt and any(
-        without_prefix(turn, lead_in).lstrip().startswith(THOUGHT) for turn in turns
-    ):
-        lead_in = _without_last_unit(lead_in)  # Every reply reasons, so the prompt holds its marker.
+    plain = without_prefix(turns[0], lead_in)
+    for thought in filter(None, [after(turn, lead_in + THOUGHT) for turn in turns]):
+        if (
+            first_unit(thought) == first_unit(plain)
+            and after(plain, prompt.removeprefix(lead_in)) is not None
+        ):
+            lead_in = _without_last_unit(lead_in)  # Every reply has reasoning, so that is its marker.
+            break
+    if _has_trailer(prober):
+        unprompted = "".join(words(unprompted)[:1])
     header = _header(lead_in, unprompted)
     prompts = [prompt]
     for variables in switches(prober.template):
@@ -85,12 +92,23 @@ def _prompts(prober: Prober, turn: str) -> tuple[str, str]:
     return unprompted, prompt
 
 
+def _has_trailer(prober: Prober) -> bool:
+    """Whether the template writes something after the last turn that it does not write between two."""
+    ending, continued = _endings(prober)
+    return bool(continued) and after(continued, ending) is None
+
+
+def _endings(prober: Prober) -> tuple[str, str]:
+    """What follows content in the last turn, and in an earlier one."""
+    return prober.turn(SAYS).partition(TEXT)[2], prober.attempt(SAYS, continued=True).partition(TEXT)[2]
+
+
 def _without_last_unit(text: str) -> str:
     return "".join(units(text.rstrip())[:-1])
 
 
 def _without_reasoning(lead_in: str) -> str:
-    while names_reasoning(last := "".join(units(lead_in.rstrip())[-1:])):
+    while names_reasoning(last := last_unit(lead_in)):
         lead_in = _without_last_unit(lead_in)
         if not is_tag(last) and lead_in.endswith(">"):
             lead_in = _without_last_unit(lead_in)
@@ -98,7 +116,7 @@ def _without_reasoning(lead_in: str) -> str:
 
 
 def _header(lead_in: str, unprompted: str) -> str:
-    header = lead_in.removeprefix(common_prefix(lead_in, unprompted)).lstrip()
+    header = lead_in.lstrip().removeprefix(common_prefix(lead_in.lstrip(), unprompted.lstrip())).lstrip()
     if not header and len(words(lead_in)) > 1:  # The template writes the header unasked.
         header = without_prefix(lead_in, words(lead_in)[0]).lstrip()
     return header or lead_in
@@ -118,22 +136,33 @@ class Ending:
     written: str = ""
     """What a probe's rendering holds from there on."""
 
+    def removed(self, turn: str) -> str | None:
+        """The turn without it, if it has it. A template may go on with a further turn, for the content."""
+        if self.stop and self.written.count(self.stop) > 1:
+            first = self.written[: self.written.index(self.stop, 1)]
+            return turn.partition(first)[0] if first in turn else None
+        written = self.written.rstrip()
+        return turn.rstrip().removesuffix(written) if written and turn.rstrip().endswith(written) else None
+
 
 def ending_of_content(prober: Prober, beginning: Beginning) -> Ending:
-    opening, _, ending = without_prefix(prober.turn(SAYS), beginning.lead_in).partition(TEXT)
+    opening = without_prefix(prober.turn(SAYS), beginning.lead_in).partition(TEXT)[0]
+    ending, continued = _endings(prober)
     markers = words(beginning.cut(ending))
-    if len(markers) > 1 and markers[-1] == prober.variables["eos_token"] and markers[-2] in beginning.lead_in:
-        markers.pop()  # It ends the whole conversation.
-    if markers and not closes(markers[-1], opening):
+    if len(markers) > 1 and markers[-2] in continued:
+        is_eos = markers[-1] == prober.variables["eos_token"] and markers[-2] in beginning.lead_in
+        if is_eos or markers[-1] not in continued:
+            markers.pop()  # It ends the whole conversation.
+    if markers and not closes(last_unit(beginning.cut(ending)), opening):
         return _from(markers[-1], ending, beginning)
-    return _open_ended(prober.attempt(SAYS, continued=True).partition(TEXT)[2], ending, beginning)
+    return _open_ended(continued, ending, beginning)
 
 
 def ending_of_calls(prober: Prober, beginning: Beginning, usual: Ending) -> Ending:
     opening, _, ending = without_prefix(prober.turn(CALLS), beginning.lead_in).rpartition(VALUES[1])
     if usual.stop and usual.stop in beginning.cut(ending):
         return _from(usual.stop, ending, beginning)
-    last = "".join(words(beginning.cut(ending))[-1:])
+    last = last_unit(beginning.cut(ending))
     between = prober.attempt(Probe(calls=(CALL, OTHER_CALL))).partition(VALUES[1])[2].partition(NAMES[1])
     is_closer = closes(last, opening) or (between[1] and last in between[0])
     if usual.stop and usual.stop in usual.written and is_tag(last) and not is_closer:
@@ -142,7 +171,7 @@ def ending_of_calls(prober: Prober, beginning: Beginning, usual: Ending) -> Endi
 
 
 def _from(stop: str, ending: str, beginning: Beginning) -> Ending:
-    return Ending(stop, ending[beginning.cut(ending).rindex(stop) :])
+    return Ending(stop, ending[beginning.cut(ending).index(stop) :])
 
 
 def _open_ended(continued: str, ending: str, beginning: Beginning) -> Ending:

@@ -67,8 +67,8 @@ def trials(replies: Replies, with_calls: bool) -> Iterator[Trial | str]:
             continue
         if probe.content not in reply:
             yield f"of {about}, the template drops the content"
-        elif any(call.name not in reply for call in probe.calls[1:]):
-            yield f"of {about}, the template drops the second"
+        elif about != PLAIN_CALL and any(call.name not in reply for call in probe.calls):
+            yield f"of {about}, the template drops a call"
         else:
             yield Trial(about, reply, probe)
 
