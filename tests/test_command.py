@@ -194,6 +194,17 @@ def test_help(command):
     assert process.returncode == 0
 
 
+def test_version():
+    with start("--version") as process:
+        assert process.stdout.read().startswith(b"peg-gbnf ")
+    assert process.returncode == 0
+
+
+def test_closed_standard_input_is_an_error():
+    with start("parse", *QWEN3, preexec_fn=lambda: os.close(0)) as process:
+        assert process.stderr.read() == b"peg-gbnf: error: standard input is closed\n"
+
+
 def test_utf8_whatever_the_locale():
     environment = os.environ | {"LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
     with start("parse", *QWEN3, "--jsonl", env=environment) as process:

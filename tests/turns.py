@@ -1,6 +1,7 @@
 """What the real model must get through on every stack, and the examples' files."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -55,8 +56,8 @@ def assert_thinks_and_then_answers(message):
 
 def run_example(name, *arguments):
     """The lines that it prints."""
-    done = subprocess.run(
-        [sys.executable, EXAMPLES / name, *arguments], capture_output=True, text=True, timeout=600
-    )
+    command = [sys.executable, EXAMPLES / name, *arguments]
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # Other tests use the other cores.
+    done = subprocess.run(command, env=one_thread, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()

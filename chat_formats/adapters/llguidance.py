@@ -35,7 +35,7 @@ __all__ = ["to_lark"]
 LLGUIDANCE_NESTING = 32
 """Levels to which recursion, as in a JSON value of any shape, is written out. Deeper text is refused."""
 
-LLGUIDANCE_PARTS = 100_000
+LLGUIDANCE_PARTS = 40_000
 """Named parts of the regular expression."""
 
 _Tails: TypeAlias = dict[str | None, Expr]

@@ -20,9 +20,10 @@ class _Flags(ArgumentParser):
 
 class _Version(Action):
     def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version  # Slow to import.
+        from importlib.metadata import distributions  # Slow to import.
 
-        write(f"{PROGRAM} {version(PROGRAM)}\n")
+        version = next((found.version for found in distributions(name=PROGRAM)), "(not installed)")
+        write(f"{PROGRAM} {version}\n")
         parser.exit()
 
 

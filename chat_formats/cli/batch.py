@@ -70,7 +70,7 @@ class Job:
         try:
             row = files.decode_json(line, "the line")
             row = row if isinstance(row, dict) else {self.reply_keys[0]: row}
-            if isinstance(row.get("id"), str | int):
+            if isinstance(row.get("id"), str | int | float):
                 record["id"] = row["id"]
             message = self._parse(number, row)
         except peg.Error as error:

@@ -19,9 +19,11 @@ def shown(path: str) -> str:
 
 
 def opened(path: str) -> AbstractContextManager[io.BufferedReader]:
-    if path == STANDARD_INPUT:
-        return nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
-    return open(path, "rb")
+    if path != STANDARD_INPUT:
+        return open(path, "rb")
+    if sys.stdin is None:
+        raise peg.Error("standard input is closed")
+    return nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
 
 
 def read_bytes(path: str) -> bytes:
