@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 import peg
+from peg.checking import Promise
 from peg.errors import GrammarError, LimitError
 from tests.random_arenas import EFFORT, random_arena, random_pieces, random_texts, transcript
 from tests.reference_parser import TooMuchWork, outline, reference_parse
@@ -89,3 +90,15 @@ def test_each_text_of_a_lazy_grammar_begins_with_a_trigger(batch):
         patterns = [t.value if t.kind == "pattern" else re.escape(t.value) for t in grammar.triggers]
         for text in filter(None, (grammar.sample(rng) for _ in range(5))):
             assert re.match("|".join(patterns), text), arena
+
+
+@each_batch
+def test_check_blames_only_the_definition(batch):
+    vocabulary = peg.Vocabulary([b"a", b"ab", b"bb", b"<end>"], special=[1, 2, 3], eos=[3])
+    for arena, _ in arenas(batch, 25):
+        with suppress(GrammarError, LimitError):
+            if found := peg.check(arena, samples=4):
+                result = arena.parse(found.text)
+                assert found.promise is Promise.GRAMMAR, f"{arena}\n{found}"
+                assert not result.ok or result.end < len(found.text)
+            assert arena.grammar(lazy=True, vocabulary=vocabulary).rules
