@@ -23,7 +23,9 @@ RECORDS = {"dialect": dialect.Dialect, "quote": dialect.Quote, "arguments": dial
 
 def with_every_kind():
     p = peg.Builder()
-    spelling = attrs.evolve(dialect.PYTHON, arguments=dialect.Arguments(raw=True, before_string=":"))
+    spelling = attrs.evolve(
+        dialect.PYTHON, arguments=dialect.Arguments(after_value=";", raw=True, before_string=":")
+    )
     parts = [
         *(p.start(), p.any(), p.space(), p.cut(), p.token("<t>"), p.chars("[^a]"), p.json(), p.eps() | "b"),
         *(
