@@ -19,6 +19,7 @@ def style_parts(style: str) -> tuple[str, ...]:
     return tuple(filter(None, _FIELD.split(style)))
 
 
+@lru_cache(maxsize=64)
 def random_length(part: str) -> int:
     """The length of a random field, and zero for any other part."""
     return int(part[8:-1]) if part.startswith("{random:") and _FIELD.fullmatch(part) else 0

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from json.encoder import encode_basestring, encode_basestring_ascii  # type: ignore[attr-defined]
 
+import orjson
+
 from chat_formats.ids import new_id
 from chat_formats.messages import CONTENT, REASONING, Delta, Message, Subject, ToolCall
 from peg.parsing.machine import Released
@@ -13,8 +15,18 @@ from peg.parsing.machine import Released
 DROP, KEEP, ESCAPE = range(3)
 """What happens to the text directly inside a tag. To escape is to write it inside a JSON string."""
 
+_LONG = 300
+
 PROSE, NAME, JSON = range(3)
 """What the pieces of a frame add up to. The tags for values have no effect in prose."""
+
+
+def escaped(text: str) -> str:
+    """Text as it stands inside a JSON string."""
+    if len(text) > _LONG:
+        with suppress(orjson.JSONEncodeError):  # It is much faster, but refuses lone surrogates.
+            return str(memoryview(orjson.dumps(text))[1:-1], "utf-8")
+    return encode_basestring(text)[1:-1]
 
 
 class Frame:
@@ -36,13 +48,13 @@ Closer = Callable[["Mapper", Frame, Frame], None]
 class Passage:
     """A stretch of reasoning or content."""
 
-    __slots__ = ("open", "pieces", "sent", "subject")
+    __slots__ = ("named", "open", "pieces", "sent", "subject")
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.pieces: list[str] = []
         self.sent = 0
-        self.open = True
+        self.open = self.named = True
 
     def close(self, mapper: Mapper, frame: Frame, around: Frame) -> None:
         self.open = False
@@ -56,7 +68,7 @@ class Passage:
 class Call(Passage):
     """Its pieces are the arguments. It is sent once it is `named`: once it has a name and an id."""
 
-    __slots__ = ("announced", "finished", "id", "keys", "name", "named")
+    __slots__ = ("announced", "finished", "id", "keys", "name")
 
     def __init__(self, index: int) -> None:
         super().__init__(Subject("arguments", index))
@@ -95,22 +107,22 @@ class Mapper:
         for end, mark in marks:
             if frame.mode and end > start:
                 piece = restore(text[start:end]) if restore else text[start:end]
-                frame.pieces.append(piece if frame.mode == KEEP else encode_basestring(piece)[1:-1])
+                frame.pieces.append(piece if frame.mode == KEEP else escaped(piece))
             start = end
             if mark:
                 opener = _OPENERS.get(mark)
-                frame = (opener and opener(self, frame)) or Frame(frame.pieces, frame.kind, frame.mode)
+                frame = (opener and opener(self, frame)) or frame
                 frames.append(frame)
             elif mark is not None:
                 closed, frame = frames.pop(), frames[-1]
-                if closed.close:
+                if closed.close and closed is not frame:
                     closed.close(self, closed, frame)
 
     def outlet(self) -> tuple[Passage, bool] | None:
         """The passage that text would now be sent in at once, if any, and whether it would be escaped."""
         frame = self._frames[-1]
         passage = self._passages[-1] if frame.mode and self._passages else None
-        if passage is None or passage.pieces is not frame.pieces or not getattr(passage, "named", True):
+        if passage is None or passage.pieces is not frame.pieces or not passage.named:
             return None
         return passage, frame.mode == ESCAPE
 
@@ -123,8 +135,7 @@ class Mapper:
         """What was not sent before."""
         deltas = []
         passages = self._passages
-        for place in range(self._unsent, len(passages)):
-            passage = passages[place]
+        for passage in passages[self._unsent :]:
             if not isinstance(passage, Call):
                 if text := passage.unsent():
                     deltas.append(Delta(passage.subject, text))
@@ -206,13 +217,13 @@ class Mapper:
 
 def _call_delta(call: Call) -> Delta | None:
     text, subject = call.unsent(), call.subject
-    if not call.announced:
-        subject = subject._replace(id=call.id, name=call.name)
-        call.announced = True
-    if call.finished:
-        subject = subject._replace(finished_call=call.finished)
-        call.finished = None
-    return Delta(subject, text) if text or subject is not call.subject else None
+    if call.finished or not call.announced:
+        identity = (None, None) if call.announced else (call.id, call.name)
+        subject = Subject("arguments", subject.call_index, *identity, call.finished)
+        call.announced, call.finished = True, None
+    elif not text:
+        return None
+    return Delta(subject, text)
 
 
 def _enclosed(pieces: list[str], mode: int, opener: str, closer: Closer | None) -> Frame:

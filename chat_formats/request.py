@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from enum import StrEnum
+from reprlib import repr as brief
 from typing import Any
 
 from attrs import frozen
@@ -68,7 +69,7 @@ def plain(value: object) -> Any:
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
     if isinstance(value, Mapping):
         return dict(value)
-    raise TypeError(f"it holds {value!r}, which is not JSON")
+    raise TypeError(f"it holds {brief(value)}, which is not JSON")
 
 
 def read_request(tools: Any, tool_choice: Any, parallel: Any, response_format: Any) -> Request:
@@ -76,7 +77,7 @@ def read_request(tools: Any, tool_choice: Any, parallel: Any, response_format: A
     offered = _read_tools(tools)
     allowed, must_call = _read_choice(tool_choice, offered)
     if not isinstance(parallel, bool | None):
-        raise RequestError(f"parallel_tool_calls must be true or false, not {parallel!r}")
+        raise RequestError(f"parallel_tool_calls must be true or false, not {brief(parallel)}")
     names_one = isinstance(tool_choice, dict) and tool_choice.get("type") != "allowed_tools"
     answer_schema = _read_response_format(response_format)
     return Request(
@@ -93,7 +94,7 @@ def _function(entry: object, place: str) -> dict[str, Any]:
     """Chat completions nest a function's fields under `function`; other APIs leave them flat."""
     function = entry.get("function", entry) if isinstance(entry, dict) else entry
     if not isinstance(entry, dict) or not isinstance(function, dict):
-        raise RequestError(f"{place} must be an object, not {function!r}")
+        raise RequestError(f"{place} must be an object, not {brief(function)}")
     if entry.get("type", "function") != "function":
         raise RequestError(f"{place} has the type {entry['type']!r}; only functions are supported")
     name = function.get("name")
@@ -122,7 +123,9 @@ def _read_tools(tools: object) -> dict[str, Tool]:
 
 def _object_schema(name: str, schema: object) -> dict[str, Any]:
     if not isinstance(schema, dict):
-        raise RequestError(f"the parameters of tool {name!r} must be a JSON Schema object, not {schema!r}")
+        raise RequestError(
+            f"the parameters of tool {name!r} must be a JSON Schema object, not {brief(schema)}"
+        )
     kind = schema.get("type", "object")
     if "object" not in (kind if isinstance(kind, list) else [kind]):
         raise RequestError(f"the parameters of tool {name!r} must be of type 'object', not {kind!r}")
@@ -144,7 +147,9 @@ def _read_choice(choice: object, offered: dict[str, Tool]) -> tuple[tuple[Tool, 
             raise RequestError(f"tool_choice names {absent[0]!r}, which is not among the tools")
         allowed, choice = {name: offered[name] for name in names}, mode
     if choice not in (None, "auto", "none", "required"):
-        raise RequestError(f"tool_choice must be 'auto', 'none', 'required' or a function, not {choice!r}")
+        raise RequestError(
+            f"tool_choice must be 'auto', 'none', 'required' or a function, not {brief(choice)}"
+        )
     if choice == "required" and not allowed:
         raise RequestError("tool_choice is 'required', but there are no tools")
     return () if choice == "none" else tuple(allowed.values()), choice == "required"
@@ -163,5 +168,5 @@ def _read_response_format(given: object) -> dict[str, Any] | bool | None:
     if schema is None and kind == "json_object":
         return {"type": "object"}
     if not isinstance(schema, dict | bool):
-        raise RequestError(f"the schema of response_format must be a JSON Schema object, not {schema!r}")
+        raise RequestError(f"the schema of response_format must be a JSON Schema object, not {brief(schema)}")
     return schema

@@ -9,9 +9,10 @@ from json.encoder import encode_basestring  # type: ignore[attr-defined]
 from typing import TYPE_CHECKING
 
 import peg
-from chat_formats.mapper import Mapper, Passage
+from chat_formats.mapper import Mapper, Passage, escaped
 from chat_formats.messages import CONTENT, Delta, Message, Status
 from peg.parsing.machine import Machine, State
+from peg.parsing.scanners import Scanner
 
 if TYPE_CHECKING:
     from chat_formats.parser import ChatParser
@@ -135,19 +136,20 @@ class ChatStream:
         if not isinstance(text, str):
             raise peg.Error(f"a reply must be a str, not {type(text).__name__}")
         machine = self._machine or self._started()
-        self._leave_lane()
-        self._mapper.take(machine.feed(text), self._restore)
-        deltas = self._mapper.deltas()
-        self._enter_lane(machine)
+        if self._settle:
+            self._leave_lane()
+        _, start, marks = released = machine.feed(text)
+        deltas = []
+        if marks[0] != (start, None):
+            self._mapper.take(released, self._restore)
+            deltas = self._mapper.deltas()
+        if waiting := machine.waiting_in(_LONGEST_HELD):
+            self._enter_lane(*waiting)
         return deltas
 
-    def _enter_lane(self, machine: Machine) -> None:
-        waiting = machine.waiting_in(_LONGEST_HELD)
-        outlet = waiting and self._mapper.outlet()
-        if not waiting or not outlet:
-            return
-        scanner, stops, held = waiting
-        if self._restore and self._restore(held) != held:
+    def _enter_lane(self, scanner: Scanner, stops: frozenset[str], held: str) -> None:
+        outlet = self._mapper.outlet()
+        if not outlet or (self._restore and self._restore(held) != held):
             return
         self._passage, self._escapes = outlet
         self._subject = self._passage.subject
@@ -161,7 +163,7 @@ class ChatStream:
         assert self._machine and self._passage
         passed = "".join(self._passed)
         self._machine.skip(passed, self._held)
-        self._passage.pieces.append(encode_basestring(passed)[1:-1] if self._escapes else passed)
+        self._passage.pieces.append(escaped(passed) if self._escapes else passed)
         self._passage.sent += 1
         self._passed.clear()
         self._settle, self._held = None, ""

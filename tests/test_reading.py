@@ -27,6 +27,7 @@ CLOCK = hermes('{"name": "clock", "arguments": {}}')
     [
         ("qwen3", "\n<think>\n\n  a\n\n</think>\n\n\n    b\n", "  a", "    b\n"),
         ("qwen3", "\n" * 300 + "a" + "\n" * 300 + CLOCK, "", "a"),
+        ("qwen3", "<think>\r\na\r\nb\r\n</think>\r\n\r\nc\r\n" + CLOCK, "a\r\nb", "c"),
         ("qwen3", "a <think>b</think>", "", "a <think>b</think>"),
         ("qwen3", "<think>a</think>b</think>", "a", "b</think>"),
         ("qwen3", f"<think>a\n{CLOCK}", "a", ""),

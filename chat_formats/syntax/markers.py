@@ -10,6 +10,7 @@ from peg.classes import escape
 _TOKEN = r"<[^<>\s]+>|\[/?[A-Z_]+\]|◁[^▷\s]+▷"
 _WHITESPACE = r"[ \t\n\r]"
 _SURROGATES = r"\ud800-\udfff"  # In a token stream, these stand for markers.
+NEWLINES = "\r\n"
 NOT_IN_NAME = ' <>[]{}()"' + "".join(map(chr, range(0x20)))
 
 
@@ -56,7 +57,7 @@ class Markers:
         self.longest_name = limits.NAME_LENGTH if bounded else None
         self.gap = p.chars(_WHITESPACE, 0, limits.HEADER_SPACE if bounded else None)
         self.space = p.chars(_WHITESPACE, 0)
-        self.newlines = p.chars(r"[\n]", 0)
+        self.newlines = p.chars(f"[{escape(NEWLINES)}]", 0)
 
     def exact(self, text: str) -> Parser:
         parts: list[str] = []

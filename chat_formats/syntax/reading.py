@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from chat_formats.errors import RequestError
 from chat_formats.request import Request, Start
 from chat_formats.syntax.calls import CallReader, call_reader
-from chat_formats.syntax.markers import Markers, decisive, has_tag
+from chat_formats.syntax.markers import NEWLINES, Markers, decisive, has_tag
 from peg import Parser
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class ReplyReader:
     def thought(self, ends: list[Parser]) -> Parser:
         """Reasoning, up to where one of `ends` must match, or else the reply is truncated."""
         p = self._p
-        return p.reasoning(p.until_one_of([*ends, self.turn_end], padding="\n")) + self._m.newlines
+        return p.reasoning(p.until_one_of([*ends, self.turn_end], padding=NEWLINES)) + self._m.newlines
 
     @cached_property
     def joint(self) -> Parser | None:
@@ -129,14 +129,14 @@ class ReplyReader:
     def text(self, boundaries: list[Parser]) -> Parser:
         """Content up to a boundary, and the newlines that touch that."""
         p = self._p
-        return p.content(p.until_one_of([*boundaries, self.turn_end], padding="\n")) + self._m.newlines
+        return p.content(p.until_one_of([*boundaries, self.turn_end], padding=NEWLINES)) + self._m.newlines
 
     def json_answer(self, boundaries: list[Parser]) -> Parser:
         """Content in which a marker inside a string is text. A code fence around it is dropped."""
         p, m = self._p, self._m
 
         def body(*ends: Parser | str) -> Parser:
-            between = p.until_one_of(['"', *ends, *boundaries, self.turn_end], padding="\n")
+            between = p.until_one_of(['"', *ends, *boundaries, self.turn_end], padding=NEWLINES)
             string = m.newlines + '"' + p.cut() + p.json_string_content() + p.optional('"')
             return p.cut() + p.content(between + p.zero_or_more(string + between))
 

@@ -1,4 +1,9 @@
-"""Joins the parts of a definition into single regexes, for input that is whole."""
+"""Joins the parts of a definition into single regexes, for input that is whole.
+
+A fused regex is a short cut: if it matches, the parser would match the same text, and if it does not, the
+machine takes the long way. So it may give up, and does wherever a tag, a cut or deep recursion comes, or
+where the parser might retry after reading far: the machine has to see such work, to count it.
+"""
 
 from __future__ import annotations
 
@@ -7,87 +12,153 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from peg import nodes as n
-from peg.parsing.patterns import Patterns
+from peg.parsing.analysis import ALL, END_OF_INPUT, Openings
+from peg.parsing.patterns import NEVER, Patterns, character_class, count, short_string_body
 
-_MOST_NODES = 100
-_MOST_LEVELS = 20
+_MOST_NODES = 250
+_MOST_LEVELS = 30
+
+Match = Callable[[str, int], re.Match[str] | None]
 
 
-class _Shape(NamedTuple):
-    size: int = 1
-    fallible: bool = False
+class _Piece(NamedTuple):
+    pattern: str
+    fallible: bool = True
     long: bool = False
     """It may read any number of characters."""
-    fails_late: bool = False
-    """It may fail after reading any number of characters."""
-    has_effects: bool = False
-    """It holds a tag or a cut."""
+    gives_up: bool = False
+    """It may fail where the parser would not, or after reading far. Nothing else may then be tried."""
+
+
+class _Unfit(Exception):
+    pass
 
 
 class Fusion:
-    """A regex never retries after reading far: the machine has to see such work, to count it."""
-
-    def __init__(self, definition: n.Definition) -> None:
+    def __init__(self, definition: n.Definition, openings: Openings) -> None:
         self._definition = definition
-        self._shapes: dict[int, _Shape | None] = {}
+        self._openings = openings
+        self._known: dict[tuple[int, bool], str | None] = {}
 
-    def takes(self, index: int, looking: bool) -> bool:
-        """Whether a regex should replace the node."""
-        return self._fits(index, looking) and not isinstance(self._definition.nodes[index], n.Literal)
+    def pattern(self, index: int, looking: bool) -> str | None:
+        """A rule may leave out branches. Any other node is fused only whole, or a failure would repeat itself."""
+        if (index, looking) not in self._known:
+            partly = isinstance(self._definition.nodes[index], n.Rule)
+            try:
+                piece = _Writer(self._definition, self._openings, looking, partly).piece(index, 0)
+            except _Unfit:
+                piece = None
+            self._known[index, looking] = piece and piece.pattern
+        return self._known[index, looking]
 
     def runs(self, children: Sequence[int], looking: bool) -> list[list[int]]:
         """The children of a sequence, with neighbours together where one regex can match them."""
         runs: list[list[int]] = []
         joinable = False
         for child in children:
-            fits = self._fits(child, looking)
-            if fits and joinable and len(runs[-1]) < _MOST_NODES:
+            fits = (
+                not isinstance(self._definition.nodes[child], n.Rule)
+                and self.pattern(child, looking) is not None
+            )
+            if fits and joinable and len(runs[-1]) < _MOST_LEVELS:
                 runs[-1].append(child)
             else:
                 runs.append([child])
             joinable = fits
         return runs
 
-    def pattern(self, run: Sequence[int], looking: bool) -> Callable[[str, int], re.Match[str] | None]:
-        return re.compile("".join(map(Patterns(self._definition).of, run))).match
+    def matcher(self, run: Sequence[int], looking: bool) -> Match:
+        return re.compile("".join(self.pattern(index, looking) or "" for index in run)).match
 
-    def _fits(self, index: int, looking: bool) -> bool:
-        shape = self._shape(index, 0)
-        return shape is not None and (looking or not shape.has_effects)
 
-    def _shape(self, index: int, level: int) -> _Shape | None:
-        if index not in self._shapes and level < _MOST_LEVELS:
-            self._shapes[index] = None  # A node that holds itself finds this.
-            self._shapes[index] = self._new_shape(index, level)
-        return self._shapes.get(index)
+class _Writer:
+    def __init__(self, definition: n.Definition, openings: Openings, looking: bool, partly: bool) -> None:
+        self._definition = definition
+        self._openings = openings
+        self._looking = looking
+        self._partly = partly
+        self._inside: set[int] = set()
+        self._visits = 0
 
-    def _new_shape(self, index: int, level: int) -> _Shape | None:
-        node = self._definition.nodes[index]
-        match node:
+    def piece(self, index: int, level: int) -> _Piece | None:
+        """`None` stands for a regex that always gives up."""
+        self._visits += 1
+        if self._visits > _MOST_NODES or level > _MOST_LEVELS:
+            raise _Unfit
+        piece = None
+        if index not in self._inside:
+            self._inside.add(index)
+            piece = self._new_piece(index, level + 1)
+            self._inside.remove(index)
+        if piece is None and not self._partly:
+            raise _Unfit
+        return piece
+
+    def _new_piece(self, index: int, level: int) -> _Piece | None:
+        match node := self._definition.nodes[index]:
             case n.Until() | n.Start():
                 return None
-            case n.Literal() | n.Any() | n.End() | n.Only(side="grammar"):
-                return _Shape(fallible=True)
-            case n.Chars(min_count=least, max_count=most):
-                return _Shape(fallible=least > 0, long=most is None)
-            case n.Space() | n.String():
-                return _Shape(long=True)
-        size, fallible, long, fails_late, has_effects = _Shape(has_effects=isinstance(node, (n.Tag, n.Cut)))
-        for child in self._definition.inside(index):
-            inner = self._shape(child, level + 1)
-            if inner is None or (size := size + inner.size) > _MOST_NODES:
+            case n.Tag() | n.Cut() if not self._looking:
                 return None
-            fails_late |= inner.fails_late or (long and inner.fallible and isinstance(node, n.Sequence))
+            case n.Literal() | n.Any() | n.End() | n.Only(side="grammar"):
+                return _Piece(Patterns(self._definition).of(index))
+            case n.Chars() | n.Space():
+                least, most = (node.min_count, node.max_count) if isinstance(node, n.Chars) else (0, None)
+                return _Piece(Patterns(self._definition).of(index), least > 0, most is None)
+            case n.String():
+                return _Piece(short_string_body(node), gives_up=True)
+            case n.Choice(children):
+                return self._choice(children, level)
+            case n.Repetition():
+                return self._repetition(node, level)
+            case n.And() | n.Not():
+                return self._lookahead(node, level)
+        return self._sequence(self._definition.inside(index), level)
+
+    def _sequence(self, children: Sequence[int], level: int) -> _Piece | None:
+        pattern, fallible, long, gives_up = "", False, False, False
+        for child in children:
+            if (inner := self.piece(child, level)) is None:
+                return None
+            pattern += inner.pattern
+            gives_up |= inner.gives_up or (long and inner.fallible)
             fallible |= inner.fallible
             long |= inner.long
-            has_effects |= inner.has_effects
-        match node:
-            case n.And() | n.Not():
-                return None if long else _Shape(size, fallible=True)
-            case n.Choice() | n.Repetition() if fails_late:
-                return None
-            case n.Repetition(_, least, most):
-                if not fallible and most != 1:
-                    return None
-                return _Shape(size, least > 0, long or most is None, long and least > 1, has_effects)
-        return _Shape(size, fallible, long, fails_late, has_effects)
+        return _Piece(pattern, fallible, long, gives_up)
+
+    def _choice(self, children: Sequence[int], level: int) -> _Piece | None:
+        options: list[_Piece] = []
+        undecided = 0  # The next characters for which an earlier option may have given up.
+        for child in children:
+            inner, opening = self.piece(child, level), self._openings.of(child).before(ALL)
+            if inner and opening & ~undecided:
+                options.append(inner._replace(pattern=self._unless(opening & undecided) + inner.pattern))
+            if not inner or inner.gives_up:
+                undecided |= opening
+        if not options:
+            return None if undecided else _Piece(NEVER)
+        pattern = f"(?>{'|'.join(option.pattern for option in options)})"
+        return _Piece(pattern, True, any(option.long for option in options), bool(undecided))
+
+    def _repetition(self, node: n.Repetition, level: int) -> _Piece | None:
+        least, most = node.min_count, node.max_count
+        inner, opening = self.piece(node.child, level), self._openings.of(node.child)
+        if inner is None or (opening.passes and most != 1):
+            return None if least else _Piece(self._unless(opening.before(ALL)), gives_up=True)
+        done = self._unless(opening.before(ALL)) if inner.gives_up else ""
+        if (least, most) == (0, 1):
+            return _Piece(f"(?>{inner.pattern}|{done})", inner.gives_up, inner.long, inner.gives_up)
+        gives_up = inner.gives_up or (inner.long and least > 1)
+        pattern = f"(?>(?:{inner.pattern}){count(least, most)}){done}"
+        return _Piece(pattern, least > 0 or gives_up, inner.long or most is None, gives_up)
+
+    def _lookahead(self, node: n.And | n.Not, level: int) -> _Piece | None:
+        inner = self.piece(node.child, level)
+        if inner is None or inner.long or inner.gives_up:
+            return None
+        return _Piece(f"(?{'=' if isinstance(node, n.And) else '!'}{inner.pattern})")
+
+    def _unless(self, mask: int) -> str:
+        """Fails on the next characters of the mask."""
+        chars = self._openings.characters(mask)
+        return (f"(?!{character_class(chars)})" if chars else "") + (r"(?!\Z)" if mask & END_OF_INPUT else "")

@@ -47,24 +47,31 @@ class State(Enum):
     FAILED = "failed"
 
 
+_RUNNING = State.RUNNING
+_START = Place()
+_KEPT = 256
+"""Released text is dropped once there is more than this, since dropping takes time."""
+
+
 class Machine:
     """Runs one parse. What it releases no choice can undo, and is the same however the input was cut."""
 
     __slots__ = (
         "_choices", "_closed", "_credit", "_credited", "_expected", "_furthest", "_instruction", "_mark",
-        "_marks", "_place", "_pos", "_program", "_released", "_stack", "_text", "state",
+        "_marks", "_place", "_pos", "_program", "_released", "_sent", "_stack", "_text", "state",
     )  # fmt: skip
 
     def __init__(self, program: Program, *, whole: bool = False) -> None:
         """With `whole`, the first chunk must be final, and a failure has no report."""
         self._program = program
         self._instruction = program.whole if whole else program.stepwise
-        self.state = State.RUNNING
+        self.state = _RUNNING
         self._text = ""
         self._place = _START  # Where `_text` begins in the input. Positions below count from there.
         self._pos = self._released = 0
         self._mark: int | None = None  # Belongs to a scanner that waits.
         self._marks: Marks = []
+        self._sent = 0  # So many marks were released while a choice, which counts them, was open.
         self._stack: _Stack = None
         self._choices: list[tuple[Instruction, int, _Stack, int]] = []
         self._closed = 0  # So many choices, the oldest, were closed by a cut.
@@ -90,15 +97,23 @@ class Machine:
         return Failure.at(self._place.after(before), after, expected, out_of_work=self._credit < 0)
 
     def feed(self, chunk: str, final: bool = False) -> Released:
-        if self._released and self.state is State.RUNNING and len(self._choices) == self._closed:
-            self._forget(self._text[: self._released], self.rest)
         # CPython appends in place to a string that has no other reference, which keeps this linear.
         text, self._text = self._text, ""
         text += chunk
         self._text = text
-        if self.state is State.RUNNING:
+        if self.state is _RUNNING:
+            if self._released > _KEPT and len(self._choices) == self._closed:
+                self._forget()
             self._run(final)
-        return self._release()
+        start, marks = self._released, self._marks
+        if len(self._choices) > self._closed and self.state is _RUNNING:
+            _, self._released, _, count = self._choices[self._closed]
+            marks, self._sent = marks[self._sent : count], count
+        else:
+            marks, self._marks = marks[self._sent :] if self._sent else marks, []
+            self._released, self._sent = self._pos, 0
+        marks.append((self._released, None))
+        return self._text, start, marks
 
     def waiting_in(self, longest_held: int) -> tuple[Scanner, frozenset[str], str] | None:
         """The scanner that waits, its stops and the text that it holds, if what it takes is released at once.
@@ -116,34 +131,18 @@ class Machine:
 
     def skip(self, taken: str, held: str) -> None:
         """Account for text that the waiting scanner took, and for what it now holds back."""
-        self._forget(self._text[: self._released] + taken, held)
+        self._text = self._text[: self._pos] + taken + held
+        self._pos = self._released = self._pos + len(taken)
 
-    def _forget(self, past: str, rest: str) -> None:
+    def _forget(self) -> None:
+        """Drop the text that is released."""
+        past, self._text = self._text[: self._released], self.rest
         self._place = self._place.after(self._program.stand_ins.restore(past))
-        self._text = rest
         self._pos = self._released = 0
         self._furthest -= len(past)
         self._credited -= len(past)
         if self._mark is not None:
             self._mark -= len(past)
-
-    def _release(self) -> Released:
-        start, marks = self._released, self._marks
-        if len(self._choices) == self._closed or self.state is not State.RUNNING:
-            self._released, self._marks = self._pos, []
-        else:
-            _, self._released, _, count = self._choices[self._closed]
-            # Choices remember how many marks there were, so released ones leave their places filled.
-            first = count
-            while first and marks[first - 1] is not _SENT:
-                first -= 1
-            fresh = marks[first:count]
-            marks[first:count] = [_SENT] * len(fresh)
-            marks = fresh
-        if marks and marks[0] is _SENT:
-            marks = [mark for mark in marks if mark is not _SENT]
-        marks.append((self._released, None))
-        return self._text, start, marks
 
     def _earn(self, pos: int) -> bool:
         """Add the credit for the input reached so far, and say whether it covers the work done."""
@@ -260,7 +259,3 @@ class Machine:
             self.state = State.FAILED
             break
         self._pos, self._instruction, self._stack = pos, step, stack
-
-
-_START = Place()
-_SENT: tuple[int, str | None] = (-1, None)

@@ -22,20 +22,32 @@ def character_class(chars: CharSet) -> str:
     return f"[{'^' * negated}{''.join(members)}]"
 
 
-def string_plain(node: n.String) -> str:
-    controls = "" if node.control_characters else r"\x00-\x1f"
-    return rf"[^{re.escape(node.delimiter)}\\{controls}]"
+def _string_parts(node: n.String) -> tuple[str, str]:
+    """A character that stands for itself, and an escape."""
+    quote, controls = re.escape(node.delimiter), "" if node.control_characters else r"\x00-\x1f"
+    return rf"[^{quote}\\{controls}]", rf"""\\(?:[{quote}"\\/bfnrt]|u[0-9a-fA-F]{{4}})"""
 
 
 def string_body(node: n.String) -> str:
-    escape = rf"""\\(?:[{re.escape(node.delimiter)}"\\/bfnrt]|u[0-9a-fA-F]{{4}})"""
-    return f"{string_plain(node)}*+(?>(?:{escape}{string_plain(node)}*+)*)"
+    plain, escape = _string_parts(node)
+    return f"{plain}*+(?>(?:{escape}{plain}*+)*)"
+
+
+def short_string_body(node: n.String) -> str:
+    """Fails on a long string, for which there is a faster way than a regex."""
+    plain, escape = _string_parts(node)
+    return f"{plain}{{0,400}}+(?>(?:{escape}{plain}{{0,200}}+){{0,12}})(?={re.escape(node.delimiter)})"
+
+
+def starting_with(first: CharSet, pattern: str) -> str:
+    """Finds what `pattern` finds, but in a form that lets `re` skip ahead to one of the `first` characters."""
+    return rf"{character_class(first)}(?<=(?={pattern})[\s\S])"
 
 
 UNFINISHED_ESCAPE = r"(?:\\(?:u[0-9a-fA-F]{0,3})?)?"
 
 
-def _count(least: int, most: int | None) -> str:
+def count(least: int, most: int | None) -> str:
     return f"{{{least},{'' if most is None else most}}}"
 
 
@@ -59,7 +71,7 @@ class Patterns:
             case n.Choice(children):
                 return self.choice([self.of(child) for child in children])
             case n.Repetition(child, least, most):
-                return f"(?>(?:{self.of(child)}){_count(least, most)})"
+                return f"(?>(?:{self.of(child)}){count(least, most)})"
             case n.Only(side="grammar"):
                 return NEVER
             case n.String() | n.End() | n.And() | n.Not():
@@ -73,7 +85,7 @@ class Patterns:
         return options[0] if len(options) == 1 else f"(?>{'|'.join(options)})" if options else NEVER
 
     def _run(self, chars: CharSet, least: int, most: int | None) -> str:
-        return character_class(chars) + ("" if least == most == 1 else f"{_count(least, most)}+")
+        return character_class(chars) + ("" if least == most == 1 else f"{count(least, most)}+")
 
     def _looking_ahead(self, node: n.String | n.End | n.And | n.Not) -> str:
         if isinstance(node, n.String):

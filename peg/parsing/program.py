@@ -17,9 +17,11 @@ from peg.parsing import scanners
 from peg.parsing.analysis import ALL, SPACES, Openings
 from peg.parsing.fusion import Fusion
 from peg.parsing.instructions import Instruction, pending
+from peg.parsing.search import Search
 from peg.stand_ins import StandIns
 
 _DISPATCH_ENTRIES = 512
+_DISPATCH_HOPS = 16
 
 
 class Then(NamedTuple):
@@ -46,7 +48,7 @@ class Program:
         self._scanners: dict[int, scanners.Scanner] = {}
         accept = Then(Instruction(ops.ACCEPT), ALL)
         self.stepwise = _Compiler(self, None).later(definition.root, accept)
-        self.whole = _Compiler(self, Fusion(definition)).later(definition.root, accept)
+        self.whole = _Compiler(self, Fusion(definition, self.openings)).later(definition.root, accept)
 
     def scanner(self, index: int) -> scanners.Scanner:
         if index not in self._scanners:
@@ -64,7 +66,7 @@ class Program:
             case n.Until(delimiters, child):
                 first = () if child is None else self.openings.characters(self.openings.of(child).before(ALL))
                 first = charset.union(first, *(charset.of(text[0]) for text in delimiters))
-                return scanners.Search(self.definition, node, first)
+                return Search(self.definition, node, first)
         return scanners.Run(charset.EVERYTHING, 1, 1)
 
 
@@ -74,15 +76,20 @@ class _Compiler:
         self._nodes = program.definition.nodes
         self._openings = program.openings
         self._fusion = fusion
-        self._plain = self if fusion is None else _Compiler(program, None)
         self._bodies: dict[tuple[int, int, bool], Instruction] = {}
 
     def later(self, index: int, then: Then) -> Instruction:
         return pending(lambda: self._node(index, then))
 
     def _node(self, index: int, then: Then) -> Instruction:
-        if self._fusion and self._fusion.takes(index, then.looking):
-            return self._fused([index], then)
+        node = self._nodes[index]
+        worth_it = not isinstance(node, (n.Literal, n.Ref, n.String, n.End, n.Epsilon))
+        if self._fusion and worth_it and self._fusion.pattern(index, then.looking):
+            long_way = pending(lambda: self._called(index, then))
+            return Instruction(ops.PATTERN, then.next, self._fusion.matcher([index], then.looking), long_way)
+        return self._called(index, then)
+
+    def _called(self, index: int, then: Then) -> Instruction:
         node = self._nodes[index]
         if isinstance(node, n.Rule) or index in self._program.large:
             key = (index, then.follow, then.looking)
@@ -98,7 +105,11 @@ class _Compiler:
         match node:
             case n.Literal(text):
                 return Instruction(ops.LITERAL, then.next, text, len(text), expected)
-            case n.Chars() | n.Space() | n.Any() | n.String() | n.Until():
+            case n.Chars(min_count=0) | n.Space():
+                scan = Instruction(ops.SCAN, then.next, self._program.scanner(index))
+                members = self._openings.of(index).consumes
+                return self._dispatch(lambda bit: scan if members & bit else then.next)
+            case n.Chars() | n.Any() | n.String() | n.Until():
                 return Instruction(ops.SCAN, then.next, self._program.scanner(index), expected=expected)
             case n.Sequence(children):
                 return self._sequence(children, then)
@@ -132,11 +143,14 @@ class _Compiler:
 
     def _fused(self, run: Sequence[int], then: Then) -> Instruction:
         assert self._fusion
-        stepwise = pending(lambda: self._plain._sequence(run, then))
-        return Instruction(ops.PATTERN, then.next, self._fusion.pattern(run, then.looking), stepwise)
+        long_way = pending(lambda: self._chain([[index] for index in run], then))
+        return Instruction(ops.PATTERN, then.next, self._fusion.matcher(run, then.looking), long_way)
 
     def _sequence(self, children: Sequence[int], then: Then) -> Instruction:
         runs = self._fusion.runs(children, then.looking) if self._fusion else [[child] for child in children]
+        return self._chain(runs, then)
+
+    def _chain(self, runs: Sequence[Sequence[int]], then: Then) -> Instruction:
         for run in reversed(runs):
             follow = then.follow
             for child in reversed(run):
@@ -204,8 +218,12 @@ class _Compiler:
     def _dispatch(self, route: Callable[[int], Instruction]) -> Instruction:
         table: dict[str, Instruction] = {}
 
-        def find(char: str) -> Instruction:
+        def find(char: str, hops: int = 0) -> Instruction:
             target = route(self._openings.bit(char))
+            if target.op == ops.PENDING:
+                target.resolve()
+            if target.op == ops.DISPATCH and hops < _DISPATCH_HOPS:  # The same character decides there.
+                target = target.other(char, hops + 1)
             if len(table) < _DISPATCH_ENTRIES:
                 table[char] = target
             return target

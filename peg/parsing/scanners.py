@@ -89,8 +89,8 @@ def _json_string_end(text: str, pos: int) -> int | None:
 
     Only a quote that no backslash precedes is tried, so `None` says nothing.
     """
-    quote = _BARE_QUOTE.search(text, pos)
-    if quote is None or not text.startswith('"', pos - 1, pos):
+    quote = _BARE_QUOTE.search(text, pos) if text[pos - 1 : pos] == '"' else None
+    if quote is None:
         return None
     try:
         orjson.loads(text[pos - 1 : quote.end()])

@@ -1,0 +1,102 @@
+"""Time and memory in proportion to the job, and the cost of replies that are made to hurt.
+
+python -m benchmarks.scaling
+"""
+
+import json
+import time
+import tracemalloc
+from itertools import count
+
+import chat_formats
+from benchmarks.parsing_workloads import CODE, chunked, repeated, tools
+from benchmarks.timing import race
+from tests.hostile_replies import hostile_replies
+from tests.replies import REPLIES, TOOLS
+
+
+def streamed(parser, chunks):
+    stream = parser.stream()
+    for chunk in chunks:
+        stream.feed(chunk)
+    stream.finish()
+    return stream.message
+
+
+def with_argument(name, size):
+    """The format's sample reply, with source code for the city, written as the format writes a string."""
+    code, reply = repeated(CODE, size), REPLIES[name]
+    if '"Oslo"' in reply:
+        return code, reply.replace('"Oslo"', json.dumps(code))
+    return code, reply.replace("'Oslo'", repr(code)) if "'Oslo'" in reply else reply.replace("Oslo", code)
+
+
+def chunk_costs():
+    print("| microseconds a chunk | 4 KB | 400 KB | ratio |\n|---|---|---|---|")
+    for name in REPLIES:
+        parser, runners = chat_formats.get(name).parser(TOOLS), {}
+        for size in (4_000, 400_000):
+            code, reply = with_argument(name, size)
+            chunks = chunked(reply)
+            assert json.loads(streamed(parser, chunks).tool_calls[0].arguments)["city"] == code
+            # The short reply runs a hundred times, so that both meet the same noise.
+            batch = [chunks] * (400_000 // size)
+            runners[len(chunks) * len(batch), size] = (
+                batch.copy,
+                lambda b, p=parser: [streamed(p, c) for c in b],
+            )
+        short, long = (1e6 * cost / chunks for (chunks, _), cost in race(runners).items())
+        print(f"| {name} | {short:.2f} | {long:.2f} | {long / short:.2f} |", flush=True)
+
+
+def peak_bytes(run):
+    tracemalloc.start()
+    run(None)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def jobs(scale):
+    coder = chat_formats.get("qwen3-coder")
+    parser, serial = coder.parser(TOOLS), count()
+    long, calls = with_argument(coder.name, 400_000 * scale)[1], REPLIES[coder.name] * 100 * scale
+    long_chunks, call_chunks = chunked(long), chunked(calls)
+    return {
+        "a 4 MB reply, whole": lambda _: parser.parse(long),
+        "a 4 MB reply, streamed": lambda _: streamed(parser, long_chunks),
+        "1,000 calls, whole": lambda _: parser.parse(calls),
+        "1,000 calls, streamed": lambda _: streamed(parser, call_chunks),
+        "500 tools, parser and grammar": lambda _: coder.parser(
+            tools(50 * scale, f"t{next(serial)}")
+        ).grammar(),
+    }
+
+
+def tenfold():
+    print("\n| job | ms | times a tenth of it | peak MB | times a tenth of it |\n|---|---|---|---|---|")
+    for (label, small), large in zip(jobs(1).items(), jobs(10).values(), strict=True):
+        little, much = race({run: (lambda: None, run) for run in (small, large)}).values()
+        low, high = peak_bytes(small), peak_bytes(large)
+        print(
+            f"| {label} | {1e3 * much:,.0f} | {much / little:.1f} | {high / 2**20:.1f} | {high / low:.1f} |"
+        )
+
+
+def hostile():
+    worst = {}
+    for name in REPLIES:
+        parser = chat_formats.get(name).parser(TOOLS)
+        for label, reply in hostile_replies(name, 1_000_000).items():
+            start = time.process_time()
+            parser.parse(reply)
+            worst[label] = max(worst.get(label, (0, "")), (time.process_time() - start, name))
+    print("\n| a hostile reply | seconds | in the slowest format |\n|---|---|---|")
+    for label, (seconds, name) in worst.items():
+        print(f"| {label} | {seconds:.2f} | {name} |")
+
+
+if __name__ == "__main__":
+    chunk_costs()
+    tenfold()
+    hostile()

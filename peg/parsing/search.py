@@ -1,0 +1,139 @@
+"""The scanner of `until`."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from peg import charset
+from peg import nodes as n
+from peg.charset import CharSet
+from peg.parsing import patterns
+from peg.parsing.analysis import reach
+from peg.parsing.scanners import MATCHED, WAITING, few_characters
+
+_NEAR = 1000
+_MOST_ANCHORS = 12
+
+
+class Search:
+    """Text up to a delimiter. The mark is how far no delimiter can begin; before it, padding is held."""
+
+    def __init__(self, definition: n.Definition, node: n.Until, first: CharSet) -> None:
+        self._definition = definition
+        self._node = node
+        self._first = first
+        self._padding = node.padding
+        inner = 0 if node.child is None else reach(definition, node.child)
+        self._reach = max([inner, *map(len, node.delimiters)])
+
+    def _compiled(self, writer: patterns.Patterns) -> re.Pattern[str]:
+        # The shortest first, so that a delimiter never waits for a longer one that it begins.
+        options = [writer.literal(text) for text in sorted(self._node.delimiters, key=len)]
+        if self._node.child is not None:
+            options.append(writer.of(self._node.child))
+        return re.compile(patterns.starting_with(self._first, "|".join(options)))
+
+    @cached_property
+    def _whole(self) -> re.Pattern[str]:
+        return self._compiled(patterns.Patterns(self._definition))
+
+    @cached_property
+    def _open_ended(self) -> re.Pattern[str]:
+        return self._compiled(patterns.OpenEndedPatterns(self._definition))
+
+    @cached_property
+    def _anchors(self) -> "list[_Anchor] | None":
+        inner = [] if self._node.child is None else _anchors(self._definition, self._node.child)
+        if inner is None or len(inner) + len(self._node.delimiters) > _MOST_ANCHORS:
+            return None
+        return [*(_Anchor(text, 0) for text in self._node.delimiters), *dict.fromkeys(inner)]
+
+    @cached_property
+    def stops(self) -> frozenset[str] | None:
+        return few_characters(charset.union(self._first, charset.of(self._padding)))
+
+    def advance(self, text: str, pos: int, mark: int, final: bool) -> tuple[int, int, int]:
+        start = searched = mark if mark > pos else pos
+        size = len(text)
+        if size - start > _NEAR:
+            start = self._skip(text, start)
+            if not final:  # The end of the text may hold the beginning of an anchor.
+                start = int(max(searched, min(start, size - self._reach)))
+        if final:
+            found = self._whole.search(text, start)
+            if found is None:
+                return MATCHED, size, size
+        else:
+            found = self._open_ended.search(text, start)
+        end = mark = found.start() if found else size
+        if padding := self._padding:
+            # A long text is not copied just to strip its end.
+            tail = mark - _NEAR if mark - searched > _NEAR and text[mark - _NEAR] not in padding else searched
+            kept = len(text[tail:mark].rstrip(padding))
+            end = tail + kept if kept else pos
+        return MATCHED if found and not found.lastindex else WAITING, end, mark
+
+    def settle(self, text: str) -> int:
+        if found := self._open_ended.search(text):
+            if not found.lastindex:
+                return -1
+            text = text[: found.start()]
+        return len(text.rstrip(self._padding))
+
+    def _skip(self, text: str, start: int) -> int:
+        """A place before which no delimiter begins, found by `str.find`, which is far faster than a regex.
+
+        The window grows, so that an anchor that never comes is not looked for to the end by every search.
+        """
+        if self._anchors is None:
+            return start
+        window = 4 * _NEAR
+        while start < len(text):
+            end = limit = min(start + window, len(text))
+            for anchor in self._anchors:
+                end = anchor.earliest(text, start, end)
+            if end < limit:
+                return end
+            start, window = end, window * 16
+        return start
+
+
+class _Anchor(NamedTuple):
+    """A text that a delimiter holds, at most `offset` characters from its start."""
+
+    text: str
+    offset: int
+
+    def earliest(self, text: str, start: int, end: int) -> int:
+        """Where from `start` on a delimiter with this anchor could first begin, or else `end`."""
+        found, limit = start, end + self.offset + len(self.text)
+        # One character is found fastest of all, and prose often lacks one of a marker's.
+        for place in (-1, 0):
+            found = text.find(self.text[place], found, limit)
+            if found < 0:
+                return end
+            found = max(start, found - len(self.text))
+        found = text.find(self.text, found, limit)
+        return end if found < 0 else min(end, max(start, found - self.offset))
+
+
+def _anchors(definition: n.Definition, index: int) -> list[_Anchor] | None:
+    """Anchors, one of which each match of the node holds; `None` if there are none such."""
+    node, inside = definition.nodes[index], definition.inside(index)
+    if isinstance(node, n.Literal):
+        return [_Anchor(node.literal, 0)] if node.literal else None
+    if isinstance(node, n.Only) and node.side == "grammar":
+        return []
+    if isinstance(node, n.Choice):
+        options = [_anchors(definition, child) for child in inside]
+        return None if None in options else [anchor for option in options for anchor in option or ()]
+    if isinstance(node, (n.And, n.Not)) or (isinstance(node, n.Repetition) and not node.min_count):
+        return None
+    offset = 0.0
+    for child in inside:
+        if offset > _NEAR:
+            break
+        if (anchors := _anchors(definition, child)) is not None:
+            return [_Anchor(text, inner + int(offset)) for text, inner in anchors]
+        offset += reach(definition, child)
+    return None

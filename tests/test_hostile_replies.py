@@ -1,0 +1,46 @@
+"""No reply raises, however it is made. `benchmarks.scaling` times the same replies."""
+
+import json
+import random
+
+import pytest
+
+import chat_formats
+from tests.hostile_replies import hostile_replies
+from tests.promises import calls_of, read
+from tests.replies import REPLIES, TOOLS
+
+pytestmark = pytest.mark.parametrize("name", REPLIES)
+
+
+def test_hostile_replies_keep_the_promises(name):
+    parser = chat_formats.get(name).parser(TOOLS)
+    for reply in hostile_replies(name, 1500).values():
+        assert all(isinstance(arguments, dict) for _, arguments in calls_of(read(parser, reply)))
+
+
+def test_100000_open_brackets_are_truncated(name):
+    message = chat_formats.get(name).parser(TOOLS).parse(hostile_replies(name, 1_000_000)["open brackets"])
+    assert (message.status, message.tool_calls) == ("truncated", [])
+
+
+def test_nul_and_lone_surrogates_pass_through(name):
+    text = "\0\ud800 \udfff" * 200
+    message = chat_formats.get(name).parser(TOOLS).parse(REPLIES[name].replace("Oslo", text))
+    assert json.loads(message.tool_calls[0].arguments)["city"] == text
+
+
+def test_mutated_replies_keep_the_promises(name):
+    rng, parser = random.Random(name), chat_formats.get(name).parser(TOOLS)
+    for _ in range(40):
+        assert all(isinstance(arguments, dict) for _, arguments in calls_of(read(parser, mutated(name, rng))))
+
+
+def mutated(name, rng):
+    reply = REPLIES[name] * rng.choice([1, 1, 2])
+    for _ in range(rng.randrange(1, 4)):
+        place, start = rng.randrange(len(reply) + 1), rng.randrange(len(reply) + 1)
+        noise = [*"\\\"'{}[](),:< \n", "\\u", "None", "é", *chat_formats.get(name).stop, "", "", ""]
+        inserted = rng.choice(noise) if rng.random() < 0.6 else reply[start : start + rng.randrange(30)]
+        reply = reply[:place] + inserted + reply[place + rng.choice([0, 0, 1, 5, 500]) :]
+    return reply
