@@ -1,4 +1,4 @@
-"""A JSON grammar beside pe's pure-Python engines, and the time to import. `benchmarks.parsing` runs this too."""
+"""A JSON grammar beside pe's pure-Python engines, and the time to import."""
 
 import importlib.util
 import json
@@ -71,7 +71,7 @@ def import_seconds(modules):
 def imports():
     contestants = ("chat_formats", "attrs, regex, orjson")
     ours, theirs = map(min, zip(*([*map(import_seconds, contestants)] for _ in range(9)), strict=True))
-    return f"Importing both packages takes {1e3 * ours:.0f} ms, {ours / theirs:.1f} times attrs, regex and orjson."
+    return f"Import: {1e3 * ours:.0f} ms, {ours / theirs:.1f} times attrs, regex and orjson."
 
 
 def notes():

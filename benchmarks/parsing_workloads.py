@@ -63,7 +63,8 @@ class Workload:
             call = json.dumps({"name": "write_file", "arguments": self.arguments})
             return f"<think>\n{self.reasoning}\n</think>\n\n<tool_call>\n{call}\n</tool_call>"
         body = "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in self.arguments.items())
-        return f"{self.reasoning}\n</think>\n\n<tool_call>\n<function=write_file>\n{body}</function>\n</tool_call>"
+        call = f"<function=write_file>\n{body}</function>"
+        return f"{self.reasoning}\n</think>\n\n<tool_call>\n{call}\n</tool_call>"
 
 
 def workloads(syntax):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 from collections.abc import Callable
 from functools import lru_cache
-from json.encoder import encode_basestring  # type: ignore[attr-defined]
+from json.encoder import encode_basestring
 from typing import TYPE_CHECKING
 
 import peg
@@ -30,8 +30,8 @@ class ChatStream:
     """
 
     __slots__ = (
-        "_decoder", "_escapes", "_held", "_is_plain", "_machine", "_mapper", "_message", "_parser", "_passage",
-        "_passed", "_plain_test", "_restore", "_settle", "_subject",
+        "_decoder", "_escapes", "_held", "_is_plain", "_machine", "_mapper", "_message", "_parser",
+        "_passage", "_passed", "_plain_test", "_restore", "_settle", "_subject",
     )  # fmt: skip
 
     def __init__(self, parser: ChatParser, mapper: Mapper) -> None:

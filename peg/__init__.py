@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from peg.vocabulary import Vocabulary
 
 __all__ = [
-    "Arena", "Builder", "Close", "Error", "Grammar", "Open", "Parser", "Text", "Trigger", "Vocabulary", "check",
+    "Arena", "Builder", "Close", "Error", "Grammar", "Open", "Parser", "Text", "Trigger", "Vocabulary",
+    "check",
 ]  # fmt: skip
 
 # A program that only parses never needs these, so they load on first use.

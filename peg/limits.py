@@ -1,26 +1,27 @@
 """Every limit of size, nesting and work. Each is set well above real use."""
 
+# Definitions and documents
+
 NESTING = 200
 """Levels inside one rule of a definition or of a GBNF text, in a pattern, and in a schema."""
 
 NODES = 1_000_000
 """Nodes in one arena."""
 
+REPEAT_COUNT = 10_000_000
+"""A count in a repetition of a definition or of a GBNF text."""
+
 DELIMITER_NESTING = 50
 DELIMITER_NODES = 5_000
 """Levels and nodes of a parser that is the delimiter of an `until`, with its rules written out."""
 
+SCHEMA_NESTING = 3 * NESTING
+"""Levels of JSON in a schema that a definition holds. One level of a schema takes two of JSON."""
+
 DOCUMENT_BYTES = 32 * 2**20
 """Size of a serialized parser."""
 
-GRAMMAR_CHARACTERS = 16 * 2**20
-"""Size of a GBNF text, read or written."""
-
-REPEAT_COUNT = 10_000_000
-"""A count in a repetition of a definition or of a GBNF text."""
-
-AUTOMATON_STATES = 10_000
-"""States of one character automaton."""
+# Replies
 
 PARSE_WORK = 300_000
 PARSE_WORK_PER_CHARACTER = 50
@@ -35,5 +36,65 @@ NAME_LENGTH = 256
 HEADER_SPACE = 64
 """Whitespace characters in a row inside a call's header, or before the tag that follows a value."""
 
+# Grammars
+
+GRAMMAR_CHARACTERS = 16 * 2**20
+"""Size of a GBNF text, read or written."""
+
+GRAMMAR_PARTS = 4_000_000
+"""Literals, classes, references and groups in one grammar."""
+
+TRIGGER_SIZE = 200_000
+"""Characters, classes and groups in all the triggers of one rule."""
+
+AUTOMATON_STATES = 10_000
+"""States of one character automaton."""
+
+AUTOMATON_WORK = 600_000
+"""Steps in building one character automaton. A step takes under a microsecond."""
+
+ALPHABET_PIECES = 8192
+"""Ranges of characters that one automaton tells apart. All of Unicode's letters take under 1,500."""
+
+LLGUIDANCE_NESTING = 32
+"""Levels to which recursion is written out for llguidance. Deeper text is refused."""
+
+LLGUIDANCE_PARTS = 40_000
+"""Named parts of the regular expression for llguidance."""
+
+# Schemas
+
+SCHEMA_STEPS = 400_000
+"""Steps to compile one schema. A step takes a few microseconds."""
+
+SCHEMA_AUTOMATON_STEPS = 750_000
+"""Steps for all the automata of one schema. A fifth more is kept for small ones; the rest give warnings."""
+
+SCHEMA_CASES = 64
+"""Cases that conditions, dependencies and negations may split one value into; then comes a warning."""
+
+NUMBER_DIGITS = 1000
+"""Digits of an integer in a schema."""
+
+MULTIPLE_STATES = 200
+"""States of the automaton for one `multipleOf`."""
+
+COUNTED_KEYS = 80
+"""Optional keys of an object up to which `minProperties` and `maxProperties` are enforced."""
+
+ANY_ORDER_ARGUMENTS = 6
+"""Parameters of a tool whose arguments may come in any order. Each one more would double the rules."""
+
+TYPING_DEPTH = 64
+"""References and combinations in a row that are followed to type an argument."""
+
+TYPING_STEPS = 500_000
+"""Steps to type the arguments of one tool, about one for each value of an enum."""
+
+# Masks
+
 MASK_CACHE_BYTES = 64 * 2**20
 """Memory that the memoized masks of one grammar and vocabulary may hold."""
+
+ALL_MASK_CACHES_BYTES = 256 * 2**20
+"""Memory that the memoized masks of all grammars together may hold."""

@@ -16,8 +16,6 @@ from peg.errors import DocumentError, LimitError
 
 VERSION = 1
 
-SCHEMA_NESTING = 3 * limits.NESTING
-"""Levels of JSON in a schema that a definition holds. One level of a schema takes two of JSON."""
 
 T = TypeVar("T")
 _KINDS: dict[str, type[n.Node]] = {kind.__name__.lower(): kind for kind in get_args(n.Node)}
@@ -67,8 +65,8 @@ def schema_text(schema: object) -> str:
         raise ValueError(f"cannot be written as JSON: {error}") from None
     except RecursionError:
         text = None
-    if text is None or (len(text) > SCHEMA_NESTING and _depth(schema) > SCHEMA_NESTING):
-        raise ValueError(f"is nested too deeply; the limit is {SCHEMA_NESTING} levels of JSON")
+    if text is None or (len(text) > limits.SCHEMA_NESTING and _depth(schema) > limits.SCHEMA_NESTING):
+        raise ValueError(f"is nested too deeply; the limit is {limits.SCHEMA_NESTING} levels of JSON")
     return text
 
 

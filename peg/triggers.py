@@ -15,9 +15,6 @@ from peg.grammar import Trigger
 from peg.regular import SPACE, Regular, terminal
 from peg.stand_ins import StandIns
 
-TRIGGER_SIZE = 200_000
-"""Characters, classes and groups in all the triggers of one rule."""
-
 _LONGEST_PATH = 2_000
 _START = x.Ref("^")
 _CHILD_UNWRITTEN = (n.And, n.Not, n.Until, n.Schema, n.Gbnf, n.Ac)
@@ -86,7 +83,9 @@ class _Leads:
         if index not in self._known and level <= limits.DELIMITER_NESTING:
             self._known[index] = None
             paths = self._paths(index, level + 1)
-            self._known[index] = None if paths is None or _exceeds(x.Seq(paths), TRIGGER_SIZE) else paths
+            self._known[index] = (
+                None if paths is None or _exceeds(x.Seq(paths), limits.TRIGGER_SIZE) else paths
+            )
         return self._known.get(index)
 
     def _paths(self, index: int, level: int) -> _Paths | None:

@@ -1,13 +1,14 @@
 """No reply raises, however it is made. `benchmarks.scaling` times the same replies."""
 
 import json
+import os
 import random
 
 import pytest
 
 import chat_formats
 from tests.hostile_replies import hostile_replies
-from tests.promises import calls_of, read
+from tests.promises import read
 from tests.replies import REPLIES, TOOLS
 
 pytestmark = pytest.mark.parametrize("name", REPLIES)
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.parametrize("name", REPLIES)
 def test_hostile_replies_keep_the_promises(name):
     parser = chat_formats.get(name).parser(TOOLS)
     for reply in hostile_replies(name, 1500).values():
-        assert all(isinstance(arguments, dict) for _, arguments in calls_of(read(parser, reply)))
+        assert_calls_are_objects(read(parser, reply))
 
 
 def test_100000_open_brackets_are_truncated(name):
@@ -32,8 +33,12 @@ def test_nul_and_lone_surrogates_pass_through(name):
 
 def test_mutated_replies_keep_the_promises(name):
     rng, parser = random.Random(name), chat_formats.get(name).parser(TOOLS)
-    for _ in range(40):
-        assert all(isinstance(arguments, dict) for _, arguments in calls_of(read(parser, mutated(name, rng))))
+    for _ in range(40 * int(os.environ.get("PEG_TEST_EFFORT", 1))):
+        assert_calls_are_objects(read(parser, mutated(name, rng)))
+
+
+def assert_calls_are_objects(message):
+    assert all(isinstance(json.loads(call.arguments), dict) for call in message.tool_calls)
 
 
 def mutated(name, rng):

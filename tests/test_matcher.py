@@ -13,7 +13,7 @@ import pytest
 from peg import limits
 from peg.errors import Error
 from peg.grammar import Grammar
-from peg.sampling import Matcher, cache
+from peg.sampling import Matcher
 from tests.walks import END, small_vocabulary, spell
 
 VOCABULARY = small_vocabulary()
@@ -122,9 +122,9 @@ def test_one_cache_stays_within_its_bound(monkeypatch):
 
 
 def test_all_caches_stay_within_their_bound(monkeypatch):
-    monkeypatch.setattr(cache, "ALL_MASK_CACHES_BYTES", 2_000_000)
+    monkeypatch.setattr(limits, "ALL_MASK_CACHES_BYTES", 2_000_000)
     grammars = [Grammar.from_gbnf(f"{NESTED} # {number}") for number in range(20)]
     for grammar in grammars:
         Matcher(grammar, VOCABULARY)
     held = memory_held_by(lambda: [masks_of_a_walk(grammar, 0, steps=40)[0] for grammar in grammars])
-    assert 0 < held <= cache.ALL_MASK_CACHES_BYTES
+    assert 0 < held <= limits.ALL_MASK_CACHES_BYTES

@@ -8,7 +8,6 @@ import pytest
 
 import chat_formats
 import peg
-from chat_formats.adapters import llguidance as adapter
 from chat_formats.adapters.llguidance import to_lark
 from tests import outside, real_model, turns
 from tests.random_grammars import LETTERS, random_rules
@@ -82,7 +81,7 @@ def test_the_engines_give_our_verdicts(name, request_fields):
 
 
 def test_to_lark_keeps_the_language_of_random_grammars(monkeypatch):
-    monkeypatch.setattr(adapter, "LLGUIDANCE_NESTING", 12)
+    monkeypatch.setattr(peg.limits, "LLGUIDANCE_NESTING", 12)
     texts = ["".join(letters) for size in range(4) for letters in itertools.product(LETTERS, repeat=size)]
     for seed in range(100):
         grammar = peg.Grammar.from_rules(random_rules(seed))
@@ -98,7 +97,7 @@ def test_to_lark_writes_any_character():
 
 
 def test_to_lark_bounds_nesting():
-    accepts, levels = in_llguidance(to_lark(peg.Grammar.from_schema(True))), adapter.LLGUIDANCE_NESTING
+    accepts, levels = in_llguidance(to_lark(peg.Grammar.from_schema(True))), peg.limits.LLGUIDANCE_NESTING
     assert accepts("[" * levels + "1" + "]" * levels)
     assert accepts('{"a": ' * levels + "1" + "}" * levels)
     assert not accepts("[" * levels * 2 + "]" * levels * 2)
@@ -110,7 +109,7 @@ def test_to_lark_refuses_what_llguidance_cannot_run(monkeypatch):
         to_lark(parser.grammar(lazy=True))
     with pytest.raises(peg.Error, match="tokens=False"):
         to_lark(peg.Grammar.from_gbnf("root ::= <[5]>"))
-    monkeypatch.setattr(adapter, "LLGUIDANCE_PARTS", 10)
+    monkeypatch.setattr(peg.limits, "LLGUIDANCE_PARTS", 10)
     with pytest.raises(peg.Error, match="more than 10 parts"):
         to_lark(parser.grammar())
 

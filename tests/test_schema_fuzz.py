@@ -8,8 +8,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import peg
+from peg import limits
 from peg.errors import SchemaError
-from peg.schema import budget
 from peg.schema.keywords import OWN_KEYWORDS
 from peg.schema.kinds import ArgumentTypes, argument_types
 from tests.hostile_schemas import HOSTILE, record, wide
@@ -91,7 +91,7 @@ def test_keywords_of_the_wrong_type_are_errors_or_harmless():
 def small_budget(monkeypatch):
     """A tenth of the real one, which `benchmarks.schemas` times."""
     for limit in "SCHEMA_STEPS", "SCHEMA_AUTOMATON_STEPS":
-        monkeypatch.setattr(budget, limit, getattr(budget, limit) // 10)
+        monkeypatch.setattr(limits, limit, getattr(limits, limit) // 10)
 
 
 @pytest.mark.usefixtures("small_budget")

@@ -10,6 +10,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 import peg
+from peg import limits
 from peg.errors import GrammarError, LimitError
 from peg.expressions import (
     EMPTY,
@@ -32,11 +33,6 @@ from peg.gbnf.simplify import simplify, substitute
 
 __all__ = ["to_lark"]
 
-LLGUIDANCE_NESTING = 32
-"""Levels to which recursion, as in a JSON value of any shape, is written out. Deeper text is refused."""
-
-LLGUIDANCE_PARTS = 40_000
-"""Named parts of the regular expression."""
 
 _Tails: TypeAlias = dict[str | None, Expr]
 """A rule's body as what comes before each rule that it may end in. Under `None`, it ends in none."""
@@ -64,8 +60,10 @@ class _Parts:
         if expr in (NEVER, EMPTY) or isinstance(expr, Ref):
             return expr
         if expr not in self._names:
-            if len(self.rules) >= LLGUIDANCE_PARTS:
-                raise LimitError(f"for llguidance, the grammar needs more than {LLGUIDANCE_PARTS:,} parts")
+            if len(self.rules) >= limits.LLGUIDANCE_PARTS:
+                raise LimitError(
+                    f"for llguidance, the grammar needs more than {limits.LLGUIDANCE_PARTS:,} parts"
+                )
             self._names[expr] = Ref(f"{self._prefix}{len(self.rules)}")
             self.rules[self._names[expr].name] = expr
         return self._names[expr]
@@ -138,7 +136,7 @@ def _unrolled(rules: Rules, parts: _Parts) -> Expr:
     def so_far(leaf: Expr) -> Expr:
         return known.get(leaf.name, NEVER) if isinstance(leaf, Ref) else leaf
 
-    for _ in range(LLGUIDANCE_NESTING + 1):
+    for _ in range(limits.LLGUIDANCE_NESTING + 1):
         before = dict(known)
         for name in order:
             known[name] = parts.named(substitute(rules[name], so_far))

@@ -1,8 +1,9 @@
 """Mistral's three generations. Their templates refuse an id that is not nine letters and digits.
 
-Nemo:                   [TOOL_CALLS][{"name": "get_weather", "arguments": {"city": "Paris"}, "id": "x7Kq2mPw0"}]
-Small 3.2:              [TOOL_CALLS]get_weather[CALL_ID]x7Kq2mPw0[ARGS]{"city": "Paris"}
-Ministral 3, Devstral:  [THINK]I need the weather.[/THINK][TOOL_CALLS]get_weather[ARGS]{"city": "Paris"}
+Nemo:       [TOOL_CALLS][{"name": "get_weather", "arguments": {"city": "Paris"}, "id": "x7Kq2mPw0"}]
+Small 3.2:  [TOOL_CALLS]get_weather[CALL_ID]x7Kq2mPw0[ARGS]{"city": "Paris"}
+Ministral 3 and Devstral:
+            [THINK]I need the weather.[/THINK][TOOL_CALLS]get_weather[ARGS]{"city": "Paris"}
 """
 
 from attrs import evolve

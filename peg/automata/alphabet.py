@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable
 
+from peg import limits
 from peg.automata.budget import Budget
 from peg.charset import LAST, CharSet
 from peg.errors import LimitError
-
-ALPHABET_PIECES = 8192
-"""Ranges of characters that one automaton tells apart. All of Unicode's letters take under 1,500."""
 
 
 class Alphabet:
@@ -20,8 +18,10 @@ class Alphabet:
         distinct = set(given)
         budget.spend(sum(map(len, distinct)))
         cuts = {cut for chars in distinct for low, high in chars for cut in (low, high + 1)}
-        if len(cuts) > ALPHABET_PIECES:
-            raise LimitError(f"a character automaton has more than {ALPHABET_PIECES:,} ranges of characters")
+        if len(cuts) > limits.ALPHABET_PIECES:
+            raise LimitError(
+                f"a character automaton has more than {limits.ALPHABET_PIECES:,} ranges of characters"
+            )
         self._cuts = sorted(cuts | {0, LAST + 1})
         place = {cut: index for index, cut in enumerate(self._cuts)}
         self.everything = (1 << place[LAST + 1]) - 1

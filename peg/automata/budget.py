@@ -4,9 +4,6 @@ from peg import limits
 from peg.automata.meter import current_meter
 from peg.errors import LimitError
 
-AUTOMATON_WORK = 600_000
-"""Steps in building one character automaton. A step takes under a microsecond."""
-
 STATE_COST = 8
 """Steps charged for making a state, beside those for its edges."""
 
@@ -16,14 +13,16 @@ CACHED = 512
 
 class Budget:
     def __init__(self) -> None:
-        self._left = AUTOMATON_WORK
+        self._left = limits.AUTOMATON_WORK
         self._meter = current_meter()
 
     def spend(self, steps: int) -> None:
         self._meter.spend(steps)
         self._left -= steps
         if self._left < 0:
-            raise LimitError(f"a character automaton takes more than {AUTOMATON_WORK:,} steps to build")
+            raise LimitError(
+                f"a character automaton takes more than {limits.AUTOMATON_WORK:,} steps to build"
+            )
 
 
 def check_states(count: int) -> None:

@@ -104,7 +104,7 @@ def remembered(size: int) -> Callable[[Callable[P, T]], Callable[P, T]]:
 
         @wraps(operation)
         def call(*args: P.args, **options: P.kwargs) -> T:
-            outcome = current_meter().pay((run, *args, *options.items()), lambda: run(*args, **options))
+            outcome = current_meter().pay((run, *args, *options.items()), lambda: run(*args, **options))  # type: ignore[arg-type]
             if outcome.error:
                 raise type(outcome.error)(*outcome.error.args)
             result: T = outcome.result

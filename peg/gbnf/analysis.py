@@ -6,12 +6,10 @@
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
+from peg import limits
 from peg.errors import GrammarError, LimitError
 from peg.expressions import Alt, Expr, Ref, Repeat, Rules, Seq, Text, children
 from peg.recursion import Recursive, unwind
-
-GRAMMAR_PARTS = 4_000_000
-"""Literals, classes, references and groups in one grammar."""
 
 _DEPTH = 48
 
@@ -50,7 +48,7 @@ def shallow(rules: Rules) -> tuple[Rules, References]:
     references: dict[str, list[str]] = {}
     names = Names(rules)
     pending = deque(rules.items())
-    room = GRAMMAR_PARTS
+    room = limits.GRAMMAR_PARTS
 
     def cut(expr: Expr, owner: str, depth: int) -> Recursive[Expr]:
         if not children(expr):
@@ -90,7 +88,7 @@ def _survey(body: Expr, room: int) -> tuple[list[str], int, int]:
             elif type(expr) is not Text:
                 below += children(expr)
                 if size + len(below) > room:
-                    raise LimitError(f"the grammar has more than {GRAMMAR_PARTS:,} parts")
+                    raise LimitError(f"the grammar has more than {limits.GRAMMAR_PARTS:,} parts")
         level = below
     return list(used), depth, size
 

@@ -96,8 +96,8 @@ class Openings:
             case n.Only(side="grammar"):
                 return Opening(0, 0, False)
         if isinstance(node, n.Wrapper | n.Ref):
-            inner = yield self._find(self._definition.inside(index)[0])
-            return inner
+            wrapped: Opening = yield self._find(self._definition.inside(index)[0])
+            return wrapped
         return self._leaf(node)
 
     def _leaf(self, node: n.Node) -> Opening:

@@ -41,7 +41,7 @@ class Fusion:
         self._known: dict[tuple[int, bool], str | None] = {}
 
     def pattern(self, index: int, looking: bool) -> str | None:
-        """A rule may leave out branches. Any other node is fused only whole, or a failure would repeat itself."""
+        """Only a rule may leave out branches, or each node inside would read the text and fail in turn."""
         if (index, looking) not in self._known:
             partly = isinstance(self._definition.nodes[index], n.Rule)
             try:

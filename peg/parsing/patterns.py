@@ -40,7 +40,7 @@ def short_string_body(node: n.String) -> str:
 
 
 def starting_with(first: CharSet, pattern: str) -> str:
-    """Finds what `pattern` finds, but in a form that lets `re` skip ahead to one of the `first` characters."""
+    """Finds what `pattern` finds, in a form that lets `re` skip ahead to one of the `first` characters."""
     return rf"{character_class(first)}(?<=(?={pattern})[\s\S])"
 
 

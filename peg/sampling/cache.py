@@ -21,9 +21,6 @@ from peg.sampling.trie import Flags
 from peg.sampling.triggers import Triggers, Waiting, trigger_token
 from peg.vocabulary import Vocabulary
 
-ALL_MASK_CACHES_BYTES = 256 * 2**20
-"""Memory that the memoized masks of all grammars together may hold."""
-
 _STATE_BYTES = 700
 _MOVE_BYTES = 100
 _MASK_OVERHEAD_BYTES = 500
@@ -161,12 +158,12 @@ class _Registry:
         with self._lock:
             grown.last_used = next(self._clock)
             self._at_most += nbytes
-            if self._at_most <= ALL_MASK_CACHES_BYTES:
+            if self._at_most <= limits.ALL_MASK_CACHES_BYTES:
                 return
             caches = sorted(self._caches.values(), key=lambda cache: cache.last_used)
             self._at_most = sum(cache.charged for cache in caches)
             for cache in caches:
-                if self._at_most > ALL_MASK_CACHES_BYTES * 7 // 8 and (held := cache.charged):
+                if self._at_most > limits.ALL_MASK_CACHES_BYTES * 7 // 8 and (held := cache.charged):
                     cache.empty_if_idle()
                     self._at_most -= held - cache.charged
 

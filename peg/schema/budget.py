@@ -1,17 +1,9 @@
 """The work that one schema may cost. It is counted in steps, not time, so that output never varies."""
 
+from peg import limits
 from peg.automata.meter import Meter
 from peg.errors import LimitError
 from peg.expressions import Rules
-
-SCHEMA_STEPS = 400_000
-"""Steps to compile one schema. A step takes a few microseconds."""
-
-SCHEMA_AUTOMATON_STEPS = 750_000
-"""Steps for all the automata of one schema. A fifth more is kept for small ones; the rest give warnings."""
-
-SCHEMA_CASES = 64
-"""Cases that conditions, dependencies and negations may split one value into; then comes a warning."""
 
 _AUTOMATON_STEPS_IN_A_STEP = 4
 _SMALL_AUTOMATON = 4_000
@@ -24,20 +16,22 @@ class Budget:
     def __init__(self, rules: Rules) -> None:
         self.pointer = "#"
         self.automata = Meter(
-            SCHEMA_AUTOMATON_STEPS, reserve=SCHEMA_AUTOMATON_STEPS // 5, small=_SMALL_AUTOMATON
+            limits.SCHEMA_AUTOMATON_STEPS, reserve=limits.SCHEMA_AUTOMATON_STEPS // 5, small=_SMALL_AUTOMATON
         )
         self._rules = rules
         self._spent = -_STEPS_FOR_A_RULE * len(rules)
 
     def spend(self, steps: int) -> None:
         self._spent += steps
-        if self._own_steps + self.automata.steps // _AUTOMATON_STEPS_IN_A_STEP > SCHEMA_STEPS:
-            raise LimitError(f"{self.pointer}: the schema takes more than {SCHEMA_STEPS:,} steps to compile")
+        if self._own_steps + self.automata.steps // _AUTOMATON_STEPS_IN_A_STEP > limits.SCHEMA_STEPS:
+            raise LimitError(
+                f"{self.pointer}: the schema takes more than {limits.SCHEMA_STEPS:,} steps to compile"
+            )
 
     @property
     def is_low(self) -> bool:
         """Whether to warn of what is costly to enforce, and keep the rest for writing the grammar."""
-        return self._own_steps > SCHEMA_STEPS // 2
+        return self._own_steps > limits.SCHEMA_STEPS // 2
 
     @property
     def _own_steps(self) -> int:

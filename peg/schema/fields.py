@@ -3,13 +3,11 @@
 import math
 from decimal import Decimal
 
+from peg import limits
 from peg.schema.document import Node
 from peg.schema.shapes import decimal
 
-NUMBER_DIGITS = 1000
-"""Digits of an integer in a schema."""
-
-_TOO_LARGE = 10**NUMBER_DIGITS
+_TOO_LARGE = 10**limits.NUMBER_DIGITS
 
 
 def is_number(value: object) -> bool:
@@ -26,7 +24,7 @@ def number(node: Node, keyword: str) -> Decimal | None:
     if not node.has(keyword):
         return None
     if not is_number(node.value[keyword]):
-        raise node[keyword].error(f"must be a finite number of at most {NUMBER_DIGITS} digits")
+        raise node[keyword].error(f"must be a finite number of at most {limits.NUMBER_DIGITS} digits")
     return decimal(node.value[keyword])
 
 

@@ -14,14 +14,9 @@ from typing import Any
 
 from attrs import frozen
 
+from peg import limits
 from peg.errors import Error, LimitError, SchemaError
 from peg.schema.document import Document, Node
-
-TYPING_DEPTH = 64
-"""References and combinations in a row that are followed to type an argument."""
-
-TYPING_STEPS = 500_000
-"""Steps to type the arguments of one tool, about one for each value of an enum."""
 
 _NAMES = ("null", "boolean", "integer", "number", "string", "array", "object")
 _KIND_OF = {"n": "null", "t": "boolean", "f": "boolean", '"': "string", "[": "array", "{": "object"}
@@ -100,7 +95,7 @@ class _Typer:
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
-        if self._steps > TYPING_STEPS:
+        if self._steps > limits.TYPING_STEPS:
             raise LimitError
 
     def _combined(self, node: Node) -> Iterator[list[Node]]:
@@ -126,7 +121,7 @@ class _Typer:
             return EVERYTHING
 
     def _kinds(self, node: Node, depth: int) -> Kinds:
-        if not isinstance(node.value, dict) or depth > TYPING_DEPTH:
+        if not isinstance(node.value, dict) or depth > limits.TYPING_DEPTH:
             return _NOTHING if node.value is False else EVERYTHING
         if node not in self._known_kinds:
             self._known_kinds[node] = EVERYTHING  # For a cycle.
@@ -161,7 +156,7 @@ class _Typer:
             return within
 
     def _keys(self, node: Node, depth: int) -> _Keys:
-        if not isinstance(node.value, dict) or depth > TYPING_DEPTH:
+        if not isinstance(node.value, dict) or depth > limits.TYPING_DEPTH:
             return _Keys({})
         if node not in self._known_keys:
             self._known_keys[node] = keys = _Keys({})  # For a cycle.

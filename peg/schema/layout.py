@@ -5,9 +5,10 @@ from operator import or_
 
 from attrs import evolve, frozen
 
+from peg import limits
 from peg.automata import ANYTHING, NOTHING, Dfa, from_texts
 from peg.errors import LimitError
-from peg.schema.budget import SCHEMA_CASES, Budget
+from peg.schema.budget import Budget
 from peg.schema.disputes import undisputed
 from peg.schema.intersection import meet
 from peg.schema.normal import NormalForm
@@ -44,7 +45,7 @@ class Layouts:
         cases = [layout.shape]
         for need in shape.needs:
             cases = [case for before in cases for case in self._met_by_name(before, need, layout)]
-            if len(cases) > SCHEMA_CASES:
+            if len(cases) > limits.SCHEMA_CASES:
                 return [_giving_up(layout)]
         try:
             last = _overlap(layout.others, shape.needs[0])
@@ -89,7 +90,7 @@ class Layouts:
         for rule in shape.others:
             self._budget.spend(20 * len(groups))
             groups = [part for group in groups for part in _split(group, rule)]
-            if len(groups) > SCHEMA_CASES:
+            if len(groups) > limits.SCHEMA_CASES:
                 raise LimitError
         return [KeyRule(undisputed(group.keys, shape), group.schema) for group in groups]
 

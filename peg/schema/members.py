@@ -4,14 +4,9 @@ from functools import cache
 
 from attrs import frozen
 
+from peg import limits
 from peg.expressions import EMPTY, NEVER, Expr, alt, optional, repeat, seq
 from peg.gbnf.ruleset import RuleSet
-
-ANY_ORDER_ARGUMENTS = 6
-"""Parameters of a tool whose arguments may come in any order. Each one more would double the rules."""
-
-COUNTED_KEYS = 80
-"""Optional keys of an object up to which `minProperties` and `maxProperties` are enforced."""
 
 
 @frozen
@@ -61,7 +56,7 @@ class Members:
     def in_any_order(self) -> Expr:
         """One rule for each set of named members that is still to come."""
         has_fixed_places = any(m.is_last for m in self.named) or (self.needs_counting and self.other != NEVER)
-        if len(self.named) > ANY_ORDER_ARGUMENTS or has_fixed_places:
+        if len(self.named) > limits.ANY_ORDER_ARGUMENTS or has_fixed_places:
             return self.in_order()
         written = [member.written for member in self.named]
         others = self._others()

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from attrs import evolve, frozen
 
+from peg import limits
 from peg.automata import ANYTHING
 from peg.errors import LimitError
 from peg.recursion import Recursive, unwind
-from peg.schema.budget import SCHEMA_CASES, Budget
+from peg.schema.budget import Budget
 from peg.schema.complement import complement
 from peg.schema.document import Document, Node
 from peg.schema.intersection import distinct, intersect, meet
@@ -83,10 +84,10 @@ class NormalForm:
     def _within_bounds(self, before: Shapes, after: Shapes, cause: Node) -> Shapes:
         """One list of options may be of any length, but a kind whose cases multiply goes back a step."""
         self.budget.spend(sum(1 + len(shape.gaps) // 8 for shape in after) // 4)
-        if len(after) <= SCHEMA_CASES:
+        if len(after) <= limits.SCHEMA_CASES:
             return after
         had, has = Counter(map(type, before)), Counter(map(type, after))
-        crowded = {kind for kind in had if had[kind] > 1 and has[kind] > max(SCHEMA_CASES, had[kind])}
+        crowded = {kind for kind in had if had[kind] > 1 and has[kind] > max(limits.SCHEMA_CASES, had[kind])}
         kept = [shape.with_gaps(gap(cause, _TOO_MANY)) for shape in before if type(shape) in crowded]
         return (*kept, *(shape for shape in after if type(shape) not in crowded))
 
@@ -145,7 +146,7 @@ class NormalForm:
             rest = distinct(
                 piece for shape in shapes for piece in self._difference(shape, rival, cause, view)
             )
-            if len(rest) > max(SCHEMA_CASES, len(shapes)):
+            if len(rest) > max(limits.SCHEMA_CASES, len(shapes)):
                 rest = tuple(
                     s.with_gaps(gap(cause, _TOO_MANY)) if type(s) is type(rival) else s for s in shapes
                 )

@@ -11,12 +11,10 @@ from functools import reduce
 from operator import or_
 from typing import TypeAlias
 
+from peg import limits
 from peg.automata import NOTHING, Dfa, concat, from_pattern, from_steps, from_texts
 from peg.automata.budget import CACHED, check_states
 from peg.automata.meter import remembered
-
-MULTIPLE_STATES = 200
-"""States of the automaton for one `multipleOf`."""
 
 _REMAINDERS = 12_000
 """Its states before they are minimized."""
@@ -73,7 +71,7 @@ def multiple_automaton(step: Decimal) -> Dfa | None:
     if zeros:
         ending = from_pattern(rf"^0{{{zeros}}}(?:\.0+)?$")
         multiples = concat(multiples & from_pattern(_INTEGER), ending) | _between(_PLAIN, _ZERO, _ZERO)
-    if len(multiples.edges) > MULTIPLE_STATES:
+    if len(multiples.edges) > limits.MULTIPLE_STATES:
         return None
     return concat(from_texts(["", "-"]), multiples & from_pattern(_PLAIN))
 

@@ -10,12 +10,11 @@ from peg.dialect import NOT_IN_BARE_KEY, Dialect
 from peg.expressions import EMPTY, NEVER, Chars, Expr, Ref, alt, optional, repeat, seq
 from peg.gbnf.ruleset import RuleSet
 from peg.recursion import Recursive, unwind
-from peg.schema.budget import SCHEMA_CASES
 from peg.schema.document import Node
 from peg.schema.items import Items
 from peg.schema.keys import OtherKeys, are_plain, bare_keys, quoted_key_except
 from peg.schema.layout import Layout, Layouts
-from peg.schema.members import COUNTED_KEYS, Member, Members
+from peg.schema.members import Member, Members
 from peg.schema.normal import NormalForm
 from peg.schema.scalars import Scalars
 from peg.schema.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, countable, gap
@@ -115,7 +114,7 @@ class Values:
 
     def _containing(self, shape: Array, items: Items) -> Recursive[Expr]:
         need, *more = shape.needs
-        if more or shape.prefix or need.start or max(shape.min, shape.max or 0) > SCHEMA_CASES:
+        if more or shape.prefix or need.start or max(shape.min, shape.max or 0) > limits.SCHEMA_CASES:
             self.warn(*(gap(need.cause, "it meets other limits on the items") for need in shape.needs))
             return items.some()
         witness = yield self.value(both(shape.items, need.schema), f"{items.hint}-match")
@@ -155,7 +154,7 @@ class Values:
     def _with_feasible_counts(self, members: Members, shape: Object) -> Members:
         if not members.needs_counting:
             return members
-        if len(members.named) - members.required > COUNTED_KEYS:
+        if len(members.named) - members.required > limits.COUNTED_KEYS:
             self.warn(*shape.gaps_for(("minProperties", "maxProperties"), "there are too many keys to count"))
             return evolve(members, min=min(members.min, 1), max=None)
         if members.other != NEVER and members.min > members.required + 1:
