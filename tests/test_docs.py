@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+import peg.limits
+from chat_formats.models import MODULES
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\s*^```text\n(.*?)^```$)?", re.DOTALL | re.MULTILINE)
@@ -26,3 +29,11 @@ class TestPage:
         prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
         targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
         assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_manual_names_every_limit_and_format():
+    limits, formats = (
+        (ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("limits.md", "formats.md")
+    )
+    assert [name for name in vars(peg.limits) if name.isupper() and f"`{name}`" not in limits] == []
+    assert [name for name in MODULES if f"| `{name}` |" not in formats] == []
