@@ -3,24 +3,25 @@
 python -m benchmarks.templates [FOLDER]     (by default, templates/ under PEG_TEST_DATA)
 """
 
+import gc
 import os
 import statistics
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
 import chat_formats
+from benchmarks.timing import cpu_seconds
 from chat_formats.templates import verification
 from chat_formats.templates.sandbox import Template
 
 
-def milliseconds(function, *arguments, **options):
-    start = time.process_time()
-    function(*arguments, **options)
-    return (time.process_time() - start) * 1000
+def milliseconds(function, text, **options):
+    return cpu_seconds(partial(function, **options), [text]) * 1000
 
 
 def measure(text):
+    gc.freeze()
     times = {"compile": milliseconds(Template, text)}
     for label, recognize in (("derive", False), ("and recognize", True)):
         verification.trial_parser.cache_clear()  # No template profits from one before it.

@@ -147,6 +147,23 @@ def test_known_calls_keep_the_reasoning_of_the_template():
     assert (message.reasoning, message.content) == ("Why not.", "Yes.")
 
 
+@pytest.mark.parametrize(
+    ("test", "setting"),
+    [("deep_think", {"deep_think": True}), ("reason_level == 'much'", {"reason_level": "much"})],
+)
+def test_any_variable_may_switch_reasoning_on(test, setting):
+    chat_format = chat_formats.from_template(chat("{{ m.content }}", f"{{% if {test} %}}<hm>{{% endif %}}"))
+    assert chat_format.prepare(QUESTION)[1].start is Start.REPLY
+    assert chat_format.prepare(QUESTION, **setting)[1].parse("So.</hm>Yes.").reasoning == "So."
+
+
+def test_a_string_may_hold_the_tags_of_other_arguments():
+    call = Call("run", {"code": "<b>x</b>\n<i>y</i>"})
+    reply = reply_for(TEMPLATES["own-tags"], openai_message("", "", [call]))
+    (read,) = chat_formats.from_template(TEMPLATES["own-tags"]).parser(TOOLS).parse(reply).tool_calls
+    assert json.loads(read.arguments) == call.arguments
+
+
 def test_a_template_without_tools_says_so():
     chat_format = chat_formats.from_template(chat("{{ m.content }}", prompt="<think>\n"))
     message = chat_format.parser().parse("Hm.\n</think>\n\nHello.<|over|>")

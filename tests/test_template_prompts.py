@@ -181,6 +181,14 @@ def test_bad_messages_name_the_place(messages, cause):
         chat_formats.from_template(TEMPLATES["fenced"]).render(messages)
 
 
+def test_a_begun_answer_is_continued():
+    messages = [*QUESTION, {"role": "assistant", "reasoning_content": "Easy.", "content": "It is"}]
+    chat_format = chat_formats.from_template(TEMPLATES["fenced"])
+    prompt, parser = chat_format.prepare(messages, continue_final_message=True)
+    assert prompt.endswith("<answer>\nIt is")
+    assert parser.parse(" late.\n</answer>").content == " late."
+
+
 def test_a_template_is_derived_once_and_travels_as_its_text():
     chat_format = chat_formats.from_template(WITH_TOOLS)
     assert chat_formats.from_template(TEMPLATES["two-openers"]) is chat_format

@@ -10,6 +10,7 @@ from chat_formats.request import Tool
 from chat_formats.syntax.descriptions import KEY, Wrapping
 from chat_formats.syntax.markers import Markers, has_tag
 from chat_formats.syntax.values import Values
+from chat_formats.syntax.written_arguments import is_plain
 from peg import Parser
 from peg.dialect import Arguments, Dialect
 from peg.schema.kinds import EVERYTHING, Kinds, argument_types
@@ -36,11 +37,12 @@ class ArgumentReader(ABC):
     def all_of(self, tool: Tool | None) -> Parser:
         """The arguments of a call, up to `end`. `None` is a tool that was not offered."""
         p, m, spelling = self._p, self._m, self._spelling
-        declared, other = {}, EVERYTHING
+        options, other = [], EVERYTHING
         if tool and self.is_typed:
             types = argument_types(tool.parameters)
-            declared, other = types.declared, types.other
-        options = [p.tool_arg_name(key) + self._typed(kinds) for key, kinds in declared.items() if key]
+            declared = [(key, kinds) for key, kinds in types.declared.items() if key]
+            options = [p.tool_arg_name(key) + self._declared(tool, key, kinds) for key, kinds in declared]
+            other = types.other
         argument = p.choice(*options, p.tool_arg_name(self._key()) + self._typed(other))
         if spelling.before_key.strip():
             argument = m.loose(spelling.before_key) + p.cut() + m.gap + argument
@@ -50,6 +52,9 @@ class ArgumentReader(ABC):
         if spelling.separator.strip():
             after += m.loose(spelling.separator) + m.space | p.peek(self._end)
         return m.space + p.zero_or_more(p.tool_arg(argument) + after)
+
+    def _declared(self, tool: Tool, key: str, kinds: Kinds) -> Parser:
+        return self._typed(kinds)
 
     def _typed(self, kinds: Kinds) -> Parser:
         if kinds not in self._after_keys:
@@ -126,7 +131,8 @@ class TaggedArguments(ArgumentReader):
         if not after.strip():  # Only a line break ends the value, so it cannot be left out.
             close, padding = p.literal(after[:1]) | p.peek(p.end()), ""
         padded = p.optional(padding) + close if padding else close
-        string = p.tool_arg_string(p.until(padded + onward)) + padded
+        not_cut_off = p.negate(p.end()) if after.strip() else p.eps()  # Or it would get its closing quote.
+        string = p.tool_arg_string(p.until(padded + onward) + not_cut_off) + padded
         closed = m.space + close if after.strip() else close
         typed = [m.space + p.tool_arg_value(p.choice(*options)) + closed + p.peek(onward)]
         return self._opened(before) + p.choice(*(typed if options else []), string)
@@ -154,14 +160,19 @@ class WrappedArguments(TaggedArguments):
         super().__init__(markers, values, spelling, end)
         self._wrappings = sorted(wrappings, key=lambda wrapping: -len(wrapping.before))
 
+    def _declared(self, tool: Tool, key: str, kinds: Kinds) -> Parser:
+        """The grammar repeats a key in its closing tag only for a plain schema."""
+        return self._wrapped(kinds, key) if is_plain(tool.parameters) else self._typed(kinds)
+
     def _after_key(self, kinds: Kinds) -> Parser:
-        typed = self._other_than_string(kinds)
-        return self._p.choice(
-            *(
-                self._value(wrapping.before, wrapping.after, [] if wrapping.kinds == ("string",) else typed)
-                for wrapping in self._wrappings
-            )
-        )
+        return self._wrapped(kinds, KEY)
+
+    def _wrapped(self, kinds: Kinds, key: str) -> Parser:
+        values = []
+        for wrapping in self._wrappings:
+            options = [] if wrapping.kinds == ("string",) else self._other_than_string(kinds)
+            values.append(self._value(wrapping.before, wrapping.after.replace(KEY, key), options))
+        return self._p.choice(*values)
 
 
 class KeywordArguments(ArgumentReader):
@@ -171,7 +182,7 @@ class KeywordArguments(ArgumentReader):
         """`beyond` is what may follow `end`."""
         assert dialect.arguments
         super().__init__(markers, values, dialect.arguments, end)
-        self._quotes = dialect.quotes
+        self._quotes = "'\"" if any(quote.escapes != "none" for quote in dialect.quotes) else ""
         self._beyond = beyond
 
     @property
@@ -198,14 +209,11 @@ class KeywordArguments(ArgumentReader):
 
     def _quoted(self, kinds: Kinds, ends: Parser) -> list[Parser]:
         """Templates leave quotes inside strings unescaped, so one ends a string only before `ends`."""
-        p, m, ends = self._p, self._m, self._m.gap + ends
-        options = []
+        p, ends = self._p, self._m.gap + ends
+        options = [p.peek(quote) + p.cut() + self._values.quoted(quote, ends) for quote in self._quotes]
         if self._spelling.quoted and kinds != EVERYTHING and (inner := self._other_than_string(kinds)):
-            for quote in self._quotes:
-                opener, closer = (p.as_nothing(m.exact(text)) for text in (quote.open, quote.close))
-                options.append(opener + p.choice(*inner) + closer + p.peek(ends))
-        if any(quote.escapes != "none" for quote in self._quotes):
-            options += [p.peek(quote) + p.cut() + self._values.quoted(quote, ends) for quote in "'\""]
+            marks = map(p.as_nothing, self._quotes)
+            options[:0] = [mark + p.choice(*inner) + mark + p.peek(ends) for mark in marks]
         return options
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from enum import Enum
+from typing import Any
 
 from attrs import field, frozen
 
@@ -61,7 +62,7 @@ class Content:
     """What may stand at the end of any reply, before the turn's end."""
 
 
-def _pairs(members: Mapping[Piece, Piece] | Iterable[tuple[Piece, Piece]]) -> tuple[tuple[Piece, Piece], ...]:
+def _pairs(members: Mapping[Any, Piece] | Iterable[tuple[Piece, Piece]]) -> tuple[tuple[Piece, Piece], ...]:
     return tuple(dict(members).items())
 
 

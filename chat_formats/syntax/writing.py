@@ -132,7 +132,7 @@ class ReplyWriter:
             answers.append(opener + (self._free_content() if may_write else self._json_answer()) + close)
         for place, (calls, section) in enumerate(self._sections):
             follows = content.before_calls is not None and (calls.is_marked or bool(content.before_calls))
-            joined = self._padding + section if content.close and calls.is_marked else section
+            joined = section
             if content.before_calls:
                 gap = self._padding if has_tag(content.before_calls) else p.eps()
                 joined = m.exact(content.before_calls) + gap + section
@@ -140,6 +140,8 @@ class ReplyWriter:
                 first = p.start() + self._padding if self._syntax.reasoning is None else self._padding
                 section = self._trigger(f"first-calls-{place}", first + section)
                 joined = self._trigger(f"later-calls-{place}", joined)
+            if content.close and follows:
+                joined = self._padding + joined
             if follows and may_write:
                 before = opener if request.start.in_content else aside
                 answers.append(before + self._free_content() + close + joined)

@@ -1,5 +1,6 @@
 """The grammar of a call's arguments, where one dialect cannot describe them all."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from attrs import evolve
 
 from chat_formats.request import Tool
-from chat_formats.syntax.descriptions import KEY, Calls, NamedCall
+from chat_formats.syntax.descriptions import KEY, Calls, NamedCall, Wrapping
 from chat_formats.syntax.markers import Markers
 from peg import Parser
 from peg.dialect import Arguments
@@ -23,21 +24,24 @@ def argument_list(m: Markers, calls: Calls, tool: Tool) -> Parser:
     assert isinstance(call, NamedCall)
     whole = m.p.schema(m.p.eps(), tool.parameters, name=tool.name, dialect=call.arguments)
     style = call.arguments.arguments
-    if style is None or not (call.wrappings or call.bare_strings) or not _is_plain(tool.parameters):
+    if style is None or not (call.wrappings or call.bare_strings) or not is_plain(tool.parameters):
         return whole
     one_by_one = _OneByOne(m, call, style, tool)
     if call.wrappings:
         return one_by_one.in_order(one_by_one.wrapped)
     followers = [(calls.close + text).strip() for text in (calls.separator + calls.open, calls.section_close)]
-    ends = [m.loose(style.before_value), *(m.loose(f"{call.tail} {text[:1]}") for text in followers)]
+    ends = [
+        m.loose(style.before_key.strip() or style.before_value),
+        *(m.loose(f"{call.tail} {text[:1]}") for text in followers),
+    ]
     return whole | one_by_one.in_order(partial(one_by_one.bare, ends))
 
 
 def needs_no_arguments(tool: Tool) -> bool:
-    return _is_plain(tool.parameters) and not tool.parameters.get("required")
+    return is_plain(tool.parameters) and not tool.parameters.get("required")
 
 
-def _is_plain(schema: dict[str, Any]) -> bool:
+def is_plain(schema: dict[str, Any]) -> bool:
     """Whether each argument is declared, and has nothing to do with the others."""
     properties, required = schema.get("properties", {}), schema.get("required", [])
     return (
@@ -78,7 +82,14 @@ class _OneByOne:
                 style = evolve(
                     self._style, before_value=wrapping.before, before_string=None, after_value=after
                 )
-                yield self._alone(key, {"allOf": [value, {"type": wrapping.kinds}]}, style)
+                limits = {"type": wrapping.kinds, **self._unlike_others(wrapping, self._types[key])}
+                yield self._alone(key, {"allOf": [value, limits]}, style)
+
+    def _unlike_others(self, wrapping: Wrapping, kinds: Kinds) -> dict[str, str]:
+        """A string must not begin as a longer wrapping goes on, or the parser would take it for that one."""
+        longer = [other.before for other in self._call.wrappings if other.before.startswith(wrapping.before)]
+        firsts = "".join(text.removeprefix(wrapping.before)[:1] for text in longer)
+        return {"pattern": f"^([^{re.escape(firsts)}]|$)"} if firsts and "string" in kinds.kinds else {}
 
     def bare(self, ends: list[Parser], key: str, value: dict[str, Any]) -> Iterator[Parser]:
         """A bare string holds none of `ends`, at which the parser might take the call to go on."""

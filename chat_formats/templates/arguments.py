@@ -11,7 +11,7 @@ from chat_formats.syntax import JSON, PYTHON, Arguments, Dialect, NamedCall, Quo
 from chat_formats.syntax.descriptions import KEY, Wrapping
 from chat_formats.syntax.markers import has_tag
 from chat_formats.templates.probes import KEYS, NAMES, VALUES, Call
-from chat_formats.templates.texts import common_prefix, common_suffix, units
+from chat_formats.templates.texts import common_prefix, common_suffix
 from peg.dialect import NOT_IN_BARE_KEY
 
 Written = Callable[..., str]
@@ -20,8 +20,8 @@ Written = Callable[..., str]
 _NUMBER = 4711
 _AWKWARD = f"{VALUES[0]} <&\n{VALUES[0]}"
 _SAMPLES: dict[str, tuple[object, str]] = {
-    "number": (_NUMBER + 0.5, r"4711\.5"),
     "integer": (_NUMBER, "4711"),
+    "number": (_NUMBER + 0.5, r"4711\.5"),
     "boolean": (True, "[Tt]rue"),
     "null": (None, "(?:null|None)"),
     "array": ([_NUMBER], r"\[\s*4711\s*\]"),
@@ -66,17 +66,15 @@ def find_arguments(one: str, written: Written) -> tuple[NamedCall, int, int] | N
     )
     call = NamedCall((), evolve(_dialect(written, quote), arguments=style))
     end = len(one) - len(ending.removeprefix(after_value).replace(KEY, KEYS[1]))
-    if style.raw and not after_value and not before_key:
+    if style.raw and not after_value:
         # Nothing ends a raw value here, so the model is left free to quote it as Python does.
         style = evolve(style, raw=False)
         call = NamedCall((), evolve(PYTHON, arguments=style), bare_strings=True)
-    elif style.raw and not after_value:
-        return None
-    return _wrapped(call, style, strings, written) if style.raw else call, len(head) - len(before_key), end
+    return _wrapped(call, style, written) if style.raw else call, len(head) - len(before_key), end
 
 
 def _around(text: str, value: str) -> Around | None:
-    """`value` is a pattern. The last match counts, since a type's name may spell a value."""
+    """`value` is a pattern. Its last match counts, since a type's name may spell a value."""
     found = re.search(rf"{KEYS[0]}(.*){value}(.*?){KEYS[1]}", text.partition(VALUES[1])[0], re.DOTALL)
     return Around(found[1], found[2].replace(KEYS[0], KEY)) if found else None
 
@@ -94,8 +92,8 @@ def _quote(strings: Around, numbers: Around) -> tuple[Quote | None, bool]:
     opener = strings.before.removeprefix(numbers.before)
     closer = strings.after.removesuffix(numbers.after)
     if strings == numbers:
-        opener, closer = "".join(units(strings.before)[-1:]), "".join(units(strings.after)[:1])
-        if opener != closer or not (opener in "'\"" or has_tag(opener)) or opener == strings.before:
+        opener, closer = strings.before[-1:], strings.after[:1]
+        if opener != closer or opener not in "'\"" or opener == strings.before:
             return None, False
     elif opener == strings.before or closer == strings.after or not opener or not closer:
         return None, False
@@ -120,34 +118,32 @@ def _dialect(written: Written, quote: Quote | None) -> Dialect:
         escapes_all = "\\n" in _first_is(written, _AWKWARD) and quote.open == '"'
         others = [other for other in PYTHON.quotes if other.open != quote.open]
         quotes = (JSON.quotes[0] if escapes_all else quote, *others)
-    return evolve(
-        dialect,
-        quotes=quotes,
-        bare_keys=re.search(r"\{\s*zq\s*:", nested) is not None,
-    )
+    return evolve(dialect, quotes=quotes, bare_keys=re.search(r"\{\s*zq\s*:", nested) is not None)
 
 
-def _wrapped(call: NamedCall, style: Arguments, strings: Around, written: Written) -> NamedCall:
+def _wrapped(call: NamedCall, style: Arguments, written: Written) -> NamedCall:
     """Raw values may be wrapped by their type, their key or the characters in them."""
-    onward = style.separator + style.before_key
-    arounds = [("string", strings), ("string", _with_value(written, _AWKWARD, re.escape(_AWKWARD)))]
-    arounds += [(kind, _with_value(written, *sample)) for kind, sample in _SAMPLES.items()]
-    kinds: dict[Around, list[str]] = {}
-    for kind, around in arounds:
-        if around and around.after.endswith(onward) and (KEY in style.after_value) == (KEY in around.after):
-            kinds.setdefault(around, []).append(kind)
-    others = [around for around, its in kinds.items() if "string" not in its]
+    wrappings = _wrappings(style, written)
+    others = [wrapping for wrapping in wrappings if "string" not in wrapping.kinds]
+    closed_alike = all(wrapping.after == style.after_value for wrapping in wrappings)
+    if KEY in style.after_value or not closed_alike or len(wrappings) > 1 + bool(others):
+        call = evolve(call, wrappings=wrappings)
     if others:
         style = evolve(style, before_string=style.before_value, before_value=others[0].before)
-    if (
-        KEY in style.after_value
-        or len(kinds) > 1 + bool(others)
-        or any(o.after != strings.after for o in others)
-    ):
-        wrappings = [
-            Wrapping(tuple(dict.fromkeys(its)), around.before, around.after.removesuffix(onward))
-            for around, its in kinds.items()
-        ]
-        call = evolve(call, wrappings=tuple(wrappings))
-        style = evolve(style, after_value=style.after_value.replace(KEY, "value"))
+    style = evolve(style, after_value=style.after_value.replace(KEY, "value"))
     return evolve(call, arguments=evolve(call.arguments, arguments=style))
+
+
+def _wrappings(style: Arguments, written: Written) -> tuple[Wrapping, ...]:
+    """A type that the template does not write in a known way is taken to be wrapped as the one before."""
+    onward = style.separator + style.before_key
+    texts = (style.before_value, style.after_value)
+    kinds = {texts: ["string"]}
+    for kind, sample in _SAMPLES.items():
+        around = _with_value(written, *sample)
+        if around and around.after.endswith(onward) and around.after != onward:
+            texts = (around.before, around.after.removesuffix(onward))
+        kinds.setdefault(texts, []).append(kind)
+    if (awkward := _with_value(written, _AWKWARD, re.escape(_AWKWARD))) and awkward.after != onward:
+        kinds.setdefault((awkward.before, awkward.after.removesuffix(onward)), ["string"])
+    return tuple(Wrapping(tuple(its), *texts) for texts, its in kinds.items())

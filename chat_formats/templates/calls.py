@@ -16,9 +16,9 @@ from chat_formats.syntax.descriptions import INDEX, Piece
 from chat_formats.syntax.markers import has_tag, is_token, split
 from chat_formats.templates.arguments import Written, find_arguments
 from chat_formats.templates.probes import CALL, IDS, KEYS, NAMES, OTHER_CALL, VALUES, Call
-from chat_formats.templates.texts import common_prefix, common_suffix, squeezed
+from chat_formats.templates.texts import common_prefix, common_suffix, first_unit, is_tag, squeezed
 
-NAME_IN_ID = "functions.{name}:{index}"
+_NAME_IN_ID = "functions.{name}:{index}"
 """The ids of a template that writes no name apart from them."""
 
 _SLOTS: dict[str, Piece] = {**dict.fromkeys(NAMES, NAME), **dict.fromkeys(IDS, ID)}
@@ -120,7 +120,7 @@ def _as_named(one: str, counts: list[int], written: Written) -> Spelling | None:
     if NAME not in head and ID not in head:
         return None
     assert isinstance(head[0], str) and isinstance(closing, str)
-    style = style if NAME in head else style or NAME_IN_ID
+    style = style if NAME in head else style or _NAME_IN_ID
     return Spelling(head[0], evolve(call, head=tuple(head[1:]), trailer=tuple(trailer)), closing, style)
 
 
@@ -150,8 +150,8 @@ def _placed(spelling: Spelling, between: str | None) -> Calls:
     """What two calls have around each of them is the call's own, and the rest is the section's."""
     before, call, after = spelling.before, spelling.call, spelling.after
     if between is None:
-        bracket = before.rstrip().endswith("[") and after.lstrip().startswith("]")
-        opener, closer = ("", _first_word(after.partition("]")[0])) if bracket else (before, after.rstrip())
+        bracket = before.rstrip().endswith("[") and "]" in after
+        opener, closer = ("", after.partition("]")[0].rstrip()) if bracket else (before, after.rstrip())
         separator = ""
     else:
         opener = common_suffix(before, between).lstrip()
@@ -164,7 +164,7 @@ def _placed(spelling: Spelling, between: str | None) -> Calls:
         separator = separator.removesuffix(" ") if opener.startswith(" ") else separator
     if isinstance(call, NamedCall):
         opener, prefix = _outer_and_inner(opener)
-        tail = _first_word(closer)
+        tail = _tail(closer)
         closer = closer.removeprefix(tail)
         call = _with_tail(evolve(call, head=tuple(filter(None, (prefix, *call.head)))), tail)
     return Calls(call, opener, closer, separator, section_open, section_close, parallel=between is not None)
@@ -187,11 +187,10 @@ def _outer_and_inner(opener: str) -> tuple[str, str]:
     return "", opener
 
 
-def _first_word(closer: str) -> str:
-    """With the whitespace before it. A tag counts as one word, whatever it holds."""
-    found = re.match(r"\s*(?:[^<\s]*<[^<>]+>(?<!\[>)(?:\w+<[^<>]+>)?(?=\s|<|$)|.*)", closer, re.DOTALL)
-    punctuation = re.match(r"\s*[)}]+", closer)
-    return (punctuation or found or [""])[0]
+def _tail(closer: str) -> str:
+    """The beginning of a closer that ends the arguments: a bracket, a tag, or else all of it."""
+    first = first_unit(closer)
+    return "".join(closer.partition(first)[:2]) if first in (")", "}") or is_tag(first) else closer
 
 
 def _with_empty(calls: Calls, call: NamedCall, written: str) -> NamedCall:

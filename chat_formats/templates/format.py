@@ -22,6 +22,8 @@ from chat_formats.templates.sources import Source, load
 CACHED_TEMPLATES = 256
 """Formats that a process keeps, so that it derives each template once."""
 
+_MARK = "Zqcontinuehere"
+
 
 @frozen(eq=False, kw_only=True)
 class TemplateFormat(ChatFormat):
@@ -50,12 +52,19 @@ class TemplateFormat(ChatFormat):
         messages: Iterable[Any],
         tools: Iterable[Any] | None = None,
         add_generation_prompt: bool = True,
+        *,
+        continue_final_message: bool = False,
         **variables: Any,
     ) -> str:
-        """The prompt for messages and tools in OpenAI's shapes. `variables` go to the template."""
+        """The prompt for messages and tools in OpenAI's shapes. `variables` go to the template.
+
+        With `continue_final_message`, it ends inside the content of the last message.
+        """
         messages, tools = _objects(messages, "messages"), None if tools is None else _objects(tools, "tools")
         if not messages:
             raise RequestError("messages is empty")
+        if continue_final_message:
+            return _cut_at_mark(self.render(_with_mark(messages), tools, False, **variables))
         derivation = self._for(tools)._derivation
         given = {"documents": None, **derivation.tokens, **variables}
         given |= {"messages": derivation.prober.shape.adapt(messages), "tools": tools}
@@ -119,6 +128,21 @@ def _derived(source: Source, recognize: bool) -> TemplateFormat:
         derivation=derivation,
     )
     return evolve(chat_format, usual_start=chat_format._start(derivation.usual_prompt))
+
+
+def _with_mark(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    *earlier, last = messages
+    if not isinstance(last.get("content"), str):
+        raise RequestError("continue_final_message needs a last message whose content is a str")
+    return [*earlier, {**last, "content": last["content"] + _MARK}]
+
+
+def _cut_at_mark(prompt: str) -> str:
+    if _MARK not in prompt:
+        raise RequestError(
+            "the template leaves out the content of the last message, so it cannot be continued"
+        )
+    return prompt.rpartition(_MARK)[0]
 
 
 def _objects(given: object, name: str) -> list[dict[str, Any]]:

@@ -31,15 +31,11 @@ from chat_formats.templates.texts import closes, first_unit, names_reasoning, sq
 _MOST_VARIABLES = 8
 _KEYS = (*REASONING_KEYS, "thought", "thoughts", "think", "tool_plan", "reasoning_text")
 _PARTS = (("thinking", "thinking"), ("think", "think"), ("reasoning", "reasoning"), ("reasoning", "text"))
-_SWITCHES: dict[str, tuple[object, object]] = {
-    "enable_thinking": (True, False),
-    "thinking": (True, False),
-    "reasoning": (True, False),
-    "enable_reasoning": (True, False),
-    "thinking_mode": ("enabled", "disabled"),
-    "reasoning_effort": ("high", "low"),
-}
-"""Variables that templates take, with the values that turn reasoning on and off."""
+_MOST_SWITCHES = 12
+_SWITCH = re.compile(
+    r"(?:\b(?:if|elif|and|or|not)\s+|[=(]\s*)\(?(\w*(?:think|reason)\w*)\b(?![.(\[])([^%}]*)"
+)
+"""A variable about reasoning where it is tested, and the rest of that expression."""
 
 
 def fitting_prober(template: Template, tokens: Mapping[str, str]) -> Prober:
@@ -48,9 +44,13 @@ def fitting_prober(template: Template, tokens: Mapping[str, str]) -> Prober:
 
 
 def switches(template: Template) -> list[dict[str, Any]]:
-    """Variables to turn reasoning on, and to turn it off. There are none if the template names no switch."""
-    named = {name: values for name, values in _SWITCHES.items() if name in template.text}
-    return [{name: values[side] for name, values in named.items()} for side in (0, 1) if named]
+    """Settings that may turn reasoning on or off: true, false, or a text that a variable is compared with."""
+    settings: dict[tuple[str, object], None] = {}
+    for name, test in _SWITCH.findall(template.text):
+        texts = re.findall(r"""['"](\w+)['"]""", test) if re.match(r".*(==|!=| in )", test) else []
+        if not name.endswith(("_content", "_text", "_token")):
+            settings |= dict.fromkeys((name, value) for value in texts or (True, False))
+    return [{name: value} for name, value in settings][:_MOST_SWITCHES]
 
 
 def id_style(prober: Prober) -> str:
@@ -147,7 +147,8 @@ def _for_results(prober: Prober) -> Prober:
 
 
 def _for_reasoning(prober: Prober) -> Prober:
-    for variables, shape in product(({}, *switches(prober.template)[:1]), _carriers(prober)):
+    settings = [setting for setting in switches(prober.template) if False not in setting.values()]
+    for variables, shape in product(({}, *settings), _carriers(prober)):
         trial = evolve(prober, shape=shape, variables={**prober.variables, **variables})
         for probe in (THINKS_AND_SAYS, THINKS_AND_CALLS):
             # A template that does not know a shape prints it as data, or runs the texts together.

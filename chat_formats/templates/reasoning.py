@@ -79,12 +79,15 @@ def _left_by_prompt(opening: str, plain_opening: str, template: str) -> Reasonin
     if first in plain_opening and not names_reasoning(first):
         return None
     closer = next((tag for tag in tags(template) if closes(tag, first)), None)
-    return Reasoning(first, closer or f"{first[0]}/{first[1:]}")
+    return Reasoning(first, closer or _with_slash(first))
 
 
 def _mentioned(template: str) -> Reasoning | None:
     """Templates that never write reasoning still cut it out of past turns, or ask the model for it."""
-    for tag in re.findall(r"</[\w:|]+>|\[/[A-Z_]+\]|◁/\w+▷", template):
-        if names_reasoning(tag):
-            return Reasoning(tag.replace("/", "", 1), tag)
-    return None
+    found = filter(names_reasoning, re.findall(r"</?\w[\w:|]*>|\[/[A-Z_]+\]|◁/?\w+▷", template))
+    opener = min(found, key=lambda tag: tag[1] != "/", default="").replace("/", "", 1)
+    return Reasoning(opener, _with_slash(opener)) if opener else None
+
+
+def _with_slash(opener: str) -> str:
+    return f"{opener[0]}/{opener[1:]}"

@@ -42,7 +42,10 @@ def closes(tag: str, text: str) -> bool:
     """Whether, by its spelling, the tag closes one that the text opens."""
     tag = tag.lower()
     openers = [tag.replace(*pair) for pair in _OPPOSITES] + [re.sub(r"^<([^|]+)\|>$", r"<|\1>", tag)]
-    return any(opener != tag and opener.rstrip(">") in text.lower() for opener in openers)
+    stems = [re.escape(opener.rstrip(">")) for opener in openers if opener != tag]
+    return any(
+        re.search(rf"{stem}(?![\w:])" if stem[-1:].isalnum() else stem, text.lower()) for stem in stems
+    )
 
 
 def common_prefix(first: str, second: str) -> str:

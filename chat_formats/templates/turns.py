@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from contextlib import suppress
+from itertools import accumulate, takewhile
 
 from attrs import frozen
 
@@ -31,6 +33,7 @@ from chat_formats.templates.texts import (
     is_tag,
     last_unit,
     names_reasoning,
+    squeezed,
     units,
     without_prefix,
     words,
@@ -57,10 +60,7 @@ def find_beginning(prober: Prober) -> Beginning:
     turns = [prober.attempt(probe) for probe in (SAYS, CALLS, THINKS_AND_SAYS, THINKS_AND_CALLS)]
     turns = [turn for turn in turns if TEXT in turn or VALUES[0] in turn]
     unprompted, prompt = _prompts(prober, turns[0])
-    pieces = units(prompt)
-    while any(after(turn, "".join(pieces)) is None for turn in turns):
-        pieces.pop()
-    lead_in = _without_reasoning("".join(pieces))
+    lead_in = _without_reasoning(_shared_beginning(prompt, turns))
     plain = without_prefix(turns[0], lead_in)
     for thought in filter(None, [after(turn, lead_in + THOUGHT) for turn in turns]):
         if (
@@ -90,6 +90,14 @@ def _prompts(prober: Prober, turn: str) -> tuple[str, str]:
         if found:
             return user_end, user_end + added.lstrip()
     return unprompted, prompt
+
+
+def _shared_beginning(prompt: str, turns: list[str]) -> str:
+    """As many whole units of the prompt as all the turns begin with, whitespace aside."""
+    columns = zip(*map(squeezed, (prompt, *turns)), strict=False)
+    shared, pieces = len([*takewhile(lambda column: len(set(column)) == 1, columns)]), units(prompt)
+    lengths = [*accumulate(len(squeezed(piece)) for piece in pieces)]
+    return "".join(pieces[: bisect(lengths, shared)])
 
 
 def _has_trailer(prober: Prober) -> bool:
