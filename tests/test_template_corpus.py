@@ -4,6 +4,7 @@ import json
 from functools import cache
 
 import pytest
+from attrs import evolve
 
 import chat_formats
 from tests import outside
@@ -45,6 +46,11 @@ def tools_of(case):
 def test_reads_and_accepts_the_templates_cases(name, recognize):
     chat_format = format_of(name, recognize)
     assert chat_format.recognized == (cases_of(name)[0]["format"] if recognize else None)
+    if chat_format.recognized:
+        named = chat_formats.get(chat_format.recognized).syntax
+        assert (
+            evolve(chat_format.syntax, content=evolve(chat_format.syntax.content, after_calls=False)) == named
+        )
     for case in cases_of(name):
         parser = chat_format.parser(tools_of(case), prompt=case["prompt"])
         message, expect = parser.parse(case["output"]), case["expect"]

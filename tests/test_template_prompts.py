@@ -196,8 +196,7 @@ def test_a_template_is_derived_once_and_travels_as_its_text():
 
 
 def test_without_jinja2_the_error_names_the_extra():
-    script = (
-        "import sys; sys.modules['jinja2'] = None; import chat_formats; chat_formats.from_template('{{ 1 }}')"
-    )
+    script = "import sys; sys.modules['jinja2'] = None; from chat_formats import *; from_template('{{ 1 }}')"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert "in from_template" in result.stderr
     assert "peg-gbnf[templates]" in result.stderr.splitlines()[-1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from chat_formats.request import Tool
 from chat_formats.syntax.descriptions import KEY, Wrapping
@@ -122,7 +123,17 @@ class TaggedArguments(ArgumentReader):
         return self._value(spelling.before_string, spelling.after_value, []) | value
 
     def _value(self, before: str, after: str, options: list[Parser]) -> Parser:
-        """One of the options, or else a string."""
+        """One of the options, or else a string. If its padding is CRLF before it, so it is after it."""
+        p, m = self._p, self._m
+        padding = before.removeprefix(before.rstrip())
+        opened, value = m.gap + m.loose(before) + p.cut(), self._padded_value(after, options)
+        if padding != "\n" or not after.startswith("\n") or not after.strip():
+            return opened + (p.optional(padding) + value if padding else value)
+        return opened + (
+            "\r\n" + p.cut() + self._padded_value("\r" + after, options) | p.optional("\n") + value
+        )
+
+    def _padded_value(self, after: str, options: list[Parser]) -> Parser:
         p, m = self._p, self._m
         padding = after.removesuffix(after.lstrip())
         opening, keyed, rest = after.partition(KEY)
@@ -135,17 +146,12 @@ class TaggedArguments(ArgumentReader):
         string = p.tool_arg_string(p.until(padded + onward) + not_cut_off) + padded
         closed = m.space + close if after.strip() else close
         typed = [m.space + p.tool_arg_value(p.choice(*options)) + closed + p.peek(onward)]
-        return self._opened(before) + p.choice(*(typed if options else []), string)
+        return p.choice(*(typed if options else []), string)
 
     @property
     def _next(self) -> Parser:
         separator = self._spelling.separator
         return self._m.loose(separator) + self._m.gap + self.first() if separator.strip() else self.first()
-
-    def _opened(self, before_value: str) -> Parser:
-        padding = before_value.removeprefix(before_value.rstrip())
-        opened = self._m.gap + self._m.loose(before_value) + self._p.cut()
-        return opened + self._p.optional(padding) if padding else opened
 
 
 class WrappedArguments(TaggedArguments):
@@ -175,11 +181,18 @@ class WrappedArguments(TaggedArguments):
         return self._p.choice(*values)
 
 
+class Beyond(NamedTuple):
+    """What may follow the end of a call."""
+
+    likely: Parser
+    certain: Parser
+    """Only this counts after a string that has shown, by a quote inside it, that it is not escaped."""
+
+
 class KeywordArguments(ArgumentReader):
     def __init__(
-        self, markers: Markers, values: Values, dialect: Dialect, end: Parser, beyond: Parser
+        self, markers: Markers, values: Values, dialect: Dialect, end: Parser, beyond: Beyond
     ) -> None:
-        """`beyond` is what may follow `end`."""
         assert dialect.arguments
         super().__init__(markers, values, dialect.arguments, end)
         self._quotes = "'\"" if any(quote.escapes != "none" for quote in dialect.quotes) else ""
@@ -198,22 +211,25 @@ class KeywordArguments(ArgumentReader):
             m.loose(text) + m.gap if text.strip() else p.eps()
             for text in (spelling.after_value, spelling.separator)
         )
-        last = (separator | p.eps()) + self._end + m.gap + self._beyond
-        value = p.choice(*self._readings(kinds, close + (separator + self.first() | last)))
+        last = (separator | p.eps()) + self._end + m.gap
+        ends = Beyond(*(close + (separator + self.first() | last + beyond) for beyond in self._beyond))
+        value = p.choice(*self._readings(kinds, ends))
         return m.gap + m.loose(spelling.before_value) + p.cut() + value + m.gap + close
 
-    def _readings(self, kinds: Kinds, ends: Parser) -> list[Parser]:
+    def _readings(self, kinds: Kinds, ends: Beyond) -> list[Parser]:
         """`ends` matches where the call goes on after a value."""
         p, space = self._p, self._m.space
         return [space + p.tool_arg_value(p.choice(*self._quoted(kinds, ends), self._values.value))]
 
-    def _quoted(self, kinds: Kinds, ends: Parser) -> list[Parser]:
+    def _quoted(self, kinds: Kinds, ends: Beyond) -> list[Parser]:
         """Templates leave quotes inside strings unescaped, so one ends a string only before `ends`."""
-        p, ends = self._p, self._m.gap + ends
-        options = [p.peek(quote) + p.cut() + self._values.quoted(quote, ends) for quote in self._quotes]
+        p, values = self._p, self._values
+        likely, certain = (self._m.gap + end for end in ends)
+        options = [p.peek(quote * 3) + p.cut() + values.triple_quoted(quote) for quote in self._quotes]
+        options += [p.peek(quote) + p.cut() + values.quoted(quote, likely, certain) for quote in self._quotes]
         if self._spelling.quoted and kinds != EVERYTHING and (inner := self._other_than_string(kinds)):
             marks = map(p.as_nothing, self._quotes)
-            options[:0] = [mark + p.choice(*inner) + mark + p.peek(ends) for mark in marks]
+            options[:0] = [mark + p.choice(*inner) + mark + p.peek(likely) for mark in marks]
         return options
 
 
@@ -224,8 +240,8 @@ class BareArguments(KeywordArguments):
     def is_typed(self) -> bool:
         return True
 
-    def _readings(self, kinds: Kinds, ends: Parser) -> list[Parser]:
+    def _readings(self, kinds: Kinds, ends: Beyond) -> list[Parser]:
         p, m = self._p, self._m
-        typed = [option + p.peek(m.gap + ends) for option in self._other_than_string(kinds)]
+        typed = [option + p.peek(m.gap + ends.likely) for option in self._other_than_string(kinds)]
         value = m.space + p.tool_arg_value(p.choice(*self._quoted(kinds, ends), *typed))
-        return [value, p.tool_arg_string(p.until(ends)) + p.peek(ends)]
+        return [value, p.tool_arg_string(p.until(ends.likely)) + p.peek(ends.likely)]

@@ -12,7 +12,13 @@ from chat_formats.builder import ChatBuilder
 from chat_formats.errors import RequestError
 from chat_formats.ids import style_parts
 from chat_formats.request import Request, Tool
-from chat_formats.syntax.arguments import BareArguments, KeywordArguments, TaggedArguments, WrappedArguments
+from chat_formats.syntax.arguments import (
+    BareArguments,
+    Beyond,
+    KeywordArguments,
+    TaggedArguments,
+    WrappedArguments,
+)
 from chat_formats.syntax.descriptions import ARGUMENTS, ID, INDEX, NAME, Calls, JsonCall, NamedCall, Piece
 from chat_formats.syntax.markers import NOT_IN_NAME, Markers, decisive, has_tag, lead, words
 from chat_formats.syntax.values import Values
@@ -74,11 +80,17 @@ class CallReader(ABC):
     def section(self) -> Parser:
         """Calls in a row, with the whitespace before them."""
         p, m, calls = self._p, self._m, self.calls
-        call = p.rule(self._name, p.tool(self._call()) + m.closers(self._tail + calls.close))
+        call = p.rule(self._name, self._wrapped() + m.closers(self._tail + calls.close))
         separators = [m.loose(calls.separator)] if calls.separator.strip() else []
         separator = p.optional(p.choice(*separators, p.chars("[,;]", 1, 1)) + m.gap)
         further = p.zero_or_more(m.space + separator + self._opened(calls.openers[1:]) + call)
+        if calls.section_close.lstrip().startswith("]"):
+            further += p.optional(m.space + "," + m.gap + p.peek("]"))
         return m.space + self._opened(calls.openers) + call + further + m.closers(calls.section_close)
+
+    def _wrapped(self) -> Parser:
+        """What stands between `open` and `close`."""
+        return self._p.tool(self._call())
 
     def _opened(self, openers: Sequence[str]) -> Parser:
         """An opener may be left out before a tag, and so may a bracket after one."""
@@ -134,9 +146,12 @@ class JsonCallReader(CallReader):
         return self._key(self._spelling.key_of(ARGUMENTS), "arguments", "parameters")
 
     @cached_property
+    def _name_key(self) -> Parser:
+        return self._key(self._spelling.key_of(NAME), "name")
+
+    @cached_property
     def _named(self) -> Parser:
-        key = self._key(self._spelling.key_of(NAME), "name")
-        return key + self._not_empty + self._short_string("tool_name")
+        return self._name_key + self._not_empty + self._short_string("tool_name")
 
     @property
     def _not_empty(self) -> Parser:
@@ -156,7 +171,12 @@ class JsonCallReader(CallReader):
         fixed = [
             key for key, value in self._spelling.members if isinstance(key, str) and isinstance(value, str)
         ]
-        known = self._key("type", *fixed, *(["id"] if self.calls.is_marked else [])) + self._short_string()
+        known = self._key("type", *fixed) + self._short_string()
+        if self.calls.is_marked:
+            key = self._short_string() + m.gap + ":" + m.gap
+            if m.bounded:
+                key = p.negate(self._name_key | self._arguments_key) + key
+            known = key + (self._short_string() | p.chars("[-+.0-9A-Za-z]", 1, m.longest_name))
         members = [self._id, known] if self._spelling.has_id else [known]
         most = _MEMBERS_BEFORE_NAME if m.bounded else None
         return "{" + m.gap + p.repeat(p.choice(*members) + m.gap + "," + m.gap, 0, most)
@@ -169,17 +189,25 @@ class JsonCallReader(CallReader):
             return name if self.calls.is_marked else name + m.ahead(self._p.literal("{"))
         if self.calls.is_marked:
             return self._brace + self._named
+        return self._unmistakable
+
+    @cached_property
+    def _unmistakable(self) -> Parser:
+        """The start of an object that is a call although no marker says so."""
+        m = self._m
         return self._brace + self._named + m.ahead(m.gap + "," + m.gap + self._arguments_key)
 
-    @property
-    def _arguments_may_lead(self) -> bool:
-        keys = [value for _, value in self._spelling.members if value in (NAME, ARGUMENTS)]
-        return NAME in keys and (self.calls.is_marked or keys[0] is ARGUMENTS)
+    def _wrapped(self) -> Parser:
+        """A model may put several calls into one wrapper."""
+        p, m, call = self._p, self._m, super()._wrapped()
+        if not self.calls.close.strip() or self._spelling.key_of(NAME) is None:
+            return call
+        return call + p.zero_or_more(m.space + p.optional("," + m.gap) + p.peek(self._unmistakable) + call)
 
     def _head(self) -> Parser:
-        if self._arguments_may_lead:
-            return self._through_name | self._brace + self._arguments_key
-        return self._through_name
+        if self._spelling.key_of(NAME) is None:
+            return self._through_name
+        return self._through_name | self._brace + self._arguments_key
 
     def _call(self) -> Parser:
         p, space, values = self._p, self._m.space, self._values
@@ -192,16 +220,14 @@ class JsonCallReader(CallReader):
         unknown = values.json_string + space + ":" + space + values.value
         rest = space + p.zero_or_more("," + space + p.choice(*members, unknown) + space) + "}"
         call = self._through_name + p.cut() + rest
-        if not self._arguments_may_lead:
-            return call
         # Nothing can be sent before the name, and if none comes, all of the object stays unparsed.
         other = p.negate(self._named) + p.choice(*members[:-1], unknown)
         nameless = self._brace + self._arguments_key + space + arguments + space + "," + space
         nameless += p.zero_or_more(other + space + "," + space)
-        return (
-            call
-            | p.peek(self._brace + self._arguments_key) + p.cut() + p.atomic(nameless + self._named) + rest
-        )
+        if not self.calls.is_marked:  # Without a name it is content.
+            return call | nameless + self._named + p.cut() + rest
+        sure = p.peek(self._brace + self._arguments_key) + p.cut()
+        return call | sure + p.atomic(nameless + self._named) + rest
 
 
 class NamedCallReader(CallReader):
@@ -286,8 +312,9 @@ class NamedCallReader(CallReader):
                 own, *(self._m.ahead(self._m.loose(text)) for text in onward if text.strip())
             )
         listed = self._spelling.arguments.arguments
-        if listed and listed.raw and has_tag(self.calls.close) and self._closer != self.calls.close:
-            return own | self._m.ahead(self._m.loose(decisive(self.calls.close)))
+        outer = self.calls.close if self.calls.close.strip() else self.calls.section_close
+        if listed and listed.raw and has_tag(outer) and self._closer != outer:
+            return own | self._m.ahead(self._m.loose(decisive(outer)))
         return own
 
     @property
@@ -306,10 +333,15 @@ class NamedCallReader(CallReader):
             return WrappedArguments(m, self._values, dialect.arguments, self._end, wrappings)
         if dialect.arguments.raw:
             return TaggedArguments(m, self._values, dialect.arguments, self._end)
-        closers = words(self._tail + calls.close + calls.section_close)
+        closing = self._tail + calls.close + calls.section_close
         another = m.loose(calls.separator) + m.gap + self._opened(calls.openers[1:]) + self._any_name
         another += m.loose("".join(piece for piece in self._pieces[1:2] if isinstance(piece, str)))
-        beyond = p.choice(*map(m.loose, [*closers, *self._request.stop]), another, p.end())
+        comma, turn_end = p.optional("," + m.gap), p.choice(*map(m.loose, self._request.stop), p.end())
+        closers = [comma + m.loose(word) for word in words(closing)]
+        closed = comma + m.loose(closing) + (p.eps() if has_tag(closing) else m.gap + turn_end)
+        if has_tag(calls.close):
+            closed = m.loose(self._tail + calls.close)
+        beyond = Beyond(likely=p.choice(*closers, another, turn_end), certain=closed | another)
         kind = BareArguments if self._spelling.bare_strings else KeywordArguments
         return kind(m, self._values, dialect, self._end, beyond)
 

@@ -22,7 +22,8 @@ def find_syntax(replies: Replies) -> DerivedSyntax:
     if VALUES[0] not in one_call:
         return syntax
     opener, has_text, rest = replies.attempt(Probe(content=TEXT, calls=(CALL,))).partition(TEXT)
-    before_calls = bool(has_text) and VALUES[0] in rest
+    as_reasoning = replies.reasoning and squeezed(opener) == squeezed(replies.reasoning.open)
+    before_calls = bool(has_text) and VALUES[0] in rest and not as_reasoning
     if before_calls and squeezed(opener) != squeezed(content.open):
         content = evolve(content, aside=opener.lstrip("\n") if opener.strip() else "")
 

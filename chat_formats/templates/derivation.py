@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
@@ -18,7 +19,6 @@ from chat_formats.templates.probes import CALLS, VALUES, Prober
 from chat_formats.templates.reasoning import find_reasoning
 from chat_formats.templates.recognition import recognise
 from chat_formats.templates.replies import Replies
-from chat_formats.templates.sandbox import Template
 from chat_formats.templates.turns import (
     ending_of_calls,
     ending_of_content,
@@ -26,6 +26,9 @@ from chat_formats.templates.turns import (
     header_after_results,
 )
 from chat_formats.templates.verification import PLAIN_CALL, Trial, misreading, trials
+
+if TYPE_CHECKING:
+    from chat_formats.templates.sandbox import Template
 
 _UNKNOWN_EOS = "<|eos_token|>"
 

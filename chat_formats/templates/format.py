@@ -16,8 +16,8 @@ from chat_formats.parser import ChatParser
 from chat_formats.request import plain
 from chat_formats.templates.derivation import Derivation, derive
 from chat_formats.templates.description import describe
-from chat_formats.templates.sandbox import Template
 from chat_formats.templates.sources import Source, load
+from peg.errors import missing_extra
 
 CACHED_TEMPLATES = 256
 """Formats that a process keeps, so that it derives each template once."""
@@ -117,6 +117,10 @@ def from_template(
 
 @lru_cache(maxsize=CACHED_TEMPLATES)
 def _derived(source: Source, recognize: bool) -> TemplateFormat:
+    try:
+        from chat_formats.templates.sandbox import Template
+    except ImportError as error:
+        raise missing_extra("templates", "reading a chat template") from error
     derivation = derive(Template(source.text), dict(source.tokens), recognize)
     chat_format = TemplateFormat(
         derivation.recognized or "template",

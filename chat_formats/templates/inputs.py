@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from itertools import product
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from attrs import evolve
 
@@ -24,9 +24,11 @@ from chat_formats.templates.probes import (
     VALUES,
     Prober,
 )
-from chat_formats.templates.sandbox import Template
 from chat_formats.templates.shapes import REASONING_KEYS, NoContent, Shape
 from chat_formats.templates.texts import closes, first_unit, names_reasoning, squeezed
+
+if TYPE_CHECKING:
+    from chat_formats.templates.sandbox import Template
 
 _MOST_VARIABLES = 8
 _KEYS = (*REASONING_KEYS, "thought", "thoughts", "think", "tool_plan", "reasoning_text")

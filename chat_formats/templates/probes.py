@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import field, frozen
 
 from chat_formats.ids import new_id
 from chat_formats.templates.errors import TemplateError
-from chat_formats.templates.sandbox import Template
 from chat_formats.templates.shapes import Json, Shape
+
+if TYPE_CHECKING:
+    from chat_formats.templates.sandbox import Template
 
 # Words that no template writes by itself. Those of a pair are equally long, and none has a digit,
 # which would look like a count of calls.

@@ -40,12 +40,17 @@ def _candidates(derived: Syntax, plain: Trial) -> Iterator[tuple[ChatFormat, Syn
         for named in map(get, MODULES)
         if isinstance(named.syntax, Syntax) and any(_shows(calls, plain) for calls in named.syntax.calls)
     ]
+    own = derived.content
     likely.sort(key=lambda pair: _markers(pair[1].reasoning) != _markers(derived.reasoning))
     for named, syntax in likely:
         if derived.reasoning is None or _markers(syntax.reasoning) == _markers(derived.reasoning):
-            yield named, evolve(syntax, content=evolve(syntax.content, turn_close=derived.content.turn_close))
+            content = evolve(syntax.content, turn_close=own.turn_close, after_calls=own.after_calls)
+            yield named, evolve(syntax, content=content)
     for named, syntax in likely:
-        yield named, evolve(derived, calls=syntax.calls, id_style=syntax.id_style)
+        quirks = evolve(
+            derived, content=evolve(own, stray=syntax.content.stray), fenced_json=syntax.fenced_json
+        )
+        yield named, evolve(quirks, calls=syntax.calls, id_style=syntax.id_style)
 
 
 def _markers(reasoning: Reasoning | None) -> tuple[object, ...]:

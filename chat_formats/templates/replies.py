@@ -35,4 +35,8 @@ class Replies:
         if probe.reasoning and probe.reasoning in reply:
             return reply if after(reply, opener) is not None else opener + reply
         # In place of reasoning, a template may write an empty block or either half of one.
-        return without_prefix(without_prefix(reply, opener), closer).lstrip("\n")
+        opened = without_prefix(reply, opener)
+        closed = after(opened, closer)
+        if closed is None and closer.strip() in opened:  # The block is not empty, so it stays.
+            return reply
+        return (opened if closed is None else closed).lstrip("\n")
