@@ -93,7 +93,7 @@ class ChatFormat:
         arena = builder.build(self.syntax(builder, request))
         # An engine that stopped at the beginning of a call would never write one.
         stop = [
-            text for text in self.stop if not (request.allowed_tools and self._described.begins_call(text))
+            text for text in request.stop if not (request.allowed_tools and self._described.begins_call(text))
         ]
         return ChatParser(
             arena,
@@ -103,6 +103,11 @@ class ChatFormat:
             tokens=arena.token_ids(request.vocabulary),
             counts_tokens=request.reasoning_budget is not None,
         )
+
+
+def _end_tokens(vocabulary: peg.Vocabulary | None) -> list[str]:
+    ends = sorted(vocabulary.tokens[token] for token in vocabulary.eos) if vocabulary else []
+    return [text for end in ends if (text := end.decode(errors="replace")).strip()]
 
 
 def _encoded(options: tuple[Any, ...]) -> bytes | str:
@@ -127,7 +132,7 @@ def _parser(
     request = evolve(
         read_request(*openai_options),
         start=start,
-        stop=chat_format.stop,
+        stop=tuple(dict.fromkeys([*chat_format.stop, *_end_tokens(vocabulary)])),
         vocabulary=vocabulary,
         reasoning_budget=budget,
         budget_message=message or "",

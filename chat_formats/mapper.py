@@ -84,8 +84,8 @@ class Call(Passage):
 
 class Mapper:
     __slots__ = (
-        "_call", "_calls", "_frames", "_id_seed", "_id_style", "_passages", "_unsent", "_value",
-        "_waits_for_id",
+        "_call", "_calls", "_frames", "_id_seed", "_id_style", "_ids", "_next_index", "_passages", "_unsent",
+        "_value", "_waits_for_id",
     )  # fmt: skip
 
     def __init__(self, id_style: str, id_seed: object, waits_for_id: bool) -> None:
@@ -97,6 +97,8 @@ class Mapper:
         self._unsent = 0  # Passages before this one are sent whole.
         self._calls: list[ToolCall] = []
         self._call: Call | None = None
+        self._ids: set[str] = set()
+        self._next_index = 0
         self._value: list[str] = []  # Where the value of the latest `tool_arg_name` goes.
 
     def take(self, released: Released, restore: Callable[[str], str] | None = None) -> None:
@@ -179,7 +181,17 @@ class Mapper:
             self._calls.append(call.finished)
 
     def _name(self, call: Call) -> None:
-        call.id = call.id or new_id(self._id_style, call.name or "", len(self._calls), self._id_seed)
+        """A repeated id is replaced, since clients match results to calls by it."""
+        if call.named:
+            return
+        while not call.id or call.id in self._ids:
+            index = max(self._next_index, len(self._calls))
+            self._next_index = index + 1
+            fresh = new_id(self._id_style, call.name or "", index, self._id_seed)
+            # A style may have too few ids to give.
+            call.id = f"{fresh}-{index}" if fresh in self._ids and "{index}" not in self._id_style else fresh
+            call.id = call.id or str(index)
+        self._ids.add(call.id)
         call.named = True
 
     def _close_name(self, frame: Frame, around: Frame) -> None:

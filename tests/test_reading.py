@@ -42,6 +42,11 @@ CLOCK = hermes('{"name": "clock", "arguments": {}}')
         ("functionary-v3.2", "clock\n{}>>>all\nDone.", "", "Done."),
         ("command-r7b", "<|START_RESPONSE|>a<|END_RESPONSE|>", "", "a"),
         ("command-r7b", "a", "", "a"),
+        ("functionary-v3.2", "all\na>>>all the rest", "", "a>>>all the rest"),
+        ("qwen3", f"<think>a\n{CLOCK}\n</think>\n\nb", "a", "b"),
+        ("llama3", '{"parameters": {}, "age": 36}', "", '{"parameters": {}, "age": 36}'),
+        ("gemma4", "a<turn|><eos>", "", "a"),
+        ("gpt-oss", "<|channel|>commentary to=assistant<|channel|>final<|message|>a", "", "a"),
         ("gemma4", "a<channel|>", "", "a"),
         ("gemma4", "<|channel>thought\na<channel|>b<|channel>thought\n<channel|>", "a", "b"),
         ("gpt-oss", "<|channel|>commentary<|message|>a<|end|>", "", "a"),
@@ -64,6 +69,19 @@ def test_text(name, text, reasoning, content):
         ("hermes", hermes('{"name": "f", "arguments": "{\\n\\"a\\": \\"x\\"}"}')),
         ("hermes", hermes('{"name": "\\u0066", "arguments": {\'a\': \'x\'}, "arguments": {}}')),
         ("hermes", '<tool_call>{ "name" : "f" , "arguments" : { "a" : "x" } }'),
+        ("hermes", hermes('{"index": 0, "why": "hm", "name": "f", "arguments": {"a": "x"}}')),
+        ("llama3", '{"parameters": {"a": "x"}, "name": "f"}'),
+        ("qwen3-coder", "<function=f>\r\n<parameter=a>\r\nx\r\n</parameter>\r\n</function>\r\n"),
+        ("minimax-m2", '</think><invoke name="f"><parameter name="a">x</parameter></minimax:tool_call>'),
+        ("ministral3", '[TOOL_CALLS]f[CALL_ID]a1B2c3D4e[ARGS]{"a": "x"}'),
+        ("ministral3", '[TOOL_CALLS]f{"a": "x"}'),
+        ("deepseek-r1", '</think><｜tool▁call▁begin｜>function<｜tool▁sep｜>f\n{"a": "x"}'),
+        ("lfm2", "<|tool_call_start|>[f(a='x'),]<|tool_call_end|>"),
+        ("lfm2", "<|tool_call_start|>[f(a='''x''')]"),
+        (
+            "gpt-oss",
+            '<|channel|>commentary json to=functions.f<|message|>{"a": "x"}<|call|><|start|>assistant',
+        ),
         ("llama3", '<|python_tag|>{"name": "f", "parameters": {"a": "x"}}'),
         ("llama3", '\n{"type": "function", "name": "f", "arguments": {"a": "x"}}'),
         ("qwen3-coder", "<function=f><parameter=a>x</parameter></function>"),
@@ -104,6 +122,7 @@ def test_missing_arguments_are_an_empty_object(rest):
         ("hermes", "[True, None, (1, 2,), {'k': False}]", [True, None, [1, 2], {"k": False}]),
         ("lfm2", r"'a\n\'b\' \\ \d \U0001F989 \101'", "a\n'b' \\ \\d 🦉 A"),
         ("lfm2", "'it's print('a', 'b') \"c\"'", "it's print('a', 'b') \"c\""),
+        ("lfm2", "'ys = [g('k')]; z'", "ys = [g('k')]; z"),
         ("lfm2", "['it's', {1: null}, [2,],]", ["it's", {"1": None}, [2]]),
         ("gemma4", '{b c:[<|"|>"\\\n<|"|>,{}],"d":1e-07}', {"b c": ['"\\\n', {}], "d": 1e-07}),
     ],
@@ -256,3 +275,60 @@ def test_nested_values_are_sent_as_they_arrive(name, begun):
     stream = chat_formats.get(name).parser().stream()
     sent = stream.feed(begun + "xy")[-1].arguments
     assert sent.replace(" ", "") == '{"a":[{"b":[1,"xy'
+
+
+def test_a_string_with_a_quote_inside_does_not_finish_at_the_end_of_input():
+    message = reply("lfm2", "<|tool_call_start|>[f(a='print('hi')")
+    assert (message.status, message.tool_calls) == ("truncated", [])
+
+
+def test_a_name_may_begin_with_the_word_that_opens_content():
+    assert calls_of(reply("functionary-v3.2", "allocate\n{}>>>all_in\n{}")) == [
+        ("allocate", {}),
+        ("all_in", {}),
+    ]
+
+
+def test_one_wrapper_may_hold_several_calls():
+    message = reply("hermes", hermes('{"name": "a", "arguments": {}}\n{"name": "b", "arguments": {}}'))
+    assert (calls_of(message), message.content) == ([("a", {}), ("b", {})], "")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "ids"),
+    [
+        (
+            "command-r7b",
+            '<|START_ACTION|>[{"tool_call_id": "1", "tool_name": "a"}, {"tool_name": "b"}]',
+            ["1", "2"],
+        ),
+        (
+            "kimi-k2",
+            "<|tool_call_begin|>functions.f:0<|tool_call_argument_begin|>{}" * 2,
+            ["functions.f:0", "functions.f:1"],
+        ),
+    ],
+)
+def test_an_id_never_repeats(name, text, ids):
+    assert [call.id for call in reply(name, text).tool_calls] == ids
+
+
+def test_a_fence_of_other_code_is_content():
+    text = "```python\nx\n```"
+    assert reply("qwen3", text, response_format={"type": "json_object"}).content == text
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("gemma4", "<|tool_call>call:clock{}<tool_call|>Let me see."),
+        ("lfm2", r"<|tool_call_start|>[forecast(city='a\xa0b')]<|tool_call_end|>"),
+        (
+            "gpt-oss",
+            "<|channel|>commentary<|message|>Let me see.<|end|><|start|>assistant"
+            "<|channel|>commentary to=functions.clock <|constrain|>json<|message|>{}",
+        ),
+    ],
+)
+def test_the_grammar_takes_what_relatives_write(name, text):
+    assert read(chat_formats.get(name).parser(TOOLS), text, in_grammar=True).tool_calls

@@ -134,3 +134,8 @@ def test_with_a_budget_only_the_end_marker_ends_reasoning():
     assert feed(parser, vocabulary, f"<think>{thought}</think>").reasoning == thought
     with pytest.raises(peg.Error, match="needs token terminals"):
         parser.grammar(tokens=False)
+
+
+def test_a_final_end_token_of_the_vocabulary_is_dropped():
+    vocabulary = vocabulary_of(QWEN)
+    assert feed(QWEN.parser(vocabulary=vocabulary), vocabulary, "a\n<eos>").content == "a"

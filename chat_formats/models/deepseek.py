@@ -22,12 +22,23 @@ V3_1 = Calls(
     section_open="<｜tool▁calls▁begin｜>",
     section_close="<｜tool▁calls▁end｜>",
 )
-FENCED = NamedCall((f"{BEGIN}function{SEPARATOR}", NAME, "\n```json\n"), tail="\n```")
-R1 = evolve(V3_1, call=FENCED, separator="\n")
+
+
+def _r1(before: str, after: str, parse_only: bool = False) -> Calls:
+    call = NamedCall((f"{BEGIN}function{SEPARATOR}", NAME, before), tail=after)
+    return evolve(V3_1, call=call, separator="\n", parse_only=parse_only)
+
+
+R1 = _r1("\n```json\n", "\n```")
+# The fence may lack its language, or be left out.
+LOOSE_R1 = [_r1("\n```\n", "\n```", parse_only=True), _r1("\n", "", parse_only=True)]
 
 
 def deepseek(name: str, calls: list[Calls], start: Start) -> ChatFormat:
     return ChatFormat(name, Syntax(calls, THINK), "<｜end▁of▁sentence｜>", "<｜Assistant｜>", start)
 
 
-FORMATS = [deepseek("deepseek-r1", [R1], Start.REASONING), deepseek("deepseek-v3.1", [V3_1], Start.ANSWER)]
+FORMATS = [
+    deepseek("deepseek-r1", [R1, *LOOSE_R1], Start.REASONING),
+    deepseek("deepseek-v3.1", [V3_1], Start.ANSWER),
+]

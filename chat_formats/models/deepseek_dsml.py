@@ -36,6 +36,8 @@ def _calls(block: str, prefix: str = "｜DSML｜", parse_only: bool = False) -> 
 V4_1 = _calls("calls", prefix="｜DSML｜ ", parse_only=True)
 
 FORMATS = [
-    deepseek("deepseek-v3.2", [_calls("function_calls")], Start.ANSWER),
+    deepseek(
+        "deepseek-v3.2", [_calls("function_calls"), _calls("tool_calls", parse_only=True)], Start.ANSWER
+    ),
     deepseek("deepseek-v4", [_calls("tool_calls"), V4_1], Start.ANSWER),
 ]

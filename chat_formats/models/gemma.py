@@ -19,14 +19,15 @@ VALUES = Dialect(
 )
 CALLS = Calls(NamedCall(("call:", NAME, "{"), VALUES, "}"), open="<|tool_call>", close="<tool_call|>")
 THOUGHT = Reasoning("<|channel>thought\n", "<channel|>")
+# E2B's template puts content after the calls.
 # After its content, the model may write an empty thought, or only the end of one.
-CONTENT = Content(stray=(THOUGHT.open + THOUGHT.close, THOUGHT.close))
+CONTENT = Content(stray=(THOUGHT.open + THOUGHT.close, THOUGHT.close), after_calls=True)
 
 FORMATS = [
     ChatFormat(
         "gemma4",
         Syntax(CALLS, THOUGHT, CONTENT),
-        stop=["<turn|>", "<|tool_response>"],
+        stop=["<turn|>", "<|tool_response>", "<eos>"],
         turn_headers="<|turn>model\n",
     )
 ]

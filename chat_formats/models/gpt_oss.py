@@ -15,7 +15,7 @@ from chat_formats.syntax.reading import ReplyReader
 from chat_formats.syntax.values import Values
 from peg import Parser
 
-HEADER, END = "<|start|>assistant", "<|end|>"
+HEADER, END, CALL = "<|start|>assistant", "<|end|>", "<|call|>"
 CHANNEL, CONSTRAIN, MESSAGE = "<|channel|>", "<|constrain|>", "<|message|>"
 TO, NAMESPACE = " to=", "functions."
 
@@ -31,13 +31,24 @@ class Harmony(Syntax):
         kind = p.optional(p.token(CONSTRAIN) + m.gap) + p.chars("[A-Za-z]", 0, 16) + m.gap
         channel = p.repeat(p.choice(*channels.values()), 0, 2)
         thinks = stray + channels["analysis"] + p.token(MESSAGE)
-        speaks = stray + (channels["final"] | channels["commentary"]) + kind + p.token(MESSAGE)
+        to_itself = p.optional(channel + f"{TO.strip()}assistant" + m.gap + p.peek(channels["final"]))
+        speaks = to_itself + stray + (channels["final"] | channels["commentary"]) + kind + p.token(MESSAGE)
         # Built-in tools have no namespace. The recipient stands before the channel or after it.
         name = p.optional(NAMESPACE) + p.tool_name(m.all_but(NOT_IN_NAME, 1, m.longest_name))
-        calls = channel + TO.strip() + name + m.gap + channel + kind + p.token(MESSAGE)
+        calls = (
+            channel
+            + p.optional("json" + m.gap)
+            + TO.strip()
+            + name
+            + m.gap
+            + channel
+            + kind
+            + p.token(MESSAGE)
+        )
 
-        headers = [thinks, speaks, *[calls] * request.reads_calls]
-        ends = [p.token(END), m.loose(HEADER), p.optional(" ") + p.choice(*headers)]
+        ends = [p.token(END), p.optional(p.token(CALL)) + m.loose(HEADER)]
+        if request.reads_calls:  # If not, the channel of a call must stay in the content with it.
+            ends.append(p.optional(" ") + (thinks | speaks | calls))
         thought_ends = ends if request.reasoning_budget is None else ends[:1]
         thought = reply.thought(thought_ends) + p.peek(p.choice(*thought_ends))
         text = reply.text(ends)
@@ -70,7 +81,7 @@ SYNTAX = Harmony(
         ),
     ],
     Reasoning(f"{CHANNEL}analysis{MESSAGE}", END + HEADER),
-    Content(f"{CHANNEL}final{MESSAGE}", before_calls=None),
+    Content(f"{CHANNEL}final{MESSAGE}", before_calls=END + HEADER, aside=f"{CHANNEL}commentary{MESSAGE}"),
 )
 
-FORMATS = [ChatFormat("gpt-oss", SYNTAX, stop=["<|return|>", "<|call|>"], turn_headers=HEADER)]
+FORMATS = [ChatFormat("gpt-oss", SYNTAX, stop=["<|return|>", CALL], turn_headers=HEADER)]

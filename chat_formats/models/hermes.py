@@ -10,7 +10,7 @@ I need the weather.
 """
 
 from chat_formats.format import ChatFormat
-from chat_formats.models.common import CHATML_END, CHATML_HEADER, JSON_CALL, THINK
+from chat_formats.models.common import CHATML_HEADER, JSON_CALL, QWEN_STOP, THINK
 from chat_formats.syntax import Calls, Syntax
 
 CALLS = Calls(JSON_CALL, open="<tool_call>\n", close="\n</tool_call>", separator="\n")
@@ -19,8 +19,8 @@ FORMATS = [
     ChatFormat(
         "hermes",
         Syntax(CALLS),
-        stop=[CHATML_END, "<|end_of_text|>"],
+        stop=[*QWEN_STOP, "<|end_of_text|>"],
         turn_headers=[CHATML_HEADER, "<|start_of_role|>assistant<|end_of_role|>"],
     ),
-    ChatFormat("qwen3", Syntax(CALLS, THINK), stop=CHATML_END, turn_headers=CHATML_HEADER),
+    ChatFormat("qwen3", Syntax(CALLS, THINK), stop=QWEN_STOP, turn_headers=CHATML_HEADER),
 ]

@@ -17,6 +17,9 @@ IN_ARRAY = JsonCall({"name": NAME, "arguments": ARGUMENTS, "id": ID})
 NEMO = Calls(IN_ARRAY, section_open=f"{CALL}[", separator=", ", section_close="]")
 SMALL = Calls(NamedCall((CALL, NAME, "[CALL_ID]", ID, ARGS)))
 MINISTRAL = Calls(NamedCall((CALL, NAME, ARGS)))
+# Relatives write an id or none, and an engine that strips special tokens leaves no marker after the name.
+WITH_ID = evolve(SMALL, parse_only=True)
+STRIPPED = Calls(NamedCall((CALL, NAME)), parse_only=True)
 
 
 def _mistral(name: str, syntax: Syntax) -> ChatFormat:
@@ -27,7 +30,10 @@ def _mistral(name: str, syntax: Syntax) -> ChatFormat:
 
 FORMATS = [
     _mistral("mistral-nemo", Syntax(NEMO)),
-    _mistral("mistral-small", Syntax(SMALL)),
+    _mistral("mistral-small", Syntax([SMALL, STRIPPED])),
     # Ministral tends to put a JSON answer in a code fence.
-    _mistral("ministral3", Syntax(MINISTRAL, Reasoning("[THINK]", "[/THINK]"), fenced_json=True)),
+    _mistral(
+        "ministral3",
+        Syntax([WITH_ID, MINISTRAL, STRIPPED], Reasoning("[THINK]", "[/THINK]"), fenced_json=True),
+    ),
 ]

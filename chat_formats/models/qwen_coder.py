@@ -12,7 +12,7 @@ Paris
 from attrs import evolve
 
 from chat_formats.format import ChatFormat
-from chat_formats.models.common import CHATML_END, CHATML_HEADER, JINJA_VALUES, THINK
+from chat_formats.models.common import CHATML_HEADER, JINJA_VALUES, QWEN_STOP, THINK
 from chat_formats.request import Start
 from chat_formats.syntax import NAME, Arguments, Calls, NamedCall, Syntax
 
@@ -21,11 +21,11 @@ FUNCTION = NamedCall(("<function=", NAME, ">\n"), evolve(JINJA_VALUES, arguments
 CALLS = Calls(FUNCTION, open="<tool_call>\n", close="\n</tool_call>", separator="\n")
 
 FORMATS = [
-    ChatFormat("qwen3-coder", Syntax(CALLS), stop=CHATML_END, turn_headers=CHATML_HEADER),
+    ChatFormat("qwen3-coder", Syntax(CALLS), stop=QWEN_STOP, turn_headers=CHATML_HEADER),
     ChatFormat(
         "qwen3.5",
         Syntax(CALLS, THINK),
-        stop=CHATML_END,
+        stop=QWEN_STOP,
         turn_headers=CHATML_HEADER,
         usual_start=Start.REASONING,
     ),

@@ -73,6 +73,13 @@ class Markers:
         parts = [part for piece in words(text) for part in (self.gap, self._piece(piece))]
         return self.p.sequence(*parts[1:])
 
+    def opener(self, text: str) -> Parser:
+        """As `loose`, but a plain word needs the whitespace after it, or it could begin a longer one."""
+        space = text.removeprefix(text.rstrip())[:1]
+        if has_tag(text) or not space or not text.rstrip()[-1:].isalnum():
+            return self.loose(text)
+        return self.loose(text) + self.ahead(self.p.chars(f"[{escape(space)}\\r]", 1, 1))
+
     def closers(self, text: str) -> Parser:
         """Whichever words and tokens of the text are there."""
         return self.p.sequence(*(self.p.optional(self.space + self._piece(piece)) for piece in words(text)))

@@ -40,19 +40,29 @@ class ReplyReader:
 
     @cached_property
     def turn_end(self) -> Parser:
-        """An end-of-turn token, if nothing follows it."""
+        """An end-of-turn token, or that and the end of text, if nothing follows."""
         p, m = self._p, self._m
         stops = [
             m.loose(text) if has_tag(text) else p.token(text.strip())
             for text in self._request.stop
             if text.strip()
         ]
-        return p.choice(*stops) + m.gap + p.end()
+        return p.repeat(p.choice(*stops) + m.gap, 1, 2) + p.end() if stops else p.choice()
 
     @cached_property
     def _headers(self) -> list[Parser]:
         """Those that start a call anywhere."""
         return [reader.header for reader in self._read if reader.calls.is_marked]
+
+    @cached_property
+    def _marked_calls(self) -> Parser:
+        return self._calls([reader for reader in self._read if reader.calls.is_marked])
+
+    def _calls(self, readers: list[CallReader]) -> Parser:
+        """A section of calls, and the rest of the reply if that is blank."""
+        p = self._p
+        blank_end = p.optional(self._m.space + p.peek(p.end() | self.turn_end))
+        return p.choice(*(reader.section for reader in readers)) + blank_end
 
     def check_names(self) -> None:
         content_opener = self._syntax.content.open.strip()
@@ -75,7 +85,10 @@ class ReplyReader:
         close = m.loose(decisive(reasoning.close))
         closed = close + m.closers(reasoning.close.strip().removeprefix(decisive(reasoning.close)))
         headers = self._headers if self._request.reasoning_budget is None else []
-        thought = self.thought([close, *headers]) + p.choice(closed, *map(p.peek, headers))
+        ends = closed
+        if headers:  # Calls end the block, but the model may still close it after them.
+            ends |= p.one_or_more(self._marked_calls) + p.optional(m.space + closed)
+        thought = self.thought([close, *headers]) + ends
         opener = m.space + m.loose(reasoning.open)
         if start is Start.REPLY:
             return p.optional(opener + p.cut() + m.newlines + thought)
@@ -95,7 +108,7 @@ class ReplyReader:
             return None
         onward = [reader.header for reader in self._read]
         if content.open:
-            onward.append(m.loose(content.open))
+            onward.append(m.opener(content.open))
         gap = m.gap if has_tag(content.before_calls) else self._p.eps()
         return m.loose(content.before_calls) + gap + m.ahead(self._p.choice(*onward))
 
@@ -104,13 +117,11 @@ class ReplyReader:
         dropped = [m.loose(text) for text in (content.close, *content.stray) if text.strip()]
         boundaries = [*self._headers, *dropped, *filter(None, [self.joint])]
         text = self.text(boundaries)
-        opener = p.optional(m.space + m.loose(content.open)) if content.open else p.eps()
-        blank_end = p.optional(m.space + p.peek(p.end() | self.turn_end))
-        marked = [reader.section for reader in self._read if reader.calls.is_marked]
+        opener = p.optional(m.space + m.opener(content.open)) if content.open else p.eps()
         calls = p.eps()
         if self._read:
-            not_content = p.negate(m.space + m.loose(content.open)) if content.open else p.eps()
-            calls = p.optional(not_content + p.choice(*(reader.section for reader in self._read)) + blank_end)
+            not_content = p.negate(m.space + m.opener(content.open)) if content.open else p.eps()
+            calls = p.optional(not_content + self._calls(self._read))
 
         first = m.newlines + text
         if self._request.answer_schema is not None:
@@ -119,7 +130,7 @@ class ReplyReader:
             first = text
         elif start is not Start.CONTENT:
             first = calls + opener + first
-        parts = [p.choice(*marked) + blank_end] if marked else []
+        parts = [self._marked_calls] if self._headers else []
         if dropped:
             parts.append(p.choice(*dropped) + p.cut())
         if self.joint:
@@ -140,5 +151,6 @@ class ReplyReader:
             string = m.newlines + '"' + p.cut() + p.json_string_content() + p.optional('"')
             return p.cut() + p.content(between + p.zero_or_more(string + between))
 
-        fenced = FENCE + p.optional("json") + m.gap + body(FENCE) + p.optional(m.newlines + FENCE)
-        return m.space + (p.peek(p.chars(r'[{\["]', 1, 1)) + body() | fenced)
+        has_strings = p.peek(p.chars(r'[{\["]', 1, 1))
+        fenced = FENCE + ("json" + m.gap | m.gap + has_strings) + body(FENCE) + p.optional(m.newlines + FENCE)
+        return m.space + (has_strings + body() | fenced)

@@ -31,7 +31,7 @@ class Syntax:
 
     def __call__(self, p: ChatBuilder, request: Request) -> Parser:
         """The definition of the replies to a request."""
-        from chat_formats.syntax.writing import ReplyWriter
+        from chat_formats.syntax.writing import ReplyWriter  # A reloaded parser needs neither side.
 
         return p.lenient(parser=self.read(p, request), grammar=ReplyWriter(p, self, request).reply())
 

@@ -19,7 +19,7 @@ class Values:
         self._dialect = dialect
         self._name = name
         self._own_quotes = [quote for quote in dialect.quotes if quote.escapes == "none"]
-        self._is_json = len(dialect.quotes) == 1 and not self._own_quotes
+        self._is_json = len(dialect.quotes) == 1 and not self._own_quotes and not dialect.arguments
         self.value = p.ref(name)
         p.rule(name, p.choice(self.string, self.object, self.array, self.tuple, self.number, self.word))
 
@@ -68,12 +68,23 @@ class Values:
         repaired = self.escape('"') | p.as_characters(p.chars(r"[\\\x00-\x1f]", 1, 1))
         return p.sequence('"', body, p.zero_or_more(repaired + body), '"')
 
-    def quoted(self, quote: str, ends: Parser) -> Parser:
-        """A string with Python's escapes, which a quote closes only where `ends` matches after it."""
-        p = self._p
-        plain = p.chars(f"[^{escape(quote)}\\\\]")
-        body = p.zero_or_more(p.choice(plain, self.escape(quote), "\\", quote + p.negate(ends)))
+    def quoted(self, quote: str, ends: Parser, later_ends: Parser | None = None) -> Parser:
+        """A string with Python's escapes, which a quote closes only where `ends` matches after it.
+
+        Once one quote has not closed it, `later_ends` must match instead.
+        """
+        p, character = self._p, self._character(quote)
+        later = p.zero_or_more(character | quote + p.negate(later_ends or ends))
+        body = p.zero_or_more(character) + p.optional(quote + p.negate(ends) + later)
         return p.as_string(quote + p.as_characters(body) + quote)
+
+    def triple_quoted(self, quote: str) -> Parser:
+        p = self._p
+        body = p.zero_or_more(self._character(quote) | quote + p.negate(quote * 2))
+        return p.as_string(quote * 3 + p.as_characters(body) + quote * 3)
+
+    def _character(self, quote: str) -> Parser:
+        return self._p.choice(self._p.chars(f"[^{escape(quote)}\\\\]"), self.escape(quote), "\\")
 
     def escape(self, quote: str) -> Parser:
         """In double quotes, `\\a`, `\\v` and octals are more likely a path or a regex, and are kept."""

@@ -104,7 +104,8 @@ def _hex_pairs(codes: list[int]) -> Expr:
 @cache
 def _any_escape(quote: Quote) -> Expr:
     letters = terminal(charset.of("".join(_LETTERS[quote.escapes].values())))
-    return seq("\\", alt(letters, _unicode_escape(quote, with_ascii=True)))
+    byte = seq("x", repeat(_hex(), 2, 2)) if quote.escapes == "python" else NEVER
+    return seq("\\", alt(letters, byte, _unicode_escape(quote, with_ascii=True)))
 
 
 @cache
