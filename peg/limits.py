@@ -15,6 +15,9 @@ DELIMITER_NESTING = 50
 DELIMITER_NODES = 5_000
 """Levels and nodes of a parser that is the delimiter of an `until`, with its rules written out."""
 
+DELIMITER_SPACE = 256
+"""Characters that one `space` matches inside a delimiter, where a search reads them again and again."""
+
 SCHEMA_NESTING = 3 * NESTING
 """Levels of JSON in a schema that a definition holds. One level of a schema takes two of JSON."""
 
@@ -27,8 +30,11 @@ PARSE_WORK = 300_000
 PARSE_WORK_PER_CHARACTER = 50
 """Work that a parse may do: the first figure, plus the second for each character that it has reached.
 
-Entering a rule, a counted repeat, a retry and each character that is read again cost one each.
+Entering a rule, a counted repeat and each character that is read again cost one each.
 """
+
+FREE_RETRY = 256
+"""Characters that each retry may read again at no cost. That slows a parse by a fixed factor at most."""
 
 NAME_LENGTH = 256
 """Characters in the name or id of a call, and in the key of a tag argument."""

@@ -113,6 +113,7 @@ def test_rollback_undoes_a_trigger():
         (Trigger("token", "<t>", 10**6), "not one token"),
         (pattern("(<t>"), "cannot be used"),
         (pattern("(" * 5000), "cannot be used|nest"),
+        (pattern("<t>a{1000000000}"), "cannot be used"),
         (pattern("(?<=a)<t>"), "looks behind"),
     ],
 )

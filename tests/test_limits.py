@@ -101,12 +101,44 @@ def test_deep_input():
     assert p.build(p.json()).parse("[" * depth).error.position == depth
 
 
-def test_exponential_backtracking_is_stopped_by_the_budget():
+def whole_and_streamed(arena, text):
+    stream = arena.stream()
+    for start in range(0, len(text), 4):
+        stream.feed(text[start : start + 4])
+    stream.finish()
+    result = arena.parse(text)
+    assert (stream.ok, stream.end) == (result.ok, result.end)
+    return result
+
+
+def test_exponential_backtracking_is_memoized():
     p = peg.Builder()
-    inner = "(" + p.ref("group") + ")"
-    arena = p.build(p.rule("group", inner + "a" | inner + "b" | "x"))
-    assert arena.parse("(" * 8 + "x" + ")b" * 8).ok
-    assert "budget" in arena.parse("(" * 60 + "x" + ")b" * 60).error
+    term = p.tag("digit", p.chars("[0-9]")) | "(" + p.ref("level0") + ")"
+    for level, operator in reversed(list(enumerate("|&+*^"))):
+        term = p.rule(f"level{level}", term + operator + p.ref(f"level{level}") | term)
+    arena = p.build(term + p.end())
+    result = whole_and_streamed(arena, "(" * 60 + "1+2" + ")*3" * 60)
+    assert [node.text for node in result.nodes] == ["1", "2", *"3" * 60]
+    assert arena.parse("(" * 60 + "1").error.position == 61
+
+
+def test_reading_far_again_and_again_is_stopped_by_the_budget():
+    p = peg.Builder()
+    arena = p.build(p.zero_or_more(p.chars("[a]") + "b" | "a"))
+    assert "budget" in whole_and_streamed(arena, "a" * 20_000).error
+
+
+def test_short_retries_cost_nothing():
+    p = peg.Builder()
+    assert whole_and_streamed(p.build(p.zero_or_more(p.chars("[a]", 1, 200) + "@" | p.any())), "a" * 5000).ok
+    keywords = p.choice(*(f"K{number:03}" for number in range(500)))
+    assert whole_and_streamed(p.build(p.zero_or_more(keywords + ",")), "K499," * 1500).end == 7500
+
+
+def test_space_in_a_delimiter_is_bounded():
+    p = peg.Builder()
+    arena = p.build(p.until(p.space() + "</a>"))
+    assert whole_and_streamed(arena, " " * 5000 + "</a>").end == 5000 - limits.DELIMITER_SPACE
 
 
 def test_counts():

@@ -48,9 +48,8 @@ def test_reads_and_accepts_the_templates_cases(name, recognize):
     assert chat_format.recognized == (cases_of(name)[0]["format"] if recognize else None)
     if chat_format.recognized:
         named = chat_formats.get(chat_format.recognized).syntax
-        assert (
-            evolve(chat_format.syntax, content=evolve(chat_format.syntax.content, after_calls=False)) == named
-        )
+        content = evolve(chat_format.syntax.content, after_calls=named.content.after_calls)
+        assert evolve(chat_format.syntax, content=content) == named
     for case in cases_of(name):
         parser = chat_format.parser(tools_of(case), prompt=case["prompt"])
         message, expect = parser.parse(case["output"]), case["expect"]

@@ -63,6 +63,8 @@ def _read_line(stream: ChatStream, line: bytes | str) -> list[Delta]:
     try:
         event = json.loads(text.removeprefix("data:"))
     except (ValueError, RecursionError):
+        if text.startswith("data: {") and not text.endswith("}") and line[-1:] not in ("\n", b"\n"):
+            return []  # The connection broke in the middle of this line.
         raise peg.Error(f"llama-server sent a line that is no event: {text[:200]!r}") from None
     fed = stream.feed(_content(event))
     return fed + stream.finish(_is_cut_off(event)) if event.get("stop") else fed

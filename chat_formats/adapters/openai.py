@@ -49,22 +49,22 @@ class Completion:
         return self._response("chat.completion", {"message": message.to_openai(), **_ending(message)}, usage)
 
     def chunks(
-        self, stream: ChatStream, texts: Iterable[str], truncated: Callable[[], bool] = bool
+        self, stream: ChatStream, texts: Iterable[str], truncated: bool | Callable[[], bool] = False
     ) -> Iterator[Json]:
-        """`truncated` is asked after the last text whether a limit of tokens ended the reply."""
+        """`truncated` says whether a limit of tokens ended the reply. A function is asked at the end."""
         yield self.first_chunk()
         for text in texts:
             yield from map(self.chunk, stream.feed(text))
-        yield from self._last_chunks(stream, truncated())
+        yield from self._last_chunks(stream, truncated)
 
     async def async_chunks(
-        self, stream: ChatStream, texts: AsyncIterable[str], truncated: Callable[[], bool] = bool
+        self, stream: ChatStream, texts: AsyncIterable[str], truncated: bool | Callable[[], bool] = False
     ) -> AsyncIterator[Json]:
         yield self.first_chunk()
         async for text in texts:
             for delta in stream.feed(text):
                 yield self.chunk(delta)
-        for chunk in self._last_chunks(stream, truncated()):
+        for chunk in self._last_chunks(stream, truncated):
             yield chunk
 
     def first_chunk(self) -> Json:
@@ -78,8 +78,8 @@ class Completion:
         delta = {} if message.content or message.tool_calls else {"content": ""}
         return self._chunk({"delta": delta, **_ending(message)}, usage)
 
-    def _last_chunks(self, stream: ChatStream, truncated: bool) -> Iterator[Json]:
-        yield from map(self.chunk, stream.finish(truncated))
+    def _last_chunks(self, stream: ChatStream, truncated: bool | Callable[[], bool]) -> Iterator[Json]:
+        yield from map(self.chunk, stream.finish(truncated() if callable(truncated) else truncated))
         yield self.last_chunk(stream.message)
 
     def _chunk(self, choice: Json, usage: Json | None = None) -> Json:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import signal
 import sys
 from argparse import Namespace
@@ -70,7 +71,7 @@ class Job:
         try:
             row = files.decode_json(line, "the line")
             row = row if isinstance(row, dict) else {self.reply_keys[0]: row}
-            if isinstance(row.get("id"), str | int | float):
+            if isinstance(row.get("id"), str | int | float) and row["id"] not in (math.inf, -math.inf):
                 record["id"] = row["id"]
             message = self._parse(number, row)
         except peg.Error as error:

@@ -7,7 +7,7 @@ from chat_formats.builder import ChatBuilder
 from peg import Parser, limits
 from peg.classes import escape
 
-_TOKEN = r"<[^<>\s]+>|\[/?[A-Z_]+\]|◁[^▷\s]+▷"
+_TOKEN = r"<[^<>\s]+>|\[/?[A-Z_]+\]|\[\|[^\s|]+\|\]|◁[^▷\s]+▷"
 _WHITESPACE = r"[ \t\n\r]"
 _SURROGATES = r"\ud800-\udfff"  # In a token stream, these stand for markers.
 NEWLINES = "\r\n"

@@ -40,14 +40,13 @@ class ReplyReader:
 
     @cached_property
     def turn_end(self) -> Parser:
-        """An end-of-turn token, or that and the end of text, if nothing follows."""
-        p, m = self._p, self._m
-        stops = [
-            m.loose(text) if has_tag(text) else p.token(text.strip())
-            for text in self._request.stop
-            if text.strip()
-        ]
-        return p.repeat(p.choice(*stops) + m.gap, 1, 2) + p.end() if stops else p.choice()
+        """The markers that end a turn, such as its own and that of the text, if nothing follows them."""
+        p, m, close = self._p, self._m, self._syntax.content.turn_close
+        texts = [text.strip() for text in (close, *self._request.stop) if text.strip()]
+        stops = [m.loose(text) if has_tag(text) else p.token(text) for text in texts]
+        end = p.repeat(p.choice(*stops) + m.gap, 1, 3) + p.end() if stops else p.choice()
+        padding = close.removesuffix(close.lstrip())
+        return p.optional(padding) + end | padding + p.end() if padding else end
 
     @cached_property
     def _headers(self) -> list[Parser]:
@@ -91,14 +90,26 @@ class ReplyReader:
         thought = self.thought([close, *headers]) + ends
         opener = m.space + m.loose(reasoning.open)
         if start is Start.REPLY:
-            return p.optional(opener + p.cut() + m.newlines + thought)
+            block = p.optional(opener + p.cut() + m.newlines + thought)
+            return m.space + m.loose(reasoning.close) | block if reasoning.lone_close else block
         # A model may write the marker again, although the prompt has it.
         return p.optional(opener) + m.newlines + thought if start is Start.REASONING else thought
 
     def thought(self, ends: list[Parser]) -> Parser:
         """Reasoning, up to where one of `ends` must match, or else the reply is truncated."""
-        p = self._p
-        return p.reasoning(p.until_one_of([*ends, self.turn_end], padding=NEWLINES)) + self._m.newlines
+        p, reasoning = self._p, self._syntax.reasoning
+        assert reasoning
+        padding = self._m.newlines
+        if reasoning.close.startswith(" "):
+            ends = [" " + ends[0], *ends]
+            padding += p.optional(p.peek(ends[0]) + " ")
+        text = p.until_one_of([*ends, self.turn_end], padding=NEWLINES)
+        return self._spaces(reasoning.open, Start.MID_REASONING) + p.reasoning(text) + padding
+
+    def _spaces(self, opener: str, begun: Start) -> Parser:
+        """The spaces that end an opener, unless the prompt has `begun` the text after it."""
+        spaces = opener.removeprefix(opener.rstrip(" "))
+        return self._p.optional(spaces) if spaces and self._request.start is not begun else self._p.eps()
 
     @cached_property
     def joint(self) -> Parser | None:
@@ -129,7 +140,8 @@ class ReplyReader:
         if start is Start.MID_CONTENT:
             first = text
         elif start is not Start.CONTENT:
-            first = calls + opener + first
+            aside = p.optional(m.space + m.loose(content.aside)) if content.aside else p.eps()
+            first = aside + calls + opener + first
         parts = [self._marked_calls] if self._headers else []
         if dropped:
             parts.append(p.choice(*dropped) + p.cut())
@@ -139,8 +151,13 @@ class ReplyReader:
 
     def text(self, boundaries: list[Parser]) -> Parser:
         """Content up to a boundary, and the newlines that touch that."""
-        p = self._p
-        return p.content(p.until_one_of([*boundaries, self.turn_end], padding=NEWLINES)) + self._m.newlines
+        p, content = self._p, self._syntax.content
+        text = p.until_one_of([*boundaries, self.turn_end], padding=NEWLINES)
+        return (
+            self._spaces(content.open + content.indent, Start.MID_CONTENT)
+            + p.content(text)
+            + self._m.newlines
+        )
 
     def json_answer(self, boundaries: list[Parser]) -> Parser:
         """Content in which a marker inside a string is text. A code fence around it is dropped."""

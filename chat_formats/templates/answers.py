@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from attrs import evolve
 
-from chat_formats.syntax import PYTHON, Calls, Content
+from chat_formats.syntax import PYTHON, Calls, Content, Syntax
 from chat_formats.templates.arguments import Written
 from chat_formats.templates.calls import find_calls
 from chat_formats.templates.inputs import id_style, prints_python
 from chat_formats.templates.probes import CALL, CALLS, IDS, NAMES, OTHER_CALL, SAYS, TEXT, VALUES, Call, Probe
 from chat_formats.templates.replies import Replies
-from chat_formats.templates.syntax import DerivedSyntax
 from chat_formats.templates.texts import after, common_suffix, squeezed, without_prefix, without_suffix
 
 
-def find_syntax(replies: Replies) -> DerivedSyntax:
+def find_syntax(replies: Replies) -> Syntax:
     """It has no calls if the template writes none, or none that can be described."""
     one_call = replies.attempt(CALLS)
     content = _content(replies.of(SAYS), one_call)
-    syntax = DerivedSyntax((), replies.reasoning, content)
+    syntax = Syntax((), replies.reasoning, content)
     if VALUES[0] not in one_call:
         return syntax
     opener, has_text, rest = replies.attempt(Probe(content=TEXT, calls=(CALL,))).partition(TEXT)

@@ -19,7 +19,7 @@ from chat_formats.templates.description import describe
 from chat_formats.templates.sources import Source, load
 from peg.errors import missing_extra
 
-CACHED_TEMPLATES = 256
+_CACHED_TEMPLATES = 256
 """Formats that a process keeps, so that it derives each template once."""
 
 _MARK = "Zqcontinuehere"
@@ -115,7 +115,7 @@ def from_template(
     return _derived(load(source, name, {"bos_token": bos_token, "eos_token": eos_token}), bool(recognize))
 
 
-@lru_cache(maxsize=CACHED_TEMPLATES)
+@lru_cache(maxsize=_CACHED_TEMPLATES)
 def _derived(source: Source, recognize: bool) -> TemplateFormat:
     try:
         from chat_formats.templates.sandbox import Template

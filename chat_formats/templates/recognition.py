@@ -44,7 +44,8 @@ def _candidates(derived: Syntax, plain: Trial) -> Iterator[tuple[ChatFormat, Syn
     likely.sort(key=lambda pair: _markers(pair[1].reasoning) != _markers(derived.reasoning))
     for named, syntax in likely:
         if derived.reasoning is None or _markers(syntax.reasoning) == _markers(derived.reasoning):
-            content = evolve(syntax.content, turn_close=own.turn_close, after_calls=own.after_calls)
+            after_calls = own.after_calls or syntax.content.after_calls
+            content = evolve(syntax.content, turn_close=own.turn_close, after_calls=after_calls)
             yield named, evolve(syntax, content=content)
     for named, syntax in likely:
         quirks = evolve(

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from typing import NamedTuple
 
-from peg import charset
+from peg import charset, limits
 from peg import nodes as n
 from peg.charset import CharSet
 from peg.recursion import Recursive, unwind
@@ -133,7 +133,9 @@ def reach(definition: n.Definition, index: int) -> float:
         case n.Chars(max_count=most) | n.Repetition(max_count=most):
             each = inner[0] if inner else 1
             return math.inf if most is None else most and most * each
-        case n.Space() | n.String():
+        case n.Space():
+            return limits.DELIMITER_SPACE
+        case n.String():
             return math.inf
         case n.Any() | n.End():
             return 1

@@ -44,7 +44,7 @@ class Failure(str):
         excerpt = place.before + rest[:_CONTEXT].partition("\n")[0]
         if out_of_work:
             cause = (
-                f"the parser went back and forth beyond its budget of {limits.PARSE_WORK:,} steps"
+                f"the parser read the same text too often, beyond its budget of {limits.PARSE_WORK:,} steps"
                 f" plus {limits.PARSE_WORK_PER_CHARACTER} a character"
             )
         else:

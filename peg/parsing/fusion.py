@@ -11,12 +11,15 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from peg import limits
 from peg import nodes as n
-from peg.parsing.analysis import ALL, END_OF_INPUT, Openings
-from peg.parsing.patterns import NEVER, Patterns, character_class, count, short_string_body
+from peg.parsing.analysis import ALL, END_OF_INPUT, SPACES, Openings
+from peg.parsing.patterns import NEVER, Patterns, character_class, count, run_of, short_string_body
 
 _MOST_NODES = 250
 _MOST_LEVELS = 30
+_WORD = 16
+"""A generous guess at the length of a repeated item that is not long itself."""
 
 Match = Callable[[str, int], re.Match[str] | None]
 
@@ -25,9 +28,13 @@ class _Piece(NamedTuple):
     pattern: str
     fallible: bool = True
     long: bool = False
-    """It may read any number of characters."""
+    """It may read more characters than a retry gets for free."""
     gives_up: bool = False
     """It may fail where the parser would not, or after reading far. Nothing else may then be tried."""
+
+
+def _is_long(most: int | None) -> bool:
+    return most is None or most > limits.FREE_RETRY
 
 
 class _Unfit(Exception):
@@ -104,7 +111,8 @@ class _Writer:
                 return _Piece(Patterns(self._definition).of(index))
             case n.Chars() | n.Space():
                 least, most = (node.min_count, node.max_count) if isinstance(node, n.Chars) else (0, None)
-                return _Piece(Patterns(self._definition).of(index), least > 0, most is None)
+                chars = node.members if isinstance(node, n.Chars) else SPACES
+                return _Piece(run_of(chars, least, most), least > 0, _is_long(most))
             case n.String():
                 return _Piece(short_string_body(node), gives_up=True)
             case n.Choice(children):
@@ -150,7 +158,7 @@ class _Writer:
             return _Piece(f"(?>{inner.pattern}|{done})", inner.gives_up, inner.long, inner.gives_up)
         gives_up = inner.gives_up or (inner.long and least > 1)
         pattern = f"(?>(?:{inner.pattern}){count(least, most)}){done}"
-        return _Piece(pattern, least > 0 or gives_up, inner.long or most is None, gives_up)
+        return _Piece(pattern, least > 0 or gives_up, inner.long or _is_long(most and most * _WORD), gives_up)
 
     def _lookahead(self, node: n.And | n.Not, level: int) -> _Piece | None:
         inner = self.piece(node.child, level)

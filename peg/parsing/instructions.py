@@ -14,7 +14,7 @@ from typing import Any
     SCAN,  # Run the scanner `value`.
     CHOICE,  # Open a choice: on failure, come back here and go on at `other`.
     COMMIT,  # Close the latest choice.
-    CALL,  # Go on at `other`, and at `next` when that returns.
+    CALL,  # Go on at `other`, and at `next` when that returns. It costs `value` steps of the budget.
     RETURN,
     CUT,  # Close every choice.
     END,  # Match the end of input.
@@ -26,8 +26,10 @@ from typing import Any
     END_COUNT,
     NOTE,  # Record what could have matched here, and go on.
     FAIL,
+    MATCHED_CALL,  # Put the call with the key `value` into the memo.
+    FAILED_CALL,  # The same, and fail.
     PENDING,  # Not compiled yet: `compile()` gives the instruction to become.
-) = range(20)
+) = range(22)
 
 CLOSE = ""
 """The mark that closes the latest tag."""

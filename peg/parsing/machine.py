@@ -18,8 +18,11 @@ from peg.parsing.instructions import (
     DISPATCH,
     END,
     END_COUNT,
+    FAIL,
+    FAILED_CALL,
     LITERAL,
     MARK,
+    MATCHED_CALL,
     NOTE,
     PATTERN,
     PENDING,
@@ -28,7 +31,8 @@ from peg.parsing.instructions import (
     SCAN,
     START,
     Instruction,
-)  # fmt: skip
+)
+from peg.parsing.memo import Memo
 from peg.parsing.program import Program
 from peg.parsing.scanners import MATCHED, WAITING, Scanner
 
@@ -49,6 +53,9 @@ class State(Enum):
 
 _RUNNING = State.RUNNING
 _START = Place()
+_CHARGED = frozenset({CALL, REWIND, COUNT})
+_RETRIES_BEFORE_MEMO = 100
+_MOST_EXPECTED = 10_000
 _KEPT = 256
 """Released text is dropped once there is more than this, since dropping takes time."""
 
@@ -57,8 +64,9 @@ class Machine:
     """Runs one parse. What it releases no choice can undo, and is the same however the input was cut."""
 
     __slots__ = (
-        "_choices", "_closed", "_credit", "_credited", "_expected", "_furthest", "_instruction", "_mark",
-        "_marks", "_place", "_pos", "_program", "_released", "_sent", "_stack", "_text", "state",
+        "_choices", "_closed", "_credit", "_credited", "_expected", "_forgotten", "_furthest", "_instruction",
+        "_mark", "_marks", "_memo", "_place", "_pos", "_program", "_released", "_retries", "_sent", "_stack",
+        "_text", "state",
     )  # fmt: skip
 
     def __init__(self, program: Program, *, whole: bool = False) -> None:
@@ -68,7 +76,7 @@ class Machine:
         self.state = _RUNNING
         self._text = ""
         self._place = _START  # Where `_text` begins in the input. Positions below count from there.
-        self._pos = self._released = 0
+        self._forgotten = self._pos = self._released = 0
         self._mark: int | None = None  # Belongs to a scanner that waits.
         self._marks: Marks = []
         self._sent = 0  # So many marks were released while a choice, which counts them, was open.
@@ -79,11 +87,13 @@ class Machine:
         self._expected: list[int] = []
         self._credit = limits.PARSE_WORK
         self._credited = 0
+        self._retries = 0  # Since a failure was last the furthest.
+        self._memo: Memo | None = None
 
     @property
     def end(self) -> int:
         """How much of the input is released."""
-        return self._place.position + self._released
+        return self._forgotten + self._released
 
     @property
     def rest(self) -> str:
@@ -139,6 +149,7 @@ class Machine:
         past, self._text = self._text[: self._released], self.rest
         self._place = self._place.after(self._program.stand_ins.restore(past))
         self._pos = self._released = 0
+        self._forgotten += len(past)
         self._furthest -= len(past)
         self._credited -= len(past)
         if self._mark is not None:
@@ -150,6 +161,20 @@ class Machine:
         self._credit += (reached - self._credited) * limits.PARSE_WORK_PER_CHARACTER
         self._credited = reached
         return self._credit >= 0
+
+    def _call_once(
+        self, memo: Memo, call: Instruction, pos: int, stack: _Stack
+    ) -> tuple[Instruction, int, _Stack]:
+        """Give what the call gave before at this position, or make it so that its result is noted."""
+        key = (call.other, self._forgotten + pos)
+        if key not in memo:
+            self._choices.append((Instruction(FAILED_CALL, value=key), pos, stack, len(self._marks)))
+            return call.other, pos, (Instruction(MATCHED_CALL, Instruction(COMMIT, call.next), key), stack)
+        if (match := memo[key]) is None:
+            return Instruction(FAIL), pos, stack
+        self._credit -= len(match.marks) // 4
+        self._marks += [(pos + offset, mark) for offset, mark in match.marks]
+        return call.next, pos + match.length, stack
 
     def _run(self, final: bool) -> None:
         """One loop with its state in locals, since a call for each instruction would double the time."""
@@ -208,16 +233,19 @@ class Machine:
                 self._closed = len(choices)
                 step = step.next
                 continue
-            elif op == CALL or op == REWIND or op == COUNT:  # noqa: SIM109
-                if op == CALL:
-                    self._credit -= 1
-                    step, stack = step.other, (step.next, stack)
-                elif op == REWIND:
-                    self._credit -= pos - choices[-1][1]
+            elif op in _CHARGED:
+                if op == REWIND:
+                    self._credit -= max(0, pos - choices[-1][1] - limits.FREE_RETRY)
                     step, pos = step.next, choices.pop()[1]
-                else:
+                elif op == COUNT:
                     self._credit -= 1
                     step, stack = step.value(stack[0]), (stack[0] + 1, stack[1])
+                else:
+                    self._credit -= step.value
+                    if self._memo is None or len(choices) == self._closed:
+                        step, stack = step.other, (step.next, stack)
+                    else:
+                        step, pos, stack = self._call_once(self._memo, step, pos, stack)
                 if self._credit >= 0 or self._earn(pos):
                     continue
                 self.state = State.FAILED
@@ -232,7 +260,7 @@ class Machine:
                 self.state = State.MATCHED
                 break
             elif op == START:
-                if self._place.position + pos == 0:
+                if self._forgotten + pos == 0:
                     step = step.next
                     continue
             elif op == BEGIN_COUNT or op == END_COUNT:  # noqa: SIM109
@@ -241,17 +269,28 @@ class Machine:
             elif op == PENDING:
                 step.resolve()
                 continue
+            elif op == MATCHED_CALL:
+                if len(choices) > self._closed and self._memo is not None:
+                    self._memo.note_match(step.value, choices[-1][1], pos, marks, choices[-1][3])
+                step = step.next
+                continue
+            elif op == FAILED_CALL and self._memo is not None:
+                self._memo.note_failure(step.value)
 
             # The instruction failed.
             if pos > self._furthest:
-                self._furthest, self._expected = pos, [*step.expected]
-            elif pos == self._furthest:
+                self._furthest, self._expected, self._retries = pos, [*step.expected], 0
+            elif pos == self._furthest and len(self._expected) < _MOST_EXPECTED:
                 self._expected += step.expected
             if op == NOTE:
                 step = step.next
                 continue
             if len(choices) > self._closed:
-                self._credit -= 1 + pos - choices[-1][1]
+                self._retries += 1
+                if self._retries == _RETRIES_BEFORE_MEMO and self._memo is None:
+                    self._memo = Memo()
+                if (again := pos - choices[-1][1]) > limits.FREE_RETRY:
+                    self._credit -= again - limits.FREE_RETRY
                 if self._credit >= 0 or self._earn(pos):
                     step, pos, stack, count = choices.pop()
                     del marks[count:]

@@ -2,6 +2,7 @@
 
 import re
 
+from peg import limits
 from peg import nodes as n
 from peg.charset import EVERYTHING, LAST, CharSet, complement
 from peg.parsing.analysis import SPACES
@@ -51,8 +52,12 @@ def count(least: int, most: int | None) -> str:
     return f"{{{least},{'' if most is None else most}}}"
 
 
+def run_of(chars: CharSet, least: int, most: int | None) -> str:
+    return character_class(chars) + ("" if least == most == 1 else f"{count(least, most)}+")
+
+
 class Patterns:
-    """Writes nodes for input that is whole. Tags and cuts have no effect."""
+    """Writes a delimiter for input that is whole. Tags and cuts have no effect."""
 
     def __init__(self, definition: n.Definition) -> None:
         self._definition = definition
@@ -65,7 +70,7 @@ class Patterns:
             case n.Chars(min_count=least, max_count=most):
                 return self._run(node.members, least, most)
             case n.Space():
-                return self._run(SPACES, 0, None)
+                return self._run(SPACES, 0, limits.DELIMITER_SPACE)
             case n.Any():
                 return self._run(EVERYTHING, 1, 1)
             case n.Choice(children):
@@ -85,7 +90,7 @@ class Patterns:
         return options[0] if len(options) == 1 else f"(?>{'|'.join(options)})" if options else NEVER
 
     def _run(self, chars: CharSet, least: int, most: int | None) -> str:
-        return character_class(chars) + ("" if least == most == 1 else f"{count(least, most)}+")
+        return run_of(chars, least, most)
 
     def _looking_ahead(self, node: n.String | n.End | n.And | n.Not) -> str:
         if isinstance(node, n.String):
@@ -96,7 +101,7 @@ class Patterns:
 
 
 class OpenEndedPatterns(Patterns):
-    """Writes nodes for input that may go on.
+    """Writes a delimiter for input that may go on.
 
     Wherever the parser would have to read past the end, the pattern matches up to the end and sets a
     group. A match without a group therefore holds whatever comes next, and so does a failure.

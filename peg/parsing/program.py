@@ -22,6 +22,7 @@ from peg.stand_ins import StandIns
 
 _DISPATCH_ENTRIES = 512
 _DISPATCH_HOPS = 16
+_LARGE_NODE_COST = 8
 
 
 class Then(NamedTuple):
@@ -96,7 +97,8 @@ class _Compiler:
             if key not in self._bodies:
                 inside = then._replace(next=Instruction(ops.RETURN))
                 self._bodies[key] = pending(lambda: self._inline(index, inside))
-            return Instruction(ops.CALL, then.next, other=self._bodies[key])
+            cost = 1 if isinstance(node, n.Rule) else _LARGE_NODE_COST
+            return Instruction(ops.CALL, then.next, cost, self._bodies[key])
         return self._inline(index, then)
 
     def _inline(self, index: int, then: Then) -> Instruction:

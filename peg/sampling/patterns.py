@@ -19,6 +19,7 @@ _PRIVATE = 0xE000
 """Automata read bytes past ASCII as private characters, which are neither letters nor spaces."""
 
 _SYNTAX = r"(?s)\\.|\[(?:[^\]\\]|\\.)*\]|\(\?<[=!]|\(\?P?<|\(\?|[()]"
+_ANY_TEXT_THEN_GROUP = r"\^?\[\\s\\S\]\*\?(\([^?()|*{\\]+\))"
 _NOTHING = r"[^\s\S]"
 
 
@@ -30,14 +31,16 @@ class Pattern:
         source = trigger.value
         if trigger.kind == "word":
             source = re.sub(r"[\\^$.*+?()\[\]{}|]", r"\\\g<0>", source)
+        elif skipped := re.fullmatch(_ANY_TEXT_THEN_GROUP, source):  # It would keep all the output in play.
+            source = skipped[1]
         if {"(?<=", "(?<!"} & set(re.findall(_SYNTAX, source)):
             raise GrammarError(f"the trigger {trigger.value!r} looks behind, which llama.cpp cannot do")
         self.sees_previous_byte = bool({r"\b", r"\B"} & set(re.findall(_SYNTAX, source)))
         try:
-            self._regex = regex.compile(source.encode())
             self._source = "".join(chr(_symbol(byte)) for byte in source.encode())
             self.table, self.fired = _tables(from_pattern(self._source))
-        except (UnsupportedPattern, regex.error, UnicodeError, RecursionError) as error:
+            self._regex = regex.compile(source.encode())  # Only now, since it has no limit on counts.
+        except (UnsupportedPattern, LimitError, regex.error, UnicodeError, RecursionError) as error:
             raise GrammarError(f"the trigger {trigger.value!r} cannot be used: {error}") from None
 
     def after(self, state: int, piece: bytes) -> int:
