@@ -28,8 +28,8 @@ def give_up(*_):
 
 def fault(run, parser, workload):
     """Why a parser is not timed on a workload, or `None` if it gives the right message in time."""
-    signal.signal(signal.SIGPROF, give_up)
-    signal.setitimer(signal.ITIMER_PROF, GIVE_UP_SECONDS)
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, GIVE_UP_SECONDS)
     try:
         reasoning, calls = run(parser)()
     except TooSlow:
@@ -37,7 +37,7 @@ def fault(run, parser, workload):
     except Exception:
         return "wrong"
     finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
     right = reasoning.strip() == workload.reasoning and calls == [("write_file", workload.arguments)]
     return None if right else "wrong"
 
@@ -121,7 +121,7 @@ def plot(curves, path):
             title=f"a call in {'JSON' if syntax == 'json' else syntax}", xlabel="characters in the reply"
         )
     panels[0].set_ylabel("microseconds a chunk")
-    panels[0].legend()
+    panels[1].legend(ncols=2)
     figure.savefig(path, dpi=110)
 
 

@@ -13,7 +13,7 @@ from chat_formats.mapper import Mapper
 from chat_formats.messages import Message, Status
 from chat_formats.request import Start
 from chat_formats.stream import ChatStream
-from peg import nodes, serialization
+from peg import limits, nodes, serialization
 from peg.errors import DocumentError
 from peg.parsing.machine import Machine, State
 from peg.parsing.program import Program
@@ -78,7 +78,7 @@ class ChatParser:
     def parse(self, text: str, *, id_seed: object = None, truncated: bool = False) -> Message:
         """`id_seed` makes generated ids repeatable. `truncated` says that the reply was cut off."""
         if isinstance(text, str):
-            machine = Machine(self._arena.program, whole=True)
+            machine = Machine(self._arena.program, whole=True, deepest=limits.REPLY_NESTING)
             released = machine.feed(text, final=True)
             if machine.state is State.MATCHED and machine.end == len(text):
                 mapper = Mapper(self._id_style, id_seed, self._has_ids)

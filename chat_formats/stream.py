@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import peg
 from chat_formats.mapper import Mapper, Passage, escaped
 from chat_formats.messages import CONTENT, Delta, Message, Status
+from peg import limits
 from peg.parsing.machine import Machine, State
 from peg.parsing.scanners import Scanner
 
@@ -75,7 +76,7 @@ class ChatStream:
             if self._machine:
                 raise peg.Error("this stream has taken text, so it cannot take tokens")
             self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-            self._machine = Machine(program)
+            self._machine = Machine(program, deepest=limits.REPLY_NESTING)
             self._restore = program.stand_ins.restore
         if stand_in := program.stand_ins.by_id.get(id):
             return self._run(self._decoder.decode(b"", final=True) + stand_in)
@@ -127,7 +128,7 @@ class ChatStream:
 
     def _started(self) -> Machine:
         if self._machine is None:
-            self._machine = Machine(self._parser.arena.program)
+            self._machine = Machine(self._parser.arena.program, deepest=limits.REPLY_NESTING)
         return self._machine
 
     def _run(self, text: str) -> list[Delta]:

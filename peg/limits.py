@@ -36,6 +36,9 @@ Entering a rule, a counted repeat and each character that is read again cost one
 FREE_RETRY = 256
 """Characters that each retry may read again at no cost. That slows a parse by a fixed factor at most."""
 
+REPLY_NESTING = 30_000
+"""Rules that are open at once while a reply is read. A level of brackets in a value opens two or three."""
+
 NAME_LENGTH = 256
 """Characters in the name or id of a call, and in the key of a tag argument."""
 

@@ -7,6 +7,7 @@ import random
 import pytest
 
 import chat_formats
+import peg.limits
 from tests.hostile_replies import hostile_replies
 from tests.promises import read
 from tests.replies import REPLIES, TOOLS
@@ -20,9 +21,19 @@ def test_hostile_replies_keep_the_promises(name):
         assert_calls_are_objects(read(parser, reply))
 
 
-def test_100000_open_brackets_are_truncated(name):
-    message = chat_formats.get(name).parser(TOOLS).parse(hostile_replies(name, 1_000_000)["open brackets"])
-    assert (message.status, message.tool_calls) == ("truncated", [])
+@pytest.mark.parametrize("kind", ["open brackets", "open braces"])
+def test_100000_levels_give_a_status(name, kind):
+    message = chat_formats.get(name).parser(TOOLS).parse(hostile_replies(name, 1_000_000)[kind])
+    # Where the schema asks for a number, a value in tags that is none is a string.
+    assert message.status == "truncated" or "nested too deeply" in message.error
+    assert not message.tool_calls
+
+
+def test_the_limit_of_nesting_is_the_same_whole_and_in_pieces(name, monkeypatch):
+    monkeypatch.setattr(peg.limits, "REPLY_NESTING", 120)
+    parser = chat_formats.get(name).parser()
+    replies = (hostile_replies(name, 10 * depth)["balanced brackets"] for depth in [5, *range(52, 62), 130])
+    assert {read(parser, reply).status for reply in replies} == {"complete", "malformed"}
 
 
 def test_nul_and_lone_surrogates_pass_through(name):

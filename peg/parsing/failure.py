@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from peg import limits
 from peg import nodes as n
 from peg.notation import Printer, quoted
 from peg.parsing.program import Program
@@ -40,14 +39,11 @@ class Failure(str):
     expected: tuple[str, ...]
 
     @classmethod
-    def at(cls, place: Place, rest: str, expected: tuple[str, ...], *, out_of_work: bool) -> Failure:
+    def at(cls, place: Place, rest: str, expected: tuple[str, ...], limit: str | None) -> Failure:
+        """`limit` is the cause, if it is not that the input did not match."""
         excerpt = place.before + rest[:_CONTEXT].partition("\n")[0]
-        if out_of_work:
-            cause = (
-                f"the parser read the same text too often, beyond its budget of {limits.PARSE_WORK:,} steps"
-                f" plus {limits.PARSE_WORK_PER_CHARACTER} a character"
-            )
-        else:
+        cause = limit
+        if cause is None:
             found = quoted(rest[0]) if rest else "the end of input"
             named = " or ".join(expected[:_MOST_NAMED]) + " or others" * (len(expected) > _MOST_NAMED)
             cause = f"expected {named}, found {found}" if expected else f"did not expect {found}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from enum import Enum
 from typing import Any, TypeAlias
 
@@ -42,7 +43,8 @@ Marks: TypeAlias = list[tuple[int, str | None]]
 Released: TypeAlias = tuple[str, int, Marks]
 """Text, the position in it where the release begins, and marks, the last of which is where it ends."""
 
-_Stack: TypeAlias = Any  # Linked pairs of a return address or a count, and the rest: a choice saves it whole.
+_Stack: TypeAlias = Any
+"""A return address or a count, the stack below it, and how many rules are open. A choice saves it whole."""
 
 
 class State(Enum):
@@ -55,6 +57,8 @@ _RUNNING = State.RUNNING
 _START = Place()
 _CHARGED = frozenset({CALL, REWIND, COUNT})
 _RETRIES_BEFORE_MEMO = 100
+_HIDDEN_RULES = 100
+"""More than one fused regex can have open without the machine seeing them."""
 _MOST_EXPECTED = 10_000
 _KEPT = 256
 """Released text is dropped once there is more than this, since dropping takes time."""
@@ -64,13 +68,17 @@ class Machine:
     """Runs one parse. What it releases no choice can undo, and is the same however the input was cut."""
 
     __slots__ = (
-        "_choices", "_closed", "_credit", "_credited", "_expected", "_forgotten", "_furthest", "_instruction",
-        "_mark", "_marks", "_memo", "_place", "_pos", "_program", "_released", "_retries", "_sent", "_stack",
-        "_text", "state",
+        "_choices", "_closed", "_credit", "_credited", "_deepest", "_expected", "_forgotten", "_furthest",
+        "_instruction", "_mark", "_marks", "_memo", "_place", "_pos", "_program", "_released", "_retries",
+        "_sent", "_stack", "_text", "state",
     )  # fmt: skip
 
-    def __init__(self, program: Program, *, whole: bool = False) -> None:
-        """With `whole`, the first chunk must be final, and a failure has no report."""
+    def __init__(self, program: Program, *, whole: bool = False, deepest: int = sys.maxsize) -> None:
+        """With `whole`, the first chunk must be final, and a failure counts only if single steps repeat it.
+
+        The parse fails once more than `deepest` rules are open.
+        """
+        self._deepest = deepest - _HIDDEN_RULES if whole else deepest
         self._program = program
         self._instruction = program.whole if whole else program.stepwise
         self.state = _RUNNING
@@ -80,7 +88,7 @@ class Machine:
         self._mark: int | None = None  # Belongs to a scanner that waits.
         self._marks: Marks = []
         self._sent = 0  # So many marks were released while a choice, which counts them, was open.
-        self._stack: _Stack = None
+        self._stack: _Stack = (None, None, 0)
         self._choices: list[tuple[Instruction, int, _Stack, int]] = []
         self._closed = 0  # So many choices, the oldest, were closed by a cut.
         self._furthest = 0
@@ -104,7 +112,15 @@ class Machine:
         position = max(self._furthest, self._pos)
         expected = describe(self._program, self._expected if position == self._furthest else [])
         before, after = map(self._program.stand_ins.restore, (self._text[:position], self._text[position:]))
-        return Failure.at(self._place.after(before), after, expected, out_of_work=self._credit < 0)
+        limit = None
+        if self._stack[2] > self._deepest:
+            limit = f"the input is nested too deeply: more than {self._deepest:,} rules are open"
+        elif self._credit < 0:
+            limit = (
+                f"the parser read the same text too often, beyond its budget of {limits.PARSE_WORK:,} steps"
+                f" plus {limits.PARSE_WORK_PER_CHARACTER} a character"
+            )
+        return Failure.at(self._place.after(before), after, expected, limit)
 
     def feed(self, chunk: str, final: bool = False) -> Released:
         # CPython appends in place to a string that has no other reference, which keeps this linear.
@@ -169,7 +185,8 @@ class Machine:
         key = (call.other, self._forgotten + pos)
         if key not in memo:
             self._choices.append((Instruction(FAILED_CALL, value=key), pos, stack, len(self._marks)))
-            return call.other, pos, (Instruction(MATCHED_CALL, Instruction(COMMIT, call.next), key), stack)
+            matched = Instruction(MATCHED_CALL, Instruction(COMMIT, call.next), key)
+            return call.other, pos, (matched, stack, stack[2] + 1)
         if (match := memo[key]) is None:
             return Instruction(FAIL), pos, stack
         self._credit -= len(match.marks) // 4
@@ -227,7 +244,7 @@ class Machine:
                 step = step.next
                 continue
             elif op == RETURN:
-                step, stack = stack
+                step, stack, _ = stack
                 continue
             elif op == CUT:
                 self._closed = len(choices)
@@ -239,14 +256,14 @@ class Machine:
                     step, pos = step.next, choices.pop()[1]
                 elif op == COUNT:
                     self._credit -= 1
-                    step, stack = step.value(stack[0]), (stack[0] + 1, stack[1])
+                    step, stack = step.value(stack[0]), (stack[0] + 1, stack[1], stack[2])
                 else:
                     self._credit -= step.value
                     if self._memo is None or len(choices) == self._closed:
-                        step, stack = step.other, (step.next, stack)
+                        step, stack = step.other, (step.next, stack, stack[2] + 1)
                     else:
                         step, pos, stack = self._call_once(self._memo, step, pos, stack)
-                if self._credit >= 0 or self._earn(pos):
+                if (self._credit >= 0 or self._earn(pos)) and stack[2] <= self._deepest:
                     continue
                 self.state = State.FAILED
                 break
@@ -264,7 +281,7 @@ class Machine:
                     step = step.next
                     continue
             elif op == BEGIN_COUNT or op == END_COUNT:  # noqa: SIM109
-                step, stack = step.next, (0, stack) if op == BEGIN_COUNT else stack[1]
+                step, stack = step.next, (0, stack, stack[2]) if op == BEGIN_COUNT else stack[1]
                 continue
             elif op == PENDING:
                 step.resolve()
