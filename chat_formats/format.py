@@ -55,6 +55,11 @@ class ChatFormat:
 
         `prompt` is the rendered prompt or its end, and `None` is the format's usual one.
         """
+        if vocabulary is not None and not isinstance(vocabulary, peg.Vocabulary):
+            raise RequestError(
+                f"vocabulary must be a peg.Vocabulary, not {type(vocabulary).__name__};"
+                " Vocabulary.from_tokenizer makes one"
+            )
         start = self.usual_start if prompt is None else self._start(prompt)
         options = (tools, tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message)
         return _parser(self, _encoded(options), start, vocabulary)

@@ -26,6 +26,8 @@ def get(name: str) -> ChatFormat:
 
 def register(chat_format: ChatFormat) -> ChatFormat:
     """Make a format of your own known to `get` and `names`."""
+    if not isinstance(chat_format, ChatFormat):
+        raise RequestError(f"register takes a ChatFormat, not {type(chat_format).__name__}")
     key = chat_format.name.lower()
     if key in MODULES or _formats.setdefault(key, chat_format) is not chat_format:
         raise RequestError(f"there is already a format named {chat_format.name!r}")

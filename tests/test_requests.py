@@ -31,6 +31,7 @@ QWEN = chat_formats.get("qwen3")
         ({"response_format": {"type": "json_schema", "json_schema": {"name": "a"}}}, "must be a JSON Schema"),
         ({"response_format": {"type": "json_object"}, "prompt": '<|im_start|>assistant\n{"a'}, "JSON answer"),
         ({"prompt": ["a"]}, "prompt must be a str"),
+        ({"vocabulary": {"a": 0}}, "must be a peg.Vocabulary, not dict"),
         ({"reasoning_budget": -1}, "must be a count of tokens"),
         ({"reasoning_budget": 5}, "needs a vocabulary"),
         ({"reasoning_budget": 5, "vocabulary": peg.Vocabulary([b"a"])}, "'</think>' to be one token"),
@@ -101,3 +102,5 @@ def test_a_format_from_the_combinators():
     assert (message.content, calls_of(message)) == ("Hi", [("forecast", {"city": "Oslo"})])
     with pytest.raises(peg.Error, match="already a format"):
         chat_formats.register(ChatFormat("qwen3", define))
+    with pytest.raises(peg.Error, match="takes a ChatFormat, not function"):
+        chat_formats.register(define)

@@ -114,7 +114,10 @@ class CallReader(ABC):
 
 
 class JsonCallReader(CallReader):
-    """Takes the keys in any order, `arguments` and `parameters` alike, and passes over unknown ones."""
+    """Takes the keys in any order, `arguments` and `parameters` alike, and passes over unknown ones.
+
+    After a marker the object may be a Python dict, as Hermes 2 writes it.
+    """
 
     @cached_property
     def _spelling(self) -> JsonCall:
@@ -127,7 +130,10 @@ class JsonCallReader(CallReader):
         return self._opened(self.calls.openers) + "{"
 
     def _key(self, *keys: str | None) -> Parser:
-        quoted = [json.dumps(key, ensure_ascii=False) for key in dict.fromkeys(keys) if key is not None]
+        spelled = [key for key in dict.fromkeys(keys) if key is not None]
+        quoted = [json.dumps(key, ensure_ascii=False) for key in spelled]
+        if self.calls.is_marked:
+            quoted += [f"'{key}'" for key in spelled]
         return self._p.choice(*quoted) + self._m.gap + ":" + self._m.gap
 
     def _short_string(self, tag: str | None = None) -> Parser:
@@ -139,7 +145,10 @@ class JsonCallReader(CallReader):
             )
         else:
             body = p.zero_or_more(m.all_but('"\\\n') | "\\" + p.any())
-        return '"' + (p.tag(tag, body) if tag else body) + '"'
+        bodies = {'"': body}
+        if self.calls.is_marked:
+            bodies["'"] = m.all_but("'\"\\\n", 1, m.longest_name)
+        return p.choice(*(q + (p.tag(tag, body) if tag else body) + q for q, body in bodies.items()))
 
     @cached_property
     def _arguments_key(self) -> Parser:
@@ -217,7 +226,7 @@ class JsonCallReader(CallReader):
         members = [self._arguments_key + p.cut() + space + arguments]
         if self._spelling.has_id:
             members.insert(0, self._id)
-        unknown = values.json_string + space + ":" + space + values.value
+        unknown = values.string + space + ":" + space + values.value
         rest = space + p.zero_or_more("," + space + p.choice(*members, unknown) + space) + "}"
         call = self._through_name + p.cut() + rest
         # Nothing can be sent before the name, and if none comes, all of the object stays unparsed.
