@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from json.encoder import encode_basestring, encode_basestring_ascii
 
 import orjson
@@ -220,11 +221,17 @@ class Mapper:
             self._value = call.pieces
 
     def _close_escape(self, frame: Frame, around: Frame) -> None:
-        text = "".join(frame.pieces)
-        with suppress(UnicodeError):  # An unknown escape is kept.
-            units = text.replace("\\/", "/").encode("ascii").decode("unicode_escape")
-            text = units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-        around.pieces.append(encode_basestring_ascii(text)[1:-1] if around.kind == JSON else text)
+        around.pieces.append(_meaning("".join(frame.pieces), around.kind))
+
+
+@lru_cache(maxsize=1024)
+def _meaning(escape: str, kind: int) -> str:
+    """What an escape stands for, written for a frame of this kind. An unknown one is kept."""
+    text = escape
+    with suppress(UnicodeError):
+        units = escape.replace("\\/", "/").encode("ascii").decode("unicode_escape")
+        text = units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    return encode_basestring_ascii(text)[1:-1] if kind == JSON else text
 
 
 def _call_delta(call: Call) -> Delta | None:

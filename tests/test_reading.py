@@ -336,3 +336,11 @@ def test_a_fence_of_other_code_is_content():
 )
 def test_the_grammar_takes_what_relatives_write(name, text):
     assert read(chat_formats.get(name).parser(TOOLS), text, in_grammar=True).tool_calls
+
+
+def test_text_after_a_raw_line_break_keeps_its_escapes():
+    written = 'a\n\tb \\"c\\"\0\\d\né\\u00e9'
+    [call] = reply(
+        "hermes", hermes('{"name": "forecast", "arguments": {"city": "' + written + '"}}')
+    ).tool_calls
+    assert json.loads(call.arguments) == {"city": 'a\n\tb "c"\0\\d\néé'}

@@ -65,7 +65,9 @@ class Values:
         if self._own_quotes:  # Their token may hold a double quote, which then needs escaping.
             return self.quoted('"', p.eps())
         body = p.json_string_content()
-        repaired = self.escape('"') | p.as_characters(p.chars(r"[\\\x00-\x1f]", 1, 1))
+        # One tag covers all the lines after a raw line break, up to the next quote or backslash.
+        unescaped = p.chars(r"[\\\x00-\x1f]", 1, 1) + p.chars(r'[^"\\]', 0)
+        repaired = self.escape('"') | p.as_characters(unescaped)
         return p.sequence('"', body, p.zero_or_more(repaired + body), '"')
 
     def quoted(self, quote: str, ends: Parser, later_ends: Parser | None = None) -> Parser:
