@@ -100,6 +100,11 @@ def test_text(name, text, reasoning, content):
             "</｜DSML｜ parameter></｜DSML｜ invoke></｜DSML｜ calls>",
         ),
         ("kimi-k2", '<|tool_call_begin|>f:0<|tool_call_argument_begin|>{"a": "x"}<|tool_calls_section_end|>'),
+        (
+            "kimi-k2",
+            "<|tool_call_section_begin|>\n<|tool_call_begin|>functions.f:0<|tool_call_argument_begin|>"
+            '{"a": "x"}<|tool_call_end|> <|tool_call_section_end|>',
+        ),
         ("gemma4", '<|tool_call>call:f{"a": "x"}<tool_call|>'),
         ("gemma4", "<|tool_call>call:f{ <|\"|>a<|\"|>:'x', }"),
         ("lfm2", '<|tool_call_start|>f( a = "x", )<|tool_call_end|>'),

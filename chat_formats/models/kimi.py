@@ -4,6 +4,8 @@
 <|tool_call_argument_begin|>{"city": "Paris"}<|tool_call_end|><|tool_calls_section_end|>
 """
 
+from attrs import evolve
+
 from chat_formats.format import ChatFormat
 from chat_formats.models.common import CHATML_END, THINK
 from chat_formats.syntax import ID, Calls, NamedCall, Syntax
@@ -14,7 +16,14 @@ CALLS = Calls(
     section_open="<|tool_calls_section_begin|>",
     section_close="<|tool_calls_section_end|>",
 )
-SYNTAX = Syntax(CALLS, THINK, id_style="functions.{name}:{index}")
+# The model sometimes spells a section's markers in the singular.
+SINGULAR = evolve(
+    CALLS,
+    section_open="<|tool_call_section_begin|>",
+    section_close="<|tool_call_section_end|>",
+    parse_only=True,
+)
+SYNTAX = Syntax([CALLS, SINGULAR], THINK, id_style="functions.{name}:{index}")
 
 FORMATS = [
     ChatFormat("kimi-k2", SYNTAX, stop=CHATML_END, turn_headers="<|im_assistant|>assistant<|im_middle|>")
