@@ -62,6 +62,8 @@ class ChatStream:
         return message
 
     def feed(self, text: str) -> list[Delta]:
+        if not isinstance(text, str):
+            raise peg.Error(f"a reply must be a str, not {type(text).__name__}")
         if self._is_plain(text) and text:
             self._passed.append(text)
             return [Delta(self._subject, text)]
@@ -71,6 +73,10 @@ class ChatStream:
 
     def feed_token(self, id: int, piece: bytes | str) -> list[Delta]:
         """`piece` is the token's own bytes, which may begin or end inside a character."""
+        if isinstance(piece, str):
+            piece = piece.encode(errors="surrogatepass")
+        elif not isinstance(piece, (bytes, bytearray)):
+            raise peg.Error(f"a token's piece must be bytes or a str, not {type(piece).__name__}")
         program = self._parser.token_program
         if self._decoder is None:
             if self._machine:
@@ -80,7 +86,7 @@ class ChatStream:
             self._restore = program.stand_ins.restore
         if stand_in := program.stand_ins.by_id.get(id):
             return self._run(self._decoder.decode(b"", final=True) + stand_in)
-        text = self._decoder.decode(piece.encode(errors="surrogatepass") if isinstance(piece, str) else piece)
+        text = self._decoder.decode(piece)
         if not self._held and self._plain_test(text) and text:
             self._passed.append(text)
             return [Delta(self._subject, text)]
@@ -134,8 +140,6 @@ class ChatStream:
     def _run(self, text: str) -> list[Delta]:
         if self._message:
             raise peg.Error("the stream is finished, and takes no more input")
-        if not isinstance(text, str):
-            raise peg.Error(f"a reply must be a str, not {type(text).__name__}")
         machine = self._machine or self._started()
         if self._settle:
             self._leave_lane()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from random import Random
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 from attrs import field, frozen
@@ -20,9 +21,6 @@ from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.sample import Sampler
 from peg.gbnf.simplify import is_writable, simplify, substitute
 from peg.gbnf.write import write
-
-if TYPE_CHECKING:
-    from random import Random
 
 
 @frozen
@@ -113,6 +111,8 @@ class Grammar:
 
     def sample(self, rng: Random) -> str:
         """A random text that the grammar accepts."""
+        if not isinstance(rng, Random):
+            raise GrammarError(f"sampling needs a random.Random, not {type(rng).__name__}")
         return self._sampler.sample(rng)
 
     def __str__(self) -> str:

@@ -28,6 +28,8 @@ class Vocabulary:
     def __init__(
         self, tokens: Iterable[bytes], *, special: Iterable[int] = (), eos: Iterable[int] | int = ()
     ) -> None:
+        if not isinstance(tokens, Iterable):
+            raise Error(f"tokens must be a list of bytes, not {type(tokens).__name__}")
         self.tokens = tuple(tokens)
         for token_id, token in enumerate(self.tokens):
             if not isinstance(token, bytes):

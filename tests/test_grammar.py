@@ -80,6 +80,11 @@ def test_samples_are_short_varied_and_repeatable():
     assert max(map(len, samples)) < 10_000
 
 
+def test_a_seed_is_no_random_generator():
+    with pytest.raises(GrammarError, match="Random, not int"):
+        Grammar.from_gbnf('root ::= "a"').sample(7)
+
+
 def test_a_sample_that_would_be_huge_is_refused():
     with pytest.raises(LimitError, match="shortest text"):
         Grammar.from_gbnf(doubling(2000, "{0} {0}")).sample(random.Random(0))

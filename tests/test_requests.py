@@ -81,6 +81,18 @@ def test_a_stream_takes_text_until_it_is_finished():
         stream.feed("g")
 
 
+@pytest.mark.parametrize("chunk", [b"ab", None, 7, ["a"]])
+def test_a_chunk_that_is_not_text_is_refused_in_the_middle_of_a_reply(chunk):
+    stream = QWEN.parser().stream()
+    stream.feed("ab")
+    stream.feed("cd")
+    with pytest.raises(peg.Error, match="must be a str, not"):
+        stream.feed(chunk)
+    stream.feed("ef")
+    stream.finish()
+    assert stream.message.content == "abcdef"
+
+
 def test_formats_are_found_in_any_letter_case():
     assert set(REPLIES) <= set(chat_formats.names())
     assert all(chat_formats.get(name.upper()).name == name for name in REPLIES)

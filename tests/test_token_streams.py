@@ -94,6 +94,13 @@ def test_a_character_that_is_never_completed_is_replaced():
     assert [delta.content for delta in stream.finish()] == ["\ufffd"]
 
 
+def test_a_piece_is_bytes_or_text():
+    stream = QWEN.parser().stream()
+    with pytest.raises(peg.Error, match="must be bytes or a str, not NoneType"):
+        stream.feed_token(1, None)
+    assert [delta.content for delta in stream.feed_token(1, "é")] == ["é"]
+
+
 def test_a_stream_takes_text_or_tokens():
     text, tokens = QWEN.parser().stream(), QWEN.parser().stream()
     text.feed("Hello")

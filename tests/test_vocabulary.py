@@ -90,6 +90,7 @@ def test_id_of_prefers_a_special_token():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
+        (lambda: Vocabulary(None), "tokens must be a list of bytes, not NoneType"),
         (lambda: Vocabulary([b"a", "b"]), "token 1 must be bytes"),
         (lambda: Vocabulary([b"a"], eos=[1]), "eos has id 1"),
         (lambda: Vocabulary([b"a"], special=["a"]), "special must be token ids"),
