@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from chat_formats.builder import ChatBuilder
+from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.format import ChatFormat
 from chat_formats.messages import Delta, Message, Status, ToolCall
 from chat_formats.parser import ChatParser
@@ -11,7 +11,7 @@ from chat_formats.registry import get, names, register
 from chat_formats.request import Request, Start
 
 if TYPE_CHECKING:
-    from chat_formats.checking import check
+    from chat_formats.checking.promises import check
     from chat_formats.templates import from_template
 
 __all__ = [
@@ -20,7 +20,7 @@ __all__ = [
 ]  # fmt: skip
 
 # A program that only parses a named format never needs these, so they load on first use.
-_LATER = {"check": "checking", "from_template": "templates"}
+_LATER = {"check": "checking.promises", "from_template": "templates"}
 
 if not TYPE_CHECKING:
 

@@ -11,7 +11,7 @@ import orjson
 from attrs import evolve, field, frozen
 
 import peg
-from chat_formats.builder import ChatBuilder
+from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.errors import RequestError
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser

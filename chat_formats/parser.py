@@ -8,17 +8,18 @@ from typing import Any
 
 import peg
 from chat_formats.errors import RequestError
-from chat_formats.ids import DEFAULT_STYLE
-from chat_formats.mapper import Mapper
 from chat_formats.messages import Message, Status
+from chat_formats.reading.ids import DEFAULT_STYLE
+from chat_formats.reading.mapper import Mapper
+from chat_formats.reading.stream import ChatStream
 from chat_formats.request import Start
-from chat_formats.stream import ChatStream
-from peg import limits, nodes, serialization
+from peg import limits
+from peg.definition import nodes, serialization
+from peg.definition.serialization import expect
+from peg.definition.stand_ins import StandIns
 from peg.errors import DocumentError
 from peg.parsing.machine import Machine, State
 from peg.parsing.program import Program
-from peg.serialization import expect
-from peg.stand_ins import StandIns
 
 KIND = "chat-parser"
 VERSION = 1
@@ -100,7 +101,7 @@ class ChatParser:
 
         `tokens=False` keeps it portable text, although the parser was given a vocabulary.
         """
-        from peg.emit import emit  # Programs that only parse never load the grammar code.
+        from peg.emit.emitter import emit  # Programs that only parse never load the grammar code.
 
         if self._counts_tokens and not tokens:
             raise RequestError("a reasoning budget counts tokens, so its grammar needs token terminals")

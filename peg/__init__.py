@@ -9,7 +9,7 @@ from peg.errors import Error
 from peg.parsing.results import Close, Open, Text
 
 if TYPE_CHECKING:
-    from peg.checking import check
+    from peg.checking.promises import check
     from peg.grammar import Grammar, Trigger
     from peg.vocabulary import Vocabulary
 
@@ -19,7 +19,12 @@ __all__ = [
 ]  # fmt: skip
 
 # A program that only parses never needs these, so they load on first use.
-_LATER = {"Grammar": "grammar", "Trigger": "grammar", "Vocabulary": "vocabulary", "check": "checking"}
+_LATER = {
+    "Grammar": "grammar",
+    "Trigger": "grammar",
+    "Vocabulary": "vocabulary",
+    "check": "checking.promises",
+}
 
 if not TYPE_CHECKING:
 

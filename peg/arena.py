@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from peg import nodes as n
-from peg import serialization
-from peg.notation import notation
+from peg.definition import nodes as n
+from peg.definition import serialization
+from peg.definition.notation import notation
+from peg.definition.stand_ins import NO_TOKENS, StandIns
 from peg.parsing.program import Program
 from peg.parsing.results import Result, Stream, parse
-from peg.stand_ins import NO_TOKENS, StandIns
 
 if TYPE_CHECKING:
     from peg.grammar import Grammar
@@ -39,7 +39,7 @@ class Arena:
 
         A `lazy` grammar holds only the trigger rules; without any, it is the whole grammar.
         """
-        from peg.emit import emit  # Programs that only parse never load the grammar code.
+        from peg.emit.emitter import emit  # Programs that only parse never load the grammar code.
 
         return emit(self.definition, StandIns(self.token_ids(vocabulary)), lazy=lazy)
 

@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
-from peg import nodes as n
 from peg.arena import Arena
-from peg.checks import checked, defined_twice
-from peg.classes import read_class
+from peg.base.classes import read_class
+from peg.definition import nodes as n
+from peg.definition.notation import quoted
+from peg.definition.serialization import schema_text
+from peg.definition.validation import checked, defined_twice
 from peg.dialect import JSON, Dialect
 from peg.errors import DefinitionError, SchemaError
-from peg.notation import quoted
-from peg.serialization import schema_text
 
 
 class Parser:

@@ -10,9 +10,9 @@ from weakref import WeakKeyDictionary
 
 from attrs import field, frozen
 
-from peg import charset
+from peg.base import charset
+from peg.base.expressions import NEVER, Chars, Expr, Rules, Text, Token
 from peg.errors import GrammarError
-from peg.expressions import NEVER, Chars, Expr, Rules, Text, Token
 from peg.gbnf.analysis import shallow
 from peg.gbnf.portable import suits_llama_cpp
 from peg.gbnf.read import read

@@ -2,9 +2,9 @@
 
 import random
 
-from peg import charset
+from peg.base import charset
+from peg.base.expressions import Alt, Chars, Ref, Repeat, Seq, Text
 from peg.errors import GrammarError
-from peg.expressions import Alt, Chars, Ref, Repeat, Seq, Text
 from peg.gbnf.simplify import simplify
 
 LETTERS = "abé"

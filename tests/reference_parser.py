@@ -2,7 +2,7 @@
 
 import re
 
-from peg import nodes as n
+from peg.definition import nodes as n
 
 _ESCAPE = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})')
 

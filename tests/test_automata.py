@@ -4,10 +4,11 @@ import re
 
 import pytest
 
-from peg import automata, charset, limits
+from peg import automata, limits
 from peg.automata import ANYTHING, NOTHING, from_expression, from_texts, through_first
+from peg.base import charset
+from peg.base.expressions import Chars, Text, alt, repeat, seq
 from peg.errors import LimitError
-from peg.expressions import Chars, Text, alt, repeat, seq
 from peg.gbnf.from_automaton import rules_from
 from peg.gbnf.ruleset import RuleSet
 

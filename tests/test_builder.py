@@ -11,7 +11,7 @@ from typing import NamedTuple, get_args
 import pytest
 
 import peg
-from peg import nodes
+from peg.definition import nodes
 from peg.errors import DefinitionError, SchemaError
 
 p = peg.Builder()

@@ -7,8 +7,8 @@ import pytest
 import chat_formats
 import peg
 from chat_formats import ChatBuilder, ChatParser
-from chat_formats.stream import ChatStream
-from peg.checking import Promise
+from chat_formats.reading.stream import ChatStream
+from peg.checking.promises import Promise
 from peg.parsing.results import Stream
 from tests.awkward_tools import NESTED, PREFIXED, UNIONS, tool
 

@@ -10,7 +10,8 @@ from jsonschema import Draft202012Validator
 
 import chat_formats
 import peg
-from peg import dialect, nodes
+from peg import dialect
+from peg.definition import nodes
 from tests import outside, turns
 from tests.replies import TOOLS
 

@@ -11,7 +11,7 @@ import pytest
 
 import chat_formats
 import peg
-from peg import serialization
+from peg.definition import serialization
 
 FROZEN = Path(__file__).parent / "frozen"
 """Each file holds a document as a release wrote it, and what it gave. Add files; never change one."""

@@ -4,9 +4,10 @@ import random
 
 import pytest
 
-from peg import charset, limits
+from peg import limits
+from peg.base import charset
+from peg.base.expressions import EMPTY, NEVER, Alt, Chars, Ref, Repeat, Seq, Text, Token, seq
 from peg.errors import GrammarError, LimitError
-from peg.expressions import EMPTY, NEVER, Alt, Chars, Ref, Repeat, Seq, Text, Token, seq
 from peg.gbnf.read import read, read_expression
 from peg.gbnf.simplify import simplify
 from peg.gbnf.write import write

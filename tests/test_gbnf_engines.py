@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from peg import charset
-from peg.expressions import Chars, Repeat, Text, seq
+from peg.base import charset
+from peg.base.expressions import Chars, Repeat, Text, seq
 from peg.grammar import Grammar
 from tests import outside
 from tests.test_gbnf import AWKWARD

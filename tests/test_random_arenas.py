@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 import peg
-from peg.checking import Promise
+from peg.checking.promises import Promise
 from peg.errors import GrammarError, LimitError
 from tests.random_arenas import EFFORT, random_arena, random_pieces, random_texts, transcript
 from tests.reference_parser import TooMuchWork, outline, reference_parse

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from peg.automata import containing, from_pattern, from_texts
+from peg.base.expressions import NEVER, Chars, Text, walk
 from peg.dialect import Quote
 from peg.errors import LimitError
-from peg.expressions import NEVER, Chars, Text, walk
 from peg.gbnf.ruleset import RuleSet
 from peg.grammar import Grammar
 from peg.schema.string_formats import format_automaton

@@ -10,7 +10,7 @@ from typing import Any
 import peg
 from chat_formats.messages import Delta, Message
 from chat_formats.parser import ChatParser
-from chat_formats.stream import ChatStream
+from chat_formats.reading.stream import ChatStream
 
 __all__ = ["async_deltas", "deltas", "message", "request_fields"]
 

@@ -11,8 +11,7 @@ from typing import TypeAlias
 
 import peg
 from peg import limits
-from peg.errors import GrammarError, LimitError
-from peg.expressions import (
+from peg.base.expressions import (
     EMPTY,
     NEVER,
     Alt,
@@ -28,6 +27,7 @@ from peg.expressions import (
     repeat,
     seq,
 )
+from peg.errors import GrammarError, LimitError
 from peg.gbnf.analysis import callees_first, shallow, users_of
 from peg.gbnf.simplify import simplify, substitute
 

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from attrs import field, frozen
 
 from chat_formats.messages import Delta, Message, Status
-from chat_formats.stream import ChatStream
+from chat_formats.reading.stream import ChatStream
 
 __all__ = ["Completion", "finish_reason"]
 

@@ -12,7 +12,7 @@ import peg
 from chat_formats import ChatFormat, ChatParser
 from chat_formats.cli import files
 from chat_formats.cli.output import note
-from peg import serialization
+from peg.definition import serialization
 
 if TYPE_CHECKING:
     from chat_formats.templates import TemplateFormat

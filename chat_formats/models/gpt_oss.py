@@ -5,7 +5,7 @@
 <|channel|>final<|message|>It is sunny.
 """
 
-from chat_formats.builder import ChatBuilder
+from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.format import ChatFormat
 from chat_formats.request import Request, Start
 from chat_formats.syntax import JSON, NAME, Calls, Content, NamedCall, Reasoning, Syntax

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from chat_formats.builder import ChatBuilder
+from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.errors import RequestError
-from chat_formats.ids import style_parts
+from chat_formats.reading.ids import style_parts
 from chat_formats.request import Request, Tool
 from chat_formats.syntax.arguments import (
     BareArguments,

@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
-from chat_formats.builder import ChatBuilder
+from chat_formats.combinators.builder import ChatBuilder
 from peg import Parser, limits
-from peg.classes import escape
+from peg.base.classes import escape
 
 _TOKEN = r"<[^<>\s]+>|\[/?[A-Z_]+\]|\[\|[^\s|]+\|\]|◁[^▷\s]+▷"
 _WHITESPACE = r"[ \t\n\r]"

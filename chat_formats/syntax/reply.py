@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from attrs import field, frozen
 
-from chat_formats.builder import ChatBuilder
-from chat_formats.ids import DEFAULT_STYLE
+from chat_formats.combinators.builder import ChatBuilder
+from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Request
 from chat_formats.syntax.descriptions import Calls, Content, Reasoning
 from chat_formats.syntax.markers import Markers
@@ -25,7 +25,7 @@ class Syntax:
     reasoning: Reasoning | None = None
     content: Content = field(factory=Content)
     id_style: str = DEFAULT_STYLE
-    """The shape of an id that the template takes back; see `chat_formats.ids`."""
+    """The shape of an id that the template takes back; see `chat_formats.reading.ids`."""
     fenced_json: bool = False
     """The grammar lets a JSON answer stand in a code fence. The parser drops one in any case."""
 

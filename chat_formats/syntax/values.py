@@ -4,7 +4,7 @@ from functools import cached_property
 
 from chat_formats.syntax.markers import Markers
 from peg import Parser
-from peg.classes import escape
+from peg.base.classes import escape
 from peg.dialect import NOT_IN_BARE_KEY, PYTHON, Dialect, Quote
 
 _HEX = "[0-9a-fA-F]"

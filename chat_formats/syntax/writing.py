@@ -6,9 +6,9 @@ import json
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from chat_formats.builder import ChatBuilder
+from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.errors import RequestError
-from chat_formats.ids import random_length, style_parts
+from chat_formats.reading.ids import random_length, style_parts
 from chat_formats.request import Request, Start, Tool
 from chat_formats.syntax.descriptions import (
     ARGUMENTS,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from attrs import evolve
 
-from chat_formats.ids import DEFAULT_STYLE
+from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.templates.errors import Refusal, TemplateError
 from chat_formats.templates.probes import (
     CALLS,

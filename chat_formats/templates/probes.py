@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import field, frozen
 
-from chat_formats.ids import new_id
+from chat_formats.reading.ids import new_id
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.shapes import Json, Shape
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from peg import limits
 from peg.automata.budget import Budget
-from peg.charset import LAST, CharSet
+from peg.base.charset import LAST, CharSet
 from peg.errors import LimitError
 
 

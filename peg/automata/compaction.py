@@ -7,7 +7,7 @@ from peg.automata.budget import CACHED, STATE_COST, Budget, check_states
 from peg.automata.dfa import Dfa
 from peg.automata.lengths import length_range
 from peg.automata.meter import remembered
-from peg.expressions import EMPTY, Chars, Expr, Repeat, Seq, alt, children, optional, repeat, seq
+from peg.base.expressions import EMPTY, Chars, Expr, Repeat, Seq, alt, children, optional, repeat, seq
 
 START, END = -1, -2
 

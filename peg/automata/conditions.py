@@ -8,8 +8,8 @@ from peg.automata.alphabet import Alphabet
 from peg.automata.budget import Budget
 from peg.automata.dfa import ANYTHING, Dfa
 from peg.automata.nfa import FINAL, Nfa
-from peg.charset import EVERYTHING
-from peg.expressions import Ref, Token
+from peg.base.charset import EVERYTHING
+from peg.base.expressions import Ref, Token
 
 
 @frozen

@@ -9,12 +9,12 @@ from typing import TypeAlias, TypeVar
 
 from attrs import frozen
 
-from peg import charset
 from peg.automata.alphabet import Alphabet
 from peg.automata.budget import CACHED, STATE_COST, Budget, check_states
 from peg.automata.meter import remembered
 from peg.automata.minimize import Table, equivalence_classes
-from peg.charset import CharSet
+from peg.base import charset
+from peg.base.charset import CharSet
 
 Edge: TypeAlias = tuple[CharSet, int]
 State = TypeVar("State", bound=Hashable)

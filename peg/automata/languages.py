@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from peg import charset
 from peg.automata.alphabet import Alphabet
 from peg.automata.budget import CACHED, STATE_COST, Budget
 from peg.automata.dfa import ANYTHING, Dfa, State, explore
 from peg.automata.meter import remembered
 from peg.automata.nfa import FINAL, Nfa
-from peg.expressions import Expr
+from peg.base import charset
+from peg.base.expressions import Expr
 
 
 @remembered(CACHED)

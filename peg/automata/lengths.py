@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from peg.automata.budget import CACHED, check_states
 from peg.automata.dfa import NOTHING, Dfa, Edge
-from peg.charset import EVERYTHING
+from peg.base.charset import EVERYTHING
 
 
 def of_length(min: int, max: int | None) -> Dfa:

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from peg.automata.alphabet import Alphabet
 from peg.automata.budget import STATE_COST, Budget
 from peg.automata.dfa import Dfa, explore
-from peg.charset import CharSet
+from peg.base.charset import CharSet
+from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Seq, Text, Token
+from peg.base.recursion import Recursive, unwind
 from peg.errors import GrammarError
-from peg.expressions import Alt, Chars, Expr, Ref, Repeat, Seq, Text, Token
-from peg.recursion import Recursive, unwind
 
 FINAL = 0
 """The one accepting node."""

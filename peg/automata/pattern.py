@@ -4,7 +4,6 @@ from itertools import product
 
 from attrs import frozen
 
-from peg import charset
 from peg.automata.budget import CACHED, Budget
 from peg.automata.conditions import Condition, ConditionalNfa, Meanings
 from peg.automata.dfa import ANYTHING, Dfa
@@ -15,7 +14,8 @@ from peg.automata.nfa import FINAL
 from peg.automata.pattern_classes import shorthand
 from peg.automata.pattern_scanner import UnsupportedPattern
 from peg.automata.pattern_syntax import END, LAST_LINE_END, START, Boundary, Lookaround, read_pattern
-from peg.expressions import Alt, Chars, Expr, Ref, Seq, seq, walk
+from peg.base import charset
+from peg.base.expressions import Alt, Chars, Expr, Ref, Seq, seq, walk
 
 
 @remembered(CACHED)

@@ -9,9 +9,9 @@ from array import array
 from collections.abc import Iterable
 from functools import cache, lru_cache
 
-from peg import charset
 from peg.automata.pattern_scanner import Scanner
-from peg.charset import CharSet
+from peg.base import charset
+from peg.base.charset import CharSet
 
 _NARROW = {
     "d": charset.from_ranges([(0x30, 0x39)]),

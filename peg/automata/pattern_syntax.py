@@ -4,14 +4,15 @@ import re
 
 from attrs import frozen
 
-from peg import charset, limits
+from peg import limits
 from peg.automata import pattern_classes
 from peg.automata.budget import Budget
 from peg.automata.pattern_scanner import Scanner
-from peg.charset import CharSet
+from peg.base import charset
+from peg.base.charset import CharSet
+from peg.base.expressions import Alt, Expr, Ref, one_of, repeat, seq
+from peg.base.recursion import Recursive, unwind
 from peg.errors import LimitError
-from peg.expressions import Alt, Expr, Ref, one_of, repeat, seq
-from peg.recursion import Recursive, unwind
 
 START, END = Ref("^"), Ref("$")
 LAST_LINE_END = Ref("wide $")

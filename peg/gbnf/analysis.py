@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 from peg import limits
+from peg.base.expressions import Alt, Expr, Ref, Repeat, Rules, Seq, Text, children
+from peg.base.recursion import Recursive, unwind
 from peg.errors import GrammarError, LimitError
-from peg.expressions import Alt, Expr, Ref, Repeat, Rules, Seq, Text, children
-from peg.recursion import Recursive, unwind
 
 _DEPTH = 48
 

@@ -6,8 +6,22 @@ from typing import TypeAlias
 
 from peg.automata import Dfa
 from peg.automata.compaction import END, START, Graph, compact
-from peg.charset import CharSet
-from peg.expressions import EMPTY, NEVER, Alt, Chars, Expr, Ref, Repeat, Seq, Text, alt, one_of, repeat, seq
+from peg.base.charset import CharSet
+from peg.base.expressions import (
+    EMPTY,
+    NEVER,
+    Alt,
+    Chars,
+    Expr,
+    Ref,
+    Repeat,
+    Seq,
+    Text,
+    alt,
+    one_of,
+    repeat,
+    seq,
+)
 from peg.gbnf.ruleset import RuleSet
 
 Spell: TypeAlias = Callable[[CharSet], Expr]

@@ -3,8 +3,22 @@
 import re
 
 from peg import limits
+from peg.base.expressions import (
+    EMPTY,
+    Alt,
+    Expr,
+    Ref,
+    Repeat,
+    Rules,
+    Seq,
+    Text,
+    alt,
+    children,
+    repeat,
+    seq,
+    walk,
+)
 from peg.errors import LimitError
-from peg.expressions import EMPTY, Alt, Expr, Ref, Repeat, Rules, Seq, Text, alt, children, repeat, seq, walk
 from peg.gbnf.analysis import Names, can_be_empty, rules_that, shallow
 from peg.gbnf.ruleset import rule_name
 from peg.gbnf.simplify import substitute

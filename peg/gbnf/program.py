@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 from attrs import define
 
-from peg.charset import CharSet
-from peg.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
+from peg.base.charset import CharSet
+from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
 from peg.gbnf.analysis import can_be_empty, entry_order, rules_that, shallow
 from peg.gbnf.simplify import writable
 

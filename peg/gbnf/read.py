@@ -4,9 +4,10 @@ import re
 
 from attrs import Factory, define
 
-from peg import charset, limits
+from peg import limits
+from peg.base import charset
+from peg.base.expressions import EMPTY, Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token, one_of
 from peg.errors import Error, GrammarError, LimitError
-from peg.expressions import EMPTY, Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token, one_of
 from peg.gbnf import analysis
 
 _BLANK = r"(?:[ \t\r\n]++|#[^\r\n]*+)*+"

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from peg.expressions import Rules
+from peg.base.expressions import Rules
 from peg.gbnf.program import Program
 from peg.gbnf.stacks import DEAD, Automaton, Stacks
 

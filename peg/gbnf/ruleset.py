@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Callable, Hashable
 
-from peg.expressions import NEVER, Expr, Ref, Rules
+from peg.base.expressions import NEVER, Expr, Ref, Rules
 
 _RESERVED = frozenset({"root", "start", "true"})  # llguidance refuses `start`, and xgrammar `true`.
 _LONGEST_NAME = 60

@@ -6,10 +6,11 @@ import heapq
 from math import inf
 from typing import TYPE_CHECKING
 
-from peg import charset, limits
-from peg.charset import CharSet
+from peg import limits
+from peg.base import charset
+from peg.base.charset import CharSet
+from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, children, walk
 from peg.errors import LimitError
-from peg.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, children, walk
 from peg.gbnf.analysis import shallow, users_of
 from peg.gbnf.simplify import writable
 

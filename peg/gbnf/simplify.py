@@ -3,10 +3,9 @@
 from collections.abc import Callable, Container
 from functools import lru_cache
 
-from peg import charset
-from peg.charset import CharSet
-from peg.errors import GrammarError
-from peg.expressions import (
+from peg.base import charset
+from peg.base.charset import CharSet
+from peg.base.expressions import (
     EMPTY,
     NEVER,
     Alt,
@@ -22,6 +21,7 @@ from peg.expressions import (
     repeat,
     seq,
 )
+from peg.errors import GrammarError
 from peg.gbnf.analysis import Names, References, callees_first, can_be_empty, entry_order, rules_that, shallow
 
 UNWRITABLE: CharSet = ((0, 0), *charset.SURROGATES)

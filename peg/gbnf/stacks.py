@@ -15,8 +15,8 @@ from typing import TypeAlias
 
 from attrs import define
 
+from peg.base.recursion import Recursive, unwind
 from peg.gbnf.program import RETURN, Call, Count, Fork, Place, Program, Rule, Terminal
-from peg.recursion import Recursive, unwind
 
 
 @define(eq=False, repr=False, weakref_slot=False)

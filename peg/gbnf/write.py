@@ -3,10 +3,11 @@
 import re
 from functools import lru_cache
 
-from peg import charset, limits
-from peg.charset import CharSet
+from peg import limits
+from peg.base import charset
+from peg.base.charset import CharSet
+from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
 from peg.errors import LimitError
-from peg.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
 from peg.gbnf.portable import CONTROL, is_one_symbol, portable
 from peg.gbnf.simplify import writable
 

@@ -5,10 +5,11 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from typing import NamedTuple
 
-from peg import charset, limits
-from peg import nodes as n
-from peg.charset import CharSet
-from peg.recursion import Recursive, unwind
+from peg import limits
+from peg.base import charset
+from peg.base.charset import CharSet
+from peg.base.recursion import Recursive, unwind
+from peg.definition import nodes as n
 
 ALL = -1
 END_OF_INPUT = 1

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from peg import nodes as n
-from peg.notation import Printer, quoted
+from peg.definition import nodes as n
+from peg.definition.notation import Printer, quoted
 from peg.parsing.program import Program
 
 _CONTEXT = 30

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from peg import limits
-from peg import nodes as n
+from peg.definition import nodes as n
 from peg.parsing.analysis import ALL, END_OF_INPUT, SPACES, Openings
 from peg.parsing.patterns import NEVER, Patterns, character_class, count, run_of, short_string_body
 

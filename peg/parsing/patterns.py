@@ -3,8 +3,8 @@
 import re
 
 from peg import limits
-from peg import nodes as n
-from peg.charset import EVERYTHING, LAST, CharSet, complement
+from peg.base.charset import EVERYTHING, LAST, CharSet, complement
+from peg.definition import nodes as n
 from peg.parsing.analysis import SPACES
 
 NEVER = "(?!)"

@@ -9,16 +9,16 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from peg import charset
-from peg import nodes as n
-from peg.checks import too_large_to_copy
+from peg.base import charset
+from peg.definition import nodes as n
+from peg.definition.stand_ins import StandIns
+from peg.definition.validation import too_large_to_copy
 from peg.parsing import instructions as ops
 from peg.parsing import scanners
 from peg.parsing.analysis import ALL, SPACES, Openings
 from peg.parsing.fusion import Fusion
 from peg.parsing.instructions import Instruction, pending
 from peg.parsing.search import Search
-from peg.stand_ins import StandIns
 
 _DISPATCH_ENTRIES = 512
 _DISPATCH_HOPS = 16

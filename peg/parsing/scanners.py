@@ -6,9 +6,9 @@ from typing import Protocol
 
 import orjson
 
-from peg import charset
-from peg import nodes as n
-from peg.charset import CharSet
+from peg.base import charset
+from peg.base.charset import CharSet
+from peg.definition import nodes as n
 from peg.parsing import patterns
 
 WAITING, MATCHED, FAILED = range(3)

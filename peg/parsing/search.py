@@ -4,9 +4,9 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from peg import charset
-from peg import nodes as n
-from peg.charset import CharSet
+from peg.base import charset
+from peg.base.charset import CharSet
+from peg.definition import nodes as n
 from peg.parsing import patterns
 from peg.parsing.analysis import reach
 from peg.parsing.scanners import MATCHED, WAITING, few_characters

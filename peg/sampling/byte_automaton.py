@@ -10,8 +10,8 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from peg import charset
-from peg.charset import CharSet
+from peg.base import charset
+from peg.base.charset import CharSet
 from peg.gbnf.program import Program, Terminal
 from peg.gbnf.simplify import writable
 from peg.gbnf.stacks import DEAD, Automaton, Stacks

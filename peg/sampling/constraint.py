@@ -6,10 +6,10 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from peg import charset
-from peg.charset import CharSet
+from peg.base import charset
+from peg.base.charset import CharSet
+from peg.base.expressions import Rules, Token, walk
 from peg.errors import GrammarError
-from peg.expressions import Rules, Token, walk
 from peg.gbnf.program import Program, Terminal
 from peg.gbnf.stacks import DEAD, FINISHED
 from peg.sampling import utf8

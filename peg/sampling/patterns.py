@@ -9,8 +9,8 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from peg import charset
 from peg.automata import Dfa, UnsupportedPattern, from_pattern
+from peg.base import charset
 from peg.errors import GrammarError, LimitError
 from peg.grammar import Trigger
 

@@ -4,10 +4,10 @@ from attrs import evolve
 
 from peg import limits
 from peg.automata import ANYTHING, Dfa, containing, from_texts, through_first
+from peg.base.expressions import EMPTY, NEVER, Expr, alt, optional, seq
+from peg.base.recursion import Recursive
 from peg.dialect import Arguments
-from peg.expressions import EMPTY, NEVER, Expr, alt, optional, seq
 from peg.gbnf.from_automaton import rules_from
-from peg.recursion import Recursive
 from peg.schema.intersection import meet
 from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
 from peg.schema.kinds import ArgumentTypes, Kinds

@@ -2,8 +2,8 @@
 
 from peg import limits
 from peg.automata.meter import Meter
+from peg.base.expressions import Rules
 from peg.errors import LimitError
-from peg.expressions import Rules
 
 _AUTOMATON_STEPS_IN_A_STEP = 4
 _SMALL_AUTOMATON = 4_000

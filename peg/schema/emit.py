@@ -3,12 +3,12 @@
 from collections.abc import Container
 from typing import Any
 
+from peg.base.expressions import NEVER, Alt, Expr, Ref, Repeat, Rules, children, walk
+from peg.base.recursion import unwind
 from peg.dialect import JSON, Dialect
 from peg.errors import LimitError, SchemaError
-from peg.expressions import NEVER, Alt, Expr, Ref, Repeat, Rules, children, walk
 from peg.gbnf.analysis import rules_that
 from peg.gbnf.ruleset import RuleSet
-from peg.recursion import unwind
 from peg.schema.arguments import ArgumentList
 from peg.schema.budget import Budget
 from peg.schema.document import Node

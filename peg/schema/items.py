@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from peg.expressions import NEVER, Expr, alt, optional, repeat, seq
+from peg.base.expressions import NEVER, Expr, alt, optional, repeat, seq
 from peg.gbnf.ruleset import RuleSet
 
 

@@ -10,13 +10,14 @@ from functools import cache, lru_cache
 
 from attrs import frozen
 
-from peg import charset, limits
+from peg import limits
 from peg.automata import ANYTHING, Dfa, from_expression, from_texts
 from peg.automata.budget import CACHED
 from peg.automata.meter import remembered
-from peg.charset import CharSet
+from peg.base import charset
+from peg.base.charset import CharSet
+from peg.base.expressions import EMPTY, NEVER, Chars, Expr, alt, one_of, optional, repeat, seq
 from peg.dialect import Quote
-from peg.expressions import EMPTY, NEVER, Chars, Expr, alt, one_of, optional, repeat, seq
 from peg.gbnf.ruleset import RuleSet
 from peg.schema.shapes import String
 from peg.schema.string_characters import Speller, needing_escape

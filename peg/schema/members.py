@@ -5,7 +5,7 @@ from functools import cache
 from attrs import frozen
 
 from peg import limits
-from peg.expressions import EMPTY, NEVER, Expr, alt, optional, repeat, seq
+from peg.base.expressions import EMPTY, NEVER, Expr, alt, optional, repeat, seq
 from peg.gbnf.ruleset import RuleSet
 
 

@@ -7,8 +7,8 @@ from attrs import evolve, frozen
 
 from peg import limits
 from peg.automata import ANYTHING
+from peg.base.recursion import Recursive, unwind
 from peg.errors import LimitError
-from peg.recursion import Recursive, unwind
 from peg.schema.budget import Budget
 from peg.schema.complement import complement
 from peg.schema.document import Document, Node

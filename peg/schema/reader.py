@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from attrs import frozen
 
-from peg.recursion import Recursive, unwind
+from peg.base.recursion import Recursive, unwind
 from peg.schema import fields
 from peg.schema.budget import Budget
 from peg.schema.document import Document, Node

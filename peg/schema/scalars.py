@@ -9,11 +9,11 @@ from functools import reduce
 
 from attrs import evolve
 
-from peg import charset
 from peg.automata import ANYTHING, Dfa, from_expression, from_pattern, from_texts
+from peg.base import charset
+from peg.base.expressions import EMPTY, NEVER, Chars, Expr, alt, optional, repeat, seq
 from peg.dialect import Dialect, Quote
 from peg.errors import LimitError, SchemaError
-from peg.expressions import EMPTY, NEVER, Chars, Expr, alt, optional, repeat, seq
 from peg.gbnf.from_automaton import compact_rules
 from peg.gbnf.ruleset import RuleSet
 from peg.schema.budget import Budget

@@ -7,11 +7,11 @@ from functools import cache, lru_cache
 
 from attrs import frozen
 
-from peg import charset
 from peg.automata.budget import CACHED
-from peg.charset import CharSet
+from peg.base import charset
+from peg.base.charset import CharSet
+from peg.base.expressions import NEVER, Alt, Expr, Text, alt, one_of, repeat, seq
 from peg.dialect import Quote
-from peg.expressions import NEVER, Alt, Expr, Text, alt, one_of, repeat, seq
 from peg.gbnf.ruleset import RuleSet
 
 _CONTROLS: CharSet = ((0, 0x1F),)

@@ -2,10 +2,10 @@
 
 import re
 
-from peg import charset
 from peg.automata import ANYTHING, Dfa, concat, containing, from_texts, through_first
+from peg.base import charset
+from peg.base.expressions import EMPTY, NEVER, Expr, Text, repeat, seq
 from peg.dialect import Quote
-from peg.expressions import EMPTY, NEVER, Expr, Text, repeat, seq
 from peg.gbnf.from_automaton import compact_rules, rules_from
 from peg.gbnf.ruleset import RuleSet
 from peg.schema.string_characters import Speller, terminal, usual_spelling

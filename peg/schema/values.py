@@ -5,11 +5,12 @@ from typing import Protocol
 
 from attrs import evolve
 
-from peg import charset, limits
+from peg import limits
+from peg.base import charset
+from peg.base.expressions import EMPTY, NEVER, Chars, Expr, Ref, alt, optional, repeat, seq
+from peg.base.recursion import Recursive, unwind
 from peg.dialect import NOT_IN_BARE_KEY, Dialect
-from peg.expressions import EMPTY, NEVER, Chars, Expr, Ref, alt, optional, repeat, seq
 from peg.gbnf.ruleset import RuleSet
-from peg.recursion import Recursive, unwind
 from peg.schema.document import Node
 from peg.schema.items import Items
 from peg.schema.keys import OtherKeys, are_plain, bare_keys, quoted_key_except

@@ -6,14 +6,15 @@ import re
 from itertools import accumulate
 from typing import NamedTuple
 
-from peg import charset, limits
-from peg import expressions as x
-from peg import nodes as n
+from peg import limits
+from peg.base import charset
+from peg.base import expressions as x
+from peg.definition import nodes as n
+from peg.definition.stand_ins import StandIns
+from peg.emit.regular import SPACE, Regular, terminal
 from peg.errors import GrammarError
 from peg.gbnf.analysis import can_be_empty
 from peg.grammar import Trigger
-from peg.regular import SPACE, Regular, terminal
-from peg.stand_ins import StandIns
 
 _LONGEST_PATH = 2_000
 _START = x.Ref("^")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from attrs import astuple
 
-from peg import nodes as n
+from peg.definition import nodes as n
 from peg.grammar import Grammar, Trigger
 
 _SPLICES_TRIED = 8

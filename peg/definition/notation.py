@@ -2,8 +2,8 @@
 
 import json
 
-from peg import nodes as n
-from peg.checks import too_large_to_copy
+from peg.definition import nodes as n
+from peg.definition.validation import too_large_to_copy
 
 _CHOICE, _SEQUENCE, _PREFIXED, _ATOM = range(4)
 

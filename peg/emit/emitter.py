@@ -10,23 +10,23 @@ from itertools import islice
 from typing import NamedTuple
 
 from peg import automata, limits
-from peg import expressions as x
-from peg import nodes as n
 from peg.automata import ANYTHING, Dfa
-from peg.checks import too_large_to_copy
+from peg.base import expressions as x
+from peg.definition import nodes as n
+from peg.definition.notation import Printer
+from peg.definition.stand_ins import StandIns
+from peg.definition.validation import too_large_to_copy
+from peg.emit.regular import SPACE, Regular, terminal
+from peg.emit.terminals import with_terminals
+from peg.emit.triggers import trigger_rules, triggers_of
 from peg.errors import GrammarError
 from peg.gbnf.from_automaton import rules_from
 from peg.gbnf.read import read_expression
 from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.simplify import substitute
 from peg.grammar import Grammar
-from peg.notation import Printer
-from peg.regular import SPACE, Regular, terminal
 from peg.schema.emit import emit_schema
 from peg.schema.kinds import argument_types
-from peg.stand_ins import StandIns
-from peg.terminals import with_terminals
-from peg.triggers import trigger_rules, triggers_of
 
 _LITERAL_LOOKAHEAD = limits.AUTOMATON_STATES
 """How far into the literals after free text its delimiter is looked for. No automaton could spell more."""

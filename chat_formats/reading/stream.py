@@ -9,8 +9,8 @@ from json.encoder import encode_basestring
 from typing import TYPE_CHECKING
 
 import peg
-from chat_formats.mapper import Mapper, Passage, escaped
 from chat_formats.messages import CONTENT, Delta, Message, Status
+from chat_formats.reading.mapper import Mapper, Passage, escaped
 from peg import limits
 from peg.parsing.machine import Machine, State
 from peg.parsing.scanners import Scanner

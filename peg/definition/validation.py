@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from peg import limits
-from peg import nodes as n
+from peg.base.recursion import Recursive, unwind
+from peg.definition import nodes as n
 from peg.dialect import Dialect
 from peg.errors import DefinitionError, LimitError
-from peg.recursion import Recursive, unwind
 
 _INLINE_SIZE = 16
 _INLINE_DEPTH = 50

@@ -8,9 +8,10 @@ from typing import Any, TypeVar, get_args
 
 import attrs
 
-from peg import charset, limits
-from peg import nodes as n
-from peg.checks import checked
+from peg import limits
+from peg.base import charset
+from peg.definition import nodes as n
+from peg.definition.validation import checked
 from peg.dialect import Arguments, Dialect, Quote
 from peg.errors import DocumentError, LimitError
 

@@ -9,8 +9,8 @@ from json.encoder import encode_basestring, encode_basestring_ascii
 
 import orjson
 
-from chat_formats.ids import new_id
 from chat_formats.messages import CONTENT, REASONING, Delta, Message, Subject, ToolCall
+from chat_formats.reading.ids import new_id
 from peg.parsing.machine import Released
 
 DROP, KEEP, ESCAPE = range(3)

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-from peg import charset
-from peg.charset import CharSet
+from peg.base import charset
+from peg.base.charset import CharSet
 from peg.errors import DefinitionError
 
 _CHARACTER = r"\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\.|[^\\]"

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from attrs import frozen
 
-from peg.charset import CharSet
+from peg.base.charset import CharSet
 
 
 @frozen

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from attrs import evolve, fields
 
-from peg import nodes as n
+from peg.definition import nodes as n
 from peg.dialect import Dialect
 from peg.errors import LimitError
 

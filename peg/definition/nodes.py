@@ -8,8 +8,8 @@ from typing import TypeAlias
 
 from attrs import evolve, field, frozen
 
-from peg import charset
-from peg.charset import CharSet
+from peg.base import charset
+from peg.base.charset import CharSet
 from peg.dialect import JSON, Dialect
 
 WHITESPACE = " \t\n\r\v\f"

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import orjson
 
 import peg
-from peg import nodes as n
+from peg.definition import nodes as n
 
 _Validator: TypeAlias = Callable[[str], str | None]
 """Says what is wrong with a JSON text."""

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 import peg
-from chat_formats.conformance import Schemas
+from chat_formats.checking.conformance import Schemas
 from chat_formats.errors import RequestError
 from chat_formats.messages import Delta, Message, Status, ToolCall
 from chat_formats.parser import ChatParser
-from peg import expressions as x
-from peg.checking import CounterExample, Promise, changed_by_reloading, search
-from peg.probes import chunkings, markers_of
+from peg.base import expressions as x
+from peg.checking.probes import chunkings, markers_of
+from peg.checking.promises import CounterExample, Promise, changed_by_reloading, search
 
 _ANSWER = "response_format"
 

@@ -1,9 +1,10 @@
 """Nodes without recursion, read as a grammar reads them: as regular expressions and automata."""
 
-from peg import automata, charset, limits
-from peg import expressions as x
-from peg import nodes as n
+from peg import automata, limits
 from peg.automata import Dfa
+from peg.base import charset
+from peg.base import expressions as x
+from peg.definition import nodes as n
 from peg.errors import GrammarError, LimitError
 
 SPACE = x.optional(

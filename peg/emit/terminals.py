@@ -2,10 +2,10 @@
 
 import re
 
-from peg import charset
-from peg import expressions as x
+from peg.base import charset
+from peg.base import expressions as x
+from peg.definition.stand_ins import UNUSED, StandIns
 from peg.gbnf.simplify import substitute
-from peg.stand_ins import UNUSED, StandIns
 
 
 def with_terminals(rules: x.Rules, stand_ins: StandIns) -> x.Rules:

@@ -11,10 +11,10 @@ from typing import Protocol, TypeAlias
 from attrs import frozen
 
 from peg.arena import Arena
+from peg.checking.probes import Probe, Prober, chunkings, markers_of, shrunk, trigger_pattern
 from peg.errors import Error
 from peg.grammar import Grammar
 from peg.parsing.results import Close, Node, Open, Text
-from peg.probes import Probe, Prober, chunkings, markers_of, shrunk, trigger_pattern
 
 _Event: TypeAlias = Open | Text | Close
 

@@ -1,0 +1,1 @@
+"""Searches for replies on which a chat parser breaks a promise."""

@@ -1,0 +1,1 @@
+"""Searches for texts on which a definition breaks a promise."""
