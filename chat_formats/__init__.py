@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from chat_formats.combinators.builder import ChatBuilder
-from chat_formats.format import ChatFormat
+from chat_formats.format import ChatFormat, define
 from chat_formats.messages import Delta, Message, Status, ToolCall
 from chat_formats.parser import ChatParser
 from chat_formats.registry import get, names, register
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ChatBuilder", "ChatFormat", "ChatParser", "Delta", "Message", "Request", "Start", "Status", "ToolCall",
-    "check", "from_template", "get", "names", "register",
+    "check", "define", "from_template", "get", "names", "register",
 ]  # fmt: skip
 
 # A program that only parses a named format never needs these, so they load on first use.

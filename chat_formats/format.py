@@ -11,13 +11,15 @@ import orjson
 from attrs import evolve, field, frozen
 
 import peg
-from chat_formats.combinators.builder import ChatBuilder
+from chat_formats.combinators.assembly import Assembly
+from chat_formats.combinators.builder import ChatBuilder, Reply
 from chat_formats.errors import RequestError
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
 from chat_formats.prompts import last_turn, start_after, start_by_marker
-from chat_formats.request import Request, Start, plain, read_request
-from chat_formats.syntax import Syntax
+from chat_formats.reading.ids import DEFAULT_STYLE
+from chat_formats.request import Request, Shape, Start, plain, read_request
+from chat_formats.syntax.reply import Syntax, syntax_of
 
 _CACHED_PARSERS = 256
 
@@ -30,9 +32,11 @@ def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
 
 @frozen(eq=False)
 class ChatFormat:
+    """How a family of models writes its replies. `get`, `define` and `from_template` give one."""
+
     name: str
     syntax: Syntax | Define
-    """A description, or a function that defines the whole reply with the combinators."""
+    """A description, or a function of the builder and the request, which must honour all of that itself."""
     stop: tuple[str, ...] = field(default=(), converter=_texts)
     """Strings that end a turn."""
     turn_headers: tuple[str, ...] = field(default=(), converter=_texts)
@@ -88,18 +92,16 @@ class ChatFormat:
         return bool(broke) or self._described.opens_call(held)
 
     def _build(self, request: Request) -> ChatParser:
-        if request.answer_schema is not None and request.start is Start.MID_CONTENT:
+        shape, table = request.shape, request.table
+        if shape.json_answer and shape.start is Start.MID_CONTENT:
             raise RequestError("the prompt ends inside the JSON answer, where a grammar cannot take over")
-        if request.allowed_tools and isinstance(self.syntax, Syntax) and not self.syntax.calls:
-            raise RequestError(
-                f"the format {self.name!r} has no way to write tool calls, but was given tools"
-            )
-        builder = ChatBuilder()
-        arena = builder.build(self.syntax(builder, request))
-        # An engine that stopped at the beginning of a call would never write one.
-        stop = [
-            text for text in request.stop if not (request.allowed_tools and self._described.begins_call(text))
-        ]
+        if type(self.syntax) is Syntax:
+            arena, stop, check_names = _assembled(self, shape)
+            check_names(table.written)
+            arena = arena.with_table(table)
+        else:
+            builder, stop = ChatBuilder(), _stop(self._described, shape)
+            arena = builder.build(self.syntax(builder, request))
         return ChatParser(
             arena,
             start=request.start,
@@ -107,7 +109,38 @@ class ChatFormat:
             id_style=self._described.id_style,
             tokens=arena.token_ids(request.vocabulary),
             counts_tokens=request.reasoning_budget is not None,
+            request=request,
         )
+
+
+def define(
+    name: str,
+    *,
+    stop: str | Iterable[str] = (),
+    turn_headers: str | Iterable[str] = (),
+    usual_start: Start = Start.REPLY,
+    id_style: str = DEFAULT_STYLE,
+) -> Callable[[Callable[[ChatBuilder], Reply]], ChatFormat]:
+    """A decorator that makes a format of a function, which takes a `ChatBuilder` and returns its `reply`.
+
+    `id_style` is the shape of generated call ids: text with the fields `{name}`, `{index}` and `{random:9}`.
+    """
+    return lambda function: ChatFormat(name, syntax_of(function, id_style), stop, turn_headers, usual_start)
+
+
+@lru_cache(maxsize=_CACHED_PARSERS)
+def _assembled(
+    chat_format: ChatFormat, shape: Shape
+) -> tuple[peg.Arena, list[str], Callable[[list[str]], None]]:
+    """What all requests of one shape share, whichever their tools are."""
+    builder, syntax = ChatBuilder(), chat_format._described
+    assembly = Assembly(builder, syntax.reply(builder), shape)
+    return builder.build(assembly.whole()), _stop(syntax, shape), assembly.name_check()
+
+
+def _stop(syntax: Syntax, shape: Shape) -> list[str]:
+    """An engine that stopped at the beginning of a call would never write one."""
+    return [text for text in shape.stop if not (shape.may_call and syntax.begins_call(text))]
 
 
 def _end_tokens(vocabulary: peg.Vocabulary | None) -> list[str]:
@@ -120,7 +153,7 @@ def _encoded(options: tuple[Any, ...]) -> bytes | str:
         return orjson.dumps(options, default=plain)
     except orjson.JSONEncodeError:  # It refuses integers past 64 bits, and says little about the rest.
         try:
-            return json.dumps(options, default=plain)
+            return json.dumps(options, default=plain, allow_nan=False)
         except (TypeError, ValueError, RecursionError) as error:
             raise RequestError(f"the request cannot be written as JSON: {error}") from None
 
@@ -129,7 +162,7 @@ def _encoded(options: tuple[Any, ...]) -> bytes | str:
 def _parser(
     chat_format: ChatFormat, options: bytes | str, start: Start, vocabulary: peg.Vocabulary | None
 ) -> ChatParser:
-    *openai_options, budget, message = json.loads(options)
+    *openai_options, budget, message = (orjson.loads if isinstance(options, bytes) else json.loads)(options)
     if budget is not None and (type(budget) is not int or budget < 0):
         raise RequestError(f"reasoning_budget must be a count of tokens, not {budget!r}")
     if message is not None and (budget is None or not isinstance(message, str)):
@@ -142,6 +175,9 @@ def _parser(
         reasoning_budget=budget,
         budget_message=message or "",
     )
+    if isinstance(options, str):  # Only what orjson refuses can be nested too deeply.
+        for name, schema in {**request.table.rows, "response_format": request.answer_schema or {}}.items():
+            ChatBuilder().schema("", schema, name=name)
     return chat_format._build(request)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import peg
@@ -12,17 +12,15 @@ from chat_formats.messages import Message, Status
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.reading.mapper import Mapper
 from chat_formats.reading.stream import ChatStream
-from chat_formats.request import Start
+from chat_formats.request import Request, Start
 from peg import limits
-from peg.definition import nodes, serialization
+from peg.definition import serialization
 from peg.definition.serialization import expect
-from peg.definition.stand_ins import StandIns
 from peg.errors import DocumentError
 from peg.parsing.machine import Machine, State
-from peg.parsing.program import Program
 
 KIND = "chat-parser"
-VERSION = 1
+VERSION = serialization.VERSION
 
 
 class ChatParser:
@@ -37,6 +35,7 @@ class ChatParser:
         id_style: str = DEFAULT_STYLE,
         tokens: Mapping[str, int] | None = None,
         counts_tokens: bool = False,
+        request: Request | None = None,
     ) -> None:
         self._arena = arena
         self._start = start
@@ -44,11 +43,13 @@ class ChatParser:
         self._id_style = id_style
         self._tokens = dict(tokens or {})
         self._counts_tokens = counts_tokens
-        self._has_ids = any(isinstance(n, nodes.Tag) and n.tag == "tool_id" for n in arena.definition.nodes)
+        self._has_ids = "tool_id" in arena.definition.tags
+        self.request = request  # For `check`. A document does not hold it.
         self._grammars: dict[tuple[bool, bool], peg.Grammar] = {}
 
     @property
     def arena(self) -> peg.Arena:
+        """The definition."""
         return self._arena
 
     @property
@@ -64,22 +65,17 @@ class ChatParser:
     @property
     def markers(self) -> tuple[str, ...]:
         """Texts that may be special tokens. An engine must keep them in what it gives the parser."""
-        return tuple(sorted(n.text for n in self._arena.definition.nodes if isinstance(n, nodes.Token)))
+        return self._arena.definition.markers
 
-    @cached_property
-    def end_of_turn(self) -> frozenset[str]:
-        return frozenset(filter(None, map(str.strip, self._stop)))
-
-    @cached_property
-    def token_program(self) -> Program:
-        return (
-            Program(self._arena.definition, StandIns(self._tokens)) if self._tokens else self._arena.program
-        )
+    @property
+    def tokens(self) -> Mapping[str, int]:
+        """The id of each marker that is one token, if the parser was given a vocabulary."""
+        return MappingProxyType(self._tokens)
 
     def parse(self, text: str, *, id_seed: object = None, truncated: bool = False) -> Message:
         """`id_seed` makes generated ids repeatable. `truncated` says that the reply was cut off."""
         if isinstance(text, str):
-            machine = Machine(self._arena.program, whole=True, deepest=limits.REPLY_NESTING)
+            machine = Machine(self._arena.program(), self._arena.entry, True, limits.REPLY_NESTING)
             released = machine.feed(text, final=True)
             if machine.state is State.MATCHED and machine.end == len(text):
                 mapper = Mapper(self._id_style, id_seed, self._has_ids)
@@ -94,39 +90,42 @@ class ChatParser:
         return stream.message
 
     def stream(self, *, id_seed: object = None) -> ChatStream:
-        return ChatStream(self, Mapper(self._id_style, id_seed, self._has_ids))
+        """A parse that takes the reply in chunks or tokens, and gives deltas."""
+        return ChatStream(
+            self._arena, self._tokens, self._stop, Mapper(self._id_style, id_seed, self._has_ids)
+        )
 
     def grammar(self, lazy: bool = False, tokens: bool = True) -> peg.Grammar:
         """The grammar of the whole reply, or with `lazy` of its calls, if the model may choose to make none.
 
         `tokens=False` keeps it portable text, although the parser was given a vocabulary.
         """
-        from peg.emit.emitter import emit  # Programs that only parse never load the grammar code.
-
         if self._counts_tokens and not tokens:
             raise RequestError("a reasoning budget counts tokens, so its grammar needs token terminals")
         key = (bool(lazy), bool(tokens and self._tokens))
         if key not in self._grammars:
-            stand_ins = StandIns(self._tokens if tokens else {})
-            self._grammars.setdefault(key, emit(self._arena.definition, stand_ins, lazy=lazy))
+            self._grammars.setdefault(key, self._arena.emit(self._tokens if tokens else {}, lazy))
         return self._grammars[key]
 
     def to_json(self) -> bytes:
+        """The parser as a document that holds all it needs, and is the same in every process."""
+        arena = self._arena.to_document()
         return serialization.encode(
             {
                 "kind": KIND,
-                "version": VERSION,
+                "version": arena["version"],
                 "start": self._start,
                 "stop": self._stop,
                 "id_style": self._id_style,
                 "tokens": self._tokens,
                 "counts_tokens": self._counts_tokens,
-                "arena": serialization.to_document(self._arena.definition),
+                "arena": arena,
             }
         )
 
     @classmethod
     def from_json(cls, data: bytes | str) -> ChatParser:
+        """Load a document of any release."""
         document = serialization.decode(data)
         if document.get("kind") != KIND:
             found = "an arena" if "parsers" in document else f"of kind {document.get('kind')!r}"
@@ -135,7 +134,7 @@ class ChatParser:
         if expect(document.get("start"), str, "start") not in tuple(Start):
             raise DocumentError(f"start must be one of {', '.join(Start)}")
         return cls(
-            peg.Arena(serialization.from_document(expect(document.get("arena"), dict, "arena"))),
+            peg.Arena.from_document(expect(document.get("arena"), dict, "arena")),
             start=Start(document["start"]),
             stop=[expect(text, str, "each of stop") for text in expect(document.get("stop"), list, "stop")],
             id_style=expect(document.get("id_style"), str, "id_style"),

@@ -23,22 +23,25 @@ def last_turn(prompt: str, headers: Sequence[str], stop: Sequence[str]) -> str |
 def start_by_marker(prompt: str, syntax: Syntax) -> Start:
     """Without a known header, only a reasoning marker at the very end counts."""
     prompt = prompt.rstrip()
-    if syntax.reasoning and prompt.endswith(syntax.reasoning.close.strip()):
-        return Start.ANSWER
-    if syntax.reasoning and prompt.endswith(syntax.reasoning.open.strip()):
-        return Start.REASONING
-    return Start.REPLY
+    ends = {}
+    if reasoning := syntax.reasoning:
+        closed = Start.ANSWER if reasoning.close else Start.CONTENT
+        ends = {reasoning.close or syntax.content.open: closed, reasoning.open: Start.REASONING}
+    return next(
+        (start for text, start in ends.items() if text.strip() and prompt.endswith(text.strip())), Start.REPLY
+    )
 
 
 def start_after(turn: str, syntax: Syntax) -> Start:
     start, rest = Start.REPLY, turn.strip()
     if rest and syntax.reasoning:
-        opener, closer = syntax.reasoning.open.strip(), syntax.reasoning.close.strip()
+        opener, close = syntax.reasoning.open.strip(), syntax.reasoning.close
+        closer = close.strip() or close or syntax.content.open.strip()
         if rest.startswith((opener, closer)):
-            _, closed, after = rest.partition(closer)
+            _, closed, after = turn.lstrip().partition(closer)
             if not closed:
                 return Start.REASONING if rest == opener else Start.MID_REASONING
-            start, rest = Start.ANSWER, after.strip()
+            start, rest = Start.ANSWER, (after if close else closer + after).strip()
     if not rest:
         return start
     return Start.CONTENT if rest == syntax.content.open.strip() else Start.MID_CONTENT

@@ -10,6 +10,7 @@ _formats: dict[str, ChatFormat] = {}
 
 
 def names() -> list[str]:
+    """The names that `get` knows."""
     return sorted({*MODULES, *_formats})
 
 
@@ -19,8 +20,9 @@ def get(name: str) -> ChatFormat:
     if key not in _formats:
         if key not in MODULES:
             raise _unknown(key)
-        for chat_format in import_module(f"chat_formats.models.{MODULES[key]}").FORMATS:
-            _formats.setdefault(chat_format.name, chat_format)
+        for value in vars(import_module(f"chat_formats.models.{MODULES[key]}")).values():
+            if isinstance(value, ChatFormat):
+                _formats.setdefault(value.name, value)
     return _formats[key]
 
 

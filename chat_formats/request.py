@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from enum import StrEnum
 from reprlib import repr as brief
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import frozen
 
 import peg
 from chat_formats.errors import RequestError
 from peg import limits
+from peg.schema.table import Table
 
 _NO_PARAMETERS = {"type": "object", "properties": {}}
 
@@ -40,13 +41,30 @@ class Start(StrEnum):
 
 @frozen
 class Tool:
+    """A function that the model may be offered."""
+
     name: str
     parameters: dict[str, Any]
     """A JSON Schema of type `object`."""
 
 
+class Shape(NamedTuple):
+    """All of a request that a format's definition depends on. The rest is in its table."""
+
+    start: Start
+    reads_calls: bool
+    may_call: bool
+    must_call: bool
+    parallel: bool
+    json_answer: bool
+    stop: tuple[str, ...]
+    budget: tuple[int, str, peg.Vocabulary | None] | None
+
+
 @frozen
 class Request:
+    """The arguments of `ChatFormat.parser`, checked and brought to one form."""
+
     tools: tuple[Tool, ...] = ()
     """All that were offered. The parser types arguments by them."""
     allowed_tools: tuple[Tool, ...] = ()
@@ -61,6 +79,23 @@ class Request:
     vocabulary: peg.Vocabulary | None = None
     reasoning_budget: int | None = None
     budget_message: str = ""
+
+    @property
+    def shape(self) -> Shape:
+        count, may_call, is_json = (
+            self.reasoning_budget,
+            bool(self.allowed_tools),
+            self.answer_schema is not None,
+        )
+        budget = None if count is None else (count, self.budget_message, self.vocabulary)
+        return Shape(
+            self.start, self.reads_calls, may_call, self.must_call, self.parallel, is_json, self.stop, budget
+        )
+
+    @property
+    def table(self) -> Table:
+        rows = {tool.name: tool.parameters for tool in self.tools}
+        return Table(rows, [tool.name for tool in self.allowed_tools], self.answer_schema)
 
 
 def plain(value: object) -> Any:

@@ -2,61 +2,86 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from peg.definition import nodes as n
 from peg.definition import serialization
 from peg.definition.notation import notation
-from peg.definition.stand_ins import NO_TOKENS, StandIns
+from peg.definition.stand_ins import StandIns
 from peg.parsing.program import Program
 from peg.parsing.results import Result, Stream, parse
+from peg.schema.table import Table
 
 if TYPE_CHECKING:
     from peg.grammar import Grammar
     from peg.vocabulary import Vocabulary
 
+_NO_TABLE = n.Entry()
+
 
 class Arena:
     """An immutable parser, made by `Builder.build` or `Arena.from_json`. Threads may share one."""
 
-    def __init__(self, definition: n.Definition) -> None:
+    def __init__(self, definition: n.Definition, table: Table | None = None) -> None:
         self.definition = definition
+        self.table = table or (Table({}, ()) if definition.needs_table else None)
+        self.entry = self.table or _NO_TABLE
+        self._programs: dict[object, Program] = {}
 
-    @cached_property
-    def program(self) -> Program:
-        return Program(self.definition, NO_TOKENS)
+    def with_table(self, table: Table) -> Arena:
+        arena = Arena(self.definition, table)
+        arena._programs = self._programs  # What is compiled does not depend on the table.
+        return arena
 
-    def parse(self, text: str, partial: bool = False) -> Result:
-        """Match the start of `text`. With `partial`, more input may follow."""
-        return parse(self.program, text, partial)
+    def program(self, tokens: Mapping[str, int] | None = None, traces: bool = False) -> Program:
+        key = (frozenset(tokens.items()) if tokens else None, traces)
+        if key not in self._programs:
+            self._programs[key] = Program(self.definition, StandIns(tokens or {}), traces)
+        return self._programs[key]
+
+    def parse(self, text: str, partial: bool = False, *, trace: bool = False) -> Result:
+        """Match the start of `text`. With `partial`, more input may follow. `trace` fills `Result.trace`."""
+        return parse(self.program(traces=bool(trace)), self.entry, text, partial)
 
     def stream(self) -> Stream:
-        return Stream(self.program)
+        """A parse that takes its input in chunks."""
+        return Stream(self.program(), self.entry)
 
     def grammar(self, lazy: bool = False, vocabulary: Vocabulary | None = None) -> Grammar:
         """The GBNF grammar. With `vocabulary`, each marker that is one token is a token terminal.
 
         A `lazy` grammar holds only the trigger rules; without any, it is the whole grammar.
         """
+        return self.emit(self.token_ids(vocabulary), lazy)
+
+    def emit(self, tokens: Mapping[str, int], lazy: bool) -> Grammar:
         from peg.emit.emitter import emit  # Programs that only parse never load the grammar code.
 
-        return emit(self.definition, StandIns(self.token_ids(vocabulary)), lazy=lazy)
+        return emit(self.definition, self.table, StandIns(tokens), lazy=lazy)
 
     def token_ids(self, vocabulary: Vocabulary | None) -> dict[str, int]:
-        """The id of each marker that is one token of the vocabulary."""
-        if vocabulary is None:
-            return {}
-        texts = sorted(node.text for node in self.definition.nodes if isinstance(node, n.Token))
-        return {text: token for text in texts if (token := vocabulary.id_of(text)) is not None}
+        ids = {text: vocabulary.id_of(text) for text in self.definition.markers} if vocabulary else {}
+        return {text: token for text, token in ids.items() if token is not None}
 
     def to_json(self) -> bytes:
-        return serialization.encode(serialization.to_document(self.definition))
+        """The arena as a document, which is the same in every process."""
+        return serialization.encode(self.to_document())
+
+    def to_document(self) -> dict[str, Any]:
+        return serialization.to_document(self.definition, self.table.to_document() if self.table else None)
 
     @classmethod
     def from_json(cls, data: bytes | str) -> Arena:
         """Load a document of any release, or one that llama.cpp wrote."""
-        return cls(serialization.from_document(serialization.decode(data)))
+        return cls.from_document(serialization.decode(data))
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> Arena:
+        definition = serialization.from_document(document)
+        return cls(
+            definition, Table.from_document(document.get("table")) if document.get("version") == 2 else None
+        )
 
     def __str__(self) -> str:
         return notation(self.definition)
@@ -65,7 +90,7 @@ class Arena:
         return f"<peg.Arena of {len(self.definition.nodes)} nodes>"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Arena) and self.definition == other.definition
+        return isinstance(other, Arena) and self.to_document() == other.to_document()
 
     def __hash__(self) -> int:
         return hash(self.definition)

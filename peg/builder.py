@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
+from peg import limits
 from peg.arena import Arena
 from peg.base.classes import read_class
 from peg.definition import nodes as n
-from peg.definition.notation import quoted
+from peg.definition.notation import notation, quoted
 from peg.definition.serialization import schema_text
-from peg.definition.validation import checked, defined_twice
+from peg.definition.validation import checked, defined_twice, reachable
 from peg.dialect import JSON, Dialect
 from peg.errors import DefinitionError, SchemaError
 
@@ -19,29 +20,56 @@ from peg.errors import DefinitionError, SchemaError
 class Parser:
     """A piece of a definition. `a + b` is a sequence, `a | b` a choice, and `a << b` has space between."""
 
-    __slots__ = ("_builder", "_node")
+    __slots__ = ("_node", "builder")
 
     def __init__(self, builder: Builder, node: int | _Chain) -> None:
-        self._builder = builder
+        self.builder = builder
         self._node = node
 
     def __add__(self, other: Part) -> Parser:
-        return self._builder.sequence(self, other)
+        return self.builder.sequence(self, other)
 
     def __radd__(self, other: Part) -> Parser:
-        return self._builder.sequence(other, self)
+        return self.builder.sequence(other, self)
 
     def __or__(self, other: Part) -> Parser:
-        return self._builder.choice(self, other)
+        return self.builder.choice(self, other)
 
     def __ror__(self, other: Part) -> Parser:
-        return self._builder.choice(other, self)
+        return self.builder.choice(other, self)
 
     def __lshift__(self, other: Part) -> Parser:
-        return self._builder.sequence(self, self._builder.space(), other)
+        return self.builder.sequence(self, self.builder.space(), other)
 
     def __rlshift__(self, other: Part) -> Parser:
-        return self._builder.sequence(other, self._builder.space(), self)
+        return self.builder.sequence(other, self.builder.space(), self)
+
+    def __str__(self) -> str:
+        """In PEG notation, with the rules that it reaches."""
+        builder, root = self.builder, self.index
+        later = {node.name: index for index, node in enumerate(builder._nodes) if isinstance(node, n.Ref)}
+        return notation(reachable(builder._nodes, later | builder._rules, root)).removeprefix("root <- ")
+
+    def __repr__(self) -> str:
+        return f"<peg.Parser {str(self).splitlines()[0]}>"
+
+    # For constructs that look into their parts.
+
+    @property
+    def index(self) -> int:
+        return self.builder._index(self)
+
+    @property
+    def node(self) -> n.Node:
+        return self.builder._nodes[self.index]
+
+    @property
+    def parts(self) -> list[Parser]:
+        return [Parser(self.builder, child) for child in n.children(self.node)]
+
+    def with_parts(self, parts: list[Parser]) -> Parser:
+        indexes = (part.index for part in parts)
+        return self.builder.add(n.renumbered(self.node, lambda _: next(indexes)))
 
 
 Part: TypeAlias = Parser | str
@@ -74,34 +102,39 @@ class Builder:
 
     def eps(self) -> Parser:
         """Match nothing, always."""
-        return self._add(n.Epsilon())
+        return self.add(n.Epsilon())
 
     def start(self) -> Parser:
-        return self._add(n.Start())
+        """Match the start of the input."""
+        return self.add(n.Start())
 
     def end(self) -> Parser:
-        return self._add(n.End())
+        """Match the end of the input."""
+        return self.add(n.End())
 
     def any(self) -> Parser:
-        return self._add(n.Any())
+        """One character."""
+        return self.add(n.Any())
 
     def space(self) -> Parser:
         """Any whitespace, also none. The grammar allows a space, or line breaks and an indent."""
-        return self._add(n.Space())
+        return self.add(n.Space())
 
     def literal(self, text: str) -> Parser:
-        return self._add(n.Literal(_text(text)))
+        """This text."""
+        return self.add(n.Literal(_text(text)))
 
     def token(self, text: str) -> Parser:
         """A marker. It is a literal, unless a vocabulary has it as one token: then only that matches."""
-        return self._add(n.Token(_text(text)))
+        return self.add(n.Token(_text(text)))
 
     def chars(self, pattern: str, min: int = 1, max: int | None = None) -> Parser:
         """From `min` to `max` characters of a class such as `[a-z_]` or `[^"\\n]`."""
         ranges, negated = read_class(_text(pattern))
-        return self._add(n.Chars(pattern, ranges, negated, *_counts(min, max)))
+        return self.add(n.Chars(pattern, ranges, negated, *_counts(min, max)))
 
     def sequence(self, *parsers: Part) -> Parser:
+        """Each in turn."""
         return self._joined(n.Sequence, parsers)
 
     def choice(self, *parsers: Part) -> Parser:
@@ -110,61 +143,66 @@ class Builder:
 
     def repeat(self, parser: Part, min: int, max: int | None = None) -> Parser:
         """As many matches as there are, from `min` up to `max`. None is ever given back."""
-        return self._add(n.Repetition(self._index(parser), *_counts(min, max)))
+        return self.add(n.Repetition(self._index(parser), *_counts(min, max)))
 
     def optional(self, parser: Part) -> Parser:
+        """`parser` if it matches, or else nothing."""
         return self.repeat(parser, 0, 1)
 
     def zero_or_more(self, parser: Part) -> Parser:
+        """As many matches as there are."""
         return self.repeat(parser, 0)
 
     def one_or_more(self, parser: Part) -> Parser:
+        """As many matches as there are, and at least one."""
         return self.repeat(parser, 1)
 
     def peek(self, parser: Part) -> Parser:
         """Match where `parser` does, without consuming."""
-        return self._add(n.And(self._index(parser)))
+        return self.add(n.And(self._index(parser)))
 
     def negate(self, parser: Part) -> Parser:
         """Match where `parser` does not, without consuming."""
-        return self._add(n.Not(self._index(parser)))
+        return self.add(n.Not(self._index(parser)))
 
     def cut(self) -> Parser:
         """Close every open choice: text so far is released, and a later failure is final."""
-        return self._add(n.Cut())
+        return self.add(n.Cut())
 
     def until(self, delimiter: Part, *, padding: str = "") -> Parser:
         """Text up to `delimiter`, or to the end. Characters of `padding` just before it are left too."""
         return self.until_one_of([delimiter], padding=padding)
 
     def until_one_of(self, delimiters: Iterable[Part], *, padding: str = "") -> Parser:
+        """As `until`, up to the first of several delimiters."""
         listed = _listed(delimiters)
         texts = tuple(_text(delimiter) for delimiter in listed if isinstance(delimiter, str))
         parsers = [delimiter for delimiter in listed if not isinstance(delimiter, str)]
         child = self._index(self.choice(*parsers)) if parsers else None
-        return self._add(n.Until(texts, child, _text(padding)))
+        return self.add(n.Until(texts, child, _text(padding)))
 
     def rest(self) -> Parser:
+        """All that is left of the input."""
         return self.until_one_of([])
 
     def rule(self, name: str, parser: Part, trigger: bool = False) -> Parser:
         """Name a parser, for `ref` and for the grammar. A lazy grammar begins at the `trigger` rules."""
-        rule = self._add(n.Rule(_text(name), self._index(parser), bool(trigger)))
+        rule = self.add(n.Rule(_text(name), self._index(parser), bool(trigger)))
         if self._rules.setdefault(name, index := self._index(rule)) != index:
             self._defined_twice.append(name)
         return rule
 
     def ref(self, name: str) -> Parser:
         """The rule of this name, which may be defined later."""
-        return self._add(n.Ref(_text(name)))
+        return self.add(n.Ref(_text(name)))
 
     def tag(self, tag: str, parser: Part) -> Parser:
         """Report what `parser` matches, as a node of the tree or as events."""
-        return self._add(n.Tag(_text(tag), self._index(parser)))
+        return self.add(n.Tag(_text(tag), self._index(parser)))
 
     def atomic(self, parser: Part) -> Parser:
         """Release nothing of `parser` until all of it has matched."""
-        return self._add(n.Atomic(self._index(parser)))
+        return self.add(n.Atomic(self._index(parser)))
 
     def schema(
         self,
@@ -182,31 +220,50 @@ class Builder:
             text = schema_text(schema)
         except ValueError as error:
             raise SchemaError(f"the schema of {name!r} {error}") from None
-        return self._add(
+        return self.add(
             n.Schema(self._index(parser), _text(name), text, closed=bool(closed), dialect=dialect)
         )
 
     def gbnf(self, parser: Part, grammar: str) -> Parser:
         """Parse as `parser`; in the grammar, be this right-hand side of a GBNF rule."""
-        return self._add(n.Gbnf(self._index(parser), _text(grammar)))
+        return self.add(n.Gbnf(self._index(parser), _text(grammar)))
 
     def ac(self, parser: Part, delimiters: str | Iterable[str]) -> Parser:
         """Parse as `parser`; in the grammar, be any text up to and including the first delimiter."""
-        return self._add(n.Ac(self._index(parser), tuple(map(_text, _listed(delimiters)))))
+        return self.add(n.Ac(self._index(parser), tuple(map(_text, _listed(delimiters)))))
 
     def parse_only(self, parser: Part) -> Parser:
         """A branch that the parser takes and the grammar lacks."""
-        return self._add(n.Only(self._index(parser), "parser"))
+        return self.add(n.Only(self._index(parser), "parser"))
 
     def grammar_only(self, parser: Part) -> Parser:
         """A branch that the grammar has and the parser never takes."""
-        return self._add(n.Only(self._index(parser), "grammar"))
+        return self.add(n.Only(self._index(parser), "grammar"))
 
     def lenient(self, *, parser: Part, grammar: Part) -> Parser:
         """Read one thing, and have a model write a stricter one."""
         return self.parse_only(parser) | self.grammar_only(grammar)
 
+    def usually(self, parser: Part, *others: Part) -> Parser:
+        """Write `parser`, and read it, one of `others` or nothing."""
+        return parser | self.parse_only(self.choice(*others, self.eps()))
+
+    def tolerate(self, parser: Part) -> Parser:
+        """Write nothing, and read `parser` if it is there."""
+        return self.lenient(parser=self.optional(parser), grammar=self.eps())
+
+    def pad(self, text: str = "") -> Parser:
+        """Write this whitespace, and read any, up to `limits.HEADER_SPACE` characters."""
+        if _text(text).strip():
+            raise DefinitionError(f"padding must be whitespace, not {text!r}")
+        return self.lenient(parser=self.chars(r"[ \t\n\r]", 0, limits.HEADER_SPACE), grammar=text)
+
+    def verbatim(self, parser: Part) -> Parser:
+        """Match as `parser` does, but without its tags and cuts."""
+        return self.add(n.Verbatim(self._index(parser)))
+
     def json(self) -> Parser:
+        """Any value in strict JSON."""
         value, space = self.ref("json-value"), self._json_space()
         member = self.sequence(self.json_string(), space, ":", space, value)
         containers = (
@@ -217,33 +274,40 @@ class Builder:
         return self.rule("json-value", self.choice(*containers, *scalars))
 
     def json_object(self) -> Parser:
+        """An object in strict JSON."""
         self.json()
         return self.ref("json-object")
 
     def json_array(self) -> Parser:
+        """An array in strict JSON."""
         self.json()
         return self.ref("json-array")
 
     def json_member(self, key: str, value: Part) -> Parser:
+        """A key of a JSON object, its colon, and `value`."""
         return self.sequence(quoted(_text(key)), self._json_space(), ":", self._json_space(), value)
 
     def json_string(self) -> Parser:
+        """A JSON string with its quotes."""
         return self.rule("json-string", self.sequence('"', self.json_string_content(), '"'))
 
     def json_string_content(self) -> Parser:
         """What stands between the quotes of a JSON string."""
-        return self._add(n.String('"', control_characters=False))
+        return self.add(n.String('"', control_characters=False))
 
     def json_number(self) -> Parser:
+        """A JSON number."""
         digits = self.chars("[0-9]")
         whole = self.optional("-") + ("0" | self.chars("[1-9]", 1, 1) + self.chars("[0-9]", 0))
         exponent = self.chars("[eE]", 1, 1) + self.chars("[+-]", 0, 1) + digits
         return self.rule("json-number", whole + self.optional("." + digits) + self.optional(exponent))
 
     def json_bool(self) -> Parser:
+        """`true` or `false`."""
         return self.choice("true", "false")
 
     def json_null(self) -> Parser:
+        """`null`."""
         return self.literal("null")
 
     def _json_space(self) -> Parser:
@@ -254,7 +318,7 @@ class Builder:
         items = item + space + self.zero_or_more("," + space + item + space)
         return self.sequence(opener, space, self.optional(items), closer)
 
-    def _add(self, node: n.Node) -> Parser:
+    def add(self, node: n.Node) -> Parser:
         return Parser(self, self._stored(node))
 
     def _stored(self, node: n.Node) -> int:
@@ -268,7 +332,7 @@ class Builder:
             return self.literal(part)
         if not isinstance(part, Parser):
             raise DefinitionError(f"expected a parser or a str, not {type(part).__name__}")
-        if part._builder is not self:
+        if part.builder is not self:
             raise DefinitionError("a parser can only be combined with those of the builder that made it")
         return part
 
@@ -280,7 +344,7 @@ class Builder:
 
     def _joined(self, kind: type[n.Sequence | n.Choice], parts: tuple[Part, ...]) -> Parser:
         if not parts:
-            return self._add(kind(()))
+            return self.add(kind(()))
         first = self._own(parts[0])
         if isinstance(first._node, _Chain) and first._node.kind is not kind:
             self._index(first)

@@ -43,6 +43,21 @@ class Arguments:
 
 
 @frozen
+class RawValue:
+    """One way to write a value of these JSON types after its key, with no quotes around a string.
+
+    `KEY` in `after` stands for the key. A string begins with no character of `not_first`, and holds none
+    of the texts in `never`, however they are spaced.
+    """
+
+    kinds: tuple[str, ...]
+    before: str
+    after: str
+    not_first: str = ""
+    never: tuple[str, ...] = ()
+
+
+@frozen
 class Dialect:
     """The spellings that a grammar allows. The defaults are JSON's.
 
@@ -61,9 +76,12 @@ class Dialect:
     arguments: Arguments | None = None
 
 
+KEY = "{key}"
+KINDS = ("string", "null", "boolean", "integer", "number", "array", "object")
 NOT_IN_BARE_KEY = ":,{}[]<\"'\r\n"
 
 JSON = Dialect()
+"""JSON's own spellings."""
 PYTHON = Dialect(
     quotes=(Quote("'", "'", "python"), Quote('"', '"', "json")),
     true=("True", "true"),

@@ -17,20 +17,27 @@ from peg.definition import nodes as n
 _Validator: TypeAlias = Callable[[str], str | None]
 """Says what is wrong with a JSON text."""
 
+ANSWER = "response_format"
 _COMPOSING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "dependencies"})
 
 
 class Schemas:
-    def __init__(self, definition: n.Definition, warnings: Iterable[str]) -> None:
+    def __init__(self, arena: peg.Arena, warnings: Iterable[str]) -> None:
         """A schema that one of the grammar's `warnings` names is not enforced, so it is not judged.
 
         Warnings leave out the default name, `value`.
         """
         self._validators: dict[str, list[_Validator]] = {}
         warned = [f"value: {text}" if text.startswith("#") else text for text in warnings]
-        for node in definition.nodes:
-            if isinstance(node, n.Schema) and not any(text.startswith(f"{node.name}: ") for text in warned):
-                self._validators.setdefault(node.name, []).append(_validator(json.loads(node.schema)))
+        nodes = [
+            node for node in arena.definition.nodes if isinstance(node, n.Schema) and not node.from_table
+        ]
+        schemas = [(node.name, json.loads(node.schema)) for node in nodes]
+        if table := arena.table:
+            schemas += [*table.rows.items(), *[(ANSWER, table.other)] * (table.other is not None)]
+        for name, schema in schemas:
+            if not any(text.startswith(f"{name}: ") for text in warned):
+                self._validators.setdefault(name, []).append(_validator(schema))
 
     def fault(self, name: str, text: str) -> str | None:
         """Why the text satisfies none of the schemas of this name, if there are any."""

@@ -7,15 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 import peg
-from chat_formats.checking.conformance import Schemas
+from chat_formats.checking.conformance import ANSWER, Schemas
 from chat_formats.errors import RequestError
 from chat_formats.messages import Delta, Message, Status, ToolCall
 from chat_formats.parser import ChatParser
 from peg.base import expressions as x
 from peg.checking.probes import chunkings, markers_of
 from peg.checking.promises import CounterExample, Promise, changed_by_reloading, search
-
-_ANSWER = "response_format"
 
 
 def check(parser: ChatParser | peg.Arena, *, samples: int = 200, seed: int = 0) -> CounterExample | None:
@@ -50,16 +48,15 @@ def _on_text(parser: ChatParser, lazy: bool) -> peg.Grammar:
 
 def _counted_until(parser: ChatParser, grammar: peg.Grammar) -> list[str]:
     """The markers that end a count of tokens. On text, the grammar takes them for tokens to count too."""
-    stand_ins = parser.token_program.stand_ins
     leaves = {leaf for body in grammar.rules.values() for leaf in x.walk(body) if isinstance(leaf, x.Token)}
-    return [stand_ins.restore(char) for id, char in stand_ins.by_id.items() if x.Token(id, True) in leaves]
+    return [text for text, token in parser.tokens.items() if x.Token(token, True) in leaves]
 
 
 class _Judge:
     def __init__(self, parser: ChatParser, reloaded: ChatParser, grammar: peg.Grammar) -> None:
         self._parser = parser
         self._reloaded = reloaded
-        self._schemas = Schemas(parser.arena.definition, grammar.warnings)
+        self._schemas = Schemas(parser.arena, grammar.warnings)
         self._ambiguous = _counted_until(parser, grammar)
 
     def __call__(self, text: str) -> CounterExample | None:
@@ -77,7 +74,7 @@ class _Judge:
         return self._in_pieces(text, message)
 
     def _against_schema(self, text: str, message: Message) -> str | None:
-        values = [(call.name, call.arguments) for call in message.tool_calls] or [(_ANSWER, message.content)]
+        values = [(call.name, call.arguments) for call in message.tool_calls] or [(ANSWER, message.content)]
         for name, value in values:
             if fault := self._schemas.fault(name, value):
                 return f"{name} gets {value!r}: {fault}"

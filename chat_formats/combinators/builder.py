@@ -1,74 +1,93 @@
-"""The combinators, with the tags that give a reply its meaning."""
+"""The builder that a format's function is given, and what that function returns."""
 
-import json
+from __future__ import annotations
 
-import peg
-from peg import Parser
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from chat_formats.combinators.calls import CallBuilder, Calls
+from chat_formats.combinators.markers import Marker
+from peg import Arena
 from peg.builder import Part
+from peg.errors import DefinitionError
+from peg.schema.table import Table
 
 
-class ChatBuilder(peg.Builder):
-    """Text outside these tags is syntax, and is in no field of the message."""
+class Span(NamedTuple):
+    """Reasoning or content, made by `ChatBuilder.span`."""
 
-    def content(self, parser: Part) -> Parser:
-        return self.tag("content", parser)
+    open: Marker
+    close: Marker
+    lone_close: bool
+    calls_end_it: bool
 
-    def reasoning(self, parser: Part) -> Parser:
-        return self.tag("reasoning", parser)
 
-    def tool(self, parser: Part) -> Parser:
-        """One call. It is finished where this tag closes."""
-        return self.tag("tool", parser)
+class Reply(NamedTuple):
+    """A whole format, made by `ChatBuilder.reply`."""
 
-    def tool_name(self, parser: Part) -> Parser:
-        return self.tag("tool_name", parser)
+    calls: tuple[Calls, ...]
+    reasoning: Span | None
+    content: Span
+    between: Marker
+    preamble: Marker | None
+    stray: tuple[Marker, ...]
+    end: Marker
+    calls_after_content: bool
+    calls_before_content: bool
+    fenced_json: bool
 
-    def tool_id(self, parser: Part) -> Parser:
-        """The model's own id. In a definition that uses this tag, a call is held until its id is read.
 
-        An empty one says that no id will come, so that one is generated.
+class ChatBuilder(CallBuilder):
+    """All of `peg.Builder`, and the constructs of a reply.
+
+    Give a construct its markers just as the model's template writes them. The grammar asks for that text.
+    The parser takes any whitespace around words and tokens, and closers that are left out.
+    """
+
+    table: Table | None = None
+
+    def build(self, root: Part) -> Arena:
+        arena = super().build(root)
+        return arena if self.table is None else arena.with_table(self.table)
+
+    def span(
+        self, open: Part = "", close: Part = "", *, lone_close: bool = False, calls_end_it: bool = False
+    ) -> Span:
+        """Reasoning or content between two markers. Without `close`, the next part of the reply ends it.
+
+        With `lone_close`, a reply without reasoning may begin with `close`. With `calls_end_it`, the grammar
+        leaves out `close` before calls, as the parser always may.
         """
-        return self.tag("tool_id", parser)
+        return Span(Marker(self, open), Marker(self, close), lone_close, calls_end_it)
 
-    def tool_args(self, parser: Part) -> Parser:
-        """All the arguments, as the text of a JSON object."""
-        return self.tag("tool_args", parser)
+    def reply(
+        self,
+        *calls: Calls,
+        reasoning: Span | None = None,
+        content: Span | None = None,
+        between: Part | None = None,
+        preamble: Part | None = None,
+        stray: Iterable[Part] = (),
+        end: Part | None = None,
+        calls_after_content: bool = True,
+        calls_before_content: bool = False,
+        fenced_json: bool = False,
+    ) -> Reply:
+        """What a format's function returns: reasoning, and then content and calls in any of these forms.
 
-    def tool_arg(self, parser: Part) -> Parser:
-        """One argument: a `tool_arg_name`, then a `tool_arg_value` or a `tool_arg_string`."""
-        return self.tag("tool_arg", parser)
-
-    def tool_arg_name(self, parser: Part) -> Parser:
-        return self.tag("tool_arg_name", parser)
-
-    def tool_arg_value(self, parser: Part) -> Parser:
-        """A value, as JSON text."""
-        return self.tag("tool_arg_value", parser)
-
-    def tool_arg_string(self, parser: Part) -> Parser:
-        """A string value, as raw text."""
-        return self.tag("tool_arg_string", parser)
-
-    def as_string(self, parser: Part) -> Parser:
-        """Inside JSON text, a string that is not written as JSON. Only its `as_characters` count."""
-        return self.tag("string", parser)
-
-    def as_characters(self, parser: Part) -> Parser:
-        """Raw text inside a string."""
-        return self.tag("characters", parser)
-
-    def as_escape(self, parser: Part) -> Parser:
-        """One of Python's backslash escapes, inside a string or a name."""
-        return self.tag("escape", parser)
-
-    def as_array(self, parser: Part) -> Parser:
-        """Inside JSON text, items that get square brackets."""
-        return self.tag("array", parser)
-
-    def as_constant(self, value: bool | None, parser: Part) -> Parser:
-        """Inside JSON text, another spelling of `true`, `false` or `null`."""
-        return self.tag(json.dumps(value), parser)
-
-    def as_nothing(self, parser: Part) -> Parser:
-        """Inside JSON text, something to leave out."""
-        return self.tag("nothing", parser)
+        `between` stands between two parts, which a parser then takes in any order. `preamble` opens content
+        that calls follow. `stray` markers are dropped from content, and `end` may close any reply. The flags
+        say what the grammar has: the orders of calls and content, and a code fence around a JSON answer.
+        """
+        if not all(isinstance(row, Calls) for row in calls):
+            raise DefinitionError("the calls of a reply must be made by p.calls")
+        for part, span in {"reasoning": reasoning, "content": content}.items():
+            if not isinstance(span, Span | None):
+                raise DefinitionError(f"the {part} of a reply must be made by p.span")
+        content, joint = content or self.span(), Marker(self, between)
+        if reasoning and not (reasoning.close.text or joint or content.open):
+            raise DefinitionError("reasoning needs a closer, or else content needs an opener that ends it")
+        dropped = tuple(Marker(self, part) for part in ([stray] if isinstance(stray, Part) else stray))
+        opener = None if preamble is None else Marker(self, preamble)
+        flags = calls_after_content, calls_before_content, fenced_json
+        return Reply(calls, reasoning, content, joint, opener, dropped, Marker(self, end), *flags)

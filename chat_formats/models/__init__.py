@@ -1,4 +1,4 @@
-"""One module for each family of models. Each lists its formats in `FORMATS`."""
+"""One module for each family of models."""
 
 _FAMILIES = {
     "apertus": ["apertus"],

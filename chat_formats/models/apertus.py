@@ -3,15 +3,15 @@
 <|inner_prefix|>I need the weather.<|tools_prefix|>[{"get_weather": {"city": "Paris"}}]<|tools_suffix|>
 """
 
-from chat_formats.format import ChatFormat
-from chat_formats.syntax import ARGUMENTS, NAME, Calls, JsonCall, Reasoning, Syntax
+from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.format import define
 
-CALLS = Calls(
-    JsonCall({NAME: ARGUMENTS}),
-    section_open="<|tools_prefix|>[",
-    separator=", ",
-    section_close="]<|tools_suffix|>",
-)
-SYNTAX = Syntax(CALLS, Reasoning("<|inner_prefix|>", "<|inner_suffix|>", calls_end_it=True))
 
-FORMATS = [ChatFormat("apertus", SYNTAX, stop="<|assistant_end|>", turn_headers="<|assistant_start|>")]
+@define("apertus", stop="<|assistant_end|>", turn_headers="<|assistant_start|>")
+def apertus(p: ChatBuilder) -> Reply:
+    call = p.json_call(members={p.name(): p.json_arguments()})
+    opener, closer = p.token("<|tools_prefix|>") + p.usually("["), "]" + p.token("<|tools_suffix|>")
+    return p.reply(
+        p.calls(call, between=", ", open=opener, close=closer),
+        reasoning=p.span(p.token("<|inner_prefix|>"), p.token("<|inner_suffix|>"), calls_end_it=True),
+    )

@@ -5,19 +5,23 @@
 ]<|END_ACTION|>
 """
 
-from chat_formats.format import ChatFormat
-from chat_formats.syntax import ARGUMENTS, ID, NAME, Calls, Content, JsonCall, Reasoning, Syntax
+from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.format import define
 
-SYNTAX = Syntax(
-    Calls(
-        JsonCall({"tool_call_id": ID, "tool_name": NAME, "parameters": ARGUMENTS}),
-        section_open="<|START_ACTION|>[\n    ",
-        separator=",\n    ",
-        section_close="\n]<|END_ACTION|>",
-    ),
-    Reasoning("<|START_THINKING|>", "<|END_THINKING|>"),
-    Content("<|START_RESPONSE|>", "<|END_RESPONSE|>", before_calls=None),
-    id_style="{index}",
-)
 
-FORMATS = [ChatFormat("command-r7b", SYNTAX, stop="<|END_OF_TURN_TOKEN|>", turn_headers="<|CHATBOT_TOKEN|>")]
+@define("command-r7b", stop="<|END_OF_TURN_TOKEN|>", turn_headers="<|CHATBOT_TOKEN|>", id_style="{index}")
+def command_r7b(p: ChatBuilder) -> Reply:
+    count = p.id(p.chars("[0-9]", 1, 4))
+    call = p.json_call(
+        members={"tool_call_id": count, "tool_name": p.name(), "parameters": p.json_arguments()}
+    )
+    opener, closer = (
+        p.token("<|START_ACTION|>") + p.usually("[") + "\n    ",
+        "\n]" + p.token("<|END_ACTION|>"),
+    )
+    return p.reply(
+        p.calls(call, between=",\n    ", open=opener, close=closer),
+        reasoning=p.span(p.token("<|START_THINKING|>"), p.token("<|END_THINKING|>")),
+        content=p.span(p.token("<|START_RESPONSE|>"), p.token("<|END_RESPONSE|>")),
+        calls_after_content=False,
+    )

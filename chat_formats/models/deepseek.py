@@ -7,38 +7,29 @@ R1:    <｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool�
 V3.1:  ...<｜tool▁call▁begin｜>get_weather<｜tool▁sep｜>{"city": "Paris"}<｜tool▁call▁end｜>...
 """
 
-from attrs import evolve
-
-from chat_formats.format import ChatFormat
-from chat_formats.models.common import THINK
+from chat_formats.combinators import Call, ChatBuilder, Reply
+from chat_formats.format import define
+from chat_formats.models.common import think
 from chat_formats.request import Start
-from chat_formats.syntax import NAME, Calls, NamedCall, Syntax
 
-BEGIN, SEPARATOR = "<｜tool▁call▁begin｜>", "<｜tool▁sep｜>"
-
-V3_1 = Calls(
-    NamedCall((BEGIN, NAME, SEPARATOR)),
-    close="<｜tool▁call▁end｜>",
-    section_open="<｜tool▁calls▁begin｜>",
-    section_close="<｜tool▁calls▁end｜>",
-)
+STOP, HEADER = "<｜end▁of▁sentence｜>", "<｜Assistant｜>"
+BEGIN, SEPARATOR, END = "<｜tool▁call▁begin｜>", "<｜tool▁sep｜>", "<｜tool▁call▁end｜>"
 
 
-def _r1(before: str, after: str, parse_only: bool = False) -> Calls:
-    call = NamedCall((f"{BEGIN}function{SEPARATOR}", NAME, before), tail=after)
-    return evolve(V3_1, call=call, separator="\n", parse_only=parse_only)
+def _reply(p: ChatBuilder, call: Call, between: str) -> Reply:
+    opener, closer = p.usually(p.token("<｜tool▁calls▁begin｜>")), p.token("<｜tool▁calls▁end｜>")
+    return p.reply(p.calls(call, between=between, open=opener, close=closer), reasoning=think(p))
 
 
-R1 = _r1("\n```json\n", "\n```")
-# The fence may lack its language, or be left out.
-LOOSE_R1 = [_r1("\n```\n", "\n```", parse_only=True), _r1("\n", "", parse_only=True)]
+@define("deepseek-r1", stop=STOP, turn_headers=HEADER, usual_start=Start.REASONING)
+def r1(p: ChatBuilder) -> Reply:
+    # The fence may lack its language, or be left out.
+    fence = "```json" | p.parse_only(p.choice("```", p.peek("{"), p.peek(p.token(END))))
+    head = p.token(BEGIN) + "function" + p.token(SEPARATOR) + p.name("`") + "\n" + fence + "\n"
+    return _reply(p, p.call(head, p.json_arguments(), "\n```" + p.token(END)), between="\n")
 
 
-def deepseek(name: str, calls: list[Calls], start: Start) -> ChatFormat:
-    return ChatFormat(name, Syntax(calls, THINK), "<｜end▁of▁sentence｜>", "<｜Assistant｜>", start)
-
-
-FORMATS = [
-    deepseek("deepseek-r1", [R1, *LOOSE_R1], Start.REASONING),
-    deepseek("deepseek-v3.1", [V3_1], Start.ANSWER),
-]
+@define("deepseek-v3.1", stop=STOP, turn_headers=HEADER, usual_start=Start.ANSWER)
+def v3_1(p: ChatBuilder) -> Reply:
+    head = p.token(BEGIN) + p.name() + p.token(SEPARATOR)
+    return _reply(p, p.call(head, p.json_arguments(), p.token(END)), between="")

@@ -8,36 +8,37 @@
 </｜DSML｜function_calls>
 """
 
-from chat_formats.models.deepseek import deepseek
+from chat_formats.combinators import Calls, ChatBuilder, Reply
+from chat_formats.format import define
+from chat_formats.models.common import think
+from chat_formats.models.deepseek import HEADER, STOP
 from chat_formats.request import Start
-from chat_formats.syntax import NAME, Arguments, Calls, Dialect, NamedCall
+from peg import Parser
 
 
-def _calls(block: str, prefix: str = "｜DSML｜", parse_only: bool = False) -> Calls:
-    parameters = Arguments(
-        before_key=f'<{prefix}parameter name="',
-        before_string='" string="true">',
-        before_value='" string="false">',
-        after_value=f"</{prefix}parameter>\n",
-        not_in_key='<>"',
-        raw=True,
+def _calls(p: ChatBuilder, block: str, prefix: str = "｜DSML｜", parse_only: bool = False) -> Calls:
+    def tag(text: str) -> Parser:
+        return p.marker(text) if " " in text else p.token(text)
+
+    after = tag(f"</{prefix}parameter>") + "\n"
+    arguments = p.tag_arguments(
+        f'<{prefix}parameter name="',
+        '" string="false">',
+        after,
+        wrappings=[(["string"], '" string="true">', after)],
+        end=tag(f"</{prefix}invoke>"),
     )
-    return Calls(
-        NamedCall(
-            (f'<{prefix}invoke name="', NAME, '">\n'), Dialect(arguments=parameters), f"</{prefix}invoke>"
-        ),
-        section_open=f"\n\n<{prefix}{block}>\n",
-        separator="\n",
-        section_close=f"\n</{prefix}{block}>",
-        parse_only=parse_only,
-    )
+    call = p.call(f'<{prefix}invoke name="' + p.name() + '">\n', arguments)
+    opener, closer = p.usually(tag(f"<{prefix}{block}>")) + "\n", "\n" + tag(f"</{prefix}{block}>")
+    return p.calls(call, between="\n", open=opener, close=closer, parse_only=parse_only)
 
 
-V4_1 = _calls("calls", prefix="｜DSML｜ ", parse_only=True)
+@define("deepseek-v3.2", stop=STOP, turn_headers=HEADER, usual_start=Start.ANSWER)
+def v3_2(p: ChatBuilder) -> Reply:
+    return p.reply(_calls(p, "function_calls"), _calls(p, "tool_calls", parse_only=True), reasoning=think(p))
 
-FORMATS = [
-    deepseek(
-        "deepseek-v3.2", [_calls("function_calls"), _calls("tool_calls", parse_only=True)], Start.ANSWER
-    ),
-    deepseek("deepseek-v4", [_calls("tool_calls"), V4_1], Start.ANSWER),
-]
+
+@define("deepseek-v4", stop=STOP, turn_headers=HEADER, usual_start=Start.ANSWER)
+def v4(p: ChatBuilder) -> Reply:
+    v4_1 = _calls(p, "calls", prefix="｜DSML｜ ", parse_only=True)
+    return p.reply(_calls(p, "tool_calls"), v4_1, reasoning=think(p))

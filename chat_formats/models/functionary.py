@@ -5,11 +5,14 @@ Let me look.>>>get_weather
 {"city": "Paris"}
 """
 
-from chat_formats.format import ChatFormat
+from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.format import define
 from chat_formats.models.llama import HEADER, STOP
-from chat_formats.syntax import NAME, Calls, Content, NamedCall, Syntax
 
 NEXT = ">>>"
-SYNTAX = Syntax(Calls(NamedCall((NAME, "\n")), separator=NEXT), content=Content("all\n", before_calls=NEXT))
 
-FORMATS = [ChatFormat("functionary-v3.2", SYNTAX, stop=STOP, turn_headers=HEADER + NEXT)]
+
+@define("functionary-v3.2", stop=STOP, turn_headers=HEADER + NEXT)
+def functionary(p: ChatBuilder) -> Reply:
+    call = p.call(p.name() + "\n", p.json_arguments(), marked=False)
+    return p.reply(p.calls(call, between=NEXT), content=p.span("all\n"), between=NEXT)

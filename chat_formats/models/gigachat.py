@@ -7,12 +7,16 @@
 3.1:  <|function_call|>{"name": "get_weather", "arguments": {"city": "Paris"}}
 """
 
-from chat_formats.format import ChatFormat
-from chat_formats.models.common import JSON_CALL
-from chat_formats.syntax import Calls, Syntax
+from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.format import define
 
-END, ROLE_END = "<|message_sep|>\n\n", "<|role_sep|>\n"
-OPENERS = [f"{END}function call{ROLE_END}", "<|function_call|>"]
-SYNTAX = Syntax([Calls(JSON_CALL, open=opener, parallel=False) for opener in OPENERS])
+END, ROLE_END = "<|message_sep|>", "<|role_sep|>"
 
-FORMATS = [ChatFormat("gigachat3", SYNTAX, stop=[END, "</s>"], turn_headers=f"assistant{ROLE_END}")]
+
+@define("gigachat3", stop=[f"{END}\n\n", "</s>"], turn_headers=f"assistant{ROLE_END}\n")
+def gigachat3(p: ChatBuilder) -> Reply:
+    openers = (
+        p.marker(p.token(END), "\n\nfunction call", p.token(ROLE_END), "\n"),
+        p.token("<|function_call|>"),
+    )
+    return p.reply(*(p.calls(p.json_call(opener), parallel=False) for opener in openers))

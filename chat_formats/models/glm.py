@@ -7,21 +7,32 @@
 </tool_call>
 """
 
-from chat_formats.format import ChatFormat
-from chat_formats.models.common import THINK
+from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.format import define
+from chat_formats.models.common import think
 from chat_formats.request import Start
-from chat_formats.syntax import NAME, Arguments, Calls, Dialect, NamedCall, Syntax
 
 # There is no end-of-turn token: the next role's marker ends the turn.
 STOP = ["<|user|>", "<|observation|>", "<|endoftext|>"]
 
 
-def _glm(name: str, line_end: str, start: Start) -> ChatFormat:
-    arguments = Arguments(
-        "<arg_key>", f"</arg_key>{line_end}<arg_value>", f"</arg_value>{line_end}", not_in_key="<", raw=True
+def _reply(p: ChatBuilder, line_end: str) -> Reply:
+    arguments = p.tag_arguments(
+        p.token("<arg_key>"),
+        p.token("</arg_key>") + line_end + p.token("<arg_value>"),
+        p.token("</arg_value>") + line_end,
+        end=p.token("</tool_call>"),
+        not_in_key="<",
     )
-    call = NamedCall(("<tool_call>", NAME, line_end), Dialect(arguments=arguments), "</tool_call>")
-    return ChatFormat(name, Syntax(Calls(call, separator=line_end), THINK), STOP, "<|assistant|>", start)
+    call = p.call(p.token("<tool_call>") + p.name() + line_end, arguments)
+    return p.reply(p.calls(call, between=line_end), reasoning=think(p))
 
 
-FORMATS = [_glm("glm-4.5", "\n", Start.REPLY), _glm("glm-4.7", "", Start.REASONING)]
+@define("glm-4.5", stop=STOP, turn_headers="<|assistant|>")
+def glm_4_5(p: ChatBuilder) -> Reply:
+    return _reply(p, "\n")
+
+
+@define("glm-4.7", stop=STOP, turn_headers="<|assistant|>", usual_start=Start.REASONING)
+def glm_4_7(p: ChatBuilder) -> Reply:
+    return _reply(p, "")

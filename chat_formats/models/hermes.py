@@ -9,18 +9,22 @@ I need the weather.
 </tool_call>
 """
 
-from chat_formats.format import ChatFormat
-from chat_formats.models.common import CHATML_HEADER, JSON_CALL, QWEN_STOP, THINK
-from chat_formats.syntax import Calls, Syntax
+from chat_formats.combinators import Calls, ChatBuilder, Reply
+from chat_formats.format import define
+from chat_formats.models.common import CHATML_HEADER, QWEN_STOP, think
 
-CALLS = Calls(JSON_CALL, open="<tool_call>\n", close="\n</tool_call>", separator="\n")
+GRANITE_HEADER = "<|start_of_role|>assistant<|end_of_role|>"
 
-FORMATS = [
-    ChatFormat(
-        "hermes",
-        Syntax(CALLS),
-        stop=[*QWEN_STOP, "<|end_of_text|>"],
-        turn_headers=[CHATML_HEADER, "<|start_of_role|>assistant<|end_of_role|>"],
-    ),
-    ChatFormat("qwen3", Syntax(CALLS, THINK), stop=QWEN_STOP, turn_headers=CHATML_HEADER),
-]
+
+def calls(p: ChatBuilder) -> Calls:
+    return p.calls(p.json_call(p.token("<tool_call>") + "\n", "\n" + p.token("</tool_call>")), between="\n")
+
+
+@define("hermes", stop=[*QWEN_STOP, "<|end_of_text|>"], turn_headers=[CHATML_HEADER, GRANITE_HEADER])
+def hermes(p: ChatBuilder) -> Reply:
+    return p.reply(calls(p))
+
+
+@define("qwen3", stop=QWEN_STOP, turn_headers=CHATML_HEADER)
+def qwen3(p: ChatBuilder) -> Reply:
+    return p.reply(calls(p), reasoning=think(p))

@@ -4,27 +4,24 @@
 <|tool_call_argument_begin|>{"city": "Paris"}<|tool_call_end|><|tool_calls_section_end|>
 """
 
-from attrs import evolve
+from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.format import define
+from chat_formats.models.common import CHATML_END, think
+from peg import Parser
 
-from chat_formats.format import ChatFormat
-from chat_formats.models.common import CHATML_END, THINK
-from chat_formats.syntax import ID, Calls, NamedCall, Syntax
+HEADER = "<|im_assistant|>assistant<|im_middle|>"
 
-CALLS = Calls(
-    NamedCall(("<|tool_call_begin|>", ID, "<|tool_call_argument_begin|>")),
-    close="<|tool_call_end|>",
-    section_open="<|tool_calls_section_begin|>",
-    section_close="<|tool_calls_section_end|>",
-)
-# The model sometimes spells a section's markers in the singular.
-SINGULAR = evolve(
-    CALLS,
-    section_open="<|tool_call_section_begin|>",
-    section_close="<|tool_call_section_end|>",
-    parse_only=True,
-)
-SYNTAX = Syntax([CALLS, SINGULAR], THINK, id_style="functions.{name}:{index}")
 
-FORMATS = [
-    ChatFormat("kimi-k2", SYNTAX, stop=CHATML_END, turn_headers="<|im_assistant|>assistant<|im_middle|>")
-]
+@define("kimi-k2", stop=CHATML_END, turn_headers=HEADER, id_style="functions.{name}:{index}")
+def kimi_k2(p: ChatBuilder) -> Reply:
+    def section(edge: str) -> Parser:
+        """The model sometimes spells these in the singular."""
+        return p.token(f"<|tool_calls_section_{edge}|>") | p.parse_only(
+            p.token(f"<|tool_call_section_{edge}|>")
+        )
+
+    count = p.lenient(parser=p.chars("[0-9]", 1, 256), grammar=p.chars("[0-9]", 1, 4))
+    id = p.tool_id(p.usually("functions.") + p.name(":") + p.usually(":" + count))
+    head = p.token("<|tool_call_begin|>") + id + p.token("<|tool_call_argument_begin|>")
+    call = p.call(head, p.json_arguments(), p.token("<|tool_call_end|>"))
+    return p.reply(p.calls(call, open=p.usually(section("begin")), close=section("end")), reasoning=think(p))

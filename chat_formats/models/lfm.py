@@ -3,18 +3,13 @@
 <think>I need the weather.</think><|tool_call_start|>[get_weather(city='Paris'), get_time()]<|tool_call_end|>
 """
 
-from attrs import evolve
+from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.format import define
+from chat_formats.models.common import CHATML_END, CHATML_HEADER, think
 
-from chat_formats.format import ChatFormat
-from chat_formats.models.common import CHATML_END, CHATML_HEADER, THINK
-from chat_formats.syntax import NAME, PYTHON, Arguments, Calls, NamedCall, Syntax
 
-KEYWORDS = evolve(PYTHON, arguments=Arguments(separator=", ", not_in_key="=,()[]{}<> '\""))
-CALLS = Calls(
-    NamedCall((NAME, "("), KEYWORDS, ")"),
-    section_open="<|tool_call_start|>[",
-    separator=", ",
-    section_close="]<|tool_call_end|>",
-)
-
-FORMATS = [ChatFormat("lfm2", Syntax(CALLS, THINK), stop=CHATML_END, turn_headers=CHATML_HEADER)]
+@define("lfm2", stop=CHATML_END, turn_headers=CHATML_HEADER)
+def lfm2(p: ChatBuilder) -> Reply:
+    call = p.call(p.name(",='") + "(", p.keyword_arguments(end=")", not_in_key="=,()[]{}<> '\""))
+    opener, closer = p.token("<|tool_call_start|>") + p.usually("["), "]" + p.token("<|tool_call_end|>")
+    return p.reply(p.calls(call, between=", ", open=opener, close=closer), reasoning=think(p))

@@ -3,16 +3,19 @@
 {"name": "get_weather", "parameters": {"city": "Paris"}}
 """
 
-from attrs import evolve
-
-from chat_formats.format import ChatFormat
-from chat_formats.syntax import ARGUMENTS, NAME, Calls, JsonCall, Syntax
+from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.format import define
+from peg import Parser
 
 HEADER = "<|start_header_id|>assistant<|end_header_id|>\n\n"
 STOP = ["<|eot_id|>", "<|eom_id|>"]
 
-CALLS = Calls(JsonCall({"name": NAME, "parameters": ARGUMENTS}), parallel=False)
-# Llama 3.1 learnt this tag for its built-in tools, and puts it before other calls too.
-TAGGED = evolve(CALLS, section_open="<|python_tag|>", parse_only=True)
 
-FORMATS = [ChatFormat("llama3", Syntax([CALLS, TAGGED]), stop=STOP, turn_headers=HEADER)]
+@define("llama3", stop=STOP, turn_headers=HEADER)
+def llama3(p: ChatBuilder) -> Reply:
+    members: dict[Parser | str, Parser] = {"name": p.name(), "parameters": p.json_arguments()}
+    return p.reply(
+        p.calls(p.json_call(members=members, marked=False), parallel=False),
+        # Llama 3.1 learnt this tag for its built-in tools, and puts it before other calls too.
+        p.calls(p.json_call(members=members), open=p.token("<|python_tag|>"), parse_only=True),
+    )

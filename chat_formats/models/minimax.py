@@ -7,21 +7,16 @@
 </minimax:tool_call>
 """
 
-from chat_formats.format import ChatFormat
-from chat_formats.models.common import THINK
+from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.format import define
+from chat_formats.models.common import think
 from chat_formats.request import Start
-from chat_formats.syntax import NAME, Arguments, Calls, Dialect, NamedCall, Syntax
 
-PARAMETERS = Arguments('<parameter name="', '">', "</parameter>\n", not_in_key='<>"', raw=True)
-CALLS = Calls(
-    NamedCall(('<invoke name="', NAME, '">\n'), Dialect(arguments=PARAMETERS), "</invoke>"),
-    section_open="<minimax:tool_call>\n",
-    separator="\n",
-    section_close="\n</minimax:tool_call>",
-)
 
-FORMATS = [
-    ChatFormat(
-        "minimax-m2", Syntax(CALLS, THINK), stop="[e~[", turn_headers="]~b]ai\n", usual_start=Start.REASONING
-    )
-]
+@define("minimax-m2", stop="[e~[", turn_headers="]~b]ai\n", usual_start=Start.REASONING)
+def minimax_m2(p: ChatBuilder) -> Reply:
+    after = p.token("</parameter>") + "\n"
+    arguments = p.tag_arguments('<parameter name="', '">', after, end=p.token("</invoke>"))
+    call = p.call('<invoke name="' + p.name() + '">\n', arguments)
+    opener, closer = p.usually(p.token("<minimax:tool_call>")) + "\n", "\n" + p.token("</minimax:tool_call>")
+    return p.reply(p.calls(call, between="\n", open=opener, close=closer), reasoning=think(p))

@@ -6,34 +6,43 @@ Ministral 3 and Devstral:
             [THINK]I need the weather.[/THINK][TOOL_CALLS]get_weather[ARGS]{"city": "Paris"}
 """
 
-from attrs import evolve
+from functools import partial
 
-from chat_formats.format import ChatFormat
-from chat_formats.syntax import ARGUMENTS, ID, NAME, Calls, JsonCall, NamedCall, Reasoning, Syntax
+from chat_formats.combinators import Calls, ChatBuilder, Reply
+from chat_formats.format import define
+from peg import Parser
 
-CALL, ARGS = "[TOOL_CALLS]", "[ARGS]"
+CALL = "[TOOL_CALLS]"
 
-IN_ARRAY = JsonCall({"name": NAME, "arguments": ARGUMENTS, "id": ID})
-NEMO = Calls(IN_ARRAY, section_open=f"{CALL}[", separator=", ", section_close="]")
-SMALL = Calls(NamedCall((CALL, NAME, "[CALL_ID]", ID, ARGS)))
-MINISTRAL = Calls(NamedCall((CALL, NAME, ARGS)))
-# Relatives write an id or none, and an engine that strips special tokens leaves no marker after the name.
-WITH_ID = evolve(SMALL, parse_only=True)
-STRIPPED = Calls(NamedCall((CALL, NAME)), parse_only=True)
+# There is no generation prompt: the turn begins where the user's or a tool's ends.
+_mistral = partial(define, stop="</s>", turn_headers=["[/INST]", "[/TOOL_RESULTS]"], id_style="{random:9}")
 
 
-def _mistral(name: str, syntax: Syntax) -> ChatFormat:
-    # There is no generation prompt: the turn begins where the user's or a tool's ends.
-    headers = ["[/INST]", "[/TOOL_RESULTS]"]
-    return ChatFormat(name, evolve(syntax, id_style="{random:9}"), stop="</s>", turn_headers=headers)
+def _id(p: ChatBuilder) -> Parser:
+    return p.id(p.chars("[0-9A-Za-z]", 9, 9))
 
 
-FORMATS = [
-    _mistral("mistral-nemo", Syntax(NEMO)),
-    _mistral("mistral-small", Syntax([SMALL, STRIPPED])),
+def _named_calls(p: ChatBuilder, writes_id: bool) -> Calls:
+    """Relatives write an id or none, and an engine that strips special tokens leaves no marker at all."""
+    with_id, without = p.token("[CALL_ID]") + _id(p), p.tool_id("")
+    id = with_id | p.parse_only(without) if writes_id else p.parse_only(with_id) | without
+    head = p.token(CALL) + p.name() + id + (p.token("[ARGS]") | p.parse_only(p.peek("{")))
+    return p.calls(p.call(head, p.json_arguments()))
+
+
+@_mistral("mistral-nemo")
+def nemo(p: ChatBuilder) -> Reply:
+    call = p.json_call(members={"name": p.name(), "arguments": p.json_arguments(), "id": _id(p)})
+    return p.reply(p.calls(call, between=", ", open=p.token(CALL) + p.usually("["), close="]"))
+
+
+@_mistral("mistral-small")
+def small(p: ChatBuilder) -> Reply:
+    return p.reply(_named_calls(p, writes_id=True))
+
+
+@_mistral("ministral3")
+def ministral3(p: ChatBuilder) -> Reply:
+    reasoning = p.span(p.token("[THINK]"), p.token("[/THINK]"))
     # Ministral tends to put a JSON answer in a code fence.
-    _mistral(
-        "ministral3",
-        Syntax([WITH_ID, MINISTRAL, STRIPPED], Reasoning("[THINK]", "[/THINK]"), fenced_json=True),
-    ),
-]
+    return p.reply(_named_calls(p, writes_id=False), reasoning=reasoning, fenced_json=True)

@@ -9,24 +9,29 @@ Paris
 </tool_call>
 """
 
-from attrs import evolve
-
-from chat_formats.format import ChatFormat
-from chat_formats.models.common import CHATML_HEADER, JINJA_VALUES, QWEN_STOP, THINK
+from chat_formats.combinators import Calls, ChatBuilder, Reply
+from chat_formats.format import define
+from chat_formats.models.common import CHATML_HEADER, JINJA_VALUES, QWEN_STOP, think
 from chat_formats.request import Start
-from chat_formats.syntax import NAME, Arguments, Calls, NamedCall, Syntax
+from peg.dialect import Dialect
 
-PARAMETERS = Arguments("<parameter=", ">\n", "\n</parameter>\n", not_in_key="<>", raw=True)
-FUNCTION = NamedCall(("<function=", NAME, ">\n"), evolve(JINJA_VALUES, arguments=PARAMETERS), "</function>")
-CALLS = Calls(FUNCTION, open="<tool_call>\n", close="\n</tool_call>", separator="\n")
 
-FORMATS = [
-    ChatFormat("qwen3-coder", Syntax(CALLS), stop=QWEN_STOP, turn_headers=CHATML_HEADER),
-    ChatFormat(
-        "qwen3.5",
-        Syntax(CALLS, THINK),
-        stop=QWEN_STOP,
-        turn_headers=CHATML_HEADER,
-        usual_start=Start.REASONING,
-    ),
-]
+def calls(
+    p: ChatBuilder, tag: str = "tool_call", padding: str = "\n", values: Dialect = JINJA_VALUES
+) -> Calls:
+    after = padding + p.token("</parameter>") + "\n"
+    arguments = p.tag_arguments(
+        "<parameter=", ">" + padding, after, end=p.token("</function>"), dialect=values
+    )
+    head = p.usually(p.token(f"<{tag}>")) + "\n<function=" + p.name() + ">\n"
+    return p.calls(p.call(head, arguments, "\n" + p.token(f"</{tag}>")), between="\n")
+
+
+@define("qwen3-coder", stop=QWEN_STOP, turn_headers=CHATML_HEADER)
+def qwen3_coder(p: ChatBuilder) -> Reply:
+    return p.reply(calls(p))
+
+
+@define("qwen3.5", stop=QWEN_STOP, turn_headers=CHATML_HEADER, usual_start=Start.REASONING)
+def qwen3_5(p: ChatBuilder) -> Reply:
+    return p.reply(calls(p), reasoning=think(p))

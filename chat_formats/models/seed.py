@@ -9,19 +9,13 @@
 </seed:tool_call>
 """
 
-from attrs import evolve
+from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.format import define
+from chat_formats.models.qwen_coder import calls
+from peg.dialect import PYTHON
 
-from chat_formats.format import ChatFormat
-from chat_formats.models.qwen_coder import FUNCTION, PARAMETERS
-from chat_formats.syntax import PYTHON, Calls, Reasoning, Syntax
 
-UNPADDED = evolve(PARAMETERS, before_value=">", after_value=PARAMETERS.after_value.lstrip())
-CALLS = Calls(
-    evolve(FUNCTION, arguments=evolve(PYTHON, arguments=UNPADDED)),
-    open="<seed:tool_call>\n",
-    close="\n</seed:tool_call>",
-    separator="\n",
-)
-SYNTAX = Syntax(CALLS, Reasoning("<seed:think>", "</seed:think>"))
-
-FORMATS = [ChatFormat("seed-oss", SYNTAX, stop="<seed:eos>", turn_headers="<seed:bos>assistant\n")]
+@define("seed-oss", stop="<seed:eos>", turn_headers="<seed:bos>assistant\n")
+def seed_oss(p: ChatBuilder) -> Reply:
+    reasoning = p.span(p.token("<seed:think>"), p.token("</seed:think>"))
+    return p.reply(calls(p, "seed:tool_call", padding="", values=PYTHON), reasoning=reasoning)

@@ -12,7 +12,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from chat_formats.syntax.markers import has_tag, lead
+from chat_formats.syntax.spelling import has_tag, lead
 from peg.dialect import JSON, Dialect
 
 
@@ -28,14 +28,15 @@ class Slot(Enum):
 
 
 NAME, ID, ARGUMENTS, INDEX = Slot
-Piece = str | Slot
+"""The place of a call's name, id, arguments or count."""
 
-KEY = "{key}"
-"""In a `Wrapping`, it stands for the argument's key."""
+Piece = str | Slot
 
 
 @frozen
 class Reasoning:
+    """The markers around reasoning."""
+
     open: str
     close: str
     calls_end_it: bool = False
@@ -46,6 +47,8 @@ class Reasoning:
 
 @frozen
 class Content:
+    """The markers around content, if it has any."""
+
     open: str = ""
     close: str = ""
     before_calls: str | None = ""
@@ -90,7 +93,10 @@ class JsonCall:
 
 @frozen
 class Wrapping:
-    """The texts between a key and a raw value of one of these JSON types, and after the value."""
+    """The texts between a key and a raw value of one of these JSON types, and after the value.
+
+    `{key}` in `after` stands for the key.
+    """
 
     kinds: tuple[str, ...]
     before: str
@@ -119,7 +125,7 @@ class NamedCall:
     @property
     def prefix(self) -> str:
         """The text before the first slot."""
-        return self.head[0] if isinstance(self.head[0], str) else ""
+        return self.head[0] if self.head and isinstance(self.head[0], str) else ""
 
     @property
     def has_id(self) -> bool:
@@ -150,11 +156,9 @@ class Calls:
 
     @property
     def leads(self) -> list[str]:
-        """The tags that announce a call. Whichever openers a model leaves out, it writes the last."""
         return [lead(text) for text in self.openers if has_tag(text)]
 
     @property
     def is_marked(self) -> bool:
-        """Whether a tag or a word comes first. If not, a call cannot begin in the middle of text."""
-        text = "".join(self.openers)
-        return has_tag(text) or any(map(str.isalpha, text)) or len("".join(text.split()).strip("[({")) > 1
+        """Whether more than a bracket comes first. If not, a call cannot begin in the middle of text."""
+        return any(len("".join(text.split()).strip("[({")) > 1 for text in self.openers)

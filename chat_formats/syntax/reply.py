@@ -2,50 +2,129 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from importlib import import_module
+from typing import Any
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from chat_formats.combinators.builder import ChatBuilder
+from chat_formats.combinators.assembly import Assembly
+from chat_formats.combinators.builder import ChatBuilder, Reply
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Request
 from chat_formats.syntax.descriptions import Calls, Content, Reasoning
-from chat_formats.syntax.markers import Markers
+from chat_formats.syntax.sugar import Sugar
 from peg import Parser
+from peg.errors import DefinitionError
 
 
-def _spellings(calls: Calls | Iterable[Calls]) -> tuple[Calls, ...]:
-    return (calls,) if isinstance(calls, Calls) else tuple(calls)
+@frozen
+class Defined:
+    """In the place of `Calls`: those of a format that is defined by the combinators."""
+
+    function: Callable[[ChatBuilder], Reply]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # `define` is a decorator, so the function's name belongs to the format.
+        module, name = self.function.__module__, getattr(self.function, "__qualname__", "")
+        is_replaced = hasattr(getattr(import_module(module), name, None), "syntax")
+        return (_defined_by, (module, name)) if is_replaced else (Defined, (self.function,))
+
+
+def _defined_by(module: str, name: str) -> Any:
+    return getattr(import_module(module), name).syntax.calls[0]
+
+
+def _spellings(calls: Calls | Defined | Iterable[Calls | Defined]) -> tuple[Calls | Defined, ...]:
+    return (calls,) if isinstance(calls, Calls | Defined) else tuple(calls)
 
 
 @frozen
 class Syntax:
-    calls: tuple[Calls, ...] = field(default=(), converter=_spellings)
-    """One way to write calls, or several."""
+    """A reply, described by its parts."""
+
+    calls: tuple[Calls | Defined, ...] = field(default=(), converter=_spellings)
+    """One way to write calls, or several. They may be taken from a named format's syntax."""
     reasoning: Reasoning | None = None
     content: Content = field(factory=Content)
     id_style: str = DEFAULT_STYLE
-    """The shape of an id that the template takes back; see `chat_formats.reading.ids`."""
+    """The shape of generated call ids: text with the fields `{name}`, `{index}` and `{random:9}`."""
     fenced_json: bool = False
     """The grammar lets a JSON answer stand in a code fence. The parser drops one in any case."""
 
     def __call__(self, p: ChatBuilder, request: Request) -> Parser:
         """The definition of the replies to a request."""
-        from chat_formats.syntax.writing import ReplyWriter  # A reloaded parser needs neither side.
-
-        return p.lenient(parser=self.read(p, request), grammar=ReplyWriter(p, self, request).reply())
+        whole = Syntax.read(self, p, request)
+        return (
+            whole
+            if type(self).read is Syntax.read
+            else p.lenient(parser=self.read(p, request), grammar=whole)
+        )
 
     def read(self, p: ChatBuilder, request: Request) -> Parser:
-        """The parser's side. A syntax whose quirks no description holds overrides this."""
-        from chat_formats.syntax.reading import ReplyReader
+        """A subclass may override this to give the parser another definition than the grammar."""
+        p.table = request.table
+        assembly = Assembly(p, self.reply(p), request.shape)
+        assembly.name_check()(p.table.written)
+        return assembly.whole()
 
-        return ReplyReader(Markers(p), self, request).reply()
+    def reply(self, p: ChatBuilder) -> Reply:
+        sugar, rows, own = Sugar(p, self.id_style), [], None
+        for calls in self.calls:
+            if isinstance(calls, Calls):
+                rows.append(sugar.calls(calls))
+            else:
+                rows += (own := calls.function(p)).calls
+        reply = sugar.reply(rows, self.reasoning, self.content)._replace(fenced_json=self.fenced_json)
+        if own is None:
+            return reply
+        # A description holds only the written texts, so where it is unchanged the definition counts.
+        reasoning, content = _written_parts(own)
+        if self.content == evolve(
+            content, turn_close=self.content.turn_close, after_calls=self.content.after_calls
+        ):
+            reply = reply._replace(
+                content=own.content, between=own.between, preamble=own.preamble, stray=own.stray
+            )
+            reply = reply._replace(reasoning=own.reasoning) if self.reasoning == reasoning else reply
+        return reply._replace(end=own.end) if self.content.turn_close == content.turn_close else reply
 
     def opens_call(self, text: str) -> bool:
         """Whether text begins with what announces a call."""
-        leads = [text for calls in self.calls for text in calls.leads or ["".join(calls.openers).strip()]]
-        return text.lstrip().startswith(tuple(filter(None, leads)))
+        return text.lstrip().startswith(
+            tuple(t for calls in outline(self).calls for t in calls.announcements)
+        )
 
     def begins_call(self, text: str) -> bool:
         """Whether a call's opener begins with this text."""
-        return any("".join(calls.openers).startswith(text) for calls in self.calls)
+        return any(opener.startswith(text) for calls in outline(self).calls for opener in calls.openers)
+
+
+@lru_cache(maxsize=256)
+def outline(syntax: Syntax) -> Reply:
+    """To look at: threads share it, and nothing can be built from it."""
+    return syntax.reply(ChatBuilder())
+
+
+def syntax_of(function: Callable[[ChatBuilder], Reply], id_style: str) -> Syntax:
+    reply = function(ChatBuilder())
+    if not isinstance(reply, Reply):
+        raise DefinitionError(f"a format's function must return p.reply(...), not {type(reply).__name__}")
+    return Syntax(Defined(function), *_written_parts(reply), id_style, reply.fenced_json)
+
+
+def _written_parts(reply: Reply) -> tuple[Reasoning | None, Content]:
+    span, content, between = reply.reasoning, reply.content, reply.between.text
+    return (
+        span and Reasoning(span.open.text, span.close.text or between, span.calls_end_it, span.lone_close),
+        Content(
+            content.open.text,
+            content.close.text,
+            before_calls=between if reply.calls_after_content else None,
+            stray=tuple(marker.text for marker in reply.stray),
+            after_calls=reply.calls_before_content,
+            aside=None if reply.preamble is None else reply.preamble.text,
+            turn_close=reply.end.text,
+        ),
+    )

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from attrs import evolve, frozen
 
 from chat_formats.syntax import JSON, PYTHON, Arguments, Dialect, NamedCall, Quote
-from chat_formats.syntax.descriptions import KEY, Wrapping
-from chat_formats.syntax.markers import has_tag
+from chat_formats.syntax.descriptions import Wrapping
+from chat_formats.syntax.spelling import has_tag
 from chat_formats.templates.probes import KEYS, NAMES, VALUES, Call
 from chat_formats.templates.texts import common_prefix, common_suffix
-from peg.dialect import NOT_IN_BARE_KEY
+from peg.dialect import KEY, NOT_IN_BARE_KEY
 
 Written = Callable[..., str]
 """Gives the text of some calls. It is empty where the template raises."""

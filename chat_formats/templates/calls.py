@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 
 from chat_formats.syntax import ARGUMENTS, ID, NAME, Calls, JsonCall, NamedCall
 from chat_formats.syntax.descriptions import INDEX, Piece
-from chat_formats.syntax.markers import has_tag, is_token, split
+from chat_formats.syntax.spelling import has_tag, is_token, split
 from chat_formats.templates.arguments import Written, find_arguments
 from chat_formats.templates.probes import CALL, IDS, KEYS, NAMES, OTHER_CALL, VALUES, Call
 from chat_formats.templates.texts import common_prefix, common_suffix, first_unit, is_tag, squeezed

@@ -11,7 +11,7 @@ from chat_formats.models import MODULES
 from chat_formats.prompts import start_after
 from chat_formats.registry import get
 from chat_formats.request import Start
-from chat_formats.syntax import Syntax
+from chat_formats.syntax import Calls, Syntax
 from chat_formats.templates.answers import find_syntax
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.inputs import fitting_prober
@@ -37,6 +37,8 @@ _UNKNOWN_EOS = "<|eos_token|>"
 class Derivation:
     syntax: Syntax
     recognized: str | None
+    calls: tuple[Calls, ...]
+    """As they were read off the template, also if a named format took their place."""
     stop: tuple[str, ...]
     headers: tuple[str, ...]
     usual_prompt: str
@@ -56,6 +58,7 @@ def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> De
 
     results = list(trials(evolve(replies, prober=evolve(prober, id_style=syntax.id_style)), has_calls))
     tried = [result for result in results if isinstance(result, Trial)]
+    calls = tuple(each for each in syntax.calls if isinstance(each, Calls))
     named, syntax = (recognize and recognise(syntax, tried)) or (None, syntax)
     warnings = [result for result in results if isinstance(result, str)] + [*_misreadings(syntax, tried)]
 
@@ -70,6 +73,7 @@ def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> De
     return Derivation(
         syntax,
         named.name if named else None,
+        calls,
         tuple(dict.fromkeys(filter(None, (text.replace(_UNKNOWN_EOS, eos) for text in stop)))),
         headers,
         _usual_prompt(prober, tokens),
@@ -93,7 +97,7 @@ def _with_inner_stops(syntax: Syntax, stop: list[str]) -> tuple[Syntax, list[str
     """A marker that also ends the first part of a reply must not stop an engine. It is only dropped."""
     content = syntax.content
     joints = [syntax.reasoning.close if syntax.reasoning else "", content.before_calls or ""]
-    joints += [calls.separator for calls in syntax.calls]
+    joints += [calls.separator for calls in syntax.calls if isinstance(calls, Calls)]
     inner = [text for text in stop if text and any(text in joint for joint in joints)]
     if not inner:
         return syntax, stop

@@ -26,7 +26,7 @@ def _rows(derivation: Derivation) -> Iterator[tuple[str, str]]:
     yield "stop", _listed(derivation.stop) or "none"
     yield "reasoning", _around(reasoning.open, "REASONING", reasoning.close) if reasoning else "none"
     yield "content", _around(content.open, "CONTENT", content.close)
-    yield from (row for calls in syntax.calls if not calls.parse_only for row in _call_rows(calls))
+    yield from (row for calls in derivation.calls for row in _call_rows(calls))
     yield ("ids", syntax.id_style) if syntax.calls else ("calls", "none")
     yield from (("warning", warning) for warning in derivation.warnings)
 

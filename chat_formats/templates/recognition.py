@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from attrs import evolve
 
+from chat_formats.combinators import Calls
+from chat_formats.combinators.markers import VARIES, spellings
 from chat_formats.format import ChatFormat
 from chat_formats.models import MODULES
 from chat_formats.registry import get
-from chat_formats.syntax import Calls, JsonCall, Reasoning, Syntax
+from chat_formats.syntax import Reasoning, Syntax
+from chat_formats.syntax.reply import outline
 from chat_formats.templates.texts import squeezed
 from chat_formats.templates.verification import PLAIN_CALL, Trial, misreading, trial_parser
 
@@ -38,7 +41,8 @@ def _candidates(derived: Syntax, plain: Trial) -> Iterator[tuple[ChatFormat, Syn
     likely = [
         (named, named.syntax)
         for named in map(get, MODULES)
-        if isinstance(named.syntax, Syntax) and any(_shows(calls, plain) for calls in named.syntax.calls)
+        if isinstance(named.syntax, Syntax)
+        and any(_shows(calls, plain) for calls in outline(named.syntax).calls)
     ]
     own = derived.content
     likely.sort(key=lambda pair: _markers(pair[1].reasoning) != _markers(derived.reasoning))
@@ -60,13 +64,10 @@ def _markers(reasoning: Reasoning | None) -> tuple[object, ...]:
 
 def _shows(calls: Calls, plain: Trial) -> bool:
     """Whether the reply holds all the fixed texts of these calls. It spares building most parsers."""
-    call, reply = calls.call, squeezed(plain.reply)
-    if isinstance(call, JsonCall):
-        texts = [f'"{key}"' for key, _ in call.members if isinstance(key, str)]
-    else:
-        listed = call.arguments.arguments
-        texts = [piece for piece in call.head if isinstance(piece, str)]
-        texts += [listed.before_key, listed.before_value[:1]] if listed else ['{"']
-    first = "".join(calls.openers) or ("{" if isinstance(call, JsonCall) else plain.expected.calls[0].name)
-    texts += [calls.close, calls.section_close]
-    return reply.startswith(squeezed(first)) and all(squeezed(text) in reply for text in texts)
+    reply = squeezed(plain.reply)
+    written = [
+        squeezed(calls.open.text + text + calls.close.text).split(VARIES)
+        for call in calls.spellings
+        for text in spellings(call.parser)
+    ]
+    return any(reply.startswith(texts[0]) and all(text in reply for text in texts) for texts in written)

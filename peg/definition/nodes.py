@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import TypeAlias
 
 from attrs import evolve, field, frozen
 
 from peg.base import charset
 from peg.base.charset import CharSet
-from peg.dialect import JSON, Dialect
+from peg.dialect import JSON, Dialect, RawValue
 
 WHITESPACE = " \t\n\r\v\f"
 
@@ -145,6 +146,12 @@ class Schema:
     raw: bool = False
     closed: bool = True
     dialect: Dialect = JSON
+    from_table: bool = False
+    """The schema is the table's instead: inside `Each` the row's, and elsewhere its `other`."""
+    sorts: bool = False
+    """The outermost keys come sorted, ignoring case."""
+    raw_values: tuple[RawValue, ...] = ()
+    """They take the place of the spellings of raw values in the dialect's `arguments`."""
 
 
 @frozen
@@ -167,11 +174,60 @@ class Only:
     side: typing.Literal["parser", "grammar"]
 
 
-Wrapper: TypeAlias = Rule | Tag | Atomic | Schema | Gbnf | Ac | Only
+@frozen
+class Verbatim:
+    """Its child's tags and cuts have no effect."""
+
+    child: int
+
+
+@frozen
+class Each:
+    """A grammar has one copy of its child for each written row of the table."""
+
+    child: int
+
+
+@frozen
+class Key:
+    """Its child's text picks the current entry, from those of the table or of the latest `Scope`.
+
+    In a grammar it is the name of the row, as in a JSON string if it is `quoted`.
+    """
+
+    child: int
+    quoted: bool = False
+
+
+@frozen
+class Scope:
+    """Keys in its child pick from inside the current entry, which is current again afterwards."""
+
+    child: int
+
+
+@frozen
+class Has:
+    """Matches nothing, if the current entry has this label. A search takes it to match anywhere."""
+
+    label: str
+
+
+class Entry:
+    """A table, or something in one. This one has nothing inside."""
+
+    def __init__(self, labels: Iterable[str] = ()) -> None:
+        self.labels = frozenset(labels)
+
+    def pick(self, text: str) -> Entry:
+        return self
+
+
+Wrapper: TypeAlias = Rule | Tag | Atomic | Schema | Gbnf | Ac | Only | Verbatim | Each | Key | Scope
 """Kinds that match the text that their child matches."""
 
 Parent: TypeAlias = Wrapper | Repetition | And | Not
-Leaf: TypeAlias = Epsilon | Start | End | Any | Space | Cut | Literal | Token | Chars | String | Ref
+Leaf: TypeAlias = Epsilon | Start | End | Any | Space | Cut | Literal | Token | Chars | String | Ref | Has
 Node: TypeAlias = Leaf | Until | Sequence | Choice | Parent
 
 
@@ -190,13 +246,30 @@ def renumbered(node: Node, new_index: Callable[[int], int]) -> Node:
     return evolve(node, child=new_index(node.child))
 
 
-@frozen
+@frozen(slots=False)
 class Definition:
     """Nodes, the index of each rule among them, and the index of the one to start from."""
 
     nodes: tuple[Node, ...]
     rules: Mapping[str, int] = field(hash=False)
     root: int
+
+    @property
+    def needs_table(self) -> bool:
+        return any(
+            node.from_table
+            if isinstance(node, Schema)
+            else isinstance(node, Verbatim | Each | Key | Scope | Has)
+            for node in self.nodes
+        )
+
+    @cached_property
+    def tags(self) -> frozenset[str]:
+        return frozenset(node.tag for node in self.nodes if isinstance(node, Tag))
+
+    @cached_property
+    def markers(self) -> tuple[str, ...]:
+        return tuple(sorted({node.text for node in self.nodes if isinstance(node, Token)}))
 
     def inside(self, index: int) -> tuple[int, ...]:
         """The children of a node, or the rule that it refers to."""

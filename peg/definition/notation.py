@@ -67,10 +67,10 @@ def _call(node: n.Node) -> tuple[str, list[str]]:
             return name, [*map(quoted, delimiters), *([f"padding={quoted(padding)}"] if padding else [])]
         case n.Ac(_, delimiters):
             return "ac", [*map(quoted, delimiters)]
-        case n.Token(text) | n.String(text) | n.Gbnf(_, text):
+        case n.Token(text) | n.String(text) | n.Gbnf(_, text) | n.Has(text):
             return type(node).__name__.lower(), [quoted(text)]
         case n.Schema(schema=schema):
-            return "schema", [schema]
+            return "schema", ["table" if node.from_table else schema]
         case n.Only(side=side):
             return "parse_only" if side == "parser" else "grammar_only", []
         case n.Epsilon() | n.Sequence():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, get_args
 
 import attrs
@@ -12,11 +13,11 @@ from peg import limits
 from peg.base import charset
 from peg.definition import nodes as n
 from peg.definition.validation import checked
-from peg.dialect import Arguments, Dialect, Quote
+from peg.dialect import Arguments, Dialect, Quote, RawValue
 from peg.errors import DocumentError, LimitError
 
-VERSION = 1
-
+VERSION = 2
+"""Version 2 added the table and the nodes that go with it. A document without them is still version 1."""
 
 T = TypeVar("T")
 _KINDS: dict[str, type[n.Node]] = {kind.__name__.lower(): kind for kind in get_args(n.Node)}
@@ -79,9 +80,10 @@ def _depth(value: object) -> int:
     return depth
 
 
-def to_document(definition: n.Definition) -> dict[str, Any]:
+def to_document(definition: n.Definition, table: dict[str, Any] | None) -> dict[str, Any]:
     parsers = [{"type": type(node).__name__.lower(), **_write(node)} for node in definition.nodes]
-    return {"version": VERSION, "parsers": parsers, "rules": dict(definition.rules), "root": definition.root}
+    document = {"version": 1, "parsers": parsers, "rules": dict(definition.rules), "root": definition.root}
+    return document if table is None else {**document, "version": VERSION, "table": table}
 
 
 def _write(record: Any) -> dict[str, Any]:
@@ -100,7 +102,7 @@ _WRITERS: dict[str, Callable[[Any], object]] = {
     "schema": json.loads,
     "dialect": _write,
     "arguments": _write,
-    "quotes": lambda quotes: [_write(quote) for quote in quotes],
+    **dict.fromkeys(("quotes", "raw_values"), lambda records: [*map(_write, records)]),
 }
 
 
@@ -164,16 +166,16 @@ class _Reader:
                 return None if expect(value, int, place) == -1 else value
             case "ranges":
                 return charset.from_ranges(_each(_range, value, place))
-            case "delimiters" | "true" | "false" | "null":
+            case "delimiters" | "true" | "false" | "null" | "kinds" | "never":
                 return _each(lambda text, where: expect(text, str, where), value, place)
-            case "quotes":
-                return _each(lambda quote, where: self._record(Quote, quote, where), value, place)
+            case "quotes" | "raw_values":
+                return _each(partial(self._record, Quote if name == "quotes" else RawValue), value, place)
             case "dialect":
                 return self._record(Dialect, value, place)
             case "arguments":
                 return self._record(Arguments, value, place)
             case "schema":
-                return _schema(value, place)
+                return read_schema(value, place)
         if name in _WORDS and value not in _WORDS[name]:
             raise DocumentError(f"{place} must be one of {', '.join(_WORDS[name])}")
         return expect(value, str, place)
@@ -195,7 +197,7 @@ def _range(value: object, place: str) -> tuple[int, int]:
     return low, high
 
 
-def _schema(value: object, place: str) -> str:
+def read_schema(value: object, place: str) -> str:
     try:  # llama.cpp writes null for a schema that allows anything.
         return schema_text({} if value is None else value)
     except ValueError as error:

@@ -6,13 +6,15 @@ token from text that spells it.
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
-from attrs import evolve, fields
+from attrs import evolve, fields, has
 
 from peg.definition import nodes as n
 from peg.dialect import Dialect
 from peg.errors import LimitError
 
+_NO_TEXTS = ("escapes", "kinds", "not_first", "not_in_key")
 _FIRST = 0xD800
 UNUSED = 0xDFFF
 """A surrogate that stands for nothing: a class that holds it was not written with tokens in mind."""
@@ -39,22 +41,22 @@ class StandIns:
         if isinstance(node, n.Token):
             return n.Literal(self.by_text.get(node.text, node.text))
         if self.by_text and isinstance(node, (n.Until, n.Ac)):
-            return evolve(node, delimiters=tuple(map(self._text, node.delimiters)))
+            return evolve(node, delimiters=self._all(node.delimiters))
         if self.by_text and isinstance(node, n.Schema):
-            return evolve(node, dialect=self._dialect(node.dialect))
+            return evolve(node, dialect=self._dialect(node.dialect), raw_values=self._all(node.raw_values))
         return node
 
     def _text(self, text: str) -> str:
         return re.sub(self._markers, lambda marker: self.by_text[marker[0]], text)
 
     def _dialect(self, dialect: Dialect) -> Dialect:
-        quotes = tuple(evolve(q, open=self._text(q.open), close=self._text(q.close)) for q in dialect.quotes)
-        arguments = dialect.arguments
-        if arguments is not None:
-            names = (field.name for field in fields(type(arguments)) if field.name != "not_in_key")
-            texts = {name: text for name in names if isinstance(text := getattr(arguments, name), str)}
-            arguments = evolve(arguments, **{name: self._text(text) for name, text in texts.items()})  # type: ignore[arg-type]
-        return evolve(dialect, quotes=quotes, arguments=arguments)
+        return evolve(dialect, quotes=self._all(dialect.quotes), arguments=self._all(dialect.arguments))
 
-
-NO_TOKENS = StandIns({})
+    def _all(self, value: Any) -> Any:
+        """With stand-ins in each text of a record or tuple."""
+        if has(type(value)):
+            names = (field.name for field in fields(type(value)) if field.name not in _NO_TEXTS)
+            return evolve(value, **{name: self._all(getattr(value, name)) for name in names})
+        if isinstance(value, tuple):
+            return tuple(map(self._all, value))
+        return self._text(value) if isinstance(value, str) else value

@@ -1,7 +1,7 @@
 """Refuses a definition that cannot work, before any input is read."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from peg import limits
 from peg.base.recursion import Recursive, unwind
@@ -11,6 +11,7 @@ from peg.errors import DefinitionError, LimitError
 
 _INLINE_SIZE = 16
 _INLINE_DEPTH = 50
+_MAY_BE_EMPTY = (n.Epsilon, n.Start, n.End, n.Space, n.Cut, n.String, n.Until, n.And, n.Not, n.Has)
 
 
 def checked(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.Definition:
@@ -19,6 +20,14 @@ def checked(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.D
     checker = _Checker(n.Definition(tuple(nodes), rules, root), owners)
     for index in owners:
         checker.check(index)
+    return _renumbered(nodes, owners, root)
+
+
+def reachable(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.Definition:
+    return _renumbered(nodes, _reach(nodes, rules, root), root)
+
+
+def _renumbered(nodes: Sequence[n.Node], owners: Iterable[int], root: int) -> n.Definition:
     new_index = {old: new for new, old in enumerate(sorted(owners))}
     kept = tuple(n.renumbered(nodes[old], new_index.__getitem__) for old in new_index)
     return n.Definition(kept, _rules_among(kept), new_index[root])
@@ -173,7 +182,7 @@ class _Checker:
             empty = empty or node.min_count == 0
         elif isinstance(node, n.Literal):
             empty = not node.literal
-        elif isinstance(node, (n.Epsilon, n.Start, n.End, n.Space, n.Cut, n.String, n.Until, n.And, n.Not)):
+        elif isinstance(node, _MAY_BE_EMPTY):
             empty = True
         del self._entered[index]
         self._can_be_empty[index] = empty

@@ -16,6 +16,7 @@ from peg.definition import nodes as n
 from peg.definition.notation import Printer
 from peg.definition.stand_ins import StandIns
 from peg.definition.validation import too_large_to_copy
+from peg.emit.expansion import expanded
 from peg.emit.regular import SPACE, Regular, terminal
 from peg.emit.terminals import with_terminals
 from peg.emit.triggers import trigger_rules, triggers_of
@@ -27,6 +28,7 @@ from peg.gbnf.simplify import substitute
 from peg.grammar import Grammar
 from peg.schema.emit import emit_schema
 from peg.schema.kinds import argument_types
+from peg.schema.table import Table
 
 _LITERAL_LOOKAHEAD = limits.AUTOMATON_STATES
 """How far into the literals after free text its delimiter is looked for. No automaton could spell more."""
@@ -43,8 +45,9 @@ class _Item(NamedTuple):
         return self._replace(node=child)
 
 
-def emit(definition: n.Definition, stand_ins: StandIns, *, lazy: bool) -> Grammar:
+def emit(definition: n.Definition, table: Table | None, stand_ins: StandIns, *, lazy: bool) -> Grammar:
     definition = stand_ins.apply(definition)
+    definition = definition if table is None else expanded(definition, table)
     entries = trigger_rules(definition) if lazy else []
     triggers = triggers_of(definition, entries, stand_ins)
     rules = _Emitter(definition).grammar(entries if triggers else [definition.root])
@@ -147,8 +150,9 @@ class _Emitter:
             return self._sequence(item.of(node.child))
         label = "" if node.name == "value" else node.name
         return emit_schema(
-            self._rules, schema, closed=node.closed, dialect=node.dialect, name=node.name, label=label
-        )
+            self._rules, schema, closed=node.closed, dialect=node.dialect, name=node.name, label=label,
+            raw_values=node.raw_values,
+        )  # fmt: skip
 
     def _written(self, grammar: str) -> x.Expr:
         def resolve(leaf: x.Expr) -> x.Expr:

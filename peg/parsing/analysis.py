@@ -34,8 +34,9 @@ class Opening(NamedTuple):
 class Openings:
     """Finds each node's `Opening`. A mask has a bit for each span of characters that no node tells apart."""
 
-    def __init__(self, definition: n.Definition) -> None:
+    def __init__(self, definition: n.Definition, tries_every_rule: bool = False) -> None:
         self._definition = definition
+        self._tries_every_rule = tries_every_rule
         self._known: dict[int, Opening] = {}
         sets = {_first_characters(node) for node in definition.nodes}
         self._bounds = sorted(
@@ -94,8 +95,8 @@ class Openings:
             case n.And(child):
                 inner = yield self._find(child)
                 return Opening(0, inner.consumes | inner.passes, inner.sure)
-            case n.Only(side="grammar"):
-                return Opening(0, 0, False)
+            case n.Rule() if self._tries_every_rule:
+                return Opening(ALL, ALL, False)
         if isinstance(node, n.Wrapper | n.Ref):
             wrapped: Opening = yield self._find(self._definition.inside(index)[0])
             return wrapped
@@ -105,7 +106,7 @@ class Openings:
         match node:
             case n.Epsilon() | n.Literal(""):
                 return Opening(0, ALL, True)
-            case n.Start() | n.Not():
+            case n.Start() | n.Not() | n.Has():
                 return Opening(0, ALL, False)
             case n.End():
                 return Opening(0, END_OF_INPUT, False)

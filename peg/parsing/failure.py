@@ -82,7 +82,7 @@ def describe(program: Program, indexes: Iterable[int]) -> tuple[str, ...]:
                     place for place, child in enumerate(children) if not program.openings.of(child).sure
                 )
                 pending += reversed(children[: next(needed, len(children)) + 1])
-            case n.Until() | n.Only(side="grammar"):
+            case n.Until():
                 pass
             case _:
                 pending += reversed(definition.inside(index))

@@ -103,11 +103,11 @@ class _Writer:
 
     def _new_piece(self, index: int, level: int) -> _Piece | None:
         match node := self._definition.nodes[index]:
-            case n.Until() | n.Start():
+            case n.Until() | n.Start() | n.Key() | n.Has():
                 return None
             case n.Tag() | n.Cut() if not self._looking:
                 return None
-            case n.Literal() | n.Any() | n.End() | n.Only(side="grammar"):
+            case n.Literal() | n.Any() | n.End():
                 return _Piece(Patterns(self._definition).of(index))
             case n.Chars() | n.Space():
                 least, most = (node.min_count, node.max_count) if isinstance(node, n.Chars) else (0, None)

@@ -2,69 +2,80 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
+from attrs import define, fields
+
+from peg.parsing.scanners import Scanner
+
 # Plain integers, in the order in which the machine tests for them.
 (
-    MARK,  # Note `value`, an opening tag or `CLOSE`, at this position.
-    DISPATCH,  # Go on at `value[next character]`; `other` finds an entry that is missing.
-    LITERAL,  # Match `value`, which is `other` characters long.
-    PATTERN,  # Match `value`, a regex for input that is whole; if it fails, go on at `other`.
-    SCAN,  # Run the scanner `value`.
+    MARK,  # Note `text`, an opening tag or `CLOSE`, at this position.
+    DISPATCH,  # Go on at `routes[next character]`; `find` gives a route that is missing.
+    PATTERN,  # Run `match`, a regex for input that is whole; if it fails, go on at `other`.
+    LITERAL,  # Match `text`, which is `number` characters long.
+    SCAN,  # Run `scanner`.
     CHOICE,  # Open a choice: on failure, come back here and go on at `other`.
     COMMIT,  # Close the latest choice.
-    CALL,  # Go on at `other`, and at `next` when that returns. It costs `value` steps of the budget.
     RETURN,
     CUT,  # Close every choice.
+    HAS,  # Go on at `other` unless the table's current entry has the label `text`.
+    PICK,  # Close the latest choice, and look up the text since it opened.
+    CALL,  # Go on at `other`, and at `next` when that returns. It costs `number` steps of the budget.
+    REWIND,  # Close the latest choice, and return to its position.
+    COUNT,  # Add one, and go on at `after(count)`.
     END,  # Match the end of input.
     ACCEPT,
-    REWIND,  # Close the latest choice, and return to its position.
+    BEGIN_SCOPE,  # Look up keys inside the current entry from here on.
+    END_SCOPE,
     START,  # Match the start of input.
     BEGIN_COUNT,  # Put a count of zero on the stack.
-    COUNT,  # Add one, and go on at `value(count)`.
     END_COUNT,
+    PENDING,  # Not compiled yet: `compile()` gives the instruction to become.
+    TRACE,  # Record that the rule `text` is entered or, if there is none, that the latest has matched.
+    MATCHED_CALL,  # Put the call that the latest choice guards into the memo.
+    FAILED_CALL,  # Put the call `other` into the memo, and fail.
     NOTE,  # Record what could have matched here, and go on.
     FAIL,
-    MATCHED_CALL,  # Put the call with the key `value` into the memo.
-    FAILED_CALL,  # The same, and fail.
-    PENDING,  # Not compiled yet: `compile()` gives the instruction to become.
-) = range(22)
+) = range(27)
 
 CLOSE = ""
 """The mark that closes the latest tag."""
 
+_UNUSED: Any = None
 
+
+@define(eq=False, repr=False, weakref_slot=False)
 class Instruction:
-    __slots__ = ("compile", "expected", "next", "op", "other", "value")
+    """Each kind uses a few of the fields. They are one class so that a pending one can become any other."""
 
-    compile: Callable[[], Instruction]
-
-    def __init__(
-        self, op: int, next: Any = None, value: Any = None, other: Any = None, expected: tuple[int, ...] = ()
-    ) -> None:
-        self.op = op
-        self.next: Instruction = next
-        self.value = value
-        self.other = other
-        self.expected = expected
-        """The nodes to name if the input fails here."""
+    op: int
+    next: Instruction = _UNUSED
+    other: Instruction = _UNUSED
+    text: str = ""
+    number: int = 0
+    expected: tuple[int, ...] = ()
+    """The nodes to name if the input fails here."""
+    routes: dict[str, Instruction] = _UNUSED
+    find: Callable[[str, int], Instruction] = _UNUSED
+    match: Callable[[str, int], re.Match[str] | None] = _UNUSED
+    scanner: Scanner = _UNUSED
+    after: Callable[[int], Instruction] = _UNUSED
+    compile: Callable[[], Instruction] = _UNUSED
 
     def resolve(self) -> None:
         """Compile a pending instruction in place. Threads may race: `op` changes last, and either wins."""
         found = self
         while found.op == PENDING:
             found = found.compile()
-        self.next, self.value, self.other, self.expected = (
-            found.next,
-            found.value,
-            found.other,
-            found.expected,
-        )
-        self.op = found.op
+        for name in _COPIED:
+            setattr(self, name, getattr(found, name))
+
+
+_COPIED = [field.name for field in reversed(fields(Instruction)) if field.name != "compile"]
 
 
 def pending(compile: Callable[[], Instruction]) -> Instruction:
-    instruction = Instruction(PENDING)
-    instruction.compile = compile
-    return instruction
+    return Instruction(PENDING, compile=compile)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sys
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import TypeAlias, cast
 
 from peg import limits
+from peg.definition.nodes import Entry
 from peg.parsing.failure import Failure, Place, describe
 from peg.parsing.instructions import (
     ACCEPT,
     BEGIN_COUNT,
+    BEGIN_SCOPE,
     CALL,
     CHOICE,
     COMMIT,
@@ -19,32 +21,41 @@ from peg.parsing.instructions import (
     DISPATCH,
     END,
     END_COUNT,
+    END_SCOPE,
     FAIL,
     FAILED_CALL,
+    HAS,
     LITERAL,
     MARK,
     MATCHED_CALL,
     NOTE,
     PATTERN,
     PENDING,
+    PICK,
     RETURN,
     REWIND,
     SCAN,
     START,
+    TRACE,
     Instruction,
-)
-from peg.parsing.memo import Memo
+)  # fmt: skip
+from peg.parsing.memo import Marks, Memo, Scopes
 from peg.parsing.program import Program
 from peg.parsing.scanners import MATCHED, WAITING, Scanner
-
-Marks: TypeAlias = list[tuple[int, str | None]]
-"""Positions at which a tag opens (its name) or closes (`CLOSE`). `None` marks only a position."""
 
 Released: TypeAlias = tuple[str, int, Marks]
 """Text, the position in it where the release begins, and marks, the last of which is where it ends."""
 
-_Stack: TypeAlias = Any
-"""A return address or a count, the stack below it, and how many rules are open. A choice saves it whole."""
+Waiting: TypeAlias = tuple[Scanner, frozenset[str], str]
+"""A scanner, its stops, and the text that it holds back, which is no longer than `LONGEST_HELD`."""
+
+LONGEST_HELD = 1024
+
+_Stack: TypeAlias = tuple[Instruction, "_Stack", int, int]
+"""A return address, the stack below it, how many rules are open, and a count. A choice saves it whole."""
+
+_Choice: TypeAlias = tuple[Instruction, int, _Stack, int, Scopes]
+"""Where to go on after a failure: at this position, with this stack and so many marks."""
 
 
 class State(Enum):
@@ -55,6 +66,7 @@ class State(Enum):
 
 _RUNNING = State.RUNNING
 _START = Place()
+_BOTTOM = cast(_Stack, (None, None, 0, 0))
 _CHARGED = frozenset({CALL, REWIND, COUNT})
 _RETRIES_BEFORE_MEMO = 100
 _HIDDEN_RULES = 100
@@ -70,10 +82,12 @@ class Machine:
     __slots__ = (
         "_choices", "_closed", "_credit", "_credited", "_deepest", "_expected", "_forgotten", "_furthest",
         "_instruction", "_mark", "_marks", "_memo", "_place", "_pos", "_program", "_released", "_retries",
-        "_sent", "_stack", "_text", "state",
+        "_scopes", "_sent", "_stack", "_text", "state", "trace",
     )  # fmt: skip
 
-    def __init__(self, program: Program, *, whole: bool = False, deepest: int = sys.maxsize) -> None:
+    def __init__(
+        self, program: Program, table: Entry, whole: bool = False, deepest: int = sys.maxsize
+    ) -> None:
         """With `whole`, the first chunk must be final, and a failure counts only if single steps repeat it.
 
         The parse fails once more than `deepest` rules are open.
@@ -88,8 +102,9 @@ class Machine:
         self._mark: int | None = None  # Belongs to a scanner that waits.
         self._marks: Marks = []
         self._sent = 0  # So many marks were released while a choice, which counts them, was open.
-        self._stack: _Stack = (None, None, 0)
-        self._choices: list[tuple[Instruction, int, _Stack, int]] = []
+        self._stack: _Stack = _BOTTOM
+        self._scopes: Scopes = (table, table, None)
+        self._choices: list[_Choice] = []
         self._closed = 0  # So many choices, the oldest, were closed by a cut.
         self._furthest = 0
         self._expected: list[int] = []
@@ -97,6 +112,7 @@ class Machine:
         self._credited = 0
         self._retries = 0  # Since a failure was last the furthest.
         self._memo: Memo | None = None
+        self.trace: list[tuple[str, int, int]] = []  # The rule, position and depth of each `TRACE`.
 
     @property
     def end(self) -> int:
@@ -133,7 +149,7 @@ class Machine:
             self._run(final)
         start, marks = self._released, self._marks
         if len(self._choices) > self._closed and self.state is _RUNNING:
-            _, self._released, _, count = self._choices[self._closed]
+            _, self._released, _, count, _ = self._choices[self._closed]
             marks, self._sent = marks[self._sent : count], count
         else:
             marks, self._marks = marks[self._sent :] if self._sent else marks, []
@@ -141,18 +157,18 @@ class Machine:
         marks.append((self._released, None))
         return self._text, start, marks
 
-    def waiting_in(self, longest_held: int) -> tuple[Scanner, frozenset[str], str] | None:
-        """The scanner that waits, its stops and the text that it holds, if what it takes is released at once.
+    def waiting_in(self) -> Waiting | None:
+        """The scanner that waits, if what it takes is released at once.
 
         The caller may then settle chunks with it directly, and `skip` them before it feeds the machine again.
         """
         if (
             self._mark is None
             or len(self._choices) > self._closed
-            or len(self._text) - self._pos > longest_held
+            or len(self._text) - self._pos > LONGEST_HELD
         ):
             return None
-        scanner: Scanner = self._instruction.value
+        scanner = self._instruction.scanner
         return None if scanner.stops is None else (scanner, scanner.stops, self.rest)
 
     def skip(self, taken: str, held: str) -> None:
@@ -182,15 +198,17 @@ class Machine:
         self, memo: Memo, call: Instruction, pos: int, stack: _Stack
     ) -> tuple[Instruction, int, _Stack]:
         """Give what the call gave before at this position, or make it so that its result is noted."""
-        key = (call.other, self._forgotten + pos)
+        key = (call.other, self._forgotten + pos, self._scopes)
         if key not in memo:
-            self._choices.append((Instruction(FAILED_CALL, value=key), pos, stack, len(self._marks)))
-            matched = Instruction(MATCHED_CALL, Instruction(COMMIT, call.next), key)
-            return call.other, pos, (matched, stack, stack[2] + 1)
+            failed = Instruction(FAILED_CALL, other=call.other)
+            self._choices.append((failed, pos, stack, len(self._marks), self._scopes))
+            matched = Instruction(MATCHED_CALL, Instruction(COMMIT, call.next), call.other)
+            return call.other, pos, (matched, stack, stack[2] + 1, 0)
         if (match := memo[key]) is None:
             return Instruction(FAIL), pos, stack
         self._credit -= len(match.marks) // 4
         self._marks += [(pos + offset, mark) for offset, mark in match.marks]
+        self._scopes = match.scopes
         return call.next, pos + match.length, stack
 
     def _run(self, final: bool) -> None:
@@ -200,32 +218,32 @@ class Machine:
         while True:
             op = step.op
             if op == MARK:
-                marks.append((pos, step.value))
+                marks.append((pos, step.text))
                 step = step.next
                 continue
             if op == DISPATCH:
                 char = text[pos : pos + 1]
                 if not char and not final:
                     break
-                step = step.value.get(char) or step.other(char)
+                step = step.routes.get(char) or step.find(char, 0)
                 continue
             if op == PATTERN:
-                if match := step.value(text, pos):
+                if match := step.match(text, pos):
                     pos = match.end()
                     step = step.next
                 else:
                     step = step.other
                 continue
             if op == LITERAL:
-                if text.startswith(step.value, pos):
-                    pos += step.other
+                if text.startswith(step.text, pos):
+                    pos += step.number
                     step = step.next
                     continue
-                if not final and len(text) - pos < step.other and step.value.startswith(text[pos:]):
+                if not final and len(text) - pos < step.number and step.text.startswith(text[pos:]):
                     break
             elif op == SCAN:
                 mark = self._mark
-                outcome, pos, mark = step.value.advance(text, pos, pos if mark is None else mark, final)
+                outcome, pos, mark = step.scanner.advance(text, pos, pos if mark is None else mark, final)
                 if outcome == WAITING:
                     self._mark = mark
                     break
@@ -234,7 +252,7 @@ class Machine:
                     step = step.next
                     continue
             elif op == CHOICE:
-                choices.append((step.other, pos, stack, len(marks)))
+                choices.append((step.other, pos, stack, len(marks), self._scopes))
                 step = step.next
                 continue
             elif op == COMMIT:
@@ -244,23 +262,33 @@ class Machine:
                 step = step.next
                 continue
             elif op == RETURN:
-                step, stack, _ = stack
+                step, stack, _, _ = stack
                 continue
             elif op == CUT:
                 self._closed = len(choices)
                 step = step.next
                 continue
+            elif op == HAS:
+                step = step.next if step.text in self._scopes[0].labels else step.other
+                continue
+            elif op == PICK:
+                _, inside, outside = self._scopes
+                self._scopes = inside.pick(text[choices.pop()[1] : pos]), inside, outside
+                if self._closed > len(choices):
+                    self._closed -= 1
+                step = step.next
+                continue
             elif op in _CHARGED:
                 if op == REWIND:
                     self._credit -= max(0, pos - choices[-1][1] - limits.FREE_RETRY)
-                    step, pos = step.next, choices.pop()[1]
+                    step, (_, pos, _, _, self._scopes) = step.next, choices.pop()
                 elif op == COUNT:
                     self._credit -= 1
-                    step, stack = step.value(stack[0]), (stack[0] + 1, stack[1], stack[2])
+                    step, stack = step.after(stack[3]), (stack[0], stack[1], stack[2], stack[3] + 1)
                 else:
-                    self._credit -= step.value
+                    self._credit -= step.number
                     if self._memo is None or len(choices) == self._closed:
-                        step, stack = step.other, (step.next, stack, stack[2] + 1)
+                        step, stack = step.other, (step.next, stack, stack[2] + 1, 0)
                     else:
                         step, pos, stack = self._call_once(self._memo, step, pos, stack)
                 if (self._credit >= 0 or self._earn(pos)) and stack[2] <= self._deepest:
@@ -276,23 +304,34 @@ class Machine:
             elif op == ACCEPT:
                 self.state = State.MATCHED
                 break
+            elif op == BEGIN_SCOPE or op == END_SCOPE:  # noqa: SIM109
+                entry, _, outside = scopes = self._scopes
+                self._scopes = (entry, entry, scopes) if op == BEGIN_SCOPE else outside or scopes
+                step = step.next
+                continue
             elif op == START:
                 if self._forgotten + pos == 0:
                     step = step.next
                     continue
             elif op == BEGIN_COUNT or op == END_COUNT:  # noqa: SIM109
-                step, stack = step.next, (0, stack, stack[2]) if op == BEGIN_COUNT else stack[1]
+                step, stack = step.next, (step, stack, stack[2], 0) if op == BEGIN_COUNT else stack[1]
                 continue
             elif op == PENDING:
                 step.resolve()
                 continue
+            elif op == TRACE:
+                self.trace.append((step.text, self._forgotten + pos, stack[2]))
+                step = step.next
+                continue
             elif op == MATCHED_CALL:
                 if len(choices) > self._closed and self._memo is not None:
-                    self._memo.note_match(step.value, choices[-1][1], pos, marks, choices[-1][3])
+                    _, start, _, first, scopes = choices[-1]
+                    key = (step.other, self._forgotten + start, scopes)
+                    self._memo.note_match(key, start, pos, marks, first, self._scopes)
                 step = step.next
                 continue
             elif op == FAILED_CALL and self._memo is not None:
-                self._memo.note_failure(step.value)
+                self._memo.note_failure((step.other, self._forgotten + pos, self._scopes))
 
             # The instruction failed.
             if pos > self._furthest:
@@ -309,7 +348,7 @@ class Machine:
                 if (again := pos - choices[-1][1]) > limits.FREE_RETRY:
                     self._credit -= again - limits.FREE_RETRY
                 if self._credit >= 0 or self._earn(pos):
-                    step, pos, stack, count = choices.pop()
+                    step, pos, stack, count, self._scopes = choices.pop()
                     del marks[count:]
                     continue
             self.state = State.FAILED

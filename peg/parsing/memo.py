@@ -1,20 +1,30 @@
 """What rules gave at which position, kept once a parse has begun to go round in circles."""
 
-from typing import NamedTuple
+from __future__ import annotations
 
+from typing import NamedTuple, TypeAlias
+
+from peg.definition.nodes import Entry
 from peg.parsing.instructions import Instruction
 
 _MOST_MARKS = 2_000
 _MOST_ENTRIES = 500_000
 
-Key = tuple[Instruction, int]
-"""A rule's body, and a position in the input."""
+Marks: TypeAlias = list[tuple[int, str | None]]
+"""Positions at which a tag opens (its name) or closes (`CLOSE`). `None` marks only a position."""
+
+Scopes: TypeAlias = tuple[Entry, Entry, "Scopes | None"]
+"""The table's current entry, the one that keys pick from, and the same outside the latest scope."""
+
+Key: TypeAlias = tuple[Instruction, int, Scopes]
+"""A rule's body, and where it began."""
 
 
 class Match(NamedTuple):
     length: int
-    marks: list[tuple[int, str | None]]
+    marks: Marks
     """Their positions count from the start of the match."""
+    scopes: Scopes
 
 
 class Memo(dict[Key, Match | None]):
@@ -25,13 +35,11 @@ class Memo(dict[Key, Match | None]):
     def note_failure(self, key: Key) -> None:
         self._keep(key, None, 1)
 
-    def note_match(
-        self, key: Key, start: int, end: int, marks: list[tuple[int, str | None]], first: int
-    ) -> None:
+    def note_match(self, key: Key, start: int, end: int, marks: Marks, first: int, scopes: Scopes) -> None:
         """The match made the marks from `first` on."""
         if len(marks) - first <= _MOST_MARKS:
             own = [(pos - start, mark) for pos, mark in marks[first:]]
-            self._keep(key, Match(end - start, own), 1 + len(own))
+            self._keep(key, Match(end - start, own, scopes), 1 + len(own))
 
     def _keep(self, key: Key, result: Match | None, size: int) -> None:
         self._entries += size

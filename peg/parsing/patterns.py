@@ -77,8 +77,6 @@ class Patterns:
                 return self.choice([self.of(child) for child in children])
             case n.Repetition(child, least, most):
                 return f"(?>(?:{self.of(child)}){count(least, most)})"
-            case n.Only(side="grammar"):
-                return NEVER
             case n.String() | n.End() | n.And() | n.Not():
                 return self._looking_ahead(node)
         return "".join([self.of(child) for child in self._definition.inside(index)])

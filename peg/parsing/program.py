@@ -5,14 +5,14 @@ So a parser for hundreds of tools pays only for those that a reply calls, and no
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from peg.base import charset
 from peg.definition import nodes as n
 from peg.definition.stand_ins import StandIns
-from peg.definition.validation import too_large_to_copy
+from peg.definition.validation import reachable, too_large_to_copy
 from peg.parsing import instructions as ops
 from peg.parsing import scanners
 from peg.parsing.analysis import ALL, SPACES, Openings
@@ -20,9 +20,11 @@ from peg.parsing.fusion import Fusion
 from peg.parsing.instructions import Instruction, pending
 from peg.parsing.search import Search
 
+_FAIL = Instruction(ops.FAIL)
 _DISPATCH_ENTRIES = 512
 _DISPATCH_HOPS = 16
 _LARGE_NODE_COST = 8
+_SEEN_THROUGH = (n.Epsilon, n.Only, n.Schema, n.Gbnf, n.Ac, n.Each)
 
 
 class Then(NamedTuple):
@@ -41,10 +43,11 @@ class Program:
     Both match the same text with the same tags; only `stepwise` knows where and why a parse failed.
     """
 
-    def __init__(self, definition: n.Definition, stand_ins: StandIns) -> None:
-        self.definition = definition = stand_ins.apply(definition)
+    def __init__(self, definition: n.Definition, stand_ins: StandIns, traces: bool = False) -> None:
+        self.definition = definition = _parser_side(stand_ins.apply(definition))
+        self.traces = traces
         self.stand_ins = stand_ins
-        self.openings = Openings(definition)
+        self.openings = Openings(definition, tries_every_rule=traces)
         self.large = too_large_to_copy(definition)
         self._scanners: dict[int, scanners.Scanner] = {}
         accept = Then(Instruction(ops.ACCEPT), ALL)
@@ -71,6 +74,25 @@ class Program:
         return scanners.Run(charset.EVERYTHING, 1, 1)
 
 
+def _parser_side(definition: n.Definition) -> n.Definition:
+    """Without all that only a grammar has, and without keys unless something asks what they picked."""
+    nodes = definition.nodes
+    asks = any(isinstance(node, n.Has) for node in nodes)
+
+    def is_read(node: n.Node) -> bool:
+        return not (isinstance(node, n.Only) and node.side == "grammar")
+
+    def plain(node: n.Node) -> n.Node:
+        if isinstance(node, n.Choice) or not is_read(node):
+            read = tuple(child for child in n.children(node) if is_read(node) and is_read(nodes[child]))
+            return n.Sequence(read) if len(read) == 1 else n.Choice(read)
+        if isinstance(node, _SEEN_THROUGH) or (isinstance(node, n.Key | n.Scope) and not asks):
+            return n.Sequence(n.children(node))
+        return node
+
+    return reachable([*map(plain, nodes)], definition.rules, definition.root)
+
+
 class _Compiler:
     def __init__(self, program: Program, fusion: Fusion | None) -> None:
         self._program = program
@@ -84,10 +106,14 @@ class _Compiler:
 
     def _node(self, index: int, then: Then) -> Instruction:
         node = self._nodes[index]
-        worth_it = not isinstance(node, (n.Literal, n.Ref, n.String, n.End, n.Epsilon))
+        if self._is_inline_sequence(index):
+            return self._sequence([index], then)
+        worth_it = not isinstance(node, (n.Literal, n.Ref, n.String, n.End))
         if self._fusion and worth_it and self._fusion.pattern(index, then.looking):
             long_way = pending(lambda: self._called(index, then))
-            return Instruction(ops.PATTERN, then.next, self._fusion.matcher([index], then.looking), long_way)
+            return Instruction(
+                ops.PATTERN, then.next, long_way, match=self._fusion.matcher([index], then.looking)
+            )
         return self._called(index, then)
 
     def _called(self, index: int, then: Then) -> Instruction:
@@ -95,33 +121,41 @@ class _Compiler:
         if isinstance(node, n.Rule) or index in self._program.large:
             key = (index, then.follow, then.looking)
             if key not in self._bodies:
-                inside = then._replace(next=Instruction(ops.RETURN))
-                self._bodies[key] = pending(lambda: self._inline(index, inside))
+                self._bodies[key] = pending(lambda: self._body(index, then))
             cost = 1 if isinstance(node, n.Rule) else _LARGE_NODE_COST
-            return Instruction(ops.CALL, then.next, cost, self._bodies[key])
+            return Instruction(ops.CALL, then.next, self._bodies[key], number=cost)
         return self._inline(index, then)
+
+    def _body(self, index: int, then: Then) -> Instruction:
+        node, leave = self._nodes[index], Instruction(ops.RETURN)
+        if not (self._program.traces and isinstance(node, n.Rule)):
+            return self._inline(index, then._replace(next=leave))
+        body = self._inline(index, then._replace(next=Instruction(ops.TRACE, leave)))
+        return Instruction(ops.TRACE, body, text=node.name)
 
     def _inline(self, index: int, then: Then) -> Instruction:
         node = self._nodes[index]
         expected = () if then.looking else (index,)
         match node:
             case n.Literal(text):
-                return Instruction(ops.LITERAL, then.next, text, len(text), expected)
+                return Instruction(ops.LITERAL, then.next, text=text, number=len(text), expected=expected)
             case n.Chars(min_count=0) | n.Space():
-                scan = Instruction(ops.SCAN, then.next, self._program.scanner(index))
+                scan = Instruction(ops.SCAN, then.next, scanner=self._program.scanner(index))
                 members = self._openings.of(index).consumes
                 return self._dispatch(lambda bit: scan if members & bit else then.next)
             case n.Chars() | n.Any() | n.String() | n.Until():
-                return Instruction(ops.SCAN, then.next, self._program.scanner(index), expected=expected)
-            case n.Sequence(children):
-                return self._sequence(children, then)
+                return Instruction(
+                    ops.SCAN, then.next, scanner=self._program.scanner(index), expected=expected
+                )
+            case n.Choice(()):
+                return _FAIL
             case n.Choice(children):
                 return self._choice(children, then, expected)
             case n.Repetition():
                 return self._repetition(node, then)
             case n.Tag(tag, child) if not then.looking:
-                close = Instruction(ops.MARK, then.next, ops.CLOSE)
-                return Instruction(ops.MARK, self.later(child, then._replace(next=close)), tag)
+                close = Instruction(ops.MARK, then.next, text=ops.CLOSE)
+                return Instruction(ops.MARK, self.later(child, then._replace(next=close)), text=tag)
             case n.Cut() if not then.looking:
                 return Instruction(ops.CUT, then.next)
             case n.Start() | n.End():
@@ -136,19 +170,34 @@ class _Compiler:
                 return Instruction(
                     ops.CHOICE, self.later(child, Then(refuse, ALL, looking=True)), other=then.next
                 )
-            case n.Atomic(child):
-                inside = self.later(child, Then(Instruction(ops.COMMIT, then.next), ALL, then.looking))
-                return Instruction(ops.CHOICE, inside, other=Instruction(ops.FAIL))
-            case n.Only(side="grammar"):
-                return Instruction(ops.FAIL)
+            case n.Atomic(child) | n.Key(child):
+                close = Instruction(ops.PICK if isinstance(node, n.Key) else ops.COMMIT, then.next)
+                return Instruction(ops.CHOICE, self.later(child, Then(close, ALL, then.looking)), _FAIL)
+            case n.Scope(child):
+                close = Instruction(ops.END_SCOPE, then.next)
+                return Instruction(ops.BEGIN_SCOPE, self.later(child, then._replace(next=close)))
+            case n.Has(label):
+                return Instruction(ops.HAS, then.next, _FAIL, label)
+            case n.Verbatim(child):
+                return self.later(child, then._replace(looking=True))
         return self._sequence(self._program.definition.inside(index), then)
 
     def _fused(self, run: Sequence[int], then: Then) -> Instruction:
         assert self._fusion
         long_way = pending(lambda: self._chain([[index] for index in run], then))
-        return Instruction(ops.PATTERN, then.next, self._fusion.matcher(run, then.looking), long_way)
+        return Instruction(ops.PATTERN, then.next, long_way, match=self._fusion.matcher(run, then.looking))
+
+    def _is_inline_sequence(self, index: int) -> bool:
+        return isinstance(self._nodes[index], n.Sequence) and index not in self._program.large
+
+    def _flat(self, children: Sequence[int]) -> Iterator[int]:
+        for child in children:
+            yield from (
+                self._flat(n.children(self._nodes[child])) if self._is_inline_sequence(child) else [child]
+            )
 
     def _sequence(self, children: Sequence[int], then: Then) -> Instruction:
+        children = [*self._flat(children)]
         runs = self._fusion.runs(children, then.looking) if self._fusion else [[child] for child in children]
         return self._chain(runs, then)
 
@@ -165,9 +214,7 @@ class _Compiler:
 
     def _guarded(self, index: int, then: Then) -> Instruction:
         """An alternative that closes its choice as soon as the rest of it cannot fail."""
-        node = self._nodes[index]
-        inline = isinstance(node, n.Sequence) and index not in self._program.large
-        parts = list(n.children(node)) if inline else [index]
+        parts = [*self._flat([index])]
         split = len(parts)
         while split and self._openings.of(parts[split - 1]).sure:
             split -= 1
@@ -181,7 +228,12 @@ class _Compiler:
                 return Instruction(ops.FAIL, expected=expected)
             result = self.later(candidates[-1], then)
             for index in reversed(candidates[:-1]):
-                result = Instruction(ops.CHOICE, guarded(index), other=result)
+                tried = Instruction(ops.CHOICE, guarded(index), result)
+                first = self._nodes[next(self._flat([index]), index)]
+                # A label that is missing is no reason to open a choice.
+                result = (
+                    Instruction(ops.HAS, tried, result, first.label) if isinstance(first, n.Has) else tried
+                )
             return result
 
         @cache
@@ -220,17 +272,17 @@ class _Compiler:
     def _dispatch(self, route: Callable[[int], Instruction]) -> Instruction:
         table: dict[str, Instruction] = {}
 
-        def find(char: str, hops: int = 0) -> Instruction:
+        def find(char: str, hops: int) -> Instruction:
             target = route(self._openings.bit(char))
             if target.op == ops.PENDING:
                 target.resolve()
             if target.op == ops.DISPATCH and hops < _DISPATCH_HOPS:  # The same character decides there.
-                target = target.other(char, hops + 1)
+                target = target.find(char, hops + 1)
             if len(table) < _DISPATCH_ENTRIES:
                 table[char] = target
             return target
 
-        return Instruction(ops.DISPATCH, None, table, find)
+        return Instruction(ops.DISPATCH, routes=table, find=find)
 
     def _repetition(self, node: n.Repetition, then: Then) -> Instruction:
         child, least, most = node.child, node.min_count, node.max_count
@@ -244,5 +296,5 @@ class _Compiler:
         again = Then(count, follow, then.looking)
         leave = then._replace(next=Instruction(ops.END_COUNT, then.next))
         required, allowed = self.later(child, again), self._optional(child, again, leave)
-        count.value = lambda done: required if done < least else leave.next if done == most else allowed
+        count.after = lambda done: required if done < least else leave.next if done == most else allowed
         return Instruction(ops.BEGIN_COUNT, count)

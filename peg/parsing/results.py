@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect
+
 from attrs import define, field, frozen
 
+from peg.definition.nodes import Entry
+from peg.definition.notation import quoted
 from peg.errors import Error
 from peg.parsing.failure import Failure
-from peg.parsing.machine import Machine, Marks, Released, State
+from peg.parsing.lane import Lane
+from peg.parsing.machine import Machine, Released, State
+from peg.parsing.memo import Marks
 from peg.parsing.program import Program
+
+_INDENTS = _SHOWN = 40
 
 
 @define(repr=False, eq=False)
@@ -22,6 +31,7 @@ class Node:
 
     @property
     def text(self) -> str:
+        """The input from `start` to `end`."""
         return self._input[self.start : self.end]
 
     def __repr__(self) -> str:
@@ -50,21 +60,43 @@ class Result:
     nodes: list[Node]
     error: Failure | None = None
     incomplete: bool = False
+    trace: str = field(default="", eq=False, repr=False)
+    """With `trace=True`, a line for each rule that was tried: where, and what it matched."""
 
     def __bool__(self) -> bool:
         return self.ok
 
 
-def parse(program: Program, text: str, partial: bool) -> Result:
-    machine = Machine(program, whole=not partial)
+def parse(program: Program, table: Entry, text: str, partial: bool) -> Result:
+    whole = not partial and not program.traces
+    machine = Machine(program, table, whole)
     _, _, marks = machine.feed(_checked(text), final=not partial)
-    if machine.state is State.FAILED and not partial:
-        machine = Machine(program)
+    if machine.state is State.FAILED and whole:
+        machine = Machine(program, table)
         _, _, marks = machine.feed(text, final=True)
+    trace = _trace(text, machine.trace) if program.traces else ""
     if machine.state is State.FAILED:
-        return Result(False, machine.end, [], machine.failure())
+        return Result(False, machine.end, [], machine.failure(), trace=trace)
     matched = machine.state is State.MATCHED
-    return Result(matched, machine.end, _tree(text, marks), incomplete=not matched)
+    return Result(matched, machine.end, _tree(text, marks), incomplete=not matched, trace=trace)
+
+
+def _trace(text: str, steps: list[tuple[str, int, int]]) -> str:
+    lines: list[list[str]] = []
+    latest: dict[int, tuple[int, list[str]]] = {}  # The rule last entered at each depth.
+    starts = [0, *(found.end() for found in re.finditer("\n", text))]
+    for rule, position, depth in steps:
+        if rule:
+            line = bisect(starts, position)
+            place = f"{line}:{position - starts[line - 1] + 1}"
+            lines.append([f"{place:<6} {'  ' * min(depth - 1, _INDENTS)}{rule}", "no match"])
+            latest[depth] = position, lines[-1]
+        else:
+            start, shown = latest[depth]
+            shown[1] = quoted(text[start : min(position, start + _SHOWN)]) + "..." * (
+                position > start + _SHOWN
+            )
+    return "\n".join(map(": ".join, lines))
 
 
 def _checked(text: str) -> str:
@@ -88,6 +120,8 @@ def _tree(text: str, marks: Marks) -> list[Node]:
 
 @define
 class Open:
+    """A tag begins."""
+
     tag: str
 
 
@@ -100,36 +134,55 @@ class Text:
 
 @define
 class Close:
+    """The latest tag ends."""
+
     tag: str
 
 
-class Stream:
+class Stream(Lane):
     """Parses input as it arrives. After a failure it gives no more events, and `error` says why."""
 
-    def __init__(self, program: Program) -> None:
-        self._machine = Machine(program)
+    def __init__(self, program: Program, table: Entry) -> None:
+        super().__init__()
+        self._machine = Machine(program, table)
         self._open: list[str] = []
         self._finished = False
 
     @property
     def ok(self) -> bool:
+        """Whether the definition has matched."""
         return self._machine.state is State.MATCHED
 
     @property
     def end(self) -> int:
+        """How much of the input is released."""
+        self._leave_lane(self._machine)
         return self._machine.end
 
     @property
     def error(self) -> Failure | None:
+        """Why the input does not match, once that is certain."""
         return self._machine.failure() if self._machine.state is State.FAILED else None
 
     def feed(self, chunk: str) -> list[Open | Text | Close]:
+        """The events that this chunk releases."""
+        if self._is_plain(_checked(chunk)):
+            self._passed.append(chunk)
+            return [Text(chunk)] if chunk and self._open else []
+        if (text := self._pass(chunk)) is not None:
+            return [Text(text)] if text and self._open else []
         if self._finished:
             raise Error("the stream is finished, and takes no more input")
-        return self._events(self._machine.feed(_checked(chunk)))
+        self._leave_lane(self._machine)
+        events = self._events(self._machine.feed(chunk))
+        if waiting := self._machine.waiting_in():
+            self._enter_lane(waiting)
+        return events
 
     def finish(self) -> list[Open | Text | Close]:
+        """Say that the input has ended, and get the last events."""
         self._finished = True
+        self._leave_lane(self._machine)
         return self._events(self._machine.feed("", final=True))
 
     def _events(self, released: Released) -> list[Open | Text | Close]:

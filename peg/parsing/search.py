@@ -122,8 +122,6 @@ def _anchors(definition: n.Definition, index: int) -> list[_Anchor] | None:
     node, inside = definition.nodes[index], definition.inside(index)
     if isinstance(node, n.Literal):
         return [_Anchor(node.literal, 0)] if node.literal else None
-    if isinstance(node, n.Only) and node.side == "grammar":
-        return []
     if isinstance(node, n.Choice):
         options = [_anchors(definition, child) for child in inside]
         return None if None in options else [anchor for option in options for anchor in option or ()]

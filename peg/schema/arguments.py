@@ -1,19 +1,22 @@
 """The outermost object as a list of arguments, without braces."""
 
+from collections.abc import Iterable
+
 from attrs import evolve
 
 from peg import limits
-from peg.automata import ANYTHING, Dfa, containing, from_texts, through_first
-from peg.base.expressions import EMPTY, NEVER, Expr, alt, optional, seq
+from peg.automata import ANYTHING, Dfa, concat, containing, from_expression, from_texts, through_first
+from peg.base import charset
+from peg.base.expressions import EMPTY, NEVER, Expr, alt, one_of, optional, repeat, seq
 from peg.base.recursion import Recursive
-from peg.dialect import Arguments
+from peg.dialect import KEY, KINDS, Arguments, RawValue
 from peg.gbnf.from_automaton import rules_from
 from peg.schema.intersection import meet
 from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
-from peg.schema.kinds import ArgumentTypes, Kinds
+from peg.schema.kinds import EVERYTHING, ArgumentTypes, Kinds
 from peg.schema.misreading import is_readable, safe_strings
 from peg.schema.scalars import unwritable
-from peg.schema.shapes import UNLIMITED, Object, Shapes, String
+from peg.schema.shapes import INTEGER, UNLIMITED, Number, Object, Shape, Shapes, String
 from peg.schema.strings import string_literal
 from peg.schema.terms import Schema
 from peg.schema.values import Values
@@ -24,13 +27,15 @@ _KEY = String(min=1, max=limits.NAME_LENGTH)
 class ArgumentList:
     """The `Syntax` of arguments. `types` tells how a parser will read them."""
 
-    def __init__(self, values: Values, style: Arguments, types: ArgumentTypes) -> None:
+    def __init__(
+        self, values: Values, style: Arguments, raw_values: tuple[RawValue, ...], types: ArgumentTypes
+    ) -> None:
         self._values = values
         self._rules = values.rules
         self._style = style
         self._types = types
         self._keys = bare_keys(style.not_in_key)
-        self._closer = style.after_value.strip() or style.after_value
+        self._raw_values = raw_values or _raw_values_of(style)
         self.separator = seq(style.separator)
 
     def write(self, schema: Schema) -> Recursive[Expr]:
@@ -45,13 +50,13 @@ class ArgumentList:
 
     def named(self, key: str, schema: Schema, owner: Object) -> Recursive[Expr]:
         hint = f"{self._values.name}-{key}"
-        value = yield self._value(schema, self._types.declared.get(key, self._types.other), hint)
+        value = yield self._value(schema, self._types.declared.get(key, self._types.other), hint, key)
         if value != NEVER and not (_KEY.fits(len(key)) and self._keys.accepts(key)):
             raise unwritable(key, owner)
         return self._rules.add(f"{hint}-argument", seq(self._style.before_key, key, value))
 
     def other(self, keys: OtherKeys, schema: Schema, hint: str) -> Recursive[Expr]:
-        if (value := (yield self._value(schema, self._types.other, f"{hint}-value"))) == NEVER:
+        if (value := (yield self._value(schema, self._types.other, f"{hint}-value", "value"))) == NEVER:
             return NEVER
         keys = evolve(keys, besides=(*keys.besides, *self._types.declared))
         return seq(self._style.before_key, self._other_key(keys, f"{hint}-key"), value)
@@ -63,50 +68,86 @@ class ArgumentList:
         short = meet(keys.shape, _KEY, self._values.normal.budget)
         return self._values.scalars.bare(short, hint, keys.language & self._keys) if short else NEVER
 
-    def _value(self, schema: Schema, read_as: Kinds, hint: str) -> Recursive[Expr]:
+    def _value(self, schema: Schema, read_as: Kinds, hint: str, key: str) -> Recursive[Expr]:
         """All that follows the key."""
-        style = self._style
-        if not style.raw and not style.quoted:
-            return seq(style.before_value, (yield self._values.value(schema, hint)), style.after_value)
-        shapes = self._values.normal.shapes(schema)
-        self._values.normal.budget.spend(len(shapes) * len(read_as.values) // 8)
-        is_marked, options = style.before_string is not None, []
-        for shape in shapes:
-            if not isinstance(shape, String) and (is_marked or is_readable(shape, read_as)):
-                options.append((yield self._values.shape(shape, hint)))
-        value = self._rules.add(hint, alt(*options)) if style.quoted else alt(*options)
-        if style.quoted:
-            quote = self._values.dialect.quotes[0]
-            value = alt(value, seq(quote.open, value, quote.close))
-        strings, others = self._strings(shapes, read_as, hint), seq(value, style.after_value)
-        if style.before_string is None:
-            return seq(style.before_value, alt(strings, others))
-        return alt(seq(style.before_string, strings), seq(style.before_value, others))
+        style, values, options = self._style, self._values, []
+        if style.quoted or self._raw_values:
+            shapes = values.normal.shapes(schema)
+            values.normal.budget.spend(len(shapes) * len(read_as.values) // 8)
+            values.warn(*(message for shape in shapes if isinstance(shape, String) for message in shape.gaps))
+        if not style.raw:
+            value = (
+                yield self._in_quotes(shapes, read_as, hint) if style.quoted else values.value(schema, hint)
+            )
+            options.append(seq(style.before_value, value, style.after_value))
+        for raw in self._raw_values:
+            options.append(
+                (yield self._raw(evolve(raw, after=raw.after.replace(KEY, key)), shapes, read_as, hint))
+            )
+        return alt(*options)
 
-    def _strings(self, shapes: Shapes, read_as: Kinds, hint: str) -> Expr:
-        """With `after_value`."""
+    def _in_quotes(self, shapes: Shapes, read_as: Kinds, hint: str) -> Recursive[Expr]:
+        quote, scalars = self._values.dialect.quotes[0], self._values.scalars
+        value = self._rules.add(hint, (yield self._other_than_strings(shapes, read_as, hint)))
         strings = [shape for shape in shapes if isinstance(shape, String)]
-        is_marked = self._style.before_string is not None
-        safe = safe_strings(read_as, shapes) if strings and not is_marked else ANYTHING
-        self._values.warn(*(message for shape in strings for message in shape.gaps))
-        if self._style.raw:
-            return alt(*(self._raw(shape, safe, hint) for shape in strings))
-        quoted = alt(*(self._values.scalars.quoted(shape, hint, safe) for shape in strings))
-        return seq(quoted, self._style.after_value)
+        quoted = [scalars.quoted(shape, hint, safe_strings(read_as, shapes)) for shape in strings]
+        return alt(*quoted, value, seq(quote.open, value, quote.close))
 
-    def _raw(self, shape: String, safe: Dfa, hint: str) -> Expr:
-        after = self._style.after_value
+    def _other_than_strings(self, shapes: Iterable[Shape], read_as: Kinds, hint: str) -> Recursive[Expr]:
+        options = []
+        for shape in shapes:
+            if not isinstance(shape, String) and is_readable(shape, read_as):
+                options.append((yield self._values.shape(shape, hint)))
+        return alt(*options)
+
+    def _raw(self, raw: RawValue, shapes: Shapes, read_as: Kinds, hint: str) -> Recursive[Expr]:
+        """Unless its spelling tells whether a value is a string, a parser goes by `read_as`."""
+        tells = self._style.raw and ("string" not in raw.kinds or len(raw.kinds) == 1)
+        own = [fit for shape in shapes if (fit := self._of_kinds(shape, raw.kinds))]
+        others = yield self._other_than_strings(own, EVERYTHING if tells else read_as, hint)
+        strings = [
+            self._string(
+                raw, shape, _allowed(raw) & (ANYTHING if tells else safe_strings(read_as, shapes)), hint
+            )
+            for shape in own
+            if isinstance(shape, String)
+        ]
+        return seq(raw.before, alt(*strings, seq(others, raw.after)))
+
+    def _of_kinds(self, shape: Shape, kinds: tuple[str, ...]) -> Shape | None:
+        if isinstance(shape, Number) and "number" not in kinds and "integer" in kinds:
+            return meet(shape, INTEGER, self._values.normal.budget)
+        return shape if type(shape).__name__.lower() in kinds else None
+
+    def _string(self, raw: RawValue, shape: String, safe: Dfa, hint: str) -> Expr:
+        """With what comes after it."""
+        closer = raw.after.strip() or raw.after
         if shape.values is not None:
-            texts = (self._raw_literal(value, shape) for value in shape.values if safe.accepts(value))
-            return seq(alt(*texts), after)
-        closer = from_texts([self._closer])
-        if safe == ANYTHING and shape.is_unlimited:
-            padding = after[after.index(self._closer) + len(self._closer) :]
-            return seq(rules_from(self._rules, through_first(closer), "ac"), padding)
-        return seq(self._values.scalars.bare(shape, hint, safe - containing(closer)), after)
+            texts = (self._raw_literal(value, shape, closer) for value in shape.values if safe.accepts(value))
+            return seq(alt(*texts), raw.after)
+        closers = from_texts([closer] if closer else [])
+        if safe == ANYTHING and shape.is_unlimited and closer:
+            return seq(rules_from(self._rules, through_first(closers), "ac"), raw.after.partition(closer)[2])
+        return seq(self._values.scalars.bare(shape, hint, safe - containing(closers)), raw.after)
 
-    def _raw_literal(self, text: str, owner: String) -> Expr:
+    def _raw_literal(self, text: str, owner: String, closer: str) -> Expr:
         self._values.normal.budget.spend(2 + len(text) // 2)
-        if self._closer in text or (written := string_literal(text, None)) == NEVER:
+        if (closer and closer in text) or (written := string_literal(text, None)) == NEVER:
             raise unwritable(text, owner)
         return written
+
+
+def _raw_values_of(style: Arguments) -> tuple[RawValue, ...]:
+    if style.before_string is None:
+        return (RawValue(KINDS, style.before_value, style.after_value),) * style.raw
+    strings = RawValue(KINDS[:1], style.before_string, style.after_value)
+    return (strings, RawValue(KINDS[1:], style.before_value, style.after_value)) * style.raw
+
+
+def _allowed(raw: RawValue) -> Dfa:
+    if not raw.not_first and not raw.never:
+        return ANYTHING
+    space = repeat(one_of(charset.of(" \t\n\r")))
+    never = alt(*(seq(*[part for word in text.split() for part in (space, word)][1:]) for text in raw.never))
+    first = seq(space if raw.never else "", one_of(charset.of(raw.not_first)))
+    return ~concat(from_expression(first), ANYTHING) - containing(from_expression(never))

@@ -5,7 +5,7 @@ from typing import Any
 
 from peg.base.expressions import NEVER, Alt, Expr, Ref, Repeat, Rules, children, walk
 from peg.base.recursion import unwind
-from peg.dialect import JSON, Dialect
+from peg.dialect import JSON, Dialect, RawValue
 from peg.errors import LimitError, SchemaError
 from peg.gbnf.analysis import rules_that
 from peg.gbnf.ruleset import RuleSet
@@ -27,6 +27,7 @@ def emit_schema(
     dialect: Dialect = JSON,
     name: str = "value",
     label: str = "",
+    raw_values: tuple[RawValue, ...] = (),
 ) -> Expr:
     """The values that satisfy a schema, as a dialect spells them, with no whitespace around.
 
@@ -40,7 +41,7 @@ def emit_schema(
         with budget.automata:
             normal = NormalForm(schema, budget, closed=closed)
             values = Values(rules, normal, dialect, name, lambda *gaps: warnings.update(dict.fromkeys(gaps)))
-            written = _satisfiable(values, schema)
+            written = _satisfiable(values, schema, raw_values)
     except (SchemaError, LimitError) as error:
         place = "" if str(error).startswith("#") else f"{budget.pointer}: "
         kind = SchemaError if isinstance(error, SchemaError) else LimitError
@@ -50,10 +51,10 @@ def emit_schema(
     return written
 
 
-def _satisfiable(values: Values, schema: Any) -> Expr:
+def _satisfiable(values: Values, schema: Any, raw_values: tuple[RawValue, ...]) -> Expr:
     root = values.normal.root
     if style := values.dialect.arguments:
-        written = unwind(ArgumentList(values, style, argument_types(schema)).write(root))
+        written = unwind(ArgumentList(values, style, raw_values, argument_types(schema)).write(root))
     else:
         written = unwind(values.value(root, values.name))
     if written == NEVER:

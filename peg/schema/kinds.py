@@ -15,10 +15,10 @@ from typing import Any
 from attrs import frozen
 
 from peg import limits
+from peg.dialect import KINDS
 from peg.errors import Error, LimitError, SchemaError
 from peg.schema.document import Document, Node
 
-_NAMES = ("null", "boolean", "integer", "number", "string", "array", "object")
 _KIND_OF = {"n": "null", "t": "boolean", "f": "boolean", '"': "string", "[": "array", "{": "object"}
 _COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "nullable"})
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
@@ -52,9 +52,9 @@ class Kinds:
         return [text for text in texts if self.has_kind_of(text) or _identity(text) in own]
 
 
-EVERYTHING = Kinds(frozenset(_NAMES))
+EVERYTHING = Kinds(frozenset(KINDS))
 _NOTHING = Kinds()
-_OF_TYPE = {name: Kinds(frozenset({name})) for name in _NAMES}
+_OF_TYPE = {name: Kinds(frozenset({name})) for name in KINDS}
 
 
 @frozen
@@ -138,7 +138,7 @@ class _Typer:
         named = schema.get("type")
         kinds = _OF_TYPE.get(named, EVERYTHING) if isinstance(named, str) else EVERYTHING
         if isinstance(named, list | tuple):
-            kinds = Kinds(frozenset(name for name in _NAMES if name in named))
+            kinds = Kinds(frozenset(name for name in KINDS if name in named))
         if isinstance(schema.get("enum"), list | tuple):
             kinds = self._constants(schema["enum"], kinds)
         return self._constants([schema["const"]], kinds) if "const" in schema else kinds

@@ -2,7 +2,8 @@
 
 from functools import cached_property
 
-from chat_formats.syntax.markers import Markers
+from chat_formats.combinators.markers import all_but, blanks
+from chat_formats.combinators.tags import TagBuilder
 from peg import Parser
 from peg.base.classes import escape
 from peg.dialect import NOT_IN_BARE_KEY, PYTHON, Dialect, Quote
@@ -13,14 +14,15 @@ _HEX = "[0-9a-fA-F]"
 class Values:
     """`name` sets the rules of one dialect apart from those of another."""
 
-    def __init__(self, markers: Markers, dialect: Dialect, name: str) -> None:
-        self._m = markers
-        self._p = p = markers.p
+    def __init__(self, p: TagBuilder, dialect: Dialect, name: str) -> None:
+        self._p = p
         self._dialect = dialect
         self._name = name
         self._own_quotes = [quote for quote in dialect.quotes if quote.escapes == "none"]
         self._is_json = len(dialect.quotes) == 1 and not self._own_quotes and not dialect.arguments
+        self.quotes = "'\"" if len(self._own_quotes) < len(dialect.quotes) else ""
         self.value = p.ref(name)
+        self.other_than_string = p.choice(self.object, self.array, self.number, self.word)
         p.rule(name, p.choice(self.string, self.object, self.array, self.tuple, self.number, self.word))
 
     @cached_property
@@ -45,18 +47,18 @@ class Values:
 
     @cached_property
     def string(self) -> Parser:
-        p, m = self._p, self._m
+        p = self._p
         # Some templates do not escape, so an apostrophe ends a string only where a value can end.
-        single = self.quoted("'", p.peek(m.gap + (p.chars(r"[,:\]})]", 1, 1) | p.end())))
-        return p.rule(f"{self._name}-string", p.choice(*self.raw_strings, self.json_string, single))
-
-    @cached_property
-    def raw_strings(self) -> list[Parser]:
-        return [self._raw(quote) for quote in self._own_quotes]
+        single = self.quoted("'", p.peek(p.pad() + (p.chars(r"[,:\]})]", 1, 1) | p.end())))
+        return p.rule(
+            f"{self._name}-string", p.choice(*map(self._raw, self._own_quotes), self.json_string, single)
+        )
 
     def _raw(self, quote: Quote) -> Parser:
-        p, close = self._p, self._m.exact(quote.close)
-        return p.as_string(self._m.exact(quote.open) + p.as_characters(p.until(close)) + close)
+        """Its quotes are markers, unless they are the usual ones of text."""
+        p = self._p
+        open, close = (p.token(text) if text.strip("'\"`") else text for text in (quote.open, quote.close))
+        return p.as_string(open + p.as_characters(p.until(close)) + close)
 
     @cached_property
     def json_string(self) -> Parser:
@@ -80,7 +82,15 @@ class Values:
         body = p.zero_or_more(character) + p.optional(quote + p.negate(ends) + later)
         return p.as_string(quote + p.as_characters(body) + quote)
 
-    def triple_quoted(self, quote: str) -> Parser:
+    def unescaped(self, likely: Parser, certain: Parser) -> list[Parser]:
+        """Templates leave quotes inside strings unescaped, so one ends a string only if the call goes on."""
+        p = self._p
+        options = [p.peek(quote * 3) + p.cut() + self._triple_quoted(quote) for quote in self.quotes]
+        return options + [
+            p.peek(quote) + p.cut() + self.quoted(quote, likely, certain) for quote in self.quotes
+        ]
+
+    def _triple_quoted(self, quote: str) -> Parser:
         p = self._p
         body = p.zero_or_more(self._character(quote) | quote + p.negate(quote * 2))
         return p.as_string(quote * 3 + p.as_characters(body) + quote * 3)
@@ -104,12 +114,12 @@ class Values:
 
     def bare_key(self, excluded: str) -> Parser:
         """Words with spaces between them, but none around."""
-        word = self._m.all_but(excluded + " \t\r\n")
+        word = all_but(self._p, excluded + " \t\r\n")
         return word + self._p.zero_or_more(self._p.chars(r"[ \t]") + word)
 
     @cached_property
     def object(self) -> Parser:
-        p, space = self._p, self._m.space
+        p, space = self._p, blanks(self._p)
         bare = self.bare_key(NOT_IN_BARE_KEY) if self._dialect.bare_keys else self.number
         key = self.string if self._is_json else self.string | p.as_string(p.as_characters(bare))
         member = p.sequence(key, space, ":", space, self.value)
@@ -128,7 +138,7 @@ class Values:
         return p.as_array(p.as_nothing("(") + self._items(self.value, ")", True) + p.as_nothing(")"))
 
     def _items(self, item: Parser, closer: str, last_comma: bool) -> Parser:
-        p, space = self._p, self._m.space
+        p, space = self._p, blanks(self._p)
         further = "," + space + item + space
         if last_comma:
             further = p.as_nothing("," + space) + p.peek(closer) | further

@@ -1,0 +1,292 @@
+"""A call's arguments: one JSON object, a tag for each, or `key=value`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from attrs import evolve
+
+from chat_formats.combinators.markers import VARIES, Marker, all_but, blanks, has_node, loose
+from chat_formats.combinators.tags import TagBuilder
+from chat_formats.combinators.values import Values
+from peg import Parser, limits
+from peg.builder import Part
+from peg.definition import nodes as n
+from peg.dialect import JSON, KEY, KINDS, NOT_IN_BARE_KEY, PYTHON, Arguments, Dialect, RawValue
+from peg.errors import DefinitionError
+
+# Rules that the whole reply defines, since arguments end by what stands around them.
+CLOSER = "call-closer"
+"""A marker that closes a call or a row of them."""
+ONWARD = "after-call"
+"""The next call, or the end of the turn."""
+LIKELY, CERTAIN = "call-may-end", "call-ends"
+"""What may follow the end of the arguments, and what hardly stands anywhere else."""
+
+Wrapping = tuple[Iterable[str], Part, Part]
+
+
+class ArgumentBuilder(TagBuilder):
+    def __init__(self) -> None:
+        super().__init__()
+        self._dialects: dict[Dialect, Values] = {}
+        self._beginnings: dict[int, Parser] = {}  # Enough of some arguments to know them, by their index.
+
+    def marker(self, *parts: Part) -> Parser:
+        """Written as it is, and read with any whitespace around its words and tokens. It counts as one."""
+        marker = Marker(self, self.sequence(*parts))
+        core = self.atomic(marker.core) if len(marker.items) > 1 else marker.core
+        before, after = (self.pad(text) if text else self.eps() for text in (marker.before, marker.after))
+        return before + core + after
+
+    def value(self, schema: object = True, dialect: Dialect = JSON) -> Parser:
+        """Reads any value as JSON text, also in Python's spelling, and writes one that satisfies `schema`."""
+        return self.schema(self.values(dialect).value, schema, dialect=dialect)
+
+    def json_arguments(self, dialect: Dialect = JSON, *, sorted: bool = False) -> Parser:
+        """One object. A parser also takes it inside a string, as `null`, or left out before a closer.
+
+        With `sorted`, the grammar has the outermost keys in that order.
+        """
+        values = self.values(dialect)
+        read = self.tool_args(values.object | values.encoded_object) | values.constant(None)
+        read |= self.peek(self.ref(CLOSER))
+        return self._arguments(read, self.literal("{"), dialect=dialect, sorts=sorted)
+
+    def no_arguments(self) -> Parser:
+        """Nothing. The grammar has it only for the tools that need no argument."""
+        return self.lenient(parser=self.eps(), grammar=self._has("may-be-empty"))
+
+    def tag_arguments(
+        self,
+        before_key: Part,
+        before_value: Part,
+        after_value: Part,
+        *,
+        end: Part | None = None,
+        between: Part | None = None,
+        wrappings: Iterable[Wrapping] = (),
+        not_in_key: str = "<>",
+        dialect: Dialect = JSON,
+        sorted: bool = False,
+    ) -> Parser:
+        """Keys and values between markers, and then `end`. Strings are raw, so the schema types each value.
+
+        Whitespace next to a value is padding, of which one is dropped. `wrappings` are other pairs of
+        `before_value` and `after_value`, each after the JSON types that it is for; the first pair keeps the
+        other types. `{key}` after a value stands for its key.
+        """
+        listed = _List(self, before_key, before_value, after_value, between, end, not_in_key)
+        others = [
+            (tuple(kinds), self._fixed(before), self._fixed(after)) for kinds, before, after in wrappings
+        ]
+        taken = {kind for kinds, _, _ in others for kind in kinds}
+        own = tuple(kind for kind in KINDS if kind not in taken)
+        spelled = [*[(own, listed.before_value, listed.after_value)] * bool(own), *others]
+        spelled.sort(key=lambda wrapping: -len(wrapping[1].text))
+        if not all(after.text for _, _, after in spelled):
+            raise DefinitionError("tag arguments need an after_value, which ends a raw string")
+        dialect = evolve(dialect, arguments=evolve(listed.style, raw=True))
+        values, first = self.values(dialect), listed.first([before for _, before, _ in spelled])
+        onward = self.pad() + self.choice(listed.between.spaced + first, listed.end, self.end())
+        value = self.choice(*(self._wrapped(listed, values, onward, *wrapping) for wrapping in spelled))
+        raw_values = tuple(
+            RawValue(kinds, before.text, after.text, _diverging(before.text, [w[1].text for w in spelled]))
+            for kinds, before, after in spelled
+        )
+        read = listed.all(values.bare_key(listed.not_in_key), value)
+        fields = {"dialect": dialect, "sorts": sorted, "raw_values": raw_values}
+        return self._arguments(read, first | listed.end, **fields) + listed.closing
+
+    def keyword_arguments(
+        self,
+        before_value: Part = "=",
+        between: Part = ", ",
+        *,
+        end: Part | None = None,
+        before_key: Part = "",
+        after_value: Part = "",
+        not_in_key: str = NOT_IN_BARE_KEY,
+        dialect: Dialect = PYTHON,
+        quoted: bool = False,
+        bare: Iterable[str] | None = None,
+        sorted: bool = False,
+    ) -> Parser:
+        """Bare keys with values in a dialect, and then `end`.
+
+        With `quoted`, a value of any type may stand in quotes. With `bare`, a string may stand without them,
+        and the grammar keeps those texts out of it. Either way, the schema types the values.
+        """
+        listed = _List(self, before_key, before_value, after_value, between, end, not_in_key)
+        dialect = evolve(dialect, arguments=evolve(listed.style, quoted=quoted))
+        values, first, gap = self.values(dialect), listed.first([listed.before_value]), self.pad()
+        close, separator = listed.after_value.spaced, listed.between.spaced
+        last = (separator | self.eps()) + listed.end + gap
+        likely, certain = (close + (separator + first | last + self.ref(name)) for name in (LIKELY, CERTAIN))
+        options = values.unescaped(gap + likely, gap + certain)
+        if quoted:
+            inner = self.negate(self._has("anything")) + self._typed(values)
+            marks = map(self.as_nothing, values.quotes)
+            options[:0] = [mark + inner + mark + self.peek(gap + likely) for mark in marks]
+        options.append(values.value if bare is None else self._typed(values) + self.peek(gap + likely))
+        value, raw_values = blanks(self) + self.tool_arg_value(self.choice(*options)), []
+        if bare is not None:
+            value |= self.tool_arg_string(self.until(likely)) + self.peek(likely)
+            texts = listed.style.before_value, listed.style.after_value
+            raw_values.append(RawValue(("string",), *texts, "'\"", tuple(bare)))
+        value = self.sequence(gap, listed.before_value.core, self.cut(), value, gap, close)
+        read = listed.all(values.string | values.bare_key(listed.not_in_key), value)
+        fields = {"dialect": dialect, "sorts": sorted, "raw_values": tuple(raw_values)}
+        return self._arguments(read, first | listed.end, **fields) + listed.closing
+
+    def values(self, dialect: Dialect) -> Values:
+        if not isinstance(dialect, Dialect):
+            raise DefinitionError(f"expected a Dialect, not {type(dialect).__name__}")
+        if dialect not in self._dialects:
+            number = f"-{len(self._dialects) + 1}" if self._dialects else ""
+            self._dialects[dialect] = Values(self, dialect, f"any-value{number}")
+        return self._dialects[dialect]
+
+    def _wrapped(
+        self,
+        listed: _List,
+        values: Values,
+        onward: Parser,
+        kinds: Sequence[str],
+        before: Marker,
+        after: Marker,
+    ) -> Parser:
+        """A value with its markers. If its padding is CRLF before it, so it is after it."""
+        typed = self._has("typed") + blanks(self) + self.tool_arg_value(self._typed(values))
+        if "string" not in kinds:
+            typed = blanks(self) + self.tool_arg_value(values.json_string | values.other_than_string)
+
+        # Where only whitespace ends the value, it cannot be left out.
+        close = listed.with_key(after) if after else self.literal(after.text[0]) | self.peek(self.end())
+
+        def padded(padding: str) -> Parser:
+            closed = self.optional(padding) + close if padding else close
+            text = self._until(closed + onward) + (self.negate(self.end()) if after else self.eps())
+            string = self.tool_arg_string(text) + closed  # One that is cut off must get no closing quote.
+            whole = typed + (blanks(self) + close if after else close) + self.peek(onward)
+            return string if kinds == ("string",) else whole | string
+
+        value = self.optional(before.after) + padded(after.before) if before.after else padded(after.before)
+        if before.after == "\n" and after.before.startswith("\n"):
+            value = "\r\n" + self.cut() + padded("\r" + after.before) | value
+        return self.pad() + before.core + self.cut() + value
+
+    def _typed(self, values: Values) -> Parser:
+        """A value of a type that the schema allows besides strings."""
+        by_label = {
+            "enum": self._scope(self._key(values.number) + self._has("listed")),
+            "anything": values.json_string,
+            "object": values.object,
+            "array": values.array,
+            "tuple": values.tuple,
+            "number": values.number,
+            "integer": values.integer,
+            "true": values.constant(True),
+            "false": values.constant(False),
+            "null": values.constant(None),
+        }
+        return self.choice(*(self._has(label) + value for label, value in by_label.items()))
+
+    def _until(self, end: Parser) -> Parser:
+        """A search cannot ask the table, so where `end` does, it only finds the places to try."""
+        text = self.until(end)
+        asks = has_node(end, n.Has)
+        return text + self.zero_or_more(self.negate(end) + self.any() + text) if asks else text
+
+    def _arguments(self, read: Parser, beginning: Parser, **fields: object) -> Parser:
+        scoped = self._scope(read).index
+        parser = self.add(n.Schema(scoped, "value", "{}", from_table=True, **fields))  # type: ignore[arg-type]
+        self._beginnings[parser.index] = beginning
+        return parser
+
+    def _fixed(self, part: Part | None) -> Marker:
+        marker = Marker(self, part)
+        if VARIES in marker.text:
+            raise DefinitionError(f"a marker of arguments must be fixed text, but is {marker.whole!r}")
+        return marker
+
+    def _key(self, part: Parser) -> Parser:
+        return self.add(n.Key(part.index))
+
+    def _scope(self, part: Parser) -> Parser:
+        return self.add(n.Scope(part.index))
+
+    def _has(self, label: str) -> Parser:
+        return self.add(n.Has(label))
+
+
+def _diverging(text: str, others: list[str]) -> str:
+    """A string must not begin as a longer wrapping goes on, or the parser would take it for that one."""
+    return "".join(other[len(text) :][:1] for other in others if other.startswith(text))
+
+
+class _List:
+    """What all arguments that are written one by one have in common."""
+
+    def __init__(
+        self,
+        p: ArgumentBuilder,
+        before_key: Part,
+        before_value: Part,
+        after_value: Part,
+        between: Part | None,
+        end: Part | None,
+        not_in_key: str,
+    ) -> None:
+        self._p = p
+        markers = [*map(p._fixed, (before_key, before_value, after_value, between))]
+        self._before_key, self.before_value, self.after_value, self.between = markers
+        self._end = p._fixed(end)
+        self.not_in_key = not_in_key + self.before_value.text.strip()[:1]
+        before, middle, after, separator = (marker.text for marker in markers)
+        self.style = Arguments(before, middle, after, separator, "".join(dict.fromkeys(self.not_in_key)))
+        opener = before.strip()
+        self._is_distinct = len(opener) > 2 and not self._end.text.lstrip().startswith(opener)
+
+    @cached_property
+    def end(self) -> Parser:
+        """What follows the last argument. A model may leave it out before a further closer."""
+        p = self._p
+        closer = p.peek(p.ref(CLOSER) if self._end else p.ref(CLOSER) | p.ref(ONWARD))
+        return self._end.core | closer if self._end else closer
+
+    @property
+    def closing(self) -> Parser:
+        """Templates that write a line for each argument end the last one too."""
+        p, between = self._p, self.between
+        last = p.optional(between.text) if between.text.isspace() else p.eps()
+        return p.lenient(parser=self.end, grammar=last + self._end.whole)
+
+    def first(self, before_values: list[Marker]) -> Parser:
+        """Enough of an argument to know that it is one."""
+        p = self._p
+        if self._is_distinct:
+            return self._before_key.core
+        key = all_but(p, self.not_in_key + " \t\r\n", 1, limits.NAME_LENGTH)
+        return self._before_key.spaced + key + p.pad() + p.choice(*(marker.core for marker in before_values))
+
+    def with_key(self, closer: Marker) -> Parser:
+        p, parts = self._p, list[Part]()
+        for item in closer.items:
+            before, keyed, after = (
+                item.node.literal.partition(KEY) if isinstance(item.node, n.Literal) else ("",) * 3
+            )
+            key = p._key(all_but(p, f"{self.not_in_key}{after[:1]}\r\n", 1, limits.NAME_LENGTH))
+            parts += [before, p._scope(key + p._has("same-key")), after] if keyed else [item]
+        return loose(p.sequence(*parts))
+
+    def all(self, key: Parser, value: Parser) -> Parser:
+        p, space = self._p, blanks(self._p)
+        argument = p.tool_arg_name(p._key(key)) + value
+        if self._before_key:
+            argument = self._before_key.core + p.cut() + p.pad() + argument
+        if not self._is_distinct:
+            argument = p.negate(self.end) + argument
+        after = space + (self.between.core + space | p.peek(self.end)) if self.between else space
+        return space + p.zero_or_more(p.tool_arg(argument) + after)

@@ -1,0 +1,176 @@
+"""Calls. A call's *head* runs through the tool's name: until that is whole, the text is no call."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+from chat_formats.combinators.arguments import ArgumentBuilder
+from chat_formats.combinators.json_call import JsonObject
+from chat_formats.combinators.markers import (
+    VARIES,
+    Marker,
+    all_but,
+    blanks,
+    has_node,
+    has_tag,
+    leads,
+    loose,
+    spellings,
+    unwritten,
+    written,
+)
+from peg import Parser, limits
+from peg.builder import Part
+from peg.definition import nodes as n
+from peg.errors import DefinitionError
+
+NOT_IN_NAME = ' <>[]{}()"' + "".join(map(chr, range(0x20)))
+
+
+class Call(NamedTuple):
+    """One way to write a call, made by `ChatBuilder.call` or `json_call`."""
+
+    parser: Parser
+    head: Parser
+    opener: Marker
+    """The part of the head that announces the call."""
+    close: Marker
+    marked: bool
+
+
+class Calls(NamedTuple):
+    """Calls in a row, made by `ChatBuilder.calls`."""
+
+    spellings: tuple[Call, ...]
+    between: Marker
+    open: Marker
+    close: Marker
+    parallel: bool
+    parse_only: bool
+
+    @property
+    def marked(self) -> bool:
+        return all(call.marked for call in self.spellings)
+
+    @property
+    def opening(self) -> Parser:
+        """What announces the first call."""
+        return self.open.spaced + self.open.whole.builder.choice(*(c.opener.core for c in self.spellings))
+
+    @property
+    def openers(self) -> list[str]:
+        """The fixed texts that are written before the first call's name."""
+        return [text.partition(VARIES)[0] for text in spellings(self.opening)]
+
+    @property
+    def announcements(self) -> list[str]:
+        """Texts that show by themselves that a call begins."""
+        alone = [lead for lead in leads(self.opening) if lead and not has_node(lead, n.And)]
+        return [*filter(None, map(written, alone) if self.marked else self.openers)]
+
+    @property
+    def head(self) -> Parser:
+        """The first call's. If a space is written before it, that belongs to no text."""
+        p = self.open.whole.builder
+        before = self.open.before if self.open else self.open.after + self.spellings[0].opener.before
+        head = self.open.spaced + p.choice(*(call.head for call in self.spellings))
+        return p.tolerate(" ") + head if before.startswith(" ") else head
+
+    def row(self, parallel: bool, head_is_trigger: bool) -> Parser:
+        """A parser also takes a comma or a semicolon between two calls, or nothing."""
+        p, between = self.open.whole.builder, self.between
+        call = p.choice(*(p.add(n.Each(call.parser.index)) for call in self.spellings))
+        if not head_is_trigger:  # Without its cut, the trigger is the first literal.
+            call = p.lenient(parser=call, grammar=p.verbatim(call))
+        # Relatives differ in the whitespace between calls, as JSON writers do after a comma.
+        wrote = "," + p.space() if between.text.strip() == "," else between.whole
+        wrote = wrote if between.text.strip("\n") else p.chars(r"[\n]", 0, 2)
+        read = p.choice(*[between.core] * bool(between), p.chars("[,;]", 1, 1)) + p.pad()
+        before = p.lenient(parser=p.eps(), grammar=self.spellings[0].opener.before)
+        further = p.zero_or_more(
+            p.lenient(parser=blanks(p) + p.optional(read), grammar=wrote) + before + call
+        )
+        further = further if parallel and self.parallel else unwritten(further)
+        if self.close.text.lstrip().startswith("]"):
+            further += p.tolerate(blanks(p) + "," + p.pad() + p.peek("]"))
+        opened = self.open.spaced + before if self.open else p.eps()
+        return opened + call + further + self.close.as_closer()
+
+
+class CallBuilder(ArgumentBuilder):
+    def name(self, not_in: str = "") -> Parser:
+        """Reads any name without spaces, brackets, `"` or one of `not_in`. Writes an allowed tool's."""
+        return self.tool_name(self._key(all_but(self, NOT_IN_NAME + not_in, 1, limits.NAME_LENGTH)))
+
+    def id(self, written: Part | None = None) -> Parser:
+        """The model's own id of a call. By default, up to 64 letters, digits, `_` and `-` are `written`."""
+        wrote = self.chars("[0-9A-Za-z_-]", 1, 64) if written is None else written
+        return self.tool_id(
+            self.lenient(parser=all_but(self, NOT_IN_NAME, 0, limits.NAME_LENGTH), grammar=wrote)
+        )
+
+    def call(self, head: Part, body: Part, close: Part | None = None, *, marked: bool = True) -> Call:
+        """A `head` that holds the name, and a `body` of arguments. It is finished before `close`.
+
+        A call that is not `marked` counts only where a part of the reply begins, never inside text.
+        """
+        opener, inside, closer = Marker(self, head), Marker(self, body), Marker(self, close)
+        if not has_tag(opener.whole, "tool_name"):
+            raise DefinitionError(f"the head of a call must hold p.name(), but is {opener.whole!r}")
+        items = [  # A name ends where the next text begins.
+            self.name(written(after)[:1].strip(NOT_IN_NAME)) if item.node == self.name().node else item
+            for item, after in pairwise([*opener.items, self.eps()])
+        ]
+        read = loose(self.sequence(*items), gaps=marked)
+        start = self._beginnings.get(inside.items[0].index) if inside else None
+        if start and (not marked or VARIES in written(items[-1])):
+            read += unwritten(self.peek(self.pad() + start))
+        gap = self.lenient(parser=blanks(self), grammar=opener.after + inside.before)
+        after = self.lenient(parser=self.eps(), grammar=inside.after)
+        call = self.tool(self.sequence(read, self.cut(), gap, *inside.items, after))
+        return Call(call + closer.as_closer(), read, opener, closer, marked)
+
+    def json_call(
+        self,
+        open: Part | None = None,
+        close: Part | None = None,
+        *,
+        members: Mapping[Part, Part] | None = None,
+        marked: bool = True,
+    ) -> Call:
+        """A call that is one JSON object, by default `{"name": p.name(), "arguments": p.json_arguments()}`.
+
+        Other `members` may be `p.id()` or a fixed string, and `p.name()` may be the key of the arguments.
+        """
+        opener, closer = Marker(self, open), Marker(self, close)
+        members = {"name": self.name(), "arguments": self.json_arguments()} if members is None else members
+        body = JsonObject(self, members, marked)
+        call = self.tool(opener.spaced + body.parser) + (body.further if closer else self.eps())
+        return Call(call + closer.as_closer(), opener.spaced + body.head, opener, closer, marked)
+
+    def calls(
+        self,
+        *spellings: Call,
+        between: Part | None = None,
+        open: Part | None = None,
+        close: Part | None = None,
+        parallel: bool = True,
+        parse_only: bool = False,
+    ) -> Calls:
+        """`open`, calls in any of the spellings with `between` them, and `close`.
+
+        `parallel` says whether the model may write several. The grammar lacks calls that are `parse_only`.
+        """
+        if not spellings or not all(isinstance(call, Call) for call in spellings):
+            raise DefinitionError("p.calls takes what p.call and p.json_call give, and at least one of them")
+        calls = Calls(
+            spellings, Marker(self, between), Marker(self, open), Marker(self, close), parallel, parse_only
+        )
+        if calls.marked and None in leads(calls.opening):
+            raise DefinitionError(
+                "a call must be announced by a token or a text of several characters, or have marked=False;"
+                f" this one begins with {calls.opening!r}"
+            )
+        return calls

@@ -1,0 +1,114 @@
+"""A call that is one JSON object."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+
+from chat_formats.combinators.arguments import ArgumentBuilder
+from chat_formats.combinators.markers import all_but, blanks, has_tag
+from peg import Parser, limits
+from peg.builder import Part
+from peg.definition import nodes as n
+from peg.dialect import JSON
+from peg.errors import DefinitionError
+
+_MEMBERS_BEFORE_NAME = 3
+
+
+class JsonObject:
+    """Written with its members in order. They are read in any, and unknown ones are passed over.
+
+    `arguments` and `parameters` are alike. After a marker it may be a Python dict, as Hermes 2 writes it.
+    """
+
+    def __init__(self, p: ArgumentBuilder, members: Mapping[Part, Part], marked: bool) -> None:
+        self._p = p
+        self._marked = marked
+        self._members = members
+        self._values = p.values(JSON)
+        self._keys = {_role(value): key for key, value in members.items() if isinstance(key, str)}
+        arguments = [value for value in members.values() if _role(value) == "arguments"]
+        if len(arguments) != 1 or "tool_name" not in map(_role, [*members, *members.values()]):
+            raise DefinitionError("the members of a JSON call must hold its name, and its arguments once")
+        self._arguments = p.sequence(*arguments)
+        self._name = self._short_string("tool_name")
+        self.further = p.eps()
+        """More calls in the same wrapper, as a model may write them."""
+        self.head, read = self._with_name_member() if "tool_name" in self._keys else self._with_name_as_key()
+        self.parser = p.lenient(parser=read, grammar=self._written())
+
+    def _written(self) -> Parser:
+        p, space = self._p, self._p.space()
+
+        def spelled(part: Part) -> Part:
+            if isinstance(part, str):
+                return json.dumps(part, ensure_ascii=False)
+            if _role(part) == "arguments":
+                return p.cut() + part
+            name = p.add(n.Key(p.eps().index, quoted=True))
+            return '"' + (name if _role(part) == "tool_name" else part) + '"'
+
+        members = [p.sequence(space, spelled(k), ":", space, spelled(v)) for k, v in self._members.items()]
+        return p.sequence("{", members[0], *("," + member for member in members[1:]), space, "}")
+
+    def _with_name_as_key(self) -> tuple[Parser, Parser]:
+        p, gap, space = self._p, self._p.pad(), blanks(self._p)
+        head = "{" + gap + p.negate('""') + self._name + gap + ":" + gap
+        head = head if self._marked else head + p.peek("{")
+        return head, head + p.cut() + space + self._arguments + space + "}"
+
+    def _with_name_member(self) -> tuple[Parser, Parser]:
+        p, gap, space, values = self._p, self._p.pad(), blanks(self._p), self._values
+        name_key = self._key(self._keys["tool_name"], "name")
+        arguments_key = self._key(self._keys["arguments"], "arguments", "parameters")
+        named = name_key + p.negate('""') + self._name
+        id_value = self._short_string("tool_id") | p.tool_id(p.chars("[0-9]", 1, limits.NAME_LENGTH))
+        ids = [self._key(self._keys["tool_id"]) + id_value] if "tool_id" in self._keys else []
+        brace = "{" + gap + self._short_members(ids, name_key | arguments_key)
+        unknown = values.string + space + ":" + space + values.value
+        member = p.choice(*ids, arguments_key + p.cut() + space + self._arguments, unknown)
+        rest = space + p.zero_or_more("," + space + member + space) + "}"
+
+        unmistakable = brace + named + p.peek(gap + "," + gap + arguments_key)
+        through_name = brace + named if self._marked else unmistakable
+        # Nothing can be sent before the name, and if none comes, all of the object stays unparsed.
+        nameless = brace + arguments_key + space + self._arguments + space + "," + space
+        nameless += p.zero_or_more(p.negate(named) + p.choice(*ids, unknown) + space + "," + space)
+        late = nameless + named + p.cut()  # Without a marker or a name, it is content.
+        if self._marked:
+            late = p.peek(brace + arguments_key) + p.cut() + p.atomic(nameless + named)
+        call = (through_name + p.cut() | late) + rest
+        further = p.zero_or_more(space + p.optional("," + gap) + p.peek(unmistakable) + p.tool(call))
+        self.further = p.lenient(parser=further, grammar=p.eps())
+        return through_name | brace + arguments_key, call
+
+    def _short_members(self, ids: list[Parser], main_keys: Parser) -> Parser:
+        """Those that may come before the name."""
+        p, gap = self._p, self._p.pad()
+        fixed = [key for key, value in self._members.items() if isinstance(key, str) and _role(value) is None]
+        known = self._key("type", *fixed) + self._short_string()
+        if self._marked:
+            known = p.negate(main_keys) + self._short_string() + gap + ":" + gap
+            known += self._short_string() | p.chars("[-+.0-9A-Za-z]", 1, limits.NAME_LENGTH)
+        return p.repeat(p.choice(*ids, known) + gap + "," + gap, 0, _MEMBERS_BEFORE_NAME)
+
+    def _key(self, *keys: str) -> Parser:
+        quoted = [json.dumps(key, ensure_ascii=False) for key in keys] + [
+            f"'{key}'" for key in keys
+        ] * self._marked
+        return self._p.choice(*dict.fromkeys(quoted)) + self._p.pad() + ":" + self._p.pad()
+
+    def _short_string(self, tag: str | None = None) -> Parser:
+        p, longest = self._p, limits.NAME_LENGTH
+        character = all_but(p, '"\\\n', 1, 1) | self._values.escape('"') | "\\" + p.any()
+        bodies = {'"': all_but(p, '"\\\n', 0, longest) + p.peek('"') | p.repeat(character, 0, longest)}
+        if self._marked:
+            bodies["'"] = all_but(p, "'\"\\\n", 1, longest)
+        return p.choice(*(q + (p.tag(tag, body) if tag else body) + q for q, body in bodies.items()))
+
+
+def _role(part: Part) -> str | None:
+    if isinstance(part, str):
+        return None
+    return next((tag for tag in ("tool_name", "tool_id") if has_tag(part, tag)), "arguments")

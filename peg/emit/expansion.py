@@ -1,0 +1,141 @@
+"""Writes a table out into its definition, so that the emitter need not know of tables."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from functools import cache
+
+from attrs import evolve
+
+from peg.definition import nodes as n
+from peg.definition.serialization import schema_text
+from peg.definition.validation import checked
+from peg.errors import DefinitionError
+from peg.schema.table import Table
+
+_FLAT = 100
+"""A longer sequence or choice is not copied into its parent, or shared nodes could multiply."""
+
+
+def expanded(definition: n.Definition, table: Table) -> n.Definition:
+    """What the grammar has of a definition whose tokens are literals, with a copy of each row."""
+    return _Expansion(definition, table).result()
+
+
+class _Expansion:
+    def __init__(self, definition: n.Definition, table: Table) -> None:
+        self._definition = definition
+        self._table = table
+        self._indexes: dict[n.Node, int] = {}
+        self._nodes: list[n.Node] = []
+        self._wanted: list[str] = []
+        self._named: dict[str, int] = {}
+        self._copy, self._varies = cache(self._new_copy), cache(self._has_row)
+        self._empty, self._never = self._add(n.Sequence(())), self._add(n.Choice(()))
+
+    def result(self) -> n.Definition:
+        root, rules = self._copy(self._definition.root, None, True), {}
+        for name in self._wanted:
+            if name not in rules:
+                rules[name] = self._whole_rule(self._definition.nodes[self._definition.rules[name]])
+        return checked(self._nodes, rules, root)
+
+    def _add(self, node: n.Node) -> int:
+        if self._indexes.setdefault(node, len(self._nodes)) == len(self._nodes):
+            self._nodes.append(node)
+        return self._indexes[node]
+
+    def _joined(self, kind: type[n.Sequence | n.Choice], parts: Iterable[int]) -> int:
+        flat = [item for part in parts for item in self._inside(kind, part)]
+        if kind is n.Sequence and self._never in flat:
+            return self._never
+        return flat[0] if len(flat) == 1 else self._add(kind(tuple(flat)))
+
+    def _inside(self, kind: type[n.Sequence | n.Choice], index: int) -> tuple[int, ...]:
+        node = self._nodes[index]
+        return node.children if isinstance(node, kind) and len(node.children) < _FLAT else (index,)
+
+    def _has_row(self, index: int) -> bool:
+        node = self._definition.nodes[index]
+        if isinstance(node, n.Schema):
+            return node.from_table
+        return isinstance(node, n.Key | n.Has) or any(map(self._varies, n.children(node)))
+
+    def _new_copy(self, index: int, row: str | None, cuts: bool) -> int:
+        def copy(child: int) -> int:
+            return self._copy(child, row if self._varies(child) else None, cuts)
+
+        match node := self._definition.nodes[index]:
+            case n.Sequence(children) | n.Choice(children):
+                return self._joined(type(node), map(copy, children))
+            case n.Only(side="parser"):
+                return self._never
+            case n.Epsilon() | n.Literal("") | n.Cut() if not (cuts and isinstance(node, n.Cut)):
+                return self._empty
+            case n.Verbatim(child):
+                return self._copy(child, row, False)
+            case n.Each(child):
+                return self._each(child, cuts)
+            case n.Has(label):
+                return self._empty if label in self._table.pick(row or "").labels else self._never
+            case n.Key(quoted=quoted):
+                if row is None:
+                    raise DefinitionError("a tool's name can only stand in a call")
+                return self._add(n.Literal(json.dumps(row, ensure_ascii=False)[1:-1] if quoted else row))
+            case n.Schema(from_table=True):
+                return self._schema(node, row)
+            case n.Schema() | n.Ac():
+                return self._add(evolve(node, child=self._empty))
+            case n.Gbnf(grammar=text):
+                rules = [copy(rule) for name, rule in self._definition.rules.items() if name in text]
+                return self._add(evolve(node, child=self._add(n.Choice(tuple(rules)))))
+            case n.Ref(name):
+                self._wanted.append(name)
+            case n.Atomic(child):  # One literal, since a trigger ends with the first.
+                parts = [self._nodes[part] for part in self._inside(n.Sequence, copy(child))]
+                texts = [part.literal for part in parts if isinstance(part, n.Literal)]
+                return self._add(n.Literal("".join(texts))) if len(texts) == len(parts) else copy(child)
+            case n.Only(child) | n.Scope(child):
+                return copy(child)
+            case n.Rule(_, child) | n.Tag(_, child) if row is not None or copy(child) == self._never:
+                return copy(child)
+            case n.Rule():
+                return self._whole_rule(node)
+        return self._add(n.renumbered(node, copy))
+
+    def _whole_rule(self, rule: n.Node) -> int:
+        """It is the same wherever it is reached from."""
+        return self._add(n.renumbered(rule, lambda child: self._copy(child, None, True)))
+
+    def _each(self, child: int, cuts: bool) -> int:
+        """What all rows begin and end with stays outside their rules, where free text can see it."""
+        shared = self._inside(n.Sequence, self._copy(child, "", cuts))
+        rows = {row: self._inside(n.Sequence, self._copy(child, row, cuts)) for row in self._table.written}
+        rows = {row: items for row, items in rows.items() if items != (self._never,)}
+        first = _shared_items([shared, *rows.values()])
+        last = _shared_items([items[first:][::-1] for items in (shared, *rows.values())])
+        options = [
+            self._rule(f"tool-call-{row}", self._joined(n.Sequence, items[first : len(items) - last]))
+            for row, items in rows.items()
+        ]
+        choice = self._rule("tool-call", self._joined(n.Choice, options)) if options else self._never
+        return self._joined(n.Sequence, [*shared[:first], choice, *shared[len(shared) - last :]])
+
+    def _rule(self, name: str, child: int) -> int:
+        while self._named.setdefault(name, child) != child or name in self._definition.rules:
+            name += "-2"
+        return self._add(n.Rule(name, child))
+
+    def _schema(self, node: n.Schema, row: str | None) -> int:
+        schema = self._table.other if row is None else self._table.rows.get(row, {})
+        if node.sorts and isinstance(schema, dict) and isinstance(keys := schema.get("properties"), dict):
+            schema = {**schema, "properties": {key: keys[key] for key in sorted(keys, key=str.lower)}}
+        name, text = row or node.name, schema_text({} if schema is None else schema)
+        return self._add(evolve(node, child=self._empty, name=name, schema=text, from_table=False))
+
+
+def _shared_items(rows: list[tuple[int, ...]]) -> int:
+    """How many items all of them begin with."""
+    columns = [*zip(*rows, strict=False)]
+    return next((place for place, column in enumerate(columns) if len(set(column)) > 1), len(columns))
