@@ -29,7 +29,7 @@ from llguidance.tiktoken import lltokenizer_from_encoding
 import peg
 import peg.sampling
 from benchmarks.mask_workloads import END, SPECIAL, tekken, workloads
-from tests import llama_cpp
+from tests.support import llama_cpp
 
 SECONDS = 10
 FORK = multiprocessing.get_context("fork")

@@ -11,8 +11,8 @@ from itertools import count
 import chat_formats
 from benchmarks.parsing_workloads import CODE, chunked, repeated, tools
 from benchmarks.timing import race
-from tests.hostile_replies import hostile_replies
-from tests.replies import REPLIES, TOOLS
+from tests.support.hostile_replies import hostile_replies
+from tests.support.replies import REPLIES, TOOLS
 
 
 def streamed(parser, chunks):

@@ -18,7 +18,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import peg
-from tests.hostile_schemas import HOSTILE
+from tests.support.hostile_schemas import HOSTILE
 
 
 def measure(path: Path, closed: bool) -> str:

@@ -3,14 +3,13 @@
 import contextlib
 import io
 import re
-from pathlib import Path
 
 import pytest
 
 import peg.limits
 from chat_formats.models import MODULES
+from tests.support import ROOT
 
-ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\s*^```text\n(.*?)^```$)?", re.DOTALL | re.MULTILINE)
 

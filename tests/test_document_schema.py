@@ -12,8 +12,8 @@ import chat_formats
 import peg
 from peg import dialect
 from peg.definition import nodes
-from tests import outside, turns
-from tests.replies import TOOLS
+from tests.support import outside, turns
+from tests.support.replies import TOOLS
 
 SCHEMA = json.loads(files("chat_formats").joinpath("document.schema.json").read_bytes())
 DEFINITIONS = SCHEMA["$defs"]

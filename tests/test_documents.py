@@ -12,6 +12,7 @@ import pytest
 import chat_formats
 import peg
 from peg.definition import serialization
+from tests.support import ROOT
 
 FROZEN = Path(__file__).parent / "frozen"
 """Each file holds a document as a release wrote it, and what it gave. Add files; never change one."""
@@ -49,8 +50,8 @@ def test_every_version_has_a_frozen_sample(kind, newest):
 def test_documents_and_grammars_do_not_depend_on_the_hash_seed():
     program = """
 import hashlib, chat_formats
-from tests.awkward_tools import AWKWARD
-from tests.replies import REPLIES
+from tests.support.awkward_tools import AWKWARD
+from tests.support.replies import REPLIES
 for name in REPLIES:
     parser = chat_formats.get(name).parser(AWKWARD)
     grammars = [(g.text, g.triggers, g.warnings) for g in (parser.grammar(), parser.grammar(lazy=True))]
@@ -59,7 +60,7 @@ for name in REPLIES:
     first, second = (
         subprocess.check_output(
             [sys.executable, "-c", program],
-            cwd=FROZEN.parent.parent,
+            cwd=ROOT,
             env={**os.environ, "PYTHONHASHSEED": seed},
         )
         for seed in "12"

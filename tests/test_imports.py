@@ -3,14 +3,13 @@
 import ast
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import chat_formats
 import peg
+from tests.support import ROOT
 
-ROOT = Path(__file__).parent.parent
 LAYERS = [
     "peg.errors peg.limits peg.vocabulary peg.base peg.dialect",
     "peg.definition",

@@ -4,16 +4,16 @@ After a change that is meant, run `pytest --snapshot-update` and read the differ
 """
 
 import json
-from pathlib import Path
 
 import attrs
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 import chat_formats
-from tests.replies import REPLIES, TOOLS
+from tests.support import ROOT
+from tests.support.replies import REPLIES, TOOLS
 
-SNAPSHOTS = Path(__file__).parent.parent / "snapshots"
+SNAPSHOTS = ROOT / "snapshots"
 
 pytestmark = pytest.mark.parametrize("name", REPLIES)
 

@@ -1,14 +1,13 @@
 """The real engine loads every snapshot grammar, and agrees with `accepts`."""
 
 import random
-from pathlib import Path
 
 import pytest
 
 import peg
-from tests import llama_cpp
+from tests.support import ROOT, llama_cpp
 
-GRAMMARS = sorted((Path(__file__).parent.parent / "snapshots").glob("*.gbnf"))
+GRAMMARS = sorted((ROOT / "snapshots").glob("*.gbnf"))
 
 
 def mutated(text, rng):

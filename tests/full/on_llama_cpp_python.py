@@ -9,9 +9,9 @@ from openai.types.chat import ChatCompletion
 import chat_formats
 import peg
 from chat_formats.adapters.llama_cpp_python import ChatHandler
-from tests import outside, real_model, turns
-from tests.replies import REPLIES, TOOLS
-from tests.test_openai_shapes import accumulated, essence
+from tests.chat_formats.adapters.test_openai import accumulated, essence
+from tests.support import outside, real_model, turns
+from tests.support.replies import REPLIES, TOOLS
 
 llama_cpp = outside.module("llama_cpp")
 

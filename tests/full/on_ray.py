@@ -2,8 +2,8 @@
 
 import json
 
-from tests import outside, turns
-from tests.command import QWEN3, REPLY, run
+from tests.support import outside, turns
+from tests.support.command import QWEN3, REPLY, run
 
 outside.module("ray")
 

@@ -1,0 +1,175 @@
+"""The llama-server adapter, on written-out responses and against the real server."""
+
+import asyncio
+import json
+import socket
+import subprocess
+import time
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+
+import chat_formats
+import peg
+from chat_formats.adapters import llama_server
+from tests.support import outside, real_model, turns
+from tests.support.replies import REPLIES, TOOLS
+
+HERMES = chat_formats.get("hermes")
+PROMPT = "<|im_start|>user\nWhat is the weather in Paris?<|im_end|>\n<|im_start|>assistant\n"
+open_directly = build_opener(ProxyHandler({})).open
+
+
+def events(text, **last):
+    for fields in [*({"content": char, "stop": False} for char in text), *([last] if last else [])]:
+        yield from (f"data: {json.dumps(fields, ensure_ascii=False)}\n".encode(), b"\n")
+
+
+def read(parser, lines):
+    stream = parser.stream(id_seed=0)
+    return list(llama_server.deltas(stream, lines)), stream.message
+
+
+@pytest.mark.parametrize("name", REPLIES)
+def test_events_give_the_message_of_their_text(name):
+    parser = chat_formats.get(name).parser(TOOLS)
+    _, message = read(parser, events(REPLIES[name], content="", stop=True, stop_type="eos"))
+    assert message == parser.parse(REPLIES[name], id_seed=0)
+
+
+def test_async_lines_give_the_same_deltas():
+    parser, lines = HERMES.parser(TOOLS), list(events(REPLIES["hermes"] + "<tool"))
+
+    async def arriving():
+        for line in lines:
+            yield line.decode()
+
+    async def collect():
+        return [delta async for delta in llama_server.async_deltas(parser.stream(id_seed=0), arriving())]
+
+    assert asyncio.run(collect()) == read(parser, lines)[0]
+
+
+def test_a_response_that_breaks_off_is_truncated():
+    _, message = read(HERMES.parser(), [b": ping\n", *events("Hi")])
+    assert (message.content, message.status) == ("Hi", "truncated")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('data: {"error": {"code": 500, "message": "out of memory"}}', "error: out of memory"),
+        ('error: {"message": "out of memory"}', "out of memory"),
+        ("<html>Bad Gateway</html>", "Bad Gateway"),
+        ('data: {"choices": []}', "no response of llama-server's /completion"),
+    ],
+)
+def test_an_error_of_the_server_is_raised(line, cause):
+    with pytest.raises(peg.Error, match=cause):
+        read(HERMES.parser(), [line])
+
+
+def test_a_special_token_inside_a_marker_is_preserved():
+    fields = llama_server.request_fields(chat_formats.get("deepseek-v3.2").parser(TOOLS))
+    assert "｜DSML｜" in fields["preserved_tokens"]
+
+
+@pytest.fixture(scope="module")
+def server():
+    program = outside.llama_cpp_folder() / "bin" / "llama-server"
+    command = [program, "-m", real_model.gguf_file(), "-c", "2048", "-t", "1", "-np", "1"]
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    with subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)]) as process:
+        try:
+            while not is_healthy(url):
+                assert process.poll() is None, "llama-server did not start"
+                time.sleep(0.1)
+            yield url
+        finally:
+            process.kill()
+
+
+def is_healthy(url):
+    try:
+        with open_directly(f"{url}/health", timeout=5):
+            return True
+    except OSError:
+        return False
+
+
+def post(url, **fields):
+    body = json.dumps({"temperature": 0, "n_predict": 100, **fields}).encode()
+    return open_directly(
+        Request(f"{url}/completion", body, {"Content-Type": "application/json"}), timeout=300
+    )
+
+
+def ask(url, prompt, parser, lazy=False, **fields):
+    fields = llama_server.request_fields(parser, lazy=lazy) | fields
+    with post(url, prompt=prompt, stream=True, **fields) as response:
+        return read(parser, response)[1]
+
+
+def test_a_whole_turn(server):
+    def chat(messages, tool_choice):
+        chat_format = chat_formats.from_template(turns.TEMPLATE)
+        return ask(server, *chat_format.prepare(messages, turns.TOOLS, tool_choice=tool_choice)).to_openai()
+
+    turns.assert_completes_a_turn(chat)
+
+
+def test_it_is_the_grammar_that_makes_the_call(server):
+    parser = HERMES.parser(turns.TOOLS, turns.FORCED)
+    assert not ask(server, PROMPT, parser, grammar="", n_predict=40).tool_calls
+    with post(server, prompt=PROMPT, **llama_server.request_fields(parser)) as body:
+        response = json.load(body)
+    assert parser.grammar().accepts(response["content"])
+    message = llama_server.message(parser, response)
+    assert message.status == "complete"
+    turns.assert_calls_for_weather(message.to_openai())
+
+
+def test_free_text_and_then_a_json_answer(server):
+    parser = turns.ONE_SENTENCE.parser(response_format=turns.CAPITAL_FORMAT)
+    turns.assert_thinks_and_then_answers(ask(server, turns.CAPITAL_PROMPT, parser).to_openai())
+
+
+def test_a_length_stop_is_truncated(server):
+    parser = HERMES.parser()
+    assert ask(server, PROMPT, parser, n_predict=3).status == "truncated"
+    with post(server, prompt=PROMPT, n_predict=3) as body:
+        assert llama_server.message(parser, json.load(body)).status == "truncated"
+
+
+def test_a_lazy_grammar_begins_at_its_trigger_which_is_a_special_token(server):
+    def define(p, request):
+        call = p.tool(p.token("<filename>") + p.tool_name(p.literal("zqx")) + p.tool_args(p.literal("{}")))
+        return p.content(p.until(p.token("<filename>"))) + p.optional(p.rule("call", call, trigger=True))
+
+    parser = chat_formats.ChatFormat("special", define, stop="<|im_end|>").parser()
+    free = ask(server, PROMPT, parser, lazy=True, n_predict=8)
+    assert free.content
+    assert not free.tool_calls
+    marker = real_model.read_json("tokenizer.json")["model"]["vocab"]["<filename>"]
+    triggered = ask(server, PROMPT, parser, lazy=True, logit_bias=[[marker, 100]])
+    assert [call.name for call in triggered.tool_calls] == ["zqx"]
+
+
+@pytest.mark.parametrize("name", REPLIES)
+def test_the_server_takes_the_fields_of_every_format(server, name):
+    parser = chat_formats.get(name).parser(TOOLS)
+    assert ask(server, "Once upon a", parser, lazy=True, n_predict=1).status == "truncated"
+
+
+def test_the_body_of_a_refusal_is_raised(server):
+    with pytest.raises(HTTPError) as refusal:
+        post(server, prompt=PROMPT, grammar_lazy=True, grammar='root ::= "a"')
+    with refusal.value as body, pytest.raises(peg.Error, match="triggers"):
+        read(HERMES.parser(), body)
+
+
+def test_the_example(server):
+    turns.assert_calls_for_weather(json.loads(turns.run_example("with_llama_server.py", server)[-1]))

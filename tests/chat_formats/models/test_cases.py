@@ -1,0 +1,40 @@
+"""Replies cut from real templates and from bug reports."""
+
+import json
+
+import pytest
+
+import chat_formats
+from tests.support import outside
+from tests.support.promises import calls_of, read
+
+DATA = outside.data_folder()
+TOOL_SETS = json.loads((DATA / "tools.json").read_bytes())
+CASES = [case for path in sorted(DATA.glob("*-cases.jsonl")) for case in outside.read_lines(path)]
+
+
+def cases_of(name):
+    for case in CASES:
+        if case["format"] == name:
+            tools = TOOL_SETS[case["tools"]] if isinstance(case["tools"], str) else case["tools"]
+            yield case, chat_formats.get(name).parser(tools=tools, prompt=case["prompt"])
+
+
+@pytest.mark.parametrize("name", sorted({case["format"] for case in CASES if case["format"]}))
+class TestFormat:
+    def test_every_case_keeps_the_promises(self, name):
+        for case, parser in cases_of(name):
+            message, expected = read(parser, case["output"], in_grammar=case["canonical"]), case["expect"]
+            assert calls_of(message) == [(call["name"], call["arguments"]) for call in expected["tool_calls"]]
+            assert message.content.strip() == expected["content"], case["id"]
+            assert message.reasoning.strip() == expected["reasoning"], case["id"]
+            assert message.status == expected["status"], case["id"]
+
+    def test_no_prefix_has_a_half_written_call(self, name):
+        for case, parser in cases_of(name):
+            text = case["output"]
+            calls = parser.parse(text, id_seed=1).tool_calls
+            for size in range(len(text)):
+                if size < 400 or size > len(text) - 100 or size % 97 == 0:
+                    finished = parser.parse(text[:size], id_seed=1).tool_calls
+                    assert finished == calls[: len(finished)], (case["id"], size)

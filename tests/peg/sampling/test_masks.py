@@ -1,0 +1,140 @@
+"""Masks, judged by llama.cpp, and by taking each token on its own."""
+
+import random
+
+import numpy as np
+import pytest
+
+from peg.gbnf.read import read
+from peg.grammar import Grammar
+from peg.sampling import Matcher
+from peg.vocabulary import Vocabulary
+from tests.support.random_grammars import random_rules
+from tests.support.walks import END, MARKERS, small_vocabulary, spell, walk
+
+VOCABULARY = small_vocabulary()
+CHAR = r'char ::= [^"\\\x00-\x1F] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4})'
+GRAMMARS = {
+    "json": rf"""root ::= "[" (root (", " root)*)? "]" | "\"" char* "\"" | [0-9]+ | "true"
+        {CHAR}""",
+    "bounded strings": rf"""root ::= ("\"" char{{0,45}} "\"" ","?)+
+        {CHAR}""",
+    "least length": rf"""root ::= ("\"" char{{35,50}} "\"")+
+        {CHAR}""",
+    "bounded lines": r'root ::= ([^\n]{3,20} "\n")+',
+    "bounded words": 'root ::= ([a-zé]{1,3} " "){2,40} "."',
+    "exact length": 'root ::= [^"]{33} "東" .{2}',
+    "delimiter": """root ::= ac ac
+        ac ::= [<] a1 | [^<] ac
+        a1 ::= [t] a2 | [<] a1 | [^<t] ac
+        a2 ::= [>] | [<] a1 | [^<>] ac""",
+    "beyond ASCII": r'root ::= ([\x01-｛｝-\U0010FFFF]* "｜" [à-ÿ一-龥😀-😎]+ | "東京，")+',
+    "ambiguous": r'root ::= ([^a]* "b" | [^b]{0,5} "a" | "")  [^\n]? "\n"',
+}
+STALLING = {
+    "lines": """root ::= line+
+        line ::= indent ([a-zA-Z] [^\\r\\n]*)? "\\n"
+        indent ::= sp*
+        sp ::= " " | " " | " " | "\\t" """,
+    "segments": f"""root ::= segment+
+        segment ::= up {"o " * 17}
+        up ::= [A-Z]
+        o ::= "" | [a-z]""",
+}
+TERMINALS = {
+    "budget": 'root ::= <think> (!</think>){0,35} </think> "a"+',
+    "beside characters": 'root ::= (<[5]> "a" | [^x] "b" | !<[1-3,200]> "c" | "<t>")+',
+    "after characters": "root ::= [^a]* <tool_call> [^b]{0,4} </tool_call>\nunused ::= <t>",
+}
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("name", GRAMMARS)
+def test_masks_equal_llama_cpps(name, seed):
+    assert walk(Grammar.from_gbnf(GRAMMARS[name]), VOCABULARY, seed, steps=60)
+
+
+def test_masks_of_random_grammars_equal_llama_cpps():
+    outputs = {walk(Grammar.from_rules(random_rules(seed)), VOCABULARY, seed, steps=4) for seed in range(100)}
+    assert len(outputs) > 20
+
+
+@pytest.mark.parametrize(
+    ("name", "unambiguous"),
+    [
+        ("lines", r'root ::= ([ \t]* ([a-zA-Z] [^\r\n]*)? "\n")+'),
+        ("segments", "root ::= ([A-Z] [a-z]{0,17})+"),
+    ],
+)
+def test_ambiguity_changes_no_mask(name, unambiguous):
+    rng = random.Random(0)
+    ambiguous, plain = (
+        Matcher(Grammar.from_gbnf(text), VOCABULARY) for text in (STALLING[name], unambiguous)
+    )
+    for _ in range(300):
+        assert np.array_equal(ambiguous.mask(), plain.mask())
+        token = rng.choice(np.flatnonzero(plain.mask()[1:])) + 1
+        ambiguous.accept(token)
+        plain.accept(token)
+
+
+@pytest.mark.parametrize("name", [*GRAMMARS, *TERMINALS])
+def test_a_mask_holds_the_tokens_that_can_be_accepted(name):
+    rng = random.Random(0)
+    matcher = Matcher(Grammar.from_gbnf({**GRAMMARS, **TERMINALS}[name]), VOCABULARY)
+    for _ in range(40):
+        allowed = [token for token in range(len(VOCABULARY)) if matcher.allows(token)]
+        assert np.flatnonzero(matcher.mask()).tolist() == allowed
+        matcher.accept(rng.choice(allowed[1:] or allowed))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_token_terminals_equal_llama_cpps(seed):
+    grammar = Grammar.from_gbnf("root ::= <think> (<t> | <tool_call> <[4]>){0,4} </think> [^<]+")
+    assert walk(grammar, VOCABULARY, seed).startswith(b"<think>")
+
+
+def test_a_named_token_matches_no_characters_but_its_spelling_does():
+    matcher = Matcher(Grammar.from_gbnf("root ::= .* <think> .*\nunused ::= <t>"), VOCABULARY)
+    assert [matcher.allows(MARKERS.index(m)) for m in ("<think>", "<t>", "</think>")] == [True, False, True]
+    for token in spell(VOCABULARY, "<t><think>"):
+        matcher.accept(token)
+    assert not matcher.can_end
+
+
+@pytest.mark.parametrize("budget", [0, 1, 200, 2502])
+def test_a_budget_counts_tokens_even_inside_a_character(budget):
+    grammar = Grammar.from_rules(read(f"root ::= (!</think>){{0,{budget}}} </think>"))
+    matcher = Matcher(grammar, VOCABULARY)
+    for token in (spell(VOCABULARY, "東a") * budget)[:budget]:
+        assert matcher.mask()[token]
+        matcher.accept(token)
+    assert np.flatnonzero(matcher.mask()).tolist() == [MARKERS.index("</think>")]
+
+
+def test_negated_terminals_keep_characters_whole():
+    matcher = Matcher(Grammar.from_gbnf("root ::= (!</think>)* </think>?"), VOCABULARY)
+    first, second, third, letter = spell(VOCABULARY, "東a")
+    watched = [first, second, letter, MARKERS.index("</think>"), END]
+    between, inside = [True, False, True, True, True], [False, True, False, False, False]
+    for token, expected in [(letter, between), (first, inside), (second, inside), (third, between)]:
+        matcher.accept(token)
+        assert matcher.mask()[watched].tolist() == expected
+
+
+def test_empty_repeated_and_ill_formed_tokens():
+    tokens = [
+        b"a",
+        b"",
+        b"a",
+        b"a\0",
+        b"\xed\xa0",
+        b"\xc0\x80",
+        b"\xf4\x90",
+        b"\xe0\x80",
+        b"\xf4\x8f",
+        b"\x80",
+    ]
+    for text in ("root ::= .*", r"root ::= ([a-z] | [\x80-\U0010FFFE])*"):
+        mask = Matcher(Grammar.from_gbnf(text), Vocabulary(tokens)).mask()
+        assert [tokens[token] for token in np.flatnonzero(mask)] == [b"a", b"a", b"\xf4\x8f"]

@@ -1,0 +1,211 @@
+"""Schemas in the spellings of models, and the types that a parser is told."""
+
+import ast
+import itertools
+import json
+import random
+import subprocess
+import sys
+
+import pytest
+from attrs import evolve
+from jsonschema import Draft202012Validator
+
+from peg import Grammar, limits
+from peg.dialect import NOT_IN_BARE_KEY, PYTHON, Arguments, Dialect, Quote
+from peg.errors import SchemaError
+from peg.gbnf.ruleset import RuleSet
+from peg.schema import emit_schema
+from peg.schema.kinds import EVERYTHING, Kinds, argument_types
+from tests.peg.schema.random_schemas import SCALARS, random_schema, random_value
+from tests.support import ROOT
+from tests.support.hostile_schemas import record, ref, wide
+
+TAGS = Dialect(arguments=Arguments("<p=", ">\n", "\n</p>\n", not_in_key="<>", raw=True))
+MARKED = Dialect(
+    arguments=Arguments("<p=", " json>", "</p>", not_in_key="<>", raw=True, before_string=" text>")
+)
+CALL = evolve(PYTHON, arguments=Arguments(separator=", ", not_in_key="=,() "))
+BARE = Dialect(
+    quotes=(Quote("<q>", "<q>", "none"),),
+    bare_keys=True,
+    sorted_keys=True,
+    spaces=False,
+    arguments=Arguments(before_value=":", separator=",", not_in_key=NOT_IN_BARE_KEY),
+)
+INTEGER, STRING = {"type": "integer"}, {"type": "string"}
+
+
+def grammar_of(schema, dialect):
+    rules = RuleSet()
+    rules.rules["root"] = emit_schema(rules, schema, dialect=dialect, name="f", label="tool f")
+    return Grammar.from_rules(rules.rules, warnings=rules.warnings)
+
+
+def tags(*pairs):
+    return "".join(f"<p={key}>\n{value}\n</p>\n" for key, value in pairs)
+
+
+@pytest.mark.parametrize("counts", [{}, {"minProperties": 3}, {"maxProperties": 2}])
+def test_a_few_arguments_come_in_any_order_without_repeats(counts):
+    schema = wide(4, lambda n: INTEGER, required=["k1"], **counts)
+    grammar, judge = grammar_of(schema, CALL), Draft202012Validator(schema)
+    for size in range(5):
+        for keys in itertools.product(schema["properties"], repeat=size):
+            is_valid = len(set(keys)) == size and judge.is_valid(dict.fromkeys(keys, 1))
+            assert grammar.accepts(", ".join(f"{key}=1" for key in keys)) == is_valid
+
+
+def test_many_arguments_come_in_the_order_of_the_schema():
+    grammar = grammar_of(wide(30, lambda n: INTEGER, required=["k9"]), TAGS)
+    assert grammar.accepts(tags(("k2", 1), ("k9", 1), ("k29", 1)))
+    assert not grammar.accepts(tags(("k9", 1), ("k2", 1)))
+    assert not grammar.accepts(tags(("k2", 1)))
+
+
+def test_a_root_without_a_type_is_an_object_and_may_have_no_arguments():
+    assert grammar_of({"properties": {}}, TAGS).sample(random.Random(0)) == ""
+    assert grammar_of({}, TAGS).accepts(tags(("any key", "x")))
+
+
+@pytest.mark.parametrize(
+    ("schema", "allowed", "refused"),
+    [
+        (STRING, ['a\n"b" </p', "", "5"], ["a</p>b"]),
+        ({**STRING, "maxLength": 3, "pattern": "<"}, ["<", "</p"], ["abc", "<abc"]),
+        ({**STRING, "maxLength": 300}, ["x" * 300], ["x" * 301, "</p>"]),
+        ({"enum": ["1", 2, None]}, ["1", "2", "null"], ['"1"', "3"]),
+        ({"anyOf": [STRING, {**INTEGER, "minimum": 10}]}, ["10", "5 m", "5.5"], ["5", " 5.0"]),
+        ({"anyOf": [STRING, {"type": "array", "items": INTEGER}]}, ["[1]", "[a] b"], ['["a"]']),
+        (record(a=INTEGER) | {"type": None}, ['{"a": 1}', "text"], ["{}", "{'a': 'x'}"]),
+        ({"minLength": 3}, ["abc", "1"], ['"a"']),
+    ],
+)
+def test_raw_strings_keep_their_limits_and_are_never_read_as_an_invalid_value(schema, allowed, refused):
+    grammar = grammar_of(record(a=schema), TAGS)
+    assert [text for text in allowed + refused if grammar.accepts(tags(("a", text)))] == allowed
+    assert not grammar.warnings
+
+
+def test_no_value_is_written_that_a_parser_would_take_for_a_string():
+    options = [record(a={"type": "null"}), {"unevaluatedProperties": INTEGER}]
+    grammar = grammar_of({"anyOf": options, "dependentRequired": {"b": ["a"]}}, TAGS)
+    assert grammar.accepts(tags(("c", 1)))
+    assert not grammar.accepts(tags(("b", 1), ("a", 1)))
+
+
+def test_a_marker_tells_strings_from_other_values():
+    grammar = grammar_of(record(a={"anyOf": [STRING, {**INTEGER, "minimum": 10}]}), MARKED)
+    assert grammar.accepts("<p=a text>5</p>")
+    assert grammar.accepts("<p=a json>10</p>")
+    assert not grammar.accepts("<p=a json>5</p>")
+
+
+def test_values_may_stand_in_quotes():
+    grammar = grammar_of(record(a=INTEGER), Dialect(arguments=Arguments(quoted=True)))
+    assert [grammar.accepts(text) for text in ("a=1", 'a="1"', 'a="x"')] == [True, True, False]
+
+
+@pytest.mark.parametrize("names", [{}, {"propertyNames": {"pattern": "^[a-z <]*$"}}])
+def test_an_undeclared_key_is_one_that_a_parser_can_read(names):
+    grammar = grammar_of({"properties": {"ab": INTEGER}, "additionalProperties": STRING, **names}, TAGS)
+    allowed = ["a", "abc", "a b", "ab" + "c" * (limits.NAME_LENGTH - 2)]
+    refused = ["ab", "", " a", "a ", "ab ", "a<", "a\nb", "ab" + "c" * (limits.NAME_LENGTH - 1)]
+    assert [key for key in allowed + refused if grammar.accepts(tags((key, "x")))] == allowed
+
+
+@pytest.mark.parametrize(
+    ("schema", "dialect"),
+    [
+        (record(**{"a>b": {}}), TAGS),
+        (record(**{"": {}}), TAGS),
+        (record(a={"enum": ["x</p>"]}), TAGS),
+        (record(a=record(b={"const": "<q>"})), BARE),
+    ],
+)
+def test_what_a_dialect_cannot_write_is_an_error(schema, dialect):
+    with pytest.raises(SchemaError, match=r"tool f: #/properties.*cannot write"):
+        grammar_of(schema, dialect)
+
+
+def test_warnings_carry_the_label():
+    [warning] = grammar_of(record(a={**STRING, "format": "regex"}), TAGS).warnings
+    assert warning.startswith("tool f: #/properties/a/format: ")
+
+
+def test_bare_keys_are_sorted_and_quoted_only_where_they_must_be():
+    grammar = grammar_of(record(b=record(**{"y:z": INTEGER, "X": STRING}), A=STRING), BARE)
+    assert grammar.accepts('A:<q>"<q>,b:{X:<q><q>,<q>y:z<q>:1}')
+    assert not grammar.accepts("b:{X:<q><q>,<q>y:z<q>:1},A:<q><q>")
+
+
+def test_a_marker_may_be_a_stand_in_for_a_token():
+    rules = RuleSet()
+    dialect = Dialect(arguments=Arguments("\ud800", "\ud801", "\ud802", raw=True))
+    written = emit_schema(rules, record(a=STRING, b={**STRING, "maxLength": 3}), dialect=dialect)
+    assert "\\ud802" in ascii([written, rules.rules])
+
+
+def test_python_samples_are_valid_python_values():
+    schema = record(a={"type": "array", "items": {"type": ["string", "boolean", "null"], "maxLength": 4}})
+    spelled = evolve(PYTHON, quotes=PYTHON.quotes[:1], true=("True",), false=("False",), null=("None",))
+    grammar, rng = grammar_of(schema, spelled), random.Random(0)
+    for text in (grammar.sample(rng) for _ in range(50)):
+        Draft202012Validator(schema).validate(ast.literal_eval(text.replace("\n", " ")))
+
+
+def test_tools_share_rules_and_keep_their_names():
+    def names(*tools):
+        rules = RuleSet()
+        for tool in tools:
+            emit_schema(rules, record(a=STRING, b={"enum": [tool, "x"]}, c={"enum": ["y", "z"]}), name=tool)
+        return set(rules.rules)
+
+    assert names("f") < names("f", "g")
+    assert names("f", "g") - names("f") == {"g", "g-b"}
+    assert {"g", "g-b"} <= names("g", "f")
+
+
+def kinds(*names, values=()):
+    return Kinds(frozenset(names), values)
+
+
+@pytest.mark.parametrize(
+    ("schema", "expected"),
+    [
+        ({"type": ["string", "null"]}, kinds("string", "null")),
+        ({**INTEGER, "nullable": True}, kinds("integer", "null")),
+        ({"enum": ["é", 1, None]}, kinds(values=('"é"', "1", "null"))),
+        ({**STRING, "enum": ["a", 1]}, kinds(values=('"a"',))),
+        ({"anyOf": [ref("n"), {"const": "a"}, {"const": 1}]}, kinds("number", values=('"a"',))),
+        ({"allOf": [ref("n"), INTEGER]}, kinds("integer")),
+        ({"items": INTEGER}, EVERYTHING),
+        (ref("missing"), EVERYTHING),
+        (False, EVERYTHING),
+    ],
+)
+def test_the_kinds_of_an_argument(schema, expected):
+    assert argument_types(record(a=schema) | {"$defs": {"n": {"type": "number"}}}).declared == {"a": expected}
+
+
+def test_kinds_come_through_the_root_and_cover_undeclared_keys():
+    options = [record(a=INTEGER), record(a=STRING, b=STRING)]
+    types = argument_types({**ref("t"), "$defs": {"t": {"oneOf": options, "additionalProperties": INTEGER}}})
+    assert types.declared == {"a": kinds("integer", "string"), "b": kinds("string")}
+    assert types.other == kinds("integer")
+
+
+def test_kinds_allow_every_valid_value():
+    rng = random.Random(0)
+    for _ in range(300):
+        inner = random_schema(rng)
+        schema = record(a=inner) | {"$defs": inner["$defs"]}
+        found, judge = argument_types(schema).declared["a"], Draft202012Validator(schema)
+        valid = [v for v in [*SCALARS, random_value(rng), random_value(rng)] if judge.is_valid({"a": v})]
+        texts = [json.dumps(value, ensure_ascii=False) for value in valid]
+        assert found.among(texts) == texts, schema
+
+
+def test_typing_arguments_loads_no_emitter():
+    code = "import sys, peg.schema.kinds; sys.exit('peg.schema.emit' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0

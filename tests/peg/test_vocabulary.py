@@ -1,0 +1,103 @@
+"""`Vocabulary`, judged by the tokenizers that it is read from."""
+
+import pickle
+
+import gguf
+import pytest
+
+from peg.errors import Error
+from peg.vocabulary import Vocabulary
+from tests.support import llama_cpp, outside
+
+TEXT = "a naïve 漢字\n\t😀 <mark▁é> twice  over</s>"
+
+
+def byte_level(tokenizers):
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = tokenizers.decoders.ByteLevel()
+    alphabet = tokenizers.pre_tokenizers.ByteLevel.alphabet()
+    trainer = tokenizers.trainers.BpeTrainer(initial_alphabet=alphabet, vocab_size=270, show_progress=False)
+    tokenizer.train_from_iterator([TEXT], trainer)
+    return tokenizer
+
+
+def sentencepiece(tokenizers):
+    pieces = [*(f"<0x{byte:02X}>" for byte in range(256)), "▁", "a", "ï", "n", "▁n"]
+    model = tokenizers.models.BPE(
+        {piece: n for n, piece in enumerate(pieces)}, [("▁", "n")], byte_fallback=True
+    )
+    tokenizer, decoders = tokenizers.Tokenizer(model), tokenizers.decoders
+    tokenizer.normalizer = tokenizers.normalizers.Replace(" ", "▁")
+    tokenizer.decoder = decoders.Sequence(
+        [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
+    )
+    return tokenizer
+
+
+@pytest.mark.parametrize("wrapped", [False, True], ids=["tokenizers", "transformers"])
+@pytest.mark.parametrize("make", [byte_level, sentencepiece])
+def test_from_tokenizer(make, wrapped):
+    tokenizer = make(outside.module("tokenizers"))
+    tokenizer.add_special_tokens(["</s>", "<mark▁é>"])
+    ids = tokenizer.encode(TEXT).ids
+    if wrapped:
+        tokenizer = outside.module("transformers").PreTrainedTokenizerFast(
+            tokenizer_object=tokenizer, eos_token="</s>"
+        )
+    vocabulary = Vocabulary.from_tokenizer(tokenizer)
+    assert b"".join(vocabulary.tokens[token] for token in ids).decode() == TEXT
+    assert vocabulary.eos == {ids[-1]}
+    assert vocabulary.special == {ids[-1], vocabulary.id_of("<mark▁é>")}
+    assert Vocabulary.from_tokenizer(tokenizer, eos=[1, 2]).eos == {1, 2}
+
+
+def test_from_byte_level_gguf(tmp_path):
+    tokens = [bytes([byte]) for byte in range(256)] + [
+        " é\n".encode(),
+        "<é>".encode(),
+        b"<|im_end|>",
+        b"<stop>",
+    ]
+    llama_cpp.write_gguf(tmp_path / "model.gguf", tokens, [257, 258, 259], 259)
+    vocabulary = Vocabulary.from_gguf(tmp_path / "model.gguf")
+    assert (vocabulary.tokens, vocabulary.special) == (tuple(tokens), {257, 258, 259})
+    assert vocabulary.eos == set(llama_cpp.Engine(tokens, [257, 258, 259], 259).eos)
+
+
+def test_from_sentencepiece_gguf(tmp_path):
+    writer = gguf.GGUFWriter(tmp_path / "model.gguf", "llama")
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(["<a▁b>", "<0xE6>", "▁é", "[PAD3]"])
+    writer.add_token_types([gguf.TokenType[kind] for kind in ("CONTROL", "BYTE", "NORMAL", "UNUSED")])
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    assert Vocabulary.from_gguf(tmp_path / "model.gguf").tokens == (
+        "<a▁b>".encode(),
+        b"\xe6",
+        " é".encode(),
+        b"",
+    )
+
+
+def test_id_of_prefers_a_special_token():
+    vocabulary = pickle.loads(pickle.dumps(Vocabulary([b"<a>", b"x", b"<a>", b"x", b""], special=[2], eos=4)))
+    assert [vocabulary.id_of(text) for text in ("<a>", "x", "y", "", "\ud800")] == [2, 1, None, None, None]
+    assert vocabulary.eos == {4}
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Vocabulary(None), "tokens must be a list of bytes, not NoneType"),
+        (lambda: Vocabulary([b"a", "b"]), "token 1 must be bytes"),
+        (lambda: Vocabulary([b"a"], eos=[1]), "eos has id 1"),
+        (lambda: Vocabulary([b"a"], special=["a"]), "special must be token ids"),
+        (lambda: Vocabulary.from_tokenizer("gpt2"), "neither a byte-level"),
+        (lambda: Vocabulary.from_gguf(__file__), "cannot be read as GGUF"),
+    ],
+)
+def test_bad_input(make, message):
+    with pytest.raises(Error, match=message):
+        make()
