@@ -1,4 +1,4 @@
-"""Each format's grammars, document and message, as files that a person can read.
+"""Each format's grammars, definition and message, as files that a person can read.
 
 After a change that is meant, run `pytest --snapshot-update` and read the difference.
 """
@@ -7,6 +7,7 @@ import json
 
 import attrs
 import pytest
+from syrupy.data import SnapshotCollections
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 import chat_formats
@@ -15,36 +16,52 @@ from tests.support.replies import REPLIES, TOOLS
 
 SNAPSHOTS = ROOT / "snapshots"
 
-pytestmark = pytest.mark.parametrize("name", REPLIES)
+
+def parser_of(name, tool_choice="auto"):
+    return chat_formats.get(name).parser(TOOLS, tool_choice=tool_choice)
 
 
-class GbnfFile(SingleFileSnapshotExtension):
+def with_triggers(grammar):
+    triggers = [f"# {trigger.kind} trigger: {json.dumps(trigger.value)}\n" for trigger in grammar.triggers]
+    return "".join(triggers) + grammar.text
+
+
+def message_of(name):
+    message = attrs.asdict(parser_of(name).parse(REPLIES[name], id_seed=0))
+    return json.dumps(message, indent=2, ensure_ascii=False) + "\n"
+
+
+FILES = {
+    "auto.gbnf": lambda name: with_triggers(parser_of(name).grammar()),
+    "lazy.gbnf": lambda name: with_triggers(parser_of(name).grammar(lazy=True)),
+    "required.gbnf": lambda name: with_triggers(parser_of(name, "required").grammar()),
+    "definition.peg": lambda name: f"{parser_of(name).arena}\n",
+    "message.json": message_of,
+}
+EXPECTED = {f"{name}/{file}" for name in REPLIES for file in FILES}
+PRESENT = {path.relative_to(SNAPSHOTS).as_posix() for path in SNAPSHOTS.glob("*/[!.]*")}
+
+
+class AtPath(SingleFileSnapshotExtension):
+    """Keeps a snapshot at its test's `path`."""
+
     _write_mode = WriteMode.TEXT
-    file_extension = "gbnf"
 
     @classmethod
-    def dirname(cls, *, test_location):
-        return str(SNAPSHOTS)
+    def get_location(cls, *, test_location, index):
+        return str(SNAPSHOTS / test_location.item.callspec.params["path"])
+
+    @classmethod
+    def matches_test_location(cls, *, test_location, snapshot_location):
+        return snapshot_location == cls.get_location(test_location=test_location, index=0)
+
+    def discover_snapshots(self, **_):
+        """Syrupy finds no stale file while slow tests are deselected, so the test looks for them."""
+        return SnapshotCollections()
 
 
-class JsonFile(GbnfFile):
-    file_extension = "json"
-
-
-@pytest.mark.parametrize("kind", ["auto", "lazy", "required"])
-def test_grammar(name, kind, snapshot):
-    parser = chat_formats.get(name).parser(TOOLS, tool_choice="required" if kind == "required" else "auto")
-    grammar = parser.grammar(lazy=kind == "lazy")
-    triggers = [f"# {trigger.kind} trigger: {json.dumps(trigger.value)}\n" for trigger in grammar.triggers]
-    assert "".join(triggers) + grammar.text == snapshot(extension_class=GbnfFile)
-
-
-def test_parser(name, snapshot):
-    document = chat_formats.get(name).parser(TOOLS).to_json().decode()
-    a_line_for_each_node = document.replace('{"type":', '\n{"type":') + "\n"
-    assert a_line_for_each_node == snapshot(extension_class=JsonFile)
-
-
-def test_message(name, snapshot):
-    message = attrs.asdict(chat_formats.get(name).parser(TOOLS).parse(REPLIES[name], id_seed=0))
-    assert json.dumps(message, indent=2, ensure_ascii=False) + "\n" == snapshot(extension_class=JsonFile)
+@pytest.mark.parametrize("path", sorted(EXPECTED | PRESENT))
+def test_snapshot(path, snapshot):
+    assert path in EXPECTED, f"nothing writes snapshots/{path}; delete it"
+    name, file = path.split("/")
+    assert FILES[file](name) == snapshot(extension_class=AtPath)

@@ -7,7 +7,7 @@ import pytest
 import peg
 from tests.support import ROOT, llama_cpp
 
-GRAMMARS = sorted((ROOT / "snapshots").glob("*.gbnf"))
+GRAMMARS = sorted((ROOT / "snapshots").glob("*/*.gbnf"))
 
 
 def mutated(text, rng):
@@ -15,7 +15,7 @@ def mutated(text, rng):
     return text[:start] + rng.choice(["", "", "\n", "<", '"', "0", "é"]) + text[start + rng.randrange(3) :]
 
 
-@pytest.mark.parametrize("path", GRAMMARS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", GRAMMARS, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_llama_cpp_agrees(path):
     gbnf = path.read_text(encoding="utf-8")
     grammar, rng = peg.Grammar.from_gbnf(gbnf), random.Random(0)
