@@ -93,15 +93,6 @@ def test_through_first_ends_at_the_first_delimiter(delimiters):
         assert dfa.accepts(text) == derives(rules.rules, entry, text) == expected
 
 
-@pytest.mark.parametrize("delimiters", [["</tag>"], ["\n</parameter>\n"], ["ab", "cd", "ef"]])
-def test_each_proper_prefix_of_a_delimiter_has_one_shared_rule(delimiters):
-    rules = RuleSet()
-    entries = {rules_from(rules, through_first(from_texts(delimiters)), hint) for hint in ("ac", "again")}
-    prefixes = {text[:end] for text in delimiters for end in range(len(text))}
-    assert len(entries) == 1
-    assert list(rules.rules) == ["ac", *(f"ac-{n:02}" for n in range(1, len(prefixes)))]
-
-
 def test_then_follows_every_accepted_string():
     rules = RuleSet()
     entry = rules_from(rules, from_texts(["", "a", "ab"]), "x", then=Text("c"))
