@@ -113,6 +113,7 @@ def ask(url, prompt, parser, lazy=False, **fields):
         return read(parser, response)[1]
 
 
+@pytest.mark.slow
 def test_a_whole_turn(server):
     def chat(messages, tool_choice):
         chat_format = chat_formats.from_template(turns.TEMPLATE)
@@ -121,6 +122,7 @@ def test_a_whole_turn(server):
     turns.assert_completes_a_turn(chat)
 
 
+@pytest.mark.slow
 def test_it_is_the_grammar_that_makes_the_call(server):
     parser = HERMES.parser(turns.TOOLS, turns.FORCED)
     assert not ask(server, PROMPT, parser, grammar="", n_predict=40).tool_calls
@@ -132,11 +134,13 @@ def test_it_is_the_grammar_that_makes_the_call(server):
     turns.assert_calls_for_weather(message.to_openai())
 
 
+@pytest.mark.slow
 def test_free_text_and_then_a_json_answer(server):
     parser = turns.ONE_SENTENCE.parser(response_format=turns.CAPITAL_FORMAT)
     turns.assert_thinks_and_then_answers(ask(server, turns.CAPITAL_PROMPT, parser).to_openai())
 
 
+@pytest.mark.slow
 def test_a_length_stop_is_truncated(server):
     parser = HERMES.parser()
     assert ask(server, PROMPT, parser, n_predict=3).status == "truncated"
@@ -144,6 +148,7 @@ def test_a_length_stop_is_truncated(server):
         assert llama_server.message(parser, json.load(body)).status == "truncated"
 
 
+@pytest.mark.slow
 def test_a_lazy_grammar_begins_at_its_trigger_which_is_a_special_token(server):
     def define(p, request):
         call = p.tool(p.token("<filename>") + p.tool_name(p.literal("zqx")) + p.tool_args(p.literal("{}")))
@@ -159,11 +164,13 @@ def test_a_lazy_grammar_begins_at_its_trigger_which_is_a_special_token(server):
 
 
 @pytest.mark.parametrize("name", REPLIES)
+@pytest.mark.slow
 def test_the_server_takes_the_fields_of_every_format(server, name):
     parser = chat_formats.get(name).parser(TOOLS)
     assert ask(server, "Once upon a", parser, lazy=True, n_predict=1).status == "truncated"
 
 
+@pytest.mark.slow
 def test_the_body_of_a_refusal_is_raised(server):
     with pytest.raises(HTTPError) as refusal:
         post(server, prompt=PROMPT, grammar_lazy=True, grammar='root ::= "a"')
@@ -171,5 +178,6 @@ def test_the_body_of_a_refusal_is_raised(server):
         read(HERMES.parser(), body)
 
 
+@pytest.mark.slow
 def test_the_example(server):
     turns.assert_calls_for_weather(json.loads(turns.run_example("with_llama_server.py", server)[-1]))

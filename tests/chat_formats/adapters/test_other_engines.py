@@ -12,6 +12,7 @@ from chat_formats.adapters.llguidance import to_lark
 from tests.support import outside, real_model, turns
 from tests.support.random_grammars import LETTERS, random_rules
 from tests.support.replies import REPLIES, SAID, THOUGHT, TOOLS
+from tests.support.slow import slow_except
 
 llguidance = outside.module("llguidance")
 xgrammar = outside.module("xgrammar")
@@ -69,7 +70,7 @@ def valid_and_mutated(grammar, reply):
 
 
 @pytest.mark.parametrize("request_fields", REQUESTS)
-@pytest.mark.parametrize("name", REPLIES)
+@pytest.mark.parametrize("name", slow_except(REPLIES, "qwen3", "qwen3-coder", "gpt-oss"))
 def test_the_engines_give_our_verdicts(name, request_fields):
     grammar = chat_formats.get(name).parser(**request_fields).grammar()
     exact = [in_xgrammar(grammar.text), in_llguidance(to_lark(grammar))]
@@ -115,6 +116,7 @@ def test_to_lark_refuses_what_llguidance_cannot_run(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["qwen3", "qwen3-coder", "gpt-oss"])
+@pytest.mark.slow
 def test_llguidance_masks_a_long_reply_on_a_real_vocabulary(name):
     tokenizer = real_tokenizer()
     grammar = to_lark(chat_formats.get(name).parser(TOOLS).grammar())
@@ -131,6 +133,7 @@ def real_tokenizer():
     return llguidance.LLTokenizer((real_model.folder() / "tokenizer.json").read_text("utf-8"), eos_token=2)
 
 
+@pytest.mark.slow
 def test_the_example():
     real_model.folder()
     assert turns.run_example("with_xgrammar_and_llguidance.py") == ["xgrammar: True", "llguidance: True"]

@@ -98,6 +98,7 @@ def stack():
     return Stack()
 
 
+@pytest.mark.slow
 def test_a_whole_turn(stack):
     def chat(messages, tool_choice):
         chat_format = chat_formats.from_template(turns.TEMPLATE)
@@ -106,6 +107,7 @@ def test_a_whole_turn(stack):
     turns.assert_completes_a_turn(chat)
 
 
+@pytest.mark.slow
 def test_free_text_and_then_a_json_answer(stack):
     parser = turns.ONE_SENTENCE.parser(response_format=turns.CAPITAL_FORMAT)
     message = stack.ask(turns.CAPITAL_PROMPT, parser)
@@ -121,6 +123,7 @@ def test_free_text_and_then_a_json_answer(stack):
         (["yes, it is not so; yes, it is not so; "], {"prompt_lookup_num_tokens": 4}),
     ],
 )
+@pytest.mark.slow
 def test_every_way_of_decoding_keeps_to_the_grammar(stack, prompts, options):
     grammar = peg.Grammar.from_gbnf('root ::= ("yes, it is" | "no") " " [0-9]{2}')
     inputs, processor = stack.inputs(prompts), GrammarProcessor(grammar, stack.vocabulary)
@@ -130,6 +133,7 @@ def test_every_way_of_decoding_keeps_to_the_grammar(stack, prompts, options):
         assert grammar.accepts(text), text
 
 
+@pytest.mark.slow
 def test_a_streamer_alone_reports_a_length_stop(stack):
     streamer = DeltaStreamer(HERMES.parser(), stack.vocabulary)
     ids = stack.model.generate(**stack.inputs("Once upon a"), streamer=streamer, max_new_tokens=4)
@@ -138,17 +142,20 @@ def test_a_streamer_alone_reports_a_length_stop(stack):
     assert list(streamer) == []
 
 
+@pytest.mark.slow
 def test_a_stop_string_of_the_format_ends_generation(stack):
     parser = chat_formats.ChatFormat("counting", lambda p, request: p.content(p.rest()), stop=", 7").parser()
     message = stack.ask("1, 2, 3, 4,", parser)
     assert (message.content, message.status) == (" 5, 6", "complete")
 
 
+@pytest.mark.slow
 def test_an_error_of_generate_reaches_the_caller(stack):
     with pytest.raises(ValueError, match="no_such_option"):
         stack.ask("Hi", HERMES.parser(), no_such_option=1)
 
 
+@pytest.mark.slow
 def test_leaving_the_loop_ends_generation(stack):
     others = set(threading.enumerate())
     reply = stack.start("1, 2, 3, 4,", HERMES.parser(), max_new_tokens=500, min_new_tokens=500)
@@ -159,6 +166,7 @@ def test_leaving_the_loop_ends_generation(stack):
     assert 0 < len(reply.message.content) < 100
 
 
+@pytest.mark.slow
 def test_the_example():
     real_model.folder()
     turns.assert_calls_for_weather(json.loads(turns.run_example("with_transformers.py")[-1]))

@@ -9,6 +9,7 @@ from chat_formats import Start
 from tests.support import llama_cpp
 from tests.support.awkward_tools import AWKWARD, NO_PARAMETERS, PREFIXED, STRING
 from tests.support.random_arenas import EFFORT
+from tests.support.slow import slow_except
 
 _ANSWER = {
     "type": "json_schema",
@@ -29,7 +30,9 @@ REQUESTS = {
     "answer or calls": {"tools": _FEW, "response_format": _ANSWER},
 }
 
-each_format = pytest.mark.parametrize("name", chat_formats.names())
+each_format = pytest.mark.parametrize(
+    "name", slow_except(chat_formats.names(), "qwen3", "qwen3-coder", "gpt-oss")
+)
 
 
 def holds(parser, samples):

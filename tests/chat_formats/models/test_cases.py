@@ -30,6 +30,7 @@ class TestFormat:
             assert message.reasoning.strip() == expected["reasoning"], case["id"]
             assert message.status == expected["status"], case["id"]
 
+    @pytest.mark.slow
     def test_no_prefix_has_a_half_written_call(self, name):
         for case, parser in cases_of(name):
             text = case["output"]

@@ -13,6 +13,7 @@ import peg
 from chat_formats import ChatParser
 from tests.support.promises import calls_of, read
 from tests.support.replies import ARGUMENTS, REPLIES, SAID, THOUGHT, TOOLS
+from tests.support.slow import slow_except
 
 CALL = ("forecast", json.loads(ARGUMENTS))
 ANSWER = {"type": "object", "properties": {"note": {"type": "string"}}, "required": ["note"]}
@@ -81,9 +82,15 @@ def test_with_tool_choice_none_a_call_is_content(name):
     ("request_", "fewest", "most", "names"),
     [
         ({}, 0, 99, {"forecast", "clock"}),
-        ({"tool_choice": "required"}, 1, 99, {"forecast", "clock"}),
+        pytest.param({"tool_choice": "required"}, 1, 99, {"forecast", "clock"}, marks=pytest.mark.slow),
         ({"tool_choice": "required", "parallel_tool_calls": False}, 1, 1, {"forecast", "clock"}),
-        ({"tool_choice": {"type": "function", "function": {"name": "forecast"}}}, 1, 1, {"forecast"}),
+        pytest.param(
+            {"tool_choice": {"type": "function", "function": {"name": "forecast"}}},
+            1,
+            1,
+            {"forecast"},
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_samples_of_the_grammar_obey_the_request(name, request_, fewest, most, names):
@@ -137,7 +144,7 @@ def test_a_parser_pickles_and_serves_many_threads(name):
 
 
 @pytest.mark.parametrize(
-    "awkward", ['a"b', "a\\b", "a\nb", "a b", "<tool_call>", '" | [^x]* "', "天気", "a:b"]
+    "awkward", slow_except(['a"b', "a\\b", "a\nb", "a b", "<tool_call>", '" | [^x]* "', "天気", "a:b"], 'a"b')
 )
 def test_a_tool_name_stays_text_or_is_refused(name, awkward):
     try:
@@ -150,7 +157,7 @@ def test_a_tool_name_stays_text_or_is_refused(name, awkward):
 
 
 @pytest.mark.parametrize(
-    "awkward", ['a"b', "a\\b", "a\nb", "a b", "</parameter>", '" | [^x]* "', "'", "天気"]
+    "awkward", slow_except(['a"b', "a\\b", "a\nb", "a b", "</parameter>", '" | [^x]* "', "'", "天気"], 'a"b')
 )
 @pytest.mark.parametrize("place", ["key", "value"])
 def test_a_key_or_an_enum_value_stays_text_or_is_refused(name, awkward, place):

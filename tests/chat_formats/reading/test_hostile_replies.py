@@ -11,6 +11,7 @@ import peg.limits
 from tests.support.hostile_replies import hostile_replies
 from tests.support.promises import read
 from tests.support.replies import REPLIES, TOOLS
+from tests.support.slow import slow_except
 
 pytestmark = pytest.mark.parametrize("name", REPLIES)
 
@@ -21,7 +22,7 @@ def test_hostile_replies_keep_the_promises(name):
         assert_calls_are_objects(read(parser, reply))
 
 
-@pytest.mark.parametrize("kind", ["open brackets", "open braces"])
+@pytest.mark.parametrize("kind", slow_except(["open brackets", "open braces"], "open brackets"))
 def test_100000_levels_give_a_status(name, kind):
     message = chat_formats.get(name).parser(TOOLS).parse(hostile_replies(name, 1_000_000)[kind])
     # Where the schema asks for a number, a value in tags that is none is a string.

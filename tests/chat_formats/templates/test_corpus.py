@@ -62,6 +62,7 @@ def test_reads_and_accepts_the_templates_cases(name, recognize):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_derived_formats_keep_the_promises(name):
     parser = format_of(name, recognize=False).parser(tools_of(cases_of(name)[0]))
     assert chat_formats.check(parser, samples=20) is None

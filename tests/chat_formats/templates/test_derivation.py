@@ -10,6 +10,7 @@ import chat_formats
 import peg
 from chat_formats import Start
 from chat_formats.templates.probes import Call
+from tests.support.slow import slow_except
 
 TEMPLATES = {path.stem: path for path in sorted((Path(__file__).parent / "samples").glob("*.jinja"))}
 QUESTION = [{"role": "user", "content": "What now?"}]
@@ -87,7 +88,7 @@ def test_stops_where_the_template_ends_a_turn(name):
     assert list(stop) == (ends_of(TEMPLATES[name]) or ["<|user|>", "<|result|>"])
 
 
-@pytest.mark.parametrize("name", TEMPLATES)
+@pytest.mark.parametrize("name", slow_except(TEMPLATES, "channels", "fenced", "own-tags"))
 def test_keeps_the_promises(name):
     chat_format = chat_formats.from_template(TEMPLATES[name])
     answer = {"type": "json_schema", "json_schema": {"schema": TRIP.tool()["function"]["parameters"]}}

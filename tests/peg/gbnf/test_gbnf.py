@@ -165,6 +165,7 @@ def test_a_root_that_matches_nothing_is_an_error():
         simplify({"root": seq("a", Ref("x")), "x": NEVER})
 
 
+@pytest.mark.slow
 def test_a_long_chain_of_rules_is_kept():
     rules = {f"r{n}": Alt((seq("a", Ref(f"r{n + 1}")), seq("b", Ref("root")))) for n in range(20_000)}
     grammar = Grammar.from_rules({"root": Ref("r0"), **rules, "r20000": Text("c")})

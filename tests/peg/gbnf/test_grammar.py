@@ -44,7 +44,7 @@ def doubling(levels, body):
 @pytest.mark.parametrize(
     ("text", "good"),
     [
-        (NESTED, "[" * 100_000 + "]" * 100_000),
+        pytest.param(NESTED, "[" * 100_000 + "]" * 100_000, marks=pytest.mark.slow),
         ('root ::= "a" root | "b"', "a" * 100_000 + "b"),
         ('root ::= "(" root ")" | "(" root "]" | ""', "(" * 5000 + ")]" * 2500),
         ('root ::= "a" root "b"? | "c"', "a" * 5000 + "c" + "b" * 2500),

@@ -13,6 +13,7 @@ from jsonschema import Draft202012Validator, ValidationError, validators
 
 import peg
 from tests.support import llama_cpp, outside
+from tests.support.slow import slow_except
 
 SETS = ["field-schemas.jsonl", "schema-suite.jsonl", "schema-bench.jsonl.gz"]
 
@@ -50,7 +51,12 @@ def outcome(case, grammar):
 
 
 @pytest.mark.parametrize(
-    ("name", "passing", "exact"), [(SETS[0], 1, 1), (SETS[1], 0.75, 0.7), (SETS[2], 0.96, 0.92)]
+    ("name", "passing", "exact"),
+    [
+        (SETS[0], 1, 1),
+        pytest.param(SETS[1], 0.75, 0.7, marks=pytest.mark.slow),
+        pytest.param(SETS[2], 0.96, 0.92, marks=pytest.mark.slow),
+    ],
 )
 def test_most_schemas_are_exact_and_none_is_silently_wrong(name, passing, exact):
     outcomes = {case["id"]: outcome(case, grammar) for case, grammar in compiled(name)}
@@ -60,7 +66,7 @@ def test_most_schemas_are_exact_and_none_is_silently_wrong(name, passing, exact)
     assert counts["exact"] >= exact * len(outcomes), counts
 
 
-@pytest.mark.parametrize("name", SETS)
+@pytest.mark.parametrize("name", slow_except(SETS, SETS[0]))
 def test_llama_cpp_loads_every_grammar(name):
     assert [
         case["id"] for case, grammar in compiled(name) if grammar and not llama_cpp.loads(grammar.text)
@@ -73,7 +79,7 @@ def decimal_multiple_of(validator, step, instance, schema):
         yield ValidationError(f"{instance} is not a multiple of {step}")
 
 
-@pytest.mark.parametrize("name", SETS)
+@pytest.mark.parametrize("name", slow_except(SETS, SETS[0]))
 def test_samples_of_grammars_without_warnings_are_valid(name):
     rng, faults = random.Random(0), {}
     for case, grammar in compiled(name):
