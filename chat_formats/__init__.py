@@ -4,23 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from chat_formats.combinators.builder import ChatBuilder
+from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat, define
 from chat_formats.messages import Delta, Message, Status, ToolCall
 from chat_formats.parser import ChatParser
+from chat_formats.reading.stream import ChatStream
 from chat_formats.registry import get, names, register
-from chat_formats.request import Request, Start
+from chat_formats.request import Request, Start, Tool
 
 if TYPE_CHECKING:
-    from chat_formats.checking.promises import check
-    from chat_formats.templates import from_template
+    from chat_formats.checking import CounterExample, check
+    from chat_formats.templates import TemplateError, TemplateFormat, from_template
 
 __all__ = [
-    "ChatBuilder", "ChatFormat", "ChatParser", "Delta", "Message", "Request", "Start", "Status", "ToolCall",
-    "check", "define", "from_template", "get", "names", "register",
+    "ChatBuilder", "ChatFormat", "ChatParser", "ChatStream", "CounterExample", "Delta", "Message", "Request",
+    "RequestError", "Start", "Status", "TemplateError", "TemplateFormat", "Tool", "ToolCall", "check",
+    "from_template", "get", "names", "register",
 ]  # fmt: skip
 
 # A program that only parses a named format never needs these, so they load on first use.
-_LATER = {"check": "checking.promises", "from_template": "templates"}
+_LATER = {
+    **dict.fromkeys(("CounterExample", "check"), "checking"),
+    **dict.fromkeys(("TemplateError", "TemplateFormat", "from_template"), "templates"),
+}
 
 if not TYPE_CHECKING:
 

@@ -5,25 +5,27 @@ from typing import TYPE_CHECKING
 
 from peg.arena import Arena
 from peg.builder import Builder, Parser
-from peg.errors import Error
-from peg.parsing.results import Close, Open, Text
+from peg.dialect import Dialect
+from peg.errors import DefinitionError, DocumentError, Error, GrammarError, LimitError, SchemaError
+from peg.parsing.failure import Failure
+from peg.parsing.results import Close, Node, Open, Result, Stream, Text
 
 if TYPE_CHECKING:
-    from peg.checking.promises import check
+    from peg.checking import CounterExample, Promise, check
     from peg.grammar import Grammar, Trigger
     from peg.vocabulary import Vocabulary
 
 __all__ = [
-    "Arena", "Builder", "Close", "Error", "Grammar", "Open", "Parser", "Text", "Trigger", "Vocabulary",
-    "check",
+    "Arena", "Builder", "Close", "CounterExample", "DefinitionError", "Dialect", "DocumentError", "Error",
+    "Failure", "Grammar", "GrammarError", "LimitError", "Node", "Open", "Parser", "Promise", "Result",
+    "SchemaError", "Stream", "Text", "Trigger", "Vocabulary", "check",
 ]  # fmt: skip
 
 # A program that only parses never needs these, so they load on first use.
 _LATER = {
-    "Grammar": "grammar",
-    "Trigger": "grammar",
+    **dict.fromkeys(("CounterExample", "Promise", "check"), "checking"),
+    **dict.fromkeys(("Grammar", "Trigger"), "grammar"),
     "Vocabulary": "vocabulary",
-    "check": "checking.promises",
 }
 
 if not TYPE_CHECKING:
