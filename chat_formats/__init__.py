@@ -11,6 +11,7 @@ from chat_formats.parser import ChatParser
 from chat_formats.reading.stream import ChatStream
 from chat_formats.registry import get, names, register
 from chat_formats.request import Request, Start, Tool
+from peg import __version__ as __version__
 
 if TYPE_CHECKING:
     from chat_formats.checking import CounterExample, check

@@ -1,13 +1,13 @@
 """The command's flags and help."""
 
-from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import peg
 from chat_formats.cli import commands
 from chat_formats.cli.files import STANDARD_INPUT
-from chat_formats.cli.output import PROGRAM, write
+from chat_formats.cli.output import PROGRAM
 
 _FILES = ("template", "parser", "schema", "tools", "response_format", "prompt", "reply")
 _TEMPLATE_HELP = "a chat template: a .jinja file, tokenizer_config.json, a model's folder or a GGUF file"
@@ -16,15 +16,6 @@ _TEMPLATE_HELP = "a chat template: a .jinja file, tokenizer_config.json, a model
 class _Flags(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise peg.Error(f"{message} (see '{self.prog} --help')")
-
-
-class _Version(Action):
-    def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import distributions  # Slow to import.
-
-        version = next((found.version for found in distributions(name=PROGRAM)), "(not installed)")
-        write(f"{PROGRAM} {version}\n")
-        parser.exit()
 
 
 def read_arguments(argv: Sequence[str] | None) -> Namespace:
@@ -41,7 +32,7 @@ def _flags() -> ArgumentParser:
         description="Parse a language model's replies, and write the GBNF grammars that constrain them.",
         epilog="Wherever a file is named, - is standard input.",
     )
-    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    top.add_argument("--version", action="version", version=f"{PROGRAM} {peg.__version__}")
     each = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(run: Callable[[Namespace], int], purpose: str) -> ArgumentParser:
