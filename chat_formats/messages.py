@@ -9,6 +9,8 @@ from attrs import define, field
 
 
 class Status(StrEnum):
+    """How a reply ended."""
+
     COMPLETE = "complete"
     TRUNCATED = "truncated"
     """The reply ends inside reasoning or a call, or the caller said that it was cut off."""
@@ -18,6 +20,8 @@ class Status(StrEnum):
 
 @define(unsafe_hash=True)
 class ToolCall:
+    """One call. Its `id` is the model's own, or else a generated one."""
+
     id: str
     name: str
     arguments: str
@@ -33,6 +37,8 @@ class ToolCall:
 
 @define
 class Message:
+    """A parsed reply."""
+
     reasoning: str = ""
     content: str = ""
     tool_calls: list[ToolCall] = field(factory=list)

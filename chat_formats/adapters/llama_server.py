@@ -49,6 +49,7 @@ def deltas(stream: ChatStream, lines: Iterable[bytes | str]) -> Iterator[Delta]:
 
 
 async def async_deltas(stream: ChatStream, lines: AsyncIterable[bytes | str]) -> AsyncIterator[Delta]:
+    """As `deltas`, for an asynchronous client."""
     async for line in lines:
         for delta in _read_line(stream, line):
             yield delta

@@ -20,6 +20,8 @@ _Event: TypeAlias = Open | Text | Close
 
 
 class Promise(StrEnum):
+    """What `check` tests."""
+
     CHUNKING = "any chunking gives the same result"
     STREAMING = "what was streamed is never taken back"
     GRAMMAR = "the grammar accepts no more than the parser"
@@ -30,6 +32,8 @@ class Promise(StrEnum):
 
 @frozen
 class CounterExample:
+    """A broken promise, as `check` returns it. Its `str` is a report for people."""
+
     promise: Promise
     text: str
     """The shortest text found that breaks the promise. It is empty where no text is needed."""
