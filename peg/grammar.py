@@ -82,9 +82,7 @@ class Grammar:
 
         With `closed`, an object has no undeclared keys unless its schema asks for them.
         """
-        from peg.schema import (
-            emit_schema,
-        )  # Loaded on first use: it is large, and GBNF alone does not need it.
+        from peg.schema import emit_schema  # Loaded on first use: it is large, and GBNF does not need it.
 
         rules = RuleSet()
         rules.rules["root"] = emit_schema(rules, schema, closed=closed, name="value")

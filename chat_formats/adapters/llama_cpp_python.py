@@ -6,24 +6,18 @@ import ctypes
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import chat_formats
 import peg
+from chat_formats import ChatFormat, ChatParser, Delta, RequestError
 from chat_formats.adapters.openai import Completion, Json
 from chat_formats.adapters.tokens import TokenReader
-from chat_formats.errors import RequestError
-from chat_formats.format import ChatFormat
-from chat_formats.messages import Delta
-from chat_formats.parser import ChatParser
 from peg.sampling import Matcher
 
 # isort: split
 import numpy as np  # After peg.sampling, which names the extra if numpy is missing.
-
-if TYPE_CHECKING:
-    from chat_formats.templates import TemplateFormat
 
 __all__ = ["ChatHandler"]
 
@@ -149,7 +143,7 @@ class _Reply:
         return np.where(self._allowed, 0, scores) if scores.max() == -np.inf else scores
 
 
-def _template_format(llama: Any, source: object) -> TemplateFormat:
+def _template_format(llama: Any, source: object) -> chat_formats.TemplateFormat:
     if source is None and (source := llama.metadata.get("tokenizer.chat_template")) is None:
         raise RequestError(f"{llama.model_path} holds no chat template: give ChatHandler one as template=")
     tokens = _vocabulary(llama).tokens

@@ -8,9 +8,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from typing import Any
 
 import peg
-from chat_formats.messages import Delta, Message
-from chat_formats.parser import ChatParser
-from chat_formats.reading.stream import ChatStream
+from chat_formats import ChatParser, ChatStream, Delta, Message
 
 __all__ = ["async_deltas", "deltas", "message", "request_fields"]
 

@@ -9,8 +9,7 @@ from typing import Any, TypeAlias
 
 from attrs import field, frozen
 
-from chat_formats.messages import Delta, Message, Status
-from chat_formats.reading.stream import ChatStream
+from chat_formats import ChatStream, Delta, Message, Status
 
 __all__ = ["Completion", "finish_reason"]
 

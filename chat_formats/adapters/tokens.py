@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 import peg
-from chat_formats.messages import Delta, Message
-from chat_formats.parser import ChatParser
+from chat_formats import ChatParser, Delta, Message
 
 _NO_TOKEN = -1
 

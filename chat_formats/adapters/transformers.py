@@ -10,9 +10,8 @@ from typing import Any
 from attrs import frozen
 
 import peg
+from chat_formats import ChatParser, Delta, Message
 from chat_formats.adapters.tokens import TokenReader
-from chat_formats.messages import Delta, Message
-from chat_formats.parser import ChatParser
 from peg.sampling import Matcher
 
 # isort: split

@@ -68,10 +68,7 @@ def export(arguments: Namespace) -> int:
 
 def check(arguments: Namespace) -> int:
     parser = sources.read_parser(arguments)
-    if isinstance(parser, ChatParser):
-        found = chat_formats.check(parser, samples=arguments.samples, seed=arguments.seed)
-    else:
-        found = peg.check(parser, samples=arguments.samples, seed=arguments.seed)
+    found = chat_formats.check(parser, samples=arguments.samples, seed=arguments.seed)
     write(f"no counter-example in {arguments.samples:,} samples\n" if found is None else f"{found}\n")
     return 0 if found is None else 1
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attrs import frozen
 
@@ -13,9 +13,6 @@ from chat_formats import ChatFormat, ChatParser
 from chat_formats.cli import files
 from chat_formats.cli.output import note
 from peg.definition import serialization
-
-if TYPE_CHECKING:
-    from chat_formats.templates import TemplateFormat
 
 _REQUEST_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "prompt")
 _RESPONSE_TYPES = ("text", "json_object", "json_schema")
@@ -44,7 +41,7 @@ def read_source(arguments: Namespace) -> Source:
     return Source(derived, _request(arguments))
 
 
-def read_template(path: str) -> "TemplateFormat":
+def read_template(path: str) -> "chat_formats.TemplateFormat":
     return chat_formats.from_template(files.read_text(path) if path == files.STANDARD_INPUT else Path(path))
 
 
