@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Hashable
 
 from peg.base.expressions import NEVER, Expr, Ref, Rules
+from peg.gbnf.analysis import Names
 
 _RESERVED = frozenset({"root", "start", "true"})  # llguidance refuses `start`, and xgrammar `true`.
 _LONGEST_NAME = 60
@@ -25,14 +26,11 @@ class RuleSet:
         self.rules: Rules = {}
         self.warnings: list[str] = []
         self._shared: dict[Hashable, Expr] = {}
-        self._next_suffix: dict[str, int] = {}
+        self._names = Names(())
 
     def reserve(self, hint: str) -> Ref:
         """A new rule that matches nothing until it is defined, so that it can refer to itself."""
-        name = base = rule_name(hint)
-        while name in self.rules:
-            self._next_suffix[base] = suffix = self._next_suffix.get(base, 1) + 1
-            name = f"{base}-{suffix}"
+        name = self._names.fresh(rule_name(hint))
         self.rules[name] = NEVER
         return Ref(name)
 
