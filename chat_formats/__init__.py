@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ChatBuilder", "ChatFormat", "ChatParser", "ChatStream", "CounterExample", "Delta", "Message", "Request",
     "RequestError", "Start", "Status", "TemplateError", "TemplateFormat", "Tool", "ToolCall", "check",
-    "from_template", "get", "names", "register",
+    "define", "from_template", "get", "names", "register",
 ]  # fmt: skip
 
 # A program that only parses a named format never needs these, so they load on first use.

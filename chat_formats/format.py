@@ -19,7 +19,7 @@ from chat_formats.parser import ChatParser
 from chat_formats.prompts import last_turn, start_after, start_by_marker
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Request, Shape, Start, plain, read_request
-from chat_formats.syntax.reply import Syntax, syntax_of
+from chat_formats.syntax.reply import Syntax, outline, syntax_of
 
 _CACHED_PARSERS = 256
 
@@ -69,6 +69,13 @@ class ChatFormat:
         return _parser(self, _encoded(options), start, vocabulary)
 
     @property
+    def has_calls(self) -> bool:
+        """Whether it can be given tools."""
+        return not isinstance(self.syntax, Syntax) or any(
+            not c.parse_only for c in outline(self.syntax).calls
+        )
+
+    @property
     def _described(self) -> Syntax:
         return self.syntax if isinstance(self.syntax, Syntax) else _UNDESCRIBED
 
@@ -95,6 +102,10 @@ class ChatFormat:
         shape, table = request.shape, request.table
         if shape.json_answer and shape.start is Start.MID_CONTENT:
             raise RequestError("the prompt ends inside the JSON answer, where a grammar cannot take over")
+        if shape.may_call and not self.has_calls:
+            raise RequestError(
+                f"the format {self.name!r} has no way to write tool calls, but was given tools"
+            )
         if type(self.syntax) is Syntax:
             arena, stop, check_names = _assembled(self, shape)
             check_names(table.written)

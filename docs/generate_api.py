@@ -17,7 +17,14 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "api.md"
-PACKAGES = ("peg", "peg.sampling", "chat_formats", "chat_formats.syntax", "chat_formats.templates")
+PACKAGES = (
+    "peg",
+    "peg.sampling",
+    "chat_formats",
+    "chat_formats.combinators",
+    "chat_formats.syntax",
+    "chat_formats.templates",
+)
 
 PLUMBING = {
     "Arena.__init__", "Arena.token_ids", "Calls.is_marked", "Calls.leads", "Calls.openers",

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import orjson
 
 import peg
+from chat_formats.request import Request
 from peg.definition import nodes as n
 
 _Validator: TypeAlias = Callable[[str], str | None]
@@ -22,7 +23,7 @@ _COMPOSING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchem
 
 
 class Schemas:
-    def __init__(self, arena: peg.Arena, warnings: Iterable[str]) -> None:
+    def __init__(self, arena: peg.Arena, request: Request | None, warnings: Iterable[str]) -> None:
         """A schema that one of the grammar's `warnings` names is not enforced, so it is not judged.
 
         Warnings leave out the default name, `value`.
@@ -33,10 +34,14 @@ class Schemas:
             node for node in arena.definition.nodes if isinstance(node, n.Schema) and not node.from_table
         ]
         schemas = [(node.name, json.loads(node.schema)) for node in nodes]
-        if table := arena.table:
+        if table := request.table if request else arena.table:
             schemas += [*table.rows.items(), *[(ANSWER, table.other)] * (table.other is not None)]
-        for name, schema in schemas:
-            if not any(text.startswith(f"{name}: ") for text in warned):
+        # A definition may give the request's schemas any name, so a warning of its own counts for all.
+        unsure = bool(warned) and arena.table is None
+        for place, (name, schema) in enumerate(schemas):
+            if not any(text.startswith(f"{name}: ") for text in warned) and (
+                place < len(nodes) or not unsure
+            ):
                 self._validators.setdefault(name, []).append(_validator(schema))
 
     def fault(self, name: str, text: str) -> str | None:

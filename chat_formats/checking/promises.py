@@ -9,14 +9,28 @@ from typing import Any
 import peg
 from chat_formats.checking.conformance import ANSWER, Schemas
 from chat_formats.errors import RequestError
+from chat_formats.format import ChatFormat
 from chat_formats.messages import Delta, Message, Status, ToolCall
 from chat_formats.parser import ChatParser
 from peg.base import expressions as x
 from peg.checking.probes import chunkings, markers_of
 from peg.checking.promises import CounterExample, Promise, changed_by_reloading, search
 
+_SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}, "most": {"type": "integer"}}}
+_TOOLS = [{"name": "find", "parameters": _SCHEMA}, {"name": "wait"}]
+_REQUESTS: list[dict[str, Any]] = [
+    {"tools": _TOOLS},
+    {"tools": _TOOLS, "tool_choice": "required"},
+    {"tools": _TOOLS, "tool_choice": {"name": "wait"}},
+    {"tools": _TOOLS, "tool_choice": "none"},
+    {"tools": _TOOLS, "parallel_tool_calls": False},
+    {"response_format": {"type": "json_schema", "schema": _SCHEMA}},
+]
 
-def check(parser: ChatParser | peg.Arena, *, samples: int = 200, seed: int = 0) -> CounterExample | None:
+
+def check(
+    parser: ChatFormat | ChatParser | peg.Arena, *, samples: int = 200, seed: int = 0
+) -> CounterExample | None:
     """The shortest counter-example that a search finds, or `None`. An arena is checked by `peg.check`.
 
     It takes its replies from the grammars as `peg.check` does. Each must parse as `complete`, and give the
@@ -26,12 +40,15 @@ def check(parser: ChatParser | peg.Arena, *, samples: int = 200, seed: int = 0) 
     Arguments must be strict JSON objects. Unless the grammar warns about it, they must satisfy the `schema`
     that is named after their tool, and an answer the one named `response_format`. `jsonschema` is the judge
     if it is installed. Otherwise the schema's own JSON grammar is, for those values in which the order of
-    keys cannot mislead it.
+    keys cannot mislead it. Replies must also keep to the request. A format is checked on one of each kind.
     """
     if isinstance(parser, peg.Arena):
         return peg.check(parser, samples=samples, seed=seed)
+    if isinstance(parser, ChatFormat):
+        parsers = (parser.parser(**given) for given in _REQUESTS if parser.has_calls or "tools" not in given)
+        return next(filter(None, (check(each, samples=samples, seed=seed) for each in parsers)), None)
     if not isinstance(parser, ChatParser):
-        raise peg.Error(f"check takes a ChatParser or an Arena, not {type(parser).__name__}")
+        raise peg.Error(f"check takes a ChatFormat, a ChatParser or an Arena, not {type(parser).__name__}")
     reloaded = ChatParser.from_json(parser.to_json())
     grammars = _on_text(parser, lazy=False), _on_text(parser, lazy=True)
     markers = [*markers_of(parser.arena.definition), *filter(None, parser.stop)]
@@ -56,7 +73,7 @@ class _Judge:
     def __init__(self, parser: ChatParser, reloaded: ChatParser, grammar: peg.Grammar) -> None:
         self._parser = parser
         self._reloaded = reloaded
-        self._schemas = Schemas(parser.arena, grammar.warnings)
+        self._schemas = Schemas(parser.arena, parser.request, grammar.warnings)
         self._ambiguous = _counted_until(parser, grammar)
 
     def __call__(self, text: str) -> CounterExample | None:
@@ -65,6 +82,7 @@ class _Judge:
         message = self._parser.parse(text, id_seed=0)
         tests: dict[Promise, Callable[[str, Message], str | None]] = {
             Promise.GRAMMAR: _unreadable,
+            Promise.REQUEST: self._against_request,
             Promise.SCHEMA: self._against_schema,
             Promise.DATA: self._changed,
         }
@@ -72,6 +90,20 @@ class _Judge:
             if detail := test(text, message):
                 return CounterExample(promise, text, detail)
         return self._in_pieces(text, message)
+
+    def _against_request(self, text: str, message: Message) -> str | None:
+        if (request := self._parser.request) is None:
+            return None
+        names = [call.name for call in message.tool_calls]
+        if request.must_call and not names:
+            return "tool_choice requires a call, but the reply has none"
+        if refused := set(names) - {tool.name for tool in request.allowed_tools}:
+            return f"tools and tool_choice do not allow a call to {min(refused)!r}"
+        if len(names) > 1 and not request.parallel:
+            return f"parallel_tool_calls or tool_choice allows one call, but the reply has {len(names)}"
+        if message.reasoning and request.reasoning_budget and not self._ambiguous:
+            return "reasoning_budget is set, but the grammar counts no tokens"
+        return None
 
     def _against_schema(self, text: str, message: Message) -> str | None:
         values = [(call.name, call.arguments) for call in message.tool_calls] or [(ANSWER, message.content)]

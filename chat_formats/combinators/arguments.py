@@ -77,7 +77,7 @@ class ArgumentBuilder(TagBuilder):
         `before_value` and `after_value`, each after the JSON types that it is for; the first pair keeps the
         other types. `{key}` after a value stands for its key.
         """
-        listed = _List(self, before_key, before_value, after_value, between, end, not_in_key)
+        listed = _List(self, before_key, before_value, after_value, between, end, not_in_key, raw=True)
         others = [
             (tuple(kinds), self._fixed(before), self._fixed(after)) for kinds, before, after in wrappings
         ]
@@ -87,7 +87,7 @@ class ArgumentBuilder(TagBuilder):
         spelled.sort(key=lambda wrapping: -len(wrapping[1].text))
         if not all(after.text for _, _, after in spelled):
             raise DefinitionError("tag arguments need an after_value, which ends a raw string")
-        dialect = evolve(dialect, arguments=evolve(listed.style, raw=True))
+        dialect = evolve(dialect, arguments=listed.style)
         values, first = self.values(dialect), listed.first([before for _, before, _ in spelled])
         onward = self.pad() + self.choice(listed.between.spaced + first, listed.end, self.end())
         value = self.choice(*(self._wrapped(listed, values, onward, *wrapping) for wrapping in spelled))
@@ -238,6 +238,7 @@ class _List:
         between: Part | None,
         end: Part | None,
         not_in_key: str,
+        raw: bool = False,
     ) -> None:
         self._p = p
         markers = [*map(p._fixed, (before_key, before_value, after_value, between))]
@@ -245,16 +246,17 @@ class _List:
         self._end = p._fixed(end)
         self.not_in_key = not_in_key + self.before_value.text.strip()[:1]
         before, middle, after, separator = (marker.text for marker in markers)
-        self.style = Arguments(before, middle, after, separator, "".join(dict.fromkeys(self.not_in_key)))
+        self.style = Arguments(before, middle, after, separator, self.not_in_key, raw)
         opener = before.strip()
         self._is_distinct = len(opener) > 2 and not self._end.text.lstrip().startswith(opener)
 
     @cached_property
     def end(self) -> Parser:
-        """What follows the last argument. A model may leave it out before a further closer."""
-        p = self._p
-        closer = p.peek(p.ref(CLOSER) if self._end else p.ref(CLOSER) | p.ref(ONWARD))
-        return self._end.core | closer if self._end else closer
+        """What follows the last argument. A model may leave out a tag for that before a further closer."""
+        p, closer = self._p, self._p.ref(CLOSER)
+        if not self._end:
+            return p.peek(closer | p.ref(ONWARD))
+        return self._end.core | p.peek(closer) if self.style.raw else self._end.core
 
     @property
     def closing(self) -> Parser:

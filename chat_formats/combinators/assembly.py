@@ -44,8 +44,6 @@ class Assembly:
 
     def whole(self) -> Parser:
         p, span, start, end = self._p, self._reply.reasoning, self._shape.start, self._reply.end
-        if self._shape.may_call and not self._written:
-            raise RequestError("this format has no way to write tool calls, but was given tools")
         self._define_surroundings()
         budget = self._budget(span)
         answer = p.rule("answer", p.lenient(parser=self._any_order(), grammar=p.choice(*self._orders())))
@@ -310,7 +308,7 @@ class Assembly:
                 onward += pieces
                 closed = comma + p.sequence(*(piece + gap for piece in pieces))
                 closed = call.close.core if has_token(call.close.whole) else closed
-                another = calls.between.spaced + call.head
+                another = calls.between.spaced + call.opener.core
                 likely += [*(comma + piece for piece in pieces), another]
                 certain += [closed if has_token(closed) else closed + turn_end, another]
         rules = {CLOSER: closers, ONWARD: [*onward, turn_end], LIKELY: [*likely, turn_end], CERTAIN: certain}
@@ -321,21 +319,27 @@ class Assembly:
 
     def _any_order(self) -> Parser:
         """A parser takes the parts in any order, and as often as they come."""
-        p, reply, start, space = self._p, self._reply, self._shape.start, self._space
-        opener = space + p.choice(*self._openers(reply.content.open)) + p.cut()
-        preamble = p.optional(space + reply.preamble.core) if reply.preamble else p.eps()
-        marked = self._marked_calls + p.optional(opener)
-        part = opener | self._calls([*self._read]) + p.optional(opener)
-        steps = [marked, p.choice(*self._dropped) + p.cut() + p.optional(opener)]
+        p, reply, start, span = self._p, self._reply, self._shape.start, self._reply.reasoning
+
+        def maybe(options: list[Parser]) -> Parser:
+            return p.optional(p.choice(*options)) if options else p.eps()
+
+        opener = [self._space + opener + p.cut() for opener in self._openers(reply.content.open)]
+        marked = [self._marked_calls + maybe(opener)] if self._heads else []
+        part = [*opener, self._calls([*self._read]) + maybe(opener)] if self._read else opener
+        steps, after_dropped = [*marked], opener
         if reply.between:
-            span, later = reply.reasoning, p.choice()
+            thought = []
             if span and span.open:
-                later = self._opening(span, Start.REPLY) + self._thought(span, Start.REPLY) + p.optional(part)
-            steps[1] = p.choice(*self._dropped) + p.cut() + p.optional(later | opener | marked)
-            steps.insert(1, self._joint + (later | part))
+                thought = [self._opening(span, Start.REPLY) + self._thought(span, Start.REPLY) + maybe(part)]
+            steps.append(self._joint + p.choice(*thought, *part))
+            after_dropped = [*thought, *opener, *marked]
+        if self._dropped:
+            steps.append(p.choice(*self._dropped) + p.cut() + maybe(after_dropped))
         first = self._prose(begun=start is Start.MID_CONTENT)
-        first = first if start.in_content else preamble + p.optional(part) + first
-        return first + p.zero_or_more(p.choice(*steps) + self._prose())
+        if not start.in_content:
+            first = maybe([self._space + reply.preamble.core] if reply.preamble else []) + maybe(part) + first
+        return first + p.zero_or_more(p.choice(*steps) + self._prose()) if steps else first
 
     def _orders(self) -> list[Parser]:
         """A grammar has only the orders that the template writes."""

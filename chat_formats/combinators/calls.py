@@ -127,9 +127,10 @@ class CallBuilder(ArgumentBuilder):
         start = self._beginnings.get(inside.items[0].index) if inside else None
         if start and (not marked or VARIES in written(items[-1])):
             read += unwritten(self.peek(self.pad() + start))
-        gap = self.lenient(parser=blanks(self), grammar=opener.after + inside.before)
+        cut, space = self.cut(), opener.after + inside.before
+        gap = self.lenient(parser=cut + blanks(self), grammar=space + cut)
         after = self.lenient(parser=self.eps(), grammar=inside.after)
-        call = self.tool(self.sequence(read, self.cut(), gap, *inside.items, after))
+        call = self.tool(self.sequence(read, gap, *inside.items, after))
         return Call(call + closer.as_closer(), read, opener, closer, marked)
 
     def json_call(

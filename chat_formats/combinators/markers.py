@@ -188,19 +188,22 @@ def _distinct(parts: Iterable[Parser | None]) -> list[Parser | None]:
     return [*{part and part.node: part for part in parts}.values()]
 
 
-def as_read(part: Parser) -> Parser:
+def as_read(part: Parser, is_last: bool = True) -> Parser:
     """For a grammar: all that the parser takes, and a little more, which needs far fewer states."""
-    p = part.builder
+    p, parts = part.builder, part.parts
     match node := part.node:
         case n.Only(side="grammar"):
             return p.choice()
         case n.Not() | n.Has() | n.End():
             return p.eps()
-        case n.Only() | n.And() | n.Tag() | n.Key() | n.Scope() | n.Atomic() | n.Rule():
-            return as_read(part.parts[0])
+        case n.And():  # An automaton has no lookahead. At its end it can simply read on.
+            return as_read(parts[0]) if is_last else p.eps()
+        case n.Only() | n.Tag() | n.Key() | n.Scope() | n.Atomic() | n.Rule():
+            return as_read(parts[0], is_last)
         case n.Chars(max_count=int(most)) | n.Repetition(max_count=int(most)) if most > 2:
             part = p.add(evolve(node, max_count=None))
-    return part.with_parts([*map(as_read, part.parts)])
+    last = parts if isinstance(node, n.Choice) else parts[-1:] * isinstance(node, n.Sequence)
+    return part.with_parts([as_read(inner, is_last and inner in last) for inner in parts])
 
 
 def barred(part: Parser) -> Parser:

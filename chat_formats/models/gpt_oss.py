@@ -16,7 +16,7 @@ def gpt_oss(p: ChatBuilder) -> Reply:
     )
     analysis, commentary, final = (channel + name for name in ("analysis", "commentary", "final"))
     header = p.token("<|start|>") + "assistant"
-    recipient = "to=" + p.usually("functions.") + p.name()  # Built-in tools have no namespace.
+    recipient = "to=" + p.atomic(p.usually("functions.") + p.name())  # Built-in tools have no namespace.
 
     # The model may name a channel twice, before the recipient or after it. The last one counts.
     channels = p.repeat(analysis | commentary | final, 0, 2)

@@ -34,7 +34,8 @@ def read_class(pattern: str) -> tuple[CharSet, bool]:
 
 def escape(characters: str) -> str:
     """These characters, written to stand for themselves inside a class."""
-    return "".join(f"\\{char}" if char in "\\]^-[" else repr(char)[1:-1] for char in characters)
+    spans = (dict.fromkeys(map(chr, span)) for span in charset.of(characters))
+    return "".join("-".join(f"\\{c}" if c in "\\]^-[" else repr(c)[1:-1] for c in span) for span in spans)
 
 
 def _code(member: str, pattern: str) -> int:

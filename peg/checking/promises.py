@@ -27,6 +27,7 @@ class Promise(StrEnum):
     GRAMMAR = "the grammar accepts no more than the parser"
     SCHEMA = "what the grammar accepts satisfies its schema"
     TRIGGER = "a lazy grammar begins with a trigger"
+    REQUEST = "the grammar keeps to the request"
     DATA = "a parser is the same after a round trip through JSON"
 
 

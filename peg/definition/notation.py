@@ -1,11 +1,18 @@
 """A definition as text for people to read."""
 
 import json
+import re
 
+from peg import limits
 from peg.definition import nodes as n
 from peg.definition.validation import too_large_to_copy
 
 _CHOICE, _SEQUENCE, _PREFIXED, _ATOM = range(4)
+_SIDES = ["parser", "grammar"]
+_PAD = rf"[ \t\n\r]{{0,{limits.HEADER_SPACE}}}"
+_WIDTH = 110
+_EMPTY = {"eps", '""'}
+_WORD = re.compile(r'(?:"(?:\\.|[^"\\])*"|\[(?:\\.|[^]\\])*]|[^ ])+')
 
 
 def quoted(text: str) -> str:
@@ -13,33 +20,56 @@ def quoted(text: str) -> str:
 
 
 def notation(definition: n.Definition) -> str:
-    """One line for the root, and one for each rule."""
+    """A line for the root, one for each rule, and a numbered one for each large part that is shared."""
     printer = Printer(definition, too_large_to_copy(definition))
-    lines = [f"root <- {printer.show(definition.root)}"]
-    for index, node in enumerate(definition.nodes):
+    lines = [_line("root", printer.show(definition.root))]
+    for node in definition.nodes:
         if isinstance(node, n.Rule):
-            lines.append(f"{node.name}{' (trigger)' * node.trigger} <- {printer.show(node.child)}")
-        elif index in printer.numbered:
-            lines.append(f"#{index} <- {printer.spell(node)[0]}")
+            lines.append(_line(node.name + " (trigger)" * node.trigger, printer.show(node.child)))
+    lines += (_line(f"#{number}", printer.spell(node)[0]) for number, node in enumerate(printer.numbered, 1))
+    return "\n".join(lines)
+
+
+def _line(name: str, text: str) -> str:
+    """A long one is broken, though not inside a literal or a class."""
+    lines = [f"{name} <-"]
+    for word in _WORD.findall(text):
+        if len(lines[-1]) + len(word) >= _WIDTH:
+            lines.append("   ")
+        lines[-1] += f" {word}"
     return "\n".join(lines)
 
 
 class Printer:
-    """Writes nodes, and the `numbered` ones as their index."""
+    """Writes nodes. The `large` ones are `numbered` as they come."""
 
-    def __init__(self, definition: n.Definition, numbered: frozenset[int]) -> None:
+    def __init__(self, definition: n.Definition, large: frozenset[int]) -> None:
         self._nodes = definition.nodes
-        self.numbered = numbered
+        self._large = large
+        self._numbers: dict[int, int] = {}
+        self.numbered: list[n.Node] = []
 
     def show(self, index: int, needed: int = _CHOICE) -> str:
-        text, binding = (f"#{index}", _ATOM) if index in self.numbered else self.spell(self._nodes[index])
-        return text if binding >= needed else f"({text})"
+        if index not in self._large:
+            text, binding = self.spell(self._nodes[index])
+            return text if binding >= needed else f"({text})"
+        if self._numbers.setdefault(index, len(self._numbers) + 1) > len(self.numbered):
+            self.numbered.append(self._nodes[index])
+        return f"#{self._numbers[index]}"
 
     def spell(self, node: n.Node) -> tuple[str, int]:
         """A node's text, and how tightly it binds."""
         match node:
             case n.Sequence(children) if children:
-                return " ".join([self.show(child, _SEQUENCE) for child in children]), _SEQUENCE
+                texts = [self.show(child, _SEQUENCE) for child in children]
+                return " ".join(text for text in texts if text not in _EMPTY) or "eps", _SEQUENCE
+            case n.Choice(children) if [
+                getattr(self._nodes[child], "side", "") for child in children
+            ] == _SIDES:
+                read, wrote = (self.show(*n.children(self._nodes[child])) for child in children)
+                if {read, wrote} <= _EMPTY:
+                    return "eps", _ATOM
+                return f"pad({wrote})" if read == _PAD else f"lenient({read}, {wrote})", _ATOM
             case n.Choice(children) if children:
                 return " / ".join([self.show(child) for child in children]), _CHOICE
             case n.And(child) | n.Not(child):
