@@ -27,7 +27,9 @@ PACKAGES = (
 )
 
 PLUMBING = {
-    "Arena.__init__", "Arena.token_ids", "Calls.is_marked", "Calls.leads", "Calls.openers",
+    "Arena.__init__", "Arena.program", "Arena.emit", "Builder.add", "Parser.index", "Parser.node", "Parser.parts",
+    "Request.table", "Syntax.reply", "ChatBuilder.values", "ChatBuilder.build", "ChatBuilder.table",
+    "Arena.token_ids", "Calls.is_marked", "Calls.leads", "Calls.openers",
     "ChatParser.__init__", "ChatStream.__init__", "DeltaStreamer.end", "Failure.at", "Grammar.attachments",
     "Grammar.from_rules", "Grammar.rules", "NamedCall.prefix", "Parser.__init__", "Stream.__init__",
     "Syntax.begins_call", "Syntax.opens_call",

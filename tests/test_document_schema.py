@@ -20,6 +20,7 @@ DEFINITIONS = SCHEMA["$defs"]
 VALIDATOR = Draft202012Validator(SCHEMA)
 KINDS = {kind.__name__.lower(): kind for kind in get_args(nodes.Node)}
 RECORDS = {"dialect": dialect.Dialect, "quote": dialect.Quote, "arguments": dialect.Arguments}
+RECORDS["raw-value"] = dialect.RawValue
 
 
 def with_every_kind():
@@ -43,6 +44,8 @@ def with_every_kind():
             p.end(),
         ),
     ]
+    parts += [p.verbatim("a"), p.add(nodes.Has("typed"))]
+    parts += [p.add(kind(parts[0].index)) for kind in (nodes.Json, nodes.Each, nodes.Key, nodes.Scope)]
     return json.loads(p.build(p.sequence(*parts)).to_json())
 
 

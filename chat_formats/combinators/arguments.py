@@ -50,7 +50,7 @@ class ArgumentBuilder(TagBuilder):
         With `sorted`, the grammar has the outermost keys in that order.
         """
         values = self.values(dialect)
-        read = self.tool_args(values.object | values.encoded_object) | values.constant(None)
+        read = self.tool_args(values.outer(values.object) | values.encoded_object) | values.constant(None)
         read |= self.peek(self.ref(CLOSER))
         return self._arguments(read, self.literal("{"), dialect=dialect, sorts=sorted)
 
@@ -182,8 +182,8 @@ class ArgumentBuilder(TagBuilder):
         by_label = {
             "enum": self._scope(self._key(values.number) + self._has("listed")),
             "anything": values.json_string,
-            "object": values.object,
-            "array": values.array,
+            "object": values.outer(values.object),
+            "array": values.outer(values.array),
             "tuple": values.tuple,
             "number": values.number,
             "integer": values.integer,
@@ -291,4 +291,4 @@ class _List:
         if not self._is_distinct:
             argument = p.negate(self.end) + argument
         after = space + (self.between.core + space | p.peek(self.end)) if self.between else space
-        return space + p.zero_or_more(p.tool_arg(argument) + after)
+        return space + p.zero_or_more(argument + after)

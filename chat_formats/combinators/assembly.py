@@ -267,14 +267,12 @@ class Assembly:
 
     def _row(self, calls: Calls) -> Parser:
         """The trigger is the lead, where that begins the row and nothing else. Otherwise it is the head."""
-        p, reply = self._p, self._reply
+        reply = self._reply
         spans = [marker for span in (reply.reasoning, reply.content) if span for marker in span[:2]]
         others = [*self._shape.stop, *(m.text for m in (*spans, reply.between, reply.preamble) if m)]
         own = tuple(text for text in calls.announcements if not any(text in other for other in others))
         by_lead = calls.marked and all(text.startswith(own) for text in calls.openers)
         row = calls.row(self._shape.parallel, head_is_trigger=not by_lead)
-        # Engines differ in how much of the whitespace before the end of a turn they leave to the model.
-        row += p.lenient(parser=p.eps(), grammar=p.optional("\n"))
         return self._trigger("calls", calls, row) if calls.marked else row
 
     def _trigger(self, name: str, calls: Calls, parser: Parser) -> Parser:

@@ -96,7 +96,15 @@ class Calls(NamedTuple):
         if self.close.text.lstrip().startswith("]"):
             further += p.tolerate(blanks(p) + "," + p.pad() + p.peek("]"))
         opened = self.open.spaced + before if self.open else p.eps()
-        return opened + call + further + self.close.as_closer()
+        # Engines differ in how much of the whitespace before the end of a turn they leave to the model.
+        last = p.lenient(parser=p.eps(), grammar=p.optional(self.close.after or "\n"))
+        return (
+            opened
+            + call
+            + further
+            + Marker(p, p.sequence(self.close.before, *self.close.items)).as_closer()
+            + last
+        )
 
 
 class CallBuilder(ArgumentBuilder):

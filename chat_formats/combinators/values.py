@@ -6,6 +6,7 @@ from chat_formats.combinators.markers import all_but, blanks
 from chat_formats.combinators.tags import TagBuilder
 from peg import Parser
 from peg.base.classes import escape
+from peg.definition import nodes as n
 from peg.dialect import NOT_IN_BARE_KEY, PYTHON, Dialect, Quote
 
 _HEX = "[0-9a-fA-F]"
@@ -22,8 +23,12 @@ class Values:
         self._is_json = len(dialect.quotes) == 1 and not self._own_quotes and not dialect.arguments
         self.quotes = "'\"" if len(self._own_quotes) < len(dialect.quotes) else ""
         self.value = p.ref(name)
-        self.other_than_string = p.choice(self.object, self.array, self.number, self.word)
+        self.other_than_string = p.choice(self.outer(self.object | self.array), self.number, self.word)
         p.rule(name, p.choice(self.string, self.object, self.array, self.tuple, self.number, self.word))
+
+    def outer(self, container: Parser) -> Parser:
+        """For a container that is inside no other. Where that is strict JSON, it passes through unchanged."""
+        return container if self._own_quotes else self._p.add(n.Json(container.index))
 
     @cached_property
     def number(self) -> Parser:

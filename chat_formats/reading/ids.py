@@ -13,13 +13,11 @@ DEFAULT_STYLE = "call_{random:24}"
 _FIELD = re.compile(r"(\{(?:name|index|random:[1-9][0-9]?)\})")
 
 
-@lru_cache(maxsize=64)
 def style_parts(style: str) -> tuple[str, ...]:
     """Its fields and the texts between them, in order."""
     return tuple(filter(None, _FIELD.split(style)))
 
 
-@lru_cache(maxsize=64)
 def random_length(part: str) -> int:
     """The length of a random field, and zero for any other part."""
     return int(part[8:-1]) if part.startswith("{random:") and _FIELD.fullmatch(part) else 0
@@ -27,11 +25,16 @@ def random_length(part: str) -> int:
 
 def new_id(style: str, name: str, index: int, seed: object) -> str:
     text = ""
-    for part in style_parts(style):
-        if length := random_length(part):
+    for part, length in _fields(style):
+        if length:
             noise = (
                 os.urandom(length) if seed is None else shake_128(f"{seed} {index}".encode()).digest(length)
             )
             part = noise.hex()[:length]
         text += name if part == "{name}" else str(index) if part == "{index}" else part
     return text
+
+
+@lru_cache(maxsize=64)
+def _fields(style: str) -> list[tuple[str, int]]:
+    return [(part, random_length(part)) for part in style_parts(style)]

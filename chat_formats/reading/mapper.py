@@ -49,21 +49,21 @@ Closer = Callable[["Mapper", Frame, Frame], None]
 class Passage:
     """A stretch of reasoning or content."""
 
-    __slots__ = ("named", "open", "pieces", "sent", "subject")
+    __slots__ = ("has_news", "named", "open", "pieces", "sent", "subject")
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.pieces: list[str] = []
         self.sent = 0
         self.open = self.named = True
+        self.has_news = False
 
     def close(self, mapper: Mapper, frame: Frame, around: Frame) -> None:
         self.open = False
 
-    def unsent(self) -> str:
-        text = "".join(self.pieces[self.sent :])
-        self.sent = len(self.pieces)
-        return text
+    def delta(self) -> Delta:
+        text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
+        return Delta(self.subject, text)
 
 
 class Call(Passage):
@@ -77,7 +77,16 @@ class Call(Passage):
         self.id: str | None = None
         self.keys: set[str] = set()
         self.named = self.announced = False
+        self.has_news = True  # Its name, or its end.
         self.finished: ToolCall | None = None
+
+    def delta(self) -> Delta:
+        text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
+        if not self.has_news:
+            return Delta(self.subject, text)
+        identity = (None, None) if self.announced else (self.id, self.name)
+        self.announced, self.has_news = True, False
+        return Delta(Subject("arguments", self.subject.call_index, *identity, self.finished), text)
 
     def so_far(self) -> ToolCall:
         return ToolCall(self.id or "", self.name or "", "".join(self.pieces))
@@ -85,15 +94,15 @@ class Call(Passage):
 
 class Mapper:
     __slots__ = (
-        "_call", "_calls", "_frames", "_id_seed", "_id_style", "_ids", "_next_index", "_passages", "_unsent",
-        "_value", "_waits_for_id",
+        "_call", "_calls", "_id_seed", "_id_style", "_ids", "_next_index", "_passages", "_unsent",
+        "_value", "_waits_for_id", "frames",
     )  # fmt: skip
 
     def __init__(self, id_style: str, id_seed: object, waits_for_id: bool) -> None:
         self._id_style = id_style
         self._id_seed = id_seed
         self._waits_for_id = waits_for_id
-        self._frames = [Frame([], PROSE, DROP)]
+        self.frames = [Frame([], PROSE, DROP)]
         self._passages: list[Passage] = []
         self._unsent = 0  # Passages before this one are sent whole.
         self._calls: list[ToolCall] = []
@@ -105,7 +114,7 @@ class Mapper:
     def take(self, released: Released, restore: Callable[[str], str] | None = None) -> None:
         """`restore` turns the stand-ins of a token stream back into text."""
         text, start, marks = released
-        frames = self._frames
+        frames = self.frames
         frame = frames[-1]
         for end, mark in marks:
             if frame.mode and end > start:
@@ -123,7 +132,7 @@ class Mapper:
 
     def outlet(self) -> tuple[Passage, bool] | None:
         """The passage that text would now be sent in at once, if any, and whether it would be escaped."""
-        frame = self._frames[-1]
+        frame = self.frames[-1]
         passage = self._passages[-1] if frame.mode and self._passages else None
         if passage is None or passage.pieces is not frame.pieces or not passage.named:
             return None
@@ -136,16 +145,13 @@ class Mapper:
 
     def deltas(self) -> list[Delta]:
         """What was not sent before."""
-        deltas = []
+        deltas: list[Delta] = []
         passages = self._passages
         for passage in passages[self._unsent :]:
-            if not isinstance(passage, Call):
-                if text := passage.unsent():
-                    deltas.append(Delta(passage.subject, text))
-            elif passage.named and (delta := _call_delta(passage)):
-                deltas.append(delta)
-        while self._unsent < len(passages) and not passages[self._unsent].open:
-            self._unsent += 1
+            if passage.named and (passage.sent < len(passage.pieces) or passage.has_news):
+                deltas.append(passage.delta())
+            if not passage.open and passage is passages[self._unsent]:
+                self._unsent += 1
         return deltas
 
     def message(self) -> Message:
@@ -178,7 +184,7 @@ class Mapper:
             self._name(call)
             if call.keys or not call.pieces:
                 call.pieces.append("}" if call.keys else "{}")
-            call.finished = call.so_far()
+            call.finished, call.has_news = call.so_far(), True
             self._calls.append(call.finished)
 
     def _name(self, call: Call) -> None:
@@ -232,17 +238,6 @@ def _meaning(escape: str, kind: int) -> str:
         units = escape.replace("\\/", "/").encode("ascii").decode("unicode_escape")
         text = units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     return encode_basestring_ascii(text)[1:-1] if kind == JSON else text
-
-
-def _call_delta(call: Call) -> Delta | None:
-    text, subject = call.unsent(), call.subject
-    if call.finished or not call.announced:
-        identity = (None, None) if call.announced else (call.id, call.name)
-        subject = Subject("arguments", subject.call_index, *identity, call.finished)
-        call.announced, call.finished = True, None
-    elif not text:
-        return None
-    return Delta(subject, text)
 
 
 def _enclosed(pieces: list[str], mode: int, opener: str, closer: Closer | None) -> Frame:

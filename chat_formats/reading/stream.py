@@ -13,6 +13,7 @@ from peg import limits
 from peg.parsing.lane import Lane
 from peg.parsing.machine import Machine, State
 
+_new = object.__new__
 _ESCAPED_IN_JSON = frozenset({'"', "\\", *map(chr, range(0x20))})
 
 
@@ -57,8 +58,10 @@ class ChatStream(Lane):
             raise peg.Error("this stream has taken tokens, so it cannot take text")
         if self._is_plain(text) and text:
             self._passed.append(text)
-            return [Delta(self._subject, text)]
-        return self._take(text)
+            delta = _new(Delta)  # Calling `__init__` would add a third to the cost of a chunk.
+            delta._subject, delta._text = self._subject, text
+            return [delta]
+        return self._take(text) if self._settle else self._run(text)
 
     def feed_token(self, id: int, piece: bytes | str) -> list[Delta]:
         """`piece` is the token's own bytes, which may begin or end inside a character."""
@@ -108,7 +111,7 @@ class ChatStream(Lane):
 
     def _take(self, chunk: str) -> list[Delta]:
         """A chunk that may hold the start of a delimiter, or something to escape."""
-        if self._settle is None or (text := self._pass(chunk)) is None:
+        if (text := self._pass(chunk)) is None:
             return self._run(chunk)
         return (
             [Delta(self._subject, encode_basestring(text)[1:-1] if self._escapes else text)] if text else []
@@ -127,7 +130,7 @@ class ChatStream(Lane):
             self._catch_up()
         _, start, marks = released = machine.feed(text)
         deltas = []
-        if marks[0] != (start, None):
+        if len(marks) > 1 or (marks[0][0] > start and self._mapper.frames[-1].mode):
             self._mapper.take(released, self._restore)
             deltas = self._mapper.deltas()
         if (waiting := machine.waiting_in()) and (outlet := self._mapper.outlet()):

@@ -182,6 +182,13 @@ class Verbatim:
 
 
 @frozen
+class Json:
+    """A promise that its child matches any strict JSON value that it can begin, with no tag inside."""
+
+    child: int
+
+
+@frozen
 class Each:
     """A grammar has one copy of its child for each written row of the table."""
 
@@ -223,12 +230,13 @@ class Entry:
         return self
 
 
-Wrapper: TypeAlias = Rule | Tag | Atomic | Schema | Gbnf | Ac | Only | Verbatim | Each | Key | Scope
+Wrapper: TypeAlias = Rule | Tag | Atomic | Schema | Gbnf | Ac | Only | Verbatim | Json | Each | Key | Scope
 """Kinds that match the text that their child matches."""
 
 Parent: TypeAlias = Wrapper | Repetition | And | Not
 Leaf: TypeAlias = Epsilon | Start | End | Any | Space | Cut | Literal | Token | Chars | String | Ref | Has
 Node: TypeAlias = Leaf | Until | Sequence | Choice | Parent
+_SINCE_VERSION_2 = (Verbatim, Json, Each, Key, Scope, Has)
 
 
 def children(node: Node) -> tuple[int, ...]:
@@ -257,9 +265,7 @@ class Definition:
     @property
     def needs_table(self) -> bool:
         return any(
-            node.from_table
-            if isinstance(node, Schema)
-            else isinstance(node, Verbatim | Each | Key | Scope | Has)
+            node.from_table if isinstance(node, Schema) else isinstance(node, _SINCE_VERSION_2)
             for node in self.nodes
         )
 

@@ -57,6 +57,16 @@ class Printer:
             self.numbered.append(self._nodes[index])
         return f"#{self._numbers[index]}"
 
+    def _two_sided(self, parser: int, grammar: int) -> tuple[str, int]:
+        read, wrote = (self.show(*n.children(self._nodes[side])) for side in (parser, grammar))
+        if read == _PAD:
+            return "pad" if wrote in _EMPTY else f"pad({wrote})", _ATOM
+        if read in _EMPTY:
+            return "eps" if wrote in _EMPTY else f"unread({wrote})", _ATOM
+        if wrote in _EMPTY:
+            return f"unwritten({read})", _ATOM
+        return f"parse_only({read}) / grammar_only({wrote})", _CHOICE
+
     def spell(self, node: n.Node) -> tuple[str, int]:
         """A node's text, and how tightly it binds."""
         match node:
@@ -66,10 +76,7 @@ class Printer:
             case n.Choice(children) if [
                 getattr(self._nodes[child], "side", "") for child in children
             ] == _SIDES:
-                read, wrote = (self.show(*n.children(self._nodes[child])) for child in children)
-                if {read, wrote} <= _EMPTY:
-                    return "eps", _ATOM
-                return f"pad({wrote})" if read == _PAD else f"lenient({read}, {wrote})", _ATOM
+                return self._two_sided(*children)
             case n.Choice(children) if children:
                 return " / ".join([self.show(child) for child in children]), _CHOICE
             case n.And(child) | n.Not(child):

@@ -96,7 +96,7 @@ class _Expansion:
                 parts = [self._nodes[part] for part in self._inside(n.Sequence, copy(child))]
                 texts = [part.literal for part in parts if isinstance(part, n.Literal)]
                 return self._add(n.Literal("".join(texts))) if len(texts) == len(parts) else copy(child)
-            case n.Only(child) | n.Scope(child):
+            case n.Only(child) | n.Scope(child) | n.Json(child):
                 return copy(child)
             case n.Rule(_, child) | n.Tag(_, child) if row is not None or copy(child) == self._never:
                 return copy(child)

@@ -1,27 +1,26 @@
 """Joins the parts of a definition into single regexes, for input that is whole.
 
 A fused regex is a short cut: if it matches, the parser would match the same text, and if it does not, the
-machine takes the long way. So it may give up, and does wherever a tag, a cut or deep recursion comes, or
-where the parser might retry after reading far: the machine has to see such work, to count it.
+machine takes the long way. So it may give up, and does at deep recursion, at a tag or cut that is not sure
+to come, and where the parser might retry after reading far: the machine has to see such work, to count it.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from peg import limits
 from peg.definition import nodes as n
 from peg.parsing.analysis import ALL, END_OF_INPUT, SPACES, Openings
+from peg.parsing.instructions import CLOSE, Fused
 from peg.parsing.patterns import NEVER, Patterns, character_class, count, run_of, short_string_body
 
 _MOST_NODES = 250
 _MOST_LEVELS = 30
 _WORD = 16
 """A generous guess at the length of a repeated item that is not long itself."""
-
-Match = Callable[[str, int], re.Match[str] | None]
 
 
 class _Piece(NamedTuple):
@@ -42,9 +41,10 @@ class _Unfit(Exception):
 
 
 class Fusion:
-    def __init__(self, definition: n.Definition, openings: Openings) -> None:
+    def __init__(self, definition: n.Definition, openings: Openings, large: frozenset[int]) -> None:
         self._definition = definition
         self._openings = openings
+        self._large = large
         self._known: dict[tuple[int, bool], str | None] = {}
 
     def pattern(self, index: int, looking: bool) -> str | None:
@@ -58,15 +58,19 @@ class Fusion:
             self._known[index, looking] = piece and piece.pattern
         return self._known[index, looking]
 
+    def fits(self, index: int, looking: bool) -> bool:
+        """Whether it can be part of a fused regex, if nothing but a sequence stands around it."""
+        node = self._definition.nodes[index]
+        if isinstance(node, n.Tag | n.Key | n.Cut | n.Sequence) and index not in self._large:
+            return all(self.fits(child, looking) for child in n.children(node))
+        return self.pattern(index, looking) is not None
+
     def runs(self, children: Sequence[int], looking: bool) -> list[list[int]]:
         """The children of a sequence, with neighbours together where one regex can match them."""
         runs: list[list[int]] = []
         joinable = False
         for child in children:
-            fits = (
-                not isinstance(self._definition.nodes[child], n.Rule)
-                and self.pattern(child, looking) is not None
-            )
+            fits = not isinstance(self._definition.nodes[child], n.Rule) and self.fits(child, looking)
             if fits and joinable and len(runs[-1]) < _MOST_LEVELS:
                 runs[-1].append(child)
             else:
@@ -74,8 +78,28 @@ class Fusion:
             joinable = fits
         return runs
 
-    def matcher(self, run: Sequence[int], looking: bool) -> Match:
-        return re.compile("".join(self.pattern(index, looking) or "" for index in run)).match
+    def fused(self, run: Sequence[int], looking: bool) -> Fused:
+        groups: list[int] = []
+        marks: list[tuple[int, str]] = []
+        key, cuts = 0, False
+
+        def pattern(index: int) -> str:
+            nonlocal key, cuts
+            node = self._definition.nodes[index]
+            if (plain := self.pattern(index, looking)) is not None:
+                return plain
+            cuts |= isinstance(node, n.Cut)
+            if not isinstance(node, n.Key) and (looking or not isinstance(node, n.Tag)):
+                return "".join(map(pattern, n.children(node)))
+            groups.append(group := len(groups) + 1)
+            marks.extend([(group, node.tag)] if isinstance(node, n.Tag) else [])
+            inner = pattern(node.child)
+            marks.extend([(group, CLOSE)] if isinstance(node, n.Tag) else [])
+            key = group if isinstance(node, n.Key) else key
+            return f"({inner})"
+
+        match = re.compile("".join(map(pattern, run))).match
+        return match, tuple(marks), key, cuts
 
 
 class _Writer:
@@ -103,7 +127,7 @@ class _Writer:
 
     def _new_piece(self, index: int, level: int) -> _Piece | None:
         match node := self._definition.nodes[index]:
-            case n.Until() | n.Start() | n.Key() | n.Has():
+            case n.Until() | n.Start() | n.Key() | n.Has() | n.Json():
                 return None
             case n.Tag() | n.Cut() if not self._looking:
                 return None

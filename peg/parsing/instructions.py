@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from attrs import define, fields
 
@@ -14,8 +14,8 @@ from peg.parsing.scanners import Scanner
 (
     MARK,  # Note `text`, an opening tag or `CLOSE`, at this position.
     DISPATCH,  # Go on at `routes[next character]`; `find` gives a route that is missing.
-    PATTERN,  # Run `match`, a regex for input that is whole; if it fails, go on at `other`.
-    LITERAL,  # Match `text`, which is `number` characters long.
+    PATTERN,  # Run `fused`, on input that is whole; if it fails, go on at `other`.
+    LITERAL,  # Match `text`, which is `number` characters long. If it fails, go on at any `other`.
     SCAN,  # Run `scanner`.
     CHOICE,  # Open a choice: on failure, come back here and go on at `other`.
     COMMIT,  # Close the latest choice.
@@ -23,6 +23,7 @@ from peg.parsing.scanners import Scanner
     CUT,  # Close every choice.
     HAS,  # Go on at `other` unless the table's current entry has the label `text`.
     PICK,  # Close the latest choice, and look up the text since it opened.
+    JSON,  # Cross a strict JSON value in input that is whole, or else go on at `other`.
     CALL,  # Go on at `other`, and at `next` when that returns. It costs `number` steps of the budget.
     REWIND,  # Close the latest choice, and return to its position.
     COUNT,  # Add one, and go on at `after(count)`.
@@ -39,12 +40,17 @@ from peg.parsing.scanners import Scanner
     FAILED_CALL,  # Put the call `other` into the memo, and fail.
     NOTE,  # Record what could have matched here, and go on.
     FAIL,
-) = range(27)
+) = range(28)
 
 CLOSE = ""
 """The mark that closes the latest tag."""
 
 _UNUSED: Any = None
+
+
+Fused: TypeAlias = tuple[Callable[[str, int], re.Match[str] | None], tuple[tuple[int, str], ...], int, bool]
+"""A regex that stands for several instructions: its `match`, the groups at whose start a tag opens or at
+whose end one closes, any group to look up, and whether it passes a cut."""
 
 
 @define(eq=False, repr=False, weakref_slot=False)
@@ -60,7 +66,7 @@ class Instruction:
     """The nodes to name if the input fails here."""
     routes: dict[str, Instruction] = _UNUSED
     find: Callable[[str, int], Instruction] = _UNUSED
-    match: Callable[[str, int], re.Match[str] | None] = _UNUSED
+    fused: Fused = _UNUSED
     scanner: Scanner = _UNUSED
     after: Callable[[int], Instruction] = _UNUSED
     compile: Callable[[], Instruction] = _UNUSED

@@ -25,6 +25,7 @@ from peg.parsing.instructions import (
     FAIL,
     FAILED_CALL,
     HAS,
+    JSON,
     LITERAL,
     MARK,
     MATCHED_CALL,
@@ -41,7 +42,7 @@ from peg.parsing.instructions import (
 )  # fmt: skip
 from peg.parsing.memo import Marks, Memo, Scopes
 from peg.parsing.program import Program
-from peg.parsing.scanners import MATCHED, WAITING, Scanner
+from peg.parsing.scanners import MATCHED, WAITING, Scanner, json_end
 
 Released: TypeAlias = tuple[str, int, Marks]
 """Text, the position in it where the release begins, and marks, the last of which is where it ends."""
@@ -69,8 +70,10 @@ _START = Place()
 _BOTTOM = cast(_Stack, (None, None, 0, 0))
 _CHARGED = frozenset({CALL, REWIND, COUNT})
 _RETRIES_BEFORE_MEMO = 100
-_HIDDEN_RULES = 100
-"""More than one fused regex can have open without the machine seeing them."""
+_HIDDEN_RULES = 5_000
+"""More than one fused regex or JSON value can have open without the machine seeing them."""
+_JSON_FAILURES = 4
+"""Each costs time in proportion to its position, so the short cut is then given up."""
 _MOST_EXPECTED = 10_000
 _KEPT = 256
 """Released text is dropped once there is more than this, since dropping takes time."""
@@ -80,9 +83,9 @@ class Machine:
     """Runs one parse. What it releases no choice can undo, and is the same however the input was cut."""
 
     __slots__ = (
-        "_choices", "_closed", "_credit", "_credited", "_deepest", "_expected", "_forgotten", "_furthest",
-        "_instruction", "_mark", "_marks", "_memo", "_place", "_pos", "_program", "_released", "_retries",
-        "_scopes", "_sent", "_stack", "_text", "state", "trace",
+        "_awaited", "_choices", "_closed", "_credit", "_credited", "_deepest", "_expected", "_forgotten",
+        "_furthest", "_instruction", "_json_tries", "_mark", "_marks", "_memo", "_place", "_pos", "_program",
+        "_released", "_retries", "_scopes", "_sent", "_stack", "_text", "state", "trace",
     )  # fmt: skip
 
     def __init__(
@@ -100,6 +103,7 @@ class Machine:
         self._place = _START  # Where `_text` begins in the input. Positions below count from there.
         self._forgotten = self._pos = self._released = 0
         self._mark: int | None = None  # Belongs to a scanner that waits.
+        self._awaited = ""  # The rest of a literal that waits.
         self._marks: Marks = []
         self._sent = 0  # So many marks were released while a choice, which counts them, was open.
         self._stack: _Stack = _BOTTOM
@@ -112,6 +116,7 @@ class Machine:
         self._credited = 0
         self._retries = 0  # Since a failure was last the furthest.
         self._memo: Memo | None = None
+        self._json_tries = _JSON_FAILURES
         self.trace: list[tuple[str, int, int]] = []  # The rule, position and depth of each `TRACE`.
 
     @property
@@ -143,6 +148,11 @@ class Machine:
         text, self._text = self._text, ""
         text += chunk
         self._text = text
+        if awaited := self._awaited:
+            if len(chunk) < len(awaited) and awaited.startswith(chunk) and not final:
+                self._awaited = awaited[len(chunk) :]
+                return text, self._released, [(self._released, None)]
+            self._awaited = ""
         if self.state is _RUNNING:
             if self._released > _KEPT and len(self._choices) == self._closed:
                 self._forget()
@@ -228,11 +238,19 @@ class Machine:
                 step = step.routes.get(char) or step.find(char, 0)
                 continue
             if op == PATTERN:
-                if match := step.match(text, pos):
-                    pos = match.end()
-                    step = step.next
-                else:
+                regex, tags, key, cuts = step.fused
+                if not (match := regex(text, pos)):
                     step = step.other
+                    continue
+                if tags:
+                    for group, tag in tags:
+                        marks.append((match.start(group) if tag else match.end(group), tag))
+                if key:
+                    _, inside, outside = self._scopes
+                    self._scopes = inside.pick(match[key]), inside, outside
+                if cuts:
+                    self._closed = len(choices)
+                step, pos = step.next, match.end()
                 continue
             if op == LITERAL:
                 if text.startswith(step.text, pos):
@@ -240,7 +258,11 @@ class Machine:
                     step = step.next
                     continue
                 if not final and len(text) - pos < step.number and step.text.startswith(text[pos:]):
+                    self._awaited = step.text[len(text) - pos :]
                     break
+                if step.other:
+                    step = step.other
+                    continue
             elif op == SCAN:
                 mark = self._mark
                 outcome, pos, mark = step.scanner.advance(text, pos, pos if mark is None else mark, final)
@@ -277,6 +299,12 @@ class Machine:
                 if self._closed > len(choices):
                     self._closed -= 1
                 step = step.next
+                continue
+            elif op == JSON:
+                if self._json_tries and (end := json_end(text, pos)):
+                    step, pos = step.next, end
+                else:
+                    step, self._json_tries = step.other, max(0, self._json_tries - 1)
                 continue
             elif op in _CHARGED:
                 if op == REWIND:
@@ -326,8 +354,8 @@ class Machine:
             elif op == MATCHED_CALL:
                 if len(choices) > self._closed and self._memo is not None:
                     _, start, _, first, scopes = choices[-1]
-                    key = (step.other, self._forgotten + start, scopes)
-                    self._memo.note_match(key, start, pos, marks, first, self._scopes)
+                    call = (step.other, self._forgotten + start, scopes)
+                    self._memo.note_match(call, start, pos, marks, first, self._scopes)
                 step = step.next
                 continue
             elif op == FAILED_CALL and self._memo is not None:

@@ -15,7 +15,7 @@ from peg.definition.stand_ins import StandIns
 from peg.definition.validation import reachable, too_large_to_copy
 from peg.parsing import instructions as ops
 from peg.parsing import scanners
-from peg.parsing.analysis import ALL, SPACES, Openings
+from peg.parsing.analysis import ALL, END_OF_INPUT, SPACES, Openings
 from peg.parsing.fusion import Fusion
 from peg.parsing.instructions import Instruction, pending
 from peg.parsing.search import Search
@@ -52,7 +52,9 @@ class Program:
         self._scanners: dict[int, scanners.Scanner] = {}
         accept = Then(Instruction(ops.ACCEPT), ALL)
         self.stepwise = _Compiler(self, None).later(definition.root, accept)
-        self.whole = _Compiler(self, Fusion(definition, self.openings)).later(definition.root, accept)
+        self.whole = _Compiler(self, Fusion(definition, self.openings, self.large)).later(
+            definition.root, accept
+        )
 
     def scanner(self, index: int) -> scanners.Scanner:
         if index not in self._scanners:
@@ -108,11 +110,11 @@ class _Compiler:
         node = self._nodes[index]
         if self._is_inline_sequence(index):
             return self._sequence([index], then)
-        worth_it = not isinstance(node, (n.Literal, n.Ref, n.String, n.End))
-        if self._fusion and worth_it and self._fusion.pattern(index, then.looking):
+        worth_it = not isinstance(node, (n.Literal, n.Ref, n.String, n.End, n.Cut))
+        if self._fusion and worth_it and self._fusion.fits(index, then.looking):
             long_way = pending(lambda: self._called(index, then))
             return Instruction(
-                ops.PATTERN, then.next, long_way, match=self._fusion.matcher([index], then.looking)
+                ops.PATTERN, then.next, long_way, fused=self._fusion.fused([index], then.looking)
             )
         return self._called(index, then)
 
@@ -165,6 +167,9 @@ class _Compiler:
             case n.And(child):
                 inside = self.later(child, Then(Instruction(ops.REWIND, then.next), ALL, looking=True))
                 return Instruction(ops.CHOICE, inside, other=Instruction(ops.FAIL, expected=expected))
+            case n.Not(child) if isinstance(self._nodes[child], n.End):
+                refuse = Instruction(ops.FAIL, expected=expected)
+                return self._dispatch(lambda bit: refuse if bit == END_OF_INPUT else then.next)
             case n.Not(child):
                 refuse = Instruction(ops.REWIND, Instruction(ops.FAIL, expected=expected))
                 return Instruction(
@@ -178,6 +183,10 @@ class _Compiler:
                 return Instruction(ops.BEGIN_SCOPE, self.later(child, then._replace(next=close)))
             case n.Has(label):
                 return Instruction(ops.HAS, then.next, _FAIL, label)
+            case n.Json(child) if self._fusion:
+                slowly, first = self.later(child, then), self._openings.of(child).consumes
+                crossing = Instruction(ops.JSON, then.next, slowly)
+                return self._dispatch(lambda bit: crossing if first & bit else slowly)
             case n.Verbatim(child):
                 return self.later(child, then._replace(looking=True))
         return self._sequence(self._program.definition.inside(index), then)
@@ -185,7 +194,7 @@ class _Compiler:
     def _fused(self, run: Sequence[int], then: Then) -> Instruction:
         assert self._fusion
         long_way = pending(lambda: self._chain([[index] for index in run], then))
-        return Instruction(ops.PATTERN, then.next, long_way, match=self._fusion.matcher(run, then.looking))
+        return Instruction(ops.PATTERN, then.next, long_way, fused=self._fusion.fused(run, then.looking))
 
     def _is_inline_sequence(self, index: int) -> bool:
         return isinstance(self._nodes[index], n.Sequence) and index not in self._program.large
@@ -212,33 +221,40 @@ class _Compiler:
     def _run_later(self, run: Sequence[int], then: Then) -> Instruction:
         return self.later(run[0], then) if len(run) == 1 else pending(lambda: self._fused(run, then))
 
-    def _guarded(self, index: int, then: Then) -> Instruction:
-        """An alternative that closes its choice as soon as the rest of it cannot fail."""
+    def _attempt(self, index: int, then: Then, otherwise: Instruction) -> Instruction:
+        """An alternative, with a choice that is open only until the rest of it cannot be undone."""
         parts = [*self._flat([index])]
-        split = len(parts)
+        cuts = (place for place, part in enumerate(parts) if isinstance(self._nodes[part], n.Cut))
+        split = len(parts) if then.looking else next(cuts, len(parts))
         while split and self._openings.of(parts[split - 1]).sure:
             split -= 1
-        commit = Instruction(ops.COMMIT, self._sequence(parts[split:], then))
-        return self._sequence(parts[:split], Then(commit, ALL, then.looking))
+        tried = pending(
+            lambda: self._tried(parts[:split], self._sequence(parts[split:], then), otherwise, then)
+        )
+        run = self._fusion.runs(parts, then.looking)[0] if self._fusion and parts else []
+        if self._fusion and len(run) >= split > 0 and self._fusion.fits(run[0], then.looking):
+            rest = self._sequence(parts[len(run) :], then)
+            return Instruction(ops.PATTERN, rest, tried, fused=self._fusion.fused(run, then.looking))
+        return tried
+
+    def _tried(self, test: list[int], rest: Instruction, otherwise: Instruction, then: Then) -> Instruction:
+        first = self._nodes[test[0]] if test else None
+        if isinstance(first, n.Literal) and len(test) == 1:
+            failed = Instruction(ops.NOTE, otherwise, expected=() if then.looking else (*test,))
+            return Instruction(ops.LITERAL, rest, failed, first.literal, len(first.literal))
+        inside = self._sequence(test, Then(Instruction(ops.COMMIT, rest), ALL, then.looking))
+        tried = Instruction(ops.CHOICE, inside, otherwise)
+        # A label that is missing is no reason to open a choice.
+        return Instruction(ops.HAS, tried, otherwise, first.label) if isinstance(first, n.Has) else tried
 
     def _choice(self, options: Sequence[int], then: Then, expected: tuple[int, ...]) -> Instruction:
         @cache
         def attempt(candidates: tuple[int, ...]) -> Instruction:
             if not candidates:
                 return Instruction(ops.FAIL, expected=expected)
-            result = self.later(candidates[-1], then)
-            for index in reversed(candidates[:-1]):
-                tried = Instruction(ops.CHOICE, guarded(index), result)
-                first = self._nodes[next(self._flat([index]), index)]
-                # A label that is missing is no reason to open a choice.
-                result = (
-                    Instruction(ops.HAS, tried, result, first.label) if isinstance(first, n.Has) else tried
-                )
-            return result
-
-        @cache
-        def guarded(index: int) -> Instruction:
-            return pending(lambda: self._guarded(index, then))
+            if len(candidates) == 1:
+                return self.later(candidates[0], then)
+            return pending(lambda: self._attempt(candidates[0], then, attempt(candidates[1:])))
 
         def route(bit: int) -> Instruction:
             candidates: list[int] = []
@@ -259,7 +275,7 @@ class _Compiler:
         """Match `child` and go on at `again`, or else go on at `leave`."""
         opening = self._openings.of(child)
         enter = self.later(child, again)
-        try_it = Instruction(ops.CHOICE, pending(lambda: self._guarded(child, again)), other=leave.next)
+        try_it = pending(lambda: self._attempt(child, again, leave.next))
         dead_end = Instruction(ops.NOTE, leave.next, expected=() if leave.looking else (child,))
 
         def route(bit: int) -> Instruction:

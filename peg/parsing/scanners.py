@@ -1,5 +1,6 @@
 """The instructions that read long stretches of text, each with one compiled regex."""
 
+import json
 import re
 from functools import cached_property
 from typing import Protocol
@@ -14,6 +15,7 @@ from peg.parsing import patterns
 WAITING, MATCHED, FAILED = range(3)
 _FEW = 4096
 _LONG = 400
+_scan_json = json.JSONDecoder(parse_constant=int).raw_decode  # `int` refuses NaN and Infinity.
 _BARE_QUOTE = re.compile(r'"(?<!\\")')
 
 
@@ -82,6 +84,14 @@ class StringBody:
     def settle(self, text: str) -> int:
         end = self._match(text).end()  # type: ignore[union-attr]
         return end if end == len(text) or self._unfinished(text, end) else -1
+
+
+def json_end(text: str, pos: int) -> int | None:
+    """Where the strict JSON value ends that begins at `pos`, if one does."""
+    try:
+        return _scan_json(text, pos)[1]
+    except (ValueError, RecursionError):
+        return None
 
 
 def _json_string_end(text: str, pos: int) -> int | None:

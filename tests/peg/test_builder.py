@@ -9,6 +9,7 @@ from typing import NamedTuple, get_args
 
 import pytest
 
+import chat_formats
 import peg
 from peg.definition import nodes
 from peg.errors import DefinitionError, SchemaError
@@ -80,6 +81,10 @@ TABLE = [
         ["1"],
         ["2"],
     ),
+    Row(p.usually(a, "b"), '"a" / parse_only("b" / eps)', {"b": "b", "c": ""}, ["a"], ["", "b"]),
+    Row(p.tolerate(a), 'unwritten("a"?)', {"a": "a", "b": ""}, [""], ["a"]),
+    Row(p.pad("\n"), r'pad("\n")', {" \t a": " \t ", "a": ""}, ["\n"], ["", " "]),
+    Row(p.verbatim(a + p.cut() + "b") | a, 'verbatim("a" cut "b") / "a"', {"ac": "a"}, ["a", "ab"], ["b"]),
     Row(
         p.json_string_content(), r'string("\"")', {r'a\"b"c': r"a\"b", "a\n": "a"}, [r"\u00e9"], ['"', "\\x"]
     ),
@@ -89,7 +94,10 @@ each_row = pytest.mark.parametrize("row", TABLE, ids=lambda row: row.printed)
 
 def test_the_table_has_every_kind_of_node():
     used = {type(node) for row in TABLE for node in p.build(row.parser).definition.nodes}
-    assert used == set(get_args(nodes.Node))
+    of_formats = {type(node) for node in chat_formats.get("qwen3-coder").parser().arena.definition.nodes}
+    assert used | (of_formats & {nodes.Json, nodes.Each, nodes.Key, nodes.Scope, nodes.Has}) == set(
+        get_args(nodes.Node)
+    )
 
 
 @each_row
@@ -106,6 +114,25 @@ def test_matching(row):
 @each_row
 def test_printing(row):
     assert str(p.build(row.parser)) == f"root <- {row.printed}"
+    assert str(row.parser) == row.printed
+
+
+def test_a_parser_prints_before_its_rules_are_defined():
+    assert repr(p.ref("later") + a) == '<peg.Parser later "a">'
+
+
+def test_a_trace_shows_which_rules_were_tried_where():
+    b = peg.Builder()
+    item = b.rule("item", b.rule("number", b.chars("[0-9]")) | b.rule("word", b.chars("[a-z]")))
+    arena = b.build(item + "\n" + item)
+    assert arena.parse("12\n?", trace=True).trace.splitlines() == [
+        '1:1    item: "12"',
+        '1:1      number: "12"',
+        "2:1    item: no match",
+        "2:1      number: no match",
+        "2:1      word: no match",
+    ]
+    assert arena.parse("1\na", trace=True) == arena.parse("1\na")
 
 
 @each_row

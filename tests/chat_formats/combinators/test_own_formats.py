@@ -25,3 +25,28 @@ def test_a_format_from_the_combinators():
         chat_formats.register(ChatFormat("qwen3", define))
     with pytest.raises(peg.Error, match="takes a ChatFormat, not function"):
         chat_formats.register(define)
+
+
+def careless(p, request):
+    """It reads only the tools of the request."""
+    calls = [
+        p.tool(p.tool_name(tool.name) + " " + p.cut() + p.tool_args(p.schema(p.json(), tool.parameters)))
+        for tool in request.tools
+    ]
+    return p.content(p.until("\n@")) + p.zero_or_more("\n@" + p.choice(*calls)) + p.end()
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"tool_choice": "required"}, "tool_choice requires"),
+        ({"tool_choice": "none"}, "tool_choice do not allow"),
+        ({"parallel_tool_calls": False}, "parallel_tool_calls"),
+        ({"response_format": {"type": "json_object"}}, "response_format"),
+    ],
+)
+def test_check_finds_an_option_that_a_function_ignores(options, named):
+    chat_format = ChatFormat("careless", careless)
+    assert chat_formats.check(chat_format.parser(TOOLS), samples=20) is None
+    assert named in chat_formats.check(chat_format.parser(TOOLS, **options), samples=20).detail
+    assert chat_formats.check(chat_format, samples=20).promise is peg.Promise.REQUEST

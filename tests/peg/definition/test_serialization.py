@@ -87,7 +87,7 @@ ANY = {"type": "any"}
         (b"\xff", "not JSON"),
         ("[]", "the document must be an object, but is an array"),
         ("{}", "parsers must be an array, but is missing"),
-        (document(ANY, version=2), "has version 2; this release reads up to 1"),
+        (document(ANY, version=3), "has version 3; this release reads up to 2"),
         (document(ANY, version=True), "version must be an integer"),
         (document(ANY, kind="chat-parser"), "holds a 'chat-parser', not an arena"),
         (document(ANY, root=1), "root is the index 1, but there are 1 parsers"),

@@ -1,0 +1,151 @@
+"""Formats that are defined with the combinators get all that a named one has."""
+
+import json
+import pickle
+import re
+import runpy
+
+import pytest
+from attrs import evolve
+
+import chat_formats
+import peg
+from chat_formats import ChatFormat, Start, define
+from chat_formats.syntax import ARGUMENTS, ID, NAME, Calls, JsonCall, NamedCall, Reasoning, Syntax
+from tests.support import ROOT, outside
+from tests.support.promises import calls_of, read
+from tests.support.replies import REPLIES, TOOLS
+
+EXAMPLES = {
+    path.stem: runpy.run_path(str(path))[path.stem]
+    for path in sorted((ROOT / "examples/formats").glob("*.py"))
+}
+CALL = ("forecast", {"city": "Oslo", "days": 3})
+ACTION = 'Action: forecast\nAction Input: {"city": "Oslo", "days": 3}'
+JSON_CALL = JsonCall({"name": NAME, "arguments": ARGUMENTS})
+
+
+def format_of(function):
+    return define("mine")(function)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_keeps_the_promises_for_every_request(name):
+    assert chat_formats.check(EXAMPLES[name], samples=15) is None
+
+
+@pytest.mark.parametrize(("name", "named"), [("tags", "qwen3-coder"), ("json_calls", "hermes")])
+def test_an_example_reads_the_cases_of_its_model(name, named):
+    data = outside.data_folder()
+    tool_sets = json.loads((data / "tools.json").read_bytes())
+    cases = [case for path in sorted(data.glob("*-cases.jsonl")) for case in outside.read_lines(path)]
+    for case in (case for case in cases if case["format"] == named):
+        tools = tool_sets[case["tools"]] if isinstance(case["tools"], str) else case["tools"]
+        own, expected = (
+            read(each.parser(tools, prompt=case["prompt"]), case["output"], in_grammar=case["canonical"])
+            for each in (EXAMPLES[name], chat_formats.get(named))
+        )
+        assert own == expected, case["id"]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "text", "reasoning", "content", "calls"),
+    [
+        (None, f"Thought: Rain?\n{ACTION}", "Rain?", "", [CALL]),
+        (None, "Thought: I know.\nFinal Answer: Dry.", "I know.", "Dry.", []),
+        (None, ACTION, "", "", [CALL]),
+        ("Question: Rain?\nThought:", f" Look.\n{ACTION}", "Look.", "", [CALL]),
+        ("Thought: Done.\nFinal Answer:", " Dry.", "", "Dry.", []),
+    ],
+)
+def test_react(prompt, text, reasoning, content, calls):
+    message = read(EXAMPLES["react"].parser(TOOLS, prompt=prompt), text, in_grammar=True)
+    assert (message.reasoning, message.content, calls_of(message)) == (reasoning, content, calls)
+
+
+def test_reasoning_that_nothing_has_ended_is_truncated():
+    assert read(EXAMPLES["react"].parser(TOOLS), "Thought: Hm").status == "truncated"
+
+
+@pytest.mark.parametrize("marker", ["<tool>", "[tool]", "@@call"])
+def test_any_marker_is_a_trigger(marker):
+    formats = [
+        format_of(lambda p: p.reply(p.calls(p.json_call(marker + "\n")))),
+        format_of(lambda p: p.reply(p.calls(p.call(p.token(marker) + p.name() + ":", p.json_arguments())))),
+        ChatFormat("mine", Syntax(Calls(JSON_CALL, open=marker))),
+        ChatFormat("mine", Syntax(Calls(NamedCall((marker, NAME, ":"))))),
+    ]
+    for chat_format in formats:
+        assert chat_format.parser(TOOLS).grammar(lazy=True).triggers == (peg.Trigger("word", marker),)
+        assert chat_formats.check(chat_format.parser(TOOLS), samples=10) is None
+
+
+@pytest.mark.parametrize("call", [Calls(JSON_CALL, open="use "), Calls(NamedCall(("use ", NAME, " ")))])
+def test_a_plain_word_in_a_description_may_stand_in_prose(call):
+    parser = ChatFormat("mine", Syntax(call)).parser(TOOLS)
+    assert read(parser, "We use it.", in_grammar=True).content == "We use it."
+    assert {trigger.kind for trigger in parser.grammar(lazy=True).triggers} == {"pattern"}
+
+
+def test_a_line_break_may_close_reasoning():
+    chat_format = ChatFormat("mine", Syntax(Calls(JSON_CALL, open="<do>"), Reasoning("Thought: ", "\n")))
+    message = read(chat_format.parser(TOOLS), "Thought: Easy.\nYes.", in_grammar=True)
+    assert (message.reasoning, message.content) == ("Easy.", "Yes.")
+    assert chat_formats.check(chat_format, samples=20) is None
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (lambda p: p.json(), "must return p.reply"),
+        (lambda p: p.reply(p.json_call("<a>")), "must be made by p.calls"),
+        (lambda p: p.reply(p.calls("<a>")), "p.calls takes"),
+        (lambda p: p.reply(reasoning="<a>"), "reasoning of a reply must be made by p.span"),
+        (lambda p: p.reply(reasoning=p.span("<a>")), "reasoning needs a closer"),
+        (lambda p: p.call("<a>", p.json_arguments()), "must hold p.name"),
+        (lambda p: p.calls(p.json_call()), "marked=False"),
+        (lambda p: p.calls(p.json_call(p.usually("<a>"))), "marked=False"),
+        (lambda p: p.json_call("<a>", members={"name": p.name()}), "its arguments once"),
+        (lambda p: p.tag_arguments("<a ", ">", ""), "need an after_value"),
+        (lambda p: p.tag_arguments("<a ", p.chars("[>=]"), "</a>"), "must be fixed text"),
+        (lambda p: p.json_arguments("JSON"), "expected a Dialect"),
+        (lambda p: p.pad("x"), "must be whitespace"),
+    ],
+)
+def test_a_definition_that_cannot_work_names_the_part(function, cause):
+    with pytest.raises(peg.DefinitionError, match=re.escape(cause)):
+        format_of(function)
+
+
+@pytest.mark.parametrize("call", [NamedCall(()), NamedCall(("<a>", ID)), JsonCall({}), JsonCall({"a": NAME})])
+def test_a_description_that_cannot_work_is_an_error(call):
+    with pytest.raises(peg.DefinitionError, match=r"head|members"):
+        ChatFormat("mine", Syntax(Calls(call, open="<do>"))).parser(TOOLS)
+
+
+def test_parsers_for_other_tools_share_what_is_compiled():
+    def parser(kind):
+        tools = [{"name": "f", "parameters": {"properties": {"a": {"type": kind}}}}]
+        return chat_formats.get("qwen3-coder").parser(tools)
+
+    parsers = parser("string"), parser("integer")
+    assert parsers[0].arena.program() is parsers[1].arena.program()
+    text = "<function=f><parameter=a>1</parameter></function>"
+    assert [calls_of(read(each, text)) for each in parsers] == [[("f", {"a": "1"})], [("f", {"a": 1})]]
+
+
+def test_the_calls_of_a_named_format_go_into_a_description():
+    syntax = evolve(chat_formats.get("qwen3-coder").syntax, reasoning=Reasoning("<hm>", "</hm>"))
+    chat_format = pickle.loads(pickle.dumps(ChatFormat("mine", syntax)))
+    message = read(chat_format.parser(TOOLS), "<hm>So.</hm>" + REPLIES["qwen3-coder"], in_grammar=True)
+    assert (message.reasoning, calls_of(message)) == ("So.", [CALL])
+
+
+def test_a_syntax_may_override_how_it_reads():
+    class Shouting(Syntax):
+        def read(self, p, request):
+            return p.optional("!") + super().read(p, request)
+
+    parser = ChatFormat("mine", Shouting(Calls(JSON_CALL, open="<tool_call>"))).parser(TOOLS)
+    assert parser.parse("!Hi").content == "Hi" and parser.start is Start.REPLY
+    assert "forecast" in parser.grammar().text
