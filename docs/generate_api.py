@@ -21,18 +21,16 @@ PACKAGES = (
     "peg",
     "peg.sampling",
     "chat_formats",
-    "chat_formats.combinators",
     "chat_formats.syntax",
     "chat_formats.templates",
 )
 
 PLUMBING = {
-    "Arena.__init__", "Arena.program", "Arena.emit", "Builder.add", "Parser.index", "Parser.node", "Parser.parts",
-    "Request.table", "Syntax.reply", "ChatBuilder.values", "ChatBuilder.build", "ChatBuilder.table",
-    "Arena.token_ids", "Calls.is_marked", "Calls.leads", "Calls.openers",
-    "ChatParser.__init__", "ChatStream.__init__", "DeltaStreamer.end", "Failure.at", "Grammar.attachments",
-    "Grammar.from_rules", "Grammar.rules", "NamedCall.prefix", "Parser.__init__", "Stream.__init__",
-    "Syntax.begins_call", "Syntax.opens_call",
+    "Arena.__init__", "Arena.program", "Arena.token_ids", "Builder.add", "Calls.is_marked", "Calls.leads",
+    "Calls.openers", "ChatBuilder.build", "ChatBuilder.table", "ChatBuilder.values", "ChatParser.__init__",
+    "ChatStream.__init__", "DeltaStreamer.end", "Failure.at", "Grammar.attachments", "Grammar.from_rules",
+    "Grammar.rules", "NamedCall.prefix", "Parser.__init__", "Parser.index", "Parser.parts", "Request.table",
+    "Stream.__init__", "Syntax.begins_call", "Syntax.opens_call", "Syntax.reply",
 }  # fmt: skip
 """Members that would be listed, but that users never call."""
 

@@ -135,6 +135,8 @@ class CallBuilder(ArgumentBuilder):
         start = self._beginnings.get(inside.items[0].index) if inside else None
         if start and (not marked or VARIES in written(items[-1])):
             read += unwritten(self.peek(self.pad() + start))
+            if len(items) == 1 and marked:  # The head is one marker, so this belongs to its lead.
+                opener = Marker(self, opener.before + self.atomic(read) + opener.after)
         cut, space = self.cut(), opener.after + inside.before
         gap = self.lenient(parser=cut + blanks(self), grammar=space + cut)
         after = self.lenient(parser=self.eps(), grammar=inside.after)

@@ -86,7 +86,7 @@ def loose(part: Parser, gap_after: bool = False, gaps: bool = True) -> Parser:
     for place, piece in enumerate(pieces, start=1):
         node, is_last = piece.node, all(map(_is_blank, pieces[place:]))
         gap = gap_after if is_last else gaps or _is_blank(pieces[place])
-        if _is_blank(piece):
+        if _is_blank(piece) and not isinstance(node, n.Only):
             parts.append(p.lenient(parser=p.eps(), grammar=piece))
         elif isinstance(node, n.Choice | n.Only | n.Repetition):
             parts.append(piece.with_parts([loose(inner, gap, gaps) for inner in piece.parts]))

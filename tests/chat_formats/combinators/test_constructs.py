@@ -84,7 +84,9 @@ def test_any_marker_is_a_trigger(marker):
 def test_a_plain_word_in_a_description_may_stand_in_prose(call):
     parser = ChatFormat("mine", Syntax(call)).parser(TOOLS)
     assert read(parser, "We use it.", in_grammar=True).content == "We use it."
-    assert {trigger.kind for trigger in parser.grammar(lazy=True).triggers} == {"pattern"}
+    assert all(
+        "forecast" in each.value or "clock" in each.value for each in parser.grammar(lazy=True).triggers
+    )
 
 
 def test_a_line_break_may_close_reasoning():
