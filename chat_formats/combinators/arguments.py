@@ -24,6 +24,8 @@ ONWARD = "after-call"
 LIKELY, CERTAIN = "call-may-end", "call-ends"
 """What may follow the end of the arguments, and what hardly stands anywhere else."""
 
+NOT_IN_NAME = ' <>[]{}()"`' + "".join(map(chr, range(0x20)))
+
 Wrapping = tuple[Iterable[str], Part, Part]
 
 
@@ -39,6 +41,12 @@ class ArgumentBuilder(TagBuilder):
         core = self.atomic(marker.core) if len(marker.items) > 1 else marker.core
         before, after = (self.pad(text) if text else self.eps() for text in (marker.before, marker.after))
         return before + core + after
+
+    def name(self, not_in: str = "") -> Parser:
+        """Reads any name without spaces, brackets, `"` or one of `not_in`. Writes an allowed tool's."""
+        if not isinstance(not_in, str):
+            raise DefinitionError(f"not_in must be a str of characters, not {type(not_in).__name__}")
+        return self.tool_name(self._key(all_but(self, NOT_IN_NAME + not_in, 1, limits.NAME_LENGTH)))
 
     def value(self, schema: object = True, dialect: Dialect = JSON) -> Parser:
         """Reads any value as JSON text, also in Python's spelling, and writes one that satisfies `schema`."""
@@ -78,9 +86,7 @@ class ArgumentBuilder(TagBuilder):
         other types. `{key}` after a value stands for its key.
         """
         listed = _List(self, before_key, before_value, after_value, between, end, not_in_key, raw=True)
-        others = [
-            (tuple(kinds), self._fixed(before), self._fixed(after)) for kinds, before, after in wrappings
-        ]
+        others = [*map(self._wrapping, wrappings)]
         taken = {kind for kinds, _, _ in others for kind in kinds}
         own = tuple(kind for kind in KINDS if kind not in taken)
         spelled = [*[(own, listed.before_value, listed.after_value)] * bool(own), *others]
@@ -110,13 +116,13 @@ class ArgumentBuilder(TagBuilder):
         not_in_key: str = NOT_IN_BARE_KEY,
         dialect: Dialect = PYTHON,
         quoted: bool = False,
-        bare: Iterable[str] | None = None,
+        bare: bool | Iterable[str] = False,
         sorted: bool = False,
     ) -> Parser:
         """Bare keys with values in a dialect, and then `end`.
 
-        With `quoted`, a value of any type may stand in quotes. With `bare`, a string may stand without them,
-        and the grammar keeps those texts out of it. Either way, the schema types the values.
+        With `quoted`, a value of any type may stand in quotes. With `bare`, a string may stand without them:
+        the grammar then keeps `end` out of it, or the given texts. Either way, the schema types the values.
         """
         listed = _List(self, before_key, before_value, after_value, between, end, not_in_key)
         dialect = evolve(dialect, arguments=evolve(listed.style, quoted=quoted))
@@ -129,16 +135,20 @@ class ArgumentBuilder(TagBuilder):
             inner = self.negate(self._has("anything")) + self._typed(values)
             marks = map(self.as_nothing, values.quotes)
             options[:0] = [mark + inner + mark + self.peek(gap + likely) for mark in marks]
-        options.append(values.value if bare is None else self._typed(values) + self.peek(gap + likely))
+        options.append(self._typed(values) + self.peek(gap + likely) if bare else values.value)
         value, raw_values = blanks(self) + self.tool_arg_value(self.choice(*options)), []
-        if bare is not None:
+        if bare:
             value |= self.tool_arg_string(self.until(likely)) + self.peek(likely)
             texts = listed.style.before_value, listed.style.after_value
-            raw_values.append(RawValue(("string",), *texts, "'\"", tuple(bare)))
+            never = listed.style.before_key or texts[0], *([listed.end_text] if bare is True else bare)
+            raw_values.append(RawValue(("string",), *texts, "'\"", tuple(filter(str.strip, never))))
         value = self.sequence(gap, listed.before_value.core, self.cut(), value, gap, close)
         read = listed.all(values.string | values.bare_key(listed.not_in_key), value)
         fields = {"dialect": dialect, "sorts": sorted, "raw_values": tuple(raw_values)}
         return self._arguments(read, first | listed.end, **fields) + listed.closing
+
+    def is_object(self, arguments: Parser) -> bool:
+        return isinstance(node := arguments.node, n.Schema) and not node.dialect.arguments
 
     def values(self, dialect: Dialect) -> Values:
         if not isinstance(dialect, Dialect):
@@ -147,6 +157,13 @@ class ArgumentBuilder(TagBuilder):
             number = f"-{len(self._dialects) + 1}" if self._dialects else ""
             self._dialects[dialect] = Values(self, dialect, f"any-value{number}")
         return self._dialects[dialect]
+
+    def _wrapping(self, given: Wrapping) -> tuple[tuple[str, ...], Marker, Marker]:
+        match given:
+            case kinds, before, after:
+                if set(kinds := (kinds,) if isinstance(kinds, str) else tuple(kinds)) <= set(KINDS):
+                    return kinds, self._fixed(before), self._fixed(after)
+        raise DefinitionError(f"a wrapping must be JSON types, before_value and after_value, not {given!r}")
 
     def _wrapped(
         self,
@@ -244,6 +261,7 @@ class _List:
         markers = [*map(p._fixed, (before_key, before_value, after_value, between))]
         self._before_key, self.before_value, self.after_value, self.between = markers
         self._end = p._fixed(end)
+        self.end_text = self._end.text
         self.not_in_key = not_in_key + self.before_value.text.strip()[:1]
         before, middle, after, separator = (marker.text for marker in markers)
         self.style = Arguments(before, middle, after, separator, self.not_in_key, raw)

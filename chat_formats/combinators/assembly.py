@@ -109,9 +109,9 @@ class Assembly:
         closer = p.optional(" ") + closer if span.close.before.startswith(" ") else closer
         if self._shape.budget is not None:
             return [closer]
-        return (
-            [closer, *self._heads] if span.close.text else [*self._boundaries, *self._openers(content.open)]
-        )
+        if span.close.text:
+            return [closer, *self._heads]
+        return [*self._boundaries, *([] if self._reply.between else self._openers(content.open))]
 
     def _thought(self, span: Span, start: Start, budget: Parser | None = None) -> Parser:
         """Reasoning and what ends it. Without that, the reply is truncated."""
@@ -140,6 +140,8 @@ class Assembly:
         while first.parts and not span.close.text:
             first = first.parts[0]
         if not isinstance(first.node, n.Token) or (end := vocabulary.id_of(first.node.text)) is None:
+            if not written(first):
+                raise RequestError("this format's reasoning has no end marker for a reasoning budget")
             raise RequestError(f"a reasoning budget needs the end marker {written(first)!r} to be one token")
 
         def tokens(least: int, most: int) -> Parser:

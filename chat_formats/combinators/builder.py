@@ -87,7 +87,9 @@ class ChatBuilder(CallBuilder):
         content, joint = content or self.span(), Marker(self, between)
         if reasoning and not (reasoning.close.text or joint or content.open):
             raise DefinitionError("reasoning needs a closer, or else content needs an opener that ends it")
-        dropped = tuple(Marker(self, part) for part in ([stray] if isinstance(stray, Part) else stray))
+        if reasoning and reasoning.close.text.isspace() and not reasoning.open:
+            raise DefinitionError("reasoning that only whitespace closes needs an opener")
+        dropped = tuple(Marker(self, part) for part in ([stray] if isinstance(stray, Part | None) else stray))
         opener = None if preamble is None else Marker(self, preamble)
         flags = calls_after_content, calls_before_content, fenced_json
         return Reply(calls, reasoning, content, joint, opener, dropped, Marker(self, end), *flags)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from chat_formats.combinators.arguments import ArgumentBuilder
+from chat_formats.combinators.arguments import NOT_IN_NAME, ArgumentBuilder
 from chat_formats.combinators.json_call import JsonObject
 from chat_formats.combinators.markers import (
     VARIES,
@@ -22,11 +22,10 @@ from chat_formats.combinators.markers import (
     written,
 )
 from peg import Parser, limits
+from peg.base.classes import escape
 from peg.builder import Part
 from peg.definition import nodes as n
 from peg.errors import DefinitionError
-
-NOT_IN_NAME = ' <>[]{}()"' + "".join(map(chr, range(0x20)))
 
 
 class Call(NamedTuple):
@@ -108,10 +107,6 @@ class Calls(NamedTuple):
 
 
 class CallBuilder(ArgumentBuilder):
-    def name(self, not_in: str = "") -> Parser:
-        """Reads any name without spaces, brackets, `"` or one of `not_in`. Writes an allowed tool's."""
-        return self.tool_name(self._key(all_but(self, NOT_IN_NAME + not_in, 1, limits.NAME_LENGTH)))
-
     def id(self, written: Part | None = None) -> Parser:
         """The model's own id of a call. By default, up to 64 letters, digits, `_` and `-` are `written`."""
         wrote = self.chars("[0-9A-Za-z_-]", 1, 64) if written is None else written
@@ -127,12 +122,21 @@ class CallBuilder(ArgumentBuilder):
         opener, inside, closer = Marker(self, head), Marker(self, body), Marker(self, close)
         if not has_tag(opener.whole, "tool_name"):
             raise DefinitionError(f"the head of a call must hold p.name(), but is {opener.whole!r}")
-        items = [  # A name ends where the next text begins.
-            self.name(written(after)[:1].strip(NOT_IN_NAME)) if item.node == self.name().node else item
-            for item, after in pairwise([*opener.items, self.eps()])
-        ]
-        read = loose(self.sequence(*items), gaps=marked)
         start = self._beginnings.get(inside.items[0].index) if inside else None
+        if not (
+            start or has_tag(inside.whole, "tool_args", "tool_arg_name") or has_node(inside.whole, n.Has)
+        ):
+            raise DefinitionError(
+                f"the body of a call must begin with its arguments, but is {inside.whole!r}"
+            )
+        if has_tag(closer.whole, "tool_id"):
+            raise DefinitionError(
+                "a call is finished before `close`, so its id belongs in the head or the body"
+            )
+        after_head = self.sequence(opener.after + inside.before, start or "")
+        items = [_ended_by(item, after) for item, after in pairwise([*opener.items, after_head])]
+        opener = Marker(self, self.sequence(opener.before, *items, opener.after))
+        read = loose(self.sequence(*items), gaps=marked)
         if start and (not marked or VARIES in written(items[-1])):
             read += unwritten(self.peek(self.pad() + start))
             if len(items) == 1 and marked:  # The head is one marker, so this belongs to its lead.
@@ -185,3 +189,11 @@ class CallBuilder(ArgumentBuilder):
                 f" this one begins with {calls.opening!r}"
             )
         return calls
+
+
+def _ended_by(part: Parser, after: Parser) -> Parser:
+    """A name or an id ends where the next text begins."""
+    if isinstance(node := part.node, n.Chars) and node.negated:
+        firsts = "".join(text[:1] for text in spellings(after) if text[:1] not in NOT_IN_NAME)
+        return part.builder.chars(f"{node.pattern[:-1]}{escape(firsts)}]", node.min_count, node.max_count)
+    return part.with_parts([_ended_by(inner, after) for inner in part.parts])

@@ -27,12 +27,25 @@ class JsonObject:
         self._marked = marked
         self._members = members
         self._values = p.values(JSON)
+        if not isinstance(members, Mapping) or not all(
+            isinstance(x, Part) for x in (*members, *members.values())
+        ):
+            raise DefinitionError("the members of a JSON call must be a dict of strings and parsers")
         self._keys = {_role(value): key for key, value in members.items() if isinstance(key, str)}
         arguments = [value for value in members.values() if _role(value) == "arguments"]
-        if len(arguments) != 1 or "tool_name" not in map(_role, [*members, *members.values()]):
-            raise DefinitionError("the members of a JSON call must hold its name, and its arguments once")
+        names = [part for part in (*members, *members.values()) if _role(part) == "tool_name"]
+        if [p.sequence(name).node for name in names] != [p.name().node] or len(arguments) != 1:
+            raise DefinitionError("the members of a JSON call must hold p.name(), and its arguments once")
+        if not p.is_object(p.sequence(*arguments)):
+            raise DefinitionError("the arguments of a JSON call must be p.json_arguments()")
+        keys = [key for key in members if not isinstance(key, str)]
+        if keys and not (keys == names == [*members][:1] and members[keys[0]] in arguments):
+            raise DefinitionError("of the members' keys only the first can be p.name(), before the arguments")
         self._arguments = p.sequence(*arguments)
         self._name = self._short_string("tool_name")
+        id_value = self._short_string("tool_id") | p.tool_id(p.chars("[0-9]", 1, limits.NAME_LENGTH))
+        self._ids = [self._key(self._keys["tool_id"]) + id_value] if "tool_id" in self._keys else []
+        self._unknown = self._values.string + blanks(p) + ":" + blanks(p) + self._values.value
         self.further = p.eps()
         """More calls in the same wrapper, as a model may write them."""
         self.head, read = self._with_name_member() if "tool_name" in self._keys else self._with_name_as_key()
@@ -56,25 +69,22 @@ class JsonObject:
         p, gap, space = self._p, self._p.pad(), blanks(self._p)
         head = "{" + gap + p.negate('""') + self._name + gap + ":" + gap
         head = head if self._marked else head + p.peek("{")
-        return head, head + p.cut() + space + self._arguments + space + "}"
+        return head, head + p.cut() + space + self._arguments + self._rest(self._ids)
 
     def _with_name_member(self) -> tuple[Parser, Parser]:
-        p, gap, space, values = self._p, self._p.pad(), blanks(self._p), self._values
+        p, gap, space = self._p, self._p.pad(), blanks(self._p)
         name_key = self._key(self._keys["tool_name"], "name")
         arguments_key = self._key(self._keys["arguments"], "arguments", "parameters")
         named = name_key + p.negate('""') + self._name
-        id_value = self._short_string("tool_id") | p.tool_id(p.chars("[0-9]", 1, limits.NAME_LENGTH))
-        ids = [self._key(self._keys["tool_id"]) + id_value] if "tool_id" in self._keys else []
+        ids = self._ids
         brace = "{" + gap + self._short_members(ids, name_key | arguments_key)
-        unknown = values.string + space + ":" + space + values.value
-        member = p.choice(*ids, arguments_key + p.cut() + space + self._arguments, unknown)
-        rest = space + p.zero_or_more("," + space + member + space) + "}"
+        rest = self._rest([*ids, arguments_key + p.cut() + space + self._arguments])
 
         unmistakable = brace + named + p.peek(gap + "," + gap + arguments_key)
         through_name = brace + named if self._marked else unmistakable
         # Nothing can be sent before the name, and if none comes, all of the object stays unparsed.
         nameless = brace + arguments_key + space + self._arguments + space + "," + space
-        nameless += p.zero_or_more(p.negate(named) + p.choice(*ids, unknown) + space + "," + space)
+        nameless += p.zero_or_more(p.negate(named) + p.choice(*ids, self._unknown) + space + "," + space)
         late = nameless + named + p.cut()  # Without a marker or a name, it is content.
         if self._marked:
             late = p.peek(brace + arguments_key) + p.cut() + p.atomic(nameless + named)
@@ -82,6 +92,10 @@ class JsonObject:
         further = p.zero_or_more(space + p.optional("," + gap) + p.peek(unmistakable) + p.tool(call))
         self.further = p.lenient(parser=further, grammar=p.eps())
         return through_name | brace + arguments_key, call
+
+    def _rest(self, known: list[Parser]) -> Parser:
+        p, space = self._p, blanks(self._p)
+        return space + p.zero_or_more("," + space + p.choice(*known, self._unknown) + space) + "}"
 
     def _short_members(self, ids: list[Parser], main_keys: Parser) -> Parser:
         """Those that may come before the name."""

@@ -124,8 +124,8 @@ def walk(part: Parser) -> Iterator[Parser]:
         yield from (found for inner in part.parts for found in walk(inner))
 
 
-def has_tag(part: Parser, tag: str) -> bool:
-    return any(isinstance(node := inner.node, n.Tag) and node.tag == tag for inner in walk(part))
+def has_tag(part: Parser, *tags: str) -> bool:
+    return any(isinstance(node := inner.node, n.Tag) and node.tag in tags for inner in walk(part))
 
 
 def has_node(part: Parser, kind: type) -> bool:

@@ -25,7 +25,7 @@ def _reply(p: ChatBuilder, call: Call, between: str) -> Reply:
 def r1(p: ChatBuilder) -> Reply:
     # The fence may lack its language, or be left out.
     fence = "```json" | p.parse_only(p.choice("```", p.peek("{"), p.peek(p.token(END))))
-    head = p.token(BEGIN) + "function" + p.token(SEPARATOR) + p.name("`") + "\n" + fence + "\n"
+    head = p.token(BEGIN) + "function" + p.token(SEPARATOR) + p.name() + "\n" + fence + "\n"
     return _reply(p, p.call(head, p.json_arguments(), "\n```" + p.token(END)), between="\n")
 
 

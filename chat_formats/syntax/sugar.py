@@ -139,8 +139,7 @@ class Sugar:
         followers = [
             (calls.close + text).strip() for text in (calls.separator + calls.open, calls.section_close)
         ]
-        never = [style.before_key.strip() or style.before_value, *(f"{call.tail} {t[:1]}" for t in followers)]
-        bare = [*filter(str.strip, never)] if call.bare_strings else None
+        bare = call.bare_strings and [f"{call.tail} {text[:1]}" for text in followers]
         return p.keyword_arguments(**shared, quoted=style.quoted, bare=bare)
 
     def _id(self, name: Parser) -> Parser:

@@ -89,6 +89,29 @@ def test_a_plain_word_in_a_description_may_stand_in_prose(call):
     )
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda p: p.call("[tool]" + p.id() + ":" + p.name() + "\n", p.json_arguments(), "[/tool]"),
+        lambda p: p.call("@@call " + p.name(), p.keyword_arguments(before_key=" ", between="", end=";")),
+        lambda p: p.call("[tool]" + p.name() + "(", p.keyword_arguments(end=")", bare=True), "[/tool]"),
+        lambda p: p.json_call(
+            "<t>", members={p.name(): p.json_arguments(), "id": p.id(), "type": "function"}
+        ),
+    ],
+)
+def test_each_slot_of_a_call_ends_where_the_next_begins(call):
+    assert chat_formats.check(format_of(lambda p: p.reply(p.calls(call(p)))), samples=25) is None
+
+
+def test_only_a_joint_ends_reasoning_in_a_row_of_messages():
+    def messages(p):
+        return p.reply(reasoning=p.span("<think>"), content=p.span("<say>"), between=p.token("<next>"))
+
+    message = read(format_of(messages).parser(), "<think>a<say>b<next><say>c", in_grammar=True)
+    assert (message.reasoning, message.content) == ("a<say>b", "c")
+
+
 def test_a_line_break_may_close_reasoning():
     chat_format = ChatFormat("mine", Syntax(Calls(JSON_CALL, open="<do>"), Reasoning("Thought: ", "\n")))
     message = read(chat_format.parser(TOOLS), "Thought: Easy.\nYes.", in_grammar=True)
@@ -110,6 +133,17 @@ def test_a_line_break_may_close_reasoning():
         (lambda p: p.json_call("<a>", members={"name": p.name()}), "its arguments once"),
         (lambda p: p.tag_arguments("<a ", ">", ""), "need an after_value"),
         (lambda p: p.tag_arguments("<a ", p.chars("[>=]"), "</a>"), "must be fixed text"),
+        (lambda p: p.call("<a>" + p.name(), p.json()), "must begin with its arguments"),
+        (lambda p: p.call("<a>" + p.name(), p.json_arguments(), "#" + p.id()), "its id belongs"),
+        (lambda p: p.json_call("<a>", members={"v": 1}), "strings and parsers"),
+        (
+            lambda p: p.json_call(members={"name": "f." + p.name(), "a": p.json_arguments()}),
+            "must hold p.name()",
+        ),
+        (lambda p: p.json_call(members={"name": p.name(), "a": p.keyword_arguments()}), "p.json_arguments()"),
+        (lambda p: p.json_call(members={"name": p.name(), p.id(): p.json_arguments()}), "only the first"),
+        (lambda p: p.tag_arguments("<a ", ">", "</a>", wrappings=[("=", ";")]), "a wrapping must be"),
+        (lambda p: p.name(3), "not_in must be"),
         (lambda p: p.json_arguments("JSON"), "expected a Dialect"),
         (lambda p: p.pad("x"), "must be whitespace"),
     ],
