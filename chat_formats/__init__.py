@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat, define
-from chat_formats.messages import Delta, Message, Status, ToolCall
+from chat_formats.messages import Delta, Message, Part, Status, ToolCall
+from chat_formats.notes import Note, NoteKind
 from chat_formats.parser import ChatParser
 from chat_formats.reading.stream import ChatStream
 from chat_formats.registry import get, names, register
@@ -18,9 +19,9 @@ if TYPE_CHECKING:
     from chat_formats.templates import TemplateError, TemplateFormat, from_template
 
 __all__ = [
-    "ChatBuilder", "ChatFormat", "ChatParser", "ChatStream", "CounterExample", "Delta", "Message", "Request",
-    "RequestError", "Start", "Status", "TemplateError", "TemplateFormat", "Tool", "ToolCall", "check",
-    "define", "from_template", "get", "names", "register",
+    "ChatBuilder", "ChatFormat", "ChatParser", "ChatStream", "CounterExample", "Delta", "Message", "Note",
+    "NoteKind", "Part", "Request", "RequestError", "Start", "Status", "TemplateError", "TemplateFormat",
+    "Tool", "ToolCall", "check", "define", "from_template", "get", "names", "register",
 ]  # fmt: skip
 
 # A program that only parses a named format never needs these, so they load on first use.

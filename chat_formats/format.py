@@ -13,6 +13,7 @@ from attrs import evolve, field, frozen
 import peg
 from chat_formats.combinators.assembly import Assembly
 from chat_formats.combinators.builder import ChatBuilder, Reply
+from chat_formats.combinators.outline import markup, name_check
 from chat_formats.errors import RequestError
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
@@ -54,10 +55,13 @@ class ChatFormat:
         vocabulary: peg.Vocabulary | None = None,
         reasoning_budget: int | None = None,
         budget_message: str | None = None,
+        *,
+        mend: bool = False,
     ) -> ChatParser:
         """The parser for one request. Equal requests share one, with its grammars and their masks.
 
-        `prompt` is the rendered prompt or its end, and `None` is the format's usual one.
+        `prompt` is the rendered prompt or its end, and `None` is the format's usual one. With `mend`, a
+        broken call that has one sensible reading is repaired, and gets a note that says so.
         """
         if vocabulary is not None and not isinstance(vocabulary, peg.Vocabulary):
             raise RequestError(
@@ -66,7 +70,7 @@ class ChatFormat:
             )
         start = self.usual_start if prompt is None else self._start(prompt)
         options = (tools, tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message)
-        return _parser(self, _encoded(options), start, vocabulary)
+        return _parser(self, _encoded(options), start, vocabulary, bool(mend))
 
     @property
     def has_calls(self) -> bool:
@@ -91,7 +95,7 @@ class ChatFormat:
         return start
 
     def _ends_inside_call(self, turn: str) -> bool:
-        stream = _parser(self, _NO_OPTIONS, Start.REPLY, None).stream()
+        stream = _parser(self, _NO_OPTIONS, Start.REPLY, None, False).stream()
         stream.feed(turn)
         held = "".join(delta.content + delta.reasoning for delta in stream.finish())
         message = stream.message
@@ -107,20 +111,21 @@ class ChatFormat:
                 f"the format {self.name!r} has no way to write tool calls, but was given tools"
             )
         if type(self.syntax) is Syntax:
-            arena, stop, check_names = _assembled(self, shape)
+            arena, stop, markup, check_names = _assembled(self, shape)
             check_names(table.written)
-            arena = arena.with_table(table)
         else:
-            builder, stop = ChatBuilder(), _stop(self._described, shape)
+            builder, stop, markup = ChatBuilder(shape.mend), _stop(self._described, shape), None
             arena = builder.build(self.syntax(builder, request))
         return ChatParser(
-            arena,
+            arena.with_table(table),
             start=request.start,
             stop=stop,
             id_style=self._described.id_style,
             tokens=arena.token_ids(request.vocabulary),
             counts_tokens=request.reasoning_budget is not None,
             request=request,
+            markup=markup,
+            mend=request.mend,
         )
 
 
@@ -142,11 +147,11 @@ def define(
 @lru_cache(maxsize=_CACHED_PARSERS)
 def _assembled(
     chat_format: ChatFormat, shape: Shape
-) -> tuple[peg.Arena, list[str], Callable[[list[str]], None]]:
+) -> tuple[peg.Arena, list[str], tuple[str, ...], Callable[[list[str]], None]]:
     """What all requests of one shape share, whichever their tools are."""
-    builder, syntax = ChatBuilder(), chat_format._described
-    assembly = Assembly(builder, syntax.reply(builder), shape)
-    return builder.build(assembly.whole()), _stop(syntax, shape), assembly.name_check()
+    builder, syntax = ChatBuilder(shape.mend), chat_format._described
+    arena = builder.build(Assembly(builder, syntax.reply(builder), shape).whole())
+    return arena, _stop(syntax, shape), markup(arena, outline(syntax)), name_check(outline(syntax))
 
 
 def _stop(syntax: Syntax, shape: Shape) -> list[str]:
@@ -171,7 +176,7 @@ def _encoded(options: tuple[Any, ...]) -> bytes | str:
 
 @lru_cache(maxsize=_CACHED_PARSERS)
 def _parser(
-    chat_format: ChatFormat, options: bytes | str, start: Start, vocabulary: peg.Vocabulary | None
+    chat_format: ChatFormat, options: bytes | str, start: Start, vocabulary: peg.Vocabulary | None, mend: bool
 ) -> ChatParser:
     *openai_options, budget, message = (orjson.loads if isinstance(options, bytes) else json.loads)(options)
     if budget is not None and (type(budget) is not int or budget < 0):
@@ -185,6 +190,7 @@ def _parser(
         vocabulary=vocabulary,
         reasoning_budget=budget,
         budget_message=message or "",
+        mend=mend,
     )
     if isinstance(options, str):  # Only what orjson refuses can be nested too deeply.
         for name, schema in {**request.table.rows, "response_format": request.answer_schema or {}}.items():

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
-from attrs import define, field
+from attrs import astuple, define, field, frozen
+
+from chat_formats.notes import Note
 
 
 class Status(StrEnum):
@@ -35,8 +38,73 @@ class ToolCall:
         }
 
 
+@frozen
+class Part:
+    """Reasoning, content or a finished call, which stands from `start` to `end` in the reply."""
+
+    kind: Literal["reasoning", "content", "call"]
+    start: int
+    end: int
+    text: str | None = None
+    call: ToolCall | None = None
+
+
+class Details(Protocol):
+    """What a reply has besides its message's fields. It is worked out only when asked for."""
+
+    has_ended_turn: bool
+
+    def notes(self) -> list[Note]: ...
+
+    def parts(self) -> list[Part]: ...
+
+
 @define
-class Message:
+class _Known:
+    _notes: list[Note] = field(factory=list)
+    _parts: list[Part] = field(factory=list)
+    has_ended_turn: bool = False
+
+    def notes(self) -> list[Note]:
+        return self._notes
+
+    def parts(self) -> list[Part]:
+        return self._parts
+
+
+class _Detailed:
+    """The details are no fields, so messages compare and print by what a client receives."""
+
+    __slots__ = ("_details",)
+
+    def _with(self, details: Details) -> Self:
+        self._details = details
+        return self
+
+    def _known(self) -> _Known:
+        details = getattr(self, "_details", None) or _Known()
+        if not isinstance(details, _Known):
+            self._with(details := _Known(details.notes(), details.parts(), details.has_ended_turn))
+        return details
+
+    @property
+    def notes(self) -> list[Note]:
+        """All that is off in the reply, in the order of the offsets. A sound reply has none."""
+        return self._known().notes()
+
+    @property
+    def parts(self) -> list[Part]:
+        """The reasoning, texts and finished calls, in the order in which they were written."""
+        return self._known().parts()
+
+    @property
+    def has_ended_turn(self) -> bool:
+        """Whether the model itself ended a truncated reply, with an end-of-turn token."""
+        return hasattr(self, "_details") and self._details.has_ended_turn
+
+
+@define
+class Message(_Detailed):
     """A parsed reply."""
 
     reasoning: str = ""
@@ -48,7 +116,10 @@ class Message:
     error: str | None = None
     """Where a malformed reply broke, and what was expected there."""
     unparsed: str = ""
-    """The end of the reply that is in none of the other fields."""
+    """What is in no other field: the text from where a call broke to the next call, or to the end."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return detailed, (self._known(), *astuple(self, recurse=False))
 
     def to_openai(self) -> dict[str, Any]:
         message: dict[str, Any] = {"role": "assistant", "content": self.content}
@@ -60,6 +131,23 @@ class Message:
         return message
 
 
+def detailed(details: Details, *fields: Any) -> Message:
+    return Message(*fields)._with(details)
+
+
+class Report:
+    """Notes that are worked out when they are first asked for."""
+
+    def __init__(self, make: Callable[[], list[Note]]) -> None:
+        self.make = make
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Report) and self.make() == other.make()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Report, (self.make().copy,)
+
+
 class Subject(NamedTuple):
     """What a delta's text belongs to. Many deltas share one, which keeps a delta cheap to make."""
 
@@ -68,6 +156,7 @@ class Subject(NamedTuple):
     id: str | None = None
     name: str | None = None
     finished_call: ToolCall | None = None
+    report: Report | None = None
 
 
 REASONING = Subject("reasoning")
@@ -112,9 +201,14 @@ class Delta:
         """The whole call, on the delta that completes it."""
         return self._subject.finished_call
 
+    @property
+    def notes(self) -> list[Note]:
+        """Those about the call, on the delta that completes it."""
+        return self._subject.report.make() if self._subject.report else []
+
     def to_openai(self) -> dict[str, Any]:
         """The `delta` of a chunk."""
-        field, index, call_id, name, _ = self._subject
+        field, index, call_id, name = self._subject[:4]
         if index is None:
             return {"content" if field == "content" else "reasoning_content": self._text}
         if name is None:

@@ -11,6 +11,7 @@ from chat_formats.errors import RequestError
 from chat_formats.messages import Message, Status
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.reading.mapper import Mapper
+from chat_formats.reading.passages import Settings
 from chat_formats.reading.stream import ChatStream
 from chat_formats.request import Request, Start
 from peg import limits
@@ -36,14 +37,16 @@ class ChatParser:
         tokens: Mapping[str, int] | None = None,
         counts_tokens: bool = False,
         request: Request | None = None,
+        markup: Iterable[str] | None = None,
+        mend: bool = False,
     ) -> None:
         self._arena = arena
         self._start = start
         self._stop = tuple(stop)
-        self._id_style = id_style
         self._tokens = dict(tokens or {})
         self._counts_tokens = counts_tokens
-        self._has_ids = "tool_id" in arena.definition.tags
+        markup = arena.definition.markers if markup is None else tuple(markup)
+        self._settings = Settings(arena.table, id_style, "tool_id" in arena.definition.tags, markup, mend)
         self.request = request  # For `check`. A document does not hold it.
         self._grammars: dict[tuple[bool, bool], peg.Grammar] = {}
 
@@ -76,9 +79,10 @@ class ChatParser:
         """`id_seed` makes generated ids repeatable. `truncated` says that the reply was cut off."""
         if isinstance(text, str):
             machine = Machine(self._arena.program(), self._arena.entry, True, limits.REPLY_NESTING)
+            machine.is_cut_off = bool(truncated)
             released = machine.feed(text, final=True)
             if machine.state is State.MATCHED and machine.end == len(text):
-                mapper = Mapper(self._id_style, id_seed, self._has_ids)
+                mapper = Mapper(self._settings, id_seed)
                 mapper.take(released)
                 message = mapper.message()
                 message.status = Status.TRUNCATED if truncated else Status.COMPLETE
@@ -91,9 +95,7 @@ class ChatParser:
 
     def stream(self, *, id_seed: object = None) -> ChatStream:
         """A parse that takes the reply in chunks or tokens, and gives deltas."""
-        return ChatStream(
-            self._arena, self._tokens, self._stop, Mapper(self._id_style, id_seed, self._has_ids)
-        )
+        return ChatStream(self._arena, self._tokens, self._stop, Mapper(self._settings, id_seed))
 
     def grammar(self, lazy: bool = False, tokens: bool = True) -> peg.Grammar:
         """The grammar of the whole reply, or with `lazy` of its calls, if the model may choose to make none.
@@ -116,7 +118,9 @@ class ChatParser:
                 "version": arena["version"],
                 "start": self._start,
                 "stop": self._stop,
-                "id_style": self._id_style,
+                "id_style": self._settings.id_style,
+                "markup": self._settings.markup,
+                "mend": self._settings.mend,
                 "tokens": self._tokens,
                 "counts_tokens": self._counts_tokens,
                 "arena": arena,
@@ -136,7 +140,9 @@ class ChatParser:
         return cls(
             peg.Arena.from_document(expect(document.get("arena"), dict, "arena")),
             start=Start(document["start"]),
-            stop=[expect(text, str, "each of stop") for text in expect(document.get("stop"), list, "stop")],
+            stop=_texts(document, "stop"),
+            markup=_texts(document, "markup") if "markup" in document else None,
+            mend=expect(document.get("mend", False), bool, "mend"),
             id_style=expect(document.get("id_style"), str, "id_style"),
             tokens=_token_ids(expect(document.get("tokens"), dict, "tokens")),
             counts_tokens=expect(document.get("counts_tokens"), bool, "counts_tokens"),
@@ -144,6 +150,10 @@ class ChatParser:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ChatParser.from_json, (self.to_json(),)
+
+
+def _texts(document: dict[str, Any], key: str) -> list[str]:
+    return [expect(text, str, f"each of {key}") for text in expect(document.get(key), list, key)]
 
 
 def _token_ids(tokens: dict[str, Any]) -> dict[str, int]:

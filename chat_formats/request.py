@@ -58,6 +58,7 @@ class Shape(NamedTuple):
     parallel: bool
     json_answer: bool
     stop: tuple[str, ...]
+    mend: bool
     budget: tuple[int, str, peg.Vocabulary | None] | None
 
 
@@ -79,6 +80,7 @@ class Request:
     vocabulary: peg.Vocabulary | None = None
     reasoning_budget: int | None = None
     budget_message: str = ""
+    mend: bool = False
 
     @property
     def shape(self) -> Shape:
@@ -89,13 +91,21 @@ class Request:
         )
         budget = None if count is None else (count, self.budget_message, self.vocabulary)
         return Shape(
-            self.start, self.reads_calls, may_call, self.must_call, self.parallel, is_json, self.stop, budget
+            self.start,
+            self.reads_calls,
+            may_call,
+            self.must_call,
+            self.parallel,
+            is_json,
+            self.stop,
+            self.mend and bool(self.tools),
+            budget,
         )
 
     @property
     def table(self) -> Table:
         rows = {tool.name: tool.parameters for tool in self.tools}
-        return Table(rows, [tool.name for tool in self.allowed_tools], self.answer_schema)
+        return Table(rows, [tool.name for tool in self.allowed_tools], self.answer_schema, self.mend)
 
 
 def plain(value: object) -> Any:
@@ -120,7 +130,7 @@ def read_request(tools: Any, tool_choice: Any, parallel: Any, response_format: A
         allowed_tools=allowed,
         must_call=must_call,
         parallel=parallel is not False and not names_one,
-        reads_calls=tool_choice != "none" and (bool(offered) or answer_schema is None),
+        reads_calls=tool_choice != "none" and (bool(offered) or (tools is None and answer_schema is None)),
         answer_schema=answer_schema,
     )
 

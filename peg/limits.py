@@ -39,6 +39,9 @@ FREE_RETRY = 256
 REPLY_NESTING = 30_000
 """Rules that are open at once while a reply is read. A level of brackets in a value opens two or three."""
 
+BROKEN_CALLS = 100
+"""Broken calls after which a reply is read on. The rest of one that has more stays unparsed."""
+
 NAME_LENGTH = 256
 """Characters in the name or id of a call, and in the key of a tag argument."""
 

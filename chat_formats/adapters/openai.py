@@ -18,7 +18,7 @@ Json: TypeAlias = dict[str, Any]
 
 def finish_reason(message: Message) -> str:
     """Never `tool_calls` for a damaged reply, since a client may hold the deltas of a half-written call."""
-    if message.status is Status.TRUNCATED:
+    if message.status is Status.TRUNCATED and not message.has_ended_turn:
         return "length"
     return "tool_calls" if message.tool_calls and message.status is Status.COMPLETE else "stop"
 

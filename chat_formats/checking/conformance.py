@@ -37,7 +37,7 @@ class Schemas:
         if table := request.table if request else arena.table:
             schemas += [*table.rows.items(), *[(ANSWER, table.other)] * (table.other is not None)]
         # A definition may give the request's schemas any name, so a warning of its own counts for all.
-        unsure = bool(warned) and arena.table is None
+        unsure = bool(warned) and not arena.definition.needs_table
         for place, (name, schema) in enumerate(schemas):
             if not any(text.startswith(f"{name}: ") for text in warned) and (
                 place < len(nodes) or not unsure

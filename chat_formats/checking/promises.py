@@ -11,6 +11,7 @@ from chat_formats.checking.conformance import ANSWER, Schemas
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
 from chat_formats.messages import Delta, Message, Status, ToolCall
+from chat_formats.notes import NoteKind
 from chat_formats.parser import ChatParser
 from peg.base import expressions as x
 from peg.checking.probes import chunkings, markers_of
@@ -114,13 +115,17 @@ class _Judge:
 
     def _changed(self, text: str, message: Message) -> str | None:
         again = self._reloaded.parse(text, id_seed=0)
-        return None if again == message else f"it gives {message}, but reloaded it gives {again}"
+        return (
+            None
+            if _all_of(again) == _all_of(message)
+            else f"it gives {message}, but reloaded it gives {again}"
+        )
 
     def _in_pieces(self, text: str, message: Message) -> CounterExample | None:
         for pieces in chunkings(text):
             stream = self._parser.stream(id_seed=0)
             deltas = [*(delta for piece in pieces for delta in stream.feed(piece)), *stream.finish()]
-            if stream.message != message:
+            if _all_of(stream.message) != _all_of(message):
                 detail = f"as {pieces} it gives {stream.message}, but whole it gives {message}"
                 return CounterExample(Promise.CHUNKING, text, detail)
             finished = [delta.finished_call for delta in deltas if delta.finished_call]
@@ -130,9 +135,16 @@ class _Judge:
         return None
 
 
+def _all_of(message: Message) -> tuple[object, ...]:
+    return message, message.notes, message.parts
+
+
 def _unreadable(text: str, message: Message) -> str | None:
     if message.status is not Status.COMPLETE:
         return f"the reply is {message.status}: {message.error or message}"
+    # An unmarked call is text to the grammar, which leaves text free.
+    if repairs := [x for x in message.notes if x.kind.is_repair and x.kind is not NoteKind.MENDED_UNMARKED]:
+        return f"the reply needs a repair: {repairs[0]}"
     for call in message.tool_calls:
         if not isinstance(_strictly_loaded(call.arguments), dict):
             return f"the arguments of {call.name} are no JSON object: {call.arguments!r}"

@@ -66,6 +66,9 @@ def _add_sources(flags: ArgumentParser, schema: bool = False) -> None:
     add("--parallel-tool-calls", action=BooleanOptionalAction, help="allow several calls (the default)")
     add("--response-format", metavar="FILE", help="JSON: a response_format, or the answer's JSON Schema")
     add("--prompt", metavar="FILE", help="the rendered prompt or its end, which may open reasoning")
+    add(
+        "--mend", action="store_true", default=None, help="repair a broken call that has one sensible reading"
+    )
 
 
 def _add_parse(flags: ArgumentParser) -> None:

@@ -18,9 +18,8 @@ from attrs import define, field, frozen
 
 import peg
 from chat_formats import ChatParser, Message, Status
-from chat_formats.adapters.openai import damage
 from chat_formats.cli import files, sources
-from chat_formats.cli.output import json_line, note, write
+from chat_formats.cli.output import json_line, note, remarks, write
 from chat_formats.cli.progress import Progress
 
 _INVALID = "invalid"
@@ -76,7 +75,7 @@ class Job:
             message = self._parse(number, row)
         except peg.Error as error:
             return record | {"status": _INVALID, "error": str(error)}
-        return record | {"status": message.status} | message.to_openai() | damage(message)
+        return record | {"status": message.status} | message.to_openai() | remarks(message)
 
     def _parse(self, number: int, row: dict[str, Any]) -> Message:
         reply = next((row[key] for key in self.reply_keys if key in row), None)

@@ -5,9 +5,8 @@ from argparse import Namespace
 import chat_formats
 import peg
 from chat_formats import ChatParser, Delta, Message, Status
-from chat_formats.adapters.openai import damage
 from chat_formats.cli import files, sources
-from chat_formats.cli.output import json_line, note, write
+from chat_formats.cli.output import json_line, note, remarks, write
 
 
 def parse(arguments: Namespace) -> int:
@@ -27,7 +26,7 @@ def parse(arguments: Namespace) -> int:
 def _show_message(parser: ChatParser, arguments: Namespace) -> Message:
     reply = files.read_text(arguments.reply)
     message = parser.parse(reply, id_seed=arguments.id_seed, truncated=arguments.truncated)
-    write(json_line(message.to_openai() | damage(message), indent=2))
+    write(json_line(message.to_openai() | remarks(message), indent=2))
     return message
 
 
@@ -36,7 +35,7 @@ def _show_deltas(parser: ChatParser, arguments: Namespace) -> Message:
     for piece in files.read_pieces(arguments.reply):
         _write_deltas(stream.feed(piece))
     _write_deltas(stream.finish(arguments.truncated))
-    if fields := damage(stream.message):
+    if fields := remarks(stream.message):
         write(json_line(fields))
     return stream.message
 

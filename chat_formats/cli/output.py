@@ -2,6 +2,10 @@
 
 import json
 import sys
+from typing import Any
+
+from chat_formats import Message
+from chat_formats.adapters.openai import damage
 
 PROGRAM = "peg-gbnf"
 
@@ -13,6 +17,12 @@ def write(text: str) -> None:
 def note(text: str) -> None:
     """One line on standard error."""
     print(f"{PROGRAM}:", *text.splitlines(), file=sys.stderr, flush=True)
+
+
+def remarks(message: Message) -> dict[str, Any]:
+    """The keys that a reply has only if something is off."""
+    notes = [{"kind": it.kind, "call": it.call, "offset": it.offset, "text": str(it)} for it in message.notes]
+    return damage(message) | ({"notes": notes} if notes else {})
 
 
 def json_line(value: object, indent: int | None = None) -> str:

@@ -14,7 +14,7 @@ from chat_formats.cli import files
 from chat_formats.cli.output import note
 from peg.definition import serialization
 
-_REQUEST_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "prompt")
+_REQUEST_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "prompt", "mend")
 _RESPONSE_TYPES = ("text", "json_object", "json_schema")
 
 
@@ -82,7 +82,7 @@ def _request(arguments: Namespace) -> dict[str, Any]:
         request["response_format"] = _read_response_format(arguments.response_format)
     if arguments.prompt is not None:
         request["prompt"] = files.read_text(arguments.prompt)
-    return request
+    return request | {"mend": True} if arguments.mend else request
 
 
 def _read_tools(path: str) -> dict[str, Any]:

@@ -8,21 +8,15 @@ from functools import cached_property
 from attrs import evolve
 
 from chat_formats.combinators.markers import VARIES, Marker, all_but, blanks, has_node, loose
-from chat_formats.combinators.tags import TagBuilder
+from chat_formats.combinators.slips import as_attribute, misspelt_closer, quote
+from chat_formats.combinators.tags import CERTAIN, CLOSER, LIKELY, NEXT, ONWARD, TagBuilder
 from chat_formats.combinators.values import Values
+from chat_formats.notes import NoteKind
 from peg import Parser, limits
 from peg.builder import Part
 from peg.definition import nodes as n
 from peg.dialect import JSON, KEY, KINDS, NOT_IN_BARE_KEY, PYTHON, Arguments, Dialect, RawValue
 from peg.errors import DefinitionError
-
-# Rules that the whole reply defines, since arguments end by what stands around them.
-CLOSER = "call-closer"
-"""A marker that closes a call or a row of them."""
-ONWARD = "after-call"
-"""The next call, or the end of the turn."""
-LIKELY, CERTAIN = "call-may-end", "call-ends"
-"""What may follow the end of the arguments, and what hardly stands anywhere else."""
 
 NOT_IN_NAME = ' <>[]{}()"`' + "".join(map(chr, range(0x20)))
 
@@ -30,8 +24,8 @@ Wrapping = tuple[Iterable[str], Part, Part]
 
 
 class ArgumentBuilder(TagBuilder):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, mends: bool = False) -> None:
+        super().__init__(mends)
         self._dialects: dict[Dialect, Values] = {}
         self._beginnings: dict[int, Parser] = {}  # Enough of some arguments to know them, by their index.
 
@@ -46,7 +40,9 @@ class ArgumentBuilder(TagBuilder):
         """Reads any name without spaces, brackets, `"` or one of `not_in`. Writes an allowed tool's."""
         if not isinstance(not_in, str):
             raise DefinitionError(f"not_in must be a str of characters, not {type(not_in).__name__}")
-        return self.tool_name(self._key(all_but(self, NOT_IN_NAME + not_in, 1, limits.NAME_LENGTH)))
+        name = self.tool_name(self._key(all_but(self, NOT_IN_NAME + not_in, 1, limits.NAME_LENGTH)))
+        marks = self.chars('["`]', 1, 1)
+        return name | self.mend(marks + name + marks + self.offered(), NoteKind.MENDED_NAME)
 
     def value(self, schema: object = True, dialect: Dialect = JSON) -> Parser:
         """Reads any value as JSON text, also in Python's spelling, and writes one that satisfies `schema`."""
@@ -59,8 +55,26 @@ class ArgumentBuilder(TagBuilder):
         """
         values = self.values(dialect)
         read = self.tool_args(values.outer(values.object) | values.encoded_object) | values.constant(None)
+        if self.mends:  # The object may have been closed early, or written in pieces.
+            space = blanks(self)
+            again = (
+                self.peek("{" + space + ("}" | self._declared_key()))
+                + self.cut()
+                + self.tool_args(values.object)
+            )
+            more = space + self.offered() + (again | "," + space + self.flat_member())
+            read += self.zero_or_more(self.mend(more, NoteKind.MENDED_SHAPE))
         read |= self.peek(self.ref(CLOSER))
         return self._arguments(read, self.literal("{"), dialect=dialect, sorts=sorted)
+
+    def flat_member(self) -> Parser:
+        values = self.values(JSON)
+        member = self.inserted("{") + values.key + blanks(self) + values.member_value + self.inserted("}")
+        return self.peek(self._declared_key()) + self.cut() + self.tool_args(member)
+
+    def _declared_key(self) -> Parser:
+        key = self._key(all_but(self, "\"'\\\n", 1, limits.NAME_LENGTH))
+        return self._scope(quote(self) + key + quote(self) + self._has("declared")) + self.pad() + ":"
 
     def no_arguments(self) -> Parser:
         """Nothing. The grammar has it only for the tools that need no argument."""
@@ -95,13 +109,36 @@ class ArgumentBuilder(TagBuilder):
             raise DefinitionError("tag arguments need an after_value, which ends a raw string")
         dialect = evolve(dialect, arguments=listed.style)
         values, first = self.values(dialect), listed.first([before for _, before, _ in spelled])
+        slips = listed.other_markers() if self.mends else []
+        first = self.choice(first, *(self.mend(before) for before, _ in slips))
         onward = self.pad() + self.choice(listed.between.spaced + first, listed.end, self.end())
-        value = self.choice(*(self._wrapped(listed, values, onward, *wrapping) for wrapping in spelled))
+        value = self.choice(
+            *(
+                self.pad() + wrapping[1].core + self._raw_value(listed, values, onward, *wrapping)
+                for wrapping in spelled
+            )
+        )
         raw_values = tuple(
             RawValue(kinds, before.text, after.text, _diverging(before.text, [w[1].text for w in spelled]))
             for kinds, before, after in spelled
         )
-        read = listed.all(values.bare_key(listed.not_in_key), value)
+        key, slipped = values.bare_key(listed.not_in_key), self.choice()
+        if slips:
+            declared = self.tool_arg_name(self._key(values.bare_key(listed.not_in_key + "'\"/"))) + self._has(
+                "declared"
+            )
+            sound = listed.before_key.spaced + self._key(key) + self._has("declared") + self.pad()
+            sound += self.choice(*(before.core for _, before, _ in spelled))
+            opening = self.negate(sound) + self.mend(self.choice(*(a + declared + b for a, b in slips)))
+            slipped = opening + self._raw_value(
+                listed, values, onward, KINDS, listed.before_value, listed.after_value
+            )
+            raw_values = tuple(evolve(raw, never=listed.markers) for raw in raw_values)
+        read = listed.all(key, value, slipped)
+        if self.mends:
+            as_json = self.offered() + self.peek("{") + self.cut() + self.tool_args(self.values(JSON).object)
+            read = self.mend(blanks(self) + as_json + blanks(self), NoteKind.MENDED_SHAPE) | read
+            first |= self.mend("{")
         fields = {"dialect": dialect, "sorts": sorted, "raw_values": raw_values}
         return self._arguments(read, first | listed.end, **fields) + listed.closing
 
@@ -142,8 +179,14 @@ class ArgumentBuilder(TagBuilder):
             texts = listed.style.before_value, listed.style.after_value
             never = listed.style.before_key or texts[0], *([listed.end_text] if bare is True else bare)
             raw_values.append(RawValue(("string",), *texts, "'\"", tuple(filter(str.strip, never))))
-        value = self.sequence(gap, listed.before_value.core, self.cut(), value, gap, close)
-        read = listed.all(values.string | values.bare_key(listed.not_in_key), value)
+        value, slipped = self.sequence(self.cut(), value, gap, close), self.choice()
+        key = values.string | values.bare_key(listed.not_in_key)
+        if self.mends and not listed.before_key:
+            declared = self.tool_arg_name(self._key(self.chars(r"[\w.-]"))) + self._has("declared") + gap
+            slipped = (
+                self.mend(declared + self.negate(listed.before_value.core) + self.chars("[=:]", 1, 1)) + value
+            )
+        read = listed.all(key, gap + listed.before_value.core + value, slipped)
         fields = {"dialect": dialect, "sorts": sorted, "raw_values": tuple(raw_values)}
         return self._arguments(read, first | listed.end, **fields) + listed.closing
 
@@ -165,7 +208,7 @@ class ArgumentBuilder(TagBuilder):
                     return kinds, self._fixed(before), self._fixed(after)
         raise DefinitionError(f"a wrapping must be JSON types, before_value and after_value, not {given!r}")
 
-    def _wrapped(
+    def _raw_value(
         self,
         listed: _List,
         values: Values,
@@ -174,7 +217,7 @@ class ArgumentBuilder(TagBuilder):
         before: Marker,
         after: Marker,
     ) -> Parser:
-        """A value with its markers. If its padding is CRLF before it, so it is after it."""
+        """A value and its closer. If its padding is CRLF before it, so it is after it."""
         typed = self._has("typed") + blanks(self) + self.tool_arg_value(self._typed(values))
         if "string" not in kinds:
             typed = blanks(self) + self.tool_arg_value(values.json_string | values.other_than_string)
@@ -184,15 +227,21 @@ class ArgumentBuilder(TagBuilder):
 
         def padded(padding: str) -> Parser:
             closed = self.optional(padding) + close if padding else close
-            text = self._until(closed + onward) + (self.negate(self.end()) if after else self.eps())
-            string = self.tool_arg_string(text) + closed  # One that is cut off must get no closing quote.
-            whole = typed + (blanks(self) + close if after else close) + self.peek(onward)
+            lost = listed.lost_closer(after, padding)
+            text = self.until_certain(closed + onward | lost) + (
+                self.negate(self.end()) if after else self.eps()
+            )
+            sound = closed + self.peek(onward) if self.mends else closed
+            string = self.tool_arg_string(text) + (
+                sound | lost
+            )  # One that is cut off must get no closing quote.
+            whole = typed + (blanks(self) if after else self.eps()) + (close + self.peek(onward) | lost)
             return string if kinds == ("string",) else whole | string
 
         value = self.optional(before.after) + padded(after.before) if before.after else padded(after.before)
         if before.after == "\n" and after.before.startswith("\n"):
             value = "\r\n" + self.cut() + padded("\r" + after.before) | value
-        return self.pad() + before.core + self.cut() + value
+        return self.cut() + value
 
     def _typed(self, values: Values) -> Parser:
         """A value of a type that the schema allows besides strings."""
@@ -210,9 +259,8 @@ class ArgumentBuilder(TagBuilder):
         }
         return self.choice(*(self._has(label) + value for label, value in by_label.items()))
 
-    def _until(self, end: Parser) -> Parser:
-        """A search cannot ask the table, so where `end` does, it only finds the places to try."""
-        text = self.until(end)
+    def until_certain(self, end: Parser) -> Parser:
+        text = self.until(end)  # A search cannot ask the table, so it may only find the places to try.
         asks = has_node(end, n.Has)
         return text + self.zero_or_more(self.negate(end) + self.any() + text) if asks else text
 
@@ -227,15 +275,6 @@ class ArgumentBuilder(TagBuilder):
         if VARIES in marker.text:
             raise DefinitionError(f"a marker of arguments must be fixed text, but is {marker.whole!r}")
         return marker
-
-    def _key(self, part: Parser) -> Parser:
-        return self.add(n.Key(part.index))
-
-    def _scope(self, part: Parser) -> Parser:
-        return self.add(n.Scope(part.index))
-
-    def _has(self, label: str) -> Parser:
-        return self.add(n.Has(label))
 
 
 def _diverging(text: str, others: list[str]) -> str:
@@ -259,7 +298,7 @@ class _List:
     ) -> None:
         self._p = p
         markers = [*map(p._fixed, (before_key, before_value, after_value, between))]
-        self._before_key, self.before_value, self.after_value, self.between = markers
+        self.before_key, self.before_value, self.after_value, self.between = markers
         self._end = p._fixed(end)
         self.end_text = self._end.text
         self.not_in_key = not_in_key + self.before_value.text.strip()[:1]
@@ -274,7 +313,10 @@ class _List:
         p, closer = self._p, self._p.ref(CLOSER)
         if not self._end:
             return p.peek(closer | p.ref(ONWARD))
-        return self._end.core | p.peek(closer) if self.style.raw else self._end.core
+        if self.style.raw:
+            return p.choice(self._end.core, p.peek(closer), p.mend(p.offered() + p.peek(p.ref(NEXT))))
+        other = p.chars("[)}]", 1, 1) if self.end_text in (")", "}") else p.choice()
+        return self._end.core | p.mend(p.offered() + (other | p.peek(closer)), NoteKind.MENDED_BRACKET)
 
     @property
     def closing(self) -> Parser:
@@ -287,9 +329,43 @@ class _List:
         """Enough of an argument to know that it is one."""
         p = self._p
         if self._is_distinct:
-            return self._before_key.core
+            return self.before_key.core
         key = all_but(p, self.not_in_key + " \t\r\n", 1, limits.NAME_LENGTH)
-        return self._before_key.spaced + key + p.pad() + p.choice(*(marker.core for marker in before_values))
+        return self.before_key.spaced + key + p.pad() + p.choice(*(marker.core for marker in before_values))
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """Those before which a parser that mends may end a value."""
+        end = self.end_text.strip()
+        return tuple(filter(None, (self.before_key.text.strip(), end and f"{end} {end[0]}")))
+
+    def other_markers(self) -> list[tuple[Parser, Parser]]:
+        """Further pairs that may stand around a key."""
+        p, before, after = self._p, self.before_key, self.before_value
+        pairs = [
+            (before.spaced + quote(p), quote(p) + p.pad() + after.core),
+            as_attribute(p, before.text, after.text),
+        ]
+        return [pair for pair in pairs if pair and self._is_distinct]
+
+    def lost_closer(self, closer: Marker, padding: str) -> Parser:
+        """It is missing, misspelt or named after the key, before a new key or the end of the calls."""
+        p, gap = self._p, self._p.pad()
+        if not (p.mends and closer and self._is_distinct):
+            return p.choice()
+        key = p._key(all_but(p, self.not_in_key + ">\r\n", 1, limits.NAME_LENGTH))
+        onward = self.before_key.spaced + key + p._has("new")
+        if self._end:
+            is_markup = p.peek(p.choice(self.end_text.strip()[0], p.end(), p.ref(CLOSER)))
+            onward |= self._end.spaced + is_markup + p.repeat(p.ref(CLOSER) + gap, 0, 3) + p.ref(ONWARD)
+        named = "</" + p._scope(key + p._has("same-key") + ">") + p._has("declared")
+        wrong = (
+            p.negate(self.with_key(closer)) + (named | misspelt_closer(p, closer.text)) + p.peek(gap + onward)
+        )
+        before_wrong, before_none = (
+            p.optional(x) if x else p.eps() for x in (padding, padding or closer.after)
+        )
+        return p.mend((before_wrong + wrong | before_none + p.peek(onward)) + p.offered())
 
     def with_key(self, closer: Marker) -> Parser:
         p, parts = self._p, list[Part]()
@@ -301,12 +377,12 @@ class _List:
             parts += [before, p._scope(key + p._has("same-key")), after] if keyed else [item]
         return loose(p.sequence(*parts))
 
-    def all(self, key: Parser, value: Parser) -> Parser:
+    def all(self, key: Parser, value: Parser, slipped: Parser) -> Parser:
         p, space = self._p, blanks(self._p)
         argument = p.tool_arg_name(p._key(key)) + value
-        if self._before_key:
-            argument = self._before_key.core + p.cut() + p.pad() + argument
+        if self.before_key:
+            argument = self.before_key.core + p.cut() + p.pad() + argument
         if not self._is_distinct:
             argument = p.negate(self.end) + argument
         after = space + (self.between.core + space | p.peek(self.end)) if self.between else space
-        return space + p.zero_or_more(argument + after)
+        return space + p.zero_or_more((slipped | argument) + after)

@@ -15,12 +15,15 @@ from chat_formats.combinators.markers import (
     blanks,
     has_node,
     has_tag,
+    has_token,
     leads,
     loose,
     spellings,
     unwritten,
     written,
 )
+from chat_formats.combinators.slips import as_attribute
+from chat_formats.notes import NoteKind
 from peg import Parser, limits
 from peg.base.classes import escape
 from peg.builder import Part
@@ -77,7 +80,7 @@ class Calls(NamedTuple):
         head = self.open.spaced + p.choice(*(call.head for call in self.spellings))
         return p.tolerate(" ") + head if before.startswith(" ") else head
 
-    def row(self, parallel: bool, head_is_trigger: bool) -> Parser:
+    def row(self, parallel: bool, head_is_trigger: bool, opened: bool = True) -> Parser:
         """A parser also takes a comma or a semicolon between two calls, or nothing."""
         p, between = self.open.whole.builder, self.between
         call = p.choice(*(p.add(n.Each(call.parser.index)) for call in self.spellings))
@@ -94,11 +97,11 @@ class Calls(NamedTuple):
         further = further if parallel and self.parallel else unwritten(further)
         if self.close.text.lstrip().startswith("]"):
             further += p.tolerate(blanks(p) + "," + p.pad() + p.peek("]"))
-        opened = self.open.spaced + before if self.open else p.eps()
+        opening = self.open.spaced + before if self.open and opened else p.eps()
         # Engines differ in how much of the whitespace before the end of a turn they leave to the model.
         last = p.lenient(parser=p.eps(), grammar=p.optional(self.close.after or "\n"))
         return (
-            opened
+            opening
             + call
             + further
             + Marker(p, p.sequence(self.close.before, *self.close.items)).as_closer()
@@ -135,17 +138,20 @@ class CallBuilder(ArgumentBuilder):
             )
         after_head = self.sequence(opener.after + inside.before, start or "")
         items = [_ended_by(item, after) for item, after in pairwise([*opener.items, after_head])]
+        is_open_ended = not marked or VARIES in written(items[-1])
+        items = self._with_slips(items, start) if self.mends and marked else items
         opener = Marker(self, self.sequence(opener.before, *items, opener.after))
         read = loose(self.sequence(*items), gaps=marked)
-        if start and (not marked or VARIES in written(items[-1])):
+        if start and is_open_ended:
             read += unwritten(self.peek(self.pad() + start))
             if len(items) == 1 and marked:  # The head is one marker, so this belongs to its lead.
                 opener = Marker(self, opener.before + self.atomic(read) + opener.after)
         cut, space = self.cut(), opener.after + inside.before
         gap = self.lenient(parser=cut + blanks(self), grammar=space + cut)
         after = self.lenient(parser=self.eps(), grammar=inside.after)
-        call = self.tool(self.sequence(read, gap, *inside.items, after))
-        return Call(call + closer.as_closer(), read, opener, closer, marked)
+        extra = self._extra_brackets(closer) if self.is_object(inside.items[-1]) else self.eps()
+        call = self.tool(self.sequence(read, gap, *inside.items, after, extra))
+        return Call(call + self._closed_by(closer), read, opener, closer, marked)
 
     def json_call(
         self,
@@ -162,8 +168,9 @@ class CallBuilder(ArgumentBuilder):
         opener, closer = Marker(self, open), Marker(self, close)
         members = {"name": self.name(), "arguments": self.json_arguments()} if members is None else members
         body = JsonObject(self, members, marked)
-        call = self.tool(opener.spaced + body.parser) + (body.further if closer else self.eps())
-        return Call(call + closer.as_closer(), opener.spaced + body.head, opener, closer, marked)
+        call = self.tool(opener.spaced + body.parser + self._extra_brackets(closer))
+        call += body.further if closer else self.eps()
+        return Call(call + self._closed_by(closer), opener.spaced + body.head, opener, closer, marked)
 
     def calls(
         self,
@@ -189,6 +196,38 @@ class CallBuilder(ArgumentBuilder):
                 f" this one begins with {calls.opening!r}"
             )
         return calls
+
+    def _closed_by(self, closer: Marker) -> Parser:
+        return closer.as_closer() + unwritten(self.tag("tool_end", "")) if closer else closer.as_closer()
+
+    def _extra_brackets(self, closer: Marker) -> Parser:
+        """A square one is the row's own, unless something of the call still follows it."""
+        space = blanks(self)
+        square = "]" + self.peek(space + self.choice("}", *closer.closers))
+        return self.mendable(
+            self.offered() + self.one_or_more(space + ("}" | square)), NoteKind.MENDED_BRACKET
+        )
+
+    def _with_slips(self, items: list[Parser], start: Parser | None) -> list[Parser]:
+        """A head may have another bracket, lack a word or its last marker, or respell its attribute."""
+        texts = [item.node.literal if isinstance(item.node, n.Literal) else "" for item in items]
+        place = next(place for place, item in enumerate(items) if has_tag(item, "tool_name"))
+        slipped, last = [*items], len(items) - 1
+        if texts[last] in ("{", "("):
+            slipped[last] |= self.mend(self.offered() + self.chars("[({]", 1, 1))
+        elif (
+            start
+            and last > place
+            and not has_node(items[last], n.Key)
+            and any(leads(self.sequence(*items[:place])))
+        ):
+            slipped[last] |= self.mend(self.offered() + self.peek(start))
+        if place > 1 and texts[place - 1].rstrip(":").isalpha() and has_token(items[place - 2]):
+            slipped[place - 1] |= self.mend(self.eps())
+        elif 0 < place < last and (around := as_attribute(self, texts[place - 1], texts[place + 1])):
+            other = self.mend(around[0] + self.name("'") + self.offered() + around[1])
+            slipped[place - 1 : place + 2] = [self.sequence(*slipped[place - 1 : place + 2]) | other]
+        return slipped
 
 
 def _ended_by(part: Parser, after: Parser) -> Parser:

@@ -7,6 +7,9 @@ from collections.abc import Mapping
 
 from chat_formats.combinators.arguments import ArgumentBuilder
 from chat_formats.combinators.markers import all_but, blanks, has_tag
+from chat_formats.combinators.slips import quote
+from chat_formats.combinators.tags import FINISHED
+from chat_formats.notes import NoteKind
 from peg import Parser, limits
 from peg.builder import Part
 from peg.definition import nodes as n
@@ -14,6 +17,17 @@ from peg.dialect import JSON
 from peg.errors import DefinitionError
 
 _MEMBERS_BEFORE_NAME = 3
+_OTHER_NAME_KEYS = ("tool", "tool_name", "function", "function_name", "action", "recipient_name")
+_OTHER_ARGUMENTS_KEYS = (
+    "args",
+    "params",
+    "input",
+    "inputs",
+    "kwargs",
+    "tool_input",
+    "action_input",
+    "argument",
+)
 
 
 class JsonObject:
@@ -45,7 +59,9 @@ class JsonObject:
         self._name = self._short_string("tool_name")
         id_value = self._short_string("tool_id") | p.tool_id(p.chars("[0-9]", 1, limits.NAME_LENGTH))
         self._ids = [self._key(self._keys["tool_id"]) + id_value] if "tool_id" in self._keys else []
-        self._unknown = self._values.string + blanks(p) + ":" + blanks(p) + self._values.value
+        self._unknown = (
+            p.tag("ignored", self._values.string) + blanks(p) + ":" + blanks(p) + self._values.value
+        )
         self.further = p.eps()
         """More calls in the same wrapper, as a model may write them."""
         self.head, read = self._with_name_member() if "tool_name" in self._keys else self._with_name_as_key()
@@ -76,9 +92,13 @@ class JsonObject:
         name_key = self._key(self._keys["tool_name"], "name")
         arguments_key = self._key(self._keys["arguments"], "arguments", "parameters")
         named = name_key + p.negate('""') + self._name
+        other_name = self._key(*_OTHER_NAME_KEYS) + self._name + p.offered()
+        named |= p.mend(other_name, NoteKind.MENDED_SHAPE)
         ids = self._ids
-        brace = "{" + gap + self._short_members(ids, name_key | arguments_key)
-        rest = self._rest([*ids, arguments_key + p.cut() + space + self._arguments])
+        brace = "{" + gap + self._short_members(ids, name_key | arguments_key | p.mend(other_name))
+        other_key = p.offered() + p.negate(p.flat_member()) + self._key(*_OTHER_ARGUMENTS_KEYS)
+        given = (arguments_key | p.mend(other_key, NoteKind.MENDED_SHAPE)) + p.cut() + space + self._arguments
+        rest = self._rest([*ids, given, p.mend(p.flat_member(), NoteKind.MENDED_SHAPE)])
 
         unmistakable = brace + named + p.peek(gap + "," + gap + arguments_key)
         through_name = brace + named if self._marked else unmistakable
@@ -95,7 +115,10 @@ class JsonObject:
 
     def _rest(self, known: list[Parser]) -> Parser:
         p, space = self._p, blanks(self._p)
-        return space + p.zero_or_more("," + space + p.choice(*known, self._unknown) + space) + "}"
+        member = "," + space + p.choice(*known, self._unknown)
+        member |= p.mend(p.offered() + "," + space + p.peek("}"), NoteKind.MENDED_JSON)
+        unclosed = p.mend(p.offered() + p.peek(p.ref(FINISHED)), NoteKind.MENDED_BRACKET)
+        return space + p.zero_or_more(member + space) + ("}" | unclosed)
 
     def _short_members(self, ids: list[Parser], main_keys: Parser) -> Parser:
         """Those that may come before the name."""
@@ -103,7 +126,7 @@ class JsonObject:
         fixed = [key for key, value in self._members.items() if isinstance(key, str) and _role(value) is None]
         known = self._key("type", *fixed) + self._short_string()
         if self._marked:
-            known = p.negate(main_keys) + self._short_string() + gap + ":" + gap
+            known = p.negate(main_keys) + self._short_string("ignored") + gap + ":" + gap
             known += self._short_string() | p.chars("[-+.0-9A-Za-z]", 1, limits.NAME_LENGTH)
         return p.repeat(p.choice(*ids, known) + gap + "," + gap, 0, _MEMBERS_BEFORE_NAME)
 
@@ -119,7 +142,29 @@ class JsonObject:
         bodies = {'"': all_but(p, '"\\\n', 0, longest) + p.peek('"') | p.repeat(character, 0, longest)}
         if self._marked:
             bodies["'"] = all_but(p, "'\"\\\n", 1, longest)
-        return p.choice(*(q + (p.tag(tag, body) if tag else body) + q for q, body in bodies.items()))
+        bodies = {
+            q: p.tag(tag, p.add(n.Key(body.index)) if tag == "tool_name" else body) if tag else body
+            for q, body in bodies.items()
+        }
+        return p.choice(*(q + body + q for q, body in bodies.items()))
+
+
+def bare_call(p: ArgumentBuilder) -> Parser:
+    """An object with an offered tool's name, arguments, and no other member but an id or a type."""
+    space, values = blanks(p), p.values(JSON)
+
+    def member(keys: tuple[str, ...], value: Parser) -> Parser:
+        key = quote(p) + p.choice(*sorted(keys, key=len, reverse=True)) + quote(p)
+        return space + key + space + ":" + space + value + space + ("," + space | p.peek("}"))
+
+    text = p.tool_name(p.add(n.Key(all_but(p, "\"'\\\n", 1, limits.NAME_LENGTH).index)))
+    name = member(("name", *_OTHER_NAME_KEYS), quote(p) + text + quote(p) + p.offered())
+    is_schema = "{" + member(("type",), p.literal('"object"'))
+    given = p.negate(is_schema) + p.tool_args(values.outer(values.object) | values.encoded_object)
+    arguments = member(("arguments", "parameters", *_OTHER_ARGUMENTS_KEYS), given)
+    extras = p.repeat(member(("id", "type"), values.string | values.number), 0, 2)
+    call = "{" + extras + (name + extras + arguments | arguments + extras + name) + extras + "}"
+    return p.tool(call | "{" + extras + member(("function",), call) + extras + "}")
 
 
 def _role(part: Part) -> str | None:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from attrs import evolve
 
+from chat_formats.combinators.tags import TagBuilder
 from peg import Builder, Parser
 from peg.base import charset
 from peg.base.classes import escape
@@ -88,13 +89,24 @@ def loose(part: Parser, gap_after: bool = False, gaps: bool = True) -> Parser:
         gap = gap_after if is_last else gaps or _is_blank(pieces[place])
         if _is_blank(piece) and not isinstance(node, n.Only):
             parts.append(p.lenient(parser=p.eps(), grammar=piece))
-        elif isinstance(node, n.Choice | n.Only | n.Repetition):
+        elif isinstance(node, n.Choice | n.Only | n.Repetition) or _is_repair(node):
             parts.append(piece.with_parts([loose(inner, gap, gaps) for inner in piece.parts]))
         else:
             if isinstance(node, n.Literal) and len(words := re.split(r"(\s+)", node.literal)) > 1:
                 piece = p.atomic(loose(p.sequence(*words)))
-            parts.append(piece + p.pad() if gap and not isinstance(node, n.And | n.Not) else piece)
+            elif (
+                isinstance(node, n.Literal | n.Token) and isinstance(p, TagBuilder) and "｜" in written(piece)
+            ):
+                piece |= p.mend(p.choice(*_with_other_bars(written(piece))))
+            parts.append(piece + p.pad() if gap and not isinstance(node, n.And | n.Not | n.Has) else piece)
     return p.sequence(*parts)
+
+
+def _with_other_bars(text: str) -> list[str]:
+    """Full-width bars come out as ASCII or doubled, and a closer loses the prefix that they enclose."""
+    spelled = [text.replace("｜", bar) for bar in ("|", "｜｜", "||")]
+    spelled += [each.replace("▁", "_") for each in spelled[:1]] + [re.sub(r"^</｜\w+｜", "</", text)]
+    return [each for each in dict.fromkeys(spelled) if each != text]
 
 
 def _pieces(part: Parser) -> Iterator[Parser]:
@@ -174,10 +186,18 @@ def leads(part: Parser) -> list[Parser | None]:
         case n.Choice():
             return _distinct(lead for inner in part.parts for lead in leads(inner))
     found: list[Parser | None] = [None]
-    for inner in part.parts if isinstance(node, n.Sequence | n.Only | n.Repetition | n.Rule) else ():
+    for inner in (
+        part.parts
+        if _is_repair(node) or isinstance(node, n.Sequence | n.Only | n.Repetition | n.Rule)
+        else ()
+    ):
         later = leads(inner)
         found = _distinct(max(first, then, key=_rank) for first in found for then in later)
     return [*found, None] if isinstance(node, n.Repetition) and not node.min_count else found
+
+
+def _is_repair(node: n.Node) -> bool:
+    return isinstance(node, n.Tag) and node.tag.startswith("note:")
 
 
 def _rank(lead: Parser | None) -> int:

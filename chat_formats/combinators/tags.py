@@ -3,12 +3,64 @@
 import json
 
 import peg
+from chat_formats.notes import SENTENCES, NoteKind
 from peg import Parser
 from peg.builder import Part
+from peg.definition import nodes as n
+from peg.errors import DefinitionError
+
+# Rules that the whole reply defines, since arguments end by what stands around them.
+CLOSER = "call-closer"
+"""A marker that closes a call or a row of them."""
+NEXT = "next-call"
+ONWARD = "after-call"
+"""Any closer, the next call, or the end of the turn."""
+LIKELY, CERTAIN = "call-may-end", "call-ends"
+"""What may follow the end of the arguments, and what hardly stands anywhere else."""
+FINISHED = "call-finished"
+"""What shows that the model had finished a call. The end of input alone does not."""
 
 
 class TagBuilder(peg.Builder):
     """Text outside these tags is syntax, and is in no field of the message."""
+
+    def __init__(self, mends: bool = False) -> None:
+        super().__init__()
+        self.mends = mends
+
+    def mend(self, part: Part, kind: NoteKind = NoteKind.MENDED_MARKUP) -> Parser:
+        """A branch that only a parser with `mend=True` takes. The call then gets a note of this kind."""
+        if kind not in SENTENCES or not NoteKind(kind).is_repair:
+            raise DefinitionError(f"a repair needs a NoteKind that is one, not {kind!r}")
+        return self.parse_only(self.tag(f"note:{kind}", part)) if self.mends else self.choice()
+
+    def offered(self) -> Parser:
+        """After a name, it matches nothing if that is an offered tool's. A repair should need that."""
+        return self._has("offered")
+
+    def choice(self, *parsers: Part) -> Parser:
+        return super().choice(*(part for part in parsers if not self._is_never(part)))
+
+    def mendable(self, part: Part, kind: NoteKind) -> Parser:
+        return self.tolerate(self.mend(part, kind)) if self.mends else self.eps()
+
+    def note(self, kind: NoteKind) -> Parser:
+        return self.tag(f"note:{kind}", self.eps())
+
+    def inserted(self, text: str) -> Parser:
+        return self.tag(text, self.eps())
+
+    def _is_never(self, part: Part) -> bool:
+        return isinstance(part, Parser) and part._node == self._indexes.get(n.Choice(()))
+
+    def _key(self, part: Parser) -> Parser:
+        return self.add(n.Key(part.index))
+
+    def _scope(self, part: Parser) -> Parser:
+        return self.add(n.Scope(part.index))
+
+    def _has(self, label: str) -> Parser:
+        return self.add(n.Has(label))
 
     def content(self, parser: Part) -> Parser:
         """Text for the message's content."""

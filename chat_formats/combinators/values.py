@@ -3,13 +3,16 @@
 from functools import cached_property
 
 from chat_formats.combinators.markers import all_but, blanks
-from chat_formats.combinators.tags import TagBuilder
+from chat_formats.combinators.tags import CLOSER, FINISHED, NEXT, TagBuilder
+from chat_formats.notes import NoteKind
 from peg import Parser
 from peg.base.classes import escape
+from peg.builder import Part
 from peg.definition import nodes as n
 from peg.dialect import NOT_IN_BARE_KEY, PYTHON, Dialect, Quote
 
 _HEX = "[0-9a-fA-F]"
+_SYNTAX = NoteKind.MENDED_JSON
 
 
 class Values:
@@ -23,6 +26,9 @@ class Values:
         self._is_json = len(dialect.quotes) == 1 and not self._own_quotes and not dialect.arguments
         self.quotes = "'\"" if len(self._own_quotes) < len(dialect.quotes) else ""
         self.value = p.ref(name)
+        comment = "//" + p.chars(r"[^\n]", 0) | "/*" + p.until("*/") + "*/"
+        self._space = blanks(p)
+        self._space += p.mendable(p.one_or_more(self._may_mend + p.as_nothing(comment) + blanks(p)), _SYNTAX)
         self.other_than_string = p.choice(self.outer(self.object | self.array), self.number, self.word)
         p.rule(name, p.choice(self.string, self.object, self.array, self.tuple, self.number, self.word))
 
@@ -53,11 +59,20 @@ class Values:
     @cached_property
     def string(self) -> Parser:
         p = self._p
-        # Some templates do not escape, so an apostrophe ends a string only where a value can end.
-        single = self.quoted("'", p.peek(p.pad() + (p.chars(r"[,:\]})]", 1, 1) | p.end())))
         return p.rule(
-            f"{self._name}-string", p.choice(*map(self._raw, self._own_quotes), self.json_string, single)
+            f"{self._name}-string",
+            p.choice(*map(self._raw, self._own_quotes), self.json_string, self._single),
         )
+
+    @cached_property
+    def _single(self) -> Parser:
+        """Some templates do not escape, so an apostrophe ends a string only where a value can end."""
+        p = self._p
+        return self.quoted("'", p.peek(p.pad() + (p.chars(r"[,:\]})]", 1, 1) | p.end())))
+
+    @property
+    def _may_mend(self) -> Parser:
+        return self._p.add(n.Has("mendable"))
 
     def _raw(self, quote: Quote) -> Parser:
         """Its quotes are markers, unless they are the usual ones of text."""
@@ -67,6 +82,9 @@ class Values:
 
     @cached_property
     def json_string(self) -> Parser:
+        return self._json_string(self._p.choice())
+
+    def _json_string(self, inner_quote: Parser) -> Parser:
         """It passes through as it is, but for what JSON does not allow in it."""
         p = self._p
         if self._own_quotes:  # Their token may hold a double quote, which then needs escaping.
@@ -74,7 +92,7 @@ class Values:
         body = p.json_string_content()
         # One tag covers all the lines after a raw line break, up to the next quote or backslash.
         unescaped = p.chars(r"[\\\x00-\x1f]", 1, 1) + p.chars(r'[^"\\]', 0)
-        repaired = self.escape('"') | p.as_characters(unescaped)
+        repaired = self.escape('"') | p.as_characters(unescaped) | inner_quote
         return p.sequence('"', body, p.zero_or_more(repaired + body), '"')
 
     def quoted(self, quote: str, ends: Parser, later_ends: Parser | None = None) -> Parser:
@@ -123,30 +141,66 @@ class Values:
         return word + self._p.zero_or_more(self._p.chars(r"[ \t]") + word)
 
     @cached_property
-    def object(self) -> Parser:
-        p, space = self._p, blanks(self._p)
+    def key(self) -> Parser:
+        """With its colon."""
+        p = self._p
         bare = self.bare_key(NOT_IN_BARE_KEY) if self._dialect.bare_keys else self.number
         key = self.string if self._is_json else self.string | p.as_string(p.as_characters(bare))
-        member = p.sequence(key, space, ":", space, self.value)
-        return p.rule(
-            f"{self._name}-object", p.sequence("{", self._items(member, "}", not self._is_json), "}")
+        word = p.as_string(p.as_characters(p.chars(r"[\w$@.-]")))
+        return (key | p.mend(self._may_mend + word, _SYNTAX)) + blanks(p) + ":"
+
+    @cached_property
+    def member_value(self) -> Parser:
+        p, space = self._p, blanks(self._p)
+        onward = "," + self._space + p.choice(self.key, "}", p.end(), p.ref(FINISHED))
+        after = "}" + p.negate('"' + space + p.chars("[,}]", 1, 1)) | onward
+        return self._before(
+            after | "]" + space + p.choice(after, "]", p.ref(FINISHED)) | p.peek('"') + self.key
+        )
+
+    def _before(self, end: Parser) -> Parser:
+        """A value. In a string, a quote that `end` does not follow was meant to be escaped."""
+        p = self._p
+        if not p.mends or self._own_quotes:
+            return self.value
+        ends = self._space + p.choice(end, p.ref(FINISHED), p.end())
+        # The string must not run on into the markers after the call.
+        closes = p.peek(p.until(p.choice('"', p.ref(CLOSER), p.ref(NEXT))) + '"')
+        inner = p.mend(self._may_mend + p.as_characters('"') + p.negate(ends) + closes, _SYNTAX)
+        others = [p.ref(f"{self._name}-{kind}") for kind in ("object", "array")]
+        return p.choice(self._json_string(inner), self._single, *others, self.tuple, self.number, self.word)
+
+    def _closer(self, own: str, other: str) -> Parser:
+        p = self._p
+        return own | p.mend(
+            self._may_mend + p.peek(other | p.ref(FINISHED)) + p.inserted(own), NoteKind.MENDED_BRACKET
         )
 
     @cached_property
+    def object(self) -> Parser:
+        p = self._p
+        member = self.key + self._space + self.member_value
+        unseparated = p.mend(self._may_mend + p.peek('"') + p.peek(self.key) + p.inserted(","), _SYNTAX)
+        items = self._items(member, "}", not self._is_json, "," | unseparated)
+        return p.rule(f"{self._name}-object", p.sequence("{", items, self._closer("}", "]")))
+
+    @cached_property
     def array(self) -> Parser:
-        items = self._items(self.value, "]", not self._is_json)
-        return self._p.rule(f"{self._name}-array", self._p.sequence("[", items, "]"))
+        p = self._p
+        items = self._items(self._before(p.chars(r"[,\]}]", 1, 1)), "]", not self._is_json)
+        return p.rule(f"{self._name}-array", p.sequence("[", items, self._closer("]", "}")))
 
     @cached_property
     def tuple(self) -> Parser:
         p = self._p
         return p.as_array(p.as_nothing("(") + self._items(self.value, ")", True) + p.as_nothing(")"))
 
-    def _items(self, item: Parser, closer: str, last_comma: bool) -> Parser:
-        p, space = self._p, blanks(self._p)
-        further = "," + space + item + space
-        if last_comma:
-            further = p.as_nothing("," + space) + p.peek(closer) | further
+    def _items(self, item: Parser, closer: str, last_comma: bool, comma: Part = ",") -> Parser:
+        p, space = self._p, self._space
+        last = p.as_nothing("," + space) + p.peek(closer | (p.ref(FINISHED) if p.mends else p.choice()))
+        further = (
+            last if last_comma else p.mend(self._may_mend + last, _SYNTAX)
+        ) | comma + space + item + space
         return space + p.optional(item + space + p.zero_or_more(further))
 
     @cached_property

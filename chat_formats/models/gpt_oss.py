@@ -19,12 +19,15 @@ def gpt_oss(p: ChatBuilder) -> Reply:
     recipient = "to=" + p.atomic(p.usually("functions.") + p.name())  # Built-in tools have no namespace.
 
     # The model may name a channel twice, before the recipient or after it. The last one counts.
-    channels = p.repeat(analysis | commentary | final, 0, 2)
+    any_channel = analysis | commentary | final
+    channels = p.repeat(any_channel, 0, 2)
     stray = p.tolerate(commentary + p.peek(channel))
     kind = p.tolerate(constrain) + p.tolerate(p.chars("[A-Za-z]", 1, 16))
     to_itself = p.tolerate(channels + "to=assistant" + p.peek(final))
+    unclosed = any_channel + " " + recipient | recipient + any_channel
     heads = [
-        p.parse_only(channels + p.optional("json") + recipient + channels + kind + message),
+        p.parse_only(channels + p.optional("json") + recipient + channels + kind + message)
+        | p.mend(unclosed + p.offered() + kind + p.peek("{")),
         # The template writes the first of these, and the model more often the second.
         p.grammar_only(recipient + commentary + " json" + message),
         p.grammar_only(commentary + " " + recipient + " " + constrain + "json" + message),

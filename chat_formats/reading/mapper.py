@@ -9,14 +9,19 @@ from json.encoder import encode_basestring, encode_basestring_ascii
 
 import orjson
 
-from chat_formats.messages import CONTENT, REASONING, Delta, Message, Subject, ToolCall
+from chat_formats.messages import CONTENT, REASONING, Delta, Message, Part, ToolCall, detailed
+from chat_formats.notes import SENTENCES, Note, NoteKind
 from chat_formats.reading.ids import new_id
+from chat_formats.reading.passages import Call, Passage, Settings, leftovers
 from peg.parsing.machine import Released
 
-DROP, KEEP, ESCAPE = range(3)
-"""What happens to the text directly inside a tag. To escape is to write it inside a JSON string."""
+DROP, KEEP, ESCAPE, JOIN = range(4)
+"""What happens to the text directly inside a tag. To escape is to write it inside a JSON string, and to
+join is to keep it after a blank line."""
 
 _LONG = 300
+_BLANK_LINE = "\n\n"
+_HARMLESS_MEMBERS = ("type", "id", "index", "call_id", "tool_call_id")
 
 PROSE, NAME, JSON = range(3)
 """What the pieces of a frame add up to. The tags for values have no effect in prose."""
@@ -33,9 +38,17 @@ def escaped(text: str) -> str:
 class Frame:
     """An open tag."""
 
-    __slots__ = ("close", "kind", "mode", "pieces")
+    __slots__ = ("close", "kind", "mode", "passage", "pieces")
 
-    def __init__(self, pieces: list[str], kind: int, mode: int, close: Closer | None = None) -> None:
+    def __init__(
+        self,
+        pieces: list[str],
+        kind: int,
+        mode: int,
+        close: Closer | None = None,
+        passage: Passage | None = None,
+    ) -> None:
+        self.passage = passage
         self.pieces = pieces
         self.kind = kind
         self.mode = mode
@@ -46,110 +59,88 @@ Closer = Callable[["Mapper", Frame, Frame], None]
 """Runs when a tag closes, with its frame and the one around it."""
 
 
-class Passage:
-    """A stretch of reasoning or content."""
-
-    __slots__ = ("has_news", "named", "open", "pieces", "sent", "subject")
-
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
-        self.pieces: list[str] = []
-        self.sent = 0
-        self.open = self.named = True
-        self.has_news = False
-
-    def close(self, mapper: Mapper, frame: Frame, around: Frame) -> None:
-        self.open = False
-
-    def delta(self) -> Delta:
-        text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
-        return Delta(self.subject, text)
-
-
-class Call(Passage):
-    """Its pieces are the arguments. It is sent once it is `named`: once it has a name and an id."""
-
-    __slots__ = ("announced", "finished", "id", "keys", "name")
-
-    def __init__(self, index: int) -> None:
-        super().__init__(Subject("arguments", index))
-        self.name: str | None = None
-        self.id: str | None = None
-        self.keys: set[str] = set()
-        self.named = self.announced = False
-        self.has_news = True  # Its name, or its end.
-        self.finished: ToolCall | None = None
-
-    def delta(self) -> Delta:
-        text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
-        if not self.has_news:
-            return Delta(self.subject, text)
-        identity = (None, None) if self.announced else (self.id, self.name)
-        self.announced, self.has_news = True, False
-        return Delta(Subject("arguments", self.subject.call_index, *identity, self.finished), text)
-
-    def so_far(self) -> ToolCall:
-        return ToolCall(self.id or "", self.name or "", "".join(self.pieces))
-
-
 class Mapper:
     __slots__ = (
-        "_call", "_calls", "_id_seed", "_id_style", "_ids", "_next_index", "_passages", "_unsent",
-        "_value", "_waits_for_id", "frames",
+        "_at", "_broken", "_call", "_calls", "_count", "_has_text", "_id_seed", "_ids", "_joint",
+        "_next_index", "_notes", "_passages", "_settings", "_unparsed", "_unsent", "_value", "frames",
+        "has_ended_turn",
     )  # fmt: skip
 
-    def __init__(self, id_style: str, id_seed: object, waits_for_id: bool) -> None:
-        self._id_style = id_style
+    def __init__(self, settings: Settings, id_seed: object) -> None:
+        self._settings = settings
         self._id_seed = id_seed
-        self._waits_for_id = waits_for_id
         self.frames = [Frame([], PROSE, DROP)]
+        self._at = 0  # Where in the reply the latest mark is.
         self._passages: list[Passage] = []
         self._unsent = 0  # Passages before this one are sent whole.
         self._calls: list[ToolCall] = []
         self._call: Call | None = None
+        self._broken: Call | None = None
+        self._count = self._next_index = 0
         self._ids: set[str] = set()
-        self._next_index = 0
         self._value: list[str] = []  # Where the value of the latest `tool_arg_name` goes.
+        self._has_text = False
+        self._joint = ""  # What will stand before further content.
+        self._notes: list[Note] = []  # Those about no call.
+        self._unparsed: list[str] = []
+        self.has_ended_turn = False
 
-    def take(self, released: Released, restore: Callable[[str], str] | None = None) -> None:
-        """`restore` turns the stand-ins of a token stream back into text."""
-        text, start, marks = released
+    def take(self, released: Released) -> None:
+        text, start, marks, offset = released
         frames = self.frames
         frame = frames[-1]
         for end, mark in marks:
             if frame.mode and end > start:
-                piece = restore(text[start:end]) if restore else text[start:end]
-                frame.pieces.append(piece if frame.mode == KEEP else escaped(piece))
+                if frame.mode == JOIN:
+                    frame.pieces.append(_BLANK_LINE)
+                    frame.mode = KEEP
+                frame.pieces.append(text[start:end] if frame.mode == KEEP else escaped(text[start:end]))
             start = end
             if mark:
+                self._at = offset + end
                 opener = _OPENERS.get(mark)
                 frame = (opener and opener(self, frame)) or frame
                 frames.append(frame)
             elif mark is not None:
                 closed, frame = frames.pop(), frames[-1]
                 if closed.close and closed is not frame:
+                    self._at = offset + end
                     closed.close(self, closed, frame)
 
     def outlet(self) -> tuple[Passage, bool] | None:
         """The passage that text would now be sent in at once, if any, and whether it would be escaped."""
         frame = self.frames[-1]
-        passage = self._passages[-1] if frame.mode and self._passages else None
+        passage = self._passages[-1] if frame.mode in (KEEP, ESCAPE) and self._passages else None
         if passage is None or passage.pieces is not frame.pieces or not passage.named:
+            return None
+        if self._call and self._call.watcher and not self._call.watcher.passes_text:
             return None
         return passage, frame.mode == ESCAPE
 
-    def stop(self) -> None:
-        """No id will come for a call that is still open."""
-        if self._call and self._call.name is not None:
-            self._name(self._call)
+    def break_off(self, at: int, error: str | None) -> list[str]:
+        """Close all, since the reply ends or has an `error` here. Gives where to put what is skipped."""
+        del self.frames[1:]
+        for passage in self._passages[self._unsent :]:
+            passage.end = at if passage.open else passage.end
+            passage.open = False
+        call, self._call = self._call, None
+        if call and call.name is not None:
+            self._name(call)
+            self._broken, self._count, call.has_news = call, self._count + 1, True
+        if error:
+            index = call.index if call and call.named else None
+            self._notes.append(Note(NoteKind.BROKEN_CALL, index, at, f"The call could not be read: {error}"))
+        self._unparsed = []
+        return self._unparsed
 
     def deltas(self) -> list[Delta]:
         """What was not sent before."""
         deltas: list[Delta] = []
         passages = self._passages
         for passage in passages[self._unsent :]:
-            if passage.named and (passage.sent < len(passage.pieces) or passage.has_news):
-                deltas.append(passage.delta())
+            has_more = passage.named and (passage.sent < len(passage.pieces) or passage.has_news)
+            if has_more and (delta := passage.delta()):
+                deltas.append(delta)
             if not passage.open and passage is passages[self._unsent]:
                 self._unsent += 1
         return deltas
@@ -162,41 +153,82 @@ class Mapper:
                 content += passage.pieces
             elif passage.subject is REASONING:
                 reasoning += passage.pieces
-        unfinished = self._call.so_far() if self._call and self._call.named else None
-        return Message("".join(reasoning), "".join(content), [*self._calls], unfinished)
+        last = self._call if self._call and self._call.named else self._broken
+        unfinished = last.so_far() if last else None
+        return detailed(self, "".join(reasoning), "".join(content), [*self._calls], unfinished)
 
-    def _prose(self, subject: Subject) -> Frame:
-        self._passages.append(passage := Passage(subject))
-        return Frame(passage.pieces, PROSE, KEEP, passage.close)
+    def parts(self) -> list[Part]:
+        return [part for passage in self._passages if (part := passage.part())]
+
+    def notes(self) -> list[Note]:
+        notes = [
+            note for call in self._passages if isinstance(call, Call) and call.named for note in call.notes()
+        ]
+        quoted = [note.offset for note in self._notes if note.kind is NoteKind.QUOTATION]
+        notes += [*self._notes, *leftovers(self._passages, self._settings.markup, quoted)]
+        return sorted(notes, key=lambda note: note.offset)
+
+    def _note(self, kind: NoteKind) -> None:
+        """A call has one note for each kind of repair in its syntax."""
+        if not self._call:
+            self._notes.append(Note(kind, None, self._at, SENTENCES[kind]))
+        elif all(note.kind is not kind for note in self._call.made):
+            self._call.note(kind, SENTENCES[kind], self._at)
+
+    def _open_reasoning(self, around: Frame) -> Frame:
+        self._passages.append(passage := Passage(REASONING, self._at))
+        return Frame(passage.pieces, PROSE, KEEP, Mapper._close_prose, passage)
+
+    def _open_content(self, around: Frame) -> Frame:
+        passage = Passage(CONTENT, self._at, self._joint)
+        self._passages.append(passage)
+        return Frame(passage.pieces, PROSE, JOIN if self._joint else KEEP, Mapper._close_prose, passage)
+
+    def _close_prose(self, frame: Frame, around: Frame) -> None:
+        if passage := frame.passage:
+            passage.open, passage.end = False, self._at
+            if passage.pieces and passage.subject is CONTENT:
+                self._joint, self._has_text = "", True
 
     def _open_tool(self, around: Frame) -> Frame | None:
         if self._call:
             return None
-        self._call = Call(len(self._calls))
-        self._passages.append(self._call)
-        return Frame(self._call.pieces, PROSE, DROP, Mapper._close_tool)
+        self._call = call = Call(self._count, self._at, self._settings)
+        self._passages.append(call)
+        self._joint = _BLANK_LINE if self._has_text else ""
+        while self._notes and (note := self._notes[-1]).kind.is_repair:  # They were made for this call.
+            call.note(note.kind, str(note), self._notes.pop().offset)
+        return Frame(call.pieces, PROSE, DROP, Mapper._close_tool)
 
     def _close_tool(self, frame: Frame, around: Frame) -> None:
         call = self._call
         assert call
-        self._call, call.open = None, False
+        self._call, call.open, call.end = None, False, self._at
         if call.name is not None:
             self._name(call)
             if call.keys or not call.pieces:
                 call.pieces.append("}" if call.keys else "{}")
-            call.finished, call.has_news = call.so_far(), True
-            self._calls.append(call.finished)
+            arguments = "".join(call.pieces)
+            if call.rewriter:
+                call.pieces[:] = [arguments := call.rewriter.rewritten(arguments)]
+            call.finished, call.has_news = (call.id or "", call.name, arguments), True
+            self._calls.append(ToolCall(*call.finished))
+            self._count += 1
+
+    def _extend_call(self, around: Frame) -> None:
+        if self._passages and isinstance(call := self._passages[-1], Call):
+            call.end = self._at
 
     def _name(self, call: Call) -> None:
         """A repeated id is replaced, since clients match results to calls by it."""
         if call.named:
             return
         while not call.id or call.id in self._ids:
-            index = max(self._next_index, len(self._calls))
+            index, style = max(self._next_index, call.index), self._settings.id_style
             self._next_index = index + 1
-            fresh = new_id(self._id_style, call.name or "", index, self._id_seed)
+            fresh = new_id(style, call.name or "", index, self._id_seed)
             # A style may have too few ids to give.
-            call.id = f"{fresh}-{index}" if fresh in self._ids and "{index}" not in self._id_style else fresh
+            call.id = f"{fresh}-{index}" if fresh in self._ids and "{index}" not in style else fresh
             call.id = call.id or str(index)
         self._ids.add(call.id)
         call.named = True
@@ -206,7 +238,9 @@ class Mapper:
             around.pieces += frame.pieces
         if (call := self._call) and call.name is None:
             call.name = "".join(frame.pieces)
-            if call.id is not None or not self._waits_for_id:
+            if self._settings.mend and self._settings.table:
+                call.mend_toward(self._settings.table)
+            if call.id is not None or not self._settings.waits_for_id:
                 self._name(call)
 
     def _close_id(self, frame: Frame, around: Frame) -> None:
@@ -216,7 +250,12 @@ class Mapper:
                 self._name(call)
 
     def _open_arguments(self, around: Frame) -> Frame:
-        return Frame(self._call.pieces if self._call and not self._call.pieces else [], JSON, KEEP)
+        """Further arguments join the first, if a rewriter is there to make one object of them."""
+        call = self._call
+        if call and call.pieces and (call.keys or not call.rewriter):
+            call.note(NoteKind.REPEATED_ARGUMENT, "The arguments are given twice; the first count.", self._at)
+            call = None
+        return Frame(call.pieces if call else [], JSON, KEEP)
 
     def _close_key(self, frame: Frame, around: Frame) -> None:
         key, call = "".join(frame.pieces), self._call
@@ -225,6 +264,14 @@ class Mapper:
             call.pieces.append(f"{', ' if call.keys else '{'}{encode_basestring(key)}: ")
             call.keys.add(key)
             self._value = call.pieces
+        elif call:
+            sentence = f"The argument {key[:80]!r} is given more than once; the first counts."
+            call.note(NoteKind.REPEATED_ARGUMENT, sentence, self._at - len(key))
+
+    def _close_ignored(self, frame: Frame, around: Frame) -> None:
+        if self._call and (key := "".join(frame.pieces).strip('"')) not in _HARMLESS_MEMBERS:
+            sentence = f"The call has the member {key[:80]!r}, which was ignored."
+            self._call.note(NoteKind.IGNORED_MEMBER, sentence, self._at - len(key))
 
     def _close_escape(self, frame: Frame, around: Frame) -> None:
         around.pieces.append(_meaning("".join(frame.pieces), around.kind))
@@ -276,10 +323,17 @@ def _open_escape(mapper: Mapper, around: Frame) -> Frame | None:
     return None if around.kind == PROSE else Frame([], NAME, KEEP, Mapper._close_escape)
 
 
+def _noting(kind: NoteKind) -> Callable[[Mapper, Frame], None]:
+    return lambda mapper, _: mapper._note(kind)
+
+
 _OPENERS: dict[str, Callable[[Mapper, Frame], Frame | None]] = {
-    "content": lambda mapper, _: mapper._prose(CONTENT),
-    "reasoning": lambda mapper, _: mapper._prose(REASONING),
+    "content": Mapper._open_content,
+    "reasoning": Mapper._open_reasoning,
     "tool": Mapper._open_tool,
+    "tool_end": Mapper._extend_call,
+    "ignored": lambda *_: Frame([], NAME, KEEP, Mapper._close_ignored),
+    "unparsed": lambda mapper, _: Frame(mapper._unparsed, PROSE, KEEP),
     "tool_name": lambda *_: Frame([], NAME, KEEP, Mapper._close_name),
     "tool_id": lambda *_: Frame([], NAME, KEEP, Mapper._close_id),
     "tool_args": Mapper._open_arguments,
@@ -291,8 +345,7 @@ _OPENERS: dict[str, Callable[[Mapper, Frame], Frame | None]] = {
     "escape": _open_escape,
     "nothing": _open_nothing,
     "array": _in_json(KEEP, "[", _close_array),
-    "true": _in_json(DROP, "true"),
-    "false": _in_json(DROP, "false"),
-    "null": _in_json(DROP, "null"),
+    **{text: _in_json(DROP, text) for text in ("true", "false", "null", "{", "}", "]", ",", ":")},
+    **{f"note:{kind}": _noting(kind) for kind in SENTENCES},
 }
 """Each gives the frame of a tag that opens, or `None` if the tag changes nothing there."""

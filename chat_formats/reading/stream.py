@@ -4,25 +4,49 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Callable, Mapping
+from itertools import accumulate, pairwise
 from json.encoder import encode_basestring
+from typing import NamedTuple
 
 import peg
 from chat_formats.messages import CONTENT, Delta, Message, Status
-from chat_formats.reading.mapper import Mapper, Passage, escaped
+from chat_formats.reading.mapper import Mapper, escaped
+from chat_formats.reading.passages import Passage
 from peg import limits
+from peg.parsing.failure import Failure
 from peg.parsing.lane import Lane
-from peg.parsing.machine import Machine, State
+from peg.parsing.machine import Machine, Released, State
 
 _new = object.__new__
+_FAILED = State.FAILED
 _ESCAPED_IN_JSON = frozenset({'"', "\\", *map(chr, range(0x20))})
+
+
+class _Break(NamedTuple):
+    error: Failure
+    skipped: list[str]
+    """The text up to the next call, of which so many characters were `read` before."""
+    read: int
 
 
 class ChatStream(Lane):
     """Takes text or tokens, never both. It belongs to one reply and one thread."""
 
     __slots__ = (
-        "_arena", "_by_id", "_decoder", "_escapes", "_machine", "_mapper", "_message", "_passage", "_restore",
-        "_stop", "_subject", "_tokens",
+        "_arena",
+        "_breaks",
+        "_by_id",
+        "_decoder",
+        "_escapes",
+        "_extra",
+        "_machine",
+        "_mapper",
+        "_message",
+        "_passage",
+        "_restore",
+        "_stop",
+        "_subject",
+        "_tokens",
     )  # fmt: skip
 
     def __init__(
@@ -39,6 +63,8 @@ class ChatStream(Lane):
         self._passage: Passage | None = None
         self._subject = CONTENT
         self._escapes = False
+        self._extra = 0  # How much longer the released text is than the machine's, with its stand-ins.
+        self._breaks: list[_Break] = []
 
     @property
     def message(self) -> Message:
@@ -92,22 +118,60 @@ class ChatStream(Lane):
         self._catch_up()
         mapper = self._mapper
         if self._decoder:
-            mapper.take(machine.feed(self._decoder.decode(b"", final=True)), self._restore)
-        was_running = machine.state is State.RUNNING
-        mapper.take(machine.feed("", final=True), self._restore)
-        mapper.stop()
+            self._map(machine.feed(self._decoder.decode(b"", final=True)))
+        machine.is_cut_off = bool(truncated)
+        while machine.state is State.RUNNING or self._resumed(machine, final=True):
+            self._map(machine.feed("", final=True))
+        rest, failed = self._restored(machine.rest), machine.state is State.FAILED
+        ends_turn = self._ends_turn(rest)
+        is_unfinished = failed and (machine.is_starved or ends_turn)
+        error = machine.failure() if not is_unfinished and (failed or (rest and not ends_turn)) else None
+        mapper.break_off(machine.end + self._extra, error)
+        mapper.has_ended_turn = ends_turn and not truncated
         self._message = message = mapper.message()
-        rest = self._restore(machine.rest) if self._restore else machine.rest
-        ends_turn = bool(rest.strip()) and rest.strip() in map(str.strip, self._stop)
-        message.unparsed = "" if ends_turn else rest
-        failed = machine.state is State.FAILED
-        if failed and (was_running or ends_turn):
-            truncated = True
-        elif failed or message.unparsed:
-            message.status, message.error = Status.MALFORMED, machine.failure()
-        if truncated:
-            message.status = Status.TRUNCATED
+        message.unparsed = "".join("".join(each.skipped)[each.read :] for each in self._breaks)
+        message.unparsed += "" if ends_turn else rest
+        message.error = error or (self._breaks[-1].error if self._breaks else None)
+        if message.error or truncated or is_unfinished:
+            message.status = Status.MALFORMED if message.error and not truncated else Status.TRUNCATED
         return mapper.deltas()
+
+    def _resumed(self, machine: Machine, final: bool) -> bool:
+        """Read on after a call that broke, unless that is only where the reply ends."""
+        if (
+            machine.state is not State.FAILED
+            or machine.is_starved
+            or len(self._breaks) >= limits.BROKEN_CALLS
+        ):
+            return False
+        if not machine.can_resume(final) or self._ends_turn(
+            self._restored(machine.rest), may_go_on=not final
+        ):
+            return False
+        error = machine.failure()
+        skipped = self._mapper.break_off(machine.end + self._extra, error)
+        again = machine.resume()
+        self._breaks.append(_Break(error, skipped, len(self._restored(again))))
+        self._extra -= self._breaks[-1].read - len(again)
+        self._map(machine.feed(""))
+        return True
+
+    def _ends_turn(self, rest: str, may_go_on: bool = False) -> bool:
+        text, stops = rest.strip(), filter(None, map(str.strip, self._stop))
+        return any(stop.startswith(text) for stop in stops) if may_go_on else text in stops
+
+    def _restored(self, text: str) -> str:
+        return self._restore(text) if self._restore else text
+
+    def _map(self, released: Released) -> None:
+        if self._restore:
+            text, start, marks, offset = released
+            pieces = [self._restore(text[a:b]) for a, b in pairwise([start, *(end for end, _ in marks)])]
+            ends = [*accumulate(map(len, pieces))]
+            moved = [(end, mark) for end, (_, mark) in zip(ends, marks, strict=True)]
+            released = "".join(pieces), 0, moved, offset + start + self._extra
+            self._extra += ends[-1] - (marks[-1][0] - start)
+        self._mapper.take(released)
 
     def _take(self, chunk: str) -> list[Delta]:
         """A chunk that may hold the start of a delimiter, or something to escape."""
@@ -128,11 +192,13 @@ class ChatStream(Lane):
         machine = self._machine or self._started()
         if self._settle:
             self._catch_up()
-        _, start, marks = released = machine.feed(text)
+        _, start, marks, _ = released = machine.feed(text)
         deltas = []
-        if len(marks) > 1 or (marks[0][0] > start and self._mapper.frames[-1].mode):
-            self._mapper.take(released, self._restore)
+        if len(marks) > 1 or (marks[0][0] > start and (self._restore or self._mapper.frames[-1].mode)):
+            self._map(released)
             deltas = self._mapper.deltas()
+        while machine.state is _FAILED and self._resumed(machine, final=False):
+            deltas += self._mapper.deltas()
         if (waiting := machine.waiting_in()) and (outlet := self._mapper.outlet()):
             if self._restore and self._restore(held := waiting[2]) != held:
                 return deltas
@@ -143,5 +209,4 @@ class ChatStream(Lane):
 
     def _catch_up(self) -> None:
         if self._machine and self._passage and (passed := self._leave_lane(self._machine)):
-            self._passage.pieces.append(escaped(passed) if self._escapes else passed)
-            self._passage.sent += 1
+            self._passage.add_sent(escaped(passed) if self._escapes else passed)

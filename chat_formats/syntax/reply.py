@@ -11,6 +11,7 @@ from attrs import evolve, field, frozen
 
 from chat_formats.combinators.assembly import Assembly
 from chat_formats.combinators.builder import ChatBuilder, Reply
+from chat_formats.combinators.outline import name_check
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Request
 from chat_formats.syntax.descriptions import Calls, Content, Reasoning
@@ -65,9 +66,8 @@ class Syntax:
     def read(self, p: ChatBuilder, request: Request) -> Parser:
         """A subclass may override this to give the parser another definition than the grammar."""
         p.table = request.table
-        assembly = Assembly(p, self.reply(p), request.shape)
-        assembly.name_check()(p.table.written)
-        return assembly.whole()
+        name_check(outline(self))(p.table.written)
+        return Assembly(p, self.reply(p), request.shape).whole()
 
     def reply(self, p: ChatBuilder) -> Reply:
         sugar, rows, own = Sugar(p, self.id_style), [], None

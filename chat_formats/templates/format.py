@@ -80,13 +80,15 @@ class TemplateFormat(ChatFormat):
         vocabulary: peg.Vocabulary | None = None,
         reasoning_budget: int | None = None,
         budget_message: str | None = None,
+        *,
+        mend: bool = False,
         **variables: Any,
     ) -> tuple[str, ChatParser]:
         """The prompt, and the parser for the reply to it."""
         tools = None if tools is None else _objects(tools, "tools")
         prompt = self.render(messages, tools, **variables)
-        options = (tools, tool_choice, parallel_tool_calls, response_format)
-        return prompt, self._for(tools).parser(*options, prompt, vocabulary, reasoning_budget, budget_message)
+        options = (tools, tool_choice, parallel_tool_calls, response_format, prompt, vocabulary)
+        return prompt, self._for(tools).parser(*options, reasoning_budget, budget_message, mend=mend)
 
     def _for(self, tools: object) -> TemplateFormat:
         source = self._source

@@ -220,23 +220,49 @@ class Has:
     label: str
 
 
+@frozen
+class Recall:
+    """Its child's text becomes the current entry, without being held back."""
+
+    child: int
+
+
+@frozen
+class Behind:
+    """Matches nothing, if its child, which is limited like a delimiter, matches the recalled text."""
+
+    child: int
+
+
+@frozen
+class CutOff:
+    """The end of input that the caller says was cut off."""
+
+
 class Entry:
     """A table, or something in one. This one has nothing inside."""
+
+    text = ""
 
     def __init__(self, labels: Iterable[str] = ()) -> None:
         self.labels = frozenset(labels)
 
-    def pick(self, text: str) -> Entry:
+    def pick(self, text: str, previous: Entry | None = None) -> Entry:
+        """`previous` is the entry that was current."""
         return self
 
 
-Wrapper: TypeAlias = Rule | Tag | Atomic | Schema | Gbnf | Ac | Only | Verbatim | Json | Each | Key | Scope
+Wrapper: TypeAlias = (
+    Rule | Tag | Atomic | Schema | Gbnf | Ac | Only | Verbatim | Json | Each | Key | Scope | Recall
+)
 """Kinds that match the text that their child matches."""
 
-Parent: TypeAlias = Wrapper | Repetition | And | Not
-Leaf: TypeAlias = Epsilon | Start | End | Any | Space | Cut | Literal | Token | Chars | String | Ref | Has
+Parent: TypeAlias = Wrapper | Repetition | And | Not | Behind
+Leaf: TypeAlias = (
+    Epsilon | Start | End | Any | Space | Cut | Literal | Token | Chars | String | Ref | Has | CutOff
+)
 Node: TypeAlias = Leaf | Until | Sequence | Choice | Parent
-_SINCE_VERSION_2 = (Verbatim, Json, Each, Key, Scope, Has)
+_SINCE_VERSION_2 = (Verbatim, Json, Each, Key, Scope, Has, Recall, Behind, CutOff)
 
 
 def children(node: Node) -> tuple[int, ...]:

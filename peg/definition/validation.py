@@ -11,7 +11,8 @@ from peg.errors import DefinitionError, LimitError
 
 _INLINE_SIZE = 16
 _INLINE_DEPTH = 50
-_MAY_BE_EMPTY = (n.Epsilon, n.Start, n.End, n.Space, n.Cut, n.String, n.Until, n.And, n.Not, n.Has)
+_TESTS = (n.Start, n.End, n.CutOff, n.And, n.Not, n.Has, n.Behind)
+_MAY_BE_EMPTY = (n.Epsilon, n.Space, n.Cut, n.String, n.Until, *_TESTS)
 
 
 def checked(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.Definition:
@@ -127,6 +128,8 @@ class _Checker:
             self._check_repetition(index, node)
         elif isinstance(node, (n.Until, n.Ac)):
             self._check_delimiters(index, node)
+        elif isinstance(node, n.Behind):
+            self._delimiter_size(node.child, 0)
         elif isinstance(node, n.Tag) and not node.tag:
             raise self._error(index, "has a tag without a name")
         elif isinstance(node, n.Token) and not node.text:
@@ -220,7 +223,7 @@ class _Checker:
         if (index, above) in self._delimiter_sizes:
             return self._delimiter_sizes[index, above]
         node = self._definition.nodes[index]
-        if isinstance(node, (n.Until, n.Start)):
+        if isinstance(node, (n.Until, n.Start, n.Behind, n.CutOff)):
             raise self._error(index, "uses until, rest or start inside a delimiter")
         times = 1
         if isinstance(node, n.Repetition) and node.max_count != 1:

@@ -69,7 +69,7 @@ class _Expansion:
         match node := self._definition.nodes[index]:
             case n.Sequence(children) | n.Choice(children):
                 return self._joined(type(node), map(copy, children))
-            case n.Only(side="parser"):
+            case n.Only(side="parser") | n.Behind() | n.CutOff():
                 return self._never
             case n.Epsilon() | n.Literal("") | n.Cut() if not (cuts and isinstance(node, n.Cut)):
                 return self._empty
@@ -96,7 +96,7 @@ class _Expansion:
                 parts = [self._nodes[part] for part in self._inside(n.Sequence, copy(child))]
                 texts = [part.literal for part in parts if isinstance(part, n.Literal)]
                 return self._add(n.Literal("".join(texts))) if len(texts) == len(parts) else copy(child)
-            case n.Only(child) | n.Scope(child) | n.Json(child):
+            case n.Only(child) | n.Scope(child) | n.Json(child) | n.Recall(child):
                 return copy(child)
             case n.Rule(_, child) | n.Tag(_, child) if row is not None or copy(child) == self._never:
                 return copy(child)

@@ -106,9 +106,9 @@ class Openings:
         match node:
             case n.Epsilon() | n.Literal(""):
                 return Opening(0, ALL, True)
-            case n.Start() | n.Not() | n.Has():
+            case n.Start() | n.Not() | n.Has() | n.Behind():
                 return Opening(0, ALL, False)
-            case n.End():
+            case n.End() | n.CutOff():
                 return Opening(0, END_OF_INPUT, False)
             case n.Cut() | n.Until() | n.String():
                 return Opening(ALL, ALL, True)

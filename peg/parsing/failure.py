@@ -9,7 +9,7 @@ from peg.definition import nodes as n
 from peg.definition.notation import Printer, quoted
 from peg.parsing.program import Program
 
-_CONTEXT = 30
+CONTEXT = 30
 _MOST_NAMED = 12
 
 
@@ -26,7 +26,7 @@ class Place(NamedTuple):
         if "\n" in text:
             line, column, before = line + text.count("\n"), 1, ""
             text = text[text.rindex("\n") + 1 :]
-        return Place(position + size, line, column + len(text), (before + text[-_CONTEXT:])[-_CONTEXT:])
+        return Place(position + size, line, column + len(text), (before + text[-CONTEXT:])[-CONTEXT:])
 
 
 class Failure(str):
@@ -41,7 +41,7 @@ class Failure(str):
     @classmethod
     def at(cls, place: Place, rest: str, expected: tuple[str, ...], limit: str | None) -> Failure:
         """`limit` is the cause, if it is not that the input did not match."""
-        excerpt = place.before + rest[:_CONTEXT].partition("\n")[0]
+        excerpt = place.before + rest[:CONTEXT].partition("\n")[0]
         cause = limit
         if cause is None:
             found = quoted(rest[0]) if rest else "the end of input"
@@ -82,7 +82,7 @@ def describe(program: Program, indexes: Iterable[int]) -> tuple[str, ...]:
                     place for place, child in enumerate(children) if not program.openings.of(child).sure
                 )
                 pending += reversed(children[: next(needed, len(children)) + 1])
-            case n.Until():
+            case n.Until() | n.Behind():
                 pass
             case _:
                 pending += reversed(definition.inside(index))

@@ -127,7 +127,7 @@ class _Writer:
 
     def _new_piece(self, index: int, level: int) -> _Piece | None:
         match node := self._definition.nodes[index]:
-            case n.Until() | n.Start() | n.Key() | n.Has() | n.Json():
+            case n.Until() | n.Start() | n.Key() | n.Has() | n.Json() | n.Recall() | n.Behind() | n.CutOff():
                 return None
             case n.Tag() | n.Cut() if not self._looking:
                 return None

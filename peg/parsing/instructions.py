@@ -27,10 +27,13 @@ from peg.parsing.scanners import Scanner
     CALL,  # Go on at `other`, and at `next` when that returns. It costs `number` steps of the budget.
     REWIND,  # Close the latest choice, and return to its position.
     COUNT,  # Add one, and go on at `after(count)`.
-    END,  # Match the end of input.
+    BEGIN_RECALL,  # Put this position on the stack, and keep the text from here on.
+    END_RECALL,
+    END,  # Match the end of input. If `number` is set, that must have been cut off.
     ACCEPT,
     BEGIN_SCOPE,  # Look up keys inside the current entry from here on.
     END_SCOPE,
+    BEHIND,  # Go on at `other` unless `fused` matches the recalled text.
     START,  # Match the start of input.
     BEGIN_COUNT,  # Put a count of zero on the stack.
     END_COUNT,
@@ -40,7 +43,7 @@ from peg.parsing.scanners import Scanner
     FAILED_CALL,  # Put the call `other` into the memo, and fail.
     NOTE,  # Record what could have matched here, and go on.
     FAIL,
-) = range(28)
+) = range(31)
 
 CLOSE = ""
 """The mark that closes the latest tag."""

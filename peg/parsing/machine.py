@@ -8,11 +8,13 @@ from typing import TypeAlias, cast
 
 from peg import limits
 from peg.definition.nodes import Entry
-from peg.parsing.failure import Failure, Place, describe
+from peg.parsing.failure import CONTEXT, Failure, Place, describe
 from peg.parsing.instructions import (
     ACCEPT,
     BEGIN_COUNT,
+    BEGIN_RECALL,
     BEGIN_SCOPE,
+    BEHIND,
     CALL,
     CHOICE,
     COMMIT,
@@ -21,6 +23,7 @@ from peg.parsing.instructions import (
     DISPATCH,
     END,
     END_COUNT,
+    END_RECALL,
     END_SCOPE,
     FAIL,
     FAILED_CALL,
@@ -44,8 +47,8 @@ from peg.parsing.memo import Marks, Memo, Scopes
 from peg.parsing.program import Program
 from peg.parsing.scanners import MATCHED, WAITING, Scanner, json_end
 
-Released: TypeAlias = tuple[str, int, Marks]
-"""Text, the position in it where the release begins, and marks, the last of which is where it ends."""
+Released: TypeAlias = tuple[str, int, Marks, int]
+"""Text, where in it the release begins, marks of which the last is its end, and the input before the text."""
 
 Waiting: TypeAlias = tuple[Scanner, frozenset[str], str]
 """A scanner, its stops, and the text that it holds back, which is no longer than `LONGEST_HELD`."""
@@ -75,17 +78,50 @@ _HIDDEN_RULES = 5_000
 _JSON_FAILURES = 4
 """Each costs time in proportion to its position, so the short cut is then given up."""
 _MOST_EXPECTED = 10_000
+_LOOKBACK = 128
+"""How far before a failure reading may resume."""
 _KEPT = 256
 """Released text is dropped once there is more than this, since dropping takes time."""
+
+
+class _Recalled(Entry):
+    labels = frozenset[str]()
+    __init__ = object.__init__
 
 
 class Machine:
     """Runs one parse. What it releases no choice can undo, and is the same however the input was cut."""
 
     __slots__ = (
-        "_awaited", "_choices", "_closed", "_credit", "_credited", "_deepest", "_expected", "_forgotten",
-        "_furthest", "_instruction", "_json_tries", "_mark", "_marks", "_memo", "_place", "_pos", "_program",
-        "_released", "_retries", "_scopes", "_sent", "_stack", "_text", "state", "trace",
+        "_awaited",
+        "_choices",
+        "_closed",
+        "_credit",
+        "_credited",
+        "_cut_at",
+        "_deepest",
+        "_expected",
+        "_forgotten",
+        "_furthest",
+        "_instruction",
+        "_json_tries",
+        "_mark",
+        "_marks",
+        "_memo",
+        "_place",
+        "_pos",
+        "_program",
+        "_recalled",
+        "_released",
+        "_retries",
+        "_scopes",
+        "_sent",
+        "_stack",
+        "_text",
+        "is_cut_off",
+        "is_starved",
+        "state",
+        "trace",
     )  # fmt: skip
 
     def __init__(
@@ -116,6 +152,10 @@ class Machine:
         self._credited = 0
         self._retries = 0  # Since a failure was last the furthest.
         self._memo: Memo | None = None
+        self._recalled: list[str] | None = None  # The text that was dropped while some is being recalled.
+        self._cut_at = 0
+        self.is_cut_off = False  # For the caller to set before the input ends.
+        self.is_starved = False  # Since the latest cut, something has failed only because the input ended.
         self._json_tries = _JSON_FAILURES
         self.trace: list[tuple[str, int, int]] = []  # The rule, position and depth of each `TRACE`.
 
@@ -151,11 +191,12 @@ class Machine:
         if awaited := self._awaited:
             if len(chunk) < len(awaited) and awaited.startswith(chunk) and not final:
                 self._awaited = awaited[len(chunk) :]
-                return text, self._released, [(self._released, None)]
+                return text, self._released, [(self._released, None)], self._forgotten
             self._awaited = ""
         if self.state is _RUNNING:
-            if self._released > _KEPT and len(self._choices) == self._closed:
+            if self._released > _KEPT + _LOOKBACK and len(self._choices) == self._closed:
                 self._forget()
+            self.is_starved = final
             self._run(final)
         start, marks = self._released, self._marks
         if len(self._choices) > self._closed and self.state is _RUNNING:
@@ -165,7 +206,36 @@ class Machine:
             marks, self._marks = marks[self._sent :] if self._sent else marks, []
             self._released, self._sent = self._pos, 0
         marks.append((self._released, None))
-        return self._text, start, marks
+        return self._text, start, marks, self._forgotten
+
+    def can_resume(self, final: bool) -> bool:
+        """Whether the input has failed to match, and enough of it is here to show where."""
+        after = self._text[max(self._furthest, self._pos) :][:CONTEXT]
+        is_within_limits = self._credit >= 0 and self._stack[2] <= self._deepest
+        return (
+            bool(self._program.resumed)
+            and is_within_limits
+            and (final or len(after) == CONTEXT or "\n" in after)
+        )
+
+    def resume(self) -> str:
+        """Read on after a failure. That may be noticed late, so it gives back the text just before it."""
+        assert self._program.resumed
+        start = max(self._cut_at, self._pos - _LOOKBACK)
+        again = self._text[start : self._pos]
+        self.state, self._instruction, self._stack = _RUNNING, self._program.resumed, _BOTTOM
+        while self._scopes[2]:
+            self._scopes = self._scopes[2]
+        self._pos = self._released = self._furthest = self._cut_at = start
+        self._choices, self._closed, self._expected = [], 0, []
+        return again
+
+    def _cut(self, pos: int) -> None:
+        """What was tried before no longer tells why the input fails."""
+        self._closed, self._cut_at, self.is_starved = len(self._choices), pos, False
+        if self._furthest > pos:
+            self._earn(pos)
+            self._furthest, self._expected = pos, []
 
     def waiting_in(self) -> Waiting | None:
         """The scanner that waits, if what it takes is released at once.
@@ -188,9 +258,12 @@ class Machine:
 
     def _forget(self) -> None:
         """Drop the text that is released."""
-        past, self._text = self._text[: self._released], self.rest
+        past, self._text = self._text[: self._released - _LOOKBACK], self._text[self._released - _LOOKBACK :]
+        if self._recalled is not None:
+            self._recalled.append(past)
         self._place = self._place.after(self._program.stand_ins.restore(past))
-        self._pos = self._released = 0
+        self._pos = self._released = _LOOKBACK
+        self._cut_at -= len(past)
         self._forgotten += len(past)
         self._furthest -= len(past)
         self._credited -= len(past)
@@ -246,8 +319,8 @@ class Machine:
                     for group, tag in tags:
                         marks.append((match.start(group) if tag else match.end(group), tag))
                 if key:
-                    _, inside, outside = self._scopes
-                    self._scopes = inside.pick(match[key]), inside, outside
+                    entry, inside, outside = self._scopes
+                    self._scopes = inside.pick(match[key], entry), inside, outside
                 if cuts:
                     self._closed = len(choices)
                 step, pos = step.next, match.end()
@@ -257,9 +330,11 @@ class Machine:
                     pos += step.number
                     step = step.next
                     continue
-                if not final and len(text) - pos < step.number and step.text.startswith(text[pos:]):
-                    self._awaited = step.text[len(text) - pos :]
-                    break
+                if len(text) - pos < step.number and step.text.startswith(text[pos:]):
+                    if not final:
+                        self._awaited = step.text[len(text) - pos :]
+                        break
+                    self.is_starved = True
                 if step.other:
                     step = step.other
                     continue
@@ -287,15 +362,15 @@ class Machine:
                 step, stack, _, _ = stack
                 continue
             elif op == CUT:
-                self._closed = len(choices)
+                self._cut(pos)
                 step = step.next
                 continue
             elif op == HAS:
                 step = step.next if step.text in self._scopes[0].labels else step.other
                 continue
             elif op == PICK:
-                _, inside, outside = self._scopes
-                self._scopes = inside.pick(text[choices.pop()[1] : pos]), inside, outside
+                entry, inside, outside = self._scopes
+                self._scopes = inside.pick(text[choices.pop()[1] : pos], entry), inside, outside
                 if self._closed > len(choices):
                     self._closed -= 1
                 step = step.next
@@ -323,12 +398,24 @@ class Machine:
                     continue
                 self.state = State.FAILED
                 break
+            elif op == BEGIN_RECALL:
+                step, stack, self._recalled = step.next, (step, stack, stack[2], self._forgotten + pos), []
+                continue
+            elif op == END_RECALL:
+                start, entry = stack[3] - self._forgotten, _Recalled()
+                entry.text = (
+                    text[start:pos] if start >= 0 else "".join(self._recalled or ())[start:] + text[:pos]
+                )
+                self._scopes, self._recalled = (entry, self._scopes[1], self._scopes[2]), None
+                step, stack = step.next, stack[1]
+                continue
             elif op == END:
                 if pos == len(text):
                     if not final:
                         break
-                    step = step.next
-                    continue
+                    if self.is_cut_off or not step.number:
+                        step = step.next
+                        continue
             elif op == ACCEPT:
                 self.state = State.MATCHED
                 break
@@ -336,6 +423,9 @@ class Machine:
                 entry, _, outside = scopes = self._scopes
                 self._scopes = (entry, entry, scopes) if op == BEGIN_SCOPE else outside or scopes
                 step = step.next
+                continue
+            elif op == BEHIND:
+                step = step.next if step.fused[0](self._scopes[0].text, 0) else step.other
                 continue
             elif op == START:
                 if self._forgotten + pos == 0:
@@ -362,6 +452,8 @@ class Machine:
                 self._memo.note_failure((step.other, self._forgotten + pos, self._scopes))
 
             # The instruction failed.
+            if final and pos == len(text):
+                self.is_starved = True
             if pos > self._furthest:
                 self._furthest, self._expected, self._retries = pos, [*step.expected], 0
             elif pos == self._furthest and len(self._expected) < _MOST_EXPECTED:

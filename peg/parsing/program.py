@@ -5,6 +5,7 @@ So a parser for hundreds of tools pays only for those that a reply calls, and no
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -18,9 +19,13 @@ from peg.parsing import scanners
 from peg.parsing.analysis import ALL, END_OF_INPUT, SPACES, Openings
 from peg.parsing.fusion import Fusion
 from peg.parsing.instructions import Instruction, pending
+from peg.parsing.patterns import Patterns
 from peg.parsing.search import Search
 
 _FAIL = Instruction(ops.FAIL)
+RESUME = "after-failure"
+"""The name of the rule, if any, with which `Machine.resume` reads on."""
+
 _DISPATCH_ENTRIES = 512
 _DISPATCH_HOPS = 16
 _LARGE_NODE_COST = 8
@@ -51,7 +56,11 @@ class Program:
         self.large = too_large_to_copy(definition)
         self._scanners: dict[int, scanners.Scanner] = {}
         accept = Then(Instruction(ops.ACCEPT), ALL)
-        self.stepwise = _Compiler(self, None).later(definition.root, accept)
+        stepwise = _Compiler(self, None)
+        self.stepwise = stepwise.later(definition.root, accept)
+        self.resumed = (
+            stepwise.later(definition.rules[RESUME], accept) if RESUME in definition.rules else None
+        )
         self.whole = _Compiler(self, Fusion(definition, self.openings, self.large)).later(
             definition.root, accept
         )
@@ -181,6 +190,14 @@ class _Compiler:
             case n.Scope(child):
                 close = Instruction(ops.END_SCOPE, then.next)
                 return Instruction(ops.BEGIN_SCOPE, self.later(child, then._replace(next=close)))
+            case n.Recall(child):
+                close = Instruction(ops.END_RECALL, then.next)
+                return Instruction(ops.BEGIN_RECALL, self.later(child, then._replace(next=close)))
+            case n.Behind(child):
+                match = re.compile(Patterns(self._program.definition).of(child)).match
+                return Instruction(ops.BEHIND, then.next, _FAIL, fused=(match, (), 0, False))
+            case n.CutOff():
+                return Instruction(ops.END, then.next, number=1)
             case n.Has(label):
                 return Instruction(ops.HAS, then.next, _FAIL, label)
             case n.Json(child) if self._fusion:

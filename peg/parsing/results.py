@@ -70,10 +70,10 @@ class Result:
 def parse(program: Program, table: Entry, text: str, partial: bool) -> Result:
     whole = not partial and not program.traces
     machine = Machine(program, table, whole)
-    _, _, marks = machine.feed(_checked(text), final=not partial)
+    marks = machine.feed(_checked(text), final=not partial)[2]
     if machine.state is State.FAILED and whole:
         machine = Machine(program, table)
-        _, _, marks = machine.feed(text, final=True)
+        marks = machine.feed(text, final=True)[2]
     trace = _trace(text, machine.trace) if program.traces else ""
     if machine.state is State.FAILED:
         return Result(False, machine.end, [], machine.failure(), trace=trace)
@@ -186,7 +186,7 @@ class Stream(Lane):
         return self._events(self._machine.feed("", final=True))
 
     def _events(self, released: Released) -> list[Open | Text | Close]:
-        text, start, marks = released
+        text, start, marks, _ = released
         events: list[Open | Text | Close] = []
         for pos, mark in marks:
             if pos > start and self._open:

@@ -46,6 +46,11 @@ class Kinds:
         kind = kind_of(text)
         return kind in self.kinds or (kind == "number" and "integer" in self.kinds and _is_whole(text))
 
+    def may_begin_with(self, first: str) -> bool:
+        """Whether it allows any value of the kind whose JSON text begins so."""
+        kind = kind_of(first)
+        return self.has_kind_of("0" if kind == "number" else first) or kind in map(kind_of, self.values)
+
     def among(self, texts: Iterable[str]) -> list[str]:
         """Those of the JSON texts that it allows."""
         own = set(map(_identity, self.values))
@@ -76,16 +81,16 @@ class _Keys:
 def argument_types(schema: Any) -> ArgumentTypes:
     """The types of the arguments for a tool's parameters. One that the schema forbids may be anything."""
     try:
-        keys = _Typer(schema).arguments()
+        keys = Typer(Document(schema)).arguments()
     except Error:
         return ArgumentTypes({})
     declared = {key: _or_everything(kinds) for key, kinds in keys.declared.items()}
     return ArgumentTypes(declared, _or_everything(keys.other))
 
 
-class _Typer:
-    def __init__(self, schema: object) -> None:
-        self._document = Document(schema)
+class Typer:
+    def __init__(self, document: Document) -> None:
+        self._document = document
         self._steps = 0
         self._known_kinds: dict[Node, Kinds] = {}
         self._known_keys: dict[Node, _Keys] = {}
@@ -98,7 +103,7 @@ class _Typer:
         if self._steps > limits.TYPING_STEPS:
             raise LimitError
 
-    def _combined(self, node: Node) -> Iterator[list[Node]]:
+    def combined(self, node: Node) -> Iterator[list[Node]]:
         """Groups of schemas: a value satisfies at least one schema of each."""
         if node.has("$ref"):
             yield [self._document.target(node)]
@@ -116,18 +121,18 @@ class _Typer:
         if isinstance(schema, dict) and _COMBINING.isdisjoint(schema):
             return self._own_kinds(schema)
         try:
-            return self._kinds(parent[key], 0)
+            return self.kinds(parent[key], 0)
         except SchemaError:
             return EVERYTHING
 
-    def _kinds(self, node: Node, depth: int) -> Kinds:
+    def kinds(self, node: Node, depth: int) -> Kinds:
         if not isinstance(node.value, dict) or depth > limits.TYPING_DEPTH:
             return _NOTHING if node.value is False else EVERYTHING
         if node not in self._known_kinds:
             self._known_kinds[node] = EVERYTHING  # For a cycle.
             kinds = EVERYTHING if self._is_overridden(node) else self._own_kinds(node.value)
-            for group in self._combined(node):
-                options = [self._kinds(option, depth + 1) for option in group]
+            for group in self.combined(node):
+                options = [self.kinds(option, depth + 1) for option in group]
                 self._spend(len(kinds.values) + sum(10 + len(option.values) for option in options))
                 kinds &= _union(options)
             is_nullable = node.value.get("nullable") is True
@@ -161,7 +166,7 @@ class _Typer:
         if node not in self._known_keys:
             self._known_keys[node] = keys = _Keys({})  # For a cycle.
             parts = [keys if self._is_overridden(node) else self._own_keys(node)]
-            for group in self._combined(node):
+            for group in self.combined(node):
                 parts.append(self._merged([self._keys(option, depth + 1) for option in group], either=True))
             self._known_keys[node] = self._merged(parts, either=False)
         return self._known_keys[node]

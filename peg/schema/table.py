@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from peg.errors import DocumentError
 
 if TYPE_CHECKING:
     from peg.schema.kinds import Kinds
+    from peg.schema.types import ValueType
 
 _SAME_KEY, _LISTED = Entry({"same-key"}), Entry({"listed"})
 
@@ -19,21 +21,44 @@ _SAME_KEY, _LISTED = Entry({"same-key"}), Entry({"listed"})
 class Table(Entry):
     """`rows` are schemas of objects by name, of which a grammar has those that are `written`.
 
-    `other` is the schema for a value outside any row.
+    `other` is the schema for a value outside any row. In a `loose` table, a name also picks its row in
+    another letter case, in quotes or after a prefix, and a key knows which keys came before it.
     """
 
-    def __init__(self, rows: Mapping[str, Any], written: Iterable[str], other: Any = None) -> None:
+    def __init__(
+        self, rows: Mapping[str, Any], written: Iterable[str], other: Any = None, loose: bool = False
+    ) -> None:
         super().__init__()
-        self.rows, self.written, self.other = rows, list(written), other
-        self._picked: dict[str, Entry] = {}
+        self.rows, self.written, self.other, self.loose = rows, list(written), other, loose
+        self._picked: dict[str, _Row] = {}
 
-    def pick(self, text: str) -> Entry:
-        if text not in self._picked and text in self.rows:
-            self._picked[text] = _Row(self.rows[text])
+    def pick(self, text: str, previous: Entry | None = None) -> _Row:
+        if text not in self._picked and (text := self.name_of(text)) in self.rows:
+            self._picked.setdefault(text, _Row(self.rows[text], True, self.loose))
         return self._picked.get(text, _UNKNOWN_ROW)
 
+    def name_of(self, text: str) -> str:
+        """The row that the text can only mean, or else the text."""
+        if self.loose and text not in self.rows:
+            bare = text.strip(" '\"`")
+            suffixes = [bare, *(bare[found.end() :] for found in re.finditer("[.:/]", bare))]
+            for name in suffixes:
+                if len(alike := [name] if name in self.rows else self._in_any_case.get(name.casefold(), ())):
+                    return alike[0] if len(alike) == 1 else text
+        return text
+
+    def type_of(self, name: str) -> ValueType:
+        return self.pick(name).type
+
+    @cached_property
+    def _in_any_case(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.rows:
+            names.setdefault(name.casefold(), []).append(name)
+        return names
+
     def to_document(self) -> dict[str, Any]:
-        return {"rows": self.rows, "written": self.written, "other": self.other}
+        return {"rows": self.rows, "written": self.written, "other": self.other, "loose": self.loose}
 
     @classmethod
     def from_document(cls, document: object) -> Table:
@@ -45,42 +70,62 @@ class Table(Entry):
         for name in expect(written, list, "table.written"):
             if expect(name, str, "each of table.written") not in rows:
                 raise DocumentError(f"table.written has {name!r}, which is not in table.rows")
-        return cls(rows, given["written"], given.get("other"))
+        return cls(
+            rows, given["written"], given.get("other"), expect(given.get("loose", False), bool, "table.loose")
+        )
 
 
 class _Row(Entry):
     """Its types are worked out when a text first names one of its keys."""
 
-    def __init__(self, schema: dict[str, Any]) -> None:
+    def __init__(self, schema: dict[str, Any], is_offered: bool, is_loose: bool = False) -> None:
         needs_keys = schema.get("required") or not schema.keys() <= _NO_CONDITION
-        super().__init__(() if needs_keys else ("may-be-empty",))
-        self._schema = schema
+        super().__init__([*["may-be-empty"] * (not needs_keys), *["offered", "mendable"] * is_offered])
+        self._schema, self._is_loose = schema, is_loose
 
     @cached_property
-    def _cells(self) -> tuple[dict[str, Entry], Entry]:
-        from peg.schema.kinds import argument_types  # Only values without quotes need it.
+    def type(self) -> ValueType:
+        from peg.schema.types import ValueType  # Like the kinds, it is loaded when it is first needed.
 
-        types = argument_types(self._schema)
-        return {key: _Cell(kinds, key) for key, kinds in types.declared.items()}, _Cell(types.other, None)
+        return ValueType.of(self._schema)
 
-    def pick(self, text: str) -> Entry:
+    @cached_property
+    def _cells(self) -> tuple[dict[str, _Cell], _Cell]:
+        from peg.schema.kinds import argument_types
+
+        types, is_offered = argument_types(self._schema), "offered" in self.labels
+        declared = {key: _Cell(kinds, key, is_offered) for key, kinds in types.declared.items()}
+        return declared, _Cell(types.other, None, is_offered)
+
+    def pick(self, text: str, previous: Entry | None = None) -> Entry:
         declared, other = self._cells
-        return declared.get(text, other)
+        cell = declared.get(text, other)
+        return (
+            cell.after(previous.keys if isinstance(previous, _Cell) else frozenset())
+            if self._is_loose
+            else cell
+        )
 
 
 class _Cell(Entry):
     """What a value may be besides a string. Inside it are the numbers of its enum, and its own key."""
 
-    def __init__(self, kinds: Kinds, key: str | None) -> None:
-        super().__init__(_labels(kinds))
-        self._values, self._key = kinds.values, key
+    def __init__(
+        self, kinds: Kinds, key: str | None, is_offered: bool, earlier: frozenset[str | None] = frozenset()
+    ) -> None:
+        self.labels = _labels(kinds, is_offered, key is not None, key is not None and key not in earlier)
+        self._kinds, self._key, self._is_offered = kinds, key, is_offered
+        self.keys = earlier | {key}
 
-    def pick(self, text: str) -> Entry:
-        return _LISTED if text in self._values else _SAME_KEY if self._key in (text, None) else self
+    def after(self, earlier: frozenset[str | None]) -> _Cell:
+        return _Cell(self._kinds, self._key, self._is_offered, earlier) if earlier else self
+
+    def pick(self, text: str, previous: Entry | None = None) -> Entry:
+        return _LISTED if text in self._kinds.values else _SAME_KEY if self._key in (text, None) else self
 
 
 @lru_cache(maxsize=256)
-def _labels(kinds: Kinds) -> frozenset[str]:
+def _labels(kinds: Kinds, is_offered: bool, is_declared: bool, is_new: bool) -> frozenset[str]:
     from peg.schema.kinds import EVERYTHING, kind_of
 
     labels = {*kinds.kinds, *(text if text[0] in "tf" else kind_of(text) for text in kinds.values)}
@@ -94,9 +139,16 @@ def _labels(kinds: Kinds) -> frozenset[str]:
         labels |= {"tuple"} if "array" in labels else set()
     elif "number" in labels - kinds.kinds:  # Beside strings, only a number that the enum lists is one.
         labels ^= {"number", "enum"}
-    return frozenset(labels)
+    # Where a string may stand, text that is no other value is one, and needs no repair.
+    flags = {
+        "offered": is_offered,
+        "mendable": is_offered and "string" not in labels,
+        "declared": is_declared,
+        "new": is_new,
+    }
+    return frozenset(labels).union(label for label, holds in flags.items() if holds)
 
 
 _NO_CONDITION = {"type", "properties", "required", "additionalProperties", "$defs", "$schema"}
 _NO_CONDITION |= {"title", "description", "default"}
-_UNKNOWN_ROW = _Row({})
+_UNKNOWN_ROW = _Row({}, False)

@@ -40,8 +40,17 @@ def assert_deltas_add_up(deltas, message):
             assert text
             texts[key] += text
     assert texts == {"content": message.content, "reasoning_content": message.reasoning}
-    assert calls == [*message.tool_calls, *filter(None, [message.unfinished_call])]
+    broken = [call for call in calls if call not in message.tool_calls]
+    assert [call for call in calls if call not in broken] == message.tool_calls
+    assert broken[-1:] == [*filter(None, [message.unfinished_call])]
+    assert len(broken) < 2 or message.error
+    for delta in (delta for delta in deltas if delta.finished_call):
+        assert all(note.call == delta.index and note in message.notes for note in delta.notes)
     assert [delta.finished_call for delta in deltas if delta.finished_call] == message.tool_calls
+
+
+def all_of(message):
+    return message, message.notes, message.parts
 
 
 @lru_cache(maxsize=8)
@@ -55,9 +64,9 @@ def read(parser, text, *, in_grammar=False):
     for chunks in chunkings(text):
         stream = parser.stream(id_seed=1)
         deltas = [delta for chunk in chunks for delta in stream.feed(chunk)] + stream.finish()
-        assert stream.message == message
+        assert all_of(stream.message) == all_of(message)
         assert_deltas_add_up(deltas, message)
-    assert reloaded(parser).parse(text, id_seed=1) == message
+    assert all_of(reloaded(parser).parse(text, id_seed=1)) == all_of(message)
     assert reloaded(parser).grammar().text == parser.grammar().text
     accepted = parser.grammar().accepts(text)
     assert accepted or not in_grammar

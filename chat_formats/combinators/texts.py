@@ -1,0 +1,177 @@
+"""Free text, and the calls in it that are only quoted."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from chat_formats.combinators.arguments import NOT_IN_NAME
+from chat_formats.combinators.code_spans import code_spans, if_open
+from chat_formats.combinators.markers import Marker, as_read, barred, has_token, leads, unwritten, written
+from chat_formats.combinators.unmarked import Unmarked
+from chat_formats.notes import NoteKind
+from peg import Parser
+from peg.definition import nodes as n
+
+NEWLINES = "\r\n"
+FENCE = "```"
+
+
+class Texts(Unmarked):
+    def _text(self, ends: Sequence[Parser], bars: Sequence[Parser] = (), padding: str = NEWLINES) -> Parser:
+        """Read up to one of `ends`, and written without `bars`."""
+        p = self._p
+        text = p.until(
+            p.lenient(parser=p.choice(*ends, self._turn_end), grammar=p.choice(*bars)), padding=padding
+        )
+        if not p.mends:
+            return text
+        # A search cannot ask which tools were offered, so it also stops where no repair applies.
+        return text + unwritten(
+            p.zero_or_more(self._newlines + p.negate(p.choice(*ends, self._turn_end)) + p.any() + text)
+        )
+
+    def _running_text(
+        self,
+        ends: list[Parser],
+        bars: list[Parser],
+        closers: list[Parser],
+        not_first: Sequence[Parser] = (),
+        padding: str = NEWLINES,
+        is_answer: bool = False,
+    ) -> Parser:
+        """Text in which a call is text too if it stands in code. That must close before one of `closers`.
+
+        It is written without the lead of a call, so once a model has written that, a valid call follows.
+        """
+        p = self._p
+        at_start = [
+            *not_first,
+            *(p.optional(p.chars("[a-z]", 0) + "\n") + lead for lead in self._mentionable),
+        ]
+        opening = p.lenient(parser=p.eps(), grammar=p.negate(p.choice(*at_start))) if at_start else p.eps()
+        text = self._text(ends, [*bars, *self._unquoted_leads], padding)
+        if not self._read:
+            return opening + text
+        spans, fence = code_spans(p), p.chars("[ ]", 0, 8) + self._fence
+        if is_answer and self._rescues:
+            search = p.until(p.choice(*ends, *self._maybe_unmarked, self._turn_end), padding=padding)
+            real = p.choice(*ends, self._turn_end, fence, self._unmarked_calls)
+            read = search + p.zero_or_more(self._newlines + p.negate(real) + p.any() + search)
+            text = p.lenient(parser=read, grammar=text)
+        recalled = p.add(n.Recall(text.index))
+        further = (
+            if_open(p, spans, [self._quotation(span.close, span.broken, closers) for span in spans])
+            + recalled
+        )
+        if is_answer and self._rescues:  # A fence may hold calls to mend, unless it closes an earlier one.
+            closing = p.chars("[ ]", 0, 8) + if_open(p, spans, [span.close for span in spans])
+            further |= closing + recalled | p.negate(self._unmarked_calls) + p.add(
+                n.Recall((fence + text).index)
+            )
+        return (
+            opening
+            + recalled
+            + unwritten(p.zero_or_more(self._newlines + p.negate(p.choice(*closers)) + further))
+        )
+
+    @cached_property
+    def _rescues(self) -> bool:
+        return self._p.mends and bool(self._read) and not self._shape.json_answer
+
+    @cached_property
+    def _all_leads(self) -> list[Parser]:
+        return [lead for calls in self._reply.calls if calls.marked for lead in leads(calls.opening) if lead]
+
+    @cached_property
+    def _mentionable(self) -> list[Parser]:
+        """The leads that a grammar allows in code. A name could take in one that begins like a name."""
+        return [as_read(lead) for lead in self._all_leads if written(lead)[0] in NOT_IN_NAME]
+
+    @cached_property
+    def _unquoted_leads(self) -> list[Parser]:
+        """A lead is only mentioned between backticks, or between the two lines of a fence."""
+        p = self._p
+        before = p.chars("[^`\n]", 1, 1) | p.chars("[^`a-z]", 1, 1) + p.chars("[a-z]", 0) + "\n"
+        after = p.chars("[^`\n]", 1, 1) | "\n" + p.chars("[^`]", 1, 1)
+        always = [as_read(lead) for lead in self._all_leads if written(lead)[0] not in NOT_IN_NAME]
+        return [*always, *(before + lead | lead + after for lead in self._mentionable)]
+
+    @cached_property
+    def _quotable(self) -> Parser:
+        """Where a call begins in the middle of text."""
+        between, heads = self._reply.between, [calls.head for calls in self._read if not calls.marked]
+        after_joint = (
+            [self._joint + self._p.choice(*heads)] if between and not has_token(between.whole) else []
+        )
+        return self._p.choice(*self._heads, *after_joint)
+
+    @cached_property
+    def _passed_call(self) -> Parser:
+        """A closer inside a call's own values closes nothing."""
+        p = self._p
+        calls = p.optional(self._joint) + self._any_calls if self._reply.between else self._marked_calls
+        return p.rule("quoted-call", p.peek(self._quotable) + (calls | self._quotable))
+
+    def _quotation(self, close: Parser, broken: Parser, closers: list[Parser]) -> Parser:
+        """From a call through the end of the code that it stands in."""
+        p = self._p
+        text = p.until_one_of(["`", "~", "\n", p.choice(self._quotable, *closers)])
+        other = p.negate(p.choice(close, broken, *closers)) + p.choice(
+            self._passed_call, p.chars("[`]"), p.any()
+        )
+        quoted = p.verbatim(self._passed_call + text + p.zero_or_more(other + text))
+        return p.peek(self._quotable) + p.note(NoteKind.QUOTATION) + quoted + (close | p.add(n.CutOff()))
+
+    def _drafts(self, closer: Parser, closed: Parser) -> Parser:
+        """The rest of reasoning from a call on, if it closes. Calls right before its closer are meant."""
+        p, head = self._p, self._p.choice(*self._heads)
+        meant = p.one_or_more(self._marked_calls) + self._space + closed + self._nothing_more
+        draft = (
+            self._newlines + p.peek(head) + p.negate(meant) + self._passed_call + self._text([closer, head])
+        )
+        ending = p.peek(self._newlines + (closer | meant) | p.add(n.CutOff()))
+        first = self._newlines + p.negate(closer) + p.peek(head) + p.note(NoteKind.QUOTATION)
+        return p.tolerate(first + p.verbatim(p.one_or_more(draft)) + ending)
+
+    def _spaces(self, opener: Marker) -> Parser:
+        spaces = opener.after.removeprefix(opener.after.rstrip(" "))
+        return self._p.tolerate(spaces) if spaces else self._p.eps()
+
+    def _prose(self, begun: bool = False, not_first: Sequence[Parser] = ()) -> Parser:
+        """Content up to a boundary, and the line breaks that touch its ends."""
+        p, reply, shape = self._p, self._reply, self._shape
+        bars = [barred(reply.content.close.decisive)] * bool(reply.content.close)
+        bars += self._bars_of_parts if reply.between else []
+        if reply.reasoning and reply.reasoning.open and shape.budget is not None:
+            bars += [barred(reply.reasoning.open.core), p.literal(reply.reasoning.open.text.strip())]
+        ends, further = self._boundaries, p.eps()
+        if reply.between and not shape.reads_calls:  # What opens content inside a call's head opens none.
+            head = p.verbatim(p.choice(*(calls.head for calls in reply.calls if calls.marked)))
+            ends = [head, *ends]
+            further = unwritten(p.zero_or_more(self._newlines + head + self._text(ends)))
+        text = self._running_text(ends, bars, self._ends_of_parts, not_first, is_answer=True) + further
+        before = p.eps() if begun else self._newlines + self._spaces(reply.content.open)
+        prose = before + p.content(text) + self._newlines
+        return self._json_answer(prose) if shape.json_answer else prose
+
+    @cached_property
+    def _ends_of_parts(self) -> list[Parser]:
+        """No code goes on past them."""
+        tokens = [lead for lead in leads(self._reply.between.core) if lead and has_token(lead)]
+        return [*self._dropped, *tokens]
+
+    def _json_answer(self, rest: Parser) -> Parser:
+        """A marker inside one of its strings is text. A code fence around it is dropped."""
+        p, newlines = self._p, self._newlines
+
+        def body(*ends: Parser) -> Parser:
+            between = self._text([p.literal('"'), *ends, *self._boundaries])
+            string = newlines + '"' + p.cut() + p.json_string_content() + p.optional('"')
+            return p.cut() + p.content(between + p.zero_or_more(string + between))
+
+        has_strings = p.peek(p.chars(r'[{\["]', 1, 1))
+        fenced = FENCE + ("json" + p.pad() | p.pad() + has_strings) + body(p.literal(FENCE))
+        read = p.optional(self._space + (has_strings + body() | fenced + p.optional(newlines + FENCE))) + rest
+        value = p.add(n.Schema(read.index, "response_format", "{}", from_table=True))
+        if self._reply.fenced_json:
+            value |= p.grammar_only(f"{FENCE}json\n" + value + f"\n{FENCE}")
+        return p.lenient(parser=p.eps(), grammar=self._padding) + value

@@ -1,0 +1,61 @@
+"""What is off in a reply."""
+
+from enum import StrEnum
+
+from attrs import frozen
+
+
+class NoteKind(StrEnum):
+    """These names are stable."""
+
+    UNKNOWN_TOOL = "unknown-tool"
+    MISSING_ARGUMENT = "missing-argument"
+    UNKNOWN_ARGUMENT = "unknown-argument"
+    REPEATED_ARGUMENT = "repeated-argument"
+    WRONG_TYPE = "wrong-type"
+    NOT_IN_ENUM = "not-in-enum"
+    IGNORED_MEMBER = "ignored-member"
+    LEFTOVER_MARKUP = "leftover-markup"
+    QUOTATION = "quotation"
+    BROKEN_CALL = "broken-call"
+
+    MENDED_BRACKET = "mended-bracket"
+    MENDED_JSON = "mended-json"
+    MENDED_SHAPE = "mended-shape"
+    MENDED_NAME = "mended-name"
+    MENDED_MARKUP = "mended-markup"
+    MENDED_TYPE = "mended-type"
+    MENDED_UNMARKED = "mended-unmarked"
+
+    @property
+    def is_repair(self) -> bool:
+        """Whether the message differs here from what the model wrote."""
+        return self.startswith("mended-")
+
+
+@frozen
+class Note:
+    """Something that is off. As a `str` it is a sentence, for a log or to send back as the tool's error."""
+
+    kind: NoteKind
+    call: int | None
+    """The index of the call that it is about, as in the deltas. Broken calls count."""
+    offset: int
+    """Where in the reply: the place of a repair or of markup, or else the start of the call."""
+    _sentence: str
+
+    def __str__(self) -> str:
+        return self._sentence
+
+
+SENTENCES = {
+    NoteKind.QUOTATION: "A tool call inside reasoning or code was taken for a quotation, and was not run.",
+    NoteKind.MENDED_BRACKET: "The call's brackets did not match, and were repaired.",
+    NoteKind.MENDED_JSON: "The call was not valid JSON, and was repaired.",
+    NoteKind.MENDED_SHAPE: "The call's name or arguments were not where they belong, and were moved there.",
+    NoteKind.MENDED_NAME: "The tool's name stood in quotes, which were dropped.",
+    NoteKind.MENDED_MARKUP: "A marker of the call was missing or misspelt, and was repaired.",
+    NoteKind.MENDED_TYPE: "A value had the wrong type, and was converted.",
+    NoteKind.MENDED_UNMARKED: "The reply ended in a call that was not written as one, and was taken for one.",
+}
+"""For the notes that a definition makes, with the tag `note:<kind>`."""

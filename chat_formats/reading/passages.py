@@ -1,0 +1,172 @@
+"""The stretches of a reply as they are read: reasoning, content and calls."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from json.encoder import encode_basestring
+from typing import TYPE_CHECKING, NamedTuple
+
+from chat_formats.messages import CONTENT, Delta, Part, Report, Subject, ToolCall
+from chat_formats.notes import Note, NoteKind
+from peg.schema.table import Table
+
+if TYPE_CHECKING:
+    from chat_formats.reading.rewriting import Rewriter, Watcher
+
+_LEFT_BY_A_CALL = ("{", "}", "[", "]", ")", ",", '"')
+
+
+class Settings(NamedTuple):
+    """What a parser knows of a reply besides its tags."""
+
+    table: Table | None
+    id_style: str
+    waits_for_id: bool
+    markup: tuple[str, ...]
+    mend: bool
+
+
+class Passage:
+    """A stretch of reasoning or content, from `start` to `end` in the reply."""
+
+    __slots__ = ("end", "has_news", "joint", "named", "open", "pieces", "sent", "start", "subject")
+
+    def __init__(self, subject: Subject, start: int, joint: str = "") -> None:
+        self.subject = subject
+        self.start = self.end = start
+        self.joint = joint  # What its first piece is, if it gets any text.
+        self.pieces: list[str] = []
+        self.sent = 0
+        self.open = self.named = True
+        self.has_news = False
+
+    def delta(self) -> Delta | None:
+        text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
+        return Delta(self.subject, text)
+
+    def add_sent(self, text: str) -> None:
+        self.pieces.append(text)
+        self.sent += 1
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces[bool(self.joint) :])
+
+    def part(self) -> Part | None:
+        text = self.text
+        end = self.start + len(text) if self.open else self.end
+        return (
+            Part("content" if self.subject is CONTENT else "reasoning", self.start, end, text)
+            if text
+            else None
+        )
+
+
+class Call(Passage):
+    """Its pieces are the arguments. It is sent once it is `named`: once it has a name and an id."""
+
+    __slots__ = (
+        "announced",
+        "finished",
+        "id",
+        "index",
+        "keys",
+        "length",
+        "made",
+        "name",
+        "rewriter",
+        "settings",
+        "watcher",
+    )
+
+    def __init__(self, index: int, start: int, settings: Settings) -> None:
+        super().__init__(Subject("arguments", index), start)
+        self.index = index
+        self.settings = settings
+        self.name: str | None = None
+        self.id: str | None = None
+        self.keys: set[str] = set()
+        self.named = self.announced = False
+        self.has_news = True  # Its name, or its end.
+        self.finished: tuple[str, str, str] | None = None
+        self.made: list[Note] = []
+        self.watcher: Watcher | None = None
+        self.rewriter: Rewriter | None = None
+        self.length = 0  # Of the arguments that are sent.
+
+    def delta(self) -> Delta | None:
+        text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
+        if self.watcher:
+            text = self.watcher.feed(text) if self.open else self.text[self.length :]
+            self.length += len(text)
+        if not self.has_news or (self.announced and not self.finished):
+            self.has_news = False
+            return Delta(self.subject, text) if text else None
+        identity = (None, None) if self.announced else (self.id, self.name)
+        self.announced, self.has_news = True, False
+        ending = (ToolCall(*self.finished), Report(self.notes)) if self.finished else (None, None)
+        return Delta(Subject("arguments", self.index, *identity, *ending), text)
+
+    def add_sent(self, text: str) -> None:
+        super().add_sent(text)
+        self.length += len(text)
+
+    def mend_toward(self, table: Table) -> None:
+        """Once its name is read."""
+        from chat_formats.reading.rewriting import Rewriter, Watcher  # Only a mending parser needs them.
+
+        if (name := table.name_of(self.name or "")) != self.name:
+            self.note(NoteKind.MENDED_NAME, f"The tool {self.name!r} was taken for {name!r}.")
+        self.name = name
+        if name in table.rows:
+            expected = table.type_of(name)
+            self.watcher, self.rewriter = Watcher(expected), Rewriter(name, expected, self.note)
+
+    def so_far(self) -> ToolCall:
+        text = self.text[: self.length] if self.watcher and self.open else self.text
+        return ToolCall(self.id or "", self.name or "", text)
+
+    def part(self) -> Part | None:
+        return Part("call", self.start, self.end, call=ToolCall(*self.finished)) if self.finished else None
+
+    def note(self, kind: NoteKind, sentence: str, offset: int | None = None) -> None:
+        self.made.append(Note(kind, self.index, self.start if offset is None else offset, sentence))
+
+    def notes(self) -> list[Note]:
+        from chat_formats.reading.inspection import faults_of_call  # Most programs never ask.
+
+        found = [*faults_of_call(self.settings.table, *self.finished[1:])] if self.finished else []
+        found += [(NoteKind.LEFTOVER_MARKUP, sentence) for sentence in self._leftovers()]
+        return [*self.made, *(Note(kind, self.index, self.start, sentence) for kind, sentence in found)]
+
+    def _leftovers(self) -> Iterator[str]:
+        """A value that has no quotes, or no escapes, can swallow what comes after it."""
+        if not (self.finished and self.keys):
+            return
+        _, name, arguments = self.finished
+        declared = self.settings.table.type_of(name).declared if self.settings.table else frozenset()
+        openers = [
+            text for key in sorted(declared - self.keys) for text in (f", {key}=", f",{key}=", f",{key}:")
+        ]
+        for text in (*self.settings.markup, *openers):
+            if encode_basestring(text)[1:-1] in arguments:
+                yield f"An argument holds {text!r}, so it may have swallowed the markup after it."
+
+
+def leftovers(passages: list[Passage], markup: tuple[str, ...], quoted: list[int]) -> Iterator[Note]:
+    """Markup in content, unless a quotation accounts for it, and what a call has left behind."""
+    before = None
+    for passage in (each for each in passages if each.pieces):
+        if passage.subject is CONTENT:
+            text = passage.text
+            if isinstance(before, Call) and text.lstrip().startswith(_LEFT_BY_A_CALL):
+                sentence = f"The call is followed by {text.lstrip()[:20]!r}, which is no part of it."
+                yield Note(NoteKind.LEFTOVER_MARKUP, before.index, passage.start, sentence)
+            first = bisect_left(quoted, passage.start)
+            end = quoted[first] - passage.start if first < len(quoted) else len(text)
+            for marker in markup:
+                if (place := text.find(marker, 0, end)) >= 0:
+                    sentence = f"The text holds {marker!r}, which is part of no call."
+                    yield Note(NoteKind.LEFTOVER_MARKUP, None, passage.start + place, sentence)
+        before = passage

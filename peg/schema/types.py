@@ -1,0 +1,115 @@
+"""What a value and those inside it may be, by kinds, enums and keys alone. It errs toward allowing more."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, reduce
+from operator import and_
+
+from peg import limits
+from peg.errors import Error
+from peg.schema.document import Document, Node
+from peg.schema.kinds import EVERYTHING, Kinds, Typer
+
+_MAY_ADD_KEYS = ("patternProperties", "if", "dependentSchemas", "dependencies", "unevaluatedProperties")
+
+
+class ValueType:
+    """A value that satisfies all of some schemas. The types inside it are worked out when asked for."""
+
+    def __init__(self, document: Document, schemas: Sequence[Node]) -> None:
+        self._document = document
+        self._schemas = schemas
+        self._inside: dict[str | int | None, ValueType] = {}
+
+    @classmethod
+    def of(cls, schema: object) -> ValueType:
+        document = Document(schema)
+        return cls(document, [document.root])
+
+    @cached_property
+    def kinds(self) -> Kinds:
+        kinds = reduce(and_, map(self._kinds_of, self._schemas), EVERYTHING)
+        return kinds if kinds.kinds or kinds.values else EVERYTHING
+
+    @cached_property
+    def declared(self) -> frozenset[str]:
+        listed = (part.value.get("properties") for part in self._as_object if part)
+        return frozenset(self.required).union(*(keys for keys in listed if isinstance(keys, dict)))
+
+    @cached_property
+    def required(self) -> tuple[str, ...]:
+        listed = (part.value.get("required") for part in self._as_object if part)
+        keys = (key for keys in listed if isinstance(keys, list) for key in keys if isinstance(key, str))
+        return tuple(dict.fromkeys(keys))
+
+    @cached_property
+    def is_closed(self) -> bool:
+        """Whether an object has only the declared keys, as in a grammar."""
+        parts = [part for part in self._as_object if part and not any(map(part.has, _MAY_ADD_KEYS))]
+        others = [part.value["additionalProperties"] for part in parts if part.has("additionalProperties")]
+        speaks = bool(others) or any(part.has("properties") for part in parts)
+        return speaks and len(parts) == len(self._as_object) and all(other is False for other in others)
+
+    def member(self, key: str) -> ValueType:
+        place = key if key in self.declared else None
+        if place not in self._inside:
+            self._inside[place] = ValueType(self._document, [*self._schemas_of_member(place)])
+        return self._inside[place]
+
+    def item(self, index: int) -> ValueType:
+        place = min(index, self._tuple_length)
+        if place not in self._inside:
+            self._inside[place] = ValueType(self._document, [*self._schemas_of_item(place)])
+        return self._inside[place]
+
+    def _schemas_of_member(self, key: str | None) -> Iterator[Node]:
+        for part in filter(None, self._as_object):
+            if key is not None and isinstance(keys := part.value.get("properties"), dict) and key in keys:
+                yield part["properties"][key]
+            elif part.has("additionalProperties") and not part.has("patternProperties"):
+                yield part["additionalProperties"]
+
+    def _schemas_of_item(self, index: int) -> Iterator[Node]:
+        for part in filter(None, self._as_array):
+            if index < len(first := _tuple(part)):
+                yield first[index]
+            elif isinstance(part.value.get("items"), dict):
+                yield part["items"]
+
+    @cached_property
+    def _tuple_length(self) -> int:
+        return max((len(_tuple(part)) for part in self._as_array if part), default=0)
+
+    @cached_property
+    def _as_object(self) -> list[Node | None]:
+        return self._parts("{}")
+
+    @cached_property
+    def _as_array(self) -> list[Node | None]:
+        return self._parts("[]")
+
+    def _parts(self, sample: str) -> list[Node | None]:
+        """The schemas that a value of the sample's kind satisfies. `None` stands for any that are unsure."""
+        parts: list[Node | None] = [*self._schemas]
+        for node in parts:
+            try:
+                groups = Typer(self._document).combined(node) if node and isinstance(node.value, dict) else ()
+                for group in groups:
+                    fitting = [option for option in group if self._kinds_of(option).among([sample])]
+                    is_sure = len(fitting) == 1 and len(parts) < limits.TYPING_DEPTH
+                    parts += [None] if not is_sure else [option for option in fitting if option not in parts]
+            except Error:
+                parts.append(None)
+        return [part for part in parts if part is None or isinstance(part.value, dict)]
+
+    def _kinds_of(self, node: Node) -> Kinds:
+        with suppress(Error):
+            return Typer(self._document).kinds(node, 0)
+        return EVERYTHING
+
+
+def _tuple(node: Node) -> list[Node]:
+    listed = [key for key in ("prefixItems", "items") if isinstance(node.value.get(key), list)]
+    return node[listed[0]].children() if listed else []
