@@ -41,4 +41,4 @@ def if_open(p: Builder, spans: list[CodeSpan], thens: list[Parser]) -> Parser:
     whole = (opener + closed(span) for span, opener in zip(spans, openers, strict=True))
     before = p.rule("outside-code", p.zero_or_more(p.choice(p.chars("[^`~]"), *whole, p.negate("~~~") + "~")))
     options = (behind(before + opener) + then for opener, then in zip(openers, thens, strict=True))
-    return behind(p.chars("[^`~]", 0) + p.any()) + p.choice(*options)
+    return behind(before + p.any()) + p.choice(*options)
