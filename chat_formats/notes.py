@@ -41,7 +41,7 @@ class Note:
     call: int | None
     """The index of the call that it is about, as in the deltas. Broken calls count."""
     offset: int
-    """Where in the reply: the place of a repair or of markup, or else the start of the call."""
+    """Where in the reply: the place of a repair or of markup in content, or else the start of the call."""
     _sentence: str
 
     def __str__(self) -> str:

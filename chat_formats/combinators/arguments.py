@@ -9,7 +9,7 @@ from attrs import evolve
 
 from chat_formats.combinators.markers import VARIES, Marker, all_but, blanks, has_node, loose
 from chat_formats.combinators.slips import as_attribute, misspelt_closer, quote
-from chat_formats.combinators.tags import CERTAIN, CLOSER, LIKELY, NEXT, ONWARD, TagBuilder
+from chat_formats.combinators.tags import CERTAIN, CLOSER, FINISHED, LIKELY, NEXT, ONWARD, TagBuilder
 from chat_formats.combinators.values import Values
 from chat_formats.notes import NoteKind
 from peg import Parser, limits
@@ -41,7 +41,7 @@ class ArgumentBuilder(TagBuilder):
         if not isinstance(not_in, str):
             raise DefinitionError(f"not_in must be a str of characters, not {type(not_in).__name__}")
         name = self.tool_name(self._key(all_but(self, NOT_IN_NAME + not_in, 1, limits.NAME_LENGTH)))
-        marks = self.chars('["`]', 1, 1)
+        marks = self.chars("[\"'`]", 1, 1)
         return name | self.mend(marks + name + marks + self.offered(), NoteKind.MENDED_NAME)
 
     def value(self, schema: object = True, dialect: Dialect = JSON) -> Parser:
@@ -124,9 +124,8 @@ class ArgumentBuilder(TagBuilder):
         )
         key, slipped = values.bare_key(listed.not_in_key), self.choice()
         if slips:
-            declared = self.tool_arg_name(self._key(values.bare_key(listed.not_in_key + "'\"/"))) + self._has(
-                "declared"
-            )
+            word = all_but(self, listed.not_in_key + "'\"/ \t\r\n")
+            declared = self.tool_arg_name(self._key(word)) + self._has("declared")
             sound = listed.before_key.spaced + self._key(key) + self._has("declared") + self.pad()
             sound += self.choice(*(before.core for _, before, _ in spelled))
             opening = self.negate(sound) + self.mend(self.choice(*(a + declared + b for a, b in slips)))
@@ -228,13 +227,11 @@ class ArgumentBuilder(TagBuilder):
         def padded(padding: str) -> Parser:
             closed = self.optional(padding) + close if padding else close
             lost = listed.lost_closer(after, padding)
-            text = self.until_certain(closed + onward | lost) + (
-                self.negate(self.end()) if after else self.eps()
-            )
+            text = self.until_certain(closed + onward | lost)
+            if after:  # One that is cut off must get no closing quote.
+                text += self.negate(self.end())
             sound = closed + self.peek(onward) if self.mends else closed
-            string = self.tool_arg_string(text) + (
-                sound | lost
-            )  # One that is cut off must get no closing quote.
+            string = self.tool_arg_string(text) + (sound | lost)
             whole = typed + (blanks(self) if after else self.eps()) + (close + self.peek(onward) | lost)
             return string if kinds == ("string",) else whole | string
 
@@ -315,8 +312,10 @@ class _List:
             return p.peek(closer | p.ref(ONWARD))
         if self.style.raw:
             return p.choice(self._end.core, p.peek(closer), p.mend(p.offered() + p.peek(p.ref(NEXT))))
-        other = p.chars("[)}]", 1, 1) if self.end_text in (")", "}") else p.choice()
-        return self._end.core | p.mend(p.offered() + (other | p.peek(closer)), NoteKind.MENDED_BRACKET)
+        bracket = p.offered() + (p.chars("[)}]", 1, 1) if self.end_text in (")", "}") else p.choice())
+        more = p.mendable(p.one_or_more(bracket) + p.peek(p.pad() + p.ref(ONWARD)), NoteKind.MENDED_BRACKET)
+        missing = p.offered() + p.peek(closer | p.ref(FINISHED))
+        return self._end.core + more | p.mend(bracket | missing, NoteKind.MENDED_BRACKET)
 
     @property
     def closing(self) -> Parser:
@@ -362,10 +361,10 @@ class _List:
         wrong = (
             p.negate(self.with_key(closer)) + (named | misspelt_closer(p, closer.text)) + p.peek(gap + onward)
         )
-        before_wrong, before_none = (
-            p.optional(x) if x else p.eps() for x in (padding, padding or closer.after)
-        )
-        return p.mend((before_wrong + wrong | before_none + p.peek(onward)) + p.offered())
+        # In the middle of a line, what follows a tag shows whether it is only mentioned.
+        mentioned = all_but(p, ">", 1, 2 * limits.NAME_LENGTH) + ">" + p.chars("[ `'\",.)]", 1, 1)
+        missing = p.choice(*filter(None, [padding or closer.after]), p.negate(mentioned)) + p.peek(onward)
+        return p.mend(((p.optional(padding) + wrong if padding else wrong) | missing) + p.offered())
 
     def with_key(self, closer: Marker) -> Parser:
         p, parts = self._p, list[Part]()

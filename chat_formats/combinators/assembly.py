@@ -69,7 +69,10 @@ class Assembly(Texts):
             )
         text = self._running_text(ends, bars, ends[:1] if span.close.text else self._ends_of_parts)
         if span.close.text and len(ends) > 1:
-            text += self._drafts(ends[0], self._closed(span))
+            text += self._drafts(ends[0], self._closed(span) + self._nothing_more)
+        elif len(ends) > 1 and self._heads and self._ends_of_parts:
+            closer = p.choice(*self._ends_of_parts)
+            text += self._drafts(closer, p.peek(closer))
         before = p.eps() if start is Start.MID_REASONING else self._newlines + self._spaces(span.open)
         return before + p.reasoning(text) + self._newlines
 

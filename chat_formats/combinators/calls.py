@@ -23,6 +23,7 @@ from chat_formats.combinators.markers import (
     written,
 )
 from chat_formats.combinators.slips import as_attribute
+from chat_formats.combinators.tags import ONWARD
 from chat_formats.notes import NoteKind
 from peg import Parser, limits
 from peg.base.classes import escape
@@ -149,7 +150,9 @@ class CallBuilder(ArgumentBuilder):
         cut, space = self.cut(), opener.after + inside.before
         gap = self.lenient(parser=cut + blanks(self), grammar=space + cut)
         after = self.lenient(parser=self.eps(), grammar=inside.after)
-        extra = self._extra_brackets(closer) if self.is_object(inside.items[-1]) else self.eps()
+        extra = (
+            self._extra_brackets(closer, self.ref(ONWARD)) if self.is_object(inside.items[-1]) else self.eps()
+        )
         call = self.tool(self.sequence(read, gap, *inside.items, after, extra))
         return Call(call + self._closed_by(closer), read, opener, closer, marked)
 
@@ -200,10 +203,10 @@ class CallBuilder(ArgumentBuilder):
     def _closed_by(self, closer: Marker) -> Parser:
         return closer.as_closer() + unwritten(self.tag("tool_end", "")) if closer else closer.as_closer()
 
-    def _extra_brackets(self, closer: Marker) -> Parser:
+    def _extra_brackets(self, closer: Marker, *ends: Parser) -> Parser:
         """A square one is the row's own, unless something of the call still follows it."""
         space = blanks(self)
-        square = "]" + self.peek(space + self.choice("}", *closer.closers))
+        square = "]" + self.peek(space + self.choice("}", *closer.closers, *ends))
         return self.mendable(
             self.offered() + self.one_or_more(space + ("}" | square)), NoteKind.MENDED_BRACKET
         )

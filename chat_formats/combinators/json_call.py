@@ -116,8 +116,12 @@ class JsonObject:
     def _rest(self, known: list[Parser]) -> Parser:
         p, space = self._p, blanks(self._p)
         member = "," + space + p.choice(*known, self._unknown)
+        keys = p.choice(*(self._key(key) for key in self._keys.values()), p.flat_member())
+        early = "}" + p.peek(p.pad() + "," + p.pad() + keys) | "]" + p.peek(p.pad() + "}")
+        member |= p.mend(p.offered() + early, NoteKind.MENDED_BRACKET)
         member |= p.mend(p.offered() + "," + space + p.peek("}"), NoteKind.MENDED_JSON)
-        unclosed = p.mend(p.offered() + p.peek(p.ref(FINISHED)), NoteKind.MENDED_BRACKET)
+        finished = p.peek(p.ref(FINISHED))
+        unclosed = p.mend(p.offered() + (finished | "]" + p.pad() + finished), NoteKind.MENDED_BRACKET)
         return space + p.zero_or_more(member + space) + ("}" | unclosed)
 
     def _short_members(self, ids: list[Parser], main_keys: Parser) -> Parser:

@@ -103,9 +103,9 @@ def loose(part: Parser, gap_after: bool = False, gaps: bool = True) -> Parser:
 
 
 def _with_other_bars(text: str) -> list[str]:
-    """Full-width bars come out as ASCII or doubled, and a closer loses the prefix that they enclose."""
+    """Full-width bars come out as ASCII or doubled, and a tag loses the prefix that they enclose."""
     spelled = [text.replace("｜", bar) for bar in ("|", "｜｜", "||")]
-    spelled += [each.replace("▁", "_") for each in spelled[:1]] + [re.sub(r"^</｜\w+｜", "</", text)]
+    spelled += [each.replace("▁", "_") for each in spelled[:1]] + [re.sub(r"^(</?)｜\w+｜", r"\1", text)]
     return [each for each in dict.fromkeys(spelled) if each != text]
 
 

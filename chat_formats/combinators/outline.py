@@ -1,11 +1,12 @@
 """What follows from a format alone, whatever the request."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 
 from chat_formats.combinators.builder import ChatBuilder, Reply
 from chat_formats.combinators.markers import has_token, leads, walk
-from chat_formats.combinators.tags import CERTAIN, CLOSER, FINISHED, LIKELY, NEXT, ONWARD
+from chat_formats.combinators.tags import CERTAIN, CLOSER, FINISHED, LIKELY, MARKUP, NEXT, ONWARD
 from chat_formats.errors import RequestError
 from peg import Arena, Parser
 from peg.base import charset
@@ -50,7 +51,7 @@ def markup(arena: Arena, reply: Reply) -> tuple[str, ...]:
 def define_surroundings(p: ChatBuilder, reply: Reply, stop: Parser) -> None:
     """The rules by which arguments know what stands around them."""
     gap, comma, turn_end = p.pad(), p.optional("," + p.pad()), stop | p.end()
-    rules: dict[str, list[Parser]] = {CLOSER: [], NEXT: [], LIKELY: [], CERTAIN: [], FINISHED: [], ONWARD: []}
+    rules: dict[str, list[Parser]] = defaultdict(list, {CLOSER: [], NEXT: [], CERTAIN: []})
     for calls in reply.calls:
         for call in calls.spellings:
             pieces, openers = [*call.close.closers, *calls.close.closers], leads(call.opener.core)
@@ -63,12 +64,14 @@ def define_surroundings(p: ChatBuilder, reply: Reply, stop: Parser) -> None:
             rules[CLOSER] += [lead for piece in pieces for lead in leads(piece) if lead]
             if calls.between or all(openers):
                 rules[NEXT].append(calls.between.spaced + p.choice(*(lead or p.eps() for lead in openers)))
+            rules[MARKUP] += filter(None, leads(calls.opening) + openers if calls.marked else ())
             rules[ONWARD] += pieces
             rules[LIKELY] += [*(comma + piece for piece in pieces), another]
             rules[CERTAIN] += [closed if has_token(closed) else closed + turn_end, another]
             rules[FINISHED] += [closed + turn_end] * bool(pieces)
             rules[FINISHED] += [calls.between.spaced + call.head] * bool(calls.between or all(openers))
     rules[ONWARD] += [p.ref(NEXT), turn_end]
+    rules[MARKUP].append(p.ref(CLOSER))
     rules[LIKELY].append(turn_end)
     rules[FINISHED] += [p.ref(CLOSER), stop]
     for name, options in rules.items():

@@ -17,6 +17,8 @@ ONWARD = "after-call"
 """Any closer, the next call, or the end of the turn."""
 LIKELY, CERTAIN = "call-may-end", "call-ends"
 """What may follow the end of the arguments, and what hardly stands anywhere else."""
+MARKUP = "call-markup"
+"""A marker that opens or closes calls, and is no mere punctuation."""
 FINISHED = "call-finished"
 """What shows that the model had finished a call. The end of input alone does not."""
 
@@ -39,6 +41,7 @@ class TagBuilder(peg.Builder):
         return self._has("offered")
 
     def choice(self, *parsers: Part) -> Parser:
+        """The first of them that matches. Repairs that this parser does not make are left out."""
         return super().choice(*(part for part in parsers if not self._is_never(part)))
 
     def mendable(self, part: Part, kind: NoteKind) -> Parser:

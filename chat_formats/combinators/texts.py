@@ -121,10 +121,10 @@ class Texts(Unmarked):
         quoted = p.verbatim(self._passed_call + text + p.zero_or_more(other + text))
         return p.peek(self._quotable) + p.note(NoteKind.QUOTATION) + quoted + (close | p.add(n.CutOff()))
 
-    def _drafts(self, closer: Parser, closed: Parser) -> Parser:
-        """The rest of reasoning from a call on, if it closes. Calls right before its closer are meant."""
+    def _drafts(self, closer: Parser, last: Parser) -> Parser:
+        """The rest of reasoning from a call on, if it closes. Calls right before `last` are meant."""
         p, head = self._p, self._p.choice(*self._heads)
-        meant = p.one_or_more(self._marked_calls) + self._space + closed + self._nothing_more
+        meant = p.one_or_more(self._marked_calls) + self._space + last
         draft = (
             self._newlines + p.peek(head) + p.negate(meant) + self._passed_call + self._text([closer, head])
         )

@@ -95,7 +95,7 @@ class Unmarked(Landmarks):
         mistral = (
             p.optional("[CALL_ID]" + p.chars(r"[\w-]", 1, 64)) + p.optional("[ARGS]") + gap + p.peek("{")
         )
-        glm = p.tag_arguments("<arg_key>", "</arg_key><arg_value>", "</arg_value>", end="</tool_call>")
+        glm = p.tag_arguments("<arg_key>", "</arg_key>\n<arg_value>", "</arg_value>", end="</tool_call>")
         return p.tool(name + mistral + p.json_arguments()) | p.tool(name + gap + glm)
 
     def _python_call(self, name: Parser) -> Parser:

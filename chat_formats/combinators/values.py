@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from chat_formats.combinators.markers import all_but, blanks
-from chat_formats.combinators.tags import CLOSER, FINISHED, NEXT, TagBuilder
+from chat_formats.combinators.tags import FINISHED, MARKUP, TagBuilder
 from chat_formats.notes import NoteKind
 from peg import Parser
 from peg.base.classes import escape
@@ -68,7 +68,12 @@ class Values:
     def _single(self) -> Parser:
         """Some templates do not escape, so an apostrophe ends a string only where a value can end."""
         p = self._p
-        return self.quoted("'", p.peek(p.pad() + (p.chars(r"[,:\]})]", 1, 1) | p.end())))
+        return self.quoted("'", p.peek(p.pad() + (p.chars(r"[,:\]})]", 1, 1) | p.end()))) + self._not_json
+
+    @cached_property
+    def _not_json(self) -> Parser:
+        """After what every parser reads although JSON does not allow it. One that mends says so."""
+        return self._p.mendable(self._may_mend, _SYNTAX) if self._is_json else self._p.eps()
 
     @property
     def _may_mend(self) -> Parser:
@@ -82,18 +87,20 @@ class Values:
 
     @cached_property
     def json_string(self) -> Parser:
-        return self._json_string(self._p.choice())
-
-    def _json_string(self, inner_quote: Parser) -> Parser:
         """It passes through as it is, but for what JSON does not allow in it."""
         p = self._p
         if self._own_quotes:  # Their token may hold a double quote, which then needs escaping.
             return self.quoted('"', p.eps())
+        return p.sequence('"', self._up_to_quote, '"')
+
+    @cached_property
+    def _up_to_quote(self) -> Parser:
+        p = self._p
         body = p.json_string_content()
         # One tag covers all the lines after a raw line break, up to the next quote or backslash.
         unescaped = p.chars(r"[\\\x00-\x1f]", 1, 1) + p.chars(r'[^"\\]', 0)
-        repaired = self.escape('"') | p.as_characters(unescaped) | inner_quote
-        return p.sequence('"', body, p.zero_or_more(repaired + body), '"')
+        repaired = (self.escape('"') | p.as_characters(unescaped)) + self._not_json
+        return body + p.zero_or_more(repaired + body)
 
     def quoted(self, quote: str, ends: Parser, later_ends: Parser | None = None) -> Parser:
         """A string with Python's escapes, which a quote closes only where `ends` matches after it.
@@ -164,11 +171,14 @@ class Values:
         if not p.mends or self._own_quotes:
             return self.value
         ends = self._space + p.choice(end, p.ref(FINISHED), p.end())
-        # The string must not run on into the markers after the call.
-        closes = p.peek(p.until(p.choice('"', p.ref(CLOSER), p.ref(NEXT))) + '"')
-        inner = p.mend(self._may_mend + p.as_characters('"') + p.negate(ends) + closes, _SYNTAX)
+        # A string that holds markup may have lost its own closing quote, and run on into the next call.
+        text, markup = p.add(n.Recall(self._up_to_quote.index)), p.ref(MARKUP)
+        is_plain = p.add(n.Behind((p.zero_or_more(p.negate(markup) + p.any()) + p.end()).index))
+        closes = p.peek(p.until('"' | markup) + '"')
+        inner = p.mend(self._may_mend + p.as_characters('"') + p.negate(ends) + is_plain + closes, _SYNTAX)
+        string = p.add(n.Scope(p.sequence('"', text, p.zero_or_more(inner + text), '"').index))
         others = [p.ref(f"{self._name}-{kind}") for kind in ("object", "array")]
-        return p.choice(self._json_string(inner), self._single, *others, self.tuple, self.number, self.word)
+        return p.choice(string, self._single, *others, self.tuple, self.number, self.word)
 
     def _closer(self, own: str, other: str) -> Parser:
         p = self._p

@@ -255,6 +255,8 @@ class Mapper:
         if call and call.pieces and (call.keys or not call.rewriter):
             call.note(NoteKind.REPEATED_ARGUMENT, "The arguments are given twice; the first count.", self._at)
             call = None
+        elif call and call.pieces:
+            self._note(NoteKind.MENDED_SHAPE)
         return Frame(call.pieces if call else [], JSON, KEEP)
 
     def _close_key(self, frame: Frame, around: Frame) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from json.encoder import encode_basestring
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,7 +15,7 @@ from peg.schema.table import Table
 if TYPE_CHECKING:
     from chat_formats.reading.rewriting import Rewriter, Watcher
 
-_LEFT_BY_A_CALL = ("{", "}", "[", "]", ")", ",", '"')
+_LEFT_BY_A_CALL = ("{", "}", "[", "]", ")", ",", '"', "</")
 
 
 class Settings(NamedTuple):
@@ -146,12 +147,21 @@ class Call(Passage):
             return
         _, name, arguments = self.finished
         declared = self.settings.table.type_of(name).declared if self.settings.table else frozenset()
-        openers = [
-            text for key in sorted(declared - self.keys) for text in (f", {key}=", f",{key}=", f",{key}:")
-        ]
-        for text in (*self.settings.markup, *openers):
-            if encode_basestring(text)[1:-1] in arguments:
-                yield f"An argument holds {text!r}, so it may have swallowed the markup after it."
+        markup, lacking = self.settings.markup, sorted(declared - self.keys)
+        patterns = [re.escape(encode_basestring(text)[1:-1]) for text in markup]
+        if lacking:  # Their openers, also in a spelling that is not the format's.
+            key, words = (
+                _any_of(lacking),
+                _any_of(max(re.split(r"\W", text), key=len) or text for text in markup),
+            )
+            patterns.append(rf", ?{key}=|,{key}:|<[^<>]{{0,20}}{words}[^<>]{{0,20}}\b{key}\b")
+            patterns.append(rf"</{_any_of(self.keys)}>(\\n|\s){{0,20}}<{key}>")
+        for found in filter(None, (re.search(pattern, arguments) for pattern in patterns)):
+            yield f"An argument holds {found[0]!r}, so it may have swallowed the markup after it."
+
+
+def _any_of(texts: Iterable[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, sorted(texts))) or '(?!)'})"
 
 
 def leftovers(passages: list[Passage], markup: tuple[str, ...], quoted: list[int]) -> Iterator[Note]:

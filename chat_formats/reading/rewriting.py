@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from chat_formats.notes import SENTENCES, NoteKind
-from chat_formats.reading.inspection import decoder, faults_of, shown
+from chat_formats.reading.inspection import decoder, faults_of, repeated, shown
 from peg.schema.types import ValueType
 
 _WRAPPERS = {"arguments", "parameters", "args", "params", "input", "kwargs", "properties"}
@@ -105,21 +105,28 @@ class Rewriter:
         return text
 
     def _arguments(self, text: str, expected: ValueType) -> str:
-        members: list[tuple[str, str, str]] = []
+        first: dict[str, str] = {}
+        kept: list[tuple[str, str, str]] = []
         pos, closer = 0, "}"
         while pos < len(text):
-            more, closer, pos = _members(text, pos)
-            if members and more:
-                more[0] = (f", {more[0][0].lstrip()}", *more[0][1:])
-            members += more
-        first: dict[str, str] = {}
-        kept = []
-        for before, key, value in members:
-            if key in first and _loaded(first[key]) == _loaded(value):
-                self._note(NoteKind.MENDED_SHAPE, f"The argument {shown(key)} was given twice alike.")
-            else:
-                first.setdefault(key, value)
-                kept.append((before, key, value))
+            earlier = {*first}
+            members, closer, pos = _members(text, pos)
+            for before, key, value in members:
+                if key in first and _loaded(first[key]) == _loaded(value):
+                    self._note(NoteKind.MENDED_SHAPE, f"The argument {shown(key)} was given twice alike.")
+                elif key in earlier:
+                    self._note(*repeated(key))
+                else:
+                    first.setdefault(key, value)
+                    kept.append(
+                        (
+                            f", {before.lstrip()}"
+                            if kept and "," not in before.partition('"')[0]
+                            else before,
+                            key,
+                            value,
+                        )
+                    )
         if inner := self._wrapped(first, expected) if len(first) == len(kept) else None:
             self._note(NoteKind.MENDED_SHAPE, SENTENCES[NoteKind.MENDED_SHAPE])
             return self._arguments(inner, expected)

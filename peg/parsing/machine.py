@@ -85,8 +85,8 @@ _KEPT = 256
 
 
 class _Recalled(Entry):
-    labels = frozenset[str]()
-    __init__ = object.__init__
+    def __init__(self, text: str, before: Entry) -> None:
+        self.text, self.labels = text, before.labels
 
 
 class Machine:
@@ -399,14 +399,15 @@ class Machine:
                 self.state = State.FAILED
                 break
             elif op == BEGIN_RECALL:
-                step, stack, self._recalled = step.next, (step, stack, stack[2], self._forgotten + pos), []
+                step, stack = step.next, (step, stack, stack[2], self._forgotten + pos)
+                self._recalled = self._recalled or []
                 continue
             elif op == END_RECALL:
-                start, entry = stack[3] - self._forgotten, _Recalled()
-                entry.text = (
-                    text[start:pos] if start >= 0 else "".join(self._recalled or ())[start:] + text[:pos]
-                )
-                self._scopes, self._recalled = (entry, self._scopes[1], self._scopes[2]), None
+                start, (entry, inside, outside) = stack[3] - self._forgotten, self._scopes
+                past = text[start:pos] if start >= 0 else "".join(self._recalled or ())[start:] + text[:pos]
+                self._scopes = _Recalled(past, entry), inside, outside
+                if len(choices) == self._closed:  # Otherwise it may be lookahead inside another recall.
+                    self._recalled = None
                 step, stack = step.next, stack[1]
                 continue
             elif op == END:
