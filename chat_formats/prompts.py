@@ -23,10 +23,12 @@ def last_turn(prompt: str, headers: Sequence[str], stop: Sequence[str]) -> str |
 def start_by_marker(prompt: str, syntax: Syntax) -> Start:
     """Without a known header, only a reasoning marker at the very end counts."""
     prompt = prompt.rstrip()
-    ends = {}
-    if reasoning := syntax.reasoning:
-        closed = Start.ANSWER if reasoning.close else Start.CONTENT
-        ends = {reasoning.close or syntax.content.open: closed, reasoning.open: Start.REASONING}
+    ends: dict[str, Start] = {}
+    for opener, close in syntax.reasoning_pairs:
+        ends |= {
+            close or syntax.content.open: Start.ANSWER if close else Start.CONTENT,
+            opener: Start.REASONING,
+        }
     return next(
         (start for text, start in ends.items() if text.strip() and prompt.endswith(text.strip())), Start.REPLY
     )
@@ -34,14 +36,14 @@ def start_by_marker(prompt: str, syntax: Syntax) -> Start:
 
 def start_after(turn: str, syntax: Syntax) -> Start:
     start, rest = Start.REPLY, turn.strip()
-    if rest and syntax.reasoning:
-        opener, close = syntax.reasoning.open.strip(), syntax.reasoning.close
-        closer = close.strip() or close or syntax.content.open.strip()
+    for opener, close in syntax.reasoning_pairs if rest else ():
+        opener, closer = opener.strip(), close.strip() or close or syntax.content.open.strip()
         if rest.startswith((opener, closer)):
             _, closed, after = turn.lstrip().partition(closer)
             if not closed:
                 return Start.REASONING if rest == opener else Start.MID_REASONING
             start, rest = Start.ANSWER, (after if close else closer + after).strip()
+            break
     if not rest:
         return start
     return Start.CONTENT if rest == syntax.content.open.strip() else Start.MID_CONTENT

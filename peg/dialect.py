@@ -29,7 +29,8 @@ class Arguments:
     With `raw`, a string has no quotes or escapes, and never holds `after_value` less the whitespace
     around it. `before_string`, if given, then replaces `before_value`, so that no string can be
     taken for a value of another type. With `quoted`, values that are not strings may also stand
-    between the dialect's first quotes.
+    between the dialect's first quotes. With `item`, the objects and arrays inside raw arguments are such
+    lists too, and that is the key of each item.
     """
 
     before_key: str = ""
@@ -40,6 +41,7 @@ class Arguments:
     raw: bool = False
     before_string: str | None = None
     quoted: bool = False
+    item: str | None = None
 
 
 @frozen

@@ -44,6 +44,12 @@ class ArgumentBuilder(TagBuilder):
         marks = self.chars("[\"'`]", 1, 1)
         return name | self.mend(marks + name + marks + self.offered(), NoteKind.MENDED_NAME)
 
+    def name_again(self) -> Parser:
+        """Where a call has the name twice, the one that does not count."""
+        return self.lenient(
+            parser=all_but(self, NOT_IN_NAME, 1, limits.NAME_LENGTH), grammar=self._key(self.eps())
+        )
+
     def value(self, schema: object = True, dialect: Dialect = JSON) -> Parser:
         """Reads any value as JSON text, also in Python's spelling, and writes one that satisfies `schema`."""
         return self.schema(self.values(dialect).value, schema, dialect=dialect)
@@ -92,12 +98,14 @@ class ArgumentBuilder(TagBuilder):
         not_in_key: str = "<>",
         dialect: Dialect = JSON,
         sorted: bool = False,
+        item: str | None = None,
     ) -> Parser:
         """Keys and values between markers, and then `end`. Strings are raw, so the schema types each value.
 
         Whitespace next to a value is padding, of which one is dropped. `wrappings` are other pairs of
         `before_value` and `after_value`, each after the JSON types that it is for; the first pair keeps the
-        other types. `{key}` after a value stands for its key.
+        other types. `{key}` after a value stands for its key. With `item`, objects and arrays are written as
+        arguments too, at any depth, and that is the key of an array's items.
         """
         listed = _List(self, before_key, before_value, after_value, between, end, not_in_key, raw=True)
         others = [*map(self._wrapping, wrappings)]
@@ -107,7 +115,7 @@ class ArgumentBuilder(TagBuilder):
         spelled.sort(key=lambda wrapping: -len(wrapping[1].text))
         if not all(after.text for _, _, after in spelled):
             raise DefinitionError("tag arguments need an after_value, which ends a raw string")
-        dialect = evolve(dialect, arguments=listed.style)
+        dialect = evolve(dialect, arguments=evolve(listed.style, item=item))
         values, first = self.values(dialect), listed.first([before for _, before, _ in spelled])
         slips = listed.other_markers() if self.mends else []
         first = self.choice(first, *(self.mend(before) for before, _ in slips))
@@ -118,6 +126,10 @@ class ArgumentBuilder(TagBuilder):
                 for wrapping in spelled
             )
         )
+        if item:
+            nested = self.tool_arg_value(self.as_nothing(self._elements(listed, values, item)))
+            closer = self.pad() + listed.with_key(listed.after_value)
+            value = self.pad() + listed.before_value.core + nested + closer | value
         raw_values = tuple(
             RawValue(kinds, before.text, after.text, _diverging(before.text, [w[1].text for w in spelled]))
             for kinds, before, after in spelled
@@ -133,6 +145,8 @@ class ArgumentBuilder(TagBuilder):
                 listed, values, onward, KINDS, listed.before_value, listed.after_value
             )
             raw_values = tuple(evolve(raw, never=listed.markers) for raw in raw_values)
+        if item:
+            raw_values = tuple(evolve(raw, never=(listed.style.before_key,)) for raw in raw_values)
         read = listed.all(key, value, slipped)
         if self.mends:
             as_json = self.offered() + self.peek("{") + self.cut() + self.tool_args(self.values(JSON).object)
@@ -169,8 +183,8 @@ class ArgumentBuilder(TagBuilder):
         options = values.unescaped(gap + likely, gap + certain)
         if quoted:
             inner = self.negate(self._has("anything")) + self._typed(values)
-            marks = map(self.as_nothing, values.quotes)
-            options[:0] = [mark + inner + mark + self.peek(gap + likely) for mark in marks]
+            marks = (map(self.as_nothing, pair) for pair in values.marks)
+            options[:0] = [open + inner + close + self.peek(gap + likely) for open, close in marks]
         options.append(self._typed(values) + self.peek(gap + likely) if bare else values.value)
         value, raw_values = blanks(self) + self.tool_arg_value(self.choice(*options)), []
         if bare:
@@ -239,6 +253,26 @@ class ArgumentBuilder(TagBuilder):
         if before.after == "\n" and after.before.startswith("\n"):
             value = "\r\n" + self.cut() + padded("\r" + after.before) | value
         return self.cut() + value
+
+    def _elements(self, listed: _List, values: Values, item: str) -> Parser:
+        """An object or an array whose parts are written as arguments."""
+        name, gap, closer = f"{values.name}-elements", self.pad(), listed.with_key(listed.after_value)
+        inward, text = self._key(self.eps()), self.until_certain(listed.before_key.core | closer)
+        typed = blanks(self) + self.tool_arg_value(self._typed(values))
+        string = self.tool_arg_string(text + self.negate(self.end()))
+        value = self.cut() + ((self.ref(name) | typed) + gap + closer | string + closer)
+
+        def several(key: Parser) -> Parser:
+            element = gap + listed.before_key.spaced + key + listed.before_value.core + value
+            return self._scope(
+                inward + self._scope(element + self.zero_or_more(self.inserted(",") + element))
+            )
+
+        key = self.tool_arg_string(self._key(values.bare_key(listed.not_in_key))) + self.inserted(":")
+        is_empty = self.negate(self._has("string")) + self.peek(gap + closer)
+        array = self._has("array") + self.as_array(self.as_nothing(several(item + inward) | is_empty))
+        members = self._has("object") + self.inserted("{") + (several(key) | is_empty) + self.inserted("}")
+        return self.rule(name, array | members | self._has("null") + self.as_constant(None, is_empty))
 
     def _typed(self, values: Values) -> Parser:
         """A value of a type that the schema allows besides strings."""
@@ -367,14 +401,16 @@ class _List:
         return p.mend(((p.optional(padding) + wrong if padding else wrong) | missing) + p.offered())
 
     def with_key(self, closer: Marker) -> Parser:
-        p, parts = self._p, list[Part]()
-        for item in closer.items:
-            before, keyed, after = (
-                item.node.literal.partition(KEY) if isinstance(item.node, n.Literal) else ("",) * 3
-            )
+        p = self._p
+
+        def keyed(part: Parser) -> Parser:
+            if not (isinstance(part.node, n.Literal) and KEY in part.node.literal):
+                return part.with_parts([*map(keyed, part.parts)])
+            before, _, after = part.node.literal.partition(KEY)
             key = p._key(all_but(p, f"{self.not_in_key}{after[:1]}\r\n", 1, limits.NAME_LENGTH))
-            parts += [before, p._scope(key + p._has("same-key")), after] if keyed else [item]
-        return loose(p.sequence(*parts))
+            return p.sequence(before, p._scope(key + p._has("same-key")), after)
+
+        return loose(keyed(p.sequence(*closer.items)))
 
     def all(self, key: Parser, value: Parser, slipped: Parser) -> Parser:
         p, space = self._p, blanks(self._p)

@@ -36,6 +36,8 @@ class Assembly(Texts):
                 answer |= p.grammar_only(
                     opening + self._apart("thought", self._reasoning(span, start)) + rows
                 )
+        if self._reply.header and start is Start.REPLY:
+            answer = p.optional(self._padding + self._reply.header.spaced + p.cut()) + answer
         ending = unwritten(p.end() | self._turn_end)
         if self._read:  # No parse comes to this rule, but a stream goes on with it after a call that broke.
             ending |= p.parse_only(p.choice() + p.rule(RESUME, self._after_failure() + ending))
@@ -63,6 +65,7 @@ class Assembly(Texts):
         """Its text, and the padding around that."""
         p, ends = self._p, self._ends_of_thought(span)
         bars = [barred(self._closer(span))] if span.close.text else self._bars_of_parts
+        bars = [*bars, *map(barred, self._content_tokens)]
         if span.close.text.isspace():  # No line break is padding then.
             return p.tolerate(span.open.after) + p.reasoning(
                 self._running_text(ends, bars, ends[:1], padding="")
@@ -88,8 +91,19 @@ class Assembly(Texts):
         if self._shape.budget is not None:
             return [closer]
         if span.close.text:
-            return [closer, *self._heads]
-        return [*self._boundaries, *([] if self._reply.between else self._openers(content.open))]
+            return [p.choice(closer, *map(p.peek, self._content_tokens)), *self._heads]
+        return [
+            *self._boundaries,
+            *(self._content_tokens if self._reply.between else self._openers(content.open)),
+        ]
+
+    @cached_property
+    def _content_tokens(self) -> list[Parser]:
+        """The opener of content ends reasoning, unless it could be mere words."""
+        opener = self._reply.content.open
+        if not has_token(opener.whole):
+            return []
+        return [self._p.tolerate(" ") + opener.core if opener.before.startswith(" ") else opener.core]
 
     def _thought(self, span: Span, start: Start, budget: Parser | None = None) -> Parser:
         """Reasoning and what ends it. Without that, the reply is truncated."""
@@ -111,7 +125,7 @@ class Assembly(Texts):
         if vocabulary is None:
             raise RequestError("a reasoning budget counts tokens, so it needs a vocabulary")
         first = self._closer(span)
-        while first.parts and not span.close.text:
+        while first.parts and (isinstance(first.node, n.Choice) or not span.close.text):
             first = first.parts[0]
         if not isinstance(first.node, n.Token) or (end := vocabulary.id_of(first.node.text)) is None:
             if not written(first):

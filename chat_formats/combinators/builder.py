@@ -35,6 +35,7 @@ class Reply(NamedTuple):
     calls_after_content: bool
     calls_before_content: bool
     fenced_json: bool
+    header: Marker
 
 
 class ChatBuilder(CallBuilder):
@@ -72,12 +73,14 @@ class ChatBuilder(CallBuilder):
         calls_after_content: bool = True,
         calls_before_content: bool = False,
         fenced_json: bool = False,
+        header: Part | None = None,
     ) -> Reply:
         """What a format's function returns: reasoning, and then content and calls in any of these forms.
 
         `between` stands between two parts, which a parser then takes in any order. `preamble` opens content
-        that calls follow. `stray` markers are dropped from content, and `end` may close any reply. The flags
-        say what the grammar has: the orders of calls and content, and a code fence around a JSON answer.
+        that calls follow. `stray` markers are dropped from content, `header` may begin any reply and `end`
+        close it. The flags say what the grammar has: the orders of calls and content, and a code fence
+        around a JSON answer.
         """
         if not all(isinstance(row, Calls) for row in calls):
             raise DefinitionError("the calls of a reply must be made by p.calls")
@@ -92,4 +95,6 @@ class ChatBuilder(CallBuilder):
         dropped = tuple(Marker(self, part) for part in ([stray] if isinstance(stray, Part | None) else stray))
         opener = None if preamble is None else Marker(self, preamble)
         flags = calls_after_content, calls_before_content, fenced_json
-        return Reply(calls, reasoning, content, joint, opener, dropped, Marker(self, end), *flags)
+        return Reply(
+            calls, reasoning, content, joint, opener, dropped, Marker(self, end), *flags, Marker(self, header)
+        )

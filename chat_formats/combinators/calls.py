@@ -127,9 +127,11 @@ class CallBuilder(ArgumentBuilder):
         if not has_tag(opener.whole, "tool_name"):
             raise DefinitionError(f"the head of a call must hold p.name(), but is {opener.whole!r}")
         start = self._beginnings.get(inside.items[0].index) if inside else None
-        if not (
-            start or has_tag(inside.whole, "tool_args", "tool_arg_name") or has_node(inside.whole, n.Has)
-        ):
+        has_own = has_tag(inside.whole, "tool_args", "tool_arg_name") or has_node(inside.whole, n.Has)
+        is_choice = (
+            inside and isinstance(inside.items[0].node, n.Choice) and has_node(inside.items[0], n.Schema)
+        )
+        if not (start or has_own or is_choice):
             raise DefinitionError(
                 f"the body of a call must begin with its arguments, but is {inside.whole!r}"
             )

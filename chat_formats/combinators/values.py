@@ -21,7 +21,7 @@ class Values:
     def __init__(self, p: TagBuilder, dialect: Dialect, name: str) -> None:
         self._p = p
         self._dialect = dialect
-        self._name = name
+        self.name = name
         self._own_quotes = [quote for quote in dialect.quotes if quote.escapes == "none"]
         self._is_json = len(dialect.quotes) == 1 and not self._own_quotes and not dialect.arguments
         self.quotes = "'\"" if len(self._own_quotes) < len(dialect.quotes) else ""
@@ -60,7 +60,7 @@ class Values:
     def string(self) -> Parser:
         p = self._p
         return p.rule(
-            f"{self._name}-string",
+            f"{self.name}-string",
             p.choice(*map(self._raw, self._own_quotes), self.json_string, self._single),
         )
 
@@ -79,10 +79,20 @@ class Values:
     def _may_mend(self) -> Parser:
         return self._p.add(n.Has("mendable"))
 
+    @cached_property
+    def marks(self) -> list[tuple[Part, Part]]:
+        """Each pair of quotes."""
+        return [*map(self._marks, self._own_quotes), *((quote, quote) for quote in self.quotes)]
+
+    def _marks(self, quote: Quote) -> tuple[Part, Part]:
+        """They are markers, unless they are the usual ones of text."""
+        open, close = (
+            self._p.token(text) if text.strip("'\"`") else text for text in (quote.open, quote.close)
+        )
+        return open, close
+
     def _raw(self, quote: Quote) -> Parser:
-        """Its quotes are markers, unless they are the usual ones of text."""
-        p = self._p
-        open, close = (p.token(text) if text.strip("'\"`") else text for text in (quote.open, quote.close))
+        p, (open, close) = self._p, self._marks(quote)
         return p.as_string(open + p.as_characters(p.until(close)) + close)
 
     @cached_property
@@ -177,7 +187,7 @@ class Values:
         closes = p.peek(p.until('"' | markup) + '"')
         inner = p.mend(self._may_mend + p.as_characters('"') + p.negate(ends) + is_plain + closes, _SYNTAX)
         string = p.add(n.Scope(p.sequence('"', text, p.zero_or_more(inner + text), '"').index))
-        others = [p.ref(f"{self._name}-{kind}") for kind in ("object", "array")]
+        others = [p.ref(f"{self.name}-{kind}") for kind in ("object", "array")]
         return p.choice(string, self._single, *others, self.tuple, self.number, self.word)
 
     def _closer(self, own: str, other: str) -> Parser:
@@ -192,13 +202,13 @@ class Values:
         member = self.key + self._space + self.member_value
         unseparated = p.mend(self._may_mend + p.peek('"') + p.peek(self.key) + p.inserted(","), _SYNTAX)
         items = self._items(member, "}", not self._is_json, "," | unseparated)
-        return p.rule(f"{self._name}-object", p.sequence("{", items, self._closer("}", "]")))
+        return p.rule(f"{self.name}-object", p.sequence("{", items, self._closer("}", "]")))
 
     @cached_property
     def array(self) -> Parser:
         p = self._p
         items = self._items(self._before(p.chars(r"[,\]}]", 1, 1)), "]", not self._is_json)
-        return p.rule(f"{self._name}-array", p.sequence("[", items, self._closer("]", "}")))
+        return p.rule(f"{self.name}-array", p.sequence("[", items, self._closer("]", "}")))
 
     @cached_property
     def tuple(self) -> Parser:
@@ -217,7 +227,7 @@ class Values:
     def encoded_object(self) -> Parser:
         """An object inside a JSON string, or an empty string. One level of backslashes is left out."""
         p = self._p
-        name = f"{self._name}-encoded"
+        name = f"{self.name}-encoded"
         backslash = p.as_nothing("\\")
         space = p.zero_or_more(" " | p.as_nothing(p.chars(r"[\n\t\r]") | "\\" + p.chars("[ntr]", 1, 1)))
         simple = p.chars("[bfnrt/]", 1, 1) | "u" + p.chars(_HEX, 4, 4)

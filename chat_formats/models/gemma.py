@@ -1,4 +1,4 @@
-"""Gemma 4. Keys are bare and sorted, and strings stand unescaped between a token, at any depth.
+"""Gemma 4 and FunctionGemma. Keys are bare and sorted, and all strings stand unescaped between a token.
 
 <|channel>thought
 I need the weather.
@@ -9,10 +9,15 @@ from chat_formats.combinators import ChatBuilder, Reply
 from chat_formats.format import define
 from peg.dialect import Dialect, Quote
 
+
+def _values(quote: str) -> Dialect:
+    return Dialect(
+        quotes=(Quote(quote, quote, escapes="none"),), bare_keys=True, sorted_keys=True, spaces=False
+    )
+
+
 QUOTE = '<|"|>'
-VALUES = Dialect(
-    quotes=(Quote(QUOTE, QUOTE, escapes="none"),), bare_keys=True, sorted_keys=True, spaces=False
-)
+VALUES = _values(QUOTE)
 
 
 @define("gemma4", stop=["<turn|>", "<|tool_response>", "<eos>"], turn_headers="<|turn>model\n")
@@ -26,3 +31,14 @@ def gemma4(p: ChatBuilder) -> Reply:
         stray=[opener + closer, closer],  # After its content, the model may write an empty thought.
         calls_before_content=True,  # As E2B's template does.
     )
+
+
+@define(
+    "functiongemma",
+    stop=["<end_of_turn>", "<start_function_response>", "<eos>"],
+    turn_headers="<start_of_turn>model\n",
+)
+def functiongemma(p: ChatBuilder) -> Reply:
+    head = p.token("<start_function_call>") + "call:" + p.name(",='") + "{"
+    arguments = p.keyword_arguments(":", ",", end="}", dialect=_values("<escape>"), quoted=True)
+    return p.reply(p.calls(p.call(head, arguments, p.token("<end_function_call>"))))

@@ -1,4 +1,4 @@
-"""MiniMax M2. The prompt opens reasoning, and parallel calls share one block.
+"""MiniMax M2, whose prompt opens reasoning. In M3 the key is the tag, at any depth, after a token.
 
 <minimax:tool_call>
 <invoke name="get_weather">
@@ -11,6 +11,7 @@ from chat_formats.combinators import ChatBuilder, Reply
 from chat_formats.format import define
 from chat_formats.models.common import think
 from chat_formats.request import Start
+from peg import Parser
 
 
 @define("minimax-m2", stop="[e~[", turn_headers="]~b]ai\n", usual_start=Start.REASONING)
@@ -20,3 +21,21 @@ def minimax_m2(p: ChatBuilder) -> Reply:
     call = p.call('<invoke name="' + p.name() + '">\n', arguments)
     opener, closer = p.usually(p.token("<minimax:tool_call>")) + "\n", "\n" + p.token("</minimax:tool_call>")
     return p.reply(p.calls(call, between="\n", open=opener, close=closer), reasoning=think(p))
+
+
+@define("minimax-m3", stop="[e~[", turn_headers="]~b]ai\n")
+def minimax_m3(p: ChatBuilder) -> Reply:
+    def tag(text: str) -> Parser:
+        return p.marker(p.token("]<]minimax[>["), text)
+
+    arguments = p.tag_arguments(
+        tag("<"), ">", tag("</{key}>"), end=tag("</invoke>"), not_in_key="<>/", item="item"
+    )
+    quote = p.lenient(parser=p.chars("[\"']", 0, 1), grammar='"')
+    call = p.call(tag("<invoke name=") + quote + p.name("'") + quote + ">", arguments)
+    return p.reply(
+        p.calls(
+            call, between="\n", open=p.usually(tag("<tool_call>")) + "\n", close="\n" + tag("</tool_call>")
+        ),
+        reasoning=p.span(p.token("<mm:think>"), p.token("</mm:think>"), lone_close=True),
+    )

@@ -11,12 +11,14 @@ from attrs import evolve, field, frozen
 
 from chat_formats.combinators.assembly import Assembly
 from chat_formats.combinators.builder import ChatBuilder, Reply
+from chat_formats.combinators.markers import as_read, written
 from chat_formats.combinators.outline import name_check
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Request
 from chat_formats.syntax.descriptions import Calls, Content, Reasoning
 from chat_formats.syntax.sugar import Sugar
 from peg import Parser
+from peg.definition.nodes import Choice
 from peg.errors import DefinitionError
 
 
@@ -85,10 +87,25 @@ class Syntax:
             content, turn_close=self.content.turn_close, after_calls=self.content.after_calls
         ):
             reply = reply._replace(
-                content=own.content, between=own.between, preamble=own.preamble, stray=own.stray
+                content=own.content,
+                between=own.between,
+                preamble=own.preamble,
+                stray=own.stray,
+                header=own.header,
             )
             reply = reply._replace(reasoning=own.reasoning) if self.reasoning == reasoning else reply
         return reply._replace(end=own.end) if self.content.turn_close == content.turn_close else reply
+
+    @property
+    def reasoning_pairs(self) -> list[tuple[str, str]]:
+        """Each opener of reasoning that a prompt may hold, with its closer. The written pair comes first."""
+        if not (self.reasoning and (span := outline(self).reasoning)):
+            return []
+        options = (marker.whole.parts if isinstance(marker.whole.node, Choice) else () for marker in span[:2])
+        others = [
+            (written(as_read(open)), written(as_read(close))) for open, close in zip(*options, strict=False)
+        ]
+        return others or [(self.reasoning.open, self.reasoning.close)]
 
     def opens_call(self, text: str) -> bool:
         """Whether text begins with what announces a call."""

@@ -12,6 +12,7 @@ from peg.gbnf.ruleset import RuleSet
 from peg.schema.arguments import ArgumentList
 from peg.schema.budget import Budget
 from peg.schema.document import Node
+from peg.schema.elements import Elements
 from peg.schema.kinds import argument_types
 from peg.schema.normal import NormalForm
 from peg.schema.shapes import Object
@@ -40,12 +41,13 @@ def emit_schema(
     try:
         with budget.automata:
             normal = NormalForm(schema, budget, closed=closed)
-            values = Values(rules, normal, dialect, name, lambda *gaps: warnings.update(dict.fromkeys(gaps)))
+            kind = Elements if dialect.arguments and dialect.arguments.item else Values
+            values = kind(rules, normal, dialect, name, lambda *gaps: warnings.update(dict.fromkeys(gaps)))
             written = _satisfiable(values, schema, raw_values)
     except (SchemaError, LimitError) as error:
         place = "" if str(error).startswith("#") else f"{budget.pointer}: "
-        kind = SchemaError if isinstance(error, SchemaError) else LimitError
-        raise kind(f"{prefix}{place}{error}") from None
+        failure = SchemaError if isinstance(error, SchemaError) else LimitError
+        raise failure(f"{prefix}{place}{error}") from None
     for warning in warnings:
         rules.warn(prefix + warning)
     return written

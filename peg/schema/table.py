@@ -93,9 +93,9 @@ class _Row(Entry):
     def _cells(self) -> tuple[dict[str, _Cell], _Cell]:
         from peg.schema.kinds import argument_types
 
-        types, is_offered = argument_types(self._schema), "offered" in self.labels
-        declared = {key: _Cell(kinds, key, is_offered) for key, kinds in types.declared.items()}
-        return declared, _Cell(types.other, None, is_offered)
+        types = argument_types(self._schema)
+        declared = {key: _Cell(kinds, key, self) for key, kinds in types.declared.items()}
+        return declared, _Cell(types.other, None, self)
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
         declared, other = self._cells
@@ -108,20 +108,49 @@ class _Row(Entry):
 
 
 class _Cell(Entry):
-    """What a value may be besides a string. Inside it are the numbers of its enum, and its own key."""
+    """What a value may be besides a string.
+
+    Inside it are the numbers of its enum, its own key, and under the empty text its members and items.
+    """
 
     def __init__(
-        self, kinds: Kinds, key: str | None, is_offered: bool, earlier: frozenset[str | None] = frozenset()
+        self,
+        kinds: Kinds,
+        key: str | int | None,
+        owner: _Row | _Inside,
+        earlier: frozenset[object] = frozenset(),
     ) -> None:
-        self.labels = _labels(kinds, is_offered, key is not None, key is not None and key not in earlier)
-        self._kinds, self._key, self._is_offered = kinds, key, is_offered
+        is_declared = isinstance(key, str)
+        self.labels = _labels(
+            kinds, "offered" in owner.labels, is_declared, is_declared and key not in earlier
+        )
+        self._kinds, self.key, self._owner = kinds, key, owner
         self.keys = earlier | {key}
 
-    def after(self, earlier: frozenset[str | None]) -> _Cell:
-        return _Cell(self._kinds, self._key, self._is_offered, earlier) if earlier else self
+    def after(self, earlier: frozenset[object]) -> _Cell:
+        return _Cell(self._kinds, self.key, self._owner, earlier) if earlier else self
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
-        return _LISTED if text in self._kinds.values else _SAME_KEY if self._key in (text, None) else self
+        if not text:
+            return _Inside(_type_at(self._owner.type, self.key), self._owner.labels)
+        is_same = text == self.key or not isinstance(self.key, str)
+        return _LISTED if text in self._kinds.values else _SAME_KEY if is_same else self
+
+
+class _Inside(Entry):
+    """A key picks a member, and the empty text the next item."""
+
+    def __init__(self, type: ValueType, labels: frozenset[str]) -> None:
+        self.type, self.labels = type, labels
+
+    def pick(self, text: str, previous: Entry | None = None) -> Entry:
+        index = previous.key + 1 if isinstance(previous, _Cell) and isinstance(previous.key, int) else 0
+        key = index if not text else text if text in self.type.declared else None
+        return _Cell(_type_at(self.type, key).kinds, key, self)
+
+
+def _type_at(around: ValueType, key: str | int | None) -> ValueType:
+    return around.item(key) if isinstance(key, int) else around.member(key)
 
 
 @lru_cache(maxsize=256)

@@ -52,7 +52,7 @@ class ValueType:
         speaks = bool(others) or any(part.has("properties") for part in parts)
         return speaks and len(parts) == len(self._as_object) and all(other is False for other in others)
 
-    def member(self, key: str) -> ValueType:
+    def member(self, key: str | None) -> ValueType:
         place = key if key in self.declared else None
         if place not in self._inside:
             self._inside[place] = ValueType(self._document, [*self._schemas_of_member(place)])

@@ -49,6 +49,7 @@ class Values:
         self.scalars = Scalars(rules, dialect, normal.budget, warn, plain_numbers=plain_numbers)
         self.layouts = Layouts(normal, normal.budget, closed=normal.closed)
         self.is_recursive = False
+        self._spelling = evolve(dialect, arguments=None)
         self.written: dict[Schema | Shape, Expr] = {FALSE: NEVER}
         self._open: dict[Schema, str] = {}
         indent = repeat(Chars(charset.of(" \t")), 0, _INDENT)
@@ -79,10 +80,16 @@ class Values:
                 write = self._object(shape, hint) if isinstance(shape, Object) else self._array(shape, hint)
                 self.written[shape] = yield write
             else:
-                self.written[shape] = self.scalars.write(shape, hint)
+                self.written[shape] = self._scalar(shape, hint)
             if self.written[shape] != NEVER:
                 self.warn(*shape.gaps)
         return self.written[shape]
+
+    def item(self, schema: Schema, hint: str) -> Recursive[Expr]:
+        return self.value(schema, hint)
+
+    def _scalar(self, shape: Shape, hint: str) -> Expr:
+        return self.scalars.write(shape, hint)
 
     def _definition_name(self, schema: Schema) -> str | None:
         first = schema[0]
@@ -91,8 +98,9 @@ class Values:
         return None
 
     def _anything(self) -> Expr:
-        spelling = evolve(self.dialect, arguments=None)
-        rule = self.written[TRUE] = self.rules.shared(("any", spelling), lambda: self.rules.reserve("any"))
+        rule = self.written[TRUE] = self.rules.shared(
+            ("any", self._spelling), lambda: self.rules.reserve("any")
+        )
         if isinstance(rule, Ref) and self.rules.rules[rule.name] == NEVER:
             self.rules.define(rule, alt(*(unwind(self.shape(UNLIMITED[kind], kind)) for kind in UNLIMITED)))
         return rule
@@ -105,8 +113,8 @@ class Values:
         shape, places = countable(shape), []
         self.warn(*shape.gaps)
         for index, schema in enumerate(shape.prefix[: shape.max]):
-            places.append((yield self.value(schema, f"{hint}-{index + 1}")))
-        rest = yield self.value(shape.items, f"{hint}-item")
+            places.append((yield self.item(schema, f"{hint}-{index + 1}")))
+        rest = yield self.item(shape.items, f"{hint}-item")
         items = Items(self.rules, hint, self.separator, places, rest, shape.min, shape.max)
         if shape.needs:
             return self._enclosed("[]", (yield self._containing(shape, items)), False)
@@ -118,7 +126,7 @@ class Values:
         if more or shape.prefix or need.start or max(shape.min, shape.max or 0) > limits.SCHEMA_CASES:
             self.warn(*(gap(need.cause, "it meets other limits on the items") for need in shape.needs))
             return items.some()
-        witness = yield self.value(both(shape.items, need.schema), f"{items.hint}-match")
+        witness = yield self.item(both(shape.items, need.schema), f"{items.hint}-match")
         return items.containing(witness)
 
     def _object(self, shape: Object, hint: str) -> Recursive[Expr]:

@@ -1,0 +1,32 @@
+"""Muse Spark and Glimmer, whose reply is a row of messages, each with a recipient.
+
+ to=self<|message|>I need the weather.<|eom|><|start|>assistant to=get_weather<|message|><atem:function_calls>
+<atem:invoke name="get_weather">
+<atem:parameter name="city">Paris</atem:parameter>
+</atem:invoke>
+</atem:function_calls>
+"""
+
+from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.format import define
+from peg import Parser
+
+
+@define("muse", stop="<|eot|>", turn_headers="<|start|>assistant")
+def muse(p: ChatBuilder) -> Reply:
+    def to(recipient: str | Parser) -> Parser:
+        return " to=" + recipient + p.token("<|message|>")
+
+    after = p.token("</atem:parameter>") + "\n"
+    arguments = p.tag_arguments('<atem:parameter name="', '">', after, end=p.token("</atem:invoke>"))
+    block = p.token("<atem:function_calls>") + '\n<atem:invoke name="' + p.name() + '">\n'
+    call = p.call(p.usually(to(p.name_again())) + block, arguments, "\n" + p.token("</atem:function_calls>"))
+    joint = p.token("<|eom|>") + p.token("<|start|>") + "assistant"
+    return p.reply(
+        p.calls(call, between=joint),
+        reasoning=p.span(to("self")),
+        content=p.span(to("user" | p.parse_only("commentary"))),
+        preamble=to("commentary"),
+        between=joint,
+        stray=[p.token("<|eom|>")],
+    )

@@ -1,0 +1,61 @@
+"""Values whose objects and arrays are lists of elements, written as the arguments are."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from peg.automata import ANYTHING, containing, from_texts
+from peg.base.expressions import EMPTY, NEVER, Expr, optional, seq
+from peg.base.recursion import Recursive
+from peg.dialect import KEY, Arguments, Dialect
+from peg.gbnf.ruleset import RuleSet
+from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
+from peg.schema.normal import NormalForm
+from peg.schema.scalars import unwritable
+from peg.schema.shapes import UNLIMITED, Object, Shape, String
+from peg.schema.terms import Schema
+from peg.schema.values import Values
+
+
+class Elements(Values):
+    def __init__(
+        self, rules: RuleSet, normal: NormalForm, dialect: Dialect, name: str, warn: Callable[..., None]
+    ) -> None:
+        super().__init__(rules, normal, dialect, name, warn)
+        self._style = dialect.arguments or Arguments()
+        self._spelling, self.separator = dialect, EMPTY
+
+    def item(self, schema: Schema, hint: str) -> Recursive[Expr]:
+        key = self._style.item or ""
+        return self._element(key, (yield self.value(schema, hint)), key)
+
+    def named(self, key: str, schema: Schema, owner: Object) -> Recursive[Expr]:
+        value = yield self.value(schema, f"{self.name}-{key}")
+        if value != NEVER and not bare_keys(self._style.not_in_key).accepts(key):
+            raise unwritable(key, owner)
+        return self._element(key, value, key)
+
+    def other(self, keys: OtherKeys, schema: Schema, hint: str) -> Recursive[Expr]:
+        """A grammar cannot repeat a key of the model's choice, so any may close the element."""
+        key = self.scalars.bare(keys.shape, f"{hint}-key", keys.language & bare_keys(self._style.not_in_key))
+        return self._element(key, (yield self.value(schema, f"{hint}-value")), self._any_key)
+
+    @cached_property
+    def _any_key(self) -> Expr:
+        return bare_key_except(self.rules, (), self._style.not_in_key, "key")
+
+    def _element(self, key: Expr | str, value: Expr, closing_key: Expr | str) -> Expr:
+        style = self._style
+        before, keyed, after = style.after_value.partition(KEY)
+        return seq(
+            style.before_key, key, style.before_value, value, before, closing_key if keyed else "", after
+        )
+
+    def _scalar(self, shape: Shape, hint: str) -> Expr:
+        if isinstance(shape, String):
+            markers = from_texts([self._style.before_key, self._style.after_value.partition(KEY)[0]])
+            return self.scalars.bare(shape, hint, ANYTHING - containing(markers))
+        written = super()._scalar(shape, hint)
+        return optional(written) if shape == UNLIMITED["null"] else written
+
+    def _enclosed(self, brackets: str, inside: Expr, may_be_empty: bool) -> Expr:
+        return optional(inside) if may_be_empty else inside
