@@ -44,7 +44,8 @@ def with_every_kind():
             p.end(),
         ),
     ]
-    parts += [p.verbatim("a"), p.add(nodes.Has("typed"))]
+    parts += [p.verbatim("a"), p.add(nodes.Has("typed")), p.add(nodes.CutOff())]
+    parts += [p.add(kind(p.literal("a").index)) for kind in (nodes.Recall, nodes.Behind)]
     parts += [p.add(kind(parts[0].index)) for kind in (nodes.Json, nodes.Each, nodes.Key, nodes.Scope)]
     return json.loads(p.build(p.sequence(*parts)).to_json())
 

@@ -21,6 +21,7 @@ LAYERS = [
     "peg.arena peg.builder peg.checking",
     "peg",
     "peg.sampling",
+    "chat_formats.notes",
     "chat_formats.errors chat_formats.messages chat_formats.request chat_formats.combinators",
     "chat_formats.reading chat_formats.parser",
     "chat_formats.syntax",

@@ -86,6 +86,14 @@ TABLE = [
     Row(p.pad("\n"), r'pad("\n")', {" \t a": " \t ", "a": ""}, ["\n"], ["", " "]),
     Row(p.verbatim(a + p.cut() + "b") | a, 'verbatim("a" cut "b") / "a"', {"ac": "a"}, ["a", "ab"], ["b"]),
     Row(
+        p.add(nodes.Recall(p.chars("[ab]").index)) + (p.add(nodes.Behind(a.index)) + "1" | "2"),
+        'recall([ab]+) (behind("a") "1" / "2")',
+        {"a1": "a1", "ab1": "ab1", "ba1": None, "b2": "b2"},
+        ["b2"],
+        ["b1"],
+    ),
+    Row(a + (p.add(nodes.CutOff()) | "b"), '"a" (cutoff / "b")', {"ab": "ab", "a": None}, ["ab"], ["a"]),
+    Row(
         p.json_string_content(), r'string("\"")', {r'a\"b"c': r"a\"b", "a\n": "a"}, [r"\u00e9"], ['"', "\\x"]
     ),
 ]

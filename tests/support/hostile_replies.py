@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.replies import REPLIES
+from tests.support.replies import REPLIES, SAID, THOUGHT
 
 
 def hostile_replies(name, size):
@@ -35,4 +35,31 @@ def hostile_replies(name, size):
         "whitespace in a call": before_value + filled(" \n") + reply[len(before_value) :],
         "backslashes": reply.replace("Oslo", filled("\\")),
         "NUL and lone surrogates": reply.replace("Oslo", filled("\0\ud800 \udfff")),
+    }
+
+
+def hostile_prose(name, size):
+    """Text of about `size` characters that keeps opening what might be a quotation or a call."""
+    reply = REPLIES[name]
+    thought, _, answer = reply.rpartition(SAID)
+    head = answer[: answer.index("city")]
+    units = {
+        "fences": "```\n",
+        "fenced calls": f"a\n```\n{answer}\n```\n",
+        "backticks": "`a` ``",
+        "heads in backticks": f"`{head.strip()}` ",
+        "broken calls": answer.replace("days", "days\0<?").replace("Oslo", '"?'),
+        "unmarked beginnings": '\n{"name": "forecast", "arguments": {"city": [',
+        "unmarked strings": '\n{"name": "forecast", "arguments": {"city": "a',
+        "unmarked tags": "\n<function=forecast>\n<parameter=city>\na",
+        "unmarked calls": '\n{"name": "clock", "arguments": {}}',
+        "wrappers": "\n<a>\n```json\n[",
+    }
+    replies = {label: thought + unit * (size // len(unit)) + "\nBye" for label, unit in units.items()}
+    calls, heads = answer * (size // len(answer)), head * (size // len(head))
+    return replies | {
+        "calls in an open fence": f"{thought}a\n```\n{calls}",
+        "calls after a backtick": f"{thought}a `{calls}",
+        "drafted heads": reply.replace(THOUGHT, heads),
+        "calls in open reasoning": reply.partition(THOUGHT)[0] + calls,
     }

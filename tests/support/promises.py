@@ -19,6 +19,10 @@ def calls_of(message):
     return [(call.name, strict_json(call.arguments)) for call in message.tool_calls]
 
 
+def kinds_of(message):
+    return [note.kind for note in message.notes]
+
+
 def chunkings(text):
     yield [text]
     yield list(text)

@@ -51,6 +51,7 @@ def essence(completion):
         ("qwen3", "Hello", "stop"),
         ("qwen3", "", "stop"),
         ("qwen3", "<think>\nHm", "length"),
+        ("qwen3", "<think>\nHm<|im_end|>", "stop"),
     ],
 )
 def test_chunks_add_up_to_the_whole_completion(name, reply, reason):

@@ -64,6 +64,12 @@ def test_every_request(name, kind):
     holds(chat_formats.get(name).parser(**request), 12 if request.get("tools") is AWKWARD else 5)
 
 
+@pytest.mark.parametrize("name", slow_except(chat_formats.names(), "qwen3"))
+@pytest.mark.parametrize("kind", slow_except(REQUESTS, "auto", "answer or calls"))
+def test_a_parser_that_mends(name, kind):
+    holds(chat_formats.get(name).parser(**REQUESTS[kind], mend=True), 5)
+
+
 @each_format
 def test_every_start(name):
     for parser in from_each_start(name):

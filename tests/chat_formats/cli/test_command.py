@@ -47,6 +47,20 @@ def test_a_damaged_reply_is_visible_and_loses_nothing(mode, end, status):
     assert outcome.notes == [f"peg-gbnf: warning: the reply is {status}"]
 
 
+@pytest.mark.parametrize("mode", [[], ["--stream"]])
+@pytest.mark.parametrize(
+    ("flags", "name", "kind"),
+    [([], "Get_Weather", "unknown-tool"), (["--mend"], "get_weather", "mended-name")],
+)
+def test_notes_are_printed_and_mending_is_on_request(mode, flags, name, kind):
+    outcome = run(
+        "parse", *QWEN3, *mode, *flags, given=REPLY.read_text().replace("get_weather", "Get_Weather", 1)
+    )
+    [note] = (outcome.records()[-1] if mode else outcome.json())["notes"]
+    assert (note["kind"], note["call"], set(note)) == (kind, 0, {"kind", "call", "offset", "text"})
+    assert f'"name": "{name}"' in outcome.output
+
+
 def test_the_caller_may_know_that_a_reply_was_cut_off():
     assert run("parse", *QWEN3, "--truncated", given="Hi").json()["status"] == "truncated"
 

@@ -1,0 +1,226 @@
+"""What `mend=True` repairs, and what it never does."""
+
+import pytest
+
+import chat_formats
+from chat_formats import NoteKind
+from tests.support.promises import all_of, calls_of, kinds_of, read, reloaded
+from tests.support.replies import ARGUMENTS, REPLIES, TOOLS
+from tests.support.slow import slow_except
+
+FORECAST = [("forecast", {"city": "Oslo", "days": 3})]
+BARE = f'{{"name": "forecast", "arguments": {ARGUMENTS}}}'
+
+
+def mending(name, tools=TOOLS):
+    return chat_formats.get(name).parser(tools, mend=True)
+
+
+def slip(name, sound, slipped):
+    assert sound in REPLIES[name]
+    return name, REPLIES[name].replace(sound, slipped, 1)
+
+
+def repairs(message):
+    return {note.kind for note in message.notes if note.kind.is_repair}
+
+
+REPAIRS = {
+    "mended-bracket": {
+        "missing": slip("hermes", "}}", "}"),
+        "both missing": slip("hermes", "}}", ""),
+        "extra": slip("hermes", "}}", "}}}"),
+        "closed early": slip("hermes", '"Oslo",', '"Oslo"},'),
+    },
+    "mended-json": {
+        "trailing comma": slip("hermes", "3}", "3,}"),
+        "bare key": slip("hermes", '"city"', "city"),
+    },
+    "mended-shape": {
+        "written twice": slip("deepseek-v3.1", ARGUMENTS, ARGUMENTS * 2),
+        "in halves": slip("gpt-oss", '"Oslo", ', '"Oslo"}{'),
+        "key of the name": slip("hermes", '"name"', '"tool"'),
+        "key of the arguments": slip("hermes", '"arguments"', '"args"'),
+        "flat": slip("hermes", f'"arguments": {ARGUMENTS}', ARGUMENTS[1:-1]),
+        "wrapped": slip("hermes", ARGUMENTS, f'{{"arguments": {ARGUMENTS}}}'),
+    },
+    "mended-name": {
+        "letter case": slip("hermes", "forecast", "Forecast"),
+        "prefix": slip("hermes", "forecast", "functions.forecast"),
+        "spaces": slip("hermes", "forecast", " forecast "),
+        "quotes": slip("deepseek-v3.1", "forecast", '"forecast"'),
+    },
+    "mended-markup": {
+        "closer missing": slip("qwen3-coder", "</parameter>\n", ""),
+        "last closer missing": slip("qwen3-coder", "3\n</parameter>", "3"),
+        "closer misspelt": slip("qwen3-coder", "</parameter>", "</param>"),
+        "closer named after its key": slip("qwen3-coder", "</parameter>", "</city>"),
+        "key in quotes": slip("qwen3-coder", "=city", '="city"'),
+        "attribute in other quotes": slip("minimax-m2", '"city"', "'city'"),
+        "DSML with ASCII bars": ("deepseek-v4", REPLIES["deepseek-v4"].replace("｜", "|")),
+        "DSML with doubled bars": ("deepseek-v4", REPLIES["deepseek-v4"].replace("｜", "｜｜")),
+        "DSML with a plain closer": slip("deepseek-v4", "</｜DSML｜parameter>", "</parameter>"),
+        "DSML without the attribute": slip("deepseek-v4", ' string="true"', ""),
+        "Gemma with keywords": slip("gemma4", '{city:<|"|>Oslo<|"|>,days:3}', '(city="Oslo", days=3)'),
+        "Gemma without its word": slip("gemma4", "call:", ""),
+        "harmony without its marker": slip("gpt-oss", "json<|message|>", "json"),
+    },
+    "mended-type": {"quoted number": slip("hermes", "3", '"3"')},
+    "mended-unmarked": {
+        "bare": ("hermes", BARE),
+        "after text": ("hermes", f"Let me look.\n{BARE}\n"),
+        "in an array": ("hermes", f"[{BARE}]"),
+        "fenced": ("hermes", f"Let me look.\n```json\n{BARE}\n```"),
+        "wrapped": ("hermes", f"<tools>\n{BARE}\n</tools>"),
+        "marked but fenced": ("hermes", f"Let me look.\n```\n<tool_call>\n{BARE}\n</tool_call>\n```"),
+        "tags for JSON": ("hermes", REPLIES["qwen3-coder"]),
+        "JSON for tags": ("qwen3-coder", REPLIES["hermes"]),
+        "Python": ("hermes", "[forecast(city='Oslo', days=3)]"),
+    },
+}
+each_repair = pytest.mark.parametrize(
+    ("kind", "name", "text"),
+    [pytest.param(kind, *row, id=f"{kind}: {key}") for kind in REPAIRS for key, row in REPAIRS[kind].items()],
+)
+
+
+@each_repair
+def test_a_slip_is_repaired_and_noted(kind, name, text):
+    message = read(mending(name), text)
+    assert (calls_of(message), message.status) == (FORECAST, "complete")
+    assert message.content in ("", "Let me look.")
+    assert kind in repairs(message) and repairs(message) == set(kinds_of(message))
+
+
+@each_repair
+def test_nothing_is_repaired_unasked(kind, name, text):
+    message = chat_formats.get(name).parser(TOOLS).parse(text)
+    assert not repairs(message)
+    assert calls_of(message) in ([], FORECAST) or message.notes
+
+
+def test_every_kind_of_repair_has_a_case():
+    assert set(REPAIRS) == {kind for kind in NoteKind if kind.is_repair}
+
+
+@pytest.mark.parametrize(
+    ("written", "value", "kinds"),
+    [
+        ('"the "old" town"', 'the "old" town', {"mended-json"}),
+        ("'Oslo'", "Oslo", set()),
+        (r'"\d+"', r"\d+", set()),
+        ('"a, } and ,]"', "a, } and ,]", set()),
+    ],
+)
+def test_strings(written, value, kinds):
+    name, text = slip("hermes", '"Oslo"', written)
+    message = read(mending(name), text)
+    assert (calls_of(message), repairs(message)) == ([("forecast", {"city": value, "days": 3})], kinds)
+
+
+@pytest.mark.parametrize(
+    ("schema", "written", "value", "kinds"),
+    [
+        ({"type": "boolean"}, '"true"', True, ["mended-type"]),
+        ({"type": "string"}, "4.10", "4.10", ["mended-type"]),
+        ({"type": "array"}, '"[1, 2]"', [1, 2], ["mended-type"]),
+        ({"type": "array", "items": {"type": "integer"}}, '[1, "2"]', [1, 2], ["mended-type"]),
+        ({"type": ["integer", "string"]}, '"3"', "3", []),
+        ({"type": "integer"}, '"3.5"', "3.5", ["wrong-type"]),
+        ({"type": "integer"}, '"3 days"', "3 days", ["wrong-type"]),
+        ({"enum": ["bus"]}, '"buss"', "buss", ["not-in-enum"]),
+    ],
+)
+def test_a_value_converts_only_without_loss_and_where_it_must(schema, written, value, kinds):
+    parser = mending("hermes", [{"name": "f", "parameters": {"properties": {"a": schema}}}])
+    message = read(parser, f'<tool_call>{{"name": "f", "arguments": {{"a": {written}}}}}</tool_call>')
+    assert (calls_of(message), kinds_of(message)) == ([("f", {"a": value})], kinds)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{BARE}\nThat is how it looks.",
+        f"It looks like {BARE}",
+        f"```json\n{BARE}\n```\nSee?",
+        BARE.replace("forecast", "watch"),
+        BARE[:-1] + ', "why": "rain"}',
+        BARE[:-2],
+        '{"name": "clock"}',
+    ],
+)
+def test_other_unmarked_json_is_text(text):
+    message = read(mending("hermes"), text)
+    assert (message.content, message.tool_calls, repairs(message)) == (text, [], set())
+
+
+@pytest.mark.parametrize("name", ["hermes", "qwen3-coder", "gemma4", "gpt-oss"])
+@pytest.mark.parametrize("last", ["Os", "3"])
+def test_a_call_that_was_cut_off_is_never_mended(name, last):
+    message = read(mending(name), "".join(REPLIES[name].partition(last)[:2]))
+    assert (message.status, message.tool_calls) == ("truncated", [])
+
+
+def test_an_unmarked_call_may_not_have_ended_a_reply_that_was_cut_off():
+    message = mending("hermes").parse(BARE, truncated=True)
+    assert (message.content, message.tool_calls) == (BARE, [])
+
+
+def test_a_repair_leads_only_to_a_tool_that_was_offered():
+    message = read(mending("hermes"), '<tool_call>{"name": "watch", "arguments": {"a": 1</tool_call>')
+    assert (message.status, message.tool_calls) == ("malformed", [])
+
+
+@pytest.mark.parametrize(("offered", "written"), [(["clock"], "clocks"), (["clock", "CLOCK"], "Clock")])
+def test_a_name_is_not_guessed(offered, written):
+    parser = mending("hermes", [{"name": name} for name in offered])
+    message = read(parser, f'<tool_call>{{"name": "{written}", "arguments": {{}}}}</tool_call>')
+    assert (calls_of(message), kinds_of(message)) == ([(written, {})], ["unknown-tool"])
+
+
+@pytest.mark.parametrize("name", slow_except(REPLIES, "hermes", "qwen3-coder", "gemma4", "gpt-oss"))
+def test_a_sound_reply_is_the_same_in_both_modes_and_still_streams(name):
+    plain, reply = chat_formats.get(name).parser(TOOLS), REPLIES[name]
+    assert all_of(read(mending(name), reply, in_grammar=True)) == all_of(plain.parse(reply, id_seed=1))
+    deltas = mending(name).stream().feed(reply[: reply.index("Oslo")] + "Oslo" * 100)
+    assert "Oslo" * 90 in "".join(delta.arguments for delta in deltas)
+
+
+def test_a_reloaded_parser_mends():
+    text = REPLIES["hermes"].replace("forecast", "Forecast").replace("3}", '"3",}')
+    message = reloaded(mending("hermes")).parse(text)
+    assert (calls_of(message), repairs(message)) == (FORECAST, {"mended-name", "mended-json", "mended-type"})
+
+
+def test_a_derived_format_mends():
+    template = (
+        "{% for m in messages %}<|{{ m.role }}|>{{ m.content or '' }}{% for c in m.tool_calls or [] %}"
+        '<act>{"name": "{{ c.function.name }}", "arguments": {{ c.function.arguments | tojson }}}</act>'
+        "{% endfor %}<|end|>{% endfor %}{% if add_generation_prompt %}<|assistant|>{% endif %}"
+    )
+    parser = chat_formats.from_template(template, recognize=False).parser(TOOLS, mend=True)
+    for text, kind in [(f"<act>{BARE[:-1]}</act>", "mended-bracket"), (BARE, "mended-unmarked")]:
+        message = read(parser, text)
+        assert (calls_of(message), kinds_of(message)) == (FORECAST, [kind])
+
+
+def test_a_format_of_ones_own_has_the_shared_repairs_and_its_own():
+    @chat_formats.define("mine")
+    def mine(p):
+        call = p.call("<do " + p.name() + (p.literal(">") | p.mend("]")), p.json_arguments())
+        return p.reply(p.calls(call))
+
+    for text, kind in [
+        (f"<do forecast]{ARGUMENTS}", "mended-markup"),
+        (f"<do forecast>{ARGUMENTS[:-1]},}}", "mended-json"),
+    ]:
+        message = read(mine.parser(TOOLS, mend=True), text)
+        assert (calls_of(message), kinds_of(message)) == (FORECAST, [kind])
+        assert not repairs(read(mine.parser(TOOLS), text))
+
+
+@pytest.mark.parametrize("line", [BARE, "<function=forecast>\n<parameter=city>\na"], ids=["JSON", "tags"])
+def test_a_long_listing_of_unmarked_calls_is_text(line):
+    text = "Samples:\n" + f"{line}\n" * 200 + "Bye"
+    message = mending("hermes").parse(text)
+    assert (message.status, len(message.content)) == ("complete", len(text))
