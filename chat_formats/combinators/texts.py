@@ -52,26 +52,22 @@ class Texts(Unmarked):
         if not self._read:
             return opening + text
         spans, fence = code_spans(p), p.chars("[ ]", 0, 8) + self._fence
-        if is_answer and self._rescues:
+        if rescues := is_answer and self._rescues:
             search = p.until(p.choice(*ends, *self._maybe_unmarked, self._turn_end), padding=padding)
             real = p.choice(*ends, self._turn_end, fence, self._unmarked_calls)
-            read = search + p.zero_or_more(self._newlines + p.negate(real) + p.any() + search)
+            passed = (
+                p.verbatim(p.one_or_more(self._unmarked_row)) | p.any()
+            )  # Or each would try all later ones.
+            read = search + p.zero_or_more(self._newlines + p.negate(real) + passed + search)
             text = p.lenient(parser=read, grammar=text)
         recalled = p.add(n.Recall(text.index))
-        further = (
-            if_open(p, spans, [self._quotation(span.close, span.broken, closers) for span in spans])
-            + recalled
-        )
-        if is_answer and self._rescues:  # A fence may hold calls to mend, unless it closes an earlier one.
-            closing = p.chars("[ ]", 0, 8) + if_open(p, spans, [span.close for span in spans])
-            further |= closing + recalled | p.negate(self._unmarked_calls) + p.add(
-                n.Recall((fence + text).index)
-            )
-        return (
-            opening
-            + recalled
-            + unwritten(p.zero_or_more(self._newlines + p.negate(p.choice(*closers)) + further))
-        )
+        quotations = [self._quotation(span.close, span.broken, closers) for span in spans]
+        further = p.peek(self._newlines + self._quotable) + if_open(p, spans, quotations) + recalled
+        if rescues:  # A fence may hold calls to mend, unless it closes an earlier one.
+            closing = p.chars("[ ]", 0, 8) + if_open(p, spans, [span.close for span in spans]) + recalled
+            other = p.negate(self._unmarked_calls) + p.add(n.Recall((fence + text).index))
+            further |= self._newlines + p.peek(fence) + (closing | other)
+        return opening + recalled + unwritten(p.zero_or_more(further))
 
     @cached_property
     def _rescues(self) -> bool:
@@ -119,7 +115,8 @@ class Texts(Unmarked):
             self._passed_call, p.chars("[`]"), p.any()
         )
         quoted = p.verbatim(self._passed_call + text + p.zero_or_more(other + text))
-        return p.peek(self._quotable) + p.note(NoteKind.QUOTATION) + quoted + (close | p.add(n.CutOff()))
+        start = p.negate(broken) + self._newlines + p.negate(p.choice(*closers)) + p.note(NoteKind.QUOTATION)
+        return start + quoted + (close | p.add(n.CutOff())) + p.tag("quotation_end", "")
 
     def _drafts(self, closer: Parser, last: Parser) -> Parser:
         """The rest of reasoning from a call on, if it closes. Calls right before `last` are meant."""

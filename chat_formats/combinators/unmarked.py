@@ -58,6 +58,12 @@ class Unmarked(Landmarks):
 
     @cached_property
     def _unmarked_calls(self) -> Parser:
+        p, row = self._p, self._unmarked_row
+        whole = self._held(row + p.zero_or_more(self._marked_calls | row))
+        return p.rule("unmarked-calls", whole | p.note(NoteKind.MENDED_UNMARKED) + self._fenced_calls)
+
+    @cached_property
+    def _unmarked_row(self) -> Parser:
         p, space = self._p, self._space
         name = p.name() + p.offered()
         anywhere, python = bare_call(p) | self._tag_call(name), self._python_call(name)
@@ -65,9 +71,7 @@ class Unmarked(Landmarks):
         # A call that begins with its name could be prose, were it not for a tag before it.
         named = p.negate(self._fence) + self._wrappers + self._several(self._named_call(name) | python)
         wrapped = p.peek(self._fence | self._tag) + (self._wrappers + calls | named) + self._unwrapping
-        first = space + (wrapped | calls)
-        whole = self._held(first + p.zero_or_more(self._marked_calls | first))
-        return p.rule("unmarked-calls", whole | p.note(NoteKind.MENDED_UNMARKED) + self._fenced_calls)
+        return p.rule("unmarked-row", space + (wrapped | calls))
 
     @cached_property
     def _unwrapping(self) -> Parser:

@@ -62,8 +62,8 @@ Closer = Callable[["Mapper", Frame, Frame], None]
 class Mapper:
     __slots__ = (
         "_at", "_broken", "_call", "_calls", "_count", "_has_text", "_id_seed", "_ids", "_joint",
-        "_next_index", "_notes", "_passages", "_settings", "_unparsed", "_unsent", "_value", "frames",
-        "has_ended_turn",
+        "_next_index", "_notes", "_passages", "_quoted", "_settings", "_unparsed", "_unsent", "_value",
+        "frames", "has_ended_turn",
     )  # fmt: skip
 
     def __init__(self, settings: Settings, id_seed: object) -> None:
@@ -82,6 +82,7 @@ class Mapper:
         self._has_text = False
         self._joint = ""  # What will stand before further content.
         self._notes: list[Note] = []  # Those about no call.
+        self._quoted: list[int] = []  # Where each quotation in code starts and ends.
         self._unparsed: list[str] = []
         self.has_ended_turn = False
 
@@ -164,8 +165,7 @@ class Mapper:
         notes = [
             note for call in self._passages if isinstance(call, Call) and call.named for note in call.notes()
         ]
-        quoted = [note.offset for note in self._notes if note.kind is NoteKind.QUOTATION]
-        notes += [*self._notes, *leftovers(self._passages, self._settings.markup, quoted)]
+        notes += [*self._notes, *leftovers(self._passages, self._settings.markup, self._quoted)]
         return sorted(notes, key=lambda note: note.offset)
 
     def _note(self, kind: NoteKind) -> None:
@@ -214,6 +214,9 @@ class Mapper:
             call.finished, call.has_news = (call.id or "", call.name, arguments), True
             self._calls.append(ToolCall(*call.finished))
             self._count += 1
+
+    def _end_quotation(self, around: Frame) -> None:
+        self._quoted += (self._notes[-1].offset, self._at) if self._notes else ()
 
     def _extend_call(self, around: Frame) -> None:
         if self._passages and isinstance(call := self._passages[-1], Call):
@@ -334,6 +337,7 @@ _OPENERS: dict[str, Callable[[Mapper, Frame], Frame | None]] = {
     "reasoning": Mapper._open_reasoning,
     "tool": Mapper._open_tool,
     "tool_end": Mapper._extend_call,
+    "quotation_end": Mapper._end_quotation,
     "ignored": lambda *_: Frame([], NAME, KEEP, Mapper._close_ignored),
     "unparsed": lambda mapper, _: Frame(mapper._unparsed, PROSE, KEEP),
     "tool_name": lambda *_: Frame([], NAME, KEEP, Mapper._close_name),

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
+from bisect import bisect
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from json.encoder import encode_basestring
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -156,7 +157,7 @@ class Call(Passage):
             )
             patterns.append(rf", ?{key}=|,{key}:|<[^<>]{{0,20}}{words}[^<>]{{0,20}}\b{key}\b")
             patterns.append(rf"</{_any_of(self.keys)}>(\\n|\s){{0,20}}<{key}>")
-        for found in filter(None, (re.search(pattern, arguments) for pattern in patterns)):
+        if patterns and (found := re.search("|".join(patterns), arguments)):
             yield f"An argument holds {found[0]!r}, so it may have swallowed the markup after it."
 
 
@@ -173,10 +174,9 @@ def leftovers(passages: list[Passage], markup: tuple[str, ...], quoted: list[int
             if isinstance(before, Call) and text.lstrip().startswith(_LEFT_BY_A_CALL):
                 sentence = f"The call is followed by {text.lstrip()[:20]!r}, which is no part of it."
                 yield Note(NoteKind.LEFTOVER_MARKUP, before.index, passage.start, sentence)
-            first = bisect_left(quoted, passage.start)
-            end = quoted[first] - passage.start if first < len(quoted) else len(text)
             for marker in markup:
-                if (place := text.find(marker, 0, end)) >= 0:
+                places = (passage.start + found.start() for found in re.finditer(re.escape(marker), text))
+                for place in islice((place for place in places if not bisect(quoted, place) % 2), 1):
                     sentence = f"The text holds {marker!r}, which is part of no call."
-                    yield Note(NoteKind.LEFTOVER_MARKUP, None, passage.start + place, sentence)
+                    yield Note(NoteKind.LEFTOVER_MARKUP, None, place, sentence)
         before = passage

@@ -63,7 +63,10 @@ class _Emitter:
     def __init__(self, definition: n.Definition) -> None:
         self._definition = definition
         self._nodes = definition.nodes
-        self._large = too_large_to_copy(definition)
+        # Negative lookahead must stay beside what it limits. It becomes an automaton, not a copy.
+        self._large = frozenset(
+            i for i in too_large_to_copy(definition) if not isinstance(self._nodes[i], n.Not)
+        )
         self._regular = Regular(definition)
         self._rules = RuleSet()
         self._references: dict[int, x.Ref] = {}

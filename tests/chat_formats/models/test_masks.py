@@ -45,7 +45,7 @@ def test_masks_equal_llama_cpps(name, tool_choice):
 @pytest.mark.parametrize("seed", range(6))
 def test_masks_with_token_terminals_equal_llama_cpps(seed):
     """Only here can no characters match a marker: elsewhere, build 9222 goes on to read it both ways."""
-    grammar = chat_formats.get("hermes").parser(tools=TOOLS, vocabulary=VOCABULARY).grammar()
+    grammar = chat_formats.get("hermes").parser(TOOLS, "required", vocabulary=VOCABULARY).grammar()
     rng, lead = random.Random(seed), []
     text = next(
         text for _ in range(100) if "<tool_call>" in (text := grammar.sample(rng)) and len(text) < 400

@@ -107,8 +107,8 @@ def test_every_kind_of_repair_has_a_case():
     ("written", "value", "kinds"),
     [
         ('"the "old" town"', 'the "old" town', {"mended-json"}),
-        ("'Oslo'", "Oslo", set()),
-        (r'"\d+"', r"\d+", set()),
+        ("'Oslo'", "Oslo", {"mended-json"}),
+        (r'"\d+"', r"\d+", {"mended-json"}),
         ('"a, } and ,]"', "a, } and ,]", set()),
     ],
 )
@@ -219,7 +219,7 @@ def test_a_format_of_ones_own_has_the_shared_repairs_and_its_own():
         assert not repairs(read(mine.parser(TOOLS), text))
 
 
-@pytest.mark.parametrize("line", [BARE, "<function=forecast>\n<parameter=city>\na"], ids=["JSON", "tags"])
+@pytest.mark.parametrize("line", [BARE, "<function=clock>\n</function>"], ids=["JSON", "tags"])
 def test_a_long_listing_of_unmarked_calls_is_text(line):
     text = "Samples:\n" + f"{line}\n" * 200 + "Bye"
     message = mending("hermes").parse(text)
