@@ -125,7 +125,7 @@ class Assembly(Texts):
         if vocabulary is None:
             raise RequestError("a reasoning budget counts tokens, so it needs a vocabulary")
         first = self._closer(span)
-        while first.parts and (isinstance(first.node, n.Choice) or not span.close.text):
+        while first.parts and (has_token(first) or not span.close.text):
             first = first.parts[0]
         if not isinstance(first.node, n.Token) or (end := vocabulary.id_of(first.node.text)) is None:
             if not written(first):

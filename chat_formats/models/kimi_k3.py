@@ -35,7 +35,7 @@ def kimi_k3(p: ChatBuilder) -> Reply:
     call = p.call(p.marker(open, 'call tool="') + p.name() + '"' + index + sep, p.parse_only(json) | elements)
     return p.reply(
         p.calls(call, open=p.usually(begin("tools")), close=end("tools")),
-        reasoning=p.span(begin("think"), close + "think" + sep),
+        reasoning=p.span(begin("think"), end("think")),
         content=p.span(begin("response"), end("response")),
         end=end("message"),
     )

@@ -15,18 +15,21 @@ from peg import Parser
 @define("muse", stop="<|eot|>", turn_headers="<|start|>assistant")
 def muse(p: ChatBuilder) -> Reply:
     def to(recipient: str | Parser) -> Parser:
-        return " to=" + recipient + p.token("<|message|>")
+        return "to=" + recipient + p.token("<|message|>")
 
     after = p.token("</atem:parameter>") + "\n"
     arguments = p.tag_arguments('<atem:parameter name="', '">', after, end=p.token("</atem:invoke>"))
     block = p.token("<atem:function_calls>") + '\n<atem:invoke name="' + p.name() + '">\n'
-    call = p.call(p.usually(to(p.name_again())) + block, arguments, "\n" + p.token("</atem:function_calls>"))
+    call = p.call(
+        " " + p.usually(to(p.name_again())) + block, arguments, "\n" + p.token("</atem:function_calls>")
+    )
     joint = p.token("<|eom|>") + p.token("<|start|>") + "assistant"
+    answer = to("user" | p.parse_only("commentary"))
     return p.reply(
         p.calls(call, between=joint),
-        reasoning=p.span(to("self")),
-        content=p.span(to("user" | p.parse_only("commentary"))),
-        preamble=to("commentary"),
+        reasoning=p.span(" " + to("self")),
+        content=p.span(" " + answer),
+        preamble=" " + to("commentary"),
         between=joint,
-        stray=[p.token("<|eom|>")],
+        stray=[p.token("<|eom|>"), answer],
     )
