@@ -1,43 +1,53 @@
 """Formats by name."""
 
+from functools import cache
 from importlib import import_module
 
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
-from chat_formats.models import MODULES
+from chat_formats.models import MODULES, RESERVED
 
-_formats: dict[str, ChatFormat] = {}
+_registered: dict[str, ChatFormat] = {}
 
 
 def names() -> list[str]:
-    """The names that `get` knows."""
-    return sorted({*MODULES, *_formats})
+    """The names of the formats, without their aliases."""
+    return sorted({*MODULES, *_registered})
 
 
 def get(name: str) -> ChatFormat:
-    """The format of this name, in any letter case."""
+    """The format of this name, or the one that vLLM, SGLang or ollama calls so, in any letter case."""
     key = str(name).lower()
-    if key not in _formats:
-        if key not in MODULES:
-            raise _unknown(key)
-        for value in vars(import_module(f"chat_formats.models.{MODULES[key]}")).values():
-            if isinstance(value, ChatFormat):
-                _formats.setdefault(value.name, value)
-    return _formats[key]
+    return _registered.get(key) or built_in(key if key in MODULES else _meant_by(key))
 
 
 def register(chat_format: ChatFormat) -> ChatFormat:
-    """Make a format of your own known to `get` and `names`."""
+    """Make a format of your own known to `get` and `names`.
+
+    It takes the place of an alias of its name, or of a built-in format that is newer than 0.1.0.
+    """
     if not isinstance(chat_format, ChatFormat):
         raise RequestError(f"register takes a ChatFormat, not {type(chat_format).__name__}")
     key = chat_format.name.lower()
-    if key in MODULES or _formats.setdefault(key, chat_format) is not chat_format:
+    if key in RESERVED or _registered.setdefault(key, chat_format) is not chat_format:
         raise RequestError(f"there is already a format named {chat_format.name!r}")
     return chat_format
 
 
-def _unknown(name: str) -> RequestError:
+@cache
+def built_in(name: str) -> ChatFormat:
+    """One of `MODULES`, whatever has been registered."""
+    values = vars(import_module(f"chat_formats.models.{MODULES[name]}")).values()
+    return next(value for value in values if isinstance(value, ChatFormat) and value.name == name)
+
+
+def _meant_by(alias: str) -> str:
+    from chat_formats.models.aliases import ALIASES, NO_FORMAT
+
+    if alias in ALIASES:
+        return ALIASES[alias]
     from difflib import get_close_matches
 
-    nearest = get_close_matches(name, names(), n=3, cutoff=0)
-    return RequestError(f"there is no format named {name!r}; the nearest are {', '.join(nearest)}")
+    nearest = get_close_matches(alias, {*names(), *ALIASES}, n=3, cutoff=0)
+    advice = NO_FORMAT.get(alias, f"the nearest are {', '.join(nearest)}")
+    raise RequestError(f"there is no format named {alias!r}; {advice}")

@@ -44,7 +44,7 @@ def _flags() -> ArgumentParser:
     _add_grammar(command(commands.grammar, "print the GBNF grammar of a parser or a JSON Schema"))
     _add_sources(command(commands.export, "print a parser as a JSON document, which --parser reads"))
     _add_check(command(commands.check, "look for a reply on which a parser and its grammar disagree"))
-    formats = command(commands.formats, "list the named formats, or show what is derived from a template")
+    formats = command(commands.formats, "list the formats and aliases, or show what a template derives")
     formats.add_argument("--template", metavar="FILE", help=_TEMPLATE_HELP)
     return top
 
@@ -55,7 +55,7 @@ def _add_sources(flags: ArgumentParser, schema: bool = False) -> None:
         .add_mutually_exclusive_group(required=True)
         .add_argument
     )
-    add("--format", metavar="NAME", help=f"a named format; '{PROGRAM} formats' lists them")
+    add("--format", metavar="NAME", help=f"a format's name or alias; '{PROGRAM} formats' lists them")
     add("--template", metavar="FILE", help=_TEMPLATE_HELP)
     add("--parser", metavar="FILE", help=f"a document from '{PROGRAM} export' or to_json()")
     if schema:

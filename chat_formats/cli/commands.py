@@ -7,6 +7,7 @@ import peg
 from chat_formats import ChatParser, Delta, Message, Status
 from chat_formats.cli import files, sources
 from chat_formats.cli.output import json_line, note, remarks, write
+from chat_formats.models.aliases import OTHER_NAMES
 
 
 def parse(arguments: Namespace) -> int:
@@ -74,7 +75,8 @@ def check(arguments: Namespace) -> int:
 
 def formats(arguments: Namespace) -> int:
     if arguments.template is None:
-        write("".join(f"{name}\n" for name in chat_formats.names()))
+        rows = (f"{name:<18}{' '.join(OTHER_NAMES.get(name, ()))}" for name in chat_formats.names())
+        write("".join(f"{row.rstrip()}\n" for row in rows))
     else:
         write(sources.read_template(arguments.template).describe().rstrip("\n") + "\n")
     return 0

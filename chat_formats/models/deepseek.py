@@ -1,4 +1,4 @@
-"""DeepSeek R1 with its distills, and V3.1. The bars are U+FF5C, and the low blocks U+2581.
+"""DeepSeek R1 with its distills, V3 (as R1) and V3.1. The bars are U+FF5C, and the low blocks U+2581.
 
 R1:    <｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>get_weather
        ```json
@@ -21,12 +21,21 @@ def _reply(p: ChatBuilder, call: Call, between: str) -> Reply:
     return p.reply(p.calls(call, between=between, open=opener, close=closer), reasoning=think(p))
 
 
-@define("deepseek-r1", stop=STOP, turn_headers=HEADER, usual_start=Start.REASONING)
-def r1(p: ChatBuilder) -> Reply:
+def _fenced(p: ChatBuilder) -> Reply:
     # The fence may lack its language, or be left out.
     fence = "```json" | p.parse_only(p.choice("```", p.peek("{"), p.peek(p.token(END))))
     head = p.token(BEGIN) + "function" + p.token(SEPARATOR) + p.name() + "\n" + fence + "\n"
     return _reply(p, p.call(head, p.json_arguments(), "\n```" + p.token(END)), between="\n")
+
+
+@define("deepseek-r1", stop=STOP, turn_headers=HEADER, usual_start=Start.REASONING)
+def r1(p: ChatBuilder) -> Reply:
+    return _fenced(p)
+
+
+@define("deepseek-v3", stop=STOP, turn_headers=HEADER)
+def v3(p: ChatBuilder) -> Reply:
+    return _fenced(p)
 
 
 @define("deepseek-v3.1", stop=STOP, turn_headers=HEADER, usual_start=Start.ANSWER)

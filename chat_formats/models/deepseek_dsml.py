@@ -1,4 +1,4 @@
-"""DeepSeek V3.2 and V4, which say of each value whether it is a raw string or JSON.
+"""DeepSeek V3.2 and V4, which say of each value whether it is a raw string or JSON. So does GigaChat 3.5.
 
 <｜DSML｜function_calls>
 <｜DSML｜invoke name="get_weather">
@@ -42,3 +42,8 @@ def v3_2(p: ChatBuilder) -> Reply:
 def v4(p: ChatBuilder) -> Reply:
     v4_1 = _calls(p, "calls", prefix="｜DSML｜ ", parse_only=True)
     return p.reply(_calls(p, "tool_calls"), v4_1, reasoning=think(p))
+
+
+@define("gigachat3.5", stop=["<|message_sep|>", "</s>"], usual_start=Start.REASONING)
+def gigachat3_5(p: ChatBuilder) -> Reply:
+    return p.reply(_calls(p, "tool_calls", prefix="｜GCML｜"), reasoning=think(p))

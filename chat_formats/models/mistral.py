@@ -30,10 +30,14 @@ def _named_calls(p: ChatBuilder, writes_id: bool) -> Calls:
     return p.calls(p.call(head, p.json_arguments()))
 
 
+def _array(p: ChatBuilder, parse_only: bool = False) -> Calls:
+    call = p.json_call(members={"name": p.name(), "arguments": p.json_arguments(), "id": _id(p)})
+    return p.calls(call, between=", ", open=p.token(CALL) + p.usually("["), close="]", parse_only=parse_only)
+
+
 @_mistral("mistral-nemo")
 def nemo(p: ChatBuilder) -> Reply:
-    call = p.json_call(members={"name": p.name(), "arguments": p.json_arguments(), "id": _id(p)})
-    return p.reply(p.calls(call, between=", ", open=p.token(CALL) + p.usually("["), close="]"))
+    return p.reply(_array(p))
 
 
 @_mistral("mistral-small")
@@ -44,5 +48,6 @@ def small(p: ChatBuilder) -> Reply:
 @_mistral("ministral3")
 def ministral3(p: ChatBuilder) -> Reply:
     reasoning = p.span(p.token("[THINK]"), p.token("[/THINK]"))
+    calls = _named_calls(p, writes_id=False), _array(p, parse_only=True)  # `mistral` names all generations.
     # Ministral tends to put a JSON answer in a code fence.
-    return p.reply(_named_calls(p, writes_id=False), reasoning=reasoning, fenced_json=True)
+    return p.reply(*calls, reasoning=reasoning, fenced_json=True)

@@ -34,6 +34,16 @@ _GLM = (
     "<arg_key>days</arg_key>\n<arg_value>3</arg_value>\n</tool_call>"
 )
 _DEEPSEEK = "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>{}<｜tool▁call▁end｜><｜tool▁calls▁end｜>"
+_INVOKE = (
+    '<{0}invoke name="forecast">\n<{0}parameter name="city">Oslo</{0}parameter>\n'
+    '<{0}parameter name="days">3</{0}parameter>\n</{0}invoke>'
+)
+_PARAMETERS_CALL = _JSON_CALL.replace("arguments", "parameters")
+_PYTHON_CALL = 'forecast(city="Oslo", days=3)'
+_PLAMO = "<|plamo:begin_{0}:plamo|>{1}<|plamo:end_{0}:plamo|>".format
+_PLAMO_CALL = _PLAMO("tool_name", "forecast") + _PLAMO(
+    "tool_arguments", f"<|plamo:constrain|>json<|plamo:msg|>{ARGUMENTS}"
+)
 
 REPLIES = {
     "apertus": f"<|inner_prefix|>{THOUGHT}<|inner_suffix|>{SAID}"
@@ -71,3 +81,46 @@ REPLIES = {
     "seed-oss": f"<seed:think>{THOUGHT}</seed:think>\n{SAID}\n\n<seed:tool_call>\n<function=forecast>\n"
     "<parameter=city>Oslo</parameter>\n<parameter=days>3</parameter>\n</function>\n</seed:tool_call>",
 }
+
+CORE = [*REPLIES]
+"""These get the costly tests. The formats below are mostly their relatives, and get lighter ones."""
+
+REPLIES |= {
+    "beam": f"<|channel|>analysis<|message|>{THOUGHT}<|end|><|start|>assistant to=forecast<|channel|>analysis"
+    ' <|constrain|>xml<|message|><rfl:parameter name="city">\nOslo\n</rfl:parameter>\n'
+    '<rfl:parameter name="days">\n3\n</rfl:parameter>',
+    "command-a-plus": REPLIES["command-r7b"].removeprefix("<|START_THINKING|>"),
+    "deepseek-v3": "<think>\n" + REPLIES["deepseek-r1"],
+    "dots": f"<think>{THOUGHT}</think>{SAID}<dots_function_call>\n{_INVOKE.format('')}\n</dots_function_call>",
+    "ernie-4.5": f"{THOUGHT}\n</think>\n<response>\n{SAID}\n</response>\n{_HERMES}",
+    "ernie-5.5": f"{THOUGHT}</ernie:think>{SAID}<ernie:tool_call>\n{_INVOKE.format('')}\n</ernie:tool_call>",
+    "gigachat3.5": f"{THOUGHT}</think>" + REPLIES["deepseek-v4"].replace("DSML", "GCML"),
+    "granite-20b-fc": f"{SAID}\n<function_call> {_JSON_CALL}",
+    "granite-3": f"{SAID}<|tool_call|>[{_JSON_CALL}]",
+    "hunyuan-a13b": f"<think>\n{THOUGHT}\n</think>\n<answer>\n{SAID}"
+    f"<tool_calls>[{_JSON_CALL}]</tool_calls>\n</answer>",
+    "intern-s1": f"\n{THOUGHT}\n</think>\n{SAID}<|action_start|><|plugin|>\n{_PARAMETERS_CALL}\n<|action_end|>",
+    "iquest-q1": REPLIES["glm-4.7"].replace("tool_call", "iquest_tool_call"),
+    "laguna": f"\n{SAID}\n{_GLM}",
+    "laguna-2.1": REPLIES["glm-4.7"],
+    "ling3": f"{THOUGHT}</think>{SAID}\n" + _GLM.replace("</arg_value>\n", "</arg_value>", 1),
+    "llama4-json": f"<|python_start|>{SAID}<|python_end|>{_PARAMETERS_CALL}",
+    "llama4-pythonic": f"[{_PYTHON_CALL}]",
+    "longcat": REPLIES["hermes"].replace("tool_call", "longcat_tool_call"),
+    "mimo": REPLIES["seed-oss"].replace("seed:", ""),
+    "minicpm5": f'<think>\n{THOUGHT}\n</think>\n\n{SAID}\n<function name="forecast">'
+    '<param name="city">Oslo</param><param name="days">3</param></function>',
+    "olmo3": f"{SAID}<function_calls>{_PYTHON_CALL}</function_calls>",
+    "phi4-mini": f"functools[{_JSON_CALL}]",
+    "plamo3": _PLAMO("think", THOUGHT) + SAID + _PLAMO("tool_requests", _PLAMO("tool_request", _PLAMO_CALL)),
+    "pythonic": f"[{_PYTHON_CALL}]",
+    "spark2.5": REPLIES["glm-4.7"],
+    "step3": f"{THOUGHT}</think>{SAID}<｜tool_calls_begin｜><｜tool_call_begin｜>function<｜tool_sep｜>"
+    f"{_INVOKE.format('steptml:')}<｜tool_call_end｜><｜tool_calls_end｜>",
+    "xing4": REPLIES["glm-4.7"].replace("arg_", "param_"),
+    "xlam": f"[{_JSON_CALL}]",
+    "zaya": REPLIES["qwen3.5"].replace("tool_call", "zyphra_tool_call"),
+}
+
+USUAL = [*CORE, "beam", "llama4-pythonic"]
+"""Those of the default run."""

@@ -2,7 +2,7 @@
 
 import re
 
-_CLOSER = r"</(?:parameter|arg_value|｜DSML｜parameter)>"
+_CLOSER = r"</(?:(?:\w+:|｜\w+｜)?parameter|param|arg_value|param_value)>"
 
 SLIPS = {
     "a closing brace is missing": (r"\}(?!.*\})", ""),

@@ -143,7 +143,13 @@ def test_check_prints_a_counter_example_of_an_arena():
 
 
 def test_formats_lists_the_names():
-    assert run("formats").output.splitlines() == chat_formats.names()
+    rows = [line.split() for line in run("formats").output.splitlines()]
+    assert [row[0] for row in rows] == chat_formats.names()
+    assert ["qwen3-coder", "qwen3_coder", "qwen3_xml"] in rows
+
+
+def test_an_alias_names_a_format():
+    assert run("export", "--format", "qwen3_xml").output == run("export", "--format", "qwen3-coder").output
 
 
 def test_a_template_serves_every_command(tmp_path):

@@ -7,10 +7,14 @@ import pytest
 import chat_formats
 from tests.support import outside
 from tests.support.promises import calls_of, read
+from tests.support.replies import USUAL
+from tests.support.slow import slow_except
 
 DATA = outside.data_folder()
 TOOL_SETS = json.loads((DATA / "tools.json").read_bytes())
-CASES = [case for path in sorted(DATA.glob("*-cases.jsonl")) for case in outside.read_lines(path)]
+FILES = [*sorted(DATA.glob("*-cases.jsonl")), DATA / "next" / "format-cases.jsonl"]
+CASES = [case for path in FILES for case in outside.read_lines(path)]
+NAMES = sorted({case["format"] for case in CASES if case["format"]})
 
 
 def cases_of(name):
@@ -20,8 +24,8 @@ def cases_of(name):
             yield case, chat_formats.get(name).parser(tools=tools, prompt=case["prompt"])
 
 
-@pytest.mark.parametrize("name", sorted({case["format"] for case in CASES if case["format"]}))
 class TestFormat:
+    @pytest.mark.parametrize("name", slow_except(NAMES, *(name for name in NAMES if name in USUAL)))
     def test_every_case_keeps_the_promises(self, name):
         for case, parser in cases_of(name):
             message, expected = read(parser, case["output"], in_grammar=case["canonical"]), case["expect"]
@@ -31,6 +35,7 @@ class TestFormat:
             assert message.status == expected["status"], case["id"]
 
     @pytest.mark.slow
+    @pytest.mark.parametrize("name", [name for name in NAMES if name in USUAL])
     def test_no_prefix_has_a_half_written_call(self, name):
         for case, parser in cases_of(name):
             text = case["output"]

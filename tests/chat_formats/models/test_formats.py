@@ -12,14 +12,14 @@ import chat_formats
 import peg
 from chat_formats import ChatParser
 from tests.support.promises import calls_of, read
-from tests.support.replies import ARGUMENTS, REPLIES, SAID, THOUGHT, TOOLS
-from tests.support.slow import slow_except
+from tests.support.replies import ARGUMENTS, CORE, REPLIES, SAID, THOUGHT, TOOLS
+from tests.support.slow import in_every_format, slow_except
 
 CALL = ("forecast", json.loads(ARGUMENTS))
 ANSWER = {"type": "object", "properties": {"note": {"type": "string"}}, "required": ["note"]}
 AS_JSON = {"type": "json_schema", "json_schema": {"name": "answer", "schema": ANSWER}}
 
-pytestmark = pytest.mark.parametrize("name", REPLIES)
+pytestmark = in_every_format
 
 
 def parser_of(name, **request):
@@ -96,8 +96,8 @@ def test_with_tool_choice_none_a_call_is_content(name):
 def test_samples_of_the_grammar_obey_the_request(name, request_, fewest, most, names):
     parser = parser_of(name, **request_)
     schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in TOOLS}
-    called = set()
-    for text in samples(parser.grammar()) + samples(parser.grammar(lazy=True)):
+    called, count = set(), 25 if name in CORE else 8
+    for text in samples(parser.grammar(), count) + samples(parser.grammar(lazy=True), count):
         message = parser.parse(text)
         assert message.status == "complete" and fewest <= len(message.tool_calls) <= most, text
         for tool, arguments in calls_of(message):

@@ -10,11 +10,11 @@ import chat_formats
 from tests.support.promises import calls_of, read
 from tests.support.replies import ARGUMENTS, REPLIES, TOOLS
 from tests.support.slips import SLIPS, damaged
+from tests.support.slow import in_every_format
 
-UNMARKED = {"llama3"}
+UNMARKED = {"llama3", "xlam"}
 MEANT = ("forecast", json.loads(ARGUMENTS))
 
-in_every_format = pytest.mark.parametrize("name", REPLIES)
 in_both_modes = pytest.mark.parametrize("mend", [False, True])
 
 

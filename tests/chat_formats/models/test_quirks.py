@@ -1,0 +1,54 @@
+"""Other spellings of a format's reply, which its models or their relatives write."""
+
+import json
+
+import pytest
+
+import chat_formats
+from tests.support.promises import calls_of, read
+from tests.support.replies import ARGUMENTS, REPLIES, SAID, THOUGHT, TOOLS
+
+CALL = ("forecast", json.loads(ARGUMENTS))
+
+
+def changed(name, old, new):
+    assert old in REPLIES[name]
+    return name, REPLIES[name].replace(old, new)
+
+
+READ = [
+    changed("beam", "Oslo\n</rfl:parameter>", "Oslo"),
+    ("beam", f"{REPLIES['beam']}<|end|><|start|>assistant<|channel|>final<|message|>{SAID}"),
+    changed("command-a-plus", "<|START_ACTION|>", f"{SAID}<|START_ACTION|>"),
+    changed("command-a-plus", "<|START_ACTION|>", f"<|START_TEXT|>{SAID}<|START_ACTION|>"),
+    ("ernie-4.5", f"{THOUGHT}</think>{REPLIES['hermes']}"),
+    changed("gpt-oss", "|>", "|> "),
+    ("laguna", f"{SAID}<tool_call>{REPLIES['laguna-2.1'].partition('<tool_call>')[2]}\n</assistant>"),
+    ("laguna-2.1", f"<think>{THOUGHT}\n</think>{REPLIES['laguna']}"),
+    changed("ling3", "forecast\n", "forecast"),
+    ("llama4-json", REPLIES["llama3"]),
+    changed("minicpm5", '"', "'"),
+    changed("minicpm5", "Oslo", "<![CDATA[Oslo]]>"),
+    ("ministral3", REPLIES["mistral-nemo"]),
+    ("ministral3", REPLIES["mistral-nemo"].replace(', "id": "a1B2c3D4e"', "")),
+    ("pythonic", f"<|python_start|>{REPLIES['pythonic']}<|python_end|>"),
+    ("xlam", f"```\n{REPLIES['xlam']}\n```"),
+    ("xlam", f"{SAID}[TOOL_CALLS]{REPLIES['xlam']}"),
+    ("xlam", f"<think>{THOUGHT}</think>\n{REPLIES['xlam']}"),
+    ("xlam", f"{SAID}<tool_call>{REPLIES['xlam']}</tool_call>"),
+]
+WRITTEN = [
+    changed("dots", "\n", ""),
+    ("granite-3", "<|tool_call|>" + json.dumps([{"name": CALL[0], "arguments": CALL[1]}], indent=4)),
+    changed("intern-s1", "\n<|action_end|>", "<|action_end|>"),
+    changed("ling3", "</arg_value><", "</arg_value>\n<"),
+    changed("longcat", "\n", ""),
+]
+
+
+@pytest.mark.parametrize(("name", "reply"), READ + WRITTEN)
+def test_another_spelling_is_the_same_call(name, reply):
+    message = read(chat_formats.get(name).parser(TOOLS), reply, in_grammar=(name, reply) in WRITTEN)
+    assert (calls_of(message), message.status) == ([CALL], "complete")
+    assert message.reasoning.strip() == (THOUGHT if THOUGHT in reply else "")
+    assert message.content.strip() == (SAID if SAID in reply else "")
