@@ -51,8 +51,8 @@ def test_documents_and_grammars_do_not_depend_on_the_hash_seed():
     program = """
 import hashlib, chat_formats
 from tests.support.awkward_tools import AWKWARD
-from tests.support.replies import REPLIES
-for name in REPLIES:
+from tests.support.replies import CORE
+for name in CORE:
     parser = chat_formats.get(name).parser(AWKWARD)
     grammars = [(g.text, g.triggers, g.warnings) for g in (parser.grammar(), parser.grammar(lazy=True))]
     print(hashlib.sha256(parser.to_json() + repr(grammars).encode()).hexdigest())

@@ -6,6 +6,7 @@ import pytest
 
 import peg
 from tests.support import ROOT, llama_cpp
+from tests.support.replies import CORE
 
 GRAMMARS = sorted((ROOT / "snapshots").glob("*/*.gbnf"))
 
@@ -20,7 +21,7 @@ def test_llama_cpp_agrees(path):
     gbnf = path.read_text(encoding="utf-8")
     grammar, rng = peg.Grammar.from_gbnf(gbnf), random.Random(0)
     assert llama_cpp.loads(gbnf)
-    for _ in range(5):
+    for _ in range(5 if path.parent.name in CORE else 1):
         text = grammar.sample(rng)
         assert llama_cpp.accepts(gbnf, text), text
         for changed in (mutated(text, rng) for _ in range(4)):

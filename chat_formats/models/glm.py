@@ -57,4 +57,4 @@ def iquest_q1(p: ChatBuilder) -> Reply:
 def xing4(p: ChatBuilder) -> Reply:
     as_json = p.json_call(p.token("<tool_call>"), p.token("</tool_call>"))
     as_tags = (call(p, end, argument="param") for end in LINE_ENDS)
-    return p.reply(p.calls(*as_tags, as_json), reasoning=think(p))
+    return p.reply(p.calls(*as_tags), p.calls(as_json, parse_only=True), reasoning=think(p))

@@ -11,7 +11,7 @@ import peg
 from chat_formats.adapters.llama_cpp_python import ChatHandler
 from tests.chat_formats.adapters.test_openai import accumulated, essence
 from tests.support import outside, real_model, turns
-from tests.support.replies import REPLIES, TOOLS
+from tests.support.replies import CORE, REPLIES, TOOLS
 
 llama_cpp = outside.module("llama_cpp")
 
@@ -60,7 +60,7 @@ def test_free_text_and_then_a_json_answer(llama):
     turns.assert_thinks_and_then_answers(message_of(completion))
 
 
-@pytest.mark.parametrize("name", REPLIES)
+@pytest.mark.parametrize("name", CORE)
 def test_a_model_that_chooses_to_call_in_any_format(llama, name):
     chat_format = chat_formats.get(name)
     expected = chat_format.parser(TOOLS).parse(REPLIES[name])

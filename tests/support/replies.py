@@ -91,7 +91,8 @@ REPLIES |= {
     '<rfl:parameter name="days">\n3\n</rfl:parameter>',
     "command-a-plus": REPLIES["command-r7b"].removeprefix("<|START_THINKING|>"),
     "deepseek-v3": "<think>\n" + REPLIES["deepseek-r1"],
-    "dots": f"<think>{THOUGHT}</think>{SAID}<dots_function_call>\n{_INVOKE.format('')}\n</dots_function_call>",
+    "dots": f"<think>{THOUGHT}</think>{SAID}"
+    f"<dots_function_call>\n{_INVOKE.format('')}\n</dots_function_call>",
     "ernie-4.5": f"{THOUGHT}\n</think>\n<response>\n{SAID}\n</response>\n{_HERMES}",
     "ernie-5.5": f"{THOUGHT}</ernie:think>{SAID}<ernie:tool_call>\n{_INVOKE.format('')}\n</ernie:tool_call>",
     "gigachat3.5": f"{THOUGHT}</think>" + REPLIES["deepseek-v4"].replace("DSML", "GCML"),
@@ -99,7 +100,8 @@ REPLIES |= {
     "granite-3": f"{SAID}<|tool_call|>[{_JSON_CALL}]",
     "hunyuan-a13b": f"<think>\n{THOUGHT}\n</think>\n<answer>\n{SAID}"
     f"<tool_calls>[{_JSON_CALL}]</tool_calls>\n</answer>",
-    "intern-s1": f"\n{THOUGHT}\n</think>\n{SAID}<|action_start|><|plugin|>\n{_PARAMETERS_CALL}\n<|action_end|>",
+    "intern-s1": f"\n{THOUGHT}\n</think>\n{SAID}"
+    f"<|action_start|><|plugin|>\n{_PARAMETERS_CALL}\n<|action_end|>",
     "iquest-q1": REPLIES["glm-4.7"].replace("tool_call", "iquest_tool_call"),
     "laguna": f"\n{SAID}\n{_GLM}",
     "laguna-2.1": REPLIES["glm-4.7"],

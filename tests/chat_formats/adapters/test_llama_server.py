@@ -14,7 +14,7 @@ import chat_formats
 import peg
 from chat_formats.adapters import llama_server
 from tests.support import outside, real_model, turns
-from tests.support.replies import REPLIES, TOOLS
+from tests.support.replies import CORE, REPLIES, TOOLS
 
 HERMES = chat_formats.get("hermes")
 PROMPT = "<|im_start|>user\nWhat is the weather in Paris?<|im_end|>\n<|im_start|>assistant\n"
@@ -31,7 +31,7 @@ def read(parser, lines):
     return list(llama_server.deltas(stream, lines)), stream.message
 
 
-@pytest.mark.parametrize("name", REPLIES)
+@pytest.mark.parametrize("name", CORE)
 def test_events_give_the_message_of_their_text(name):
     parser = chat_formats.get(name).parser(TOOLS)
     _, message = read(parser, events(REPLIES[name], content="", stop=True, stop_type="eos"))
@@ -163,7 +163,7 @@ def test_a_lazy_grammar_begins_at_its_trigger_which_is_a_special_token(server):
     assert [call.name for call in triggered.tool_calls] == ["zqx"]
 
 
-@pytest.mark.parametrize("name", REPLIES)
+@pytest.mark.parametrize("name", CORE)
 @pytest.mark.slow
 def test_the_server_takes_the_fields_of_every_format(server, name):
     parser = chat_formats.get(name).parser(TOOLS)

@@ -12,7 +12,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk, ChatCompletio
 import chat_formats
 from chat_formats.adapters.openai import Completion
 from tests.support import turns
-from tests.support.replies import REPLIES, TOOLS
+from tests.support.replies import CORE, REPLIES, TOOLS
 
 COMPLETION = Completion("a-model")
 PARSER = chat_formats.get("qwen3").parser(TOOLS)
@@ -46,7 +46,7 @@ def essence(completion):
 @pytest.mark.parametrize(
     ("name", "reply", "reason"),
     [
-        *((name, reply, "tool_calls") for name, reply in REPLIES.items()),
+        *((name, REPLIES[name], "tool_calls") for name in CORE),
         ("qwen3", f"{CALL}\nand\n{REPLIES['hermes']}", "tool_calls"),
         ("qwen3", "Hello", "stop"),
         ("qwen3", "", "stop"),

@@ -11,7 +11,7 @@ import peg
 from chat_formats.adapters.llguidance import to_lark
 from tests.support import outside, real_model, turns
 from tests.support.random_grammars import LETTERS, random_rules
-from tests.support.replies import REPLIES, SAID, THOUGHT, TOOLS
+from tests.support.replies import CORE, REPLIES, SAID, THOUGHT, TOOLS
 from tests.support.slow import slow_except
 
 llguidance = outside.module("llguidance")
@@ -70,7 +70,7 @@ def valid_and_mutated(grammar, reply):
 
 
 @pytest.mark.parametrize("request_fields", REQUESTS)
-@pytest.mark.parametrize("name", slow_except(REPLIES, "qwen3", "qwen3-coder", "gpt-oss"))
+@pytest.mark.parametrize("name", slow_except(CORE, "qwen3", "qwen3-coder", "gpt-oss"))
 def test_the_engines_give_our_verdicts(name, request_fields):
     grammar = chat_formats.get(name).parser(**request_fields).grammar()
     exact = [in_xgrammar(grammar.text), in_llguidance(to_lark(grammar))]

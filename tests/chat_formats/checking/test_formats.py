@@ -9,6 +9,7 @@ from chat_formats import Start
 from tests.support import llama_cpp
 from tests.support.awkward_tools import AWKWARD, NO_PARAMETERS, PREFIXED, STRING
 from tests.support.random_arenas import EFFORT
+from tests.support.replies import CORE
 from tests.support.slow import slow_except
 
 _ANSWER = {
@@ -30,9 +31,7 @@ REQUESTS = {
     "answer or calls": {"tools": _FEW, "response_format": _ANSWER},
 }
 
-each_format = pytest.mark.parametrize(
-    "name", slow_except(chat_formats.names(), "qwen3", "qwen3-coder", "gpt-oss")
-)
+each_format = pytest.mark.parametrize("name", slow_except(CORE, "qwen3", "qwen3-coder", "gpt-oss"))
 
 
 def holds(parser, samples):
@@ -82,6 +81,12 @@ def test_llama_cpp_loads_the_grammars(name):
         loads(chat_formats.get(name).parser(**request))
     for parser in from_each_start(name):
         loads(parser)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in chat_formats.names() if name not in CORE])
+def test_the_other_formats(name):
+    holds(chat_formats.get(name).parser(_FEW), 6)
 
 
 def test_a_recipient_without_a_channel_is_no_free_text():

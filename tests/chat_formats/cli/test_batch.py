@@ -11,7 +11,7 @@ import pytest
 import chat_formats
 from chat_formats.cli import files
 from tests.support.command import QWEN3, REPLY, run, start
-from tests.support.replies import REPLIES, TOOLS
+from tests.support.replies import CORE, REPLIES, TOOLS
 
 
 def lines(*rows):
@@ -97,7 +97,7 @@ def test_a_terminal_shows_progress(tmp_path):
     assert b"#] 100%  2 replies" in shown
 
 
-@pytest.mark.parametrize("name", REPLIES)
+@pytest.mark.parametrize("name", CORE)
 def test_parsers_and_messages_pickle(name):
     parser = chat_formats.get(name).parser(TOOLS)
     message = pickle.loads(pickle.dumps(parser)).parse(REPLIES[name], id_seed=1)

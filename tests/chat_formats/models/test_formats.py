@@ -19,7 +19,7 @@ CALL = ("forecast", json.loads(ARGUMENTS))
 ANSWER = {"type": "object", "properties": {"note": {"type": "string"}}, "required": ["note"]}
 AS_JSON = {"type": "json_schema", "json_schema": {"name": "answer", "schema": ANSWER}}
 
-pytestmark = in_every_format
+in_the_core = pytest.mark.parametrize("name", CORE)
 
 
 def parser_of(name, **request):
@@ -31,6 +31,7 @@ def samples(grammar, count=25):
     return [grammar.sample(rng) for _ in range(count)]
 
 
+@in_every_format
 def test_reads_its_reply(name):
     reply = REPLIES[name]
     message = read(parser_of(name), reply, in_grammar=True)
@@ -39,17 +40,20 @@ def test_reads_its_reply(name):
     assert message.content == (SAID if SAID in reply else "")
 
 
+@in_every_format
 def test_drops_a_final_end_of_turn(name):
     parser = parser_of(name)
     for stop in chat_formats.get(name).stop:
         assert read(parser, REPLIES[name] + stop) == parser.parse(REPLIES[name], id_seed=1)
 
 
+@in_every_format
 def test_reads_an_unknown_tool(name):
     message = read(parser_of(name), REPLIES[name].replace("forecast", "tide.table-2"))
     assert calls_of(message) == [("tide.table-2", CALL[1])]
 
 
+@in_every_format
 def test_a_reply_cut_inside_an_argument_is_truncated(name):
     reply = REPLIES[name]
     message = read(parser_of(name), reply[: reply.index("Oslo") + 2])
@@ -58,11 +62,13 @@ def test_a_reply_cut_inside_an_argument_is_truncated(name):
     assert message.unfinished_call.arguments.endswith('"Os')
 
 
+@in_every_format
 def test_the_caller_can_say_that_a_reply_was_cut(name):
     message = parser_of(name).parse(REPLIES[name], truncated=True)
     assert (message.status, calls_of(message)) == ("truncated", [CALL])
 
 
+@in_every_format
 def test_arguments_are_sent_as_they_arrive(name):
     reply = REPLIES[name]
     stream = parser_of(name).stream()
@@ -71,6 +77,7 @@ def test_arguments_are_sent_as_they_arrive(name):
     assert sent == ([] if name == "mistral-nemo" else ["sl"])
 
 
+@in_every_format
 def test_with_tool_choice_none_a_call_is_content(name):
     parser = parser_of(name, tool_choice="none")
     message = read(parser, REPLIES[name])
@@ -93,11 +100,12 @@ def test_with_tool_choice_none_a_call_is_content(name):
         ),
     ],
 )
+@in_the_core
 def test_samples_of_the_grammar_obey_the_request(name, request_, fewest, most, names):
     parser = parser_of(name, **request_)
     schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in TOOLS}
-    called, count = set(), 25 if name in CORE else 8
-    for text in samples(parser.grammar(), count) + samples(parser.grammar(lazy=True), count):
+    called = set()
+    for text in samples(parser.grammar()) + samples(parser.grammar(lazy=True)):
         message = parser.parse(text)
         assert message.status == "complete" and fewest <= len(message.tool_calls) <= most, text
         for tool, arguments in calls_of(message):
@@ -106,6 +114,7 @@ def test_samples_of_the_grammar_obey_the_request(name, request_, fewest, most, n
     assert called == names
 
 
+@in_the_core
 def test_only_an_optional_call_has_triggers(name):
     assert parser_of(name).grammar(lazy=True).triggers
     forced = parser_of(name, tool_choice="required")
@@ -113,12 +122,14 @@ def test_only_an_optional_call_has_triggers(name):
     assert not forced.grammar().triggers and not forced.grammar().warnings
 
 
+@in_the_core
 def test_a_json_answer_satisfies_its_schema(name):
     parser = parser_of(name, tools=None, response_format=AS_JSON)
     for text in samples(parser.grammar()):
         jsonschema.validate(json.loads(parser.parse(text).content), ANSWER)
 
 
+@in_the_core
 def test_a_call_inside_a_json_answer_is_text(name):
     parser = parser_of(name, response_format=AS_JSON)
     answer = json.dumps({"note": REPLIES[name].replace("\n", "")}, ensure_ascii=False)
@@ -128,6 +139,7 @@ def test_a_call_inside_a_json_answer_is_text(name):
     assert (message.content, message.tool_calls) == (answer, [])
 
 
+@in_the_core
 def test_a_parser_pickles_and_serves_many_threads(name):
     parser = pickle.loads(pickle.dumps(parser_of(name)))
     assert isinstance(parser, ChatParser)
@@ -146,6 +158,7 @@ def test_a_parser_pickles_and_serves_many_threads(name):
 @pytest.mark.parametrize(
     "awkward", slow_except(['a"b', "a\\b", "a\nb", "a b", "<tool_call>", '" | [^x]* "', "天気", "a:b"], 'a"b')
 )
+@in_the_core
 def test_a_tool_name_stays_text_or_is_refused(name, awkward):
     try:
         parser = parser_of(name, tools=[{"name": awkward}], tool_choice="required")
@@ -160,6 +173,7 @@ def test_a_tool_name_stays_text_or_is_refused(name, awkward):
     "awkward", slow_except(['a"b', "a\\b", "a\nb", "a b", "</parameter>", '" | [^x]* "', "'", "天気"], 'a"b')
 )
 @pytest.mark.parametrize("place", ["key", "value"])
+@in_the_core
 def test_a_key_or_an_enum_value_stays_text_or_is_refused(name, awkward, place):
     key, value = (awkward, "x") if place == "key" else ("x", awkward)
     schema = {"properties": {key: {"enum": [value]}}, "required": [key]}

@@ -8,9 +8,9 @@ import pytest
 
 import chat_formats
 from tests.support.promises import calls_of, read
-from tests.support.replies import ARGUMENTS, REPLIES, TOOLS
+from tests.support.replies import ARGUMENTS, CORE, REPLIES, TOOLS
 from tests.support.slips import SLIPS, damaged
-from tests.support.slow import in_every_format
+from tests.support.slow import in_every_format, slow_except
 
 UNMARKED = {"llama3", "xlam"}
 MEANT = ("forecast", json.loads(ARGUMENTS))
@@ -30,7 +30,7 @@ def test_a_slip_gives_the_original_call_or_a_note(name, mend):
     parser, rng = chat_formats.get(name).parser(TOOLS, mend=mend), random.Random(name)
     for slip in SLIPS:
         if text := damaged(REPLIES[name], slip, rng):
-            message = read(parser, text + parser.stop[0])
+            message = read(parser, text + "".join(parser.stop[:1]))
             assert_original_or_noted(message, text)
             # Without a marker, only an object of arguments shows that it is a call.
             if mend and (slip != "flat arguments" or name not in UNMARKED):
@@ -61,7 +61,8 @@ def test_a_string_streams_while_mending(name):
     assert (stream.message.unfinished_call is None) == (name == "mistral-nemo")  # Its id comes last.
 
 
-@in_every_format
+# Only the end of the turn closes a call of Beam's, so its caller must say that a reply was cut.
+@pytest.mark.parametrize("name", slow_except([name for name in REPLIES if name != "beam"], *CORE))
 def test_a_cut_reply_is_never_mended_into_a_call(name):
     parser, reply = chat_formats.get(name).parser(TOOLS, mend=True), REPLIES[name]
     for end in range(reply.index("3", reply.index("days")) + 2):

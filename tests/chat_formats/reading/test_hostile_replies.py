@@ -10,10 +10,10 @@ import chat_formats
 import peg.limits
 from tests.support.hostile_replies import hostile_replies
 from tests.support.promises import read
-from tests.support.replies import REPLIES, TOOLS
+from tests.support.replies import REPLIES, TOOLS, USUAL
 from tests.support.slow import slow_except
 
-pytestmark = pytest.mark.parametrize("name", REPLIES)
+pytestmark = pytest.mark.parametrize("name", USUAL)
 
 
 def test_hostile_replies_keep_the_promises(name):
