@@ -29,23 +29,23 @@ def call(p: ChatBuilder, line_end: str, tag: str = "tool_call", argument: str = 
     return p.call(p.token(f"<{tag}>") + p.name() + line_end, arguments)
 
 
-def reply(p: ChatBuilder, line_end: str) -> Reply:
+def _reply(p: ChatBuilder, line_end: str) -> Reply:
     return p.reply(p.calls(call(p, line_end), between=line_end), reasoning=think(p))
 
 
 @define("glm-4.5", stop=STOP, turn_headers="<|assistant|>")
 def glm_4_5(p: ChatBuilder) -> Reply:
-    return reply(p, "\n")
+    return _reply(p, "\n")
 
 
 @define("glm-4.7", stop=STOP, turn_headers="<|assistant|>", usual_start=Start.REASONING)
 def glm_4_7(p: ChatBuilder) -> Reply:
-    return reply(p, "")
+    return _reply(p, "")
 
 
 @define("spark2.5", stop="<｜end▁of▁sentence｜>", turn_headers="<|Bot|>", usual_start=Start.REASONING)
 def spark2_5(p: ChatBuilder) -> Reply:
-    return reply(p, "")
+    return _reply(p, "")
 
 
 @define("iquest-q1", usual_start=Start.REASONING)

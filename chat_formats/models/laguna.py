@@ -15,11 +15,16 @@ from chat_formats.request import Start
 STOP, HEADER = "</assistant>", "<assistant>"
 
 
+def _reply(p: ChatBuilder, line_end: str) -> Reply:
+    reasoning = p.span(p.token("<think>"), p.token("</think>"), lone_close=True)
+    return p.reply(p.calls(glm.call(p, line_end), between=line_end), reasoning=reasoning)
+
+
 @define("laguna", stop=STOP, turn_headers=HEADER, usual_start=Start.ANSWER)
 def laguna(p: ChatBuilder) -> Reply:
-    return glm.reply(p, "\n")
+    return _reply(p, "\n")
 
 
 @define("laguna-2.1", stop=STOP, turn_headers=HEADER, usual_start=Start.REASONING)
 def laguna_2_1(p: ChatBuilder) -> Reply:
-    return glm.reply(p, "")
+    return _reply(p, "")

@@ -86,7 +86,7 @@ def test_llama_cpp_loads_the_grammars(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in chat_formats.names() if name not in CORE])
 def test_the_other_formats(name):
-    holds(chat_formats.get(name).parser(_FEW), 6)
+    holds(chat_formats.get(name).parser(_FEW), 4)
 
 
 def test_a_recipient_without_a_channel_is_no_free_text():

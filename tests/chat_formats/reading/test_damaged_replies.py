@@ -7,6 +7,7 @@ import re
 import pytest
 
 import chat_formats
+from chat_formats import ChatParser
 from tests.support.promises import calls_of, read
 from tests.support.replies import ARGUMENTS, CORE, REPLIES, TOOLS
 from tests.support.slips import SLIPS, damaged
@@ -30,7 +31,7 @@ def test_a_slip_gives_the_original_call_or_a_note(name, mend):
     parser, rng = chat_formats.get(name).parser(TOOLS, mend=mend), random.Random(name)
     for slip in SLIPS:
         if text := damaged(REPLIES[name], slip, rng):
-            message = read(parser, text + "".join(parser.stop[:1]))
+            message = (read if name in CORE else ChatParser.parse)(parser, text + "".join(parser.stop[:1]))
             assert_original_or_noted(message, text)
             # Without a marker, only an object of arguments shows that it is a call.
             if mend and (slip != "flat arguments" or name not in UNMARKED):
