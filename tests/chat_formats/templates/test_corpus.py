@@ -45,7 +45,8 @@ def tools_of(case):
 @pytest.mark.parametrize("name", NAMES)
 def test_reads_and_accepts_the_templates_cases(name, recognize):
     chat_format = format_of(name, recognize)
-    assert chat_format.recognized == (cases_of(name)[0]["format"] if recognize else None)
+    family = "xlam" if name == "xlam-qwen.jinja" else cases_of(name)[0]["format"]  # Its cases name none.
+    assert chat_format.recognized == (family if recognize else None)
     if chat_format.recognized:
         named = chat_formats.get(chat_format.recognized).syntax
         content = evolve(chat_format.syntax.content, after_calls=named.content.after_calls)
