@@ -1,5 +1,7 @@
 """One reply in each format: reasoning where it has any, content where it can, and a call to `forecast`."""
 
+import re
+
 TOOLS = [
     {
         "type": "function",
@@ -122,7 +124,33 @@ REPLIES |= {
     "xing4": REPLIES["glm-4.7"].replace("arg_", "param_"),
     "xlam": f"[{_JSON_CALL}]",
     "zaya": REPLIES["qwen3.5"].replace("tool_call", "zyphra_tool_call"),
+    "functiongemma": f"{SAID}<start_function_call>call:forecast{{city:<escape>Oslo<escape>,days:3}}"
+    "<end_function_call>",
+    "hy3": f"{SAID}<tool_calls>\n{_GLM}\n</tool_calls>".replace("forecast", "forecast<tool_sep>").replace(
+        ">", ":opensource>"
+    ),
+    "hy4": f"{THOUGHT}</think>{SAID}<tool_calls>{_GLM}</tool_calls>".replace("\n", "").replace(
+        ">", ":opensource>"
+    ),
+    "inkling": f"<|content_thinking|>{THOUGHT}<|end_message|><|message_model|><|content_text|>{SAID}"
+    "<|end_message|><|message_model|>forecast<|content_invoke_tool_json|>"
+    f'{{"name": "forecast", "args": {ARGUMENTS}}}<|end_message|>',
+    "k2-horizon": re.sub("(</?)", r"\1ifm|", f"{THOUGHT}</think>{SAID}<tool_calls>\n{_GLM}\n</tool_calls>"),
+    "kimi-k3": (
+        f'{THOUGHT}«/think»«response»{SAID}«/response»«tools»«call tool="forecast" index="1"»'
+        '«argument key="city" type="string"»Oslo«/argument»«argument key="days" type="number"»3«/argument»'
+        "«/call»«/tools»"
+    )
+    .replace("«/", "<|close|>")
+    .replace("«", "<|open|>")
+    .replace("»", "<|sep|>"),
+    "minimax-m3": f"<mm:think>{THOUGHT}</mm:think>{SAID}"
+    + '<tool_call>\n<invoke name="forecast"><city>Oslo</city><days>3</days></invoke>\n</tool_call>'.replace(
+        "<", "]<]minimax[>[<"
+    ),
+    "muse": f" to=self<|message|>{THOUGHT}<|eom|><|start|>assistant to=forecast<|message|>"
+    f"<atem:function_calls>\n{_INVOKE.format('atem:')}\n</atem:function_calls>",
 }
 
-USUAL = [*CORE, "beam", "llama4-pythonic"]
+USUAL = [*CORE, "beam", "llama4-pythonic", "minimax-m3"]
 """Those of the default run."""
