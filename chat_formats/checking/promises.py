@@ -143,7 +143,8 @@ def _unreadable(text: str, message: Message) -> str | None:
     if message.status is not Status.COMPLETE:
         return f"the reply is {message.status}: {message.error or message}"
     # An unmarked call is text to the grammar, which leaves text free.
-    if repairs := [x for x in message.notes if x.kind.is_repair and x.kind is not NoteKind.MENDED_UNMARKED]:
+    rescued = {note.call for note in message.notes if note.kind is NoteKind.MENDED_UNMARKED}
+    if repairs := [note for note in message.notes if note.kind.is_repair and note.call not in rescued]:
         return f"the reply needs a repair: {repairs[0]}"
     for call in message.tool_calls:
         if not isinstance(_strictly_loaded(call.arguments), dict):

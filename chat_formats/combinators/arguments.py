@@ -9,7 +9,7 @@ from attrs import evolve
 
 from chat_formats.combinators.markers import VARIES, Marker, all_but, blanks, has_node, loose
 from chat_formats.combinators.slips import as_attribute, misspelt_closer, quote
-from chat_formats.combinators.tags import CERTAIN, CLOSER, FINISHED, LIKELY, NEXT, ONWARD, TagBuilder
+from chat_formats.combinators.tags import CERTAIN, CLOSED, CLOSER, LIKELY, NEXT, ONWARD, TagBuilder
 from chat_formats.combinators.values import Values
 from chat_formats.notes import NoteKind
 from peg import Parser, limits
@@ -144,7 +144,10 @@ class ArgumentBuilder(TagBuilder):
             slipped = opening + self._raw_value(
                 listed, values, onward, KINDS, listed.before_value, listed.after_value
             )
-            raw_values = tuple(evolve(raw, never=listed.markers) for raw in raw_values)
+            raw_values = tuple(
+                evolve(raw, never=listed.markers) if raw.after == listed.style.after_value else raw
+                for raw in raw_values
+            )
         if item:
             raw_values = tuple(evolve(raw, never=(listed.style.before_key,)) for raw in raw_values)
         read = listed.all(key, value, slipped)
@@ -348,7 +351,7 @@ class _List:
             return p.choice(self._end.core, p.peek(closer), p.mend(p.offered() + p.peek(p.ref(NEXT))))
         bracket = p.offered() + (p.chars("[)}]", 1, 1) if self.end_text in (")", "}") else p.choice())
         more = p.mendable(p.one_or_more(bracket) + p.peek(p.pad() + p.ref(ONWARD)), NoteKind.MENDED_BRACKET)
-        missing = p.offered() + p.peek(closer | p.ref(FINISHED))
+        missing = p.offered() + p.peek(p.ref(CLOSED))
         return self._end.core + more | p.mend(bracket | missing, NoteKind.MENDED_BRACKET)
 
     @property
@@ -356,7 +359,9 @@ class _List:
         """Templates that write a line for each argument end the last one too."""
         p, between = self._p, self.between
         last = p.optional(between.text) if between.text.isspace() else p.eps()
-        return p.lenient(parser=self.end, grammar=last + self._end.whole)
+        # Without a closer, a reply that was cut off may have had more arguments.
+        read = self.end if self._end else p.negate(p.add(n.CutOff())) + self.end
+        return p.lenient(parser=read, grammar=last + self._end.whole)
 
     def first(self, before_values: list[Marker]) -> Parser:
         """Enough of an argument to know that it is one."""
@@ -384,7 +389,7 @@ class _List:
     def lost_closer(self, closer: Marker, padding: str) -> Parser:
         """It is missing, misspelt or named after the key, before a new key or the end of the calls."""
         p, gap = self._p, self._p.pad()
-        if not (p.mends and closer and self._is_distinct):
+        if not (p.mends and closer and self._is_distinct and closer.text == self.after_value.text):
             return p.choice()
         key = p._key(all_but(p, self.not_in_key + ">\r\n", 1, limits.NAME_LENGTH))
         onward = self.before_key.spaced + key + p._has("new")
@@ -397,7 +402,8 @@ class _List:
         )
         # In the middle of a line, what follows a tag shows whether it is only mentioned.
         mentioned = all_but(p, ">", 1, 2 * limits.NAME_LENGTH) + ">" + p.chars("[ `'\",.)]", 1, 1)
-        missing = p.choice(*filter(None, [padding or closer.after]), p.negate(mentioned)) + p.peek(onward)
+        lines = filter(None, dict.fromkeys([padding + closer.after, padding, closer.after]))
+        missing = p.choice(*lines, p.negate(mentioned)) + p.peek(onward)
         return p.mend(((p.optional(padding) + wrong if padding else wrong) | missing) + p.offered())
 
     def with_key(self, closer: Marker) -> Parser:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from chat_formats.combinators.builder import ChatBuilder, Reply
 from chat_formats.combinators.markers import has_token, leads, walk
-from chat_formats.combinators.tags import CERTAIN, CLOSER, FINISHED, LIKELY, MARKUP, NEXT, ONWARD
+from chat_formats.combinators.tags import CERTAIN, CLOSED, CLOSER, FINISHED, LIKELY, MARKUP, NEXT, ONWARD
 from chat_formats.errors import RequestError
 from peg import Arena, Parser
 from peg.base import charset
@@ -68,11 +68,18 @@ def define_surroundings(p: ChatBuilder, reply: Reply, stop: Parser) -> None:
             rules[ONWARD] += pieces
             rules[LIKELY] += [*(comma + piece for piece in pieces), another]
             rules[CERTAIN] += [closed if has_token(closed) else closed + turn_end, another]
-            rules[FINISHED] += [closed + turn_end] * bool(pieces)
+            rules[CLOSED] += [closed + turn_end] * bool(pieces)
             rules[FINISHED] += [calls.between.spaced + call.head] * bool(calls.between or all(openers))
     rules[ONWARD] += [p.ref(NEXT), turn_end]
     rules[MARKUP].append(p.ref(CLOSER))
     rules[LIKELY].append(turn_end)
-    rules[FINISHED] += [p.ref(CLOSER), stop]
+    ends = [
+        lead
+        for marker in (reply.between, reply.end)
+        for lead in leads(marker.core)
+        if lead and has_token(lead)
+    ]
+    rules[CLOSED] += [p.ref(CLOSER), stop, *ends]
+    rules[FINISHED].append(p.ref(CLOSED))
     for name, options in rules.items():
         p.rule(name, p.choice(*{option.node: option for option in options}.values()))

@@ -19,8 +19,8 @@ LIKELY, CERTAIN = "call-may-end", "call-ends"
 """What may follow the end of the arguments, and what hardly stands anywhere else."""
 MARKUP = "call-markup"
 """A marker that opens or closes calls, and is no mere punctuation."""
-FINISHED = "call-finished"
-"""What shows that the model had finished a call. The end of input alone does not."""
+CLOSED, FINISHED = "calls-closed", "call-finished"
+"""What shows that the model had finished a call, and that or the next one. The end of input does not."""
 
 
 class TagBuilder(peg.Builder):

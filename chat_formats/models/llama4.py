@@ -19,8 +19,6 @@ def _python_list(p: ChatBuilder) -> Reply:
     # A common template puts every value in quotes.
     arguments = p.keyword_arguments(end=")", not_in_key="=,()[]{}<> '\"", quoted=True)
     bare, marked = (p.call(p.name(",='") + "(", arguments, marked=marked) for marked in (False, True))
-    # A bare head looks ahead into the arguments, whose repairs would look for that head again.
-    bare = bare._replace(head=marked.head)
     return p.reply(
         p.calls(bare, between=", ", open="[", close="]"),
         p.calls(marked, between=", ", open=p.token(START) + "[", close="]" + p.token(END), parse_only=True),

@@ -11,7 +11,7 @@ from chat_formats import ChatParser
 from tests.support.promises import calls_of, read
 from tests.support.replies import ARGUMENTS, CORE, REPLIES, TOOLS
 from tests.support.slips import SLIPS, damaged
-from tests.support.slow import in_every_format, slow_except
+from tests.support.slow import in_every_format
 
 UNMARKED = {"llama3", "xlam"}
 MEANT = ("forecast", json.loads(ARGUMENTS))
@@ -62,12 +62,12 @@ def test_a_string_streams_while_mending(name):
     assert (stream.message.unfinished_call is None) == (name == "mistral-nemo")  # Its id comes last.
 
 
-# Only the end of the turn closes a call of Beam's, so its caller must say that a reply was cut.
-@pytest.mark.parametrize("name", slow_except([name for name in REPLIES if name != "beam"], *CORE))
+@in_every_format
 def test_a_cut_reply_is_never_mended_into_a_call(name):
     parser, reply = chat_formats.get(name).parser(TOOLS, mend=True), REPLIES[name]
     for end in range(reply.index("3", reply.index("days")) + 2):
-        assert not parser.parse(reply[:end]).tool_calls, reply[:end]
+        # Only the end of the turn closes a call of Beam's, so its caller must say that a reply was cut.
+        assert not parser.parse(reply[:end], truncated=name == "beam").tool_calls, reply[:end]
 
 
 @in_both_modes
