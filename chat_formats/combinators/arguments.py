@@ -191,6 +191,14 @@ class ArgumentBuilder(TagBuilder):
         options.append(self._typed(values) + self.peek(gap + likely) if bare else values.value)
         value, raw_values = blanks(self) + self.tool_arg_value(self.choice(*options)), []
         if bare:
+            # Where the schema names the keys, any other word before `=` is part of the string.
+            known = close + (separator + listed.declared_first() | last + self.ref(LIKELY))
+            value |= (
+                self._has("declared")
+                + self.cut()
+                + self.tool_arg_string(self.until_certain(known))
+                + self.peek(known)
+            )
             value |= self.tool_arg_string(self.until(likely)) + self.peek(likely)
             texts = listed.style.before_value, listed.style.after_value
             never = listed.style.before_key or texts[0], *([listed.end_text] if bare is True else bare)
@@ -370,6 +378,12 @@ class _List:
             return self.before_key.core
         key = all_but(p, self.not_in_key + " \t\r\n", 1, limits.NAME_LENGTH)
         return self.before_key.spaced + key + p.pad() + p.choice(*(marker.core for marker in before_values))
+
+    def declared_first(self) -> Parser:
+        """The beginning of an argument that the tool has."""
+        p = self._p
+        key = p._key(all_but(p, self.not_in_key + " \t\r\n", 1, limits.NAME_LENGTH))
+        return self.before_key.spaced + key + p._has("declared") + p.pad() + self.before_value.core
 
     @property
     def markers(self) -> tuple[str, ...]:
