@@ -37,7 +37,7 @@ class Assembly(Texts):
                     opening + self._apart("thought", self._reasoning(span, start)) + rows
                 )
         if self._reply.header and start is Start.REPLY:
-            answer = p.optional(self._padding + self._reply.header.spaced + p.cut()) + answer
+            answer = p.optional(self._padding + self._reply.header.spaced) + answer
         ending = unwritten(p.end() | self._turn_end)
         if self._read:  # No parse comes to this rule, but a stream goes on with it after a call that broke.
             ending |= p.parse_only(p.choice() + p.rule(RESUME, self._after_failure() + ending))
@@ -221,9 +221,8 @@ class Assembly(Texts):
             if calls.marked:
                 row = padding + row
             else:  # Elsewhere its text is no call, so the trigger says where it stands.
-                row = self._trigger(
-                    "first-calls", calls, (p.eps() if reply.reasoning else p.start()) + padding + row
-                )
+                place = p.eps() if reply.reasoning or reply.header else p.start()
+                row = self._trigger("first-calls", calls, place + padding + row)
                 later = self._trigger("later-calls", calls, later)
             follows = reply.calls_after_content and (calls.marked or bool(between))
             later = padding + later if content.close.text else later
@@ -232,6 +231,8 @@ class Assembly(Texts):
             if in_content:
                 orders += [content.close.whole + (later if between else row)] * (follows and not may_write)
                 continue
+            if follows and not may_write and reply.keeps_empty_content:
+                orders.append(preamble + content.close.whole + later)
             if reply.calls_before_content and may_write:
                 orders.append(row + opener + prose)
             if not (follows and may_write) or content.open or reply.preamble or between or content.close.text:
@@ -249,6 +250,8 @@ class Assembly(Texts):
         others = [calls.head for calls in reply.calls if not calls.marked]
         if (span := reply.reasoning) and span.open and start is Start.REPLY:
             others += [span.open.core, *[span.close.core] * span.lone_close]
+        if reply.header and start is Start.REPLY:
+            others.append(reply.header.core)
         if not (is_bare and others) or start.in_content or self._shape.json_answer:
             return []
         return [as_read(self._space + p.choice(*others))]

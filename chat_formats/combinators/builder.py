@@ -12,6 +12,8 @@ from peg.builder import Part
 from peg.errors import DefinitionError
 from peg.schema.table import Table
 
+PADDING = 4
+
 
 class Span(NamedTuple):
     """Reasoning or content, made by `ChatBuilder.span`."""
@@ -35,7 +37,9 @@ class Reply(NamedTuple):
     calls_after_content: bool
     calls_before_content: bool
     fenced_json: bool
+    keeps_empty_content: bool
     header: Marker
+    padding: int
 
 
 class ChatBuilder(CallBuilder):
@@ -73,14 +77,17 @@ class ChatBuilder(CallBuilder):
         calls_after_content: bool = True,
         calls_before_content: bool = False,
         fenced_json: bool = False,
+        keeps_empty_content: bool = False,
         header: Part | None = None,
+        padding: int = PADDING,
     ) -> Reply:
         """What a format's function returns: reasoning, and then content and calls in any of these forms.
 
         `between` stands between two parts, which a parser then takes in any order. `preamble` opens content
-        that calls follow. `stray` markers are dropped from content, `header` may begin any reply and `end`
-        close it. The flags say what the grammar has: the orders of calls and content, and a code fence
-        around a JSON answer.
+        that calls follow. `stray` markers are dropped from content. `header` may open any reply, and `end`
+        may close it. The rest says what the grammar has: the orders of calls and content, a code fence around
+        a JSON answer, the markers of empty content before a required call, and how many spaces and line
+        breaks may stand before a part.
         """
         if not all(isinstance(row, Calls) for row in calls):
             raise DefinitionError("the calls of a reply must be made by p.calls")
@@ -94,7 +101,6 @@ class ChatBuilder(CallBuilder):
             raise DefinitionError("reasoning that only whitespace closes needs an opener")
         dropped = tuple(Marker(self, part) for part in ([stray] if isinstance(stray, Part | None) else stray))
         opener = None if preamble is None else Marker(self, preamble)
-        flags = calls_after_content, calls_before_content, fenced_json
-        return Reply(
-            calls, reasoning, content, joint, opener, dropped, Marker(self, end), *flags, Marker(self, header)
-        )
+        flags = calls_after_content, calls_before_content, fenced_json, keeps_empty_content
+        last, first = Marker(self, end), Marker(self, header)
+        return Reply(calls, reasoning, content, joint, opener, dropped, last, *flags, first, padding)

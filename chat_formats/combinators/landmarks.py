@@ -19,7 +19,7 @@ class Landmarks:
         self._read = reply.calls if shape.reads_calls else ()
         self._space = blanks(p)
         self._newlines = unwritten(p.chars(r"[\r\n]", 0))
-        self._padding = p.lenient(parser=self._space, grammar=p.chars(r"[ \n]", 0, 4))
+        self._padding = p.lenient(parser=self._space, grammar=p.chars(r"[ \n]", 0, reply.padding))
 
     @cached_property
     def _stop(self) -> Parser:
