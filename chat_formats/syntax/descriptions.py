@@ -63,6 +63,8 @@ class Content:
     """What stands in place of `open` when calls follow, if that differs."""
     turn_close: str = ""
     """What may stand at the end of any reply, before the turn's end."""
+    kept_empty: bool = False
+    """The template writes these markers before calls even where there is no content."""
 
 
 def _pairs(members: Mapping[Any, Piece] | Iterable[tuple[Piece, Piece]]) -> tuple[tuple[Piece, Piece], ...]:

@@ -10,7 +10,7 @@ from typing import Any
 from attrs import evolve, field, frozen
 
 from chat_formats.combinators.assembly import Assembly
-from chat_formats.combinators.builder import ChatBuilder, Reply
+from chat_formats.combinators.builder import PADDING, ChatBuilder, Reply
 from chat_formats.combinators.markers import as_read, written
 from chat_formats.combinators.outline import name_check
 from chat_formats.reading.ids import DEFAULT_STYLE
@@ -27,16 +27,18 @@ class Defined:
     """In the place of `Calls`: those of a format that is defined by the combinators."""
 
     function: Callable[[ChatBuilder], Reply]
+    parse_only: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         # `define` is a decorator, so the function's name belongs to the format.
         module, name = self.function.__module__, getattr(self.function, "__qualname__", "")
-        is_replaced = hasattr(getattr(import_module(module), name, None), "syntax")
-        return (_defined_by, (module, name)) if is_replaced else (Defined, (self.function,))
+        if hasattr(getattr(import_module(module), name, None), "syntax"):
+            return _defined_by, (module, name, self.parse_only)
+        return Defined, (self.function, self.parse_only)
 
 
-def _defined_by(module: str, name: str) -> Any:
-    return getattr(import_module(module), name).syntax.calls[0]
+def _defined_by(module: str, name: str, parse_only: bool = False) -> Any:
+    return evolve(getattr(import_module(module), name).syntax.calls[0], parse_only=parse_only)
 
 
 def _spellings(calls: Calls | Defined | Iterable[Calls | Defined]) -> tuple[Calls | Defined, ...]:
@@ -55,6 +57,10 @@ class Syntax:
     """The shape of generated call ids: text with the fields `{name}`, `{index}` and `{random:9}`."""
     fenced_json: bool = False
     """The grammar lets a JSON answer stand in a code fence. The parser drops one in any case."""
+    header: str = ""
+    """The turn's header, if some prompts leave it to the model. Any reply may then begin with it."""
+    padding: int = PADDING
+    """How many spaces and line breaks the grammar allows before a part."""
 
     def __call__(self, p: ChatBuilder, request: Request) -> Parser:
         """The definition of the replies to a request."""
@@ -77,23 +83,19 @@ class Syntax:
             if isinstance(calls, Calls):
                 rows.append(sugar.calls(calls))
             else:
-                rows += (own := calls.function(p)).calls
-        reply = sugar.reply(rows, self.reasoning, self.content)._replace(fenced_json=self.fenced_json)
+                own = calls.function(p)
+                rows += (row._replace(parse_only=row.parse_only or calls.parse_only) for row in own.calls)
+        reply = sugar.reply(rows, self.reasoning, self.content, self.header)
+        reply = reply._replace(fenced_json=self.fenced_json, padding=self.padding)
         if own is None:
             return reply
         # A description holds only the written texts, so where it is unchanged the definition counts.
         reasoning, content = _written_parts(own)
-        if self.content == evolve(
-            content, turn_close=self.content.turn_close, after_calls=self.content.after_calls
-        ):
-            reply = reply._replace(
-                content=own.content,
-                between=own.between,
-                preamble=own.preamble,
-                stray=own.stray,
-                header=own.header,
-            )
+        if _markers(self.content) == _markers(content):
+            reply = reply._replace(content=own.content, between=own.between, preamble=own.preamble)
             reply = reply._replace(reasoning=own.reasoning) if self.reasoning == reasoning else reply
+            defined = {marker.text: marker for marker in own.stray}
+            reply = reply._replace(stray=tuple(defined.get(marker.text, marker) for marker in reply.stray))
         return reply._replace(end=own.end) if self.content.turn_close == content.turn_close else reply
 
     @property
@@ -128,7 +130,14 @@ def syntax_of(function: Callable[[ChatBuilder], Reply], id_style: str) -> Syntax
     reply = function(ChatBuilder())
     if not isinstance(reply, Reply):
         raise DefinitionError(f"a format's function must return p.reply(...), not {type(reply).__name__}")
-    return Syntax(Defined(function), *_written_parts(reply), id_style, reply.fenced_json)
+    reasoning, content = _written_parts(reply)
+    return Syntax(
+        Defined(function), reasoning, content, id_style, reply.fenced_json, reply.header.text, reply.padding
+    )
+
+
+def _markers(content: Content) -> tuple[str | None, ...]:
+    return content.open + content.indent, content.close, content.before_calls, content.aside
 
 
 def _written_parts(reply: Reply) -> tuple[Reasoning | None, Content]:
@@ -143,5 +152,6 @@ def _written_parts(reply: Reply) -> tuple[Reasoning | None, Content]:
             after_calls=reply.calls_before_content,
             aside=None if reply.preamble is None else reply.preamble.text,
             turn_close=reply.end.text,
+            kept_empty=reply.keeps_empty_content,
         ),
     )

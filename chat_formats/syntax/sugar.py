@@ -34,7 +34,9 @@ class Sugar:
         self._p = p
         self._id_parts = style_parts(id_style)
 
-    def reply(self, calls: list[built.Calls], reasoning: Reasoning | None, content: Content) -> Reply:
+    def reply(
+        self, calls: list[built.Calls], reasoning: Reasoning | None, content: Content, header: str
+    ) -> Reply:
         p, exact, thought = self._p, self._exact, None
         if reasoning:
             flags = {"lone_close": reasoning.lone_close, "calls_end_it": reasoning.calls_end_it}
@@ -49,6 +51,8 @@ class Sugar:
             end=exact(content.turn_close),
             calls_after_content=content.before_calls is not None,
             calls_before_content=content.after_calls,
+            keeps_empty_content=content.kept_empty,
+            header=exact(header),
         )
 
     def calls(self, calls: Calls) -> built.Calls:
@@ -124,8 +128,10 @@ class Sugar:
         if style is None:
             return p.json_arguments(call.arguments, sorted=calls.sorts_arguments)
         texts = {name: exact(getattr(style, name)) for name in ("before_key", "before_value", "after_value")}
+        # Where a template runs its arguments together, a model is still likely to write a comma.
+        runs_together = not (style.separator or style.before_key or style.after_value[-1:].isspace())
         shared: dict[str, Any] = {
-            "between": exact(style.separator),
+            "between": p.tolerate(",") if runs_together else exact(style.separator),
             "end": end,
             "sorted": calls.sorts_arguments,
         }

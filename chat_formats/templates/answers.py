@@ -7,6 +7,7 @@ from attrs import evolve
 from chat_formats.syntax import PYTHON, Calls, Content, Syntax
 from chat_formats.templates.arguments import Written
 from chat_formats.templates.calls import find_calls
+from chat_formats.templates.indentation import with_and_without_indentation
 from chat_formats.templates.inputs import id_style, prints_python
 from chat_formats.templates.probes import CALL, CALLS, IDS, NAMES, OTHER_CALL, SAYS, TEXT, VALUES, Call, Probe
 from chat_formats.templates.replies import Replies
@@ -37,11 +38,11 @@ def find_syntax(replies: Replies) -> Syntax:
         calls = _with_python(calls)
     if before_calls:
         calls, content = _joined(calls, content, without_prefix(rest, content.close), written(CALL))
+        content = evolve(content, kept_empty=bool(opener.strip()) and after(one_call, opener) is not None)
     else:
         content = evolve(content, before_calls=None if content.open else "", after_calls=VALUES[0] in opener)
-    return evolve(
-        syntax, calls=_with_longer_close(calls, written), content=content, id_style=style or syntax.id_style
-    )
+    spellings = with_and_without_indentation(_with_longer_close(calls, written))
+    return evolve(syntax, calls=spellings, content=content, id_style=style or syntax.id_style)
 
 
 def _with_python(calls: Calls) -> Calls:

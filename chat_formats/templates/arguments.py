@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from attrs import evolve, frozen
+from attrs import astuple, evolve, frozen
 
 from chat_formats.syntax import JSON, PYTHON, Arguments, Dialect, NamedCall, Quote
 from chat_formats.syntax.descriptions import Wrapping
@@ -95,7 +95,7 @@ def _quote(strings: Around, numbers: Around) -> tuple[Quote | None, bool]:
         opener, closer = strings.before[-1:], strings.after[:1]
         if opener != closer or opener not in "'\"" or opener == strings.before:
             return None, False
-    elif opener == strings.before or closer == strings.after or not opener or not closer:
+    elif (numbers.before + opener, closer + numbers.after) != astuple(strings) or not opener or not closer:
         return None, False
     return Quote(opener, closer, "python" if opener in "'\"" else "none"), strings == numbers
 

@@ -8,24 +8,20 @@ from typing import TYPE_CHECKING
 from attrs import evolve, frozen
 
 from chat_formats.models import MODULES
-from chat_formats.prompts import start_after
+from chat_formats.prompts import last_turn, start_after
 from chat_formats.registry import get
 from chat_formats.request import Start
 from chat_formats.syntax import Calls, Syntax
 from chat_formats.templates.answers import find_syntax
-from chat_formats.templates.errors import TemplateError
+from chat_formats.templates.indentation import with_padding
 from chat_formats.templates.inputs import fitting_prober
-from chat_formats.templates.probes import CALLS, VALUES, Prober
+from chat_formats.templates.probes import CALLS, FOLLOW_UP, VALUES, Prober
 from chat_formats.templates.reasoning import find_reasoning
-from chat_formats.templates.recognition import recognise
+from chat_formats.templates.recognition import Evidence, recognise
 from chat_formats.templates.replies import Replies
-from chat_formats.templates.turns import (
-    ending_of_calls,
-    ending_of_content,
-    find_beginning,
-    header_after_results,
-)
-from chat_formats.templates.verification import PLAIN_CALL, Trial, misreading, trials
+from chat_formats.templates.trials import Trial, trials
+from chat_formats.templates.turns import end_of_results, ending_of_calls, ending_of_content, find_beginning
+from chat_formats.templates.verification import faults
 
 if TYPE_CHECKING:
     from chat_formats.templates.sandbox import Template
@@ -54,15 +50,22 @@ def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> De
     prober = fitting_prober(template, probing_tokens)
     has_calls = VALUES[0] in prober.attempt(CALLS)
     replies = _replies(prober, has_calls)
-    syntax, stop = _with_inner_stops(find_syntax(replies), [ending.stop for ending in replies.endings])
+    syntax, stop = _with_inner_stops(find_syntax(replies), [end.stop for end in replies.endings if end.stop])
 
-    results = list(trials(evolve(replies, prober=evolve(prober, id_style=syntax.id_style)), has_calls))
+    fresh = evolve(replies, prober=evolve(prober, id_style=syntax.id_style))
+    after_result = fresh.after_result() if has_calls else None
+    results = list(trials(fresh, after_result, has_calls))
     tried = [result for result in results if isinstance(result, Trial)]
-    calls = tuple(each for each in syntax.calls if isinstance(each, Calls))
-    named, syntax = (recognize and recognise(syntax, tried)) or (None, syntax)
-    warnings = [result for result in results if isinstance(result, str)] + [*_misreadings(syntax, tried)]
+    header = after_result.beginning.left_to_model if after_result else ""
+    syntax = with_padding(evolve(syntax, header=header), (trial.reply for trial in tried))
 
-    headers = _headers(replies, syntax)
+    evidence = Evidence(syntax, replies.beginning.header, tuple(stop), tuple(tried))
+    named, syntax, stop = (recognize and recognise(evidence)) or (None, syntax, stop)
+    headers = _headers(replies, syntax, stop)
+    warnings = [result for result in results if isinstance(result, str)] + [*faults(syntax, stop, tried)]
+    if _takes_result_for_reply(prober, headers, stop):
+        warnings.append("a reply to a tool's result cannot be read back: no marker shows where it begins")
+
     eos = tokens.get("eos_token") or (_usual_eos(headers) if _UNKNOWN_EOS in stop else "")
     tokens = {**probing_tokens, "eos_token": eos}
     if _UNKNOWN_EOS in stop:
@@ -73,7 +76,7 @@ def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> De
     return Derivation(
         syntax,
         named.name if named else None,
-        calls,
+        tuple(evidence.calls),
         tuple(dict.fromkeys(filter(None, (text.replace(_UNKNOWN_EOS, eos) for text in stop)))),
         headers,
         _usual_prompt(prober, tokens),
@@ -98,33 +101,28 @@ def _with_inner_stops(syntax: Syntax, stop: list[str]) -> tuple[Syntax, list[str
     content = syntax.content
     joints = [syntax.reasoning.close if syntax.reasoning else "", content.before_calls or ""]
     joints += [calls.separator for calls in syntax.calls if isinstance(calls, Calls)]
-    inner = [text for text in stop if text and any(text in joint for joint in joints)]
+    inner = [text for text in stop if any(text in joint for joint in joints)]
     if not inner:
         return syntax, stop
     content = evolve(content, turn_close=content.turn_close + inner[0])
     return evolve(syntax, content=content), [text for text in stop if text not in inner]
 
 
-def _misreadings(syntax: Syntax, tried: Sequence[Trial]) -> Iterator[str]:
-    for trial in tried:
-        if fault := misreading(syntax, trial):
-            report = (
-                f"the template writes {trial.about} as {trial.reply!r}, which cannot be read back: {fault}"
-            )
-            if trial.about == PLAIN_CALL:
-                raise TemplateError(report)
-            yield report
-
-
-def _headers(replies: Replies, syntax: Syntax) -> tuple[str, ...]:
+def _headers(replies: Replies, syntax: Syntax, stop: Sequence[str]) -> tuple[str, ...]:
     """Text that a prompt adds, and that is no marker of the syntax, counts as part of the header."""
     beginning = replies.beginning
     header = beginning.header.lstrip()
     extras = [text for text in beginning.openings if start_after(text, syntax) is Start.MID_CONTENT]
     headers = [*(header.rstrip() + text for text in extras), header]
-    if syntax.calls and beginning.header == beginning.lead_in:
-        headers += header_after_results(replies.prober, header)
+    has_no_header = beginning.header == beginning.lead_in
+    if syntax.calls and (has_no_header or _takes_result_for_reply(replies.prober, headers, stop)):
+        headers += end_of_results(replies.prober, header)
     return tuple(dict.fromkeys(text for text in headers if text.strip() and _UNKNOWN_EOS not in text))
+
+
+def _takes_result_for_reply(prober: Prober, headers: Sequence[str], stop: Sequence[str]) -> bool:
+    """Whether a prompt that ends after a tool's result seems to end inside the assistant's turn."""
+    return FOLLOW_UP in (last_turn(prober.attempt(CALLS, continued=True), headers, stop) or "")
 
 
 def _usual_eos(headers: Sequence[str]) -> str:

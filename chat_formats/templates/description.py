@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from chat_formats.syntax import Calls, JsonCall
 from chat_formats.syntax.descriptions import Piece
 from chat_formats.templates.derivation import Derivation
-from chat_formats.templates.verification import PLAIN_CALL
+from chat_formats.templates.trials import PLAIN_CALL
 
 _SAMPLES = ("reasoning and a call", PLAIN_CALL, "reasoning and content", "content")
 

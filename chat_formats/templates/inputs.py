@@ -16,6 +16,7 @@ from chat_formats.templates.probes import (
     FOLLOW_UP,
     IDS,
     KEYS,
+    NAMES,
     SAYS,
     TEXT,
     THINKS_AND_CALLS,
@@ -41,7 +42,7 @@ _SWITCH = re.compile(
 
 
 def fitting_prober(template: Template, tokens: Mapping[str, str]) -> Prober:
-    prober = _for_prompts(Prober(template, tokens))
+    prober = _for_late_tools(_for_prompts(Prober(template, tokens)))
     return _for_reasoning(_for_calls(_for_last_turn(prober)))
 
 
@@ -93,6 +94,11 @@ def _with_variables(prober: Prober, left: int = _MOST_VARIABLES) -> Prober:
             raise
         return _with_variables(evolve(prober, variables={**prober.variables, missing[1]: ""}), left - 1)
     return prober
+
+
+def _for_late_tools(prober: Prober) -> Prober:
+    late = evolve(prober, lists_tools_late=True)
+    return late if NAMES[0] in prober.prompt() and late.attempt(SAYS) else prober
 
 
 def _for_last_turn(prober: Prober) -> Prober:

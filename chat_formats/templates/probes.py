@@ -11,6 +11,7 @@ from attrs import field, frozen
 from chat_formats.reading.ids import new_id
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.shapes import Json, Shape
+from chat_formats.templates.texts import after, common_suffix
 
 if TYPE_CHECKING:
     from chat_formats.templates.sandbox import Template
@@ -73,20 +74,24 @@ class Prober:
     """The shape of the ids, if they are not to be `IDS`."""
     followed: bool = False
     """Another message comes after the probe, since the template treats the last one as unfinished."""
+    lists_tools_late: bool = False
+    """The tools stand after the question. They are cut out, so that all probes begin alike."""
+    after_result: bool = False
+    """The probe answers a tool's result, which takes the place of the question."""
 
     def prompt(self, generation: bool = True, **variables: Any) -> str:
-        return self._render([], (), add_generation_prompt=generation, **variables)
+        return self._render([], (), generation, **variables)
 
     def turn(self, probe: Probe) -> str:
         if self.followed:
             return self.continued(probe).partition(FOLLOW_UP)[0]
-        return self._render([self._message(probe)], probe.calls, add_generation_prompt=False)
+        return self._render([self._message(probe)], probe.calls, False)
 
     def continued(self, probe: Probe) -> str:
         """The probe, the user's or the tools' answer to it, and the next generation prompt."""
         results = [{"role": "tool", "tool_call_id": id, "content": FOLLOW_UP} for id in self.ids(probe)]
         answers = results or [{"role": "user", "content": FOLLOW_UP}]
-        return self._render([self._message(probe), *answers], probe.calls, add_generation_prompt=True)
+        return self._render([self._message(probe), *answers], probe.calls, True)
 
     def attempt(self, probe: Probe, continued: bool = False) -> str:
         """It is empty if the template raises."""
@@ -109,14 +114,31 @@ class Prober:
         fields = {"reasoning_content": probe.reasoning or None, "tool_calls": calls or None}
         return {"role": "assistant", "content": probe.content, **fields}
 
-    def _render(self, later: list[Json], calls: tuple[Call, ...], **variables: Any) -> str:
-        system = [{"role": "system", "content": "Be brief."}] * self.needs_system
-        messages = self.shape.adapt([*system, {"role": "user", "content": QUESTION}, *later])
+    def _render(self, later: list[Json], calls: tuple[Call, ...], generation: bool, **variables: Any) -> str:
         tools = None if self.no_tools else [call.tool() for call in calls or (CALL,)]
-        given = {"messages": messages, "tools": tools, "documents": None}
+        rest = self._after_question(later, tools, generation, variables)
+        if not self.lists_tools_late:
+            return rest
+        listed, bare = (self._after_question([], some, True, variables) for some in (tools, None))
+        shared = common_suffix(listed, bare)
+        onward = after(rest, listed.removesuffix(shared))
+        return rest if onward is None else bare.removesuffix(shared) + onward
+
+    def _after_question(
+        self, later: list[Json], tools: list[Json] | None, generation: bool, variables: Mapping[str, Any]
+    ) -> str:
+        messages = self.shape.adapt([*self._earlier(), *later])
+        given = {"messages": messages, "tools": tools, "documents": None, "add_generation_prompt": generation}
         _, question, rest = self.template.render({**self.variables, **given, **variables}).rpartition(
             QUESTION
         )
         if not question:
             raise TemplateError("the template does not write the user's message, so it is no chat template")
         return rest
+
+    def _earlier(self) -> list[Json]:
+        system = [{"role": "system", "content": "Be brief."}] * self.needs_system
+        if not self.after_result:
+            return [*system, {"role": "user", "content": QUESTION}]
+        result = {"role": "tool", "tool_call_id": self.ids(CALLS)[0], "content": QUESTION}
+        return [*system, {"role": "user", "content": "Hello."}, self._message(CALLS), result]

@@ -2,72 +2,141 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from chat_formats.combinators import Calls
-from chat_formats.combinators.markers import VARIES, spellings
 from chat_formats.format import ChatFormat
-from chat_formats.models import MODULES
 from chat_formats.registry import get
-from chat_formats.syntax import Reasoning, Syntax
-from chat_formats.syntax.reply import outline
-from chat_formats.templates.texts import squeezed
-from chat_formats.templates.verification import PLAIN_CALL, Trial, misreading, trial_parser
+from chat_formats.syntax import Calls, Reasoning, Syntax
+from chat_formats.syntax.spelling import has_tag
+from chat_formats.templates.likeness import Likeness, formats_like
+from chat_formats.templates.texts import last_unit, squeezed
+from chat_formats.templates.trials import PLAIN_CALL, Trial
+from chat_formats.templates.verification import finds_calls, misreading, rejection
 
 
-def recognise(derived: Syntax, trials: Sequence[Trial]) -> tuple[ChatFormat, Syntax] | None:
-    """The format, and its syntax as it fits this template. That reads all that the derived one does."""
-    plain = next((trial for trial in trials if trial.about == PLAIN_CALL), None)
-    if plain is None:
+@frozen
+class Evidence:
+    """What was read off a template."""
+
+    syntax: Syntax
+    header: str
+    stop: tuple[str, ...]
+    trials: tuple[Trial, ...]
+
+    def has_turns_of(self, named: ChatFormat) -> bool:
+        return self.header.strip() in map(str.strip, named.turn_headers)
+
+    @property
+    def plain(self) -> Trial:
+        return next(trial for trial in self.trials if trial.about == PLAIN_CALL)
+
+    @property
+    def calls(self) -> list[Calls]:
+        return [calls for calls in self.syntax.calls if isinstance(calls, Calls)]
+
+
+class _Match(NamedTuple):
+    named: ChatFormat
+    likeness: Likeness
+
+
+def recognise(evidence: Evidence) -> tuple[ChatFormat, Syntax, list[str]] | None:
+    """The format that fits best, with its syntax and stop strings as they suit this template."""
+    if all(trial.about != PLAIN_CALL for trial in evidence.trials):
         return None
-    for named, syntax in _candidates(derived, plain):
-        read = [trial for trial in trials if not misreading(syntax, trial)]
-        missed = [trial for trial in trials if trial not in read]
-        if plain in read and all(misreading(derived, trial) for trial in missed):
-            refused = _refused(syntax, read)
-            if plain not in refused and _refused(derived, refused) == refused:
-                return named, syntax
+    for matches in _matches(evidence):
+        for named, syntax in _candidates(matches, evidence):
+            if not misreading(syntax, evidence.plain) and _is_no_worse(syntax, evidence):
+                return named, syntax, _stop(named, evidence)
     return None
 
 
-def _refused(syntax: Syntax, trials: Sequence[Trial]) -> list[Trial]:
-    return [trial for trial in trials if not trial_parser(syntax).grammar().accepts(trial.reply)]
+def _is_no_worse(syntax: Syntax, evidence: Evidence) -> bool:
+    """Whether it reads and accepts all that the derived syntax does."""
+    derived = evidence.syntax
+    if any(misreading(syntax, trial) and not misreading(derived, trial) for trial in evidence.trials):
+        return False
+    read = [trial for trial in evidence.trials if not misreading(syntax, trial)]
+    return all(rejection(derived, trial) for trial in read if rejection(syntax, trial))
 
 
-def _candidates(derived: Syntax, plain: Trial) -> Iterator[tuple[ChatFormat, Syntax]]:
-    """Formats as they are, and then with the template's own reasoning and content."""
-    likely = [
-        (named, named.syntax)
-        for named in map(get, MODULES)
-        if isinstance(named.syntax, Syntax)
-        and any(_shows(calls, plain) for calls in outline(named.syntax).calls)
-    ]
-    own = derived.content
-    likely.sort(key=lambda pair: _markers(pair[1].reasoning) != _markers(derived.reasoning))
-    for named, syntax in likely:
-        if derived.reasoning is None or _markers(syntax.reasoning) == _markers(derived.reasoning):
-            after_calls = own.after_calls or syntax.content.after_calls
-            content = evolve(syntax.content, turn_close=own.turn_close, after_calls=after_calls)
-            yield named, evolve(syntax, content=content)
-    for named, syntax in likely:
-        quirks = evolve(
-            derived, content=evolve(own, stray=syntax.content.stray), fenced_json=syntax.fenced_json
+def _stop(named: ChatFormat, evidence: Evidence) -> list[str]:
+    known = named.stop if evidence.has_turns_of(named) else ()
+    return [*evidence.stop, *(text for text in known if all(text not in t.reply for t in evidence.trials))]
+
+
+def _matches(evidence: Evidence) -> Iterator[list[_Match]]:
+    """Groups of formats whose calls are equally like the template's. The best group and format come first."""
+
+    def fit(match: _Match) -> tuple[int, ...]:
+        named, likeness = match
+        return (
+            _markers(named._described.reasoning) == _markers(evidence.syntax.reasoning),
+            evidence.has_turns_of(named),
+            likeness.has_spacing,
+            len({*named.stop} & {*evidence.stop}),
         )
-        yield named, evolve(quirks, calls=syntax.calls, id_style=syntax.id_style)
+
+    opener = "".join(calls.open + calls.call.prefix for calls in evidence.calls[:1])
+    alike = [*formats_like(evidence.plain.reply, squeezed(last_unit(opener)))]
+    alike.sort(key=lambda pair: pair[1][:2], reverse=True)
+    for _, equals in groupby(alike, key=lambda pair: pair[1][:2]):
+        yield sorted((_Match(get(name), likeness) for name, likeness in equals), key=fit, reverse=True)
+
+
+def _candidates(matches: list[_Match], evidence: Evidence) -> Iterator[tuple[ChatFormat, Syntax]]:
+    """Formats as they are, and with the template's own reasoning and content. Then also with its calls."""
+    derived = evidence.syntax
+    fitted = [
+        (match, _with_turns(match.named._described, derived))
+        for match in matches
+        if _markers(derived.reasoning) in ((), _markers(match.named._described.reasoning))
+    ]
+    adapted = [(match, _with_texts(match.named._described, derived)) for match in matches]
+    for some in (fitted, adapted):
+        yield from ((named, syntax) for (named, likeness), syntax in some if likeness.has_closers)
+        for match, syntax in some:
+            if _is_edited(match, evidence) and finds_calls(syntax, evidence.plain):
+                yield match.named, _with_edited_calls(syntax, derived, match.likeness)
+
+
+def _is_edited(match: _Match, evidence: Evidence) -> bool:
+    """Texts may be alike by chance. An edit also has the format's turns, and opens its calls alike."""
+    opening = squeezed(match.likeness.fixed.texts[0])
+    opens_alike = any(opening.startswith(squeezed("".join(calls.openers))) for calls in evidence.calls)
+    return opens_alike and evidence.has_turns_of(match.named)
 
 
 def _markers(reasoning: Reasoning | None) -> tuple[object, ...]:
     return (reasoning.open.strip(), reasoning.close.strip(), reasoning.lone_close) if reasoning else ()
 
 
-def _shows(calls: Calls, plain: Trial) -> bool:
-    """Whether the reply holds all the fixed texts of these calls. It spares building most parsers."""
-    reply = squeezed(plain.reply)
-    written = [
-        squeezed(calls.open.text + text + calls.close.text).split(VARIES)
-        for call in calls.spellings
-        for text in spellings(call.parser)
-    ]
-    return any(reply.startswith(texts[0]) and all(text in reply for text in texts) for texts in written)
+def _with_turns(named: Syntax, derived: Syntax) -> Syntax:
+    content = evolve(
+        named.content,
+        turn_close=derived.content.turn_close,
+        after_calls=derived.content.after_calls or named.content.after_calls,
+        kept_empty=derived.content.kept_empty or named.content.kept_empty,
+    )
+    header, padding = derived.header or named.header, max(derived.padding, named.padding)
+    return evolve(named, content=content, header=header, padding=padding)
+
+
+def _with_texts(named: Syntax, derived: Syntax) -> Syntax:
+    content = evolve(derived.content, stray=named.content.stray)
+    return evolve(
+        derived, calls=named.calls, content=content, id_style=named.id_style, fenced_json=named.fenced_json
+    )
+
+
+def _with_edited_calls(named: Syntax, derived: Syntax, likeness: Likeness) -> Syntax:
+    """Where the template ends calls in another way, the format's closers are read but not written."""
+    if likeness.has_closers:
+        return evolve(named, calls=named.calls + derived.calls)
+    read = [evolve(calls, parse_only=True) for calls in named.calls]
+    content = evolve(named.content, stray=(*named.content.stray, *filter(has_tag, likeness.fixed.closers)))
+    return evolve(named, calls=(*derived.calls, *read), content=content)

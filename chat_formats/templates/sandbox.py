@@ -1,13 +1,13 @@
-"""Runs a template in jinja2's immutable sandbox, with what transformers gives it."""
+"""Runs a template in jinja2's sandbox, with what transformers and the C++ engines give it."""
 
 import json
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, MappingView
 from datetime import datetime
 from typing import Any, NoReturn
 
 import jinja2
-from jinja2.ext import Extension, loopcontrols
+from jinja2.ext import Extension, do, loopcontrols
 from jinja2.nodes import Node, Scope
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -31,6 +31,20 @@ class _Generation(Extension):
         return Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=line)
 
 
+class _Sandbox(ImmutableSandboxedEnvironment):
+    """A template may change lists and dicts. It is given copies, so they are all its own."""
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        is_own = type(obj) in (list, dict) and not attr.startswith("_")
+        return is_own or super().is_safe_attribute(obj, attr, value)
+
+
+def _copied(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _copied(item) for key, item in value.items()}
+    return type(value)(map(_copied, value)) if type(value) in (list, tuple) else value
+
+
 def _raise_exception(message: object) -> NoReturn:
     raise _Raised(message)
 
@@ -43,8 +57,19 @@ def _tojson(
     sort_keys: bool = False,
 ) -> str:
     return json.dumps(
-        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+        value,
+        ensure_ascii=ensure_ascii,
+        indent=indent,
+        separators=separators,
+        sort_keys=sort_keys,
+        default=_listed,
     )
+
+
+def _listed(value: object) -> list[object]:
+    if not isinstance(value, Iterator | MappingView):
+        raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
+    return [*value]  # type: ignore[misc]
 
 
 def _strftime_now(pattern: str) -> str:
@@ -52,10 +77,10 @@ def _strftime_now(pattern: str) -> str:
 
 
 # Folding constants takes longer than it saves in the renderings that follow.
-_ENVIRONMENT = ImmutableSandboxedEnvironment(
-    trim_blocks=True, lstrip_blocks=True, optimized=False, extensions=[_Generation, loopcontrols]
+_ENVIRONMENT = _Sandbox(
+    trim_blocks=True, lstrip_blocks=True, optimized=False, extensions=[_Generation, do, loopcontrols]
 )
-_ENVIRONMENT.filters["tojson"] = _tojson
+_ENVIRONMENT.filters.update(tojson=_tojson, from_json=json.loads)
 _ENVIRONMENT.globals.update(raise_exception=_raise_exception, strftime_now=_strftime_now)
 
 
@@ -73,7 +98,7 @@ class Template:
 
     def render(self, variables: Mapping[str, Any]) -> str:
         try:
-            return self._compiled.render(variables)
+            return self._compiled.render(_copied(dict(variables)))
         except _Raised as error:
             raise Refusal(f"{_place(error)}: {error}") from None
         except RecursionError as error:

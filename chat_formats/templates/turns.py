@@ -6,7 +6,7 @@ from bisect import bisect
 from contextlib import suppress
 from itertools import accumulate, takewhile
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.inputs import switches
@@ -48,6 +48,8 @@ class Beginning:
     """The end of `lead_in` that belongs to the assistant's turn, or all of it if none does."""
     openings: tuple[str, ...]
     """What generation prompts write after the header, with reasoning switched one way or the other."""
+    left_to_model: str = ""
+    """The header, if the turn has it but the prompt does not."""
 
     def cut(self, ending: str) -> str:
         """The end of a turn, without the beginning of any turn after it."""
@@ -130,8 +132,23 @@ def _header(lead_in: str, unprompted: str) -> str:
     return header or lead_in
 
 
-def header_after_results(prober: Prober, header: str) -> list[str]:
-    """Where there is no generation prompt, the turn begins after the marker that ends a tool's result."""
+def beginning_after_result(prober: Prober, usual: Beginning) -> Beginning | None:
+    """`prober` answers a result. It is `None` if the template's turns do not go on from that prompt."""
+    try:
+        prompt = prober.prompt()
+    except TemplateError:
+        return None
+    before, has_header, _ = prompt.rpartition(usual.header.strip() or "\0")
+    lead_in = before + usual.header.lstrip() if has_header else _without_reasoning(prompt)
+    says, calls = (after(prober.attempt(probe), lead_in) for probe in (SAYS, CALLS))
+    if not says or not calls:
+        return None
+    is_left = not has_header and any(after(reply, usual.header) is not None for reply in (says, calls))
+    return evolve(usual, lead_in=lead_in, left_to_model=usual.header.lstrip() if is_left else "")
+
+
+def end_of_results(prober: Prober, header: str) -> list[str]:
+    """Where no header follows a tool's result, the turn begins after the marker that ends that."""
     ending = prober.attempt(CALLS, continued=True).partition(FOLLOW_UP)[2]
     last = "".join(words(ending)[-1:])
     return [last] if is_tag(last) and header.strip() not in ending and not names_reasoning(last) else []

@@ -137,7 +137,7 @@ def test_known_calls_bring_their_format_but_not_its_turns():
     assert chat_formats.from_template(HERMES, recognize=False).recognized is None
 
 
-def test_calls_that_a_named_grammar_refuses_are_not_recognized():
+def test_calls_that_a_named_grammar_refuses_are_not_recognized_in_other_turns():
     unspaced = HERMES.replace("<tool_call>\\n", "<tool_call>")
     assert chat_formats.from_template(unspaced).recognized is None
 

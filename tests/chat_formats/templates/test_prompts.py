@@ -125,7 +125,7 @@ def test_damaged_files_are_named(tmp_path, name, content, cause):
         ("\n{{ 1 / 0 }}", "line 2 of the template: ZeroDivisionError"),
         ("\n{% macro f() %}{{ f() }}{% endmacro %}\n{{ f() }}", "line 2 of the template: the recursion"),
         ("{{ " + "(" * 2000 + "1" + ")" * 2000 + " }}", "nested too deeply"),
-        ("{{ messages.append(1) }}", "line 1 of the template: SecurityError"),
+        ("{{ messages.__setitem__(0, 1) }}", "line 1 of the template: SecurityError"),
         ("{{ messages.__class__.__name__ }}", "line 1 of the template: SecurityError"),
         ("{% include 'other.jinja' %}", "line 1 of the template"),
     ],
