@@ -15,10 +15,11 @@ from chat_formats.syntax import Calls, Syntax
 from chat_formats.templates.answers import find_syntax
 from chat_formats.templates.indentation import with_padding
 from chat_formats.templates.inputs import fitting_prober
-from chat_formats.templates.probes import CALLS, FOLLOW_UP, VALUES, Prober
+from chat_formats.templates.probes import CALLS, FOLLOW_UP, SAYS, VALUES, Prober
 from chat_formats.templates.reasoning import find_reasoning
 from chat_formats.templates.recognition import Evidence, recognise
 from chat_formats.templates.replies import Replies
+from chat_formats.templates.texts import after, without_prefix
 from chat_formats.templates.trials import Trial, trials
 from chat_formats.templates.turns import end_of_results, ending_of_calls, ending_of_content, find_beginning
 from chat_formats.templates.verification import faults
@@ -56,8 +57,8 @@ def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> De
     after_result = fresh.after_result() if has_calls else None
     results = list(trials(fresh, after_result, has_calls))
     tried = [result for result in results if isinstance(result, Trial)]
-    header = after_result.beginning.left_to_model if after_result else ""
-    syntax = with_padding(evolve(syntax, header=header), (trial.reply for trial in tried))
+    syntax = _also_for(after_result, syntax) if after_result else syntax
+    syntax = with_padding(syntax, (trial.reply for trial in tried))
 
     evidence = Evidence(syntax, replies.beginning.header, tuple(stop), tuple(tried))
     named, syntax, stop = (recognize and recognise(evidence)) or (None, syntax, stop)
@@ -94,6 +95,15 @@ def _replies(prober: Prober, has_calls: bool) -> Replies:
         endings.append(ending_of_calls(prober, beginning, endings[0]))
     replies = Replies(prober, beginning, tuple(endings))
     return evolve(replies, reasoning=find_reasoning(replies))
+
+
+def _also_for(after_result: Replies, syntax: Syntax) -> Syntax:
+    """After a tool's result, the model may have to write what the prompt otherwise does."""
+    header, reasoning = after_result.beginning.left_to_model, syntax.reasoning
+    reply = without_prefix(after_result.as_written(SAYS), header)
+    if reasoning and after(reply, reasoning.close) is not None:
+        reasoning = evolve(reasoning, lone_close=True)
+    return evolve(syntax, header=header, reasoning=reasoning)
 
 
 def _with_inner_stops(syntax: Syntax, stop: list[str]) -> tuple[Syntax, list[str]]:

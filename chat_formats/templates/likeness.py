@@ -33,7 +33,9 @@ class Likeness(NamedTuple):
 
     has_closers: bool
     length: int
-    has_spacing: bool
+    """Of the fixed texts, without their whitespace."""
+    spacing: int
+    """Their whole length, if the call has them with that whitespace."""
     fixed: FixedTexts
 
 
@@ -70,4 +72,5 @@ def _likeness(fixed: FixedTexts, call: str, opener: str) -> Likeness | None:
     whole, unclosed = "".join([*texts, last]), last.removesuffix(squeezed("".join(fixed.closers)))
     if opener not in whole or not all(text in solid for text in (*texts, unclosed)):
         return None
-    return Likeness(last in solid, len(whole), all(text.strip() in call for text in fixed.texts), fixed)
+    is_spaced = all(text in call for text in VARIES.join(fixed.texts).strip().split(VARIES))
+    return Likeness(last in solid, len(whole), len("".join(fixed.texts)) * is_spaced, fixed)

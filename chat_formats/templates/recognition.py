@@ -75,9 +75,9 @@ def _matches(evidence: Evidence) -> Iterator[list[_Match]]:
     def fit(match: _Match) -> tuple[int, ...]:
         named, likeness = match
         return (
-            _markers(named._described.reasoning) == _markers(evidence.syntax.reasoning),
+            _reads_alike(named._described.reasoning, evidence.syntax.reasoning),
             evidence.has_turns_of(named),
-            likeness.has_spacing,
+            likeness.spacing,
             len({*named.stop} & {*evidence.stop}),
         )
 
@@ -94,7 +94,7 @@ def _candidates(matches: list[_Match], evidence: Evidence) -> Iterator[tuple[Cha
     fitted = [
         (match, _with_turns(match.named._described, derived))
         for match in matches
-        if _markers(derived.reasoning) in ((), _markers(match.named._described.reasoning))
+        if not derived.reasoning or _reads_alike(match.named._described.reasoning, derived.reasoning)
     ]
     adapted = [(match, _with_texts(match.named._described, derived)) for match in matches]
     for some in (fitted, adapted):
@@ -111,8 +111,11 @@ def _is_edited(match: _Match, evidence: Evidence) -> bool:
     return opens_alike and evidence.has_turns_of(match.named)
 
 
-def _markers(reasoning: Reasoning | None) -> tuple[object, ...]:
-    return (reasoning.open.strip(), reasoning.close.strip(), reasoning.lone_close) if reasoning else ()
+def _reads_alike(named: Reasoning | None, derived: Reasoning | None) -> bool:
+    if named is None or derived is None:
+        return named is derived
+    has_markers = (named.open.strip(), named.close.strip()) == (derived.open.strip(), derived.close.strip())
+    return has_markers and (named.lone_close or not derived.lone_close)
 
 
 def _with_turns(named: Syntax, derived: Syntax) -> Syntax:

@@ -26,12 +26,14 @@ class Replies:
         return self._evened(self._cut(self.prober.attempt(probe)), probe)
 
     def as_written(self, probe: Probe) -> str:
-        """Like `of`, but with a header that is the model's to write, and with an empty block of reasoning."""
-        reply = self._cut(self.prober.turn(probe))
-        rest = without_prefix(reply, self.beginning.left_to_model)
-        if (span := self.reasoning) and span.close.strip() in rest and after(rest, span.open) is not None:
-            return reply
-        return reply.removesuffix(rest) + self._evened(rest, probe)
+        """Like `of`, but with all that no prompt writes, such as an empty block of reasoning."""
+        reply, span = self._cut(self.prober.turn(probe)), self.reasoning
+        is_whole = span and span.close.strip() in reply and after(reply, span.open) is not None
+        return (
+            self._evened(reply, probe)
+            if any(map(str.strip, self.beginning.openings)) and not is_whole
+            else reply
+        )
 
     def after_result(self) -> Replies | None:
         prober = evolve(self.prober, after_result=True)

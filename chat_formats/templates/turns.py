@@ -6,7 +6,7 @@ from bisect import bisect
 from contextlib import suppress
 from itertools import accumulate, takewhile
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.inputs import switches
@@ -144,7 +144,8 @@ def beginning_after_result(prober: Prober, usual: Beginning) -> Beginning | None
     if not says or not calls:
         return None
     is_left = not has_header and any(after(reply, usual.header) is not None for reply in (says, calls))
-    return evolve(usual, lead_in=lead_in, left_to_model=usual.header.lstrip() if is_left else "")
+    left = usual.header.lstrip().rstrip("\n") if is_left else ""
+    return Beginning(lead_in, usual.header, (after(prompt, lead_in) or "",), left)
 
 
 def end_of_results(prober: Prober, header: str) -> list[str]:

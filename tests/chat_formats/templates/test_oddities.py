@@ -62,6 +62,15 @@ def test_a_header_that_the_prompt_leaves_to_the_model_is_dropped(end):
     assert keeps_promises(chat_format)
 
 
+def test_so_is_the_end_of_reasoning_that_comes_with_that_header():
+    source = chat("</think>{{ m.content }}" + JSON_CALLS, prompt="</think>")
+    chat_format = chat_formats.from_template(
+        source.replace("_prompt %}", "_prompt and messages[-1].role != 'tool' %}")
+    )
+    assert chat_format.warnings == ()
+    assert read(chat_format, "<|assistant|></think>Done.", RESULT) == ("", "Done.", [])
+
+
 def test_a_required_call_may_follow_the_markers_of_empty_content():
     calls = "<a>{{ m.content }}</a>{% for c in m.tool_calls %}{{ c.function | tojson }}{% endfor %}"
     chat_format = chat_formats.from_template(
