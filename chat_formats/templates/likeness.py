@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from chat_formats.combinators.markers import VARIES, spellings
 from chat_formats.models import MODULES
-from chat_formats.registry import get
+from chat_formats.registry import built_in
 from chat_formats.syntax.reply import outline
 from chat_formats.templates.texts import squeezed
 
@@ -40,11 +40,13 @@ class Likeness(NamedTuple):
 
 
 def fixed_texts(name: str) -> list[FixedTexts]:
+    reply = outline(built_in(name)._described)
     found = {
-        calls.open.text + text + calls.close.text: [
+        header + calls.open.text + text + calls.close.text: [
             end.text.strip() for end in (call.close, calls.close) if end
         ]
-        for calls in outline(get(name)._described).calls
+        for header in dict.fromkeys(("", reply.header.text))
+        for calls in reply.calls
         for call in calls.spellings
         for text in spellings(call.parser)
     }

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from attrs import evolve, frozen
 
 from chat_formats.format import ChatFormat
-from chat_formats.registry import get
+from chat_formats.registry import built_in
 from chat_formats.syntax import Calls, Reasoning, Syntax
+from chat_formats.syntax.reply import outline
 from chat_formats.syntax.spelling import has_tag
 from chat_formats.templates.likeness import Likeness, formats_like
 from chat_formats.templates.texts import last_unit, squeezed
@@ -75,6 +76,7 @@ def _matches(evidence: Evidence) -> Iterator[list[_Match]]:
     def fit(match: _Match) -> tuple[int, ...]:
         named, likeness = match
         return (
+            _has_parts_of(evidence.syntax, named._described),
             _reads_alike(named._described.reasoning, evidence.syntax.reasoning),
             evidence.has_turns_of(named),
             likeness.spacing,
@@ -85,7 +87,7 @@ def _matches(evidence: Evidence) -> Iterator[list[_Match]]:
     alike = [*formats_like(evidence.plain.reply, squeezed(last_unit(opener)))]
     alike.sort(key=lambda pair: pair[1][:2], reverse=True)
     for _, equals in groupby(alike, key=lambda pair: pair[1][:2]):
-        yield sorted((_Match(get(name), likeness) for name, likeness in equals), key=fit, reverse=True)
+        yield sorted((_Match(built_in(name), likeness) for name, likeness in equals), key=fit, reverse=True)
 
 
 def _candidates(matches: list[_Match], evidence: Evidence) -> Iterator[tuple[ChatFormat, Syntax]]:
@@ -94,7 +96,7 @@ def _candidates(matches: list[_Match], evidence: Evidence) -> Iterator[tuple[Cha
     fitted = [
         (match, _with_turns(match.named._described, derived))
         for match in matches
-        if not derived.reasoning or _reads_alike(match.named._described.reasoning, derived.reasoning)
+        if _has_parts_of(derived, match.named._described)
     ]
     adapted = [(match, _with_texts(match.named._described, derived)) for match in matches]
     for some in (fitted, adapted):
@@ -109,6 +111,17 @@ def _is_edited(match: _Match, evidence: Evidence) -> bool:
     opening = squeezed(match.likeness.fixed.texts[0])
     opens_alike = any(opening.startswith(squeezed("".join(calls.openers))) for calls in evidence.calls)
     return opens_alike and evidence.has_turns_of(match.named)
+
+
+def _has_parts_of(derived: Syntax, named: Syntax) -> bool:
+    """Whether the format suits the template's reasoning, and would drop no markers that its content lacks."""
+    if outline(named).content.open and not derived.content.open:
+        return False
+    if (reasoning := derived.reasoning) and named.header and reasoning.open.startswith(named.header):
+        reasoning = evolve(
+            reasoning, open=reasoning.open.removeprefix(named.header), close=reasoning.close + named.header
+        )
+    return not reasoning or _reads_alike(named.reasoning, reasoning)
 
 
 def _reads_alike(named: Reasoning | None, derived: Reasoning | None) -> bool:
