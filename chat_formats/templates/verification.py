@@ -43,7 +43,7 @@ def _early_stop(stop: list[str], trial: Trial) -> str | None:
 
 
 @lru_cache(maxsize=64)
-def _parser(syntax: Syntax, tool_choice: str = "auto") -> ChatParser:
+def trial_parser(syntax: Syntax, tool_choice: str = "auto") -> ChatParser:
     return ChatFormat("trial", syntax).parser(TOOLS if syntax.calls else None, tool_choice)
 
 
@@ -51,14 +51,14 @@ def _parser(syntax: Syntax, tool_choice: str = "auto") -> ChatParser:
 def rejection(syntax: Syntax, trial: Trial) -> str | None:
     """Which grammar rejects the reply, if one does."""
     for choice in ["auto"] if trial.expected.content else ["auto", "required"]:
-        if not _parser(syntax, choice).grammar().accepts(trial.reply):
+        if not trial_parser(syntax, choice).grammar().accepts(trial.reply):
             return f"with tool_choice={choice!r}, the grammar rejects it"
     return None
 
 
 def finds_calls(syntax: Syntax, trial: Trial) -> bool:
     """Whatever it makes of the text around them."""
-    return _calls(_parser(syntax).parse(trial.reply, id_seed=0)) == trial.expected.calls
+    return _calls(trial_parser(syntax).parse(trial.reply, id_seed=0)) == trial.expected.calls
 
 
 def _calls(message: Message) -> tuple[Call, ...]:
@@ -67,7 +67,7 @@ def _calls(message: Message) -> tuple[Call, ...]:
 
 def misreading(syntax: Syntax, trial: Trial) -> str | None:
     """How the syntax fails to read the reply back, if it does."""
-    message = _parser(syntax).parse(trial.reply, id_seed=0)
+    message = trial_parser(syntax).parse(trial.reply, id_seed=0)
     if message.status is not Status.COMPLETE:
         return f"reading stops at {message.error or 'its end, where the reply is ' + message.status}"
     calls = _calls(message)
