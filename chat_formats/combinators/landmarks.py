@@ -93,9 +93,14 @@ class Landmarks:
         return self._trigger("calls", calls, row) if calls.marked else row
 
     def _trigger(self, name: str, calls: Calls, parser: Parser) -> Parser:
-        """A lazy grammar leaves all before its trigger free, so it fits only where that is allowed."""
+        """A lazy grammar leaves all before its trigger free, so it fits only where that is allowed.
+
+        Nothing follows this rule there, so it has the marker that ends the reply.
+        """
         shape, place = self._shape, self._reply.calls.index(calls)
         is_free = not shape.must_call and not shape.json_answer and shape.budget is None
+        if is_free and has_token(end := self._reply.end.whole) and not self._reply.calls_before_content:
+            parser += self._p.lenient(parser=self._p.eps(), grammar=self._p.optional(end))
         return self._p.rule(f"{name}-{place + 1}" if place else name, parser, trigger=is_free)
 
     def _calls(self, *rows: Parser) -> Parser:

@@ -63,10 +63,16 @@ def test_every_request(name, kind):
     holds(chat_formats.get(name).parser(**request), 12 if request.get("tools") is AWKWARD else 5)
 
 
-@pytest.mark.parametrize("name", slow_except(chat_formats.names(), "qwen3"))
+@pytest.mark.parametrize("name", slow_except(["qwen3", "qwen3-coder", "gpt-oss"], "qwen3"))
 @pytest.mark.parametrize("kind", slow_except(REQUESTS, "auto", "answer or calls"))
-def test_a_parser_that_mends(name, kind):
+def test_every_request_while_mending(name, kind):
     holds(chat_formats.get(name).parser(**REQUESTS[kind], mend=True), 5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", chat_formats.names())
+def test_every_format_while_mending(name):
+    holds(chat_formats.get(name).parser(_FEW, mend=True), 4)
 
 
 @each_format

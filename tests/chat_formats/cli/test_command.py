@@ -173,7 +173,7 @@ def test_a_template_serves_every_command(tmp_path):
     [
         ("", "", "required: COMMAND"),
         ("parse", "", "one of the arguments --format --template --parser is required"),
-        ("parse --format qwen", "", "the nearest are qwen3"),
+        ("parse --format qwen33", "", "the nearest are qwen3"),
         ("parse --format qwen3 absent.txt", "", "absent.txt: No such file"),
         ("parse --format qwen3 .", "", ".: Is a directory"),
         ("parse --format qwen3", b"caf\xe9 au lait", r"not UTF-8: invalid continuation byte in b'caf\xe9"),

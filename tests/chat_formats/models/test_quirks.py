@@ -52,3 +52,8 @@ def test_another_spelling_is_the_same_call(name, reply):
     assert (calls_of(message), message.status) == ([CALL], "complete")
     assert message.reasoning.strip() == (THOUGHT if THOUGHT in reply else "")
     assert message.content.strip() == (SAID if SAID in reply else "")
+
+
+def test_a_lazy_grammar_lets_the_last_block_end():
+    grammar = chat_formats.get("inkling").parser(TOOLS).grammar(lazy=True)
+    assert grammar.accepts('clock<|content_invoke_tool_json|>{"name":"clock","args":{}}<|end_message|>')
