@@ -65,7 +65,8 @@ def test_a_reply_cut_inside_an_argument_is_truncated(name):
 @in_every_format
 def test_the_caller_can_say_that_a_reply_was_cut(name):
     message = parser_of(name).parse(REPLIES[name], truncated=True)
-    assert (message.status, calls_of(message)) == ("truncated", [CALL])
+    finished = [] if name == "beam" else [CALL]  # It has no closer, so more arguments might have come.
+    assert (message.status, calls_of(message)) == ("truncated", finished)
 
 
 @in_every_format

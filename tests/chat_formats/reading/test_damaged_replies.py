@@ -13,7 +13,14 @@ from tests.support.replies import ARGUMENTS, CORE, REPLIES, TOOLS
 from tests.support.slips import SLIPS, damaged
 from tests.support.slow import in_every_format
 
-UNMARKED = {"llama3", "xlam"}
+NO_EVIDENCE = {
+    # Without a marker, only an object of arguments shows that it is a call.
+    ("llama3", "flat arguments"),
+    ("xlam", "flat arguments"),
+    # Nothing else follows the last value.
+    ("beam", "a value's closer is missing"),
+    ("beam", "a value's closer has a space"),
+}
 MEANT = ("forecast", json.loads(ARGUMENTS))
 
 in_both_modes = pytest.mark.parametrize("mend", [False, True])
@@ -33,8 +40,7 @@ def test_a_slip_gives_the_original_call_or_a_note(name, mend):
         if text := damaged(REPLIES[name], slip, rng):
             message = (read if name in CORE else ChatParser.parse)(parser, text + "".join(parser.stop[:1]))
             assert_original_or_noted(message, text)
-            # Without a marker, only an object of arguments shows that it is a call.
-            if mend and (slip != "flat arguments" or name not in UNMARKED):
+            if mend and (name, slip) not in NO_EVIDENCE:
                 assert (calls_of(message), message.status) == ([MEANT], "complete"), (slip, text)
 
 

@@ -183,7 +183,8 @@ def test_a_sound_reply_is_the_same_in_both_modes_and_still_streams(name):
     plain, reply = chat_formats.get(name).parser(TOOLS), REPLIES[name]
     assert all_of(read(mending(name), reply, in_grammar=True)) == all_of(plain.parse(reply, id_seed=1))
     deltas = mending(name).stream().feed(reply[: reply.index("Oslo")] + "Oslo" * 100)
-    assert "Oslo" * 90 in "".join(delta.arguments for delta in deltas)
+    is_sent = "Oslo" * 90 in "".join(delta.arguments for delta in deltas)
+    assert is_sent == (name != "mistral-nemo")  # Its id comes last.
 
 
 def test_a_reloaded_parser_mends():

@@ -27,6 +27,13 @@ CONVERSATIONS = [
     ],
 ]
 
+UNNAMED = {
+    "xlam-qwen.jinja": "xlam",
+    "llama-4-pythonic.jinja": "llama4-pythonic",
+    "muse-glimmer.jinja": "muse",
+}
+"""The formats of templates whose cases name none."""
+
 
 def format_of(name, recognize=True):
     return chat_formats.from_template(DATA / "templates" / name, recognize=recognize, **TOKENS)
@@ -45,7 +52,7 @@ def tools_of(case):
 @pytest.mark.parametrize("name", NAMES)
 def test_reads_and_accepts_the_templates_cases(name, recognize):
     chat_format = format_of(name, recognize)
-    family = "xlam" if name == "xlam-qwen.jinja" else cases_of(name)[0]["format"]  # Its cases name none.
+    family = cases_of(name)[0]["format"] or UNNAMED.get(name)
     assert chat_format.recognized == (family if recognize else None)
     if chat_format.recognized:
         named = chat_formats.get(chat_format.recognized).syntax
