@@ -11,7 +11,6 @@ from attrs import evolve, frozen
 from chat_formats.format import ChatFormat
 from chat_formats.registry import built_in
 from chat_formats.syntax import Calls, Reasoning, Syntax
-from chat_formats.syntax.reply import outline
 from chat_formats.syntax.spelling import has_tag
 from chat_formats.templates.likeness import Likeness, formats_like
 from chat_formats.templates.texts import last_unit, squeezed
@@ -30,6 +29,10 @@ class Evidence:
 
     def has_turns_of(self, named: ChatFormat) -> bool:
         return self.header.strip() in map(str.strip, named.turn_headers)
+
+    def may_be(self, named: ChatFormat) -> bool:
+        """Alike calls are not enough where the format marks its content and the template does not."""
+        return bool(self.syntax.content.open) or not named._described.content.open or self.has_turns_of(named)
 
     @property
     def plain(self) -> Trial:
@@ -76,7 +79,6 @@ def _matches(evidence: Evidence) -> Iterator[list[_Match]]:
     def fit(match: _Match) -> tuple[int, ...]:
         named, likeness = match
         return (
-            _has_parts_of(evidence.syntax, named._described),
             _reads_alike(named._described.reasoning, evidence.syntax.reasoning),
             evidence.has_turns_of(named),
             likeness.spacing,
@@ -87,7 +89,8 @@ def _matches(evidence: Evidence) -> Iterator[list[_Match]]:
     alike = [*formats_like(evidence.plain.reply, squeezed(last_unit(opener)))]
     alike.sort(key=lambda pair: pair[1][:2], reverse=True)
     for _, equals in groupby(alike, key=lambda pair: pair[1][:2]):
-        yield sorted((_Match(built_in(name), likeness) for name, likeness in equals), key=fit, reverse=True)
+        matches = (_Match(built_in(name), likeness) for name, likeness in equals)
+        yield sorted((match for match in matches if evidence.may_be(match.named)), key=fit, reverse=True)
 
 
 def _candidates(matches: list[_Match], evidence: Evidence) -> Iterator[tuple[ChatFormat, Syntax]]:
@@ -96,7 +99,7 @@ def _candidates(matches: list[_Match], evidence: Evidence) -> Iterator[tuple[Cha
     fitted = [
         (match, _with_turns(match.named._described, derived))
         for match in matches
-        if _has_parts_of(derived, match.named._described)
+        if _suits_reasoning(derived, match.named._described)
     ]
     adapted = [(match, _with_texts(match.named._described, derived)) for match in matches]
     for some in (fitted, adapted):
@@ -113,10 +116,8 @@ def _is_edited(match: _Match, evidence: Evidence) -> bool:
     return opens_alike and evidence.has_turns_of(match.named)
 
 
-def _has_parts_of(derived: Syntax, named: Syntax) -> bool:
-    """Whether the format suits the template's reasoning, and would drop no markers that its content lacks."""
-    if outline(named).content.open and not derived.content.open:
-        return False
+def _suits_reasoning(derived: Syntax, named: Syntax) -> bool:
+    """A header that the model writes is derived as part of the opener."""
     if (reasoning := derived.reasoning) and named.header and reasoning.open.startswith(named.header):
         reasoning = evolve(
             reasoning, open=reasoning.open.removeprefix(named.header), close=reasoning.close + named.header

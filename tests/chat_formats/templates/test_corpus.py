@@ -57,7 +57,8 @@ def test_reads_and_accepts_the_templates_cases(name, recognize):
     if chat_format.recognized:
         named = chat_formats.get(chat_format.recognized).syntax
         content = evolve(chat_format.syntax.content, after_calls=named.content.after_calls)
-        assert evolve(chat_format.syntax, content=content) == named
+        calls = chat_format.syntax.calls[: len(named.calls)]  # The template's own may follow.
+        assert evolve(chat_format.syntax, content=content, calls=calls) == named
     for case in cases_of(name):
         parser = chat_format.parser(tools_of(case), prompt=case["prompt"])
         message, expect = parser.parse(case["output"]), case["expect"]
