@@ -12,7 +12,7 @@ import chat_formats
 from benchmarks.parsing_workloads import CODE, chunked, repeated, tools
 from benchmarks.timing import race
 from tests.support.hostile_replies import hostile_replies
-from tests.support.replies import REPLIES, TOOLS
+from tests.support.replies import CORE, REPLIES, TOOLS
 
 
 def streamed(parser, chunks):
@@ -33,7 +33,7 @@ def with_argument(name, size):
 
 def chunk_costs():
     print("| microseconds a chunk | 4 KB | 400 KB | ratio |\n|---|---|---|---|")
-    for name in REPLIES:
+    for name in CORE:
         parser, runners = chat_formats.get(name).parser(TOOLS), {}
         for size in (4_000, 400_000):
             code, reply = with_argument(name, size)
@@ -85,7 +85,7 @@ def tenfold():
 
 def hostile():
     worst = {}
-    for name in REPLIES:
+    for name in CORE:
         parser = chat_formats.get(name).parser(TOOLS)
         for label, reply in hostile_replies(name, 1_000_000).items():
             start = time.process_time()
