@@ -216,6 +216,8 @@ def as_read(part: Parser, is_last: bool = True) -> Parser:
             return p.choice()
         case n.Not() | n.Has() | n.End():
             return p.eps()
+        case n.Ref() if is_last:  # A rule may look ahead. To end before it only bars more.
+            return p.eps()
         case n.And():  # An automaton has no lookahead. At its end it can simply read on.
             return as_read(parts[0]) if is_last else p.eps()
         case n.Only() | n.Tag() | n.Key() | n.Scope() | n.Atomic() | n.Rule():
