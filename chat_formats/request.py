@@ -13,6 +13,7 @@ import peg
 from chat_formats.errors import RequestError
 from peg import limits
 from peg.schema.table import Table
+from peg.schema.type_names import as_meant
 
 _NO_PARAMETERS = {"type": "object", "properties": {}}
 
@@ -171,9 +172,10 @@ def _object_schema(name: str, schema: object) -> dict[str, Any]:
         raise RequestError(
             f"the parameters of tool {name!r} must be a JSON Schema object, not {brief(schema)}"
         )
-    kind = schema.get("type", "object")
-    if "object" not in (kind if isinstance(kind, list) else [kind]):
-        raise RequestError(f"the parameters of tool {name!r} must be of type 'object', not {kind!r}")
+    kinds = schema.get("type") or "object"
+    kinds = kinds if kinds == "object" else as_meant(schema)["type"]
+    if "object" not in (kinds if isinstance(kinds, list) else [kinds]):
+        return {"type": "object", "allOf": [{"type": kinds}]}  # Nothing satisfies it, so the grammar warns.
     return {**schema, "type": "object"} if schema else _NO_PARAMETERS
 
 

@@ -79,9 +79,8 @@ class Arena:
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> Arena:
         definition = serialization.from_document(document)
-        return cls(
-            definition, Table.from_document(document.get("table")) if document.get("version") == 2 else None
-        )
+        has_table = document.get("version") == 2 and ("table" in document or definition.needs_table)
+        return cls(definition, Table.from_document(document.get("table")) if has_table else None)
 
     def __str__(self) -> str:
         return notation(self.definition)

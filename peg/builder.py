@@ -212,17 +212,20 @@ class Builder:
         name: str = "value",
         closed: bool = True,
         dialect: Dialect = JSON,
+        any_order: bool = False,
     ) -> Parser:
-        """Parse as `parser`; in the grammar, be a value that satisfies a JSON Schema."""
+        """Parse as `parser`; in the grammar, be a value that satisfies a JSON Schema.
+
+        Keys keep the schema's order, unless `any_order` is set or `closed` is not.
+        """
         if not isinstance(dialect, Dialect):
             raise DefinitionError(f"expected a Dialect, not {type(dialect).__name__}")
         try:
             text = schema_text(schema)
         except ValueError as error:
             raise SchemaError(f"the schema of {name!r} {error}") from None
-        return self.add(
-            n.Schema(self._index(parser), _text(name), text, closed=bool(closed), dialect=dialect)
-        )
+        child, name = self._index(parser), _text(name)
+        return self.add(n.Schema(child, name, text, False, bool(closed), dialect, any_order=bool(any_order)))
 
     def gbnf(self, parser: Part, grammar: str) -> Parser:
         """Parse as `parser`; in the grammar, be this right-hand side of a GBNF rule."""

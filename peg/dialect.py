@@ -49,7 +49,8 @@ class RawValue:
     """One way to write a value of these JSON types after its key, with no quotes around a string.
 
     `KEY` in `after` stands for the key. A string begins with no character of `not_first`, and holds none
-    of the texts in `never`, however they are spaced.
+    of the texts in `never`, however they are spaced. `until` may name a rule that matches where the parser
+    ends a string. A string may then hold `after` anywhere else.
     """
 
     kinds: tuple[str, ...]
@@ -57,6 +58,7 @@ class RawValue:
     after: str
     not_first: str = ""
     never: tuple[str, ...] = ()
+    until: str = ""
 
 
 @frozen
@@ -64,8 +66,8 @@ class Dialect:
     """The spellings that a grammar allows. The defaults are JSON's.
 
     A bare key has no quotes, no whitespace at either end, and none of `NOT_IN_BARE_KEY`. Without
-    `spaces`, no whitespace stands between the parts of a value. `sorted_keys` orders keys as text,
-    ignoring case; otherwise they come in the schema's order, and raw or `key=value` arguments in any.
+    `spaces`, no whitespace stands between the parts of a value. Where keys have a fixed order,
+    which those of a call have not, `sorted_keys` orders them as text, ignoring case, and not as the schema.
     """
 
     quotes: tuple[Quote, ...] = (Quote('"', '"'),)

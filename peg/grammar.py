@@ -17,10 +17,12 @@ from peg.gbnf.analysis import shallow
 from peg.gbnf.portable import suits_llama_cpp
 from peg.gbnf.read import read
 from peg.gbnf.recognize import Recognizer
+from peg.gbnf.refusal import refusal
 from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.sample import Sampler
 from peg.gbnf.simplify import is_writable, simplify, substitute
 from peg.gbnf.write import write
+from peg.parsing.failure import Failure
 
 
 @frozen
@@ -77,15 +79,17 @@ class Grammar:
         return cls(text, _as_triggers(triggers), tuple(dict.fromkeys(warnings)), dict(token_texts or {}))
 
     @classmethod
-    def from_schema(cls, schema: Any, *, closed: bool = True) -> Grammar:
+    def from_schema(cls, schema: Any, *, closed: bool = True, any_order: bool | None = None) -> Grammar:
         """The JSON texts that satisfy a JSON Schema.
 
-        With `closed`, an object has no undeclared keys unless its schema asks for them.
+        With `closed`, an object has no undeclared keys unless its schema asks for them. Its keys then keep
+        the schema's order, and otherwise come in any; `any_order` decides that apart.
         """
         from peg.schema import emit_schema  # Loaded on first use: it is large, and GBNF does not need it.
 
         rules = RuleSet()
-        rules.rules["root"] = emit_schema(rules, schema, closed=closed, name="value")
+        any_order = not closed if any_order is None else any_order
+        rules.rules["root"] = emit_schema(rules, schema, closed=closed, any_order=any_order)
         return cls.from_rules(rules.rules, warnings=rules.warnings)
 
     @cached_property
@@ -106,6 +110,10 @@ class Grammar:
         if not isinstance(text, str):
             raise GrammarError(f"a grammar accepts a str, not {type(text).__name__}")
         return self._recognizer.accepts(text)
+
+    def explain(self, text: str) -> Failure | None:
+        """Why `accepts` refuses the text: the place, the rule, and what could have come. Else `None`."""
+        return None if self.accepts(text) else refusal(self._recognizer, text)
 
     def sample(self, rng: Random) -> str:
         """A random text that the grammar accepts."""

@@ -94,8 +94,17 @@ MULTIPLE_STATES = 200
 COUNTED_KEYS = 80
 """Optional keys of an object up to which `minProperties` and `maxProperties` are enforced."""
 
-ANY_ORDER_ARGUMENTS = 6
-"""Parameters of a tool whose arguments may come in any order. Each one more would double the rules."""
+ANY_ORDER_KEYS = 6
+"""Keys of which a grammar remembers whether they were written. Each one more would double the rules."""
+
+UNDECLARED_MEMBERS = 500
+"""Members in a row that a grammar allows although the schema does not declare their keys."""
+
+WRITTEN_DIGITS = 80
+"""Digits that a grammar allows in a run, beyond those that a bound needs. 256 bits take 78."""
+
+MULTIPLE_LENGTH = 24
+"""Characters by which a multiple may be longer than the shortest. Each costs a rule for each remainder."""
 
 TYPING_DEPTH = 64
 """References and combinations in a row that are followed to type an argument."""

@@ -44,7 +44,7 @@ def to_lark(grammar: peg.Grammar) -> str:
         raise GrammarError("llguidance has no triggers, so it needs a grammar that is not lazy")
     parts = _Parts("T")
     root = _unrolled(_without_tail_recursion(simplify(grammar.rules)), parts)
-    lines = [f"{name}: {_written(body)}\n" for name, body in parts.rules.items()]
+    lines = [f"{name}: {_written(body, True)}\n" for name, body in parts.rules.items()]
     return "".join(["%llguidance {}\n", f"start: {_written(root)}\n", *lines])
 
 
@@ -134,6 +134,8 @@ def _unrolled(rules: Rules, parts: _Parts) -> Expr:
     known: Rules = {}
 
     def so_far(leaf: Expr) -> Expr:
+        if isinstance(leaf, Chars):  # Each one that is written costs the engine a regex to read.
+            return parts.named(leaf)
         return known.get(leaf.name, NEVER) if isinstance(leaf, Ref) else leaf
 
     for _ in range(limits.LLGUIDANCE_NESTING + 1):
@@ -145,7 +147,7 @@ def _unrolled(rules: Rules, parts: _Parts) -> Expr:
     return known["root"]
 
 
-def _written(expr: Expr) -> str:
+def _written(expr: Expr, is_whole: bool = False) -> str:
     match expr:
         case Text(text):
             return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
@@ -156,8 +158,8 @@ def _written(expr: Expr) -> str:
         case Seq(items):
             return " ".join(map(_written, items))
         case Alt(options):
-            return f"({' | '.join(map(_written, options))})"
+            return ("{}" if is_whole else "({})").format(" | ".join(map(_written, options)))
         case Repeat(item, least, most):
-            return f"({_written(item)}){{{least},{'' if most is None else most}}}"
+            return f"({_written(item, True)}){{{least},{'' if most is None else most}}}"
         case Token():
             raise GrammarError("llguidance needs a grammar without token terminals: use tokens=False")

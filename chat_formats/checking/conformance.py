@@ -13,13 +13,13 @@ import orjson
 
 import peg
 from chat_formats.request import Request
+from peg import limits
 from peg.definition import nodes as n
 
 _Validator: TypeAlias = Callable[[str], str | None]
 """Says what is wrong with a JSON text."""
 
 ANSWER = "response_format"
-_COMPOSING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "dependencies"})
 
 
 class Schemas:
@@ -60,7 +60,7 @@ def _validator(schema: Any) -> _Validator:
     try:
         jsonschema, referencing = import_module("jsonschema"), import_module("referencing")
     except ImportError:
-        return partial(_by_grammar, peg.Grammar.from_schema(schema, closed=False), schema)
+        return partial(_by_grammar, peg.Grammar.from_schema(schema, closed=False))
     kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
     # With a registry of its own, it never fetches a reference.
     validator = kind(schema, registry=referencing.Registry())
@@ -77,23 +77,17 @@ def _validator(schema: Any) -> _Validator:
     return by_jsonschema
 
 
-def _by_grammar(grammar: peg.Grammar, schema: Any, text: str) -> str | None:
-    """A grammar wants keys in the schema's order, which is plain only for the outermost `properties`."""
-    objects: list[dict[str, Any]] = []
+def _by_grammar(grammar: peg.Grammar, text: str) -> str | None:
+    """A grammar may want an order of the keys, but only where there are many."""
+    sizes = [0]
 
     def note(members: dict[str, Any]) -> dict[str, Any]:
-        objects.append(members)
+        sizes.append(len(members))
         return members
 
     value = json.loads(text, parse_int=orjson.Fragment, parse_float=orjson.Fragment, object_hook=note)
-    if isinstance(value, dict) and isinstance(schema, dict) and _COMPOSING.isdisjoint(schema):
-        declared = {key: value[key] for key in schema.get("properties", ()) if key in value}
-        if len(declared) == len(value):
-            value = declared
-            objects.pop()
     try:
-        if any(len(members) > 1 for members in objects) or grammar.accepts(orjson.dumps(value).decode()):
-            return None
+        refusal = max(sizes) <= limits.ANY_ORDER_KEYS and grammar.explain(orjson.dumps(value).decode())
     except orjson.JSONEncodeError:
         return None
-    return "the schema's grammar refuses it"
+    return f"the schema's grammar refuses it at {refusal}" if refusal else None

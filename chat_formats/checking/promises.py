@@ -8,6 +8,7 @@ from typing import Any
 
 import peg
 from chat_formats.checking.conformance import ANSWER, Schemas
+from chat_formats.checking.order import misordered
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
 from chat_formats.messages import Delta, Message, Status, ToolCall
@@ -40,8 +41,8 @@ def check(
 
     Arguments must be strict JSON objects. Unless the grammar warns about it, they must satisfy the `schema`
     that is named after their tool, and an answer the one named `response_format`. `jsonschema` is the judge
-    if it is installed. Otherwise the schema's own JSON grammar is, for those values in which the order of
-    keys cannot mislead it. Replies must also keep to the request. A format is checked on one of each kind.
+    if it is installed, and otherwise the schema's own JSON grammar. Replies must keep to the request, and a
+    call must still be accepted with two of its keys swapped. A format is checked on a request of each kind.
     """
     if isinstance(parser, peg.Arena):
         return peg.check(parser, samples=samples, seed=seed)
@@ -54,7 +55,11 @@ def check(
     grammars = _on_text(parser, lazy=False), _on_text(parser, lazy=True)
     markers = [*markers_of(parser.arena.definition), *filter(None, parser.stop)]
     judge = _Judge(parser, reloaded, grammars[0])
-    return search(grammars, markers, judge, samples, seed) or changed_by_reloading(parser, reloaded)
+    return (
+        search(grammars, markers, judge, samples, seed)
+        or changed_by_reloading(parser, reloaded)
+        or misordered(parser, grammars[0], samples, seed)
+    )
 
 
 def _on_text(parser: ChatParser, lazy: bool) -> peg.Grammar:

@@ -9,7 +9,7 @@ from chat_formats.cli import commands
 from chat_formats.cli.files import STANDARD_INPUT
 from chat_formats.cli.output import PROGRAM
 
-_FILES = ("template", "parser", "schema", "tools", "response_format", "prompt", "reply")
+_FILES = ("template", "parser", "schema", "grammar", "tools", "response_format", "prompt", "reply")
 _TEMPLATE_HELP = "a chat template: a .jinja file, tokenizer_config.json, a model's folder or a GGUF file"
 
 
@@ -42,6 +42,7 @@ def _flags() -> ArgumentParser:
 
     _add_parse(command(commands.parse, "print a reply as an OpenAI message"))
     _add_grammar(command(commands.grammar, "print the GBNF grammar of a parser or a JSON Schema"))
+    _add_explain(command(commands.explain, "say where and why a grammar refuses a reply"))
     _add_sources(command(commands.export, "print a parser as a JSON document, which --parser reads"))
     _add_check(command(commands.check, "look for a reply on which a parser and its grammar disagree"))
     formats = command(commands.formats, "list the formats and aliases, or show what a template derives")
@@ -49,7 +50,7 @@ def _flags() -> ArgumentParser:
     return top
 
 
-def _add_sources(flags: ArgumentParser, schema: bool = False) -> None:
+def _add_sources(flags: ArgumentParser, of_grammar: bool = False) -> None:
     add = (
         flags.add_argument_group("the source (one of)")
         .add_mutually_exclusive_group(required=True)
@@ -58,8 +59,9 @@ def _add_sources(flags: ArgumentParser, schema: bool = False) -> None:
     add("--format", metavar="NAME", help=f"a format's name or alias; '{PROGRAM} formats' lists them")
     add("--template", metavar="FILE", help=_TEMPLATE_HELP)
     add("--parser", metavar="FILE", help=f"a document from '{PROGRAM} export' or to_json()")
-    if schema:
+    if of_grammar:
         add("--schema", metavar="FILE", help="a JSON Schema")
+        add("--grammar", metavar="FILE", help="GBNF text")
     add = flags.add_argument_group("the request (with --format or --template)").add_argument
     add("--tools", metavar="FILE", help="JSON: a list of tools, or a whole request")
     add("--tool-choice", metavar="CHOICE", help="auto (the default), none, required, or a tool's name")
@@ -73,8 +75,8 @@ def _add_sources(flags: ArgumentParser, schema: bool = False) -> None:
 
 def _add_parse(flags: ArgumentParser) -> None:
     _add_sources(flags)
+    _add_reply(flags)
     add = flags.add_argument
-    add("reply", metavar="REPLY", nargs="?", default=STANDARD_INPUT, help="a file (default: standard input)")
     add("--id-seed", metavar="SEED", help="make generated call ids repeatable")
     add("--truncated", action="store_true", help="the reply was cut off, as by a limit of tokens")
     mode = flags.add_mutually_exclusive_group().add_argument
@@ -85,8 +87,21 @@ def _add_parse(flags: ArgumentParser) -> None:
 
 
 def _add_grammar(flags: ArgumentParser) -> None:
-    _add_sources(flags, schema=True)
-    flags.add_argument("--lazy", action="store_true", help="only the calls; triggers go to standard error")
+    _add_sources(flags, of_grammar=True)
+    add = flags.add_argument
+    add("--lazy", action="store_true", help="only the calls; triggers go to standard error")
+    add("--any-order", action="store_true", help="with --schema, let keys come in any order")
+
+
+def _add_explain(flags: ArgumentParser) -> None:
+    _add_grammar(flags)
+    _add_reply(flags)
+
+
+def _add_reply(flags: ArgumentParser) -> None:
+    flags.add_argument(
+        "reply", metavar="REPLY", nargs="?", default=STANDARD_INPUT, help="a file (default: standard input)"
+    )
 
 
 def _add_check(flags: ArgumentParser) -> None:

@@ -46,19 +46,19 @@ def _write_deltas(deltas: list[Delta]) -> None:
 
 
 def grammar(arguments: Namespace) -> int:
-    if arguments.schema is None:
-        made = sources.read_parser(arguments).grammar(lazy=arguments.lazy)
-    elif arguments.lazy:
-        raise peg.Error("--lazy does not go with --schema, whose grammar has no trigger")
-    else:
-        sources.refuse_request(arguments, "--schema")
-        made = peg.Grammar.from_schema(files.read_json(arguments.schema))
+    made = sources.read_grammar(arguments)
     for warning in made.warnings:
         note(f"warning: {warning}")
     for trigger in made.triggers:
         note(f"trigger {trigger.kind}: {json_line(trigger.value)}")
     write(made.text)
     return 0
+
+
+def explain(arguments: Namespace) -> int:
+    refusal = sources.read_grammar(arguments).explain(files.read_text(arguments.reply))
+    write(f"{refusal or 'the grammar accepts the reply'}\n")
+    return 1 if refusal else 0
 
 
 def export(arguments: Namespace) -> int:

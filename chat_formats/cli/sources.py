@@ -65,6 +65,20 @@ def read_parser(arguments: Namespace) -> ChatParser | peg.Arena:
         raise peg.Error(f"{files.shown(arguments.parser)}: {error}") from None
 
 
+def read_grammar(arguments: Namespace) -> peg.Grammar:
+    if arguments.schema is None and arguments.grammar is None:
+        if arguments.any_order:
+            raise peg.Error("--any-order goes with --schema; the arguments of a call come in any order")
+        return read_parser(arguments).grammar(lazy=arguments.lazy)
+    flag = "--schema" if arguments.grammar is None else "--grammar"
+    if arguments.lazy:
+        raise peg.Error(f"--lazy does not go with {flag}, whose grammar has no trigger")
+    refuse_request(arguments, flag)
+    if arguments.grammar is None:
+        return peg.Grammar.from_schema(files.read_json(arguments.schema), any_order=arguments.any_order)
+    return peg.Grammar.from_gbnf(files.read_text(arguments.grammar))
+
+
 def refuse_request(arguments: Namespace, flag: str) -> None:
     for name in request_fields(vars(arguments)):
         raise peg.Error(f"--{name.replace('_', '-')} goes with --format or --template, not with {flag}")

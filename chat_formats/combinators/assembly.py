@@ -221,7 +221,10 @@ class Assembly(Texts):
             if calls.marked:
                 row = padding + row
             else:  # Elsewhere its text is no call, so the trigger says where it stands.
-                place = p.eps() if reply.reasoning or reply.header else p.start()
+                may_be_later = reply.header or (
+                    reply.reasoning and (reply.reasoning.close.text or not between)
+                )
+                place = p.eps() if may_be_later else p.start()
                 row = self._trigger("first-calls", calls, place + padding + row)
                 later = self._trigger("later-calls", calls, later)
             follows = reply.calls_after_content and (calls.marked or bool(between))

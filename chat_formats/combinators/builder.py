@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, cast
+
+from attrs import evolve
 
 from chat_formats.combinators.calls import CallBuilder, Calls
 from chat_formats.combinators.markers import Marker
 from peg import Arena
 from peg.builder import Part
+from peg.definition import nodes as n
 from peg.errors import DefinitionError
 from peg.schema.table import Table
 
@@ -52,8 +55,14 @@ class ChatBuilder(CallBuilder):
     table: Table | None = None
 
     def build(self, root: Part) -> Arena:
-        arena = super().build(root)
-        return arena if self.table is None else arena.with_table(self.table)
+        """Inside a call keys come in any order, and arguments are free if their schema cannot be compiled."""
+        definition = super().build(root).definition
+        nodes = [*definition.nodes]
+        for index in _schemas_in(definition, "tool"):
+            nodes[index] = evolve(cast(n.Schema, nodes[index]), any_order=True)
+        for index in _schemas_in(definition, "tool_args"):
+            nodes[index] = evolve(cast(n.Schema, nodes[index]), may_fail=True)
+        return Arena(evolve(definition, nodes=tuple(nodes)), self.table)
 
     def span(
         self, open: Part = "", close: Part = "", *, lone_close: bool = False, calls_end_it: bool = False
@@ -104,3 +113,14 @@ class ChatBuilder(CallBuilder):
         flags = calls_after_content, calls_before_content, fenced_json, keeps_empty_content
         last, first = Marker(self, end), Marker(self, header)
         return Reply(calls, reasoning, content, joint, opener, dropped, last, *flags, first, padding)
+
+
+def _schemas_in(definition: n.Definition, tag: str) -> list[int]:
+    nodes = definition.nodes
+    pending = [index for index, node in enumerate(nodes) if isinstance(node, n.Tag) and node.tag == tag]
+    seen = set(pending)
+    while pending:
+        if not isinstance(nodes[index := pending.pop()], n.Schema):
+            pending += (fresh := set(definition.inside(index)) - seen)
+            seen |= fresh
+    return [index for index in seen if isinstance(nodes[index], n.Schema)]

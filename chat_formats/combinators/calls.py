@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
-from chat_formats.combinators.arguments import NOT_IN_NAME, ArgumentBuilder
+from chat_formats.combinators.arguments import NOT_IN_NAME
 from chat_formats.combinators.json_call import JsonObject
 from chat_formats.combinators.markers import (
     VARIES,
@@ -22,6 +22,7 @@ from chat_formats.combinators.markers import (
     unwritten,
     written,
 )
+from chat_formats.combinators.raw_arguments import RawArgumentBuilder
 from chat_formats.combinators.slips import as_attribute
 from chat_formats.combinators.tags import ONWARD
 from chat_formats.notes import NoteKind
@@ -110,7 +111,7 @@ class Calls(NamedTuple):
         )
 
 
-class CallBuilder(ArgumentBuilder):
+class CallBuilder(RawArgumentBuilder):
     def id(self, written: Part | None = None) -> Parser:
         """The model's own id of a call. By default, up to 64 letters, digits, `_` and `-` are `written`."""
         wrote = self.chars("[0-9A-Za-z_-]", 1, 64) if written is None else written
@@ -164,15 +165,17 @@ class CallBuilder(ArgumentBuilder):
         close: Part | None = None,
         *,
         members: Mapping[Part, Part] | None = None,
+        optional: Collection[str] = (),
         marked: bool = True,
     ) -> Call:
         """A call that is one JSON object, by default `{"name": p.name(), "arguments": p.json_arguments()}`.
 
         Other `members` may be `p.id()` or a fixed string, and `p.name()` may be the key of the arguments.
+        The grammar may leave out those whose keys are `optional`.
         """
         opener, closer = Marker(self, open), Marker(self, close)
         members = {"name": self.name(), "arguments": self.json_arguments()} if members is None else members
-        body = JsonObject(self, members, marked)
+        body = JsonObject(self, members, optional, marked)
         call = self.tool(opener.spaced + body.parser + self._extra_brackets(closer))
         call += body.further if closer else self.eps()
         return Call(call + self._closed_by(closer), opener.spaced + body.head, opener, closer, marked)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from chat_formats.combinators.arguments import ArgumentBuilder
 from chat_formats.combinators.markers import all_but, blanks, has_tag
@@ -36,7 +36,9 @@ class JsonObject:
     `arguments` and `parameters` are alike. After a marker it may be a Python dict, as Hermes 2 writes it.
     """
 
-    def __init__(self, p: ArgumentBuilder, members: Mapping[Part, Part], marked: bool) -> None:
+    def __init__(
+        self, p: ArgumentBuilder, members: Mapping[Part, Part], optional: Collection[str], marked: bool
+    ) -> None:
         self._p = p
         self._marked = marked
         self._members = members
@@ -55,6 +57,8 @@ class JsonObject:
         keys = [key for key in members if not isinstance(key, str)]
         if keys and not (keys == names == [*members][:1] and members[keys[0]] in arguments):
             raise DefinitionError("of the members' keys only the first can be p.name(), before the arguments")
+        if any(key not in members or _role(members[key]) in ("tool_name", "arguments") for key in optional):
+            raise DefinitionError("the optional members of a JSON call must be its id or fixed strings")
         self._arguments = p.sequence(*arguments)
         self._name = self._short_string("tool_name")
         id_value = self._short_string("tool_id") | p.tool_id(p.chars("[0-9]", 1, limits.NAME_LENGTH))
@@ -65,9 +69,9 @@ class JsonObject:
         self.further = p.eps()
         """More calls in the same wrapper, as a model may write them."""
         self.head, read = self._with_name_member() if "tool_name" in self._keys else self._with_name_as_key()
-        self.parser = p.lenient(parser=read, grammar=self._written())
+        self.parser = p.lenient(parser=read, grammar=self._written(optional))
 
-    def _written(self) -> Parser:
+    def _written(self, optional: Collection[str]) -> Parser:
         p, space = self._p, self._p.space()
 
         def spelled(part: Part) -> Part:
@@ -78,8 +82,13 @@ class JsonObject:
             name = p.add(n.Key(p.eps().index, quoted=True))
             return '"' + (name if _role(part) == "tool_name" else part) + '"'
 
-        members = [p.sequence(space, spelled(k), ":", space, spelled(v)) for k, v in self._members.items()]
-        return p.sequence("{", members[0], *("," + member for member in members[1:]), space, "}")
+        written, has_begun = p.literal("{"), False
+        for key, value in self._members.items():
+            member = p.sequence(space, spelled(key), ":", space, spelled(value))
+            member = "," + member if has_begun else member + "," if key in optional else member
+            written += p.optional(member) if key in optional else member
+            has_begun |= key not in optional
+        return written + space + "}"
 
     def _with_name_as_key(self) -> tuple[Parser, Parser]:
         p, gap, space = self._p, self._p.pad(), blanks(self._p)

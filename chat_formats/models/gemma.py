@@ -1,4 +1,4 @@
-"""Gemma 4 and FunctionGemma. Keys are bare and sorted, and all strings stand unescaped between a token.
+"""Gemma 4 and FunctionGemma. Keys are bare, and all strings stand unescaped between a token.
 
 <|channel>thought
 I need the weather.
@@ -11,9 +11,7 @@ from peg.dialect import Dialect, Quote
 
 
 def _values(quote: str) -> Dialect:
-    return Dialect(
-        quotes=(Quote(quote, quote, escapes="none"),), bare_keys=True, sorted_keys=True, spaces=False
-    )
+    return Dialect(quotes=(Quote(quote, quote, escapes="none"),), bare_keys=True, spaces=False)
 
 
 QUOTE = '<|"|>'

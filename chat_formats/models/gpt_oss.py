@@ -25,15 +25,19 @@ def gpt_oss(p: ChatBuilder) -> Reply:
     kind = p.tolerate(constrain) + p.tolerate(p.chars("[A-Za-z]", 1, 16))
     to_itself = p.tolerate(channels + "to=assistant" + p.peek(final))
     unclosed = any_channel + " " + recipient | recipient + any_channel
-    heads = [
-        p.parse_only(channels + p.optional("json") + recipient + channels + kind + message)
-        | p.mend(unclosed + p.offered() + kind + p.peek("{")),
-        # The template writes the first of these, and the model more often the second.
-        p.grammar_only(recipient + commentary + " json" + message),
-        p.grammar_only(commentary + " " + recipient + " " + constrain + "json" + message),
-    ]
+    read = p.parse_only(channels + p.optional("json") + recipient + channels + kind + message)
+    read |= p.mend(unclosed + p.offered() + kind + p.peek("{"))
+
+    # The template writes the recipient first, and the model more often the channel. A lazy grammar begins
+    # at the cut, which by itself shows a header only after a channel.
+    to, on = "to=" + p.cut() + "functions." + p.name(), p.rule("call-channel", commentary | analysis)
+    json = " json" | p.optional(" ") + constrain + p.optional(" ") + "json"
+    ending = p.rule("content-type", p.optional(json)) + message
+    channel_first = p.call(p.grammar_only(on + " " + to + ending), p.json_arguments())
+    recipient_first = p.call(p.grammar_only(to + on + ending), p.json_arguments(), marked=False)
     return p.reply(
-        p.calls(*(p.call(head, p.json_arguments()) for head in heads), parallel=False),
+        p.calls(p.call(read, p.json_arguments()), channel_first, parallel=False),
+        p.calls(recipient_first, parallel=False),
         reasoning=p.span(stray + analysis + message),
         content=p.span(to_itself + stray + (final | p.parse_only(commentary)) + kind + message),
         preamble=p.grammar_only(commentary + message),

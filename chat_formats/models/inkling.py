@@ -1,4 +1,4 @@
-"""Inkling, whose reply is a row of blocks. It sorts keys; Inkling 2 does not, and writes the first header.
+"""Inkling, whose reply is a row of blocks. Inkling 2 also writes the header of the first.
 
 <|content_thinking|>I need the weather.<|end_message|><|message_model|>get_weather
 <|content_invoke_tool_json|>{"name":"get_weather","args":{"city":"Paris"}}<|end_message|>
@@ -7,7 +7,6 @@
 from chat_formats.combinators import Call, ChatBuilder, Reply
 from chat_formats.format import define
 from peg import Parser
-from peg.dialect import JSON, Dialect
 
 HEADER = "<|message_model|>"
 
@@ -16,14 +15,11 @@ HEADER = "<|message_model|>"
 def inkling(p: ChatBuilder) -> Reply:
     header, invoke, end = map(p.token, (HEADER, "<|content_invoke_tool_json|>", "<|end_message|>"))
 
-    def call(opener: Parser, values: Dialect = JSON, marked: bool = False) -> Call:
-        return p.json_call(
-            opener, members={"name": p.name(), "args": p.json_arguments(values)}, marked=marked
-        )
+    def call(opener: Parser, marked: bool) -> Call:
+        return p.json_call(opener, members={"name": p.name(), "args": p.json_arguments()}, marked=marked)
 
-    named = p.name_again() + invoke
     return p.reply(
-        p.calls(call(named), call(named, Dialect(sorted_keys=True)), between=end + header),
+        p.calls(call(p.name_again() + invoke, marked=False), between=end + header),
         p.calls(call(invoke, marked=True), between=end + header, parse_only=True),
         reasoning=p.span(p.token("<|content_thinking|>")),
         content=p.span(p.token("<|content_text|>")),

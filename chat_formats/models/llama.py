@@ -3,9 +3,9 @@
 {"name": "get_weather", "parameters": {"city": "Paris"}}
 """
 
-from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.combinators import Call, ChatBuilder, Reply
 from chat_formats.format import define
-from peg import Parser
+from peg.builder import Part
 
 HEADER = "<|start_header_id|>assistant<|end_header_id|>\n\n"
 STOP = ["<|eot_id|>", "<|eom_id|>"]
@@ -13,9 +13,13 @@ STOP = ["<|eot_id|>", "<|eom_id|>"]
 
 @define("llama3", stop=STOP, turn_headers=HEADER)
 def llama3(p: ChatBuilder) -> Reply:
-    members: dict[Parser | str, Parser] = {"name": p.name(), "parameters": p.json_arguments()}
+    def call(marked: bool) -> Call:
+        # The template leaves out the type, which Meta's documentation has.
+        members: dict[Part, Part] = {"type": "function", "name": p.name(), "parameters": p.json_arguments()}
+        return p.json_call(members=members, optional=["type"], marked=marked)
+
     return p.reply(
-        p.calls(p.json_call(members=members, marked=False), parallel=False),
+        p.calls(call(marked=False), parallel=False),
         # Llama 3.1 learnt this tag for its built-in tools, and puts it before other calls too.
-        p.calls(p.json_call(members=members), open=p.token("<|python_tag|>"), parse_only=True),
+        p.calls(call(marked=True), open=p.token("<|python_tag|>"), parallel=False),
     )

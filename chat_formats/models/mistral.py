@@ -25,13 +25,15 @@ def _id(p: ChatBuilder) -> Parser:
 def _named_calls(p: ChatBuilder, writes_id: bool) -> Calls:
     """Relatives write an id or none, and an engine that strips special tokens leaves no marker at all."""
     with_id, without = p.token("[CALL_ID]") + _id(p), p.tool_id("")
-    id = with_id | p.parse_only(without) if writes_id else p.parse_only(with_id) | without
+    id = (with_id if writes_id else p.parse_only(with_id)) | without
     head = p.token(CALL) + p.name() + id + (p.token("[ARGS]") | p.parse_only(p.peek("{")))
     return p.calls(p.call(head, p.json_arguments()))
 
 
 def _array(p: ChatBuilder, parse_only: bool = False) -> Calls:
-    call = p.json_call(members={"name": p.name(), "arguments": p.json_arguments(), "id": _id(p)})
+    call = p.json_call(
+        members={"name": p.name(), "arguments": p.json_arguments(), "id": _id(p)}, optional=["id"]
+    )
     return p.calls(call, between=", ", open=p.token(CALL) + p.usually("["), close="]", parse_only=parse_only)
 
 

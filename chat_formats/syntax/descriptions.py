@@ -147,7 +147,7 @@ class Calls:
     parallel: bool = True
     """Whether the model may write several calls."""
     sorts_arguments: bool = False
-    """The outermost keys come sorted, ignoring case. A dialect can only say so of all keys."""
+    """The template sorts the outermost keys. A grammar takes them in any order all the same."""
     parse_only: bool = False
     """A spelling that is read, but that the grammar does not offer."""
 

@@ -86,7 +86,7 @@ class Sugar:
 
     def _json_call(self, calls: Calls, call: JsonCall, opener: Parser) -> built.Call:
         p = self._p
-        arguments = p.json_arguments(call.arguments, sorted=calls.sorts_arguments)
+        arguments = p.json_arguments(call.arguments)
         slots: dict[Piece, Parser] = {NAME: p.name(), ID: self._id(p.eps()), ARGUMENTS: arguments}
         members: dict[Any, Any] = {slots.get(k, k): slots.get(value, value) for k, value in call.members}
         return p.json_call(opener, self._exact(calls.close), members=members, marked=calls.is_marked)
@@ -126,14 +126,13 @@ class Sugar:
     def _arguments(self, calls: Calls, call: NamedCall, end: Parser) -> Parser:
         p, exact, style = self._p, self._exact, call.arguments.arguments
         if style is None:
-            return p.json_arguments(call.arguments, sorted=calls.sorts_arguments)
+            return p.json_arguments(call.arguments)
         texts = {name: exact(getattr(style, name)) for name in ("before_key", "before_value", "after_value")}
         # Where a template runs its arguments together, a model is still likely to write a comma.
         runs_together = not (style.separator or style.before_key or style.after_value[-1:].isspace())
         shared: dict[str, Any] = {
             "between": p.tolerate(",") if runs_together else exact(style.separator),
             "end": end,
-            "sorted": calls.sorts_arguments,
         }
         shared |= {**texts, "not_in_key": style.not_in_key, "dialect": evolve(call.arguments, arguments=None)}
         if style.raw or call.wrappings:

@@ -49,7 +49,7 @@ def _with_python(calls: Calls) -> Calls:
     dialect = calls.call.arguments
     if dialect.arguments:
         return calls
-    return evolve(calls, call=evolve(calls.call, arguments=evolve(PYTHON, sorted_keys=dialect.sorted_keys)))
+    return evolve(calls, call=evolve(calls.call, arguments=PYTHON))
 
 
 def _with_longer_close(calls: Calls, written: Written) -> tuple[Calls, ...]:

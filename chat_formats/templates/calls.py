@@ -44,7 +44,7 @@ def find_calls(written: Written) -> tuple[Calls, str | None] | None:
     spelling = _as_object(one, counts) or _as_named(one, counts, written)
     if spelling is None:
         return None
-    calls = _with_key_order(_placed(spelling, _between(spelling, one, two)), written)
+    calls = _placed(spelling, _between(spelling, one, two))
     if isinstance(calls.call, NamedCall):
         calls = evolve(calls, call=_with_empty(calls, calls.call, written(Call(NAMES[0], {}))))
     return calls, spelling.id_style
@@ -75,18 +75,6 @@ def _literal(text: str) -> object:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError):
             return read(text)
     return None
-
-
-def _with_key_order(calls: Calls, written: Written) -> Calls:
-    def is_sorted(text: str) -> bool:
-        return text.find(KEYS[0]) < text.find(KEYS[1])
-
-    backwards = dict(reversed(CALL.arguments.items()))
-    if not is_sorted(written(Call(NAMES[0], backwards))):
-        return calls
-    if not is_sorted(written(Call(NAMES[0], {"zq": backwards}))):
-        return evolve(calls, sorts_arguments=True)
-    return evolve(calls, call=evolve(calls.call, arguments=evolve(calls.call.arguments, sorted_keys=True)))
 
 
 def _as_object(one: str, counts: list[int]) -> Spelling | None:

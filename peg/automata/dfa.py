@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
 from typing import TypeAlias, TypeVar
 
 from attrs import frozen
@@ -39,9 +40,29 @@ class Dfa:
     def labels(self) -> Iterator[CharSet]:
         return (chars for edges in self.edges for chars, _ in edges)
 
-    def run(self, text: str) -> int | None:
+    @property
+    def has_circuit(self) -> bool:
+        """Whether a state can be left and reached again."""
+        onward = {state: {to for _, to in edges} - {state} for state, edges in enumerate(self.edges)}
+        try:
+            TopologicalSorter(onward).prepare()
+        except CycleError:
+            return True
+        return False
+
+    def prefixes(self) -> Dfa:
+        return self._accepting(lambda _: not self.is_empty)
+
+    def before(self, text: str) -> Dfa:
+        """The strings that are in the language once `text` follows them."""
+        return self._accepting(lambda state: self.run(text, state) in self.accepting)
+
+    def _accepting(self, accepts: Callable[[int], bool]) -> Dfa:
+        alphabet = Alphabet(self.labels(), budget := Budget())
+        return explore(alphabet, 0, _rows(self, alphabet, complete=False).__getitem__, accepts, budget)
+
+    def run(self, text: str, state: int = 0) -> int | None:
         """The state that a text leads to, or None if no string of the language begins with it."""
-        state = 0
         for code in map(ord, text):
             targets = [target for chars, target in self.edges[state] if charset.contains(chars, code)]
             if not targets:

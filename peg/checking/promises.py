@@ -29,6 +29,7 @@ class Promise(StrEnum):
     TRIGGER = "a lazy grammar begins with a trigger"
     REQUEST = "the grammar keeps to the request"
     DATA = "a parser is the same after a round trip through JSON"
+    FAITHFUL = "the grammar is faithful"
 
 
 @frozen

@@ -148,8 +148,10 @@ class Schema:
     dialect: Dialect = JSON
     from_table: bool = False
     """The schema is the table's instead: inside `Each` the row's, and elsewhere its `other`."""
-    sorts: bool = False
-    """The outermost keys come sorted, ignoring case."""
+    any_order: bool = False
+    """Keys come in any order, as they do in a schema that is not `closed`."""
+    may_fail: bool = False
+    """If the schema cannot be compiled, the grammar has any object, and a warning."""
     raw_values: tuple[RawValue, ...] = ()
     """They take the place of the spellings of raw values in the dialect's `arguments`."""
 
@@ -294,6 +296,10 @@ class Definition:
             node.from_table if isinstance(node, Schema) else isinstance(node, _SINCE_VERSION_2)
             for node in self.nodes
         )
+
+    @property
+    def fits_version_1(self) -> bool:
+        return not any(isinstance(node, Schema) and (node.any_order or node.may_fail) for node in self.nodes)
 
     @cached_property
     def tags(self) -> frozenset[str]:

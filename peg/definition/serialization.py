@@ -17,7 +17,7 @@ from peg.dialect import Arguments, Dialect, Quote, RawValue
 from peg.errors import DocumentError, LimitError
 
 VERSION = 2
-"""Version 2 added the table and the nodes that go with it. A document without them is still version 1."""
+"""Version 2 added the table, and some nodes and fields. A document without them is still version 1."""
 
 T = TypeVar("T")
 _KINDS: dict[str, type[n.Node]] = {kind.__name__.lower(): kind for kind in get_args(n.Node)}
@@ -82,8 +82,14 @@ def _depth(value: object) -> int:
 
 def to_document(definition: n.Definition, table: dict[str, Any] | None) -> dict[str, Any]:
     parsers = [{"type": type(node).__name__.lower(), **_write(node)} for node in definition.nodes]
-    document = {"version": 1, "parsers": parsers, "rules": dict(definition.rules), "root": definition.root}
-    return document if table is None else {**document, "version": VERSION, "table": table}
+    version = 1 if table is None and definition.fits_version_1 else VERSION
+    document = {
+        "version": version,
+        "parsers": parsers,
+        "rules": dict(definition.rules),
+        "root": definition.root,
+    }
+    return document if table is None else {**document, "table": table}
 
 
 def _write(record: Any) -> dict[str, Any]:

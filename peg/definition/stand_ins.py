@@ -14,7 +14,7 @@ from peg.definition import nodes as n
 from peg.dialect import Dialect
 from peg.errors import LimitError
 
-_NO_TEXTS = ("escapes", "kinds", "not_first", "not_in_key")
+_NO_TEXTS = ("escapes", "kinds", "not_first", "not_in_key", "until")
 _FIRST = 0xD800
 UNUSED = 0xDFFF
 """A surrogate that stands for nothing: a class that holds it was not written with tokens in mind."""

@@ -6,6 +6,7 @@ import json
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -17,10 +18,10 @@ from peg.definition.notation import Printer
 from peg.definition.stand_ins import StandIns
 from peg.definition.validation import too_large_to_copy
 from peg.emit.expansion import expanded
-from peg.emit.regular import SPACE, Regular, terminal
+from peg.emit.regular import SPACE, Reading, Regular, terminal
 from peg.emit.terminals import with_terminals
 from peg.emit.triggers import trigger_rules, triggers_of
-from peg.errors import GrammarError
+from peg.errors import GrammarError, LimitError, SchemaError
 from peg.gbnf.from_automaton import rules_from
 from peg.gbnf.read import read_expression
 from peg.gbnf.ruleset import RuleSet
@@ -46,11 +47,11 @@ class _Item(NamedTuple):
 
 
 def emit(definition: n.Definition, table: Table | None, stand_ins: StandIns, *, lazy: bool) -> Grammar:
-    definition = stand_ins.apply(definition)
-    definition = definition if table is None else expanded(definition, table)
+    whole = stand_ins.apply(definition)
+    definition = whole if table is None else expanded(whole, table)
     entries = trigger_rules(definition) if lazy else []
     triggers = triggers_of(definition, entries, stand_ins)
-    rules = _Emitter(definition).grammar(entries if triggers else [definition.root])
+    rules = _Emitter(definition, Reading(whole)).grammar(entries if triggers else [definition.root])
     return Grammar.from_rules(
         with_terminals(rules.rules, stand_ins),
         triggers=triggers,
@@ -60,7 +61,8 @@ def emit(definition: n.Definition, table: Table | None, stand_ins: StandIns, *, 
 
 
 class _Emitter:
-    def __init__(self, definition: n.Definition) -> None:
+    def __init__(self, definition: n.Definition, reading: Reading) -> None:
+        self._reading = reading
         self._definition = definition
         self._nodes = definition.nodes
         # Negative lookahead must stay beside what it limits. It becomes an automaton, not a copy.
@@ -152,10 +154,18 @@ class _Emitter:
                 self._rules.warn(f"{node.name}: the limits of a raw string are not enforced")
             return self._sequence(item.of(node.child))
         label = "" if node.name == "value" else node.name
-        return emit_schema(
-            self._rules, schema, closed=node.closed, dialect=node.dialect, name=node.name, label=label,
-            raw_values=node.raw_values,
+        ends = {raw: self._reading.of_rule(raw.until) for raw in node.raw_values}
+        compiled = partial(
+            emit_schema, self._rules, closed=node.closed, dialect=node.dialect, name=node.name, label=label,
+            raw_values=ends, any_order=node.any_order or not node.closed,
         )  # fmt: skip
+        try:
+            return compiled(schema)
+        except (SchemaError, LimitError) as error:
+            if not node.may_fail:
+                raise
+            self._rules.warn(f"{error}, so any arguments are allowed")
+            return compiled({"type": "object"})
 
     def _written(self, grammar: str) -> x.Expr:
         def resolve(leaf: x.Expr) -> x.Expr:

@@ -129,8 +129,6 @@ class _Expansion:
 
     def _schema(self, node: n.Schema, row: str | None) -> int:
         schema = self._table.other if row is None else self._table.rows.get(row, {})
-        if node.sorts and isinstance(schema, dict) and isinstance(keys := schema.get("properties"), dict):
-            schema = {**schema, "properties": {key: keys[key] for key in sorted(keys, key=str.lower)}}
         name, text = row or node.name, schema_text({} if schema is None else schema)
         return self._add(evolve(node, child=self._empty, name=name, schema=text, from_table=False))
 

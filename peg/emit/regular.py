@@ -1,5 +1,7 @@
 """Nodes without recursion, read as a grammar reads them: as regular expressions and automata."""
 
+from functools import cache
+
 from peg import automata, limits
 from peg.automata import Dfa
 from peg.base import charset
@@ -83,6 +85,51 @@ class Regular:
         if isinstance(node, n.Repetition):
             return x.repeat(inner[0], node.min_count, node.max_count)
         return x.seq(*inner) if inner else terminal(node)
+
+
+class Reading:
+    """Rules as the parser reads them, where more text follows. It errs toward more, which saves states."""
+
+    def __init__(self, definition: n.Definition) -> None:
+        self._definition = definition
+        self._visits = 0
+        self.of_rule = cache(self._of_rule)
+
+    def _of_rule(self, name: str) -> Dfa | None:
+        self._visits = 0
+        try:
+            return automata.from_expression(self._expression(self._definition.rules[name], True, 0))
+        except (KeyError, _Irregular, LimitError):
+            return None
+
+    def _expression(self, index: int, is_last: bool, level: int) -> x.Expr:
+        self._visits += 1
+        if level > limits.NESTING or self._visits > limits.DELIMITER_NODES:
+            raise _Irregular
+        inside = self._definition.inside(index)
+        match node := self._definition.nodes[index]:
+            case n.Only(side="grammar") | n.End() | n.CutOff():
+                return x.NEVER
+            case n.Not() | n.Behind():
+                return x.EMPTY
+            case n.And() if not is_last:  # An automaton has no lookahead. At its end it can simply read on.
+                return x.EMPTY
+            case n.Until():
+                raise _Irregular
+            case n.Chars(min_count=least, max_count=most):
+                return _loosely(x.one_of(node.members), least, most)
+            case n.Repetition(child, least, most):
+                return _loosely(self._expression(child, False, level + 1), least, most)
+            case n.Choice():
+                return x.alt(*[self._expression(child, is_last, level + 1) for child in inside])
+        rest = x.EMPTY if inside else terminal(node)
+        for child in reversed(inside):
+            rest = x.seq(self._expression(child, is_last and rest == x.EMPTY, level + 1), rest)
+        return rest
+
+
+def _loosely(item: x.Expr, least: int, most: int | None) -> x.Expr:
+    return x.repeat(item, least, most if most in (0, 1) else None)
 
 
 def _parse_only(node: n.Node) -> bool:

@@ -18,6 +18,7 @@ from peg.base.expressions import (
     Seq,
     Text,
     alt,
+    children,
     one_of,
     repeat,
     seq,
@@ -26,6 +27,9 @@ from peg.gbnf.ruleset import RuleSet
 
 Spell: TypeAlias = Callable[[CharSet], Expr]
 """Writes one character of a set."""
+
+Loop: TypeAlias = Callable[[Expr], Expr]
+"""Writes what may come any number of times in a row."""
 
 _LONGEST_RUN_IN_A_WORD = 4
 
@@ -53,39 +57,45 @@ def compact_rules(
     spell: Spell = one_of,
     then: Expr = EMPTY,
     lengths: tuple[int, int | None] = (0, None),
+    loop: Loop = repeat,
 ) -> Expr:
     """As `rules_from`, with sequences and counts in place of most rules, and within a range of lengths."""
     graph = compact(dfa, *lengths)
     if not graph or then == NEVER:
         return NEVER
-    return rules.shared((dfa, spell, then, lengths), lambda: _define_nodes(rules, graph, hint, spell, then))
+    key = dfa, spell, then, lengths, loop is repeat
+    return rules.shared(key, lambda: _define_nodes(rules, graph, hint, cache(spell), then, loop))
 
 
-def _define_nodes(rules: RuleSet, graph: Graph, hint: str, spell: Spell, then: Expr) -> Expr:
+def _define_nodes(rules: RuleSet, graph: Graph, hint: str, spell: Spell, then: Expr, loop: Loop) -> Expr:
     names = _reserve_states(rules, [node for node in graph if node != START], hint)
-    spell = cache(spell)
 
     def body(node: int) -> Expr:
-        edges = graph[node].items()
-        return alt(*(seq(_spelled(label, spell), then if to == END else names[to]) for to, label in edges))
+        edges = {to: _spelled(label, spell, loop) for to, label in graph[node].items()}
+        before = loop(edges.pop(node)) if node in edges and loop is not repeat else EMPTY
+        return seq(
+            before, alt(*(seq(label, then if to == END else names[to]) for to, label in edges.items()))
+        )
 
     for node, name in names.items():
         rules.define(name, body(node))
     return body(START)
 
 
-def _spelled(label: Expr, spell: Spell) -> Expr:
+def _spelled(label: Expr, spell: Spell, loop: Loop) -> Expr:
+    parts = [_spelled(part, spell, loop) for part in children(label)]
     match label:
         case Chars(chars):
             return spell(chars)
-        case Seq(items):
-            return seq(*(_spelled(item, spell) for item in items))
-        case Alt(options):
-            return alt(*(_spelled(option, spell) for option in options))
-        case Repeat(item, least, most):
-            item = _spelled(item, spell)
-            is_word = isinstance(item, Text) and least == most and least <= _LONGEST_RUN_IN_A_WORD
-            return seq(*[item] * least) if is_word else repeat(item, least, most)
+        case Seq():
+            return seq(*parts)
+        case Alt():
+            return alt(*parts)
+        case Repeat(_, least, None) if loop is not repeat:
+            return seq(repeat(parts[0], least, least), loop(parts[0]))
+        case Repeat(_, least, most):
+            is_word = isinstance(parts[0], Text) and least == most and least <= _LONGEST_RUN_IN_A_WORD
+            return seq(*parts * least) if is_word else repeat(parts[0], least, most)
         case _:
             return label
 

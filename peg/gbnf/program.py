@@ -81,6 +81,27 @@ class Program:
         """Of the rules that have been laid out."""
         self.start = Call(self._rule(Ref("root")), RETURN)
 
+    def rule_of(self, wanted: Place) -> str:
+        """The name of the rule that holds a place which a text has reached."""
+        wanted = wanted.call if isinstance(wanted, Count) else wanted
+        named = [(item.name, rule) for item, rule in [*self._rules.items()] if type(item) is Ref]
+        for name, rule in named:
+            places = [rule.entry] if "entry" in vars(rule) else []
+            seen = set(places)
+            for place in places:
+                if place is wanted:
+                    return name
+                fresh = set(self._after(place)) - seen
+                seen |= fresh
+                places += fresh
+        return "root"
+
+    def _after(self, place: Place) -> list[Place]:
+        """The places next to one in the same rule. What is counted belongs to that, unless it is named."""
+        if isinstance(place, Count):
+            return [place.call, *[place.call.rule.entry] * (place.call.rule.rank < 0)]
+        return place.options if isinstance(place, Fork) else [place.next]
+
     def _rule(self, item: Expr) -> Rule:
         if item not in self._rules:
             body, rank = (

@@ -37,9 +37,18 @@ class Failure(str):
     column: int
     excerpt: str
     expected: tuple[str, ...]
+    rule: str | None = None
+    """For a text that a grammar refuses, the rule in which it does."""
 
     @classmethod
-    def at(cls, place: Place, rest: str, expected: tuple[str, ...], limit: str | None) -> Failure:
+    def at(
+        cls,
+        place: Place,
+        rest: str,
+        expected: tuple[str, ...],
+        limit: str | None = None,
+        rule: str | None = None,
+    ) -> Failure:
         """`limit` is the cause, if it is not that the input did not match."""
         excerpt = place.before + rest[:CONTEXT].partition("\n")[0]
         cause = limit
@@ -47,11 +56,10 @@ class Failure(str):
             found = quoted(rest[0]) if rest else "the end of input"
             named = " or ".join(expected[:_MOST_NAMED]) + " or others" * (len(expected) > _MOST_NAMED)
             cause = f"expected {named}, found {found}" if expected else f"did not expect {found}"
-        failure = cls(
-            f"line {place.line}, column {place.column}: {cause}\n{excerpt}\n{' ' * len(place.before)}^"
-        )
+        where = f"line {place.line}, column {place.column}" + (f", in rule {rule}" if rule else "")
+        failure = cls(f"{where}: {cause}\n{excerpt}\n{' ' * len(place.before)}^")
         failure.position, failure.line, failure.column = place.position, place.line, place.column
-        failure.excerpt, failure.expected = excerpt, expected
+        failure.excerpt, failure.expected, failure.rule = excerpt, expected, rule
         return failure
 
 

@@ -1,23 +1,21 @@
 """The outermost object as a list of arguments, without braces."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from attrs import evolve
 
 from peg import limits
-from peg.automata import ANYTHING, Dfa, concat, containing, from_expression, from_texts, through_first
-from peg.base import charset
-from peg.base.expressions import EMPTY, NEVER, Expr, alt, one_of, optional, repeat, seq
+from peg.automata import ANYTHING, Dfa
+from peg.base.expressions import EMPTY, NEVER, Expr, alt, optional, seq
 from peg.base.recursion import Recursive
 from peg.dialect import KEY, KINDS, Arguments, RawValue
-from peg.gbnf.from_automaton import rules_from
 from peg.schema.intersection import meet
 from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
 from peg.schema.kinds import EVERYTHING, ArgumentTypes, Kinds
 from peg.schema.misreading import is_readable, safe_strings
+from peg.schema.raw_strings import raw_string
 from peg.schema.scalars import unwritable
 from peg.schema.shapes import INTEGER, UNLIMITED, Number, Object, Shape, Shapes, String
-from peg.schema.strings import string_literal
 from peg.schema.terms import Schema
 from peg.schema.values import Values
 
@@ -28,14 +26,18 @@ class ArgumentList:
     """The `Syntax` of arguments. `types` tells how a parser will read them."""
 
     def __init__(
-        self, values: Values, style: Arguments, raw_values: tuple[RawValue, ...], types: ArgumentTypes
+        self,
+        values: Values,
+        style: Arguments,
+        raw_values: Mapping[RawValue, Dfa | None],
+        types: ArgumentTypes,
     ) -> None:
         self._values = values
         self._rules = values.rules
         self._style = style
         self._types = types
         self._keys = bare_keys(style.not_in_key)
-        self._raw_values = raw_values or _raw_values_of(style)
+        self._raw_values = raw_values or dict.fromkeys(_raw_values_of(style))
         self.separator = seq(style.separator)
 
     def write(self, schema: Schema) -> Recursive[Expr]:
@@ -44,7 +46,7 @@ class ArgumentList:
             assert isinstance(shape, Object)
             for layout in values.layouts.of(shape):
                 members = yield values.members(layout, self, values.name)
-                some = members.in_order() if values.dialect.sorted_keys else members.in_any_order()
+                some = values.arranged(members, shape, unplaced=True)
                 options.append(optional(some) if members.may_be_none else some)
         return EMPTY if (written := alt(*options)) == EMPTY else self._rules.add(values.name, written)
 
@@ -53,7 +55,7 @@ class ArgumentList:
         value = yield self._value(schema, self._types.declared.get(key, self._types.other), hint, key)
         if value != NEVER and not (_KEY.fits(len(key)) and self._keys.accepts(key)):
             raise unwritable(key, owner)
-        return self._rules.add(f"{hint}-argument", seq(self._style.before_key, key, value))
+        return self._rules.add(f"{key}-argument", seq(self._style.before_key, key, value))
 
     def other(self, keys: OtherKeys, schema: Schema, hint: str) -> Recursive[Expr]:
         if (value := (yield self._value(schema, self._types.other, f"{hint}-value", "value"))) == NEVER:
@@ -80,10 +82,9 @@ class ArgumentList:
                 yield self._in_quotes(shapes, read_as, hint) if style.quoted else values.value(schema, hint)
             )
             options.append(seq(style.before_value, value, style.after_value))
-        for raw in self._raw_values:
-            options.append(
-                (yield self._raw(evolve(raw, after=raw.after.replace(KEY, key)), shapes, read_as, hint))
-            )
+        for raw, end in self._raw_values.items():
+            keyed = evolve(raw, after=raw.after.replace(KEY, key))
+            options.append((yield self._raw(keyed, end, shapes, read_as, hint)))
         return alt(*options)
 
     def _in_quotes(self, shapes: Shapes, read_as: Kinds, hint: str) -> Recursive[Expr]:
@@ -100,14 +101,16 @@ class ArgumentList:
                 options.append((yield self._values.shape(shape, hint)))
         return alt(*options)
 
-    def _raw(self, raw: RawValue, shapes: Shapes, read_as: Kinds, hint: str) -> Recursive[Expr]:
+    def _raw(
+        self, raw: RawValue, end: Dfa | None, shapes: Shapes, read_as: Kinds, hint: str
+    ) -> Recursive[Expr]:
         """Unless its spelling tells whether a value is a string, a parser goes by `read_as`."""
         tells = self._style.raw and ("string" not in raw.kinds or len(raw.kinds) == 1)
         own = [fit for shape in shapes if (fit := self._of_kinds(shape, raw.kinds))]
         others = yield self._other_than_strings(own, EVERYTHING if tells else read_as, hint)
         strings = [
-            self._string(
-                raw, shape, _allowed(raw) & (ANYTHING if tells else safe_strings(read_as, shapes)), hint
+            raw_string(
+                self._values, raw, end, shape, ANYTHING if tells else safe_strings(read_as, shapes), hint
             )
             for shape in own
             if isinstance(shape, String)
@@ -119,35 +122,9 @@ class ArgumentList:
             return meet(shape, INTEGER, self._values.normal.budget)
         return shape if type(shape).__name__.lower() in kinds else None
 
-    def _string(self, raw: RawValue, shape: String, safe: Dfa, hint: str) -> Expr:
-        """With what comes after it."""
-        closer = raw.after.strip() or raw.after
-        if shape.values is not None:
-            texts = (self._raw_literal(value, shape, closer) for value in shape.values if safe.accepts(value))
-            return seq(alt(*texts), raw.after)
-        closers = from_texts([closer] if closer else [])
-        if safe == ANYTHING and shape.is_unlimited and closer:
-            return seq(rules_from(self._rules, through_first(closers), "ac"), raw.after.partition(closer)[2])
-        return seq(self._values.scalars.bare(shape, hint, safe - containing(closers)), raw.after)
-
-    def _raw_literal(self, text: str, owner: String, closer: str) -> Expr:
-        self._values.normal.budget.spend(2 + len(text) // 2)
-        if (closer and closer in text) or (written := string_literal(text, None)) == NEVER:
-            raise unwritable(text, owner)
-        return written
-
 
 def _raw_values_of(style: Arguments) -> tuple[RawValue, ...]:
     if style.before_string is None:
         return (RawValue(KINDS, style.before_value, style.after_value),) * style.raw
     strings = RawValue(KINDS[:1], style.before_string, style.after_value)
     return (strings, RawValue(KINDS[1:], style.before_value, style.after_value)) * style.raw
-
-
-def _allowed(raw: RawValue) -> Dfa:
-    if not raw.not_first and not raw.never:
-        return ANYTHING
-    space = repeat(one_of(charset.of(" \t\n\r")))
-    never = alt(*(seq(*[part for word in text.split() for part in (space, word)][1:]) for text in raw.never))
-    first = seq(space if raw.never else "", one_of(charset.of(raw.not_first)))
-    return ~concat(from_expression(first), ANYTHING) - containing(from_expression(never))

@@ -11,6 +11,7 @@ from attrs import Factory, define, evolve
 
 from peg import limits
 from peg.errors import LimitError, SchemaError
+from peg.schema.type_names import as_meant
 
 _DATA = frozenset({"const", "default", "enum", "example", "examples"})
 _MAPS = frozenset(
@@ -59,6 +60,12 @@ class Node:
         """The children stay those of the whole schema, which is what a reference from them must find."""
         rest = {key: value for key, value in self.value.items() if key != keyword}
         return evolve(self, value=rest, children={key: self[key] for key in rest})
+
+    def as_meant(self) -> Node:
+        """With the standard names of its types."""
+        if (meant := as_meant(self.value)) is self.value:
+            return self
+        return evolve(self, value=meant, children={key: self[key] for key in self.value if key != "type"})
 
     def check_depth(self) -> None:
         if self.depth > limits.NESTING:

@@ -1,15 +1,12 @@
 """Values whose objects and arrays are lists of elements, written as the arguments are."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 from peg.automata import ANYTHING, containing, from_texts
 from peg.base.expressions import EMPTY, NEVER, Expr, optional, seq
 from peg.base.recursion import Recursive
 from peg.dialect import KEY, Arguments, Dialect
-from peg.gbnf.ruleset import RuleSet
 from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
-from peg.schema.normal import NormalForm
 from peg.schema.scalars import unwritable
 from peg.schema.shapes import UNLIMITED, Object, Shape, String
 from peg.schema.terms import Schema
@@ -17,12 +14,17 @@ from peg.schema.values import Values
 
 
 class Elements(Values):
-    def __init__(
-        self, rules: RuleSet, normal: NormalForm, dialect: Dialect, name: str, warn: Callable[..., None]
-    ) -> None:
-        super().__init__(rules, normal, dialect, name, warn)
-        self._style = dialect.arguments or Arguments()
-        self._spelling, self.separator = dialect, EMPTY
+    @property
+    def separator(self) -> Expr:
+        return EMPTY
+
+    @cached_property
+    def _style(self) -> Arguments:
+        return self.dialect.arguments or Arguments()
+
+    @property
+    def _spelling(self) -> Dialect:
+        return self.dialect
 
     def item(self, schema: Schema, hint: str) -> Recursive[Expr]:
         key = self._style.item or ""

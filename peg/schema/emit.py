@@ -1,8 +1,9 @@
 """From a JSON Schema to rules."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any
 
+from peg.automata import Dfa
 from peg.base.expressions import NEVER, Alt, Expr, Ref, Repeat, Rules, children, walk
 from peg.base.recursion import unwind
 from peg.dialect import JSON, Dialect, RawValue
@@ -28,32 +29,34 @@ def emit_schema(
     dialect: Dialect = JSON,
     name: str = "value",
     label: str = "",
-    raw_values: tuple[RawValue, ...] = (),
+    raw_values: Mapping[RawValue, Dfa | None] | None = None,
+    any_order: bool = False,
 ) -> Expr:
     """The values that satisfy a schema, as a dialect spells them, with no whitespace around.
 
     With `closed`, an object has no undeclared keys unless its schema asks for them. New rules are named
-    after `name`. Each warning and error gives a JSON pointer, after `label`.
+    after `name`. Each warning and error gives a JSON pointer, after `label`. With each of
+    `raw_values` comes the language of its `until`.
     """
     prefix = f"{label}: " if label else ""
-    warnings: dict[str, None] = {}
+    warnings: list[str] = []
     budget = Budget(rules.rules)
     try:
         with budget.automata:
             normal = NormalForm(schema, budget, closed=closed)
             kind = Elements if dialect.arguments and dialect.arguments.item else Values
-            values = kind(rules, normal, dialect, name, lambda *gaps: warnings.update(dict.fromkeys(gaps)))
-            written = _satisfiable(values, schema, raw_values)
+            values = kind(rules, normal, dialect, name, lambda *gaps: warnings.extend(gaps), any_order)
+            written = _satisfiable(values, schema, raw_values or {})
     except (SchemaError, LimitError) as error:
         place = "" if str(error).startswith("#") else f"{budget.pointer}: "
         failure = SchemaError if isinstance(error, SchemaError) else LimitError
         raise failure(f"{prefix}{place}{error}") from None
-    for warning in warnings:
+    for warning in dict.fromkeys(warnings):
         rules.warn(prefix + warning)
     return written
 
 
-def _satisfiable(values: Values, schema: Any, raw_values: tuple[RawValue, ...]) -> Expr:
+def _satisfiable(values: Values, schema: Any, raw_values: Mapping[RawValue, Dfa | None]) -> Expr:
     root = values.normal.root
     if style := values.dialect.arguments:
         written = unwind(ArgumentList(values, style, raw_values, argument_types(schema)).write(root))

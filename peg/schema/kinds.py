@@ -18,6 +18,7 @@ from peg import limits
 from peg.dialect import KINDS
 from peg.errors import Error, LimitError, SchemaError
 from peg.schema.document import Document, Node
+from peg.schema.type_names import as_meant
 
 _KIND_OF = {"n": "null", "t": "boolean", "f": "boolean", '"': "string", "[": "array", "{": "object"}
 _COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "nullable"})
@@ -140,9 +141,9 @@ class Typer:
         return self._known_kinds[node]
 
     def _own_kinds(self, schema: dict[str, Any]) -> Kinds:
-        named = schema.get("type")
+        named = as_meant(schema).get("type")
         kinds = _OF_TYPE.get(named, EVERYTHING) if isinstance(named, str) else EVERYTHING
-        if isinstance(named, list | tuple):
+        if isinstance(named, list | tuple) and all(name in KINDS for name in named):
             kinds = Kinds(frozenset(name for name in KINDS if name in named))
         if isinstance(schema.get("enum"), list | tuple):
             kinds = self._constants(schema["enum"], kinds)

@@ -1,8 +1,9 @@
 """The orders in which the members of an object, or the arguments of a call, may come."""
 
+from collections.abc import Sequence
 from functools import cache
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from peg import limits
 from peg.base.expressions import EMPTY, NEVER, Expr, alt, optional, repeat, seq
@@ -16,11 +17,12 @@ class Member:
     written: Expr
     required: bool = False
     is_last: bool = False
+    key: str = ""
 
 
 @frozen
 class Members:
-    """Each of `named` comes at most once, and `other` any number of times. The rules give at least one."""
+    """Each of `named` comes at most once, `other` up to `run` times in a row. The rules give at least one."""
 
     rules: RuleSet
     hint: str
@@ -29,6 +31,7 @@ class Members:
     other: Expr = NEVER
     min: int = 0
     max: int | None = None
+    run: int = limits.UNDECLARED_MEMBERS
 
     @property
     def required(self) -> int:
@@ -53,34 +56,84 @@ class Members:
         slots = [m if m.is_last else Member(seq(m.written, others), m.required) for m in self.named]
         return self._subsequence((Member(seq(self.other, others)), *slots))
 
-    def in_any_order(self) -> Expr:
+    @property
+    def can_come_in_any_order(self) -> bool:
+        """Keys that may be repeated cannot be counted."""
+        return len(self.named) <= limits.ANY_ORDER_KEYS or not self.needs_counting
+
+    def in_any_order(self, listed: Sequence[str], tracked: int) -> Expr:
+        """Past `tracked` keys, the optional ones may repeat.
+
+        Past so many required ones, those come as they are declared, as they are `listed`, or sorted, which
+        templates do with or without regard to case.
+        """
+        named = [
+            evolve(member, written=self.rules.add(f"{member.key}-member", member.written))
+            for member in self.named
+            if not member.is_last
+        ]
+        if last := [member.written for member in self.named if member.is_last]:
+            before = evolve(self, named=tuple(named))
+            some = seq(before.in_any_order(listed, tracked), self.separator)
+            return seq(optional(some) if before.may_be_none else some, *last)
+        if len(named) <= tracked:
+            return evolve(self, named=tuple(named))._by_subsets()
+        required = tuple(member for member in named if member.required)
+        loose = [member.written for member in named if not member.required]
+        other = self.rules.add(f"{self.hint}-optional", alt(*loose, self.other))
+        rest = evolve(self, named=required, other=other, max=None)
+        rest = evolve(rest, run=len(loose) + self.run * (self.other != NEVER))
+        if len(required) <= tracked:
+            return rest._by_subsets()
+        places = {key: place for place, key in enumerate(listed)}
+        keys = [member.key for member in required]
+        orders = (
+            keys,
+            sorted(keys, key=lambda key: places.get(key, 0)),
+            sorted(keys),
+            sorted(keys, key=str.lower),
+        )
+        by_key = dict(zip(keys, required, strict=True))
+        return alt(*(evolve(rest, named=tuple(by_key[key] for key in order)).in_order() for order in orders))
+
+    def _by_subsets(self) -> Expr:
         """One rule for each set of named members that is still to come."""
-        has_fixed_places = any(m.is_last for m in self.named) or (self.needs_counting and self.other != NEVER)
-        if len(self.named) > limits.ANY_ORDER_ARGUMENTS or has_fixed_places:
-            return self.in_order()
-        written = [member.written for member in self.named]
-        others = self._others()
+        counts_others = self.needs_counting and self.other != NEVER
+        others = EMPTY if counts_others else self._others()
+        firsts = [seq(member.written, others) for member in self.named]
+        laters = [
+            self.rules.add(f"then-{member.key}", seq(self.separator, first))
+            for member, first in zip(self.named, firsts, strict=True)
+        ]
+
+        def onward(written: list[Expr], left: tuple[int, ...]) -> Expr:
+            count = len(self.named) - len(left)
+            if any(self.named[n].required for n in left):
+                ending: Expr = NEVER
+            elif self.needs_counting:
+                ending = self._counted_others(count)
+            else:
+                ending = EMPTY if written is laters else NEVER
+            if self.needs_counting and self.max is not None and count >= self.max:
+                return ending
+            return alt(*(seq(written[n], after(tuple(k for k in left if k != n))) for n in left), ending)
 
         @cache
-        def one_of(left: tuple[int, ...]) -> Expr:
-            if self.max is not None and len(written) - len(left) >= self.max:
-                return NEVER
-            options = [seq(written[n], others, then(tuple(k for k in left if k != n))) for n in left]
-            name = f"{self.hint}-of-{''.join(str(n + 1) for n in left)}"
-            return self.rules.add(name, alt(*options)) if len(options) > 1 else alt(*options)
+        def after(left: tuple[int, ...]) -> Expr:
+            body = onward(laters, left)
+            name = f"{self.hint}-{''.join(str(n + 1) for n in left)}"
+            return self.rules.add(name, body) if left else body
 
-        def then(left: tuple[int, ...]) -> Expr:
-            more = seq(self.separator, one_of(left))
-            too_few = self.min > 1 and len(written) - len(left) < self.min and self.other == NEVER
-            return more if too_few or any(self.named[n].required for n in left) else optional(more)
-
-        everything = tuple(range(len(written)))
-        return alt(one_of(everything), seq(self.other, others, then(everything)))
+        everything = tuple(range(len(self.named)))
+        other_first = (
+            NEVER if counts_others or self.other == NEVER else seq(self.other, others, after(everything))
+        )
+        return alt(onward(firsts, everything), other_first)
 
     def _others(self) -> Expr:
         if self.other == NEVER:
             return EMPTY
-        return self.rules.add(f"{self.hint}-others", repeat(seq(self.separator, self.other)))
+        return self.rules.add(f"{self.hint}-others", repeat(seq(self.separator, self.other), 0, self.run))
 
     def _subsequence(self, slots: tuple[Member, ...]) -> Expr:
         first = next((index for index, slot in enumerate(slots) if slot.required), None)
@@ -119,5 +172,6 @@ class Members:
     def _counted_others(self, count: int) -> Expr:
         if not count:
             return NEVER if self.max == 0 else seq(self.other, self._counted_others(1))
-        room = None if self.max is None else self.max - count
-        return repeat(seq(self.separator, self.other), max(self.min - count, 0), room)
+        least = max(self.min - count, 0)
+        room = least + self.run if self.max is None else min(least + self.run, self.max - count)
+        return repeat(seq(self.separator, self.other), least, room)

@@ -9,7 +9,8 @@ from functools import reduce
 
 from attrs import evolve
 
-from peg.automata import ANYTHING, Dfa, from_expression, from_pattern, from_texts
+from peg import limits
+from peg.automata import ANYTHING, NOTHING, Dfa, from_expression, from_pattern, from_texts, length_range
 from peg.base import charset
 from peg.base.expressions import EMPTY, NEVER, Chars, Expr, alt, optional, repeat, seq
 from peg.dialect import Dialect, Quote
@@ -22,12 +23,11 @@ from peg.schema.shapes import ONE, Boolean, Number, Shape, String, countable, de
 from peg.schema.strings import string_literal, string_rules
 
 _DIGIT = Chars(charset.of("0123456789"))
-_DIGITS = repeat(_DIGIT, 1)
-_WHOLE = seq(optional(seq("-")), alt("0", seq(Chars(charset.of("123456789")), repeat(_DIGIT))))
-_DECIMAL = seq(_WHOLE, optional(seq(".", _DIGITS)))
-_EXPONENT = seq(Chars(charset.of("eE")), optional(Chars(charset.of("+-"))), _DIGITS)
+_SIGN = optional(seq("-"))
+_FIRST_DIGIT = Chars(charset.of("123456789"))
+_DECIMAL = seq(_SIGN, alt("0", seq(_FIRST_DIGIT, repeat(_DIGIT))), optional(seq(".", repeat(_DIGIT, 1))))
+_EXPONENT = seq(Chars(charset.of("eE")), optional(Chars(charset.of("+-"))), repeat(_DIGIT, 1, 4))
 _POINT_ZERO = optional(seq(".0"))
-_NUMBER = seq(_DECIMAL, optional(_EXPONENT))
 
 _TOO_LARGE = "its automaton would be too large"
 _LANGUAGE_KEYWORDS = ("pattern", "format", "not", "oneOf", "if")
@@ -86,7 +86,7 @@ class Scalars:
         for simpler, dropped in _ever_simpler(shape):
             try:
                 language = reduce(operator.and_, simpler.patterns + simpler.formats, within)
-                language -= from_texts(simpler.excluded)
+                language -= from_texts(simpler.excluded) if simpler.excluded else NOTHING
                 limit = None if language == ANYTHING else language
                 if limit and simpler.max and self._budget.is_low:
                     continue
@@ -104,14 +104,22 @@ class Scalars:
         written = None
         if shape.low or shape.high or shape.excluded or shape.avoided_steps or len(shape.steps) > is_integer:
             try:
-                written = compact_rules(self._rules, self._spellings(shape), hint)
+                spellings = self._spellings(shape)
+                most = length_range(spellings)[0] + limits.MULTIPLE_LENGTH if spellings.has_circuit else None
+                written = compact_rules(self._rules, spellings, hint, lengths=(0, most), loop=self._run)
             except LimitError:
                 self._warn(*shape.gaps_for((), _TOO_LARGE))
-        if not is_integer:
-            return written or self._rules.add("number", _NUMBER)
-        return seq(
-            written or self._rules.add("integer", _WHOLE), EMPTY if self._plain_numbers else _POINT_ZERO
-        )
+        if is_integer:
+            return seq(written or self._whole(), EMPTY if self._plain_numbers else _POINT_ZERO)
+        fraction = optional(seq(".", _DIGIT, self._run(_DIGIT)))
+        return written or self._rules.add("number", seq(self._whole(), fraction, optional(_EXPONENT)))
+
+    def _whole(self) -> Expr:
+        return self._rules.add("integer", seq(_SIGN, alt("0", seq(_FIRST_DIGIT, self._run(_DIGIT)))))
+
+    def _run(self, digit: Expr) -> Expr:
+        """Engines expand a count into rules, so all numbers share one."""
+        return self._rules.add("digits", repeat(digit, 0, limits.WRITTEN_DIGITS - 1))
 
     def _constant(self, value: float) -> Expr:
         self._budget.spend(2)

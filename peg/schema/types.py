@@ -102,7 +102,7 @@ class ValueType:
                     parts += [None] if not is_sure else [option for option in fitting if option not in parts]
             except Error:
                 parts.append(None)
-        return [part for part in parts if part is None or isinstance(part.value, dict)]
+        return [part and part.as_meant() for part in parts if part is None or isinstance(part.value, dict)]
 
     def _kinds_of(self, node: Node) -> Kinds:
         with suppress(Error):

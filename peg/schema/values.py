@@ -24,14 +24,15 @@ from peg.schema.terms import FALSE, TRUE, Schema, both
 _INDENT = limits.HEADER_SPACE - 1
 """With its line break, as much whitespace as a parser looks past to see what follows a string."""
 
-_UNORDERED_KEYS = 4
-"""So many may come in any order, where `properties` does not give each of them a place."""
+_FEW_KEYS = 4
+"""So many cost few rules in any order."""
 
 
 class Syntax(Protocol):
     """How the members of one object are written."""
 
-    separator: Expr
+    @property
+    def separator(self) -> Expr: ...
 
     def named(self, key: str, schema: Schema, owner: Object) -> Recursive[Expr]: ...
 
@@ -42,19 +43,33 @@ class Values:
     """The rules for the values of one document. It is also the `Syntax` of the objects with braces."""
 
     def __init__(
-        self, rules: RuleSet, normal: NormalForm, dialect: Dialect, name: str, warn: Callable[..., None]
+        self,
+        rules: RuleSet,
+        normal: NormalForm,
+        dialect: Dialect,
+        name: str,
+        warn: Callable[..., None],
+        any_order: bool,
     ) -> None:
+        self.any_order = any_order
         self.rules, self.normal, self.dialect, self.name, self.warn = rules, normal, dialect, name, warn
         plain_numbers = normal.closed or normal.draft <= 4 or dialect.arguments is not None
         self.scalars = Scalars(rules, dialect, normal.budget, warn, plain_numbers=plain_numbers)
         self.layouts = Layouts(normal, normal.budget, closed=normal.closed)
         self.is_recursive = False
-        self._spelling = evolve(dialect, arguments=None)
         self.written: dict[Schema | Shape, Expr] = {FALSE: NEVER}
         self._open: dict[Schema, str] = {}
         indent = repeat(Chars(charset.of(" \t")), 0, _INDENT)
         self._space = rules.add("space", optional(alt(" ", seq("\n", indent)))) if dialect.spaces else EMPTY
-        self.separator = seq(",", self._space)
+
+    @property
+    def separator(self) -> Expr:
+        return seq(",", self._space)
+
+    @property
+    def _spelling(self) -> Dialect:
+        """All that the rule for any value depends on."""
+        return evolve(self.dialect, arguments=None)
 
     def value(self, schema: Schema, hint: str) -> Recursive[Expr]:
         if schema in self.written:
@@ -133,25 +148,35 @@ class Values:
         options = []
         for layout in self.layouts.of(shape):
             members = yield self.members(layout, self, "object" if shape in ANY else hint)
-            is_ordered = self.dialect.sorted_keys or layout.named.keys() <= (shape.declared or {}).keys()
-            some = (
-                members.in_order()
-                if is_ordered or len(members.named) > _UNORDERED_KEYS
-                else members.in_any_order()
-            )
+            has_places = layout.named.keys() <= (shape.declared or {}).keys()
+            some = self.arranged(members, shape, unplaced=not has_places and len(members.named) <= _FEW_KEYS)
             options.append(self._enclosed("{}", some, members.may_be_none))
         return self.rules.add("object", alt(*options)) if shape in ANY else alt(*options)
 
+    def arranged(self, members: Members, shape: Object, unplaced: bool) -> Expr:
+        """Keys that are `unplaced` have no order of their own, unless the dialect sorts them."""
+        if not self.any_order and (self.dialect.sorted_keys or not unplaced):
+            return members.in_order()
+        if not members.can_come_in_any_order:
+            for count in shape.sources_among(("minProperties", "maxProperties"))[:1] * self.any_order:
+                self.warn(f"{count.pointer}: so many keys can be counted only in the schema's order")
+            return members.in_order()
+        lists = [source.value for source in shape.sources if source.key == "required"]
+        listed = [key for keys in lists if isinstance(keys, list | tuple) for key in keys]
+        saves = self.normal.budget.is_low and not members.needs_counting
+        return members.in_any_order(listed, _FEW_KEYS if saves else limits.ANY_ORDER_KEYS)
+
     def members(self, layout: Layout, syntax: Syntax, hint: str) -> Recursive[Members]:
         shape, named = countable(layout.shape), []
-        for key in sorted(layout.named, key=str.lower) if self.dialect.sorted_keys else layout.named:
+        sorts = self.dialect.sorted_keys and not self.any_order
+        for key in sorted(layout.named, key=str.lower) if sorts else layout.named:
             self.normal.budget.spend(12)
             schema = layout.named[key]
             written = NEVER if schema == FALSE else (yield syntax.named(key, schema, shape))
             if key in shape.required and written == NEVER:
                 return Members(self.rules, hint, syntax.separator, (Member(NEVER, required=True),))
             if written != NEVER:
-                named.append(Member(written, key in shape.required))
+                named.append(Member(written, key in shape.required, key=key))
         other = yield self._others(layout, layout.others, syntax, hint)
         if layout.last:
             named.append(Member((yield self._others(layout, layout.last, syntax, hint)), True, is_last=True))

@@ -1,4 +1,4 @@
-"""The harness that puts a reply through the four promises."""
+"""The harness that puts a reply through the promises."""
 
 import json
 import random

@@ -9,7 +9,8 @@ import pytest
 import chat_formats
 import peg
 from chat_formats.adapters.llguidance import to_lark
-from tests.support import outside, real_model, turns
+from tests.support import llama_cpp, outside, real_model, turns
+from tests.support.forty_tools import FORTY
 from tests.support.random_grammars import LETTERS, random_rules
 from tests.support.replies import CORE, REPLIES, SAID, THOUGHT, TOOLS
 from tests.support.slow import slow_except
@@ -17,6 +18,7 @@ from tests.support.slow import slow_except
 llguidance = outside.module("llguidance")
 xgrammar = outside.module("xgrammar")
 
+WITH_CALLS = [name for name in chat_formats.names() if chat_formats.get(name).has_calls]
 END = 256
 BYTES = [bytes([byte]) for byte in range(END)] + [b"<|no more|>"]
 ANYTHING = {"name": "note", "parameters": {"properties": {"año": {"maxLength": 9}, "at": {"format": "date"}}}}
@@ -79,6 +81,15 @@ def test_the_engines_give_our_verdicts(name, request_fields):
         verdict = grammar.accepts(text)
         assert [accepts(text) for accepts in exact] == [verdict, verdict], text
         assert verdict or not stricter(text), text
+
+
+@pytest.mark.parametrize("name", slow_except(WITH_CALLS, "hermes"))
+def test_the_engines_agree_on_forty_tools(name):
+    grammar = chat_formats.get(name).parser(FORTY, "required").grammar()
+    engines = [in_xgrammar(grammar.text), in_llguidance(to_lark(grammar))]
+    engines.append(functools.partial(llama_cpp.accepts, grammar.text))
+    for text in itertools.islice(valid_and_mutated(grammar, ""), 20):
+        assert [accepts(text) for accepts in engines] == [grammar.accepts(text)] * 3, text
 
 
 def test_to_lark_keeps_the_language_of_random_grammars(monkeypatch):

@@ -22,6 +22,18 @@ def saved(path, value, encoding="utf-8"):
     return path
 
 
+def test_explain_says_why_a_reply_is_refused(tmp_path):
+    outcome = run("explain", *QWEN3, given=(HALF_A_CALL + "7}}").encode())
+    assert outcome.status == 1
+    assert outcome.output.startswith('line 2, column 47, in rule city-member: expected "\\"", found "7"\n')
+    (tmp_path / "word.gbnf").write_text("root ::= [a-z]+\r\n")
+    outcome = run("explain", "--grammar", tmp_path / "word.gbnf", given=b"yes")
+    assert (outcome.status, outcome.output) == (0, "the grammar accepts the reply\n")
+    schema = saved(tmp_path / "schema.json", {"properties": {"a": True, "b": True}})
+    for flags, status in ([], 1), (["--any-order"], 0):
+        assert run("explain", "--schema", schema, *flags, given=b'{"b": 1, "a": 2}').status == status
+
+
 def grammar_text(*arguments, given=b""):
     outcome = run("grammar", *arguments, given=given)
     assert outcome.status == 0, outcome.notes

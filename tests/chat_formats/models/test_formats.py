@@ -175,14 +175,12 @@ def test_a_tool_name_stays_text_or_is_refused(name, awkward):
 )
 @pytest.mark.parametrize("place", ["key", "value"])
 @in_the_core
-def test_a_key_or_an_enum_value_stays_text_or_is_refused(name, awkward, place):
+def test_a_key_or_an_enum_value_stays_text_or_is_warned_of(name, awkward, place):
     key, value = (awkward, "x") if place == "key" else ("x", awkward)
     schema = {"properties": {key: {"enum": [value]}}, "required": [key]}
     parser = parser_of(name, tools=[{"name": "f", "parameters": schema}], tool_choice="required")
-    try:
-        grammar = parser.grammar()
-    except peg.Error as error:
-        assert "cannot" in str(error)
+    if (grammar := parser.grammar()).warnings:
+        assert grammar.warnings[0].startswith("f: #/properties") and "cannot write" in grammar.warnings[0]
         return
     for text in samples(grammar, 3):
         assert calls_of(parser.parse(text))[0] == ("f", {key: value})

@@ -55,7 +55,7 @@ def outcome(case, grammar):
     [
         (SETS[0], 1, 1),
         pytest.param(SETS[1], 0.75, 0.7, marks=pytest.mark.slow),
-        pytest.param(SETS[2], 0.96, 0.92, marks=pytest.mark.slow),
+        pytest.param(SETS[2], 0.98, 0.94, marks=pytest.mark.slow),
     ],
 )
 def test_most_schemas_are_exact_and_none_is_silently_wrong(name, passing, exact):

@@ -56,13 +56,6 @@ def test_a_few_arguments_come_in_any_order_without_repeats(counts):
             assert grammar.accepts(", ".join(f"{key}=1" for key in keys)) == is_valid
 
 
-def test_many_arguments_come_in_the_order_of_the_schema():
-    grammar = grammar_of(wide(30, lambda n: INTEGER, required=["k9"]), TAGS)
-    assert grammar.accepts(tags(("k2", 1), ("k9", 1), ("k29", 1)))
-    assert not grammar.accepts(tags(("k9", 1), ("k2", 1)))
-    assert not grammar.accepts(tags(("k2", 1)))
-
-
 def test_a_root_without_a_type_is_an_object_and_may_have_no_arguments():
     assert grammar_of({"properties": {}}, TAGS).sample(random.Random(0)) == ""
     assert grammar_of({}, TAGS).accepts(tags(("any key", "x")))

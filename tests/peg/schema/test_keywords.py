@@ -118,7 +118,7 @@ def test_keywords_that_cannot_apply_give_no_warning():
         ({"$ref": "#"}, "#: refers to itself"),
         ({"anyOf": [{"not": {"$ref": "#"}}]}, "refers to itself"),
         ([], "#: a schema must be"),
-        ({"type": "text"}, "#/type: .* not 'text'"),
+        ({"type": "prose"}, "#/type: .* not 'prose'"),
         ({"maximum": float("nan")}, "#/maximum: must be a finite"),
         ({"enum": [float("inf")]}, "#/enum/0: is not a JSON value"),
         ({"minItems": -1}, "#/minItems: must be"),
