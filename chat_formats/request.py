@@ -168,15 +168,17 @@ def _read_tools(tools: object) -> dict[str, Tool]:
 
 
 def _object_schema(name: str, schema: object) -> dict[str, Any]:
-    if not isinstance(schema, dict):
+    if schema in ({}, []):  # PHP writes an empty object as the latter.
+        return _NO_PARAMETERS
+    if not isinstance(schema := {} if schema is True else schema, dict):
         raise RequestError(
             f"the parameters of tool {name!r} must be a JSON Schema object, not {brief(schema)}"
         )
-    kinds = schema.get("type") or "object"
-    kinds = kinds if kinds == "object" else as_meant(schema)["type"]
-    if "object" not in (kinds if isinstance(kinds, list) else [kinds]):
-        return {"type": "object", "allOf": [{"type": kinds}]}  # Nothing satisfies it, so the grammar warns.
-    return {**schema, "type": "object"} if schema else _NO_PARAMETERS
+    meant = as_meant(schema)
+    kinds = meant.get("type") or "object"
+    if "object" in (kinds if isinstance(kinds, list) else [kinds]):
+        return {**meant, "type": "object"}
+    return {"type": "object", "allOf": [{"type": kinds}]}  # Arguments are an object all the same.
 
 
 def _read_choice(choice: object, offered: dict[str, Tool]) -> tuple[tuple[Tool, ...], bool]:

@@ -112,7 +112,10 @@ class Grammar:
         return self._recognizer.accepts(text)
 
     def explain(self, text: str) -> Failure | None:
-        """Why `accepts` refuses the text: the place, the rule, and what could have come. Else `None`."""
+        """Why `accepts` refuses the text: the place, the rule, and what could have come. Else `None`.
+
+        Ask a grammar without token terminals: in text, a marker could also be mere characters.
+        """
         return None if self.accepts(text) else refusal(self._recognizer, text)
 
     def sample(self, rng: Random) -> str:

@@ -6,6 +6,7 @@ lexeme has neither fault.
 """
 
 import json
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
@@ -24,8 +25,10 @@ from peg.base.expressions import (
     Text,
     Token,
     alt,
+    children,
     repeat,
     seq,
+    walk,
 )
 from peg.errors import GrammarError, LimitError
 from peg.gbnf.analysis import callees_first, shallow, users_of
@@ -44,8 +47,10 @@ def to_lark(grammar: peg.Grammar) -> str:
         raise GrammarError("llguidance has no triggers, so it needs a grammar that is not lazy")
     parts = _Parts("T")
     root = _unrolled(_without_tail_recursion(simplify(grammar.rules)), parts)
-    lines = [f"{name}: {_written(body, True)}\n" for name, body in parts.rules.items()]
-    return "".join(["%llguidance {}\n", f"start: {_written(root)}\n", *lines])
+    rules = _with_fewer_names(parts.rules | {"start": root})
+    return "".join(
+        ["%llguidance {}\n", *(f"{name}: {_written(body, True)}\n" for name, body in rules.items())]
+    )
 
 
 class _Parts:
@@ -147,6 +152,26 @@ def _unrolled(rules: Rules, parts: _Parts) -> Expr:
     return known["root"]
 
 
+def _with_fewer_names(rules: Rules) -> Rules:
+    """The engine loads a name slowly, so a flat part that is used once stands in its place.
+
+    Each rule comes after those that it uses, and the last is the start.
+    """
+    uses = Counter(leaf for body in rules.values() for leaf in walk(body) if isinstance(leaf, Ref))
+    flat: dict[Expr, Expr] = {}
+    kept: Rules = {}
+    for name, body in rules.items():
+        body = substitute(body, lambda leaf: flat.get(leaf, leaf))
+        depth_three = (
+            part for child in children(body) for inner in children(child) for part in children(inner)
+        )
+        if uses[Ref(name)] == 1 and not any(depth_three):
+            flat[Ref(name)] = body
+        else:
+            kept[name] = body
+    return kept
+
+
 def _written(expr: Expr, is_whole: bool = False) -> str:
     match expr:
         case Text(text):
@@ -160,6 +185,7 @@ def _written(expr: Expr, is_whole: bool = False) -> str:
         case Alt(options):
             return ("{}" if is_whole else "({})").format(" | ".join(map(_written, options)))
         case Repeat(item, least, most):
-            return f"({_written(item, True)}){{{least},{'' if most is None else most}}}"
+            repeated = item.name if isinstance(item, Ref) else f"({_written(item, True)})"
+            return f"{repeated}{{{least},{'' if most is None else most}}}"
         case Token():
             raise GrammarError("llguidance needs a grammar without token terminals: use tokens=False")

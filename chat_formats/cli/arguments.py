@@ -89,7 +89,7 @@ def _add_parse(flags: ArgumentParser) -> None:
 def _add_grammar(flags: ArgumentParser) -> None:
     _add_sources(flags, of_grammar=True)
     add = flags.add_argument
-    add("--lazy", action="store_true", help="only the calls; triggers go to standard error")
+    add("--lazy", action="store_true", help="the lazy grammar, of the calls alone")
     add("--any-order", action="store_true", help="with --schema, let keys come in any order")
 
 

@@ -56,8 +56,11 @@ def grammar(arguments: Namespace) -> int:
 
 
 def explain(arguments: Namespace) -> int:
-    refusal = sources.read_grammar(arguments).explain(files.read_text(arguments.reply))
-    write(f"{refusal or 'the grammar accepts the reply'}\n")
+    made, reply = sources.read_grammar(arguments), files.read_text(arguments.reply)
+    refusal, verdict = made.explain(reply), "the grammar accepts the reply"
+    if refusal and made.accepts(reply.removesuffix("\n").removesuffix("\r")):
+        refusal, verdict = None, f"{verdict}, without the line break that ends the file"
+    write(f"{refusal or verdict}\n")
     return 1 if refusal else 0
 
 

@@ -13,15 +13,15 @@ from peg.parsing import failure
 
 def refusal(recognizer: Recognizer, text: str) -> failure.Failure:
     length, state = recognizer.longest_prefix(text)
-    named = dict.fromkeys(_described(top) for top in state.tops if isinstance(top, Terminal))
-    expected = sorted(named, key=lambda name: (not name[1:].strip(' \\nt"]'), name))  # Whitespace last.
+    terminals = [top for top in state.tops if isinstance(top, Terminal)]
+    terminals.sort(key=lambda top: (chr(top.edges[-1] - 1).isspace(), _described(top)))  # Whitespace last.
+    expected = [*dict.fromkeys(map(_described, terminals))]
+    if state.can_end:
+        expected.append("the end of input")
     rule = "root"
     if length and (place := _waiting(recognizer.longest_prefix(text[: length - 1])[1], text[length - 1])):
         rule = recognizer.program.rule_of(place)
-    ending = ["the end of input"] * state.can_end
-    return failure.Failure.at(
-        failure.Place().after(text[:length]), text[length:], (*expected, *ending), rule=rule
-    )
+    return failure.Failure.at(failure.Place().after(text[:length]), text[length:], tuple(expected), rule=rule)
 
 
 def _waiting(state: Stacks, char: str) -> Place | None:

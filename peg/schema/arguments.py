@@ -1,6 +1,6 @@
 """The outermost object as a list of arguments, without braces."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from attrs import evolve
 
@@ -94,11 +94,11 @@ class ArgumentList:
         quoted = [scalars.quoted(shape, hint, safe_strings(read_as, shapes)) for shape in strings]
         return alt(*quoted, value, seq(quote.open, value, quote.close))
 
-    def _other_than_strings(self, shapes: Iterable[Shape], read_as: Kinds, hint: str) -> Recursive[Expr]:
+    def _other_than_strings(self, shapes: Shapes, read_as: Kinds, hint: str) -> Recursive[Expr]:
         options = []
         for shape in shapes:
             if not isinstance(shape, String) and is_readable(shape, read_as):
-                options.append((yield self._values.shape(shape, hint)))
+                options.append(self._values.beside((yield self._values.shape(shape, hint)), shapes))
         return alt(*options)
 
     def _raw(
@@ -106,7 +106,7 @@ class ArgumentList:
     ) -> Recursive[Expr]:
         """Unless its spelling tells whether a value is a string, a parser goes by `read_as`."""
         tells = self._style.raw and ("string" not in raw.kinds or len(raw.kinds) == 1)
-        own = [fit for shape in shapes if (fit := self._of_kinds(shape, raw.kinds))]
+        own = tuple(fit for shape in shapes if (fit := self._of_kinds(shape, raw.kinds)))
         others = yield self._other_than_strings(own, EVERYTHING if tells else read_as, hint)
         strings = [
             raw_string(

@@ -3,12 +3,13 @@
 from functools import cached_property
 
 from peg.automata import ANYTHING, containing, from_texts
-from peg.base.expressions import EMPTY, NEVER, Expr, optional, seq
+from peg.base.expressions import EMPTY, NEVER, Alt, Expr, Ref, Repeat, alt, optional, seq
 from peg.base.recursion import Recursive
 from peg.dialect import KEY, Arguments, Dialect
+from peg.gbnf.analysis import can_be_empty
 from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
 from peg.schema.scalars import unwritable
-from peg.schema.shapes import UNLIMITED, Object, Shape, String
+from peg.schema.shapes import UNLIMITED, Object, Shape, Shapes, String
 from peg.schema.terms import Schema
 from peg.schema.values import Values
 
@@ -25,6 +26,16 @@ class Elements(Values):
     @property
     def _spelling(self) -> Dialect:
         return self.dialect
+
+    def beside(self, written: Expr, shapes: Shapes) -> Expr:
+        """Where a string may stand, an empty element is one."""
+        strings = [shape for shape in shapes if isinstance(shape, String)]
+        body = self.rules.rules[written.name] if isinstance(written, Ref) else written
+        if not strings or any(string.allows("") for string in strings):
+            return written
+        options = body.options if isinstance(body, Alt) else (body,)
+        filled = (each.item if isinstance(each, Repeat) and each.max == 1 else each for each in options)
+        return written if not can_be_empty(body, ()) else alt(*(each for each in filled if each != EMPTY))
 
     def item(self, schema: Schema, hint: str) -> Recursive[Expr]:
         key = self._style.item or ""

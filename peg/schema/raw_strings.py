@@ -1,5 +1,6 @@
 """Strings without quotes or escapes, which must not hold what a parser would take for their end."""
 
+from peg import limits
 from peg.automata import ANYTHING, Dfa, concat, containing, from_expression, from_texts, of_length
 from peg.automata.budget import CACHED
 from peg.automata.meter import remembered
@@ -18,7 +19,8 @@ def raw_string(values: Values, raw: RawValue, end: Dfa | None, shape: String, sa
     closer, safe = raw.after.strip() or raw.after, safe & _allowed(raw)
     padding, _, rest = raw.after.partition(closer) if closer else ("", "", "")
     # A count of characters multiplies the states, and a short text seldom holds markup.
-    closed = _closed(closer, None if shape.max and shape.values is None else end)
+    is_counted = shape.values is None and 0 < (shape.max or 0) * len(closer) <= limits.AUTOMATON_STATES
+    closed = _closed(closer, None if is_counted else end)
     if safe == ANYTHING and shape.is_unlimited and closer:
         return seq(rules_from(values.rules, closed, "raw-text"), rest)
     bodies = _before(closed, padding + closer)

@@ -8,16 +8,31 @@ from typing import Any, NamedTuple
 from peg.dialect import KINDS
 
 _OTHER_NAMES = {
-    "string": "str text char varchar nvarchar character date time datetime timestamp uuid bytes binary url",
-    "integer": "int uint long short byte bigint smallint tinyint i u",
+    "string": "str text char varchar nvarchar character date time datetime timestamp timestamptz uuid bytes"
+    " binary blob url",
+    "integer": "int uint long short byte bigint smallint tinyint usize isize i u",
     "number": "float double decimal real numeric num f",
     "boolean": "bool",
     "array": "list arr tuple set frozenset sequence iterable vec vector arraylist",
-    "object": "dict dictionary map mapping hashmap record obj",
+    "object": "dict dictionary ordereddict defaultdict map mapping hashmap record obj",
     "null": "none nonetype nil",
 }
+_ANYTHING = ("any", "json", "jsonb", "enum", "literal")
+_RESPELLINGS = {
+    r",? \(?optional\)?$|^unsigned |^signed | precision| varying|^<class '|'>$|(?<=long) long": "",
+    r"^(\w+) of (\w+?)s?$": r"\1[\2]",
+    r"^(.+)\[\]\[\]$": r"list[list[\1]]",
+    r"^(.+)\[\]$": r"list[\1]",
+    r"^literal\[.*": "literal",
+    r"\?$": "|null",
+    " or ": "|",
+    "<": "[",
+    ">": "]",
+}
+"""From other notations to Python's."""
 _KIND_OF = {name: kind for kind, others in _OTHER_NAMES.items() for name in (kind, *others.split())}
-_NOTATION = re.compile(r"[a-z][a-z0-9_ .,|\[\]()]{0,200}")
+_NOTATION = re.compile(r"[a-z][a-z0-9_ .,|\[\]()]*")
+_LONGEST = 200
 
 
 class _Type(NamedTuple):
@@ -41,16 +56,17 @@ def as_meant(schema: dict[str, Any]) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def _read(name: str) -> _Type:
-    text = re.sub(r",? \(?optional\)?$", "", name.strip().lower()).replace("<", "[").replace(">", "]")
-    text = re.sub(r"(\w+)\[\]", r"list[\1]", text).replace(" or ", "|").replace(" precision", "")
-    if not _NOTATION.fullmatch(text) or re.search(r"\b\d+[a-z_]", text):
+    text = name[: _LONGEST + 1].strip().lower()
+    for pattern, replacement in _RESPELLINGS.items():
+        text = re.sub(pattern, replacement, text)
+    if len(name) > _LONGEST or not _NOTATION.fullmatch(text) or re.search(r"\b\d+[a-z_]", text):
         raise KeyError(name)
     return _type(ast.parse(text, mode="eval").body)
 
 
 def _type(node: ast.expr) -> _Type:
     match node:
-        case ast.Name("any") | ast.Attribute(attr="any"):
+        case ast.Name(name) | ast.Attribute(attr=name) if name in _ANYTHING:
             return _Type(KINDS, {})
         case ast.Name(name) | ast.Attribute(attr=name) | ast.Call(ast.Name(name)):
             return _Type((_KIND_OF[re.sub(r"_?\d+(_t)?$", "", name)],), {})
@@ -62,15 +78,22 @@ def _type(node: ast.expr) -> _Type:
 
 
 def _generic(name: str, inside: list[ast.expr]) -> _Type:
-    if name in ("union", "optional"):
-        return _either([*map(_type, inside), *[_Type(("null",), {})] * (name == "optional")])
+    inner = [*map(_inner, inside)]
+    if name == "optional":
+        return _either([*inner, _Type(("null",), {})])
+    if name in ("union", "annotated"):
+        return _either(inner if name == "union" else inner[:1])
     kind = _KIND_OF[name]
-    keyword = {("array", 1): "items", ("object", 2): "additionalProperties"}.get((kind, len(inside)))
+    if keyword := {("array", 1): "items", ("object", 2): "additionalProperties"}.get((kind, len(inner))):
+        return _Type((kind,), {keyword: {"type": [*inner[-1].kinds], **inner[-1].keywords}})
+    return _Type((kind,), {})
+
+
+def _inner(node: ast.expr) -> _Type:
     try:
-        inner = _type(inside[-1])
-    except (KeyError, IndexError):  # Such as a class of the caller's.
-        keyword = None
-    return _Type((kind,), {keyword: {"type": [*inner.kinds], **inner.keywords}} if keyword else {})
+        return _type(node)
+    except KeyError:  # Such as a class of the caller's.
+        return _Type(KINDS, {})
 
 
 def _either(options: list[_Type]) -> _Type:

@@ -18,7 +18,7 @@ from peg.schema.layout import Layout, Layouts
 from peg.schema.members import Member, Members
 from peg.schema.normal import NormalForm
 from peg.schema.scalars import Scalars
-from peg.schema.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, countable, gap
+from peg.schema.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, Shapes, countable, gap
 from peg.schema.terms import FALSE, TRUE, Schema, both
 
 _INDENT = limits.HEADER_SPACE - 1
@@ -81,8 +81,8 @@ class Values:
             return self.written.setdefault(schema, self.rules.reserve(self._open[schema]))
         self._open[schema] = hint = self._definition_name(schema) or hint
         options = []
-        for shape in self.normal.shapes(schema):
-            options.append((yield self.shape(shape, hint)))
+        for shape in (shapes := self.normal.shapes(schema)):
+            options.append(self.beside((yield self.shape(shape, hint)), shapes))
         del self._open[schema]
         if isinstance(reserved := self.written.get(schema), Ref):
             return self.rules.define(reserved, alt(*options))
@@ -99,6 +99,10 @@ class Values:
             if self.written[shape] != NEVER:
                 self.warn(*shape.gaps)
         return self.written[shape]
+
+    def beside(self, written: Expr, shapes: Shapes) -> Expr:
+        """The spellings of one of several shapes, less those that would be read as another's."""
+        return written
 
     def item(self, schema: Schema, hint: str) -> Recursive[Expr]:
         return self.value(schema, hint)

@@ -18,7 +18,7 @@ QWEN = chat_formats.get("qwen3")
         ({"tools": [{"type": "function", "function": {}}]}, r"tools\[0\] needs a name"),
         ({"tools": [{"type": "web_search"}]}, "only functions"),
         ({"tools": [{"name": "f" * 300}]}, "the limit is 256"),
-        ({"tools": [{"name": "f", "parameters": []}]}, "tool 'f' must be a JSON Schema object"),
+        ({"tools": [{"name": "f", "parameters": ["a"]}]}, "tool 'f' must be a JSON Schema object"),
         ({"tools": [{"name": "f", "parameters": {"enum": {1}}}]}, "cannot be written as JSON"),
         ({"tools": TOOLS, "tool_choice": {"function": {"name": "tides"}}}, "'tides', which is not among"),
         ({"tool_choice": "required"}, "there are no tools"),

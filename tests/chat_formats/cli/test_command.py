@@ -31,7 +31,7 @@ def test_explain_says_why_a_reply_is_refused(tmp_path):
     assert (outcome.status, outcome.output) == (0, "the grammar accepts the reply\n")
     schema = saved(tmp_path / "schema.json", {"properties": {"a": True, "b": True}})
     for flags, status in ([], 1), (["--any-order"], 0):
-        assert run("explain", "--schema", schema, *flags, given=b'{"b": 1, "a": 2}').status == status
+        assert run("explain", "--schema", schema, *flags, given=b'{"b": 1, "a": 2}\r\n').status == status
 
 
 def grammar_text(*arguments, given=b""):

@@ -12,6 +12,7 @@ from chat_formats.checking.order import misordered
 from peg.base import charset
 from peg.base import expressions as x
 from peg.sampling import Matcher
+from peg.schema.members import Members
 from tests.support import outside
 from tests.support.awkward_tools import AWKWARD, INTEGER, STRING, tool
 from tests.support.promises import calls_of, read
@@ -66,7 +67,9 @@ def test_a_string_holds_markup_just_where_the_parser_reads_it_back(name):
             assert not (read_back and message.status == "complete"), reply
 
 
-@pytest.mark.parametrize("limit", [{"minLength": 1}, {"pattern": "^a"}, {"type": ["string", "null"]}, "enum"])
+@pytest.mark.parametrize(
+    "limit", [{"minLength": 1}, {"pattern": "^a"}, {"maxLength": 5000}, {"type": ["string", "null"]}, "enum"]
+)
 def test_a_string_with_limits_holds_its_closer_too(limit):
     text = "a </parameter> b"
     schema = {"enum": [text]} if limit == "enum" else STRING | limit
@@ -185,6 +188,27 @@ def test_check_finds_a_definition_that_fixes_the_order(is_fixed):
     assert bool(found) == is_fixed
     if found:
         assert found.promise is peg.Promise.FAITHFUL and re.fullmatch(r"@go\(east=\d north=\d\)", found.text)
+
+
+@pytest.mark.parametrize("keys", [("path", "path_type"), ("a", "b"), ("name", "file")])
+@pytest.mark.parametrize("name", ["hermes", "qwen3-coder"])
+def test_check_finds_the_keys_among_markup_that_is_like_them(name, keys, monkeypatch):
+    monkeypatch.setattr(Members, "in_any_order", lambda members, *_: members.in_order())
+    parser = chat_formats.get(name).parser(
+        [tool("read_file", dict.fromkeys(keys, INTEGER), keys)], "required"
+    )
+    assert misordered(parser, parser.grammar(), 30, 0).promise is peg.Promise.FAITHFUL
+
+
+@pytest.mark.parametrize(
+    "other", [{"type": "null"}, {"type": "array"}, {"properties": {"a": INTEGER}, "type": "object"}]
+)
+def test_an_empty_element_is_no_value_where_it_would_be_read_as_a_string(other):
+    either = {"anyOf": [{"enum": ["a"]}, other]}
+    parser = chat_formats.get("minimax-m3").parser(
+        [tool("f", {"c": either, "d": {"type": "array", "items": either}})], "required"
+    )
+    assert chat_formats.check(parser, samples=40) is None
 
 
 def test_a_schema_inside_a_call_of_ones_own_takes_any_order():

@@ -15,15 +15,21 @@ LISTS, DICTS = VALUES[5:7], VALUES[7:]
     ("names", "allowed"),
     [
         (["str", "STRING", "String", "text", "varchar(20)", "str, optional", " string "], ["x"]),
-        (["int", "INTEGER", "int32", "uint8_t", "long", "BIGINT", "i64"], [3]),
+        (
+            ["int", "INTEGER", "int32", "uint8_t", "long", "BIGINT", "i64", "unsigned int", "<class 'int'>"],
+            [3],
+        ),
         (["float", "NUMBER", "double", "float64", "decimal(10, 2)", "double precision"], [3, 1.5]),
         (["bool", "Boolean"], [True]),
         (["list", "ARRAY", "tuple", "List[Thing]", "list[int] | list[str]", "tuple[int, ...]"], LISTS),
-        (["list[str]", "typing.List[str]", "array<string>", "string[]"], [["x"]]),
+        (["list[str]", "typing.List[str]", "array<string>", "string[]", "array of strings"], [["x"]]),
         (["dict", "OBJECT", "Dict[str, Any]", "HashMap"], DICTS),
         (["dict[str, int]", "Map<String, Integer>"], [{"a": 1}]),
-        (["Optional[int]", "int | None", "Union[int, None]", ["INT", "null"], "int or null"], [3, None]),
-        (["any", "Any"], VALUES),
+        (
+            ["Optional[int]", "int | None", "Union[int, None]", ["INT", "null"], "int or null", "int?"],
+            [3, None],
+        ),
+        (["any", "Any", "jsonb", "Optional[Thing]", "Literal['a']"], VALUES),
     ],
 )
 def test_a_name_means_the_standard_type(names, allowed):
