@@ -21,6 +21,7 @@ from chat_formats.prompts import last_turn, start_after, start_by_marker
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Request, Shape, Start, plain, read_request
 from chat_formats.syntax.reply import Syntax, outline, syntax_of
+from peg.schema.table import Language
 
 _CACHED_PARSERS = 256
 
@@ -60,6 +61,7 @@ class ChatFormat:
     ) -> ChatParser:
         """The parser for one request. Equal requests share one, with its grammars and their masks.
 
+        `response_format` is OpenAI's, or an `Arena` or a `Grammar` for an answer in a language of your own.
         `prompt` is the rendered prompt or its end, and `None` is the format's usual one. With `mend`, a
         broken call that has one sensible reading is repaired, and gets a note that says so.
         """
@@ -69,8 +71,11 @@ class ChatFormat:
                 " Vocabulary.from_tokenizer makes one"
             )
         start = self.usual_start if prompt is None else self._start(prompt)
+        language = None
+        if response_format is not None and isinstance(response_format, peg.Arena | peg.Grammar):
+            language, response_format = _language(response_format), None
         options = (tools, tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message)
-        return _parser(self, _encoded(options), start, vocabulary, bool(mend))
+        return _parser(self, _encoded(options), start, vocabulary, bool(mend), language)
 
     @property
     def has_calls(self) -> bool:
@@ -95,7 +100,7 @@ class ChatFormat:
         return start
 
     def _ends_inside_call(self, turn: str) -> bool:
-        stream = _parser(self, _NO_OPTIONS, Start.REPLY, None, False).stream()
+        stream = _parser(self, _NO_OPTIONS, Start.REPLY, None, False, None).stream()
         stream.feed(turn)
         held = "".join(delta.content + delta.reasoning for delta in stream.finish())
         message = stream.message
@@ -104,8 +109,8 @@ class ChatFormat:
 
     def _build(self, request: Request) -> ChatParser:
         shape, table = request.shape, request.table
-        if shape.json_answer and shape.start is Start.MID_CONTENT:
-            raise RequestError("the prompt ends inside the JSON answer, where a grammar cannot take over")
+        if shape.answer and shape.start is Start.MID_CONTENT:
+            raise RequestError("the prompt ends inside the answer, where a grammar cannot take over")
         if shape.may_call and not self.has_calls:
             raise RequestError(
                 f"the format {self.name!r} has no way to write tool calls, but was given tools"
@@ -164,6 +169,18 @@ def _end_tokens(vocabulary: peg.Vocabulary | None) -> list[str]:
     return [text for end in ends if (text := end.decode(errors="replace")).strip()]
 
 
+@lru_cache(maxsize=_CACHED_PARSERS)
+def _emitted(arena: peg.Arena) -> peg.Grammar:
+    return arena.grammar()
+
+
+def _language(answer: peg.Arena | peg.Grammar) -> Language:
+    grammar = _emitted(answer) if isinstance(answer, peg.Arena) else answer
+    if grammar.triggers:
+        raise RequestError("response_format cannot be a lazy grammar")
+    return Language(grammar.text, tuple(f"response_format: {warning}" for warning in grammar.warnings))
+
+
 def _encoded(options: tuple[Any, ...]) -> bytes | str:
     try:
         return orjson.dumps(options, default=plain)
@@ -176,15 +193,22 @@ def _encoded(options: tuple[Any, ...]) -> bytes | str:
 
 @lru_cache(maxsize=_CACHED_PARSERS)
 def _parser(
-    chat_format: ChatFormat, options: bytes | str, start: Start, vocabulary: peg.Vocabulary | None, mend: bool
+    chat_format: ChatFormat,
+    options: bytes | str,
+    start: Start,
+    vocabulary: peg.Vocabulary | None,
+    mend: bool,
+    language: Language | None,
 ) -> ChatParser:
-    *openai_options, budget, message = (orjson.loads if isinstance(options, bytes) else json.loads)(options)
+    tools, choice, parallel, answer, budget, message = (
+        orjson.loads if isinstance(options, bytes) else json.loads
+    )(options)
     if budget is not None and (type(budget) is not int or budget < 0):
         raise RequestError(f"reasoning_budget must be a count of tokens, not {budget!r}")
     if message is not None and (budget is None or not isinstance(message, str)):
         raise RequestError("budget_message must be a str, and needs a reasoning_budget")
     request = evolve(
-        read_request(*openai_options),
+        read_request(tools, choice, parallel, language or answer),
         start=start,
         stop=tuple(dict.fromkeys([*chat_format.stop, *_end_tokens(vocabulary)])),
         vocabulary=vocabulary,

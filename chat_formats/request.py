@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from enum import StrEnum
 from reprlib import repr as brief
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from attrs import frozen
 
 import peg
 from chat_formats.errors import RequestError
 from peg import limits
-from peg.schema.table import Table
+from peg.schema.table import Language, Table
 from peg.schema.type_names import as_meant
 
 _NO_PARAMETERS = {"type": "object", "properties": {}}
@@ -57,7 +57,7 @@ class Shape(NamedTuple):
     may_call: bool
     must_call: bool
     parallel: bool
-    json_answer: bool
+    answer: Literal["json", "language"] | None
     stop: tuple[str, ...]
     mend: bool
     budget: tuple[int, str, peg.Vocabulary | None] | None
@@ -82,14 +82,12 @@ class Request:
     reasoning_budget: int | None = None
     budget_message: str = ""
     mend: bool = False
+    answer_language: Language | None = None
+    """The grammar of a `response_format` that is an arena or a grammar."""
 
     @property
     def shape(self) -> Shape:
-        count, may_call, is_json = (
-            self.reasoning_budget,
-            bool(self.allowed_tools),
-            self.answer_schema is not None,
-        )
+        count, may_call = self.reasoning_budget, bool(self.allowed_tools)
         budget = None if count is None else (count, self.budget_message, self.vocabulary)
         return Shape(
             self.start,
@@ -97,7 +95,7 @@ class Request:
             may_call,
             self.must_call,
             self.parallel,
-            is_json,
+            "language" if self.answer_language else None if self.answer_schema is None else "json",
             self.stop,
             self.mend and bool(self.tools),
             budget,
@@ -106,7 +104,8 @@ class Request:
     @property
     def table(self) -> Table:
         rows = {tool.name: tool.parameters for tool in self.tools}
-        return Table(rows, [tool.name for tool in self.allowed_tools], self.answer_schema, self.mend)
+        answer = self.answer_language or self.answer_schema
+        return Table(rows, [tool.name for tool in self.allowed_tools], answer, self.mend)
 
 
 def plain(value: object) -> Any:
@@ -119,20 +118,23 @@ def plain(value: object) -> Any:
 
 
 def read_request(tools: Any, tool_choice: Any, parallel: Any, response_format: Any) -> Request:
-    """The arguments are plain JSON values."""
+    """The arguments are plain JSON values, but for a `Language`."""
     offered = _read_tools(tools)
     allowed, must_call = _read_choice(tool_choice, offered)
     if not isinstance(parallel, bool | None):
         raise RequestError(f"parallel_tool_calls must be true or false, not {brief(parallel)}")
     names_one = isinstance(tool_choice, dict) and tool_choice.get("type") != "allowed_tools"
-    answer_schema = _read_response_format(response_format)
+    language = response_format if isinstance(response_format, Language) else None
+    answer_schema = None if language else _read_response_format(response_format)
     return Request(
         tools=tuple(offered.values()),
         allowed_tools=allowed,
         must_call=must_call,
         parallel=parallel is not False and not names_one,
-        reads_calls=tool_choice != "none" and (bool(offered) or (tools is None and answer_schema is None)),
+        reads_calls=tool_choice != "none"
+        and (bool(offered) or (tools is None and answer_schema is None and not language)),
         answer_schema=answer_schema,
+        answer_language=language,
     )
 
 
@@ -209,7 +211,10 @@ def _read_response_format(given: object) -> dict[str, Any] | bool | None:
         return None
     kind = given.get("type") if isinstance(given, dict) else None
     if not isinstance(given, dict) or kind not in ("text", "json_object", "json_schema"):
-        raise RequestError("response_format must be an object of type 'text', 'json_object' or 'json_schema'")
+        raise RequestError(
+            "response_format must be an object of type 'text', 'json_object' or 'json_schema',"
+            " an Arena or a Grammar"
+        )
     if kind == "text":
         return None
     holder = given.get("json_schema", given)

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from peg import limits
 from peg.arena import Arena
 from peg.base.classes import read_class
 from peg.definition import nodes as n
+from peg.definition import regexes
 from peg.definition.notation import notation, quoted
 from peg.definition.serialization import schema_text
 from peg.definition.validation import checked, defined_twice, reachable
 from peg.dialect import JSON, Dialect
 from peg.errors import DefinitionError, SchemaError
+
+if TYPE_CHECKING:
+    from peg.grammar import Grammar
 
 
 class Parser:
@@ -120,9 +124,23 @@ class Builder:
         """Any whitespace, also none. The grammar allows a space, or line breaks and an indent."""
         return self.add(n.Space())
 
-    def literal(self, text: str) -> Parser:
-        """This text."""
+    def literal(self, text: str, *, ignore_case: bool = False) -> Parser:
+        """This text, and with `ignore_case` in any letter case."""
+        if ignore_case and _text(text).lower() != text.upper():
+            return self.regex(regexes.escape(text), ignore_case=True)
         return self.add(n.Literal(_text(text)))
+
+    def regex(self, pattern: str, *, exclude: Iterable[str] = (), ignore_case: bool = False) -> Parser:
+        """The longest match of a pattern, unless that is one of the words in `exclude`."""
+        node = n.Regex(_text(pattern), _words(exclude), bool(ignore_case))
+        regexes.languages(node)
+        return self.add(node)
+
+    def one_of(self, words: Iterable[str]) -> Parser:
+        """The longest of the words that matches."""
+        if not (listed := _words(words)):
+            raise DefinitionError("one_of needs at least one word")
+        return self.choice(*sorted(listed, key=len, reverse=True))
 
     def token(self, text: str) -> Parser:
         """A marker. It is a literal, unless a vocabulary has it as one token: then only that matches."""
@@ -156,6 +174,26 @@ class Builder:
     def one_or_more(self, parser: Part) -> Parser:
         """As many matches as there are, and at least one."""
         return self.repeat(parser, 1)
+
+    def separated(self, item: Part, separator: Part, min: int = 1, max: int | None = None) -> Parser:
+        """From `min` to `max` items, with a separator between two and none at the end."""
+        least, most = _counts(min, max)
+        if least < 0 or (most is not None and most < least):
+            raise DefinitionError(
+                f"a list cannot have from {least} to {'many' if most is None else most} items"
+            )
+        if most == 0:
+            return self.eps()
+        some = item + self.repeat(self.sequence(separator, item), least and least - 1, most and most - 1)
+        return some if least else self.optional(some)
+
+    def any_order(self, *required: Part, optional: Iterable[Part] = (), separator: Part = "") -> Parser:
+        """Each of `required` once, and each of `optional` once at most, in any order.
+
+        Past six items, the grammar keeps the given order and warns.
+        """
+        parts = separator, *required, *_listed(optional)
+        return self.add(n.AnyOrder(tuple(map(self._index, parts)), len(required)))
 
     def peek(self, parser: Part) -> Parser:
         """Match where `parser` does, without consuming."""
@@ -200,6 +238,10 @@ class Builder:
         """Report what `parser` matches, as a node of the tree or as events."""
         return self.add(n.Tag(_text(tag), self._index(parser)))
 
+    def label(self, name: str, parser: Part) -> Parser:
+        """Where `parser` cannot begin, an error says that `name` was expected."""
+        return self.add(n.Label(_text(name), self._index(parser)))
+
     def atomic(self, parser: Part) -> Parser:
         """Release nothing of `parser` until all of it has matched."""
         return self.add(n.Atomic(self._index(parser)))
@@ -227,9 +269,20 @@ class Builder:
         child, name = self._index(parser), _text(name)
         return self.add(n.Schema(child, name, text, False, bool(closed), dialect, any_order=bool(any_order)))
 
-    def gbnf(self, parser: Part, grammar: str) -> Parser:
-        """Parse as `parser`; in the grammar, be this right-hand side of a GBNF rule."""
-        return self.add(n.Gbnf(self._index(parser), _text(grammar)))
+    def gbnf(self, parser: Part, grammar: str | Grammar) -> Parser:
+        """Parse as `parser`; in the grammar, be this GBNF.
+
+        That is a right-hand side, which may name the parser's rules, or a whole grammar with its own rules.
+        """
+        from peg.grammar import Grammar  # Programs that only parse never load the grammar code.
+
+        if not isinstance(grammar, Grammar):
+            if (node := n.Gbnf(self._index(parser), _text(grammar))).is_whole:
+                Grammar.from_gbnf(grammar)
+            return self.add(node)
+        if grammar.triggers:
+            raise DefinitionError("a lazy grammar cannot be part of another")
+        return self.add(n.Gbnf(self._index(parser), grammar.text, grammar.warnings))
 
     def ac(self, parser: Part, delimiters: str | Iterable[str]) -> Parser:
         """Parse as `parser`; in the grammar, be any text up to and including the first delimiter."""
@@ -375,10 +428,13 @@ def _text(value: object) -> str:
     return str.__str__(value)  # Plain text, also for a member of an enum.
 
 
-def _listed(delimiters: Part | Iterable[Part]) -> list[Part]:
-    return (
-        [delimiters] if isinstance(delimiters, str) or not isinstance(delimiters, Iterable) else [*delimiters]
-    )
+def _listed(parts: Part | Iterable[Part]) -> list[Part]:
+    return [parts] if isinstance(parts, str) or not isinstance(parts, Iterable) else [*parts]
+
+
+def _words(words: Iterable[str]) -> tuple[str, ...]:
+    """Sorted, since a set has another order in each process."""
+    return tuple(sorted(set(map(_text, _listed(words)))))
 
 
 def _counts(least: int, most: int | None) -> tuple[int, int | None]:

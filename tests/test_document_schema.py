@@ -44,6 +44,11 @@ def with_every_kind():
             p.end(),
         ),
     ]
+    parts += [
+        p.regex("a+", exclude=["aa"], ignore_case=True),
+        p.any_order("a", optional="b"),
+        p.label("l", "a"),
+    ]
     parts += [p.verbatim("a"), p.add(nodes.Has("typed")), p.add(nodes.CutOff())]
     parts += [p.add(kind(p.literal("a").index)) for kind in (nodes.Recall, nodes.Behind)]
     parts += [p.add(kind(parts[0].index)) for kind in (nodes.Json, nodes.Each, nodes.Key, nodes.Scope)]

@@ -12,8 +12,8 @@ from tests.support import ROOT
 
 LAYERS = [
     "peg.errors peg.limits peg.vocabulary peg.base peg.dialect",
-    "peg.definition",
     "peg.automata",
+    "peg.definition",
     "peg.parsing",
     "peg.gbnf",
     "peg.schema",

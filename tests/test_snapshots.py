@@ -11,6 +11,7 @@ from syrupy.data import SnapshotCollections
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 import chat_formats
+from examples import patch, sql
 from tests.support import ROOT
 from tests.support.replies import REPLIES, TOOLS
 
@@ -38,7 +39,8 @@ FILES = {
     "definition.peg": lambda name: f"{parser_of(name).arena}\n",
     "message.json": message_of,
 }
-EXPECTED = {f"{name}/{file}" for name in REPLIES for file in FILES}
+EXAMPLES = {"examples/sql.gbnf": sql.arena, "examples/patch.gbnf": patch.arena}
+EXPECTED = {f"{name}/{file}" for name in REPLIES for file in FILES} | EXAMPLES.keys()
 PRESENT = {path.relative_to(SNAPSHOTS).as_posix() for path in SNAPSHOTS.glob("*/[!.]*")}
 
 
@@ -64,4 +66,5 @@ class AtPath(SingleFileSnapshotExtension):
 def test_snapshot(path, snapshot):
     assert path in EXPECTED, f"nothing writes snapshots/{path}; delete it"
     name, file = path.split("/")
-    assert FILES[file](name) == snapshot(extension_class=AtPath)
+    text = EXAMPLES[path].grammar().text if path in EXAMPLES else FILES[file](name)
+    assert text == snapshot(extension_class=AtPath)

@@ -47,7 +47,7 @@ def to_lark(grammar: peg.Grammar) -> str:
         raise GrammarError("llguidance has no triggers, so it needs a grammar that is not lazy")
     parts = _Parts("T")
     root = _unrolled(_without_tail_recursion(simplify(grammar.rules)), parts)
-    rules = _with_fewer_names(parts.rules | {"start": root})
+    rules = _with_fewer_names(parts.rules, root) | {"start": root}
     return "".join(
         ["%llguidance {}\n", *(f"{name}: {_written(body, True)}\n" for name, body in rules.items())]
     )
@@ -152,10 +152,10 @@ def _unrolled(rules: Rules, parts: _Parts) -> Expr:
     return known["root"]
 
 
-def _with_fewer_names(rules: Rules) -> Rules:
+def _with_fewer_names(rules: Rules, root: Expr) -> Rules:
     """The engine loads a name slowly, so a flat part that is used once stands in its place.
 
-    Each rule comes after those that it uses, and the last is the start.
+    Each rule comes after those that it uses. The root keeps its name, and so stays one lexeme.
     """
     uses = Counter(leaf for body in rules.values() for leaf in walk(body) if isinstance(leaf, Ref))
     flat: dict[Expr, Expr] = {}
@@ -165,7 +165,7 @@ def _with_fewer_names(rules: Rules) -> Rules:
         depth_three = (
             part for child in children(body) for inner in children(child) for part in children(inner)
         )
-        if uses[Ref(name)] == 1 and not any(depth_three):
+        if uses[Ref(name)] == 1 and Ref(name) != root and not any(depth_three):
             flat[Ref(name)] = body
         else:
             kept[name] = body

@@ -15,6 +15,7 @@ import peg
 from chat_formats.request import Request
 from peg import limits
 from peg.definition import nodes as n
+from peg.schema.table import Language
 
 _Validator: TypeAlias = Callable[[str], str | None]
 """Says what is wrong with a JSON text."""
@@ -29,13 +30,15 @@ class Schemas:
         Warnings leave out the default name, `value`.
         """
         self._validators: dict[str, list[_Validator]] = {}
+        self._language: peg.Grammar | None = None
         warned = [f"value: {text}" if text.startswith("#") else text for text in warnings]
         nodes = [
             node for node in arena.definition.nodes if isinstance(node, n.Schema) and not node.from_table
         ]
         schemas = [(node.name, json.loads(node.schema)) for node in nodes]
         if table := request.table if request else arena.table:
-            schemas += [*table.rows.items(), *[(ANSWER, table.other)] * (table.other is not None)]
+            schemas += [*table.rows.items(), *[(ANSWER, table.other)] * isinstance(table.other, dict | bool)]
+            self._language = peg.Grammar(table.other.text) if isinstance(table.other, Language) else None
         # A definition may give the request's schemas any name, so a warning of its own counts for all.
         unsure = bool(warned) and not arena.definition.needs_table
         for place, (name, schema) in enumerate(schemas):
@@ -46,6 +49,8 @@ class Schemas:
 
     def fault(self, name: str, text: str) -> str | None:
         """Why the text satisfies none of the schemas of this name, if there are any."""
+        if name == ANSWER and self._language:
+            return self._language.explain(text)
         if name not in self._validators:
             return None
         try:

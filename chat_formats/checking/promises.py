@@ -15,7 +15,7 @@ from chat_formats.messages import Delta, Message, Status, ToolCall
 from chat_formats.notes import NoteKind
 from chat_formats.parser import ChatParser
 from peg.base import expressions as x
-from peg.checking.probes import chunkings, markers_of
+from peg.checking.probes import chunkings
 from peg.checking.promises import CounterExample, Promise, changed_by_reloading, search
 
 _SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}, "most": {"type": "integer"}}}
@@ -53,10 +53,9 @@ def check(
         raise peg.Error(f"check takes a ChatFormat, a ChatParser or an Arena, not {type(parser).__name__}")
     reloaded = ChatParser.from_json(parser.to_json())
     grammars = _on_text(parser, lazy=False), _on_text(parser, lazy=True)
-    markers = [*markers_of(parser.arena.definition), *filter(None, parser.stop)]
     judge = _Judge(parser, reloaded, grammars[0])
     return (
-        search(grammars, markers, judge, samples, seed)
+        search(grammars, parser.arena.definition, filter(None, parser.stop), judge, samples, seed)
         or changed_by_reloading(parser, reloaded)
         or misordered(parser, grammars[0], samples, seed)
     )

@@ -40,7 +40,7 @@ def _flags() -> ArgumentParser:
         flags.set_defaults(run=run)
         return flags
 
-    _add_parse(command(commands.parse, "print a reply as an OpenAI message"))
+    _add_parse(command(commands.parse, "print a reply as an OpenAI message, or as an arena's tree"))
     _add_grammar(command(commands.grammar, "print the GBNF grammar of a parser or a JSON Schema"))
     _add_explain(command(commands.explain, "say where and why a grammar refuses a reply"))
     _add_sources(command(commands.export, "print a parser as a JSON document, which --parser reads"))

@@ -2,6 +2,8 @@
 
 from argparse import Namespace
 
+from attrs import astuple
+
 import chat_formats
 import peg
 from chat_formats import ChatParser, Delta, Message, Status
@@ -17,11 +19,44 @@ def parse(arguments: Namespace) -> int:
         return batch.run(arguments)
     if arguments.jobs is not None or arguments.field is not None:
         raise peg.Error("--jobs and --field need --jsonl")
-    show = _show_deltas if arguments.stream else _show_message
-    message = show(sources.read_chat_parser(arguments), arguments)
+    if isinstance(parser := sources.read_parser(arguments), peg.Arena):
+        return _show_events(parser, arguments) if arguments.stream else _show_tree(parser, arguments)
+    message = (_show_deltas if arguments.stream else _show_message)(parser, arguments)
     if message.status is not Status.COMPLETE:
         note(f"warning: the reply is {message.status}")
     return 0
+
+
+def _show_tree(arena: peg.Arena, arguments: Namespace) -> int:
+    text = files.read_text(arguments.reply)
+    result = arena.parse(text, partial=arguments.truncated)
+    try:
+        write(json_line(result.to_dict(), indent=2))
+    except RecursionError:
+        raise peg.Error("the tree is nested too deeply for JSON; --stream prints it as events") from None
+    return _outcome(result.error, len(text) - result.end if result.ok else 0)
+
+
+def _show_events(arena: peg.Arena, arguments: Namespace) -> int:
+    def show(events: list[peg.Open | peg.Text | peg.Close]) -> None:
+        write("".join(json_line({type(event).__name__.lower(): astuple(event)[0]}) for event in events))
+
+    stream, length = arena.stream(), 0
+    for piece in files.read_pieces(arguments.reply):
+        show(stream.feed(piece))
+        length += len(piece)
+    show([] if arguments.truncated else stream.finish())
+    return _outcome(stream.error, length - stream.end if stream.ok else 0)
+
+
+def _outcome(error: peg.Failure | None, left: int) -> int:
+    if error or left:
+        note(
+            f"error: {error.splitlines()[0]}"
+            if error
+            else f"warning: the last {left:,} characters were not read"
+        )
+    return 1 if error else 0
 
 
 def _show_message(parser: ChatParser, arguments: Namespace) -> Message:

@@ -48,7 +48,7 @@ def read_template(path: str) -> "chat_formats.TemplateFormat":
 def read_chat_parser(arguments: Namespace) -> ChatParser:
     parser = read_parser(arguments)
     if isinstance(parser, peg.Arena):
-        raise peg.Error(f"{files.shown(arguments.parser)} holds an arena, but a reply needs a chat parser")
+        raise peg.Error(f"{files.shown(arguments.parser)} holds an arena, but --jsonl needs a chat parser")
     return parser
 
 

@@ -24,6 +24,8 @@ class Assembly(Texts):
         answer = p.rule("answer", p.lenient(parser=self._any_order(), grammar=p.choice(*self._orders())))
         if end.text:
             ending = p.optional(end.before + end.core) + p.optional(end.after or "\n")
+            if self._shape.answer == "language":
+                ending = p.optional(end.whole) if end else p.eps()
             answer += p.lenient(parser=p.eps(), grammar=ending)
         if span and (start is Start.REPLY or start.in_reasoning):
             opening = self._opening(span, start)
@@ -211,7 +213,7 @@ class Assembly(Texts):
         opener = padding + content.open.spaced if content.open and not in_content else p.eps()
         opener = p.optional(opener) if reply.preamble is not None and not reply.preamble else opener
         preamble = padding + reply.preamble.spaced if reply.preamble and not in_content else opener
-        may_write = not shape.must_call and not shape.json_answer
+        may_write = not shape.must_call and not shape.answer
         prose = self._apart("content", self._prose(not_first=self._not_first()) + content.close.whole)
         orders = [] if shape.must_call else [opener + prose]
         for calls in self._written:
@@ -255,6 +257,6 @@ class Assembly(Texts):
             others += [span.open.core, *[span.close.core] * span.lone_close]
         if reply.header and start is Start.REPLY:
             others.append(reply.header.core)
-        if not (is_bare and others) or start.in_content or self._shape.json_answer:
+        if not (is_bare and others) or start.in_content or self._shape.answer:
             return []
         return [as_read(self._space + p.choice(*others))]

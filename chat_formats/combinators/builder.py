@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -58,10 +58,20 @@ class ChatBuilder(CallBuilder):
         """Inside a call keys come in any order, and arguments are free if their schema cannot be compiled."""
         definition = super().build(root).definition
         nodes = [*definition.nodes]
-        for index in _schemas_in(definition, "tool"):
-            nodes[index] = evolve(cast(n.Schema, nodes[index]), any_order=True)
-        for index in _schemas_in(definition, "tool_args"):
-            nodes[index] = evolve(cast(n.Schema, nodes[index]), may_fail=True)
+        for index, node in enumerate(definition.nodes):
+            if not isinstance(node, n.Tag) or node.tag not in ("tool", "tool_args"):
+                continue
+            inside = _inside(definition, index)
+            if node.tag == "tool" and not any(
+                getattr(nodes[each], "tag", "") == "tool_name" for each in inside
+            ):
+                nodes[index] = n.Sequence((node.child,))  # It is the user's own tag, and no call.
+                continue
+            for each in inside:
+                if isinstance(schema := nodes[each], n.Schema):
+                    nodes[each] = evolve(
+                        schema, any_order=True, may_fail=schema.may_fail or node.tag != "tool"
+                    )
         return Arena(evolve(definition, nodes=tuple(nodes)), self.table)
 
     def span(
@@ -115,12 +125,11 @@ class ChatBuilder(CallBuilder):
         return Reply(calls, reasoning, content, joint, opener, dropped, last, *flags, first, padding)
 
 
-def _schemas_in(definition: n.Definition, tag: str) -> list[int]:
-    nodes = definition.nodes
-    pending = [index for index, node in enumerate(nodes) if isinstance(node, n.Tag) and node.tag == tag]
-    seen = set(pending)
+def _inside(definition: n.Definition, index: int) -> set[int]:
+    """The nodes that one reaches, short of what reads the arguments of a table's tools."""
+    pending, seen = [index], {index}
     while pending:
-        if not isinstance(nodes[index := pending.pop()], n.Schema):
+        if not getattr(definition.nodes[index := pending.pop()], "from_table", False):
             pending += (fresh := set(definition.inside(index)) - seen)
             seen |= fresh
-    return [index for index in seen if isinstance(nodes[index], n.Schema)]
+    return seen

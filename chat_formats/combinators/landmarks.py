@@ -31,7 +31,11 @@ class Landmarks:
         p, close = self._p, self._reply.end
         end = p.repeat(p.choice(*[close.core] * bool(close), self._stop) + p.pad(), 1, 3) + p.end()
         padding = close.before if close else close.after
-        return p.rule("turn-end", p.optional(padding) + end | padding + p.end() if padding else end)
+        if padding and self._shape.answer == "language":  # Without the marker, it is part of the answer.
+            end = (p.optional(padding + p.peek(close.core)) if close else p.eps()) + end
+        elif padding:
+            end = p.optional(padding) + end | padding + p.end()
+        return p.rule("turn-end", end)
 
     @cached_property
     def _nothing_more(self) -> Parser:
@@ -98,7 +102,7 @@ class Landmarks:
         Nothing follows this rule there, so it has the marker that ends the reply.
         """
         shape, place = self._shape, self._reply.calls.index(calls)
-        is_free = not shape.must_call and not shape.json_answer and shape.budget is None
+        is_free = not shape.must_call and not shape.answer and shape.budget is None
         if is_free and has_token(end := self._reply.end.whole) and not self._reply.calls_before_content:
             parser += self._p.lenient(parser=self._p.eps(), grammar=self._p.optional(end))
         return self._p.rule(f"{name}-{place + 1}" if place else name, parser, trigger=is_free)

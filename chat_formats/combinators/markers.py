@@ -163,6 +163,8 @@ def spellings(part: Parser) -> list[str]:
             n.Chars() | n.Key() | n.Schema() | n.Until() | n.Any() | n.String() | n.Ref() | n.Gbnf() | n.Ac()
         ):
             return [VARIES]
+        case n.Regex() | n.AnyOrder():
+            return [VARIES]
     texts = [""]
     for inner in part.parts:
         texts = [text + more for more in spellings(inner) for text in texts][:_MOST_SPELLINGS]

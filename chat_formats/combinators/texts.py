@@ -71,7 +71,7 @@ class Texts(Unmarked):
 
     @cached_property
     def _rescues(self) -> bool:
-        return self._p.mends and bool(self._read) and not self._shape.json_answer
+        return self._p.mends and bool(self._read) and not self._shape.answer
 
     @cached_property
     def _all_leads(self) -> list[Parser]:
@@ -148,7 +148,9 @@ class Texts(Unmarked):
         text = self._running_text(ends, bars, self._ends_of_parts, not_first, is_answer=True) + further
         before = p.eps() if begun else self._newlines + self._spaces(reply.content.open)
         prose = before + p.content(text) + self._newlines
-        return self._json_answer(prose) if shape.json_answer else prose
+        if shape.answer == "language":
+            return self._answer(self._verbatim_answer())
+        return self._json_answer(prose) if shape.answer else prose
 
     @cached_property
     def _ends_of_parts(self) -> list[Parser]:
@@ -168,7 +170,17 @@ class Texts(Unmarked):
         has_strings = p.peek(p.chars(r'[{\["]', 1, 1))
         fenced = FENCE + ("json" + p.pad() | p.pad() + has_strings) + body(p.literal(FENCE))
         read = p.optional(self._space + (has_strings + body() | fenced + p.optional(newlines + FENCE))) + rest
+        return self._answer(read, self._reply.fenced_json)
+
+    def _verbatim_answer(self) -> Parser:
+        """In a language of the user's, a fence or a last line break may be part of the answer."""
+        p, close = self._p, self._reply.content.close
+        ends = [p.optional(close.before) + end if close.before else end for end in self._boundaries]
+        return self._space + p.content(self._text(ends, padding="")) + self._newlines
+
+    def _answer(self, read: Parser, may_be_fenced: bool = False) -> Parser:
+        p = self._p
         value = p.add(n.Schema(read.index, "response_format", "{}", from_table=True))
-        if self._reply.fenced_json:
+        if may_be_fenced:
             value |= p.grammar_only(f"{FENCE}json\n" + value + f"\n{FENCE}")
         return p.lenient(parser=p.eps(), grammar=self._padding) + value

@@ -99,7 +99,7 @@ class Mapper:
             start = end
             if mark:
                 self._at = offset + end
-                opener = _OPENERS.get(mark)
+                opener = (_IN_PROSE if frame.passage else _OPENERS).get(mark)
                 frame = (opener and opener(self, frame)) or frame
                 frames.append(frame)
             elif mark is not None:
@@ -355,3 +355,10 @@ _OPENERS: dict[str, Callable[[Mapper, Frame], Frame | None]] = {
     **{f"note:{kind}": _noting(kind) for kind in SENTENCES},
 }
 """Each gives the frame of a tag that opens, or `None` if the tag changes nothing there."""
+
+_IN_PROSE = {
+    tag: opener
+    for tag, opener in _OPENERS.items()
+    if tag in ("content", "reasoning", "tool", "quotation_end") or tag.startswith("note:")
+}
+"""Directly inside reasoning or content, any other tag is the user's own, whatever its name."""

@@ -27,10 +27,16 @@ def from_pattern(pattern: str) -> Dfa:
     return _Compiler(pattern).search()
 
 
+@remembered(CACHED)
+def from_whole_pattern(pattern: str, ignore_case: bool) -> Dfa:
+    """The strings that match from end to end."""
+    return _Compiler(pattern, ignore_case).whole()
+
+
 class _Compiler:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, ignore_case: bool = False) -> None:
         self._budget = Budget()
-        self._pattern = read_pattern(text, self._budget)
+        self._pattern = read_pattern(text, self._budget, ignore_case)
         self._meanings: Meanings = {
             START: [Condition(before=of_length(0, 0))],
             END: [Condition(after=of_length(0, 0))],
@@ -46,6 +52,16 @@ class _Compiler:
         nfa, expr = ConditionalNfa(self._meanings, self._budget), self._pattern.expr
         options = expr.options if isinstance(expr, Alt) else (expr,)
         return nfa.language(nfa.node(skips=[_add_search(nfa, option) for option in options]))
+
+    def whole(self) -> Dfa:
+        expr, assertions = self._pattern.expr, self._pattern.assertions
+        for option in expr.options if isinstance(expr, Alt) else (expr,):
+            first, *_, last = (option.items if isinstance(option, Seq) else (option,)) * 2
+            before, after = (assertions.get(end) if isinstance(end, Ref) else None for end in (first, last))
+            if after or isinstance(before, Boundary) or (before and before.behind):
+                raise UnsupportedPattern("it cannot look beyond its match; use peek or negate for that")
+        nfa = ConditionalNfa(self._meanings, self._budget)
+        return nfa.language(nfa.expression(expr, FINAL))
 
     def _conditions(self, assertion: Boundary | Lookaround) -> list[Condition]:
         if isinstance(assertion, Boundary):

@@ -6,6 +6,7 @@ narrow reading of a class holds what both accept, and the wide one what either d
 
 import re
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, lru_cache
 
@@ -21,6 +22,7 @@ _NARROW = {
     ),
 }
 _DISPUTED_SPACES = charset.of("\x1c\x1d\x1e\x1f\x85\ufeff")
+_LAST_CASED = 0x1E943
 _HEX = "[0-9a-fA-F]"
 _CONTROLS = {"t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r", "b": "\b"}
 
@@ -38,6 +40,23 @@ def shorthand(letter: str, *, wide: bool) -> CharSet:
     if letter == "s":
         return charset.union(_NARROW[letter], _DISPUTED_SPACES)
     return _from_spans(run.span() for run in re.finditer(rf"\{letter}+", _every_character()))
+
+
+def in_any_case(chars: CharSet) -> CharSet:
+    last = 0x7F if not chars or chars[-1][1] <= 0x7F else _LAST_CASED
+    found = (group for group in _cases(last) if any(charset.contains(chars, ord(each)) for each in group))
+    return charset.union(chars, charset.of("".join(found)))
+
+
+@cache
+def _cases(last: int) -> list[str]:
+    """The letters that differ only in case. An ASCII letter goes with no other, such as the Kelvin sign."""
+    groups: dict[tuple[str, bool], str] = defaultdict(str)
+    for letter in map(chr, range(last + 1)):
+        if letter.swapcase() != letter:
+            usual = letter.upper().lower() if len(letter.upper()) == 1 else letter.lower()
+            groups[usual, letter.isascii()] += letter
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def read_class(scanner: Scanner, *, wide: bool) -> CharSet:

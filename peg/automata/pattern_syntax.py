@@ -40,10 +40,10 @@ class Pattern:
     assertions: dict[Ref, Boundary | Lookaround]
 
 
-def read_pattern(text: str, budget: Budget) -> Pattern:
+def read_pattern(text: str, budget: Budget, ignore_case: bool = False) -> Pattern:
     budget.spend(_CHARACTER_COST * len(text))
     budget.spend(_PROPERTY_COST * len(set(re.findall(r"\\[pP]\{[^{}]*\}", text))))
-    return _Reader(text, budget).pattern()
+    return _Reader(text, budget, ignore_case).pattern()
 
 
 _CHARACTER_COST = 10
@@ -55,7 +55,8 @@ _ASSERTION_ESCAPES = {"\\A": START, "\\Z": END, "\\z": END}
 class _Reader:
     """Classes are read narrowly, but widely where a negative lookaround turns a match into a refusal."""
 
-    def __init__(self, text: str, budget: Budget) -> None:
+    def __init__(self, text: str, budget: Budget, ignore_case: bool) -> None:
+        self._ignore_case = ignore_case
         self._scanner = Scanner(text)
         self._budget = budget
         self._references: dict[Boundary | Lookaround, Ref] = {}
@@ -108,7 +109,11 @@ class _Reader:
             return self._reference(Boundary(found[0] == "\\B", self._wide))
         if self._quantifier():
             raise scanner.error("a quantifier has nothing to repeat")
+        is_negated = scanner.text.startswith("[^", scanner.position)
         chars = self._characters()
+        if self._ignore_case:
+            flip = charset.complement if is_negated else charset.union
+            chars = flip(pattern_classes.in_any_case(flip(chars)))
         self._budget.spend(len(chars))
         return one_of(_without_named_surrogates(chars))
 

@@ -4,16 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from random import Random
 from typing import NamedTuple
 
 from attrs import astuple
 
+from peg.base.expressions import NEVER
 from peg.definition import nodes as n
+from peg.definition.stand_ins import StandIns
+from peg.emit.regular import Reading
+from peg.errors import GrammarError
+from peg.gbnf.sample import Sampler
+from peg.gbnf.simplify import simplify
 from peg.grammar import Grammar, Trigger
 
 _SPLICES_TRIED = 8
+_WORDS_TRIED = 2
+_SAMPLES_OF_A_LOOKAHEAD = 20
 _SAMPLES_FOR_LEADS = 40
 _SHRINK_CHARACTERS = 20_000_000
 _LOOKALIKES = ("true", "null", "None", "0", "-1.5", "[]", "{}", '"a"', "'a'", "\\", "\n", "\n\n", " ", "\t")
@@ -40,14 +49,29 @@ def markers_of(definition: n.Definition) -> list[str]:
     return sorted({text for text in found if isinstance(text, str) and text})
 
 
+def looked_for(definition: n.Definition) -> list[str]:
+    """Texts that a lookahead, a delimiter or an exclusion may match. No grammar need have them."""
+    reading, rng = Reading(StandIns({}).apply(definition)), Random(0)
+    texts: set[str] = set()
+    for node in definition.nodes:
+        if isinstance(node, n.Regex):
+            texts.update(node.exclude)
+        elif isinstance(node, n.And | n.Not | n.Until) and node.child is not None:
+            with suppress(GrammarError):  # It may match nothing.
+                sampler = Sampler(simplify({"root": reading.of(node.child) or NEVER}))
+                texts.update(sampler.sample(rng) for _ in range(_SAMPLES_OF_A_LOOKAHEAD))
+    return sorted(texts - {""})
+
+
 def trigger_pattern(trigger: Trigger) -> re.Pattern[str]:
     return re.compile(trigger.value if trigger.kind == "pattern" else re.escape(trigger.value))
 
 
 class Prober:
-    def __init__(self, markers: Iterable[str], rng: Random) -> None:
+    def __init__(self, definition: n.Definition, stop: Iterable[str], rng: Random) -> None:
         self._rng = rng
-        self._markers = [*markers] or [*_LOOKALIKES]
+        self._markers = [*markers_of(definition), *stop] or [*_LOOKALIKES]
+        self._looked_for = looked_for(definition)
 
     def whole(self, grammar: Grammar, count: int) -> list[Probe]:
         return self._with_splices([grammar.sample(self._rng) for _ in range(count)], grammar.accepts)
@@ -85,6 +109,12 @@ class Prober:
                 if allows(spliced := self._spliced(text, self._rng.choice(samples))):
                     texts[spliced] = None
                     text = spliced if self._rng.random() < 0.3 else text
+        for text in samples * _WORDS_TRIED if self._looked_for else ():
+            start, end = self._rng.choice(
+                [(0, len(text)), *(word.span() for word in re.finditer(r"\w+|\W", text))]
+            )
+            if allows(spliced := text[:start] + self._rng.choice(self._looked_for) + text[end:]):
+                texts[spliced] = None
         return [Probe(text, allows) for text in texts]
 
     def _spliced(self, text: str, other: str) -> str:

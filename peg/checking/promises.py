@@ -11,7 +11,8 @@ from typing import Protocol, TypeAlias
 from attrs import frozen
 
 from peg.arena import Arena
-from peg.checking.probes import Probe, Prober, chunkings, markers_of, shrunk, trigger_pattern
+from peg.checking.probes import Probe, Prober, chunkings, shrunk, trigger_pattern
+from peg.definition.nodes import Definition
 from peg.errors import Error
 from peg.grammar import Grammar
 from peg.parsing.results import Close, Node, Open, Text
@@ -59,27 +60,31 @@ def check(arena: Arena, *, samples: int = 200, seed: int = 0) -> CounterExample 
     """The shortest counter-example that a search finds, or `None`. Equal arguments give equal results.
 
     It draws `samples` texts from the grammar, and more from the lazy grammar if there are triggers. It
-    splices markers and near-markers into them, and keeps what the grammar still accepts. Each text must
-    match to its end: whole, in pieces, and with the arena reloaded from JSON.
+    splices markers, near-markers and what lookaheads match into them, and keeps what the grammar still
+    accepts. Each text must match to its end: whole, in pieces, and with the arena reloaded from JSON.
     """
     if not isinstance(arena, Arena):
         raise Error(f"peg.check takes an Arena, not {type(arena).__name__}")
     reloaded = Arena.from_json(arena.to_json())
     grammars = arena.grammar(), arena.grammar(lazy=True)
-    return search(
-        grammars, markers_of(arena.definition), lambda text: _judge(arena, reloaded, text), samples, seed
-    ) or changed_by_reloading(arena, reloaded)
+    found = search(grammars, arena.definition, (), lambda text: _judge(arena, reloaded, text), samples, seed)
+    return found or changed_by_reloading(arena, reloaded)
 
 
 def search(
-    grammars: tuple[Grammar, Grammar], markers: Iterable[str], judge: Judge, samples: int, seed: int
+    grammars: tuple[Grammar, Grammar],
+    definition: Definition,
+    stop: Iterable[str],
+    judge: Judge,
+    samples: int,
+    seed: int,
 ) -> CounterExample | None:
     """Puts texts of a whole grammar and of its lazy one before the judge, the shortest first."""
     if not isinstance(samples, int) or samples < 1 or not isinstance(seed, int):
         raise Error(f"samples must be a positive integer and seed an integer, not {samples!r} and {seed!r}")
     whole, lazy = grammars
     rng = Random(seed)
-    prober = Prober(markers, rng)
+    prober = Prober(definition, stop, rng)
     probes = prober.whole(whole, samples)
     if lazy.triggers:
         probes += prober.lazy(lazy, whole, samples // 4 + 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
@@ -70,6 +71,15 @@ class Chars:
 
 
 @frozen
+class Regex:
+    """The longest match of a pattern. If that is a word of `exclude`, it fails."""
+
+    pattern: str
+    exclude: tuple[str, ...] = ()
+    ignore_case: bool = False
+
+
+@frozen
 class String:
     """The body of a string with JSON's escapes, up to its closing quote."""
 
@@ -94,6 +104,14 @@ class Sequence:
 @frozen
 class Choice:
     children: tuple[int, ...]
+
+
+@frozen
+class AnyOrder:
+    """The first child is the separator. Each other comes once at most, and the first `required` must."""
+
+    children: tuple[int, ...]
+    required: int
 
 
 @frozen
@@ -132,6 +150,14 @@ class Tag:
 
 
 @frozen
+class Label:
+    """Where its child cannot begin, an error says that this was expected."""
+
+    name: str
+    child: int
+
+
+@frozen
 class Atomic:
     child: int
 
@@ -158,8 +184,15 @@ class Schema:
 
 @frozen
 class Gbnf:
+    """`grammar` is one right-hand side, or whole rules with a `root`."""
+
     child: int
     grammar: str
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(re.match(r"\ufeff?(?:\s|#[^\r\n]*)*+[\w-]+[ \t]*::=", self.grammar))
 
 
 @frozen
@@ -255,20 +288,20 @@ class Entry:
 
 
 Wrapper: TypeAlias = (
-    Rule | Tag | Atomic | Schema | Gbnf | Ac | Only | Verbatim | Json | Each | Key | Scope | Recall
+    Rule | Tag | Label | Atomic | Schema | Gbnf | Ac | Only | Verbatim | Json | Each | Key | Scope | Recall
 )
 """Kinds that match the text that their child matches."""
 
 Parent: TypeAlias = Wrapper | Repetition | And | Not | Behind
 Leaf: TypeAlias = (
-    Epsilon | Start | End | Any | Space | Cut | Literal | Token | Chars | String | Ref | Has | CutOff
+    Epsilon | Start | End | Any | Space | Cut | Literal | Token | Chars | Regex | String | Ref | Has | CutOff
 )
-Node: TypeAlias = Leaf | Until | Sequence | Choice | Parent
-_SINCE_VERSION_2 = (Verbatim, Json, Each, Key, Scope, Has, Recall, Behind, CutOff)
+Node: TypeAlias = Leaf | Until | Sequence | Choice | AnyOrder | Parent
+_WITH_TABLE = (Verbatim, Json, Each, Key, Scope, Has, Recall, Behind, CutOff)
 
 
 def children(node: Node) -> tuple[int, ...]:
-    if isinstance(node, (Sequence, Choice)):
+    if isinstance(node, (Sequence, Choice, AnyOrder)):
         return node.children
     child = getattr(node, "child", None)
     return () if child is None else (child,)
@@ -277,6 +310,8 @@ def children(node: Node) -> tuple[int, ...]:
 def renumbered(node: Node, new_index: Callable[[int], int]) -> Node:
     if isinstance(node, (Sequence, Choice)):
         return type(node)(tuple(map(new_index, node.children)))
+    if isinstance(node, AnyOrder):
+        return AnyOrder(tuple(map(new_index, node.children)), node.required)
     if isinstance(node, Leaf) or node.child is None:
         return node
     return evolve(node, child=new_index(node.child))
@@ -293,13 +328,18 @@ class Definition:
     @property
     def needs_table(self) -> bool:
         return any(
-            node.from_table if isinstance(node, Schema) else isinstance(node, _SINCE_VERSION_2)
+            node.from_table if isinstance(node, Schema) else isinstance(node, _WITH_TABLE)
             for node in self.nodes
         )
 
     @property
     def fits_version_1(self) -> bool:
-        return not any(isinstance(node, Schema) and (node.any_order or node.may_fail) for node in self.nodes)
+        return not any(
+            isinstance(node, Regex | AnyOrder | Label)
+            or (isinstance(node, Schema) and (node.any_order or node.may_fail))
+            or (isinstance(node, Gbnf) and node.is_whole)
+            for node in self.nodes
+        )
 
     @cached_property
     def tags(self) -> frozenset[str]:

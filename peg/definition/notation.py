@@ -89,6 +89,12 @@ class Printer:
                 return name, _ATOM
             case n.Literal(text):
                 return quoted(text), _ATOM
+            case n.AnyOrder((separator, *items), required):
+                texts = [
+                    self.show(item) if place < required else f"{self.show(item, _ATOM)}?"
+                    for place, item in enumerate(items)
+                ]
+                return f"any_order({', '.join([*texts, f'separator={self.show(separator)}'])})", _ATOM
         name, details = _call(node)
         arguments = [*map(self.show, n.children(node)), *details]
         return f"{name}({', '.join(arguments)})" if arguments else name, _ATOM
@@ -102,9 +108,12 @@ def _call(node: n.Node) -> tuple[str, list[str]]:
         case n.Until(delimiters, child, padding):
             name = "until" if delimiters or child is not None else "rest"
             return name, [*map(quoted, delimiters), *([f"padding={quoted(padding)}"] if padding else [])]
+        case n.Regex(pattern, exclude, ignore_case):
+            options = [f"exclude={quoted(' '.join(exclude))}"] * bool(exclude) + ["ignore_case"] * ignore_case
+            return "regex", [quoted(pattern), *options]
         case n.Ac(_, delimiters):
             return "ac", [*map(quoted, delimiters)]
-        case n.Token(text) | n.String(text) | n.Gbnf(_, text) | n.Has(text):
+        case n.Token(text) | n.String(text) | n.Gbnf(_, text) | n.Has(text) | n.Label(text):
             return type(node).__name__.lower(), [quoted(text)]
         case n.Schema(schema=schema):
             return "schema", ["table" if node.from_table else schema]

@@ -166,13 +166,13 @@ class _Reader:
                 return self.index(value, place)
             case "children":
                 return _each(self.index, value, place)
-            case "min_count":
+            case "min_count" | "required":
                 return expect(value, int, place)
             case "max_count":
                 return None if expect(value, int, place) == -1 else value
             case "ranges":
                 return charset.from_ranges(_each(_range, value, place))
-            case "delimiters" | "true" | "false" | "null" | "kinds" | "never":
+            case "delimiters" | "true" | "false" | "null" | "kinds" | "never" | "exclude" | "warnings":
                 return _each(lambda text, where: expect(text, str, where), value, place)
             case "quotes" | "raw_values":
                 return _each(partial(self._record, Quote if name == "quotes" else RawValue), value, place)

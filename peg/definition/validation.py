@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from peg import limits
 from peg.base.recursion import Recursive, unwind
 from peg.definition import nodes as n
+from peg.definition import regexes
 from peg.dialect import Dialect
 from peg.errors import DefinitionError, LimitError
 
@@ -128,6 +129,10 @@ class _Checker:
             self._check_repetition(index, node)
         elif isinstance(node, (n.Until, n.Ac)):
             self._check_delimiters(index, node)
+        elif isinstance(node, n.Regex):
+            regexes.languages(node)
+        elif isinstance(node, n.AnyOrder) and not 0 <= node.required < len(node.children):
+            raise self._error(index, "has an any_order without a separator, or with too few items")
         elif isinstance(node, n.Behind):
             self._delimiter_size(node.child, 0)
         elif isinstance(node, n.Tag) and not node.tag:
@@ -176,15 +181,22 @@ class _Checker:
         self._entered[index] = None
         node = self._definition.nodes[index]
         empty = isinstance(node, n.Sequence)
-        for child in self._definition.inside(index):
+        inside = self._definition.inside(index)
+        for child in inside[1:] if isinstance(node, n.AnyOrder) else inside:
             if isinstance(node, n.Sequence):
                 empty = empty and (yield self._empty(child))
             else:
                 empty = (yield self._empty(child)) or empty
+        if isinstance(node, n.AnyOrder) and inside:
+            if empty:  # The separator can then come first.
+                yield self._empty(inside[0])
+            empty = all(self._can_be_empty[child] for child in inside[1 : node.required + 1])
         if isinstance(node, (n.Repetition, n.Chars)):
             empty = empty or node.min_count == 0
         elif isinstance(node, n.Literal):
             empty = not node.literal
+        elif isinstance(node, n.Regex):
+            empty = regexes.languages(node).matched.accepts("")
         elif isinstance(node, _MAY_BE_EMPTY):
             empty = True
         del self._entered[index]
@@ -225,6 +237,9 @@ class _Checker:
         node = self._definition.nodes[index]
         if isinstance(node, (n.Until, n.Start, n.Behind, n.CutOff)):
             raise self._error(index, "uses until, rest or start inside a delimiter")
+        if isinstance(node, n.AnyOrder) or (isinstance(node, n.Regex) and not regexes.expression(node)):
+            fault = "any_order, or a regex that is long, excludes words or repeats a group without a bound"
+            raise self._error(index, f"has a delimiter with {fault}")
         times = 1
         if isinstance(node, n.Repetition) and node.max_count != 1:
             if unwind(self._empty(node.child)):

@@ -15,6 +15,7 @@ from peg.automata import ANYTHING, Dfa
 from peg.base import expressions as x
 from peg.definition import nodes as n
 from peg.definition.notation import Printer
+from peg.definition.regexes import languages
 from peg.definition.stand_ins import StandIns
 from peg.definition.validation import too_large_to_copy
 from peg.emit.expansion import expanded
@@ -22,13 +23,15 @@ from peg.emit.regular import SPACE, Reading, Regular, terminal
 from peg.emit.terminals import with_terminals
 from peg.emit.triggers import trigger_rules, triggers_of
 from peg.errors import GrammarError, LimitError, SchemaError
-from peg.gbnf.from_automaton import rules_from
-from peg.gbnf.read import read_expression
+from peg.gbnf.analysis import shallow
+from peg.gbnf.from_automaton import compact_rules, rules_from
+from peg.gbnf.read import read, read_expression
 from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.simplify import substitute
 from peg.grammar import Grammar
 from peg.schema.emit import emit_schema
 from peg.schema.kinds import argument_types
+from peg.schema.members import Member, Members
 from peg.schema.table import Table
 
 _LITERAL_LOOKAHEAD = limits.AUTOMATON_STATES
@@ -102,7 +105,7 @@ class _Emitter:
         is_only_branch = isinstance(node, (n.Choice, n.Only)) and len(inner) == 1
         if item.node in self._large and item.node != entered:
             yield item
-        elif isinstance(node, (n.Sequence, n.Tag, n.Atomic)) or is_only_branch:
+        elif isinstance(node, (n.Sequence, n.Tag, n.Label, n.Atomic)) or is_only_branch:
             named = item._replace(hint=node.tag) if isinstance(node, n.Tag) else item
             for child in inner:
                 yield from self._items(named.of(child))
@@ -141,6 +144,15 @@ class _Emitter:
                 return rules_from(self._rules, automata.through_first(automata.from_texts(delimiters)), "ac")
             case n.Schema():
                 return self._schema(node, item)
+            case n.Regex():
+                return compact_rules(self._rules, languages(node).allowed, item.hint)
+            case n.AnyOrder():
+                return self._any_order(node, item)
+            case n.Gbnf(_, grammar) if node.is_whole:
+                self._rules.warnings += node.warnings
+                return self._rules.shared(
+                    grammar, lambda: self._renamed_apart(shallow(read(grammar))[0], item.hint)
+                )
             case n.Gbnf(_, grammar):
                 return self._written(grammar)
             case n.And():
@@ -166,6 +178,30 @@ class _Emitter:
                 raise
             self._rules.warn(f"{error}, so any arguments are allowed")
             return compiled({"type": "object"})
+
+    def _any_order(self, node: n.AnyOrder, item: _Item) -> x.Expr:
+        separator, *items = (self._sequence(item.of(child)) for child in node.children)
+        named = tuple(
+            Member(written, place < node.required, key=f"{item.hint}-{place + 1}")
+            for place, written in enumerate(items)
+        )
+        members = Members(self._rules, f"{item.hint}-left", separator, named)
+        if len(named) <= limits.ANY_ORDER_KEYS:
+            some = members.in_any_order((), limits.ANY_ORDER_KEYS)
+        else:
+            some = members.in_order()
+            self._rules.warn(
+                f"{item.hint}: any_order has {len(named)} items; past {limits.ANY_ORDER_KEYS},"
+                " the grammar keeps the given order"
+            )
+        return some if node.required else x.optional(some)
+
+    def _renamed_apart(self, rules: x.Rules, hint: str) -> x.Expr:
+        names = {name: self._rules.reserve(hint if name == "root" else name) for name in rules}
+        for name, body in rules.items():
+            renamed = substitute(body, lambda leaf: names[leaf.name] if isinstance(leaf, x.Ref) else leaf)
+            self._rules.define(names[name], renamed)
+        return names["root"]
 
     def _written(self, grammar: str) -> x.Expr:
         def resolve(leaf: x.Expr) -> x.Expr:

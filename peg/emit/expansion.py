@@ -12,7 +12,7 @@ from peg.definition import nodes as n
 from peg.definition.serialization import schema_text
 from peg.definition.validation import checked
 from peg.errors import DefinitionError
-from peg.schema.table import Table
+from peg.schema.table import Language, Table
 
 _FLAT = 100
 """A longer sequence or choice is not copied into its parent, or shared nodes could multiply."""
@@ -88,6 +88,7 @@ class _Expansion:
             case n.Schema() | n.Ac():
                 return self._add(evolve(node, child=self._empty))
             case n.Gbnf(grammar=text):
+                text = "" if node.is_whole else text
                 rules = [copy(rule) for name, rule in self._definition.rules.items() if name in text]
                 return self._add(evolve(node, child=self._add(n.Choice(tuple(rules)))))
             case n.Ref(name):
@@ -129,6 +130,8 @@ class _Expansion:
 
     def _schema(self, node: n.Schema, row: str | None) -> int:
         schema = self._table.other if row is None else self._table.rows.get(row, {})
+        if isinstance(schema, Language):
+            return self._add(n.Rule(node.name, self._add(n.Gbnf(self._empty, schema.text, schema.warnings))))
         name, text = row or node.name, schema_text({} if schema is None else schema)
         return self._add(evolve(node, child=self._empty, name=name, schema=text, from_table=False))
 

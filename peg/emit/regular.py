@@ -7,6 +7,7 @@ from peg.automata import Dfa
 from peg.base import charset
 from peg.base import expressions as x
 from peg.definition import nodes as n
+from peg.definition import regexes
 from peg.errors import GrammarError, LimitError
 
 SPACE = x.optional(
@@ -24,6 +25,8 @@ def terminal(node: n.Node) -> x.Expr:
             return x.Text(text)
         case n.Chars(min_count=least, max_count=most):
             return x.repeat(x.one_of(node.members), least, most)
+        case n.Regex():
+            return regexes.expression(node) or x.NEVER
         case n.Any():
             return x.Chars(charset.EVERYTHING)
         case n.Space():
@@ -33,6 +36,10 @@ def terminal(node: n.Node) -> x.Expr:
             escape = x.alt(x.Chars(charset.of(quote + '"\\/bfnrt')), x.seq("u", x.repeat(_HEX, 4, 4)))
             return x.seq(plain, x.repeat(x.seq("\\", escape, plain)))
     return x.EMPTY
+
+
+def has_no_expression(node: n.Node) -> bool:
+    return isinstance(node, n.AnyOrder) or (isinstance(node, n.Regex) and not regexes.expression(node))
 
 
 class _Irregular(Exception):
@@ -53,6 +60,8 @@ class Regular:
 
     def language(self, index: int) -> Dfa | None:
         """The texts that a node matches, if an automaton can tell them."""
+        if isinstance(node := self._definition.nodes[index], n.Regex):
+            return regexes.languages(node).allowed
         try:
             return self._automaton(index, exact=True)
         except (_Irregular, LimitError):
@@ -79,6 +88,8 @@ class Regular:
             raise _Irregular
         if isinstance(node, (n.And, n.Not)):
             return x.EMPTY
+        if has_no_expression(node):
+            raise _Irregular
         inner = [self._expression(child, exact, level + 1) for child in self.branches(index)]
         if isinstance(node, (n.Choice, n.Only)):
             return x.alt(*inner)
@@ -96,10 +107,19 @@ class Reading:
         self.of_rule = cache(self._of_rule)
 
     def _of_rule(self, name: str) -> Dfa | None:
+        rules = self._definition.rules
+        try:
+            return (
+                automata.from_expression(read) if name in rules and (read := self.of(rules[name])) else None
+            )
+        except LimitError:
+            return None
+
+    def of(self, index: int) -> x.Expr | None:
         self._visits = 0
         try:
-            return automata.from_expression(self._expression(self._definition.rules[name], True, 0))
-        except (KeyError, _Irregular, LimitError):
+            return self._expression(index, True, 0)
+        except _Irregular:
             return None
 
     def _expression(self, index: int, is_last: bool, level: int) -> x.Expr:
@@ -114,7 +134,7 @@ class Reading:
                 return x.EMPTY
             case n.And() if not is_last:  # An automaton has no lookahead. At its end it can simply read on.
                 return x.EMPTY
-            case n.Until():
+            case _ if isinstance(node, n.Until) or has_no_expression(node):
                 raise _Irregular
             case n.Chars(min_count=least, max_count=most):
                 return _loosely(x.one_of(node.members), least, most)

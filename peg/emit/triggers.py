@@ -11,7 +11,7 @@ from peg.base import charset
 from peg.base import expressions as x
 from peg.definition import nodes as n
 from peg.definition.stand_ins import StandIns
-from peg.emit.regular import SPACE, Regular, terminal
+from peg.emit.regular import SPACE, Regular, has_no_expression, terminal
 from peg.errors import GrammarError
 from peg.gbnf.analysis import can_be_empty
 from peg.grammar import Trigger
@@ -93,6 +93,8 @@ class _Leads:
         node = self._nodes[index]
         match node:
             case n.Until() | n.Schema() | n.Gbnf() | n.Ac() | n.String():
+                return None
+            case _ if has_no_expression(node):
                 return None
             case n.Choice() | n.Only():
                 return self._either(self._branches(index), level)

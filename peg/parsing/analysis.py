@@ -10,6 +10,7 @@ from peg.base import charset
 from peg.base.charset import CharSet
 from peg.base.recursion import Recursive, unwind
 from peg.definition import nodes as n
+from peg.definition.regexes import languages
 
 ALL = -1
 END_OF_INPUT = 1
@@ -39,6 +40,8 @@ class Openings:
         self._tries_every_rule = tries_every_rule
         self._known: dict[int, Opening] = {}
         sets = {_first_characters(node) for node in definition.nodes}
+        automata = (dfa for node in definition.nodes if isinstance(node, n.Regex) for dfa in languages(node))
+        sets.update(chars for dfa in automata for chars in dfa.labels())
         self._bounds = sorted(
             {0, *(edge for chars in sets for low, high in chars for edge in (low, high + 1))}
         )
@@ -89,6 +92,14 @@ class Openings:
                     passes |= inner.passes
                     sure |= inner.sure
                 return Opening(consumes, passes, sure)
+            case n.AnyOrder((separator, *items), required):
+                consumes = passes = 0
+                for child in items:
+                    inner = yield self._find(child)
+                    consumes, passes = consumes | inner.consumes, passes | inner.passes
+                if passes:
+                    consumes |= (yield self._find(separator)).consumes
+                return Opening(consumes, passes if required else ALL, False)
             case n.Repetition(child, least):
                 inner = yield self._find(child)
                 return inner if least else Opening(inner.consumes, ALL, True)
@@ -114,6 +125,8 @@ class Openings:
                 return Opening(ALL, ALL, True)
             case n.Space() | n.Chars(min_count=0):
                 return Opening(self._mask(_first_characters(node)), ALL, True)
+            case n.Regex(exclude=exclude) if languages(node).matched.accepts(""):
+                return Opening(self._mask(_first_characters(node)), ALL, not exclude)
         return Opening(self._mask(_first_characters(node)), 0, False)
 
 
@@ -122,6 +135,8 @@ def _first_characters(node: n.Node) -> CharSet:
         return charset.of(node.literal[:1])
     if isinstance(node, n.Chars):
         return node.members
+    if isinstance(node, n.Regex):
+        return charset.union(*(chars for chars, _ in languages(node).matched.edges[0]))
     return SPACES if isinstance(node, n.Space) else charset.EVERYTHING if isinstance(node, n.Any) else ()
 
 
@@ -139,6 +154,10 @@ def reach(definition: n.Definition, index: int) -> float:
             return limits.DELIMITER_SPACE
         case n.String():
             return math.inf
+        case n.Regex():
+            matched = languages(node).matched
+            loops = any(to == state for state, edges in enumerate(matched.edges) for _, to in edges)
+            return math.inf if loops else len(matched.edges)
         case n.Any() | n.End():
             return 1
         case n.Choice():

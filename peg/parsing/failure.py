@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from peg.parsing.program import Program
 
 CONTEXT = 30
 _MOST_NAMED = 12
+_WORD = re.compile(r"\w+")
 
 
 class Place(NamedTuple):
@@ -53,7 +55,8 @@ class Failure(str):
         excerpt = place.before + rest[:CONTEXT].partition("\n")[0]
         cause = limit
         if cause is None:
-            found = quoted(rest[0]) if rest else "the end of input"
+            word = None if _WORD.match(place.before[-1:]) else _WORD.match(rest[:CONTEXT])
+            found = quoted(word[0] if word else rest[0]) if rest else "the end of input"
             named = " or ".join(expected[:_MOST_NAMED]) + " or others" * (len(expected) > _MOST_NAMED)
             cause = f"expected {named}, found {found}" if expected else f"did not expect {found}"
         where = f"line {place.line}, column {place.column}" + (f", in rule {rule}" if rule else "")
@@ -79,6 +82,13 @@ def describe(program: Program, indexes: Iterable[int]) -> tuple[str, ...]:
                 names[quoted(program.stand_ins.restore(text))] = None
             case n.Chars(pattern, min_count=least) if least:
                 names[pattern if least == 1 else f"{least} of {pattern}"] = None
+            case n.Label(name):
+                names[name] = None
+            case n.Regex(pattern, exclude):
+                shown = quoted(pattern) if re.fullmatch(r"[\w ]+", pattern) else f"/{pattern}/"
+                names[shown + " but no excluded word" * bool(exclude)] = None
+            case n.AnyOrder(children):
+                pending += reversed(children[1:])
             case n.Any():
                 names["any character"] = None
             case n.Start() | n.End():

@@ -129,6 +129,8 @@ class _Writer:
         match node := self._definition.nodes[index]:
             case n.Until() | n.Start() | n.Key() | n.Has() | n.Json() | n.Recall() | n.Behind() | n.CutOff():
                 return None
+            case n.Regex() | n.AnyOrder():
+                return None
             case n.Tag() | n.Cut() if not self._looking:
                 return None
             case n.Literal() | n.Any() | n.End():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from attrs import define, fields
 
@@ -26,7 +26,7 @@ from peg.parsing.scanners import Scanner
     JSON,  # Cross a strict JSON value in input that is whole, or else go on at `other`.
     CALL,  # Go on at `other`, and at `next` when that returns. It costs `number` steps of the budget.
     REWIND,  # Close the latest choice, and return to its position.
-    COUNT,  # Add one, and go on at `after(count)`.
+    COUNT,  # Go on at `after(count)`, and add `number` to the count.
     BEGIN_RECALL,  # Put this position on the stack, and keep the text from here on.
     END_RECALL,
     END,  # Match the end of input. If `number` is set, that must have been cut off.
@@ -36,14 +36,15 @@ from peg.parsing.scanners import Scanner
     BEHIND,  # Go on at `other` unless `fused` matches the recalled text.
     START,  # Match the start of input.
     BEGIN_COUNT,  # Put a count of zero on the stack.
-    END_COUNT,
+    END_COUNT,  # Take a count or a label off it.
+    LABEL,  # Put the next position on the stack. Before it, or in the node `number`, this is `expected`.
     PENDING,  # Not compiled yet: `compile()` gives the instruction to become.
     TRACE,  # Record that the rule `text` is entered or, if there is none, that the latest has matched.
     MATCHED_CALL,  # Put the call that the latest choice guards into the memo.
     FAILED_CALL,  # Put the call `other` into the memo, and fail.
     NOTE,  # Record what could have matched here, and go on.
     FAIL,
-) = range(31)
+) = range(32)
 
 CLOSE = ""
 """The mark that closes the latest tag."""
@@ -84,6 +85,27 @@ class Instruction:
 
 
 _COPIED = [field.name for field in reversed(fields(Instruction)) if field.name != "compile"]
+
+
+class Then(NamedTuple):
+    """The place of a node in a program."""
+
+    next: Instruction
+    follow: int
+    """The next characters on which `next` may do anything but fail."""
+    looking: bool = False
+    """Inside lookahead, tags and cuts have no effect, and a failure is not reported."""
+
+
+class Compiler(Protocol):
+    def later(self, index: int, then: Then) -> Instruction:
+        """Matches a node."""
+
+    def attempt(self, index: int, then: Then, otherwise: Instruction) -> Instruction:
+        """Matches a node, or else goes on at `otherwise`."""
+
+    def dispatch(self, route: Callable[[int], Instruction]) -> Instruction:
+        """Goes on where `route` says, given the mask of the next character."""
 
 
 def pending(compile: Callable[[], Instruction]) -> Instruction:

@@ -29,6 +29,7 @@ from peg.parsing.instructions import (
     FAILED_CALL,
     HAS,
     JSON,
+    LABEL,
     LITERAL,
     MARK,
     MATCHED_CALL,
@@ -78,6 +79,7 @@ _HIDDEN_RULES = 5_000
 _JSON_FAILURES = 4
 """Each costs time in proportion to its position, so the short cut is then given up."""
 _MOST_EXPECTED = 10_000
+_LABEL_DEPTH = 100
 _LOOKBACK = 128
 """How far before a failure reading may resume."""
 _KEPT = 256
@@ -94,6 +96,7 @@ class Machine:
 
     __slots__ = (
         "_awaited",
+        "_blamed",
         "_choices",
         "_closed",
         "_credit",
@@ -146,7 +149,8 @@ class Machine:
         self._scopes: Scopes = (table, table, None)
         self._choices: list[_Choice] = []
         self._closed = 0  # So many choices, the oldest, were closed by a cut.
-        self._furthest = 0
+        self._furthest = 0  # Of all failures.
+        self._blamed = 0  # The furthest one outside lookahead, where these nodes were expected.
         self._expected: list[int] = []
         self._credit = limits.PARSE_WORK
         self._credited = 0
@@ -170,8 +174,8 @@ class Machine:
         return self._text[self._released :]
 
     def failure(self) -> Failure:
-        position = max(self._furthest, self._pos)
-        expected = describe(self._program, self._expected if position == self._furthest else [])
+        position = max(self._blamed, self._pos)
+        expected = describe(self._program, self._expected if position == self._blamed else [])
         before, after = map(self._program.stand_ins.restore, (self._text[:position], self._text[position:]))
         limit = None
         if self._stack[2] > self._deepest:
@@ -210,7 +214,7 @@ class Machine:
 
     def can_resume(self, final: bool) -> bool:
         """Whether the input has failed to match, and enough of it is here to show where."""
-        after = self._text[max(self._furthest, self._pos) :][:CONTEXT]
+        after = self._text[max(self._blamed, self._pos) :][:CONTEXT]
         is_within_limits = self._credit >= 0 and self._stack[2] <= self._deepest
         return (
             bool(self._program.resumed)
@@ -226,7 +230,7 @@ class Machine:
         self.state, self._instruction, self._stack = _RUNNING, self._program.resumed, _BOTTOM
         while self._scopes[2]:
             self._scopes = self._scopes[2]
-        self._pos = self._released = self._furthest = self._cut_at = start
+        self._pos = self._released = self._furthest = self._blamed = self._cut_at = start
         self._choices, self._closed, self._expected = [], 0, []
         return again
 
@@ -235,7 +239,22 @@ class Machine:
         self._closed, self._cut_at, self.is_starved = len(self._choices), pos, False
         if self._furthest > pos:
             self._earn(pos)
-            self._furthest, self._expected = pos, []
+            self._furthest = pos
+        if self._blamed > pos:
+            self._blamed, self._expected = pos, []
+
+    def _labelled(self, failed: Instruction, pos: int, stack: _Stack) -> tuple[int, ...]:
+        """The outermost label that began here or is just of what failed, or else what that expected."""
+        expected = failed.expected
+        for _ in range(_LABEL_DEPTH):
+            if stack is _BOTTOM:
+                break
+            frame, stack, _, start = stack
+            if frame.op == LABEL and start:  # A call that returns to a label has zero there.
+                if start <= self._forgotten + pos:
+                    return frame.expected if expected == (frame.number,) else expected
+                expected = frame.expected
+        return expected
 
     def waiting_in(self) -> Waiting | None:
         """The scanner that waits, if what it takes is released at once.
@@ -266,6 +285,7 @@ class Machine:
         self._cut_at -= len(past)
         self._forgotten += len(past)
         self._furthest -= len(past)
+        self._blamed -= len(past)
         self._credited -= len(past)
         if self._mark is not None:
             self._mark -= len(past)
@@ -387,7 +407,7 @@ class Machine:
                     step, (_, pos, _, _, self._scopes) = step.next, choices.pop()
                 elif op == COUNT:
                     self._credit -= 1
-                    step, stack = step.after(stack[3]), (stack[0], stack[1], stack[2], stack[3] + 1)
+                    step, stack = step.after(stack[3]), (stack[0], stack[1], stack[2], stack[3] + step.number)
                 else:
                     self._credit -= step.number
                     if self._memo is None or len(choices) == self._closed:
@@ -435,6 +455,9 @@ class Machine:
             elif op == BEGIN_COUNT or op == END_COUNT:  # noqa: SIM109
                 step, stack = step.next, (step, stack, stack[2], 0) if op == BEGIN_COUNT else stack[1]
                 continue
+            elif op == LABEL:
+                step, stack = step.next, (step, stack, stack[2], self._forgotten + pos + 1)
+                continue
             elif op == PENDING:
                 step.resolve()
                 continue
@@ -456,9 +479,14 @@ class Machine:
             if final and pos == len(text):
                 self.is_starved = True
             if pos > self._furthest:
-                self._furthest, self._expected, self._retries = pos, [*step.expected], 0
-            elif pos == self._furthest and len(self._expected) < _MOST_EXPECTED:
-                self._expected += step.expected
+                self._furthest, self._retries = pos, 0
+            if step.expected and pos >= self._blamed:
+                if pos > self._blamed:
+                    self._blamed, self._expected = pos, []
+                if len(self._expected) < _MOST_EXPECTED:
+                    self._expected += (
+                        self._labelled(step, pos, stack) if self._program.has_labels else step.expected
+                    )
             if op == NOTE:
                 step = step.next
                 continue

@@ -3,8 +3,10 @@
 import re
 
 from peg import limits
+from peg.base import expressions as x
 from peg.base.charset import EVERYTHING, LAST, CharSet, complement
 from peg.definition import nodes as n
+from peg.definition.regexes import expression
 from peg.parsing.analysis import SPACES
 
 NEVER = "(?!)"
@@ -73,6 +75,8 @@ class Patterns:
                 return self._run(SPACES, 0, limits.DELIMITER_SPACE)
             case n.Any():
                 return self._run(EVERYTHING, 1, 1)
+            case n.Regex():
+                return self._deterministic(expression(node) or x.NEVER)
             case n.Choice(children):
                 return self.choice([self.of(child) for child in children])
             case n.Repetition(child, least, most):
@@ -80,6 +84,15 @@ class Patterns:
             case n.String() | n.End() | n.And() | n.Not():
                 return self._looking_ahead(node)
         return "".join([self.of(child) for child in self._definition.inside(index)])
+
+    def _deterministic(self, expr: x.Expr) -> str:
+        match expr:
+            case x.Chars(chars):
+                return self._run(chars, 1, 1)
+            case x.Repeat(x.Chars(chars), least, most):
+                return self._run(chars, least, most)
+        parts = [*map(self._deterministic, x.children(expr))]
+        return self.choice(parts) if isinstance(expr, x.Alt) else "".join(parts)
 
     def literal(self, text: str) -> str:
         return re.escape(text)

@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from peg.base import charset
 from peg.definition import nodes as n
@@ -18,8 +17,10 @@ from peg.parsing import instructions as ops
 from peg.parsing import scanners
 from peg.parsing.analysis import ALL, END_OF_INPUT, SPACES, Openings
 from peg.parsing.fusion import Fusion
-from peg.parsing.instructions import Instruction, pending
+from peg.parsing.instructions import Instruction, Then, pending
+from peg.parsing.longest import longest_match
 from peg.parsing.patterns import Patterns
+from peg.parsing.permutation import Permutation
 from peg.parsing.search import Search
 
 _FAIL = Instruction(ops.FAIL)
@@ -32,16 +33,6 @@ _LARGE_NODE_COST = 8
 _SEEN_THROUGH = (n.Epsilon, n.Only, n.Schema, n.Gbnf, n.Ac, n.Each)
 
 
-class Then(NamedTuple):
-    """The place of a node in a program."""
-
-    next: Instruction
-    follow: int
-    """The next characters on which `next` may do anything but fail."""
-    looking: bool = False
-    """Inside lookahead, tags and cuts have no effect."""
-
-
 class Program:
     """`stepwise` can stop anywhere for more input. `whole` needs all of it, and takes longer strides.
 
@@ -51,6 +42,7 @@ class Program:
     def __init__(self, definition: n.Definition, stand_ins: StandIns, traces: bool = False) -> None:
         self.definition = definition = _parser_side(stand_ins.apply(definition))
         self.traces = traces
+        self.has_labels = any(isinstance(node, n.Label) for node in definition.nodes)
         self.stand_ins = stand_ins
         self.openings = Openings(definition, tries_every_rule=traces)
         self.large = too_large_to_copy(definition)
@@ -153,7 +145,7 @@ class _Compiler:
             case n.Chars(min_count=0) | n.Space():
                 scan = Instruction(ops.SCAN, then.next, scanner=self._program.scanner(index))
                 members = self._openings.of(index).consumes
-                return self._dispatch(lambda bit: scan if members & bit else then.next)
+                return self.dispatch(lambda bit: scan if members & bit else then.next)
             case n.Chars() | n.Any() | n.String() | n.Until():
                 return Instruction(
                     ops.SCAN, then.next, scanner=self._program.scanner(index), expected=expected
@@ -164,6 +156,13 @@ class _Compiler:
                 return self._choice(children, then, expected)
             case n.Repetition():
                 return self._repetition(node, then)
+            case n.Regex():
+                return longest_match(self, self._openings, node, then.next, expected)
+            case n.AnyOrder():
+                return Permutation(self, self._openings, node, then).first()
+            case n.Label(_, child) if expected and not self._fusion:
+                inside = self.later(child, then._replace(next=Instruction(ops.END_COUNT, then.next)))
+                return Instruction(ops.LABEL, inside, number=child, expected=expected)
             case n.Tag(tag, child) if not then.looking:
                 close = Instruction(ops.MARK, then.next, text=ops.CLOSE)
                 return Instruction(ops.MARK, self.later(child, then._replace(next=close)), text=tag)
@@ -178,7 +177,7 @@ class _Compiler:
                 return Instruction(ops.CHOICE, inside, other=Instruction(ops.FAIL, expected=expected))
             case n.Not(child) if isinstance(self._nodes[child], n.End):
                 refuse = Instruction(ops.FAIL, expected=expected)
-                return self._dispatch(lambda bit: refuse if bit == END_OF_INPUT else then.next)
+                return self.dispatch(lambda bit: refuse if bit == END_OF_INPUT else then.next)
             case n.Not(child):
                 refuse = Instruction(ops.REWIND, Instruction(ops.FAIL, expected=expected))
                 return Instruction(
@@ -203,7 +202,7 @@ class _Compiler:
             case n.Json(child) if self._fusion:
                 slowly, first = self.later(child, then), self._openings.of(child).consumes
                 crossing = Instruction(ops.JSON, then.next, slowly)
-                return self._dispatch(lambda bit: crossing if first & bit else slowly)
+                return self.dispatch(lambda bit: crossing if first & bit else slowly)
             case n.Verbatim(child):
                 return self.later(child, then._replace(looking=True))
         return self._sequence(self._program.definition.inside(index), then)
@@ -238,7 +237,7 @@ class _Compiler:
     def _run_later(self, run: Sequence[int], then: Then) -> Instruction:
         return self.later(run[0], then) if len(run) == 1 else pending(lambda: self._fused(run, then))
 
-    def _attempt(self, index: int, then: Then, otherwise: Instruction) -> Instruction:
+    def attempt(self, index: int, then: Then, otherwise: Instruction) -> Instruction:
         """An alternative, with a choice that is open only until the rest of it cannot be undone."""
         parts = [*self._flat([index])]
         cuts = (place for place, part in enumerate(parts) if isinstance(self._nodes[part], n.Cut))
@@ -253,6 +252,13 @@ class _Compiler:
             rest = self._sequence(parts[len(run) :], then)
             return Instruction(ops.PATTERN, rest, tried, fused=self._fusion.fused(run, then.looking))
         return tried
+
+    def _last_attempt(self, index: int, then: Then, failed: Instruction) -> Instruction:
+        """It opens no choice. If its first word is not there, the other alternatives were expected too."""
+        first, *rest = [*self._flat([index])] or [index]
+        if self._fusion or not isinstance(word := self._nodes[first], n.Literal):
+            return self.later(index, then)
+        return Instruction(ops.LITERAL, self._sequence(rest, then), failed, word.literal, len(word.literal))
 
     def _tried(self, test: list[int], rest: Instruction, otherwise: Instruction, then: Then) -> Instruction:
         first = self._nodes[test[0]] if test else None
@@ -270,8 +276,8 @@ class _Compiler:
             if not candidates:
                 return Instruction(ops.FAIL, expected=expected)
             if len(candidates) == 1:
-                return self.later(candidates[0], then)
-            return pending(lambda: self._attempt(candidates[0], then, attempt(candidates[1:])))
+                return self._last_attempt(candidates[0], then, attempt(()))
+            return pending(lambda: self.attempt(candidates[0], then, attempt(candidates[1:])))
 
         def route(bit: int) -> Instruction:
             candidates: list[int] = []
@@ -286,13 +292,13 @@ class _Compiler:
                 candidates.pop()
             return attempt(tuple(candidates))
 
-        return self._dispatch(route)
+        return self.dispatch(route)
 
     def _optional(self, child: int, again: Then, leave: Then) -> Instruction:
         """Match `child` and go on at `again`, or else go on at `leave`."""
         opening = self._openings.of(child)
         enter = self.later(child, again)
-        try_it = pending(lambda: self._attempt(child, again, leave.next))
+        try_it = pending(lambda: self.attempt(child, again, leave.next))
         dead_end = Instruction(ops.NOTE, leave.next, expected=() if leave.looking else (child,))
 
         def route(bit: int) -> Instruction:
@@ -300,9 +306,9 @@ class _Compiler:
                 return try_it if leave.follow & bit and not opening.sure else enter
             return leave.next if leave.follow & bit else dead_end
 
-        return self._dispatch(route)
+        return self.dispatch(route)
 
-    def _dispatch(self, route: Callable[[int], Instruction]) -> Instruction:
+    def dispatch(self, route: Callable[[int], Instruction]) -> Instruction:
         table: dict[str, Instruction] = {}
 
         def find(char: str, hops: int) -> Instruction:
@@ -325,7 +331,7 @@ class _Compiler:
         if most is None and least <= 1:
             again: Then = Then(pending(lambda: self._optional(child, again, then)), follow, then.looking)
             return self.later(child, again) if least else again.next
-        count = Instruction(ops.COUNT)
+        count = Instruction(ops.COUNT, number=1)
         again = Then(count, follow, then.looking)
         leave = then._replace(next=Instruction(ops.END_COUNT, then.next))
         required, allowed = self.later(child, again), self._optional(child, again, leave)

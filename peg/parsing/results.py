@@ -1,11 +1,11 @@
-"""What a parse gives: a tree when it is whole, and events while it streams."""
+"""Runs a parse, which gives a tree when it is whole, and events while it streams."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect
 
-from attrs import define, field, frozen
+from attrs import define
 
 from peg.definition.nodes import Entry
 from peg.definition.notation import quoted
@@ -15,56 +15,11 @@ from peg.parsing.lane import Lane
 from peg.parsing.machine import Machine, Released, State
 from peg.parsing.memo import Marks
 from peg.parsing.program import Program
+from peg.parsing.tree import Node, Result
+
+__all__ = ["Close", "Node", "Open", "Result", "Stream", "Text", "parse"]
 
 _INDENTS = _SHOWN = 40
-
-
-@define(repr=False, eq=False)
-class Node:
-    """A tagged stretch of the input."""
-
-    tag: str
-    start: int
-    end: int
-    _input: str
-    children: list[Node] = field(factory=list)
-
-    @property
-    def text(self) -> str:
-        """The input from `start` to `end`."""
-        return self._input[self.start : self.end]
-
-    def __repr__(self) -> str:
-        return (
-            f"Node({self.tag!r}, {self.text!r}{f', {len(self.children)} children' if self.children else ''})"
-        )
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self.text == other.text and self._outline() == other._outline()
-
-    def _outline(self) -> list[tuple[str, int, int, int]]:
-        nodes = [self]
-        for node in nodes:
-            nodes += node.children
-        return [(node.tag, node.start, node.end, len(node.children)) for node in nodes]
-
-
-@frozen
-class Result:
-    """`end` is how much input was matched, which need not be all. A result is `incomplete` when more
-    input could change it; it is then not `ok`, has no `error`, and holds the nodes that are certain.
-    """
-
-    ok: bool
-    end: int
-    nodes: list[Node]
-    error: Failure | None = None
-    incomplete: bool = False
-    trace: str = field(default="", eq=False, repr=False)
-    """With `trace=True`, a line for each rule that was tried: where, and what it matched."""
-
-    def __bool__(self) -> bool:
-        return self.ok
 
 
 def parse(program: Program, table: Entry, text: str, partial: bool) -> Result:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from peg.definition.nodes import Entry
 from peg.definition.serialization import expect, read_schema
@@ -18,10 +18,18 @@ if TYPE_CHECKING:
 _SAME_KEY, _LISTED = Entry({"same-key"}), Entry({"listed"})
 
 
+class Language(NamedTuple):
+    """A whole grammar in GBNF."""
+
+    text: str
+    warnings: tuple[str, ...]
+
+
 class Table(Entry):
     """`rows` are schemas of objects by name, of which a grammar has those that are `written`.
 
-    `other` is the schema for a value outside any row. In a `loose` table, a name also picks its row in
+    `other` is the schema, or the `Language`, of a value outside any row.
+    In a `loose` table, a name also picks its row in
     another letter case, in quotes or after a prefix, and a key knows which keys came before it.
     """
 
@@ -58,7 +66,10 @@ class Table(Entry):
         return names
 
     def to_document(self) -> dict[str, Any]:
-        return {"rows": self.rows, "written": self.written, "other": self.other, "loose": self.loose}
+        other = (
+            {"language": self.other._asdict()} if isinstance(self.other, Language) else {"other": self.other}
+        )
+        return {"rows": self.rows, "written": self.written, **other, "loose": self.loose}
 
     @classmethod
     def from_document(cls, document: object) -> Table:
@@ -66,13 +77,18 @@ class Table(Entry):
         rows, written = expect(given.get("rows"), dict, "table.rows"), given.get("written")
         for name, schema in rows.items():
             read_schema(expect(schema, dict, f"table.rows[{name!r}]"), f"table.rows[{name!r}]")
-        read_schema(given.get("other"), "table.other")
+        read_schema(other := given.get("other"), "table.other")
+        if "language" in given:
+            language = expect(given["language"], dict, "table.language")
+            warnings = expect(language.get("warnings"), list, "table.language.warnings")
+            other = Language(
+                expect(language.get("text"), str, "table.language.text"),
+                tuple(expect(text, str, "each of table.language.warnings") for text in warnings),
+            )
         for name in expect(written, list, "table.written"):
             if expect(name, str, "each of table.written") not in rows:
                 raise DocumentError(f"table.written has {name!r}, which is not in table.rows")
-        return cls(
-            rows, given["written"], given.get("other"), expect(given.get("loose", False), bool, "table.loose")
-        )
+        return cls(rows, given["written"], other, expect(given.get("loose", False), bool, "table.loose"))
 
 
 class _Row(Entry):

@@ -39,6 +39,36 @@ TABLE = [
     Row(p.token("<t>"), 'token("<t>")', {"<t>x": "<t>", "<t": None}, ["<t>"], ["<t"]),
     Row(p.chars("[a-c]"), "[a-c]+", {"abcd": "abc", "d": None}, ["cab"], ["", "d"]),
     Row(p.chars("[^,]", 2, 3), "[^,]{2,3}", {"abcd": "abc", "a,": None}, ["ab", "abc"], ["a", "abcd", "a,"]),
+    Row(
+        p.regex("a|ab+c"), 'regex("a|ab+c")', {"abbcx": "abbc", "abbx": "a", "b": None}, ["a", "abc"], ["ab"]
+    ),
+    Row(
+        p.regex("[a-z]+", exclude=["if"], ignore_case=True),
+        'regex("[a-z]+", exclude="if", ignore_case)',
+        {"Ifs ": "Ifs", "i ": "i", "IF ": None, "if": None},
+        ["i", "IFS"],
+        ["if", "iF"],
+    ),
+    Row(
+        p.literal("é.", ignore_case=True),
+        r'regex("é\\.", ignore_case)',
+        {"É.": "É.", "éx": None},
+        ["É."],
+        ["éx"],
+    ),
+    Row(p.one_of(["id", "id_card"]), '"id_card" / "id"', {"id_card": "id_card", "id_": "id"}, ["id"], ["i"]),
+    Row(
+        p.separated(a, ",", 2, 3), '"a" ("," "a"){1,2}', {"a,a,": "a,a", "a": None}, ["a,a,a"], ["a", "a,a,"]
+    ),
+    Row(p.separated(a, ",", 0), '("a" ("," "a")*)?', {",": ""}, ["", "a,a"], [","]),
+    Row(
+        p.any_order(a, "b", optional=["c"], separator=","),
+        'any_order("a", "b", "c"?, separator=",")',
+        {"c,b,a": "c,b,a", "b,a,a": "b,a", "a,c": None},
+        ["b,a", "a,c,b"],
+        ["a", "a,b,a", "a,b,"],
+    ),
+    Row(p.label("a digit", digit), 'label([0-9], "a digit")', {"1": "1", "a": None}, ["1"], ["a"]),
     Row(p.sequence("a", "b"), '"a" "b"', {"abc": "ab", "a": None}, ["ab"], ["a"]),
     Row(p.sequence(), "eps", {"a": ""}, [""], ["a"]),
     Row(p.choice("a", "ab", "c"), '"a" / "ab" / "c"', {"ab": "a", "c": "c", "b": None}, ["a", "c"], ["b"]),

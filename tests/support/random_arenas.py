@@ -10,6 +10,7 @@ EFFORT = int(os.environ.get("PEG_TEST_EFFORT", "1"))
 
 _ALPHABET = 'aaabbbc \n"\\é'
 _CLASSES = ["[a]", "[ab]", "[^a]", "[b-é]", r"[^\n]", r"[ \n]", "[]", "[^]"]
+_PATTERNS = ["[ab]+", "a(ba)*", "a|abb|ab?c", "(ab)*", "a*b", "[^c]{2,3}", "a+( b+)?", "b?"]
 _COUNTS = [(0, 1), (0, 1), (0, None), (0, None), (1, None), (2, None), (1, 1), (2, 2), (0, 2), (1, 3), (0, 0)]
 
 
@@ -71,6 +72,9 @@ class _Maker:
             *[lambda: p.chars(rng.choice(_CLASSES), *rng.choice(_COUNTS))] * 3,
             *[lambda: p.ref(rng.choice(self.names))] * len(self.names),
             lambda: p.token(self.word()),
+            lambda: p.regex(
+                rng.choice(_PATTERNS), exclude=[self.word() for _ in range(rng.choice((0, 0, 3)))]
+            ),
             lambda: p.until_one_of([self.word(), self.word()], padding=rng.choice(("", " \n", "a"))),
             lambda: p.until(self.word()),
             lambda: rng.choice((p.eps, p.start, p.end, p.rest, p.choice, p.json_string_content))(),
@@ -89,6 +93,8 @@ class _Maker:
             *[lambda: p.choice(*some())] * 4,
             *[lambda: p.repeat(self.parser(depth), *rng.choice(_COUNTS))] * 4,
             *[lambda: p.tag(rng.choice("xyz"), self.parser(depth))] * 4,
+            lambda: p.any_order(*some()[1:], optional=some()[2:], separator=rng.choice(("", " ", "a"))),
+            lambda: p.label("a thing", self.parser(depth)),
             lambda: rng.choice((p.peek, p.negate))(self.parser(depth)),
             lambda: rng.choice((p.atomic, p.atomic, p.parse_only, p.grammar_only))(self.parser(depth)),
             lambda: p.until(self.parser(depth), padding=rng.choice(("", "", " a"))),

@@ -1,8 +1,10 @@
 """The llama-server adapter, on written-out responses and against the real server."""
 
 import asyncio
+import contextlib
 import json
 import socket
+import sqlite3
 import subprocess
 import time
 from urllib.error import HTTPError
@@ -13,6 +15,7 @@ import pytest
 import chat_formats
 import peg
 from chat_formats.adapters import llama_server
+from examples import sql
 from tests.support import outside, real_model, turns
 from tests.support.replies import CORE, REPLIES, TOOLS
 
@@ -138,6 +141,23 @@ def test_it_is_the_grammar_that_makes_the_call(server):
 def test_free_text_and_then_a_json_answer(server):
     parser = turns.ONE_SENTENCE.parser(response_format=turns.CAPITAL_FORMAT)
     turns.assert_thinks_and_then_answers(ask(server, turns.CAPITAL_PROMPT, parser).to_openai())
+
+
+@pytest.mark.slow
+def test_the_model_writes_a_query_that_sqlite_accepts(server):
+    tables = [f"CREATE TABLE {table} ({', '.join(columns)});" for table, columns in sql.SHOP.items()]
+    turns_so_far = [
+        ("system", " ".join(["Answer with one SQL query.", *tables])),
+        ("user", "List the totals of orders above 100."),
+        ("assistant", "SELECT total FROM orders WHERE total > 100;"),
+        ("user", "List the names of users whose age is above 30."),
+    ]
+    prompt = "".join(f"<|im_start|>{role}\n{text}<|im_end|>\n" for role, text in turns_so_far)
+    query = ask(server, prompt + "<|im_start|>assistant\n", HERMES.parser(response_format=sql.arena)).content
+    assert sql.arena.parse(query).find("table").text == "users"
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        database.executescript("".join(tables) + "INSERT INTO users VALUES (1, 'Ada', 36), (2, 'Bo', 9);")
+        assert [row for row in database.execute(query) if "Ada" in row]
 
 
 @pytest.mark.slow

@@ -147,6 +147,19 @@ def test_an_exported_parser_serves_every_command():
     assert run("check", "--parser", "-", "--samples", 5, given=document).status == 0
 
 
+def test_parse_prints_the_tree_of_an_arena(tmp_path):
+    p = peg.Builder()
+    arena = p.build(p.tag("list", p.separated(p.tag("item", p.regex("[a-zé]+")), ",")) + p.end())
+    (source := tmp_path / "list.json").write_bytes(arena.to_json())
+    outcome = run("parse", "--parser", source, given="a,é".encode())
+    assert (outcome.status, json.loads(outcome.output)) == (0, arena.parse("a,é").to_dict())
+    outcome = run("parse", "--parser", source, given=b"a,1")
+    assert (outcome.status, json.loads(outcome.output)["ok"]) == (1, False)
+    assert 'column 3: expected /[a-zé]+/, found "1"' in outcome.notes[0]
+    events = run("parse", "--stream", "--parser", source, given=b"a").output.splitlines()
+    assert [*map(json.loads, events)][1:4] == [{"open": "item"}, {"text": "a"}, {"close": "item"}]
+
+
 def test_check_prints_a_counter_example_of_an_arena():
     p = peg.Builder()
     arena = p.build(p.choice("a", "ab") + "c")
@@ -194,7 +207,7 @@ def test_a_template_serves_every_command(tmp_path):
         ("parse --format qwen3 --jsonl --jobs 0", "", "'0' is not a whole number"),
         ("parse --format qwen3 --jsonl --tool-choice required", '"a"\n"b"', "there are no tools"),
         (
-            "parse --parser - absent",
+            "parse --jsonl --parser - absent",
             '{"parsers": [{"type": "end"}], "rules": {}, "root": 0}',
             "holds an arena",
         ),

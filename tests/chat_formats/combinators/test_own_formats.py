@@ -50,3 +50,15 @@ def test_check_finds_an_option_that_a_function_ignores(options, named):
     assert chat_formats.check(chat_format.parser(TOOLS), samples=20) is None
     assert named in chat_formats.check(chat_format.parser(TOOLS, **options), samples=20).detail
     assert chat_formats.check(chat_format, samples=20).promise is peg.Promise.REQUEST
+
+
+@pytest.mark.parametrize(
+    "tag", ["tool", "tool_name", "tool_args", "tool_arg_string", "unparsed", "ignored", "mine"]
+)
+def test_a_tag_of_ones_own_inside_content_keeps_its_text(tag):
+    def define(p, request):
+        return p.content("use " + p.tag(tag, p.tag("inner", p.chars("[a-z]"))) + "!")
+
+    parser = chat_formats.ChatFormat("own", define).parser()
+    assert parser.parse("use saw!").content == "use saw!"
+    assert chat_formats.check(parser, samples=10) is None

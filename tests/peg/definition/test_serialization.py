@@ -92,7 +92,7 @@ ANY = {"type": "any"}
         (document(ANY, kind="chat-parser"), "holds a 'chat-parser', not an arena"),
         (document(ANY, root=1), "root is the index 1, but there are 1 parsers"),
         (document(ANY, rules={"a": 0}), "not the index of a rule of that name"),
-        (document({"type": "regex"}), r"parsers\[0\] has the unknown type 'regex'"),
+        (document({"type": "lexeme"}), r"parsers\[0\] has the unknown type 'lexeme'"),
         (document({"type": "literal"}), r"parsers\[0\].literal must be a string"),
         (document({"type": "not", "child": -1}), r"parsers\[0\].child is the index -1"),
         (document({"type": "choice", "children": [1, 1.0]}, ANY), r"children\[1\] must be an integer"),

@@ -12,7 +12,7 @@ PAIRS = Grammar.from_gbnf(
 
 def test_it_gives_the_place_the_rule_and_what_could_have_come():
     refusal = PAIRS.explain("a=12;\nb=yes;")
-    assert refusal == 'line 2, column 3, in rule pair: expected "true" or [0-9], found "y"\nb=yes;\n  ^'
+    assert refusal == 'line 2, column 3, in rule pair: expected "true" or [0-9], found "yes"\nb=yes;\n  ^'
     assert (refusal.position, refusal.line, refusal.column, refusal.excerpt) == (8, 2, 3, "b=yes;")
     assert (refusal.rule, refusal.expected) == ("pair", ('"true"', "[0-9]"))
 

@@ -43,6 +43,8 @@ class _Reference:
                 return None
             case n.Repetition():
                 return self.repetition(node, at, looking)
+            case n.AnyOrder():
+                return self.any_order(node, at, looking)
             case n.And(child) | n.Not(child):
                 return (at, []) if bool(self.match(child, at, True)) == isinstance(node, n.And) else None
             case n.Tag(tag, child):
@@ -55,7 +57,7 @@ class _Reference:
                 return self.match(self.definition.rules[name], at, looking)
             case n.Only(side="grammar"):
                 return None
-            case n.Rule() | n.Atomic() | n.Schema() | n.Gbnf() | n.Ac() | n.Only():
+            case n.Rule() | n.Label() | n.Atomic() | n.Schema() | n.Gbnf() | n.Ac() | n.Only():
                 return self.match(node.child, at, looking)
         end = self.terminal(node, at)
         return None if end is None else (end, [])
@@ -77,6 +79,22 @@ class _Reference:
             at, tags, count = found[0], tags + found[1], count + 1
         return at, tags
 
+    def any_order(self, node, at, looking):
+        (separator, *items), tags = node.children, []
+        left = [*range(len(items))]
+        while left:
+            cuts, found = self.cuts, None
+            between = self.match(separator, at, looking) if len(left) < len(items) else (at, [])
+            for place in left if between else ():
+                before = self.cuts
+                if (found := self.match(items[place], between[0], looking)) or self.cuts > before:
+                    break
+            if not found:
+                return None if left[0] < node.required or self.cuts > cuts else (at, tags)
+            left.remove(place)
+            at, tags = found[0], tags + between[1] + found[1]
+        return at, tags
+
     def terminal(self, node, at):
         text = self.text
         match node:
@@ -94,6 +112,9 @@ class _Reference:
                 return len(text) - len(text[at:].lstrip(" \t\n\r\v\f"))
             case n.Chars():
                 return self.run(node, at)
+            case n.Regex(pattern, exclude):
+                ends = [end for end in range(at, len(text) + 1) if re.fullmatch(pattern, text[at:end])]
+                return ends[-1] if ends and text[at : ends[-1]] not in exclude else None
             case n.String():
                 return self.string(node, at)
             case n.Until():

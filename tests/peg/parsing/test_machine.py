@@ -132,7 +132,7 @@ class TestFailure:
             (word + "!", "ab", 'expected "!", found the end of input'),
             (word + p.end(), "a1", 'expected the end of input, found "1"'),
             (p.optional("-") + p.chars("[0-9]"), "x", 'expected "-" or [0-9], found "x"'),
-            (p.negate("if") + word, "if", 'expected anything but "if", found "i"'),
+            (p.negate("if") + word, "if", 'expected anything but "if", found "if"'),
             (p.any() + "b" + "c" | p.any() + "x", "abd", 'column 3: expected "c", found "d"'),
             (p.choice(*map(str, range(100))), "x", '"11" or others, found "x"'),
         ],
