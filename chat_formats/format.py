@@ -12,15 +12,16 @@ from attrs import evolve, field, frozen
 
 import peg
 from chat_formats.combinators.assembly import Assembly
-from chat_formats.combinators.builder import ChatBuilder, Reply
+from chat_formats.combinators.builder import ChatBuilder, Reply, TurnBuilder
 from chat_formats.combinators.outline import markup, name_check
 from chat_formats.errors import RequestError
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
 from chat_formats.prompts import last_turn, start_after, start_by_marker
 from chat_formats.reading.ids import DEFAULT_STYLE
-from chat_formats.request import Request, Shape, Start, plain, read_request
+from chat_formats.request import Request, Shape, Start, read_request
 from chat_formats.syntax.reply import Syntax, outline, syntax_of
+from chat_formats.tools import plain_tool
 from peg.schema.table import Language
 
 _CACHED_PARSERS = 256
@@ -58,11 +59,13 @@ class ChatFormat:
         budget_message: str | None = None,
         *,
         mend: bool = False,
+        start: Start | str | None = None,
     ) -> ChatParser:
         """The parser for one request. Equal requests share one, with its grammars and their masks.
 
         `response_format` is OpenAI's, or an `Arena` or a `Grammar` for an answer in a language of your own.
-        `prompt` is the rendered prompt or its end, and `None` is the format's usual one. With `mend`, a
+        `prompt` is the rendered prompt or its end, and `None` is the format's usual one. In its place,
+        `start` says where the reply begins, such as `"answer"` for after reasoning. With `mend`, a
         broken call that has one sensible reading is repaired, and gets a note that says so.
         """
         if vocabulary is not None and not isinstance(vocabulary, peg.Vocabulary):
@@ -70,9 +73,12 @@ class ChatFormat:
                 f"vocabulary must be a peg.Vocabulary, not {type(vocabulary).__name__};"
                 " Vocabulary.from_tokenizer makes one"
             )
-        start = self.usual_start if prompt is None else self._start(prompt)
+        if start is None:
+            start = self.usual_start if prompt is None else self._start(prompt)
+        elif prompt is not None or start not in tuple(Start):
+            raise RequestError(f"start goes without a prompt, and is one of {', '.join(Start)}")
         language = None
-        if response_format is not None and isinstance(response_format, peg.Arena | peg.Grammar):
+        if response_format is not None and isinstance(response_format, peg.Parser | peg.Arena | peg.Grammar):
             language, response_format = _language(response_format), None
         options = (tools, tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message)
         return _parser(self, _encoded(options), start, vocabulary, bool(mend), language)
@@ -110,7 +116,8 @@ class ChatFormat:
     def _build(self, request: Request) -> ChatParser:
         shape, table = request.shape, request.table
         if shape.answer and shape.start is Start.MID_CONTENT:
-            raise RequestError("the prompt ends inside the answer, where a grammar cannot take over")
+            kind = "JSON answer" if shape.answer == "json" else "answer"
+            raise RequestError(f"the prompt ends inside the {kind}, where a grammar cannot take over")
         if shape.may_call and not self.has_calls:
             raise RequestError(
                 f"the format {self.name!r} has no way to write tool calls, but was given tools"
@@ -119,7 +126,10 @@ class ChatFormat:
             arena, stop, markup, check_names = _assembled(self, shape)
             check_names(table.written)
         else:
-            builder, stop, markup = ChatBuilder(shape.mend), _stop(self._described, shape), None
+            stop, markup = _stop(self._described, shape), None
+            builder = (
+                TurnBuilder(shape.mend, stop) if self._described is _UNDESCRIBED else ChatBuilder(shape.mend)
+            )
             arena = builder.build(self.syntax(builder, request))
         return ChatParser(
             arena.with_table(table),
@@ -174,7 +184,8 @@ def _emitted(arena: peg.Arena) -> peg.Grammar:
     return arena.grammar()
 
 
-def _language(answer: peg.Arena | peg.Grammar) -> Language:
+def _language(answer: peg.Parser | peg.Arena | peg.Grammar) -> Language:
+    answer = answer.builder.build(answer) if isinstance(answer, peg.Parser) else answer
     grammar = _emitted(answer) if isinstance(answer, peg.Arena) else answer
     if grammar.triggers:
         raise RequestError("response_format cannot be a lazy grammar")
@@ -183,10 +194,10 @@ def _language(answer: peg.Arena | peg.Grammar) -> Language:
 
 def _encoded(options: tuple[Any, ...]) -> bytes | str:
     try:
-        return orjson.dumps(options, default=plain)
+        return orjson.dumps(options, default=plain_tool)
     except orjson.JSONEncodeError:  # It refuses integers past 64 bits, and says little about the rest.
         try:
-            return json.dumps(options, default=plain, allow_nan=False)
+            return json.dumps(options, default=plain_tool, allow_nan=False)
         except (TypeError, ValueError, RecursionError) as error:
             raise RequestError(f"the request cannot be written as JSON: {error}") from None
 
@@ -195,7 +206,7 @@ def _encoded(options: tuple[Any, ...]) -> bytes | str:
 def _parser(
     chat_format: ChatFormat,
     options: bytes | str,
-    start: Start,
+    start: str,
     vocabulary: peg.Vocabulary | None,
     mend: bool,
     language: Language | None,
@@ -209,7 +220,7 @@ def _parser(
         raise RequestError("budget_message must be a str, and needs a reasoning_budget")
     request = evolve(
         read_request(tools, choice, parallel, language or answer),
-        start=start,
+        start=Start(start),
         stop=tuple(dict.fromkeys([*chat_format.stop, *_end_tokens(vocabulary)])),
         vocabulary=vocabulary,
         reasoning_budget=budget,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from enum import StrEnum
 from reprlib import repr as brief
 from typing import Any, Literal, NamedTuple
@@ -11,10 +10,11 @@ from attrs import frozen
 
 import peg
 from chat_formats.errors import RequestError
-from peg import limits
+from chat_formats.tools import flat_name, named, offered, parameters_of
 from peg.schema.table import Language, Table
 from peg.schema.type_names import as_meant
 
+_WHITESPACE = " \t\r\n"
 _NO_PARAMETERS = {"type": "object", "properties": {}}
 
 
@@ -58,6 +58,8 @@ class Shape(NamedTuple):
     must_call: bool
     parallel: bool
     answer: Literal["json", "language"] | None
+    answer_padding: str
+    """The whitespace with which no answer begins."""
     stop: tuple[str, ...]
     mend: bool
     budget: tuple[int, str, peg.Vocabulary | None] | None
@@ -88,6 +90,7 @@ class Request:
     @property
     def shape(self) -> Shape:
         count, may_call = self.reasoning_budget, bool(self.allowed_tools)
+        schema_kind: Literal["json"] | None = None if self.answer_schema is None else "json"
         budget = None if count is None else (count, self.budget_message, self.vocabulary)
         return Shape(
             self.start,
@@ -95,7 +98,8 @@ class Request:
             may_call,
             self.must_call,
             self.parallel,
-            "language" if self.answer_language else None if self.answer_schema is None else "json",
+            "language" if self.answer_language else schema_kind,
+            _padding_before(self.answer_language) if self.answer_language else _WHITESPACE,
             self.stop,
             self.mend and bool(self.tools),
             budget,
@@ -108,64 +112,41 @@ class Request:
         return Table(rows, [tool.name for tool in self.allowed_tools], answer, self.mend)
 
 
-def plain(value: object) -> Any:
-    """For JSON encoders: the `openai` package's objects, and other mappings."""
-    if hasattr(value, "model_dump") and not isinstance(value, type):
-        return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"it holds {brief(value)}, which is not JSON")
+def _padding_before(language: Language) -> str:
+    explain = peg.Grammar(language.text).explain
+    return "".join(char for char in _WHITESPACE if (refusal := explain(char)) and not refusal.position)
 
 
 def read_request(tools: Any, tool_choice: Any, parallel: Any, response_format: Any) -> Request:
     """The arguments are plain JSON values, but for a `Language`."""
-    offered = _read_tools(tools)
-    allowed, must_call = _read_choice(tool_choice, offered)
+    by_name = _read_tools(tools)
+    if isinstance(tool_choice, dict) and tool_choice.get("disable_parallel_tool_use"):
+        parallel = False
+    tool_choice = _in_openais_shape(tool_choice)
+    allowed, must_call = _read_choice(tool_choice, by_name)
     if not isinstance(parallel, bool | None):
         raise RequestError(f"parallel_tool_calls must be true or false, not {brief(parallel)}")
     names_one = isinstance(tool_choice, dict) and tool_choice.get("type") != "allowed_tools"
     language = response_format if isinstance(response_format, Language) else None
     answer_schema = None if language else _read_response_format(response_format)
     return Request(
-        tools=tuple(offered.values()),
+        tools=tuple(by_name.values()),
         allowed_tools=allowed,
         must_call=must_call,
         parallel=parallel is not False and not names_one,
         reads_calls=tool_choice != "none"
-        and (bool(offered) or (tools is None and answer_schema is None and not language)),
+        and (bool(by_name) or (tools is None and answer_schema is None and not language)),
         answer_schema=answer_schema,
         answer_language=language,
     )
 
 
-def _function(entry: object, place: str) -> dict[str, Any]:
-    """Chat completions nest a function's fields under `function`; other APIs leave them flat."""
-    function = entry.get("function", entry) if isinstance(entry, dict) else entry
-    if not isinstance(entry, dict) or not isinstance(function, dict):
-        raise RequestError(f"{place} must be an object, not {brief(function)}")
-    if entry.get("type", "function") != "function":
-        raise RequestError(f"{place} has the type {entry['type']!r}; only functions are supported")
-    name = function.get("name")
-    if not isinstance(name, str) or not name:
-        raise RequestError(f"{place} needs a name, which is a string that is not empty")
-    if len(name) > limits.NAME_LENGTH:
-        raise RequestError(
-            f"{place} has a name of {len(name):,} characters; the limit is {limits.NAME_LENGTH}"
-        )
-    return function
-
-
 def _read_tools(tools: object) -> dict[str, Tool]:
-    if not isinstance(tools, list | None):
-        raise RequestError(f"tools must be a list, not {type(tools).__name__}")
     read: dict[str, Tool] = {}
-    for place, entry in enumerate(tools or ()):
-        function = _function(entry, f"tools[{place}]")
-        name = function["name"]
-        if name in read:
+    for function, *_ in offered(tools):
+        if (name := function["name"]) in read:
             raise RequestError(f"two tools are named {name!r}")
-        schemas = (function.get(key) for key in ("parameters", "input_schema", "inputSchema"))
-        read[name] = Tool(name, _object_schema(name, next((s for s in schemas if s is not None), {})))
+        read[name] = Tool(name, _object_schema(name, parameters_of(function)))
     return read
 
 
@@ -183,9 +164,19 @@ def _object_schema(name: str, schema: object) -> dict[str, Any]:
     return {"type": "object", "allOf": [{"type": kinds}]}  # Arguments are an object all the same.
 
 
-def _read_choice(choice: object, offered: dict[str, Tool]) -> tuple[tuple[Tool, ...], bool]:
+def _in_openais_shape(choice: object) -> object:
+    """From Anthropic's."""
+    match choice:
+        case {"type": "auto" | "none" | "any" as kind}:
+            return "required" if kind == "any" else kind
+        case {"type": "tool", **fields}:
+            return fields
+    return choice
+
+
+def _read_choice(choice: object, by_name: dict[str, Tool]) -> tuple[tuple[Tool, ...], bool]:
     """The tools that may be called, and whether one must be."""
-    allowed = offered
+    allowed = by_name
     if isinstance(choice, dict):
         entries, mode = [choice], "required"
         if choice.get("type") == "allowed_tools":
@@ -193,10 +184,11 @@ def _read_choice(choice: object, offered: dict[str, Tool]) -> tuple[tuple[Tool, 
             if not isinstance(subset, dict) or not isinstance(subset.get("tools"), list):
                 raise RequestError("tool_choice of type 'allowed_tools' needs a list of tools")
             entries, mode = subset["tools"], subset.get("mode", "auto")
-        names = [_function(entry, "tool_choice")["name"] for entry in entries]
-        if absent := [name for name in names if name not in offered]:
+        chosen = (named(entry, "tool_choice") for entry in entries)
+        names = [flat_name(fields["name"], fields.get("namespace")) for fields in chosen]
+        if absent := [name for name in names if name not in by_name]:
             raise RequestError(f"tool_choice names {absent[0]!r}, which is not among the tools")
-        allowed, choice = {name: offered[name] for name in names}, mode
+        allowed, choice = {name: by_name[name] for name in names}, mode
     if choice not in (None, "auto", "none", "required"):
         raise RequestError(
             f"tool_choice must be 'auto', 'none', 'required' or a function, not {brief(choice)}"

@@ -22,14 +22,19 @@ prompt, parser = chat_format.prepare(
     tool_choice="required",
     parallel_tool_calls=False,
 )
-body = {"prompt": prompt, "stream": True, "n_predict": 200, "temperature": 0}
-body |= llama_server.request_fields(parser)
-request = Request(
-    f"{sys.argv[1]}/completion", json.dumps(body).encode(), {"Content-Type": "application/json"}
-)
+
+
+def post(path, fields):
+    return urlopen(
+        Request(sys.argv[1] + path, json.dumps(fields).encode(), {"Content-Type": "application/json"})
+    )
+
+
+with post("/tokenize", llama_server.tokenize_fields(prompt)) as response:
+    body = {"prompt": json.load(response)["tokens"], "stream": True, "n_predict": 200, "temperature": 0}
 
 stream = parser.stream()
-with urlopen(request) as response:
+with post("/completion", body | llama_server.request_fields(parser)) as response:
     for delta in llama_server.deltas(stream, response):
         print(delta)
 print(json.dumps(stream.message.to_openai()))

@@ -184,7 +184,8 @@ class Builder:
             )
         if most == 0:
             return self.eps()
-        some = item + self.repeat(self.sequence(separator, item), least and least - 1, most and most - 1)
+        further = self.sequence(separator, item)
+        some = item + self.repeat(further, least - 1 if least else 0, None if most is None else most - 1)
         return some if least else self.optional(some)
 
     def any_order(self, *required: Part, optional: Iterable[Part] = (), separator: Part = "") -> Parser:

@@ -9,14 +9,19 @@ from operator import index
 from os import PathLike
 from typing import Any
 
-from peg.errors import Error, missing_extra
+from peg.errors import Error
+from peg.gguf_header import read_metadata
 
 _END_TEXTS = frozenset(
-    b"</s> <eos> <end_of_turn> <turn|> <EOT> <|endoftext|> <|end_of_text|> <|im_end|> <|eot_id|> <|eom_id|>"
-    b" <|end|> <|return|> <|call|>".split()
+    "</s> <eos> <end_of_turn> <turn|> <EOT> _<EOT> [EOT] [EOS] <|endoftext|> <|end_of_text|> <|im_end|>"
+    " <|eot_id|> <|eom_id|> <|eot|> <|end|> <|return|> <|call|> <|flush|> <|calls|> <|tool_response>"
+    " <end_of_utterance> <｜end▁of▁sentence｜> [e~[".encode().split()
 )
+"""Those that end a reply in llama.cpp."""
+_GGUF_KEYS = ("model", "tokens", "token_type", "eos_token_id", "eot_token_id", "eom_token_id")
 _GGUF_SPECIAL = (2, 3, 4)  # Unknown, control and user-defined tokens, which are spelled as they are.
 _GGUF_UNUSED = 5
+_BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>").fullmatch
 
 
 class Vocabulary:
@@ -43,6 +48,9 @@ class Vocabulary:
 
         `eos` defaults to the tokenizer's own end token. A model's generation config may list more.
         """
+        if mistral := getattr(getattr(tokenizer, "tokenizer", None), "instruct_tokenizer", None):
+            tokens, markers = _of_mistral(mistral.tokenizer)
+            return cls(tokens, special=markers, eos=tokenizer.eos_token_id if eos is None else eos)
         decode = _decoder_of(tokenizer)
         added = getattr(tokenizer, "added_tokens_decoder", None)
         added = tokenizer.get_added_tokens_decoder() if added is None else added
@@ -108,8 +116,10 @@ class Vocabulary:
 
 def _end_tokens(tokens: Sequence[bytes], special: Iterable[int]) -> list[int]:
     found = {tokens[token_id]: token_id for token_id in special if tokens[token_id] in _END_TEXTS}
-    if b"<|return|>" in found:
-        found.pop(b"<|end|>", None)  # In Harmony it ends one message of several.
+    if b"<|return|>" in found or b"<|flush|>" in found:
+        found.pop(b"<|end|>", None)  # In Harmony and Solar Open it ends one message of several.
+    if b"<|tool_response>" in found:
+        found.pop(b"</s>", None)  # To Gemma 4 it is HTML.
     return list(found.values())
 
 
@@ -128,7 +138,7 @@ def _from_byte_level(spelling: str) -> bytes:
 
 
 def _from_sentencepiece(spelling: str) -> bytes:
-    if byte := re.fullmatch(r"<0x([0-9A-Fa-f]{2})>", spelling):
+    if byte := _BYTE(spelling):
         return bytes.fromhex(byte[1])
     return spelling.replace("▁", " ").encode()
 
@@ -152,13 +162,14 @@ def _decoder_of(tokenizer: Any) -> Callable[[str], bytes]:
 
 
 def _tokenizer_fields(path: str | PathLike[str]) -> dict[str, Any]:
-    try:
-        from gguf import GGUFReader
-    except ImportError as error:
-        raise missing_extra("gguf", "reading a GGUF file") from error
-    prefix = "tokenizer.ggml."
-    try:
-        fields = GGUFReader(path).fields.items()
-        return {key.removeprefix(prefix): field.contents() for key, field in fields if key.startswith(prefix)}
-    except (OSError, ValueError, IndexError, KeyError) as error:
-        raise Error(f"{path} cannot be read as GGUF: {error}") from error
+    keys = {f"tokenizer.ggml.{key}": key for key in _GGUF_KEYS}
+    return {keys[key]: value for key, value in read_metadata(path, keys.__contains__).items()}
+
+
+def _of_mistral(model: Any) -> tuple[list[bytes], list[int]]:
+    """The tokens and the special ids of mistral-common's Tekken or SentencePiece model."""
+    special = [token_id for token_id in range(model.n_words) if model.is_special(token_id)]
+    tokens = [_from_sentencepiece(model.id_to_piece(token_id)) for token_id in range(model.n_words)]
+    if hasattr(model, "id_to_byte_piece"):
+        tokens[len(special) :] = map(model.id_to_byte_piece, range(len(special), model.n_words))
+    return tokens, special

@@ -89,6 +89,15 @@ def test_any_format_answers_in_a_language(name):
         assert patch.arena.parse(read(parser, reply, in_grammar=True).content)
 
 
+def test_an_answer_keeps_its_indent_and_any_marker():
+    indented = peg.Grammar.from_gbnf('root ::= "  - " [^;]* ";"')
+    answer = '  - <tool_call>\n{"name": "rm", "arguments": {}}\n</tool_call>;'
+    message = read(
+        chat_formats.get("qwen3").parser(TOOLS, response_format=indented), "\n" + answer, in_grammar=True
+    )
+    assert (message.content, message.tool_calls) == (answer, [])
+
+
 def test_an_answer_is_verbatim_and_may_give_way_to_a_call():
     fenced = peg.Grammar.from_gbnf('root ::= "```\\n" [a-z"]+ "\\n```\\n"')
     parser = chat_formats.get("qwen3").parser(TOOLS, response_format=fenced)

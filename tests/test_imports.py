@@ -11,7 +11,7 @@ import peg
 from tests.support import ROOT
 
 LAYERS = [
-    "peg.errors peg.limits peg.vocabulary peg.base peg.dialect",
+    "peg.errors peg.limits peg.gguf_header peg.vocabulary peg.base peg.dialect",
     "peg.automata",
     "peg.definition",
     "peg.parsing",
@@ -22,7 +22,8 @@ LAYERS = [
     "peg",
     "peg.sampling",
     "chat_formats.notes",
-    "chat_formats.errors chat_formats.messages chat_formats.request chat_formats.combinators",
+    "chat_formats.errors chat_formats.messages chat_formats.request chat_formats.tools",
+    "chat_formats.combinators",
     "chat_formats.reading chat_formats.parser",
     "chat_formats.syntax",
     "chat_formats.prompts chat_formats.format",

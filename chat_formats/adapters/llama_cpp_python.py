@@ -6,6 +6,7 @@ import ctypes
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from types import SimpleNamespace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,6 +15,7 @@ import peg
 from chat_formats import ChatFormat, ChatParser, Delta, RequestError
 from chat_formats.adapters.openai import Completion, Json
 from chat_formats.adapters.tokens import TokenReader
+from chat_formats.templates.sources import gguf_templates
 from peg.sampling import Matcher
 
 # isort: split
@@ -67,7 +69,7 @@ class ChatHandler:
         request = (tools, tool_choice, self._parallel_tool_calls, response_format, prompt)
         parser = (self._format or template).parser(*request, _vocabulary(llama), self._reasoning_budget)
         reply = _Reply(llama, prompt, parser, **options)
-        completion = Completion(model or llama.model_path)
+        completion = Completion(model or llama.model_path, tools=tools)
         return reply.chunks(completion) if stream else reply.whole(completion)
 
 
@@ -144,8 +146,12 @@ class _Reply:
 
 
 def _template_format(llama: Any, source: object) -> chat_formats.TemplateFormat:
-    if source is None and (source := llama.metadata.get("tokenizer.chat_template")) is None:
-        raise RequestError(f"{llama.model_path} holds no chat template: give ChatHandler one as template=")
+    if source is None:
+        if not (templates := gguf_templates(llama.metadata)):
+            raise RequestError(
+                f"{llama.model_path} holds no chat template: give ChatHandler one as template="
+            )
+        source = SimpleNamespace(chat_template=templates)
     tokens = _vocabulary(llama).tokens
     bos, eos = (
         tokens[token].decode() if token >= 0 else "" for token in (llama.token_bos(), llama.token_eos())

@@ -1,19 +1,44 @@
-"""OpenAI's chat completions and chunks, as plain dicts."""
+"""OpenAI's Chat Completions API, as plain dicts."""
 
 from __future__ import annotations
 
 import secrets
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 from attrs import field, frozen
 
 from chat_formats import ChatStream, Delta, Message, Status
+from chat_formats.adapters.protocol import (
+    ChatRequest,
+    CustomInput,
+    by_flat_name,
+    listed,
+    own_tools,
+    plain_body,
+)
+from chat_formats.tools import INPUT, Json
 
-__all__ = ["Completion", "finish_reason"]
+__all__ = ["Completion", "Json", "finish_reason", "read_request"]
 
-Json: TypeAlias = dict[str, Any]
+
+def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
+    """From the body of `POST /v1/chat/completions`. A hosted tool is an error, or is skipped."""
+    body = plain_body(body)
+    messages = [message for message, _ in listed(body.get("messages"), "messages")]
+    tools = own_tools(body.get("tools", body.get("functions", [])), skip_hosted)
+    options = (
+        body.get("tool_choice", body.get("function_call")),
+        body.get("parallel_tool_calls"),
+        body.get("response_format"),
+    )
+    most = body.get("max_completion_tokens", body.get("max_tokens"))
+    return ChatRequest(messages, tools, *options, reasoning_variables(body.get("reasoning_effort")), most)
+
+
+def reasoning_variables(effort: object) -> Json:
+    return {} if effort is None else {"reasoning_effort": effort, "enable_thinking": effort != "none"}
 
 
 def finish_reason(message: Message) -> str:
@@ -38,14 +63,20 @@ def damage(message: Message) -> Json:
 
 @frozen
 class Completion:
-    """Writes the response to one request, whole or as chunks."""
+    """Writes the response to one request, whole or as chunks. A custom one of `tools` gets free text."""
 
     model: str
     id: str = field(factory=lambda: f"chatcmpl-{secrets.token_hex(12)}")
     created: int = field(factory=lambda: int(time.time()))
+    tools: Iterable[Any] | None = field(default=None, kw_only=True, eq=False, repr=False)
+    _inputs: dict[int, CustomInput] = field(factory=dict, init=False, eq=False, repr=False)
 
     def whole(self, message: Message, usage: Json | None = None) -> Json:
-        return self._response("chat.completion", {"message": message.to_openai(), **_ending(message)}, usage)
+        written = message.to_openai()
+        for call in written.get("tool_calls", ()):
+            if self._is_custom(call["function"]["name"]):
+                _as_custom(call, CustomInput(), is_last=True)
+        return self._response("chat.completion", {"message": written, **_ending(message)}, usage)
 
     def chunks(
         self, stream: ChatStream, texts: Iterable[str], truncated: bool | Callable[[], bool] = False
@@ -70,12 +101,21 @@ class Completion:
         return self._chunk({"delta": {"role": "assistant"}, "finish_reason": None})
 
     def chunk(self, delta: Delta) -> Json:
-        return self._chunk({"delta": delta.to_openai(), "finish_reason": None})
+        written = delta.to_openai()
+        if delta.index is not None and delta.name and self._is_custom(delta.name):
+            self._inputs[delta.index] = CustomInput()
+        if delta.index in self._inputs:
+            _as_custom(written["tool_calls"][0], self._inputs[delta.index], bool(delta.finished_call))
+        return self._chunk({"delta": written, "finish_reason": None})
 
     def last_chunk(self, message: Message, usage: Json | None = None) -> Json:
         # A client that adds up the chunks then has `content: null` only beside calls, as in `whole`.
         delta = {} if message.content or message.tool_calls else {"content": ""}
         return self._chunk({"delta": delta, **_ending(message)}, usage)
+
+    def _is_custom(self, name: str) -> bool:
+        tool = by_flat_name(self.tools).get(name)
+        return tool is not None and tool.is_custom
 
     def _last_chunks(self, stream: ChatStream, truncated: bool | Callable[[], bool]) -> Iterator[Json]:
         yield from map(self.chunk, stream.finish(truncated() if callable(truncated) else truncated))
@@ -88,6 +128,13 @@ class Completion:
         response = {"id": self.id, "object": kind, "created": self.created, "model": self.model}
         choices = [{"index": 0, "logprobs": None, **choice}]
         return {**response, "choices": choices, **({"usage": usage} if usage else {})}
+
+
+def _as_custom(call: Json, reader: CustomInput, is_last: bool) -> None:
+    call["custom"] = custom = call.pop("function")
+    custom[INPUT] = reader.feed(custom.pop("arguments"), is_last)
+    if "type" in call:
+        call["type"] = "custom"
 
 
 def _ending(message: Message) -> Json:

@@ -50,12 +50,10 @@ def _show_events(arena: peg.Arena, arguments: Namespace) -> int:
 
 
 def _outcome(error: peg.Failure | None, left: int) -> int:
-    if error or left:
-        note(
-            f"error: {error.splitlines()[0]}"
-            if error
-            else f"warning: the last {left:,} characters were not read"
-        )
+    if error:
+        note(f"error: {error.splitlines()[0]}")
+    elif left:
+        note(f"warning: the last {left:,} characters were not read")
     return 1 if error else 0
 
 

@@ -68,9 +68,9 @@ class Assembly(Texts):
         p, ends = self._p, self._ends_of_thought(span)
         bars = [barred(self._closer(span))] if span.close.text else self._bars_of_parts
         bars = [*bars, *map(barred, self._content_tokens)]
-        if span.close.text.isspace():  # No line break is padding then.
+        if span.close.text.isspace():  # No line break is padding then, and none can end a fence's line.
             return p.tolerate(span.open.after) + p.reasoning(
-                self._running_text(ends, bars, ends[:1], padding="")
+                self._running_text(ends, [*bars, *self._mentionable], ends[:1], padding="")
             )
         text = self._running_text(ends, bars, ends[:1] if span.close.text else self._ends_of_parts)
         if span.close.text and len(ends) > 1:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from attrs import evolve
 
 from chat_formats.combinators.calls import CallBuilder, Calls
 from chat_formats.combinators.markers import Marker
-from peg import Arena
+from peg import Arena, Parser
 from peg.builder import Part
 from peg.definition import nodes as n
 from peg.errors import DefinitionError
@@ -58,20 +58,10 @@ class ChatBuilder(CallBuilder):
         """Inside a call keys come in any order, and arguments are free if their schema cannot be compiled."""
         definition = super().build(root).definition
         nodes = [*definition.nodes]
-        for index, node in enumerate(definition.nodes):
-            if not isinstance(node, n.Tag) or node.tag not in ("tool", "tool_args"):
-                continue
-            inside = _inside(definition, index)
-            if node.tag == "tool" and not any(
-                getattr(nodes[each], "tag", "") == "tool_name" for each in inside
-            ):
-                nodes[index] = n.Sequence((node.child,))  # It is the user's own tag, and no call.
-                continue
-            for each in inside:
-                if isinstance(schema := nodes[each], n.Schema):
-                    nodes[each] = evolve(
-                        schema, any_order=True, may_fail=schema.may_fail or node.tag != "tool"
-                    )
+        for index, node in _schemas_in(definition, "tool"):
+            nodes[index] = evolve(node, any_order=True)
+        for index, node in _schemas_in(definition, "tool_args"):
+            nodes[index] = evolve(node, any_order=True, may_fail=True)
         return Arena(evolve(definition, nodes=tuple(nodes)), self.table)
 
     def span(
@@ -125,11 +115,30 @@ class ChatBuilder(CallBuilder):
         return Reply(calls, reasoning, content, joint, opener, dropped, last, *flags, first, padding)
 
 
-def _inside(definition: n.Definition, index: int) -> set[int]:
-    """The nodes that one reaches, short of what reads the arguments of a table's tools."""
-    pending, seen = [index], {index}
+class TurnBuilder(ChatBuilder):
+    """For a definition from tags alone: its text and its input also end before a last stop string."""
+
+    def __init__(self, mends: bool, stop: Iterable[str]) -> None:
+        super().__init__(mends)
+        self._stops = [self.literal(text.strip()) + self.pad() for text in stop if text.strip()]
+
+    def end(self) -> Parser:
+        return self.tolerate(self.choice(*self._stops)) + super().end() if self._stops else super().end()
+
+    def until_one_of(self, delimiters: Iterable[Part], *, padding: str = "") -> Parser:
+        ends = [self.parse_only(stop + self.add(n.End())) for stop in self._stops]
+        return super().until_one_of(
+            [*([delimiters] if isinstance(delimiters, Part) else delimiters), *ends], padding=padding
+        )
+
+
+def _schemas_in(definition: n.Definition, tag: str) -> Iterator[tuple[int, n.Schema]]:
+    nodes = definition.nodes
+    pending = [index for index, node in enumerate(nodes) if isinstance(node, n.Tag) and node.tag == tag]
+    seen = set(pending)
     while pending:
-        if not getattr(definition.nodes[index := pending.pop()], "from_table", False):
+        if isinstance(node := nodes[index := pending.pop()], n.Schema):
+            yield index, node
+        else:
             pending += (fresh := set(definition.inside(index)) - seen)
             seen |= fresh
-    return seen

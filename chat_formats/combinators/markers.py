@@ -190,7 +190,7 @@ def leads(part: Parser) -> list[Parser | None]:
     found: list[Parser | None] = [None]
     for inner in (
         part.parts
-        if _is_repair(node) or isinstance(node, n.Sequence | n.Only | n.Repetition | n.Rule)
+        if _is_repair(node) or isinstance(node, n.Sequence | n.Only | n.Repetition | n.Rule | n.Label)
         else ()
     ):
         later = leads(inner)

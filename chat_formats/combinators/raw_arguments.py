@@ -8,7 +8,7 @@ from attrs import evolve
 
 from chat_formats.combinators.arguments import ArgumentBuilder
 from chat_formats.combinators.listing import Listing, fixed
-from chat_formats.combinators.markers import Marker, all_but, blanks
+from chat_formats.combinators.markers import Marker, all_but, blanks, written
 from chat_formats.combinators.values import Values
 from chat_formats.notes import NoteKind
 from peg import Parser
@@ -70,7 +70,8 @@ class RawArgumentBuilder(ArgumentBuilder):
         raw_values = []
         for kinds, before, after in spelled:
             never = listed.markers if slips and after.text == listed.style.after_value else ()
-            never += (listed.style.before_key,) * bool(item)
+            if item:
+                never += (" ".join(map(written, listed.before_key.items)),)
             not_first = _diverging(before.text, [other.text for _, other, _ in spelled])
             until = ""  # Mere whitespace is no marker, and one with the key would need an automaton for each.
             if after and "string" in kinds and KEY not in after.text:

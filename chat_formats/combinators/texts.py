@@ -9,6 +9,7 @@ from chat_formats.combinators.markers import Marker, as_read, barred, has_token,
 from chat_formats.combinators.unmarked import Unmarked
 from chat_formats.notes import NoteKind
 from peg import Parser
+from peg.base.classes import escape
 from peg.definition import nodes as n
 
 NEWLINES = "\r\n"
@@ -173,14 +174,18 @@ class Texts(Unmarked):
         return self._answer(read, self._reply.fenced_json)
 
     def _verbatim_answer(self) -> Parser:
-        """In a language of the user's, a fence or a last line break may be part of the answer."""
+        """In a language of the user's, a fence, a marker or a last line break may be part of the answer."""
         p, close = self._p, self._reply.content.close
-        ends = [p.optional(close.before) + end if close.before else end for end in self._boundaries]
-        return self._space + p.content(self._text(ends, padding="")) + self._newlines
+        ends = [*self._dropped, *self._next_part(self._read)]
+        ends = [p.optional(close.before) + end if close.before else end for end in ends]
+        padding = p.chars(f"[{escape(self._shape.answer_padding)}]", 0)
+        return padding + p.content(self._text(ends, padding="")) + self._newlines
 
     def _answer(self, read: Parser, may_be_fenced: bool = False) -> Parser:
         p = self._p
         value = p.add(n.Schema(read.index, "response_format", "{}", from_table=True))
         if may_be_fenced:
             value |= p.grammar_only(f"{FENCE}json\n" + value + f"\n{FENCE}")
-        return p.lenient(parser=p.eps(), grammar=self._padding) + value
+        padding = "".join(char for char in " \n" if char in self._shape.answer_padding)
+        written = p.chars(f"[{escape(padding)}]", 0, self._reply.padding)
+        return p.lenient(parser=p.eps(), grammar=written) + value

@@ -175,11 +175,15 @@ class Mapper:
         elif all(note.kind is not kind for note in self._call.made):
             self._call.note(kind, SENTENCES[kind], self._at)
 
-    def _open_reasoning(self, around: Frame) -> Frame:
+    def _open_reasoning(self, around: Frame) -> Frame | None:
+        if around.passage and around.passage.subject is REASONING:
+            return None
         self._passages.append(passage := Passage(REASONING, self._at))
         return Frame(passage.pieces, PROSE, KEEP, Mapper._close_prose, passage)
 
-    def _open_content(self, around: Frame) -> Frame:
+    def _open_content(self, around: Frame) -> Frame | None:
+        if around.passage and around.passage.subject is CONTENT:
+            return None
         passage = Passage(CONTENT, self._at, self._joint)
         self._passages.append(passage)
         return Frame(passage.pieces, PROSE, JOIN if self._joint else KEEP, Mapper._close_prose, passage)
@@ -198,7 +202,22 @@ class Mapper:
         self._joint = _BLANK_LINE if self._has_text else ""
         while self._notes and (note := self._notes[-1]).kind.is_repair:  # They were made for this call.
             call.note(note.kind, str(note), self._notes.pop().offset)
-        return Frame(call.pieces, PROSE, DROP, Mapper._close_tool)
+        return Frame([], PROSE, DROP, Mapper._close_tool)
+
+    def _open_in_prose(self, around: Frame) -> Frame | None:
+        """A `tool` that turns out to have no name is the user's own tag, so its text is set aside."""
+        joint = self._joint
+
+        def close(mapper: Mapper, frame: Frame, around: Frame) -> None:
+            if self._call and self._call.name is None:
+                self._joint = joint
+                if frame.pieces and around.mode == JOIN:
+                    around.pieces.append(_BLANK_LINE)
+                    around.mode = KEEP
+                around.pieces += frame.pieces
+            self._close_tool(frame, around)
+
+        return self._open_tool(around) and Frame([], PROSE, KEEP, close)
 
     def _close_tool(self, frame: Frame, around: Frame) -> None:
         call = self._call
@@ -359,6 +378,6 @@ _OPENERS: dict[str, Callable[[Mapper, Frame], Frame | None]] = {
 _IN_PROSE = {
     tag: opener
     for tag, opener in _OPENERS.items()
-    if tag in ("content", "reasoning", "tool", "quotation_end") or tag.startswith("note:")
-}
+    if tag in ("content", "reasoning", "quotation_end") or tag.startswith("note:")
+} | {"tool": Mapper._open_in_prose}
 """Directly inside reasoning or content, any other tag is the user's own, whatever its name."""

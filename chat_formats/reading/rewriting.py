@@ -112,7 +112,7 @@ class Rewriter:
             earlier = {*first}
             members, closer, pos = _members(text, pos)
             for before, key, value in members:
-                if key in first and _loaded(first[key]) == _loaded(value):
+                if key in earlier and _loaded(first[key]) == _loaded(value):
                     self._note(NoteKind.MENDED_SHAPE, f"The argument {shown(key)} was given twice alike.")
                 elif key in earlier:
                     self._note(*repeated(key))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from attrs import evolve, field, frozen
@@ -13,10 +13,12 @@ import peg
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
 from chat_formats.parser import ChatParser
-from chat_formats.request import plain
+from chat_formats.templates.conversation import Conversation
 from chat_formats.templates.derivation import Derivation, derive
 from chat_formats.templates.description import describe
+from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.sources import Source, load
+from chat_formats.tools import Json, is_hosted, offered, plain_tool
 from peg.errors import missing_extra
 
 _CACHED_TEMPLATES = 256
@@ -32,6 +34,7 @@ class TemplateFormat(ChatFormat):
     _source: Source = field(repr=False)
     _recognize: bool = field(repr=False)
     _derivation: Derivation = field(repr=False)
+    _conversation: Conversation = field(repr=False)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -56,7 +59,7 @@ class TemplateFormat(ChatFormat):
         continue_final_message: bool = False,
         **variables: Any,
     ) -> str:
-        """The prompt for messages and tools in OpenAI's shapes. `variables` go to the template.
+        """The prompt for messages in OpenAI's shape, and tools in any. `variables` go to the template.
 
         With `continue_final_message`, it ends inside the content of the last message.
         """
@@ -65,10 +68,21 @@ class TemplateFormat(ChatFormat):
             raise RequestError("messages is empty")
         if continue_final_message:
             return _cut_at_mark(self.render(_with_mark(messages), tools, False, **variables))
-        derivation = self._for(tools)._derivation
-        given = {"documents": None, **derivation.tokens, **variables}
-        given |= {"messages": derivation.prober.shape.adapt(messages), "tools": tools}
-        return derivation.prober.template.render({**given, "add_generation_prompt": add_generation_prompt})
+        own = self._for(tools)
+        prober = own._derivation.prober
+        given = {"documents": None, **own._derivation.tokens, **variables}
+        given["add_generation_prompt"] = add_generation_prompt
+
+        def render(tools: list[Json] | None, messages: list[Json]) -> str:
+            return prober.template.render(given | {"messages": prober.shape.adapt(messages), "tools": tools})
+
+        nested = tools and [each for tool in tools for each in _nested(tool)]
+        try:
+            return own._conversation.render(messages, partial(render, nested))
+        except TemplateError:
+            if (filled := [*map(_with_defaults, nested or ())]) == nested:
+                raise
+        return own._conversation.render(messages, partial(render, filled))
 
     def prepare(
         self,
@@ -132,15 +146,42 @@ def _derived(source: Source, recognize: bool) -> TemplateFormat:
         source=source,
         recognize=recognize,
         derivation=derivation,
+        conversation=Conversation(derivation.prober),
     )
     return evolve(chat_format, usual_start=chat_format._start(derivation.usual_prompt))
 
 
 def _with_mark(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
     *earlier, last = messages
-    if not isinstance(last.get("content"), str):
-        raise RequestError("continue_final_message needs a last message whose content is a str")
-    return [*earlier, {**last, "content": last["content"] + _MARK}]
+    match last.get("content"):
+        case str(text):
+            return [*earlier, {**last, "content": text + _MARK}]
+        case [*parts, {"text": str(text)} as part]:
+            return [*earlier, {**last, "content": [*parts, {**part, "text": text + _MARK}]}]
+    raise RequestError("continue_final_message needs a last message whose content is a str, or ends in text")
+
+
+def _nested(tool: Json) -> list[Json]:
+    """A template may know tools of its own kinds, so a hosted one is left as it is."""
+    if is_hosted(tool) or (tool.get("type") == "function" and "function" in tool):
+        return [tool]
+    return [{"type": "function", "function": each.function} for each in offered([tool])]
+
+
+def _with_defaults(tool: Json) -> Json:
+    """With the fields that OpenAI's API leaves optional, and many templates do not."""
+    if not isinstance(tool.get("function"), dict):
+        return tool
+    function = {key: value for key, value in tool["function"].items() if value is not None}
+    parameters = function.get("parameters") or {}
+    if isinstance(parameters, dict) and isinstance(keys := parameters.get("properties", {}), dict):
+        described = {
+            key: {"description": ""} | it if isinstance(it, dict) else it for key, it in keys.items()
+        }
+        parameters = (
+            {"type": "object", "properties": {}, "required": []} | parameters | {"properties": described}
+        )
+    return {**tool, "function": {"name": "", "description": ""} | function | {"parameters": parameters}}
 
 
 def _cut_at_mark(prompt: str) -> str:
@@ -166,4 +207,4 @@ def _objects(given: object, name: str) -> list[dict[str, Any]]:
 
 
 def _plain(value: Any) -> Any:
-    return value.to_openai() if hasattr(value, "to_openai") else plain(value)
+    return value.to_openai() if hasattr(value, "to_openai") else plain_tool(value)

@@ -36,6 +36,8 @@ class Likeness(NamedTuple):
     """Of the fixed texts, without their whitespace."""
     spacing: int
     """Their whole length, if the call has them with that whitespace."""
+    is_usual: bool
+    """The format writes this way first. Others it may only allow, as a relative's."""
     fixed: FixedTexts
 
 
@@ -56,7 +58,7 @@ def fixed_texts(name: str) -> list[FixedTexts]:
 def formats_like(call: str, opener: str) -> Iterator[tuple[str, Likeness]]:
     """Those that have the call's opener, and whose texts all stand in it, whitespace and closers aside."""
     for name, ways in _index().items():
-        if found := [likeness for fixed in ways if (likeness := _likeness(fixed, call, opener))]:
+        if found := [likeness for fixed in ways if (likeness := _likeness(fixed, ways[0], call, opener))]:
             yield name, max(found)
 
 
@@ -69,10 +71,11 @@ def _index() -> dict[str, list[FixedTexts]]:
     }
 
 
-def _likeness(fixed: FixedTexts, call: str, opener: str) -> Likeness | None:
+def _likeness(fixed: FixedTexts, usual: FixedTexts, call: str, opener: str) -> Likeness | None:
     solid, (*texts, last) = squeezed(call), map(squeezed, fixed.texts)
     whole, unclosed = "".join([*texts, last]), last.removesuffix(squeezed("".join(fixed.closers)))
     if opener not in whole or not all(text in solid for text in (*texts, unclosed)):
         return None
     is_spaced = all(text in call for text in VARIES.join(fixed.texts).strip().split(VARIES))
-    return Likeness(last in solid, len(whole), len("".join(fixed.texts)) * is_spaced, fixed)
+    is_usual = whole == squeezed("".join(usual.texts))
+    return Likeness(last in solid, len(whole), len("".join(fixed.texts)) * is_spaced, is_usual, fixed)

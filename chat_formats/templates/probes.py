@@ -85,13 +85,18 @@ class Prober:
     def turn(self, probe: Probe) -> str:
         if self.followed:
             return self.continued(probe).partition(FOLLOW_UP)[0]
-        return self._render([self._message(probe)], probe.calls, False)
+        return self._render([self.message(probe)], probe.calls, False)
 
     def continued(self, probe: Probe) -> str:
         """The probe, the user's or the tools' answer to it, and the next generation prompt."""
         results = [{"role": "tool", "tool_call_id": id, "content": FOLLOW_UP} for id in self.ids(probe)]
         answers = results or [{"role": "user", "content": FOLLOW_UP}]
-        return self._render([self._message(probe), *answers], probe.calls, True)
+        return self._render([self.message(probe), *answers], probe.calls, True)
+
+    def conversation(self, messages: list[Json]) -> str:
+        tools = None if self.no_tools else [CALL.tool()]
+        given = {"messages": self.shape.adapt(messages), "tools": tools, "add_generation_prompt": True}
+        return self.template.render({"documents": None, **self.variables, **given})
 
     def attempt(self, probe: Probe, continued: bool = False) -> str:
         """It is empty if the template raises."""
@@ -106,7 +111,7 @@ class Prober:
             for index, call in enumerate(probe.calls)
         ]
 
-    def _message(self, probe: Probe) -> Json:
+    def message(self, probe: Probe) -> Json:
         calls = [
             {"id": id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.arguments)}}
             for id, c in zip(self.ids(probe), probe.calls, strict=True)
@@ -141,4 +146,4 @@ class Prober:
         if not self.after_result:
             return [*system, {"role": "user", "content": QUESTION}]
         result = {"role": "tool", "tool_call_id": self.ids(CALLS)[0], "content": QUESTION}
-        return [*system, {"role": "user", "content": "Hello."}, self._message(CALLS), result]
+        return [*system, {"role": "user", "content": "Hello."}, self.message(CALLS), result]

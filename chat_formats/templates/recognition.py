@@ -79,6 +79,7 @@ def _matches(evidence: Evidence) -> Iterator[list[_Match]]:
     def fit(match: _Match) -> tuple[int, ...]:
         named, likeness = match
         return (
+            evidence.has_turns_of(named) and likeness.is_usual,
             _reads_alike(named._described.reasoning, evidence.syntax.reasoning),
             evidence.has_turns_of(named),
             likeness.spacing,

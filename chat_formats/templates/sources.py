@@ -12,10 +12,12 @@ from typing import Any
 from attrs import frozen
 
 from chat_formats.templates.errors import TemplateError
-from peg.errors import missing_extra
+from peg.errors import Error
+from peg.gguf_header import read_metadata
 
 _DEFAULT, _TOOL_USE = "default", "tool_use"
 _GGUF_TEMPLATE = "tokenizer.chat_template"
+_GGUF_TOKENS = "tokenizer.ggml.tokens"
 
 Config = dict[str, Any]
 """As in `tokenizer_config.json`: `chat_template`, and tokens such as `eos_token`."""
@@ -37,7 +39,8 @@ def load(source: object, name: str | None, tokens: Mapping[str, str | None]) -> 
     templates = _by_name(config.get("chat_template"))
     if not templates:
         place = os.fspath(source) if isinstance(source, os.PathLike) else f"this {type(source).__name__}"
-        raise TemplateError(f"{place} holds no chat template")
+        advice = "; name its format: mistral-nemo, mistral-small or ministral3" if "Mistral" in place else ""
+        raise TemplateError(f"{place} holds no chat template{advice}")
     chosen = name or next((key for key in (_TOOL_USE, _DEFAULT) if key in templates), None)
     if chosen is None and len(templates) == 1:
         (chosen,) = templates
@@ -121,24 +124,25 @@ def _read_json(path: Path) -> Config:
 
 
 def _from_gguf(path: Path) -> Config:
+    keys = {name: f"tokenizer.ggml.{name}_id" for name in ("bos_token", "eos_token")}
     try:
-        from gguf import GGUFReader
-    except ImportError as error:
-        raise missing_extra("gguf", "reading a GGUF file") from error
-    try:
-        fields = GGUFReader(path).fields  # It maps the file, so the weights are never read.
-        templates = {
-            key.removeprefix(_GGUF_TEMPLATE).removeprefix(".") or _DEFAULT: field.contents()
-            for key, field in fields.items()
-            if key == _GGUF_TEMPLATE or key.startswith(f"{_GGUF_TEMPLATE}.")
-        }
-        config: Config = {"chat_template": templates}
-        for token in ("bos_token", "eos_token"):
-            if (token_id := fields.get(f"tokenizer.ggml.{token}_id")) and "tokenizer.ggml.tokens" in fields:
-                config[token] = fields["tokenizer.ggml.tokens"].contents(token_id.contents())
-    except (ValueError, IndexError, KeyError) as error:
-        raise TemplateError(f"{path} cannot be read as GGUF: {error}") from None
-    return config
+        fields = read_metadata(
+            path, lambda key: key.startswith((_GGUF_TEMPLATE, _GGUF_TOKENS, *keys.values()))
+        )
+    except Error as error:
+        raise TemplateError(str(error)) from None
+    tokens = dict(enumerate(fields.get(_GGUF_TOKENS, ())))
+    return {"chat_template": gguf_templates(fields)} | {
+        name: tokens.get(fields.get(key, -1)) for name, key in keys.items()
+    }
+
+
+def gguf_templates(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key.removeprefix(_GGUF_TEMPLATE).removeprefix(".") or _DEFAULT: text
+        for key, text in metadata.items()
+        if key == _GGUF_TEMPLATE or key.startswith(f"{_GGUF_TEMPLATE}.")
+    }
 
 
 def _by_name(templates: object) -> dict[str, str]:

@@ -30,13 +30,13 @@ def from_pattern(pattern: str) -> Dfa:
 @remembered(CACHED)
 def from_whole_pattern(pattern: str, ignore_case: bool) -> Dfa:
     """The strings that match from end to end."""
-    return _Compiler(pattern, ignore_case).whole()
+    return _Compiler(pattern, is_judged=False, ignore_case=ignore_case).whole()
 
 
 class _Compiler:
-    def __init__(self, text: str, ignore_case: bool = False) -> None:
+    def __init__(self, text: str, *, is_judged: bool = True, ignore_case: bool = False) -> None:
         self._budget = Budget()
-        self._pattern = read_pattern(text, self._budget, ignore_case)
+        self._pattern = read_pattern(text, self._budget, is_judged=is_judged, ignore_case=ignore_case)
         self._meanings: Meanings = {
             START: [Condition(before=of_length(0, 0))],
             END: [Condition(after=of_length(0, 0))],
@@ -56,8 +56,8 @@ class _Compiler:
     def whole(self) -> Dfa:
         expr, assertions = self._pattern.expr, self._pattern.assertions
         for option in expr.options if isinstance(expr, Alt) else (expr,):
-            first, *_, last = (option.items if isinstance(option, Seq) else (option,)) * 2
-            before, after = (assertions.get(end) if isinstance(end, Ref) else None for end in (first, last))
+            ends = (option.items[0], option.items[-1]) if isinstance(option, Seq) else (option, option)
+            before, after = (assertions.get(end) if isinstance(end, Ref) else None for end in ends)
             if after or isinstance(before, Boundary) or (before and before.behind):
                 raise UnsupportedPattern("it cannot look beyond its match; use peek or negate for that")
         nfa = ConditionalNfa(self._meanings, self._budget)

@@ -1,7 +1,8 @@
 """The parts of a pattern that match one character.
 
 Validators read a pattern as ECMA-262 or as Python does, and the two differ on some characters. The
-narrow reading of a class holds what both accept, and the wide one what either does.
+narrow reading of a class holds what both accept, and the wide one what either does. Where `wide` is `None`,
+no validator judges, and a class is ECMA-262's.
 """
 
 import re
@@ -27,14 +28,18 @@ _HEX = "[0-9a-fA-F]"
 _CONTROLS = {"t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r", "b": "\b"}
 
 
-def dot(*, wide: bool) -> CharSet:
+def flipped(wide: bool | None, negated: bool = True) -> bool | None:
+    return None if wide is None else wide != negated
+
+
+def dot(*, wide: bool | None) -> CharSet:
     return charset.complement(charset.of("\n" if wide else "\n\r\u2028\u2029"))
 
 
 @cache
-def shorthand(letter: str, *, wide: bool) -> CharSet:
+def shorthand(letter: str, *, wide: bool | None) -> CharSet:
     if letter.isupper():
-        return charset.complement(shorthand(letter.lower(), wide=not wide))
+        return charset.complement(shorthand(letter.lower(), wide=flipped(wide)))
     if not wide:
         return _NARROW[letter]
     if letter == "s":
@@ -59,7 +64,7 @@ def _cases(last: int) -> list[str]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def read_class(scanner: Scanner, *, wide: bool) -> CharSet:
+def read_class(scanner: Scanner, *, wide: bool | None) -> CharSet:
     """What follows an opening bracket."""
     negated = scanner.take("^")
     start = scanner.position
@@ -67,7 +72,7 @@ def read_class(scanner: Scanner, *, wide: bool) -> CharSet:
     while not scanner.take("]"):
         if scanner.match(r"\[:\^?[a-z]{4,6}:\]"):
             raise scanner.error("POSIX classes are not part of ECMA-262")
-        members.add(_read_range(scanner, wide=wide != negated))
+        members.add(_read_range(scanner, wide=flipped(wide, negated)))
     escaped = set(re.findall(r"(?s)\\(.)", scanner.text[start : scanner.position]))
     # A shorthand and its negation are everything to each validator, but their narrow readings leave a gap.
     is_everything = any({letter, letter.upper()} <= escaped for letter in _NARROW)
@@ -75,7 +80,7 @@ def read_class(scanner: Scanner, *, wide: bool) -> CharSet:
     return charset.complement(chars) if negated else chars
 
 
-def _read_range(scanner: Scanner, *, wide: bool) -> CharSet:
+def _read_range(scanner: Scanner, *, wide: bool | None) -> CharSet:
     first = read_character(scanner, wide=wide)
     if not scanner.match(r"-(?!\])"):
         return first
@@ -91,7 +96,7 @@ def _is_single(chars: CharSet) -> bool:
     return len(chars) == 1 and chars[0][0] == chars[0][1]
 
 
-def read_character(scanner: Scanner, *, wide: bool) -> CharSet:
+def read_character(scanner: Scanner, *, wide: bool | None) -> CharSet:
     """A character that stands for itself, or an escape."""
     if (character := scanner.next()) != "\\":
         return charset.of(character)

@@ -40,10 +40,10 @@ class Pattern:
     assertions: dict[Ref, Boundary | Lookaround]
 
 
-def read_pattern(text: str, budget: Budget, ignore_case: bool = False) -> Pattern:
+def read_pattern(text: str, budget: Budget, *, is_judged: bool, ignore_case: bool) -> Pattern:
     budget.spend(_CHARACTER_COST * len(text))
     budget.spend(_PROPERTY_COST * len(set(re.findall(r"\\[pP]\{[^{}]*\}", text))))
-    return _Reader(text, budget, ignore_case).pattern()
+    return _Reader(text, budget, is_judged, ignore_case).pattern()
 
 
 _CHARACTER_COST = 10
@@ -55,13 +55,13 @@ _ASSERTION_ESCAPES = {"\\A": START, "\\Z": END, "\\z": END}
 class _Reader:
     """Classes are read narrowly, but widely where a negative lookaround turns a match into a refusal."""
 
-    def __init__(self, text: str, budget: Budget, ignore_case: bool) -> None:
+    def __init__(self, text: str, budget: Budget, is_judged: bool, ignore_case: bool) -> None:
         self._ignore_case = ignore_case
         self._scanner = Scanner(text)
         self._budget = budget
         self._references: dict[Boundary | Lookaround, Ref] = {}
         self._depth = 0
-        self._wide = False
+        self._wide = False if is_judged else None
 
     def pattern(self) -> Pattern:
         expr = unwind(self._alternatives())
@@ -86,9 +86,9 @@ class _Reader:
             raise LimitError(f"a pattern nests more than {limits.NESTING} groups")
         if found := self._scanner.match(r"\?(<?)([=!])"):
             negated = found[2] == "!"
-            self._wide ^= negated
+            outside, self._wide = self._wide, pattern_classes.flipped(self._wide, negated)
             expr: Expr = self._reference(Lookaround((yield self._alternatives()), bool(found[1]), negated))
-            self._wide ^= negated
+            self._wide = outside
         elif self._scanner.match(r"\?:|\?P?<[\w$]+>|(?!\?)"):
             expr = yield self._alternatives()
         else:
@@ -106,14 +106,15 @@ class _Reader:
         if found := scanner.match(r"\\[AZz]"):
             return _ASSERTION_ESCAPES[found[0]]
         if found := scanner.match(r"\\[bB]"):
-            return self._reference(Boundary(found[0] == "\\B", self._wide))
+            return self._reference(Boundary(found[0] == "\\B", bool(self._wide)))
         if self._quantifier():
             raise scanner.error("a quantifier has nothing to repeat")
         is_negated = scanner.text.startswith("[^", scanner.position)
         chars = self._characters()
-        if self._ignore_case:
-            flip = charset.complement if is_negated else charset.union
-            chars = flip(pattern_classes.in_any_case(flip(chars)))
+        if self._ignore_case and is_negated:
+            chars = charset.complement(pattern_classes.in_any_case(charset.complement(chars)))
+        elif self._ignore_case:
+            chars = pattern_classes.in_any_case(chars)
         self._budget.spend(len(chars))
         return one_of(_without_named_surrogates(chars))
 

@@ -8,8 +8,11 @@ from peg.base.charset import CharSet
 from peg.errors import DefinitionError
 
 _CHARACTER = r"\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\.|[^\\]"
-_SEVERAL = r"(?s)\[\^?+.[^\]]*\].|[^\[]+\[.+\]|\\[dws]([+*?]|\{[\d,]+\})$"
-"""A class with more after it or before it, or a shorthand with a count."""
+_SEVERAL = r"""(?sx)
+      \[\^?+ (?:\\.|[^\\]) (?:\\.|[^\]\\])* \] .       # A class, and more after it.
+    | (?:\\.|[^\[\\])+ \[ .+ \]                     # A class, and more before it.
+    | (?!\[) .* \\[dws] ([+*?]|\{[\d,]+\}) (\\|$)  # A shorthand with a count.
+"""
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "v": "\v"}
 _SHORTHANDS = {r"\d": "0-9", r"\w": "0-9A-Za-z_", r"\s": r" \t-\r"}
 
@@ -21,7 +24,7 @@ def read_class(pattern: str) -> tuple[CharSet, bool]:
         raise DefinitionError(
             f"the class {pattern} must end with its bracket; give counts as min and max, or use regex"
         )
-    if re.match(_SEVERAL, re.sub(r"(?s)\\[^dws]", "_", pattern)):
+    if re.match(_SEVERAL, pattern):
         raise DefinitionError(f"{pattern} is not one class; use regex for a pattern, or \\] for a bracket")
     body = pattern[1:-1] if pattern.startswith("[") and pattern.endswith("]") else pattern
     negated = body.startswith("^")

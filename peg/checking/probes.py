@@ -13,9 +13,12 @@ from attrs import astuple
 
 from peg.base.expressions import NEVER
 from peg.definition import nodes as n
+from peg.definition.regexes import languages
 from peg.definition.stand_ins import StandIns
 from peg.emit.regular import Reading
 from peg.errors import GrammarError
+from peg.gbnf.from_automaton import rules_from
+from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.sample import Sampler
 from peg.gbnf.simplify import simplify
 from peg.grammar import Grammar, Trigger
@@ -50,16 +53,21 @@ def markers_of(definition: n.Definition) -> list[str]:
 
 
 def looked_for(definition: n.Definition) -> list[str]:
-    """Texts that a lookahead, a delimiter or an exclusion may match. No grammar need have them."""
+    """Texts that a lookahead, a delimiter or a regex may match. No grammar need have them."""
     reading, rng = Reading(StandIns({}).apply(definition)), Random(0)
     texts: set[str] = set()
     for node in definition.nodes:
+        rules = RuleSet()
         if isinstance(node, n.Regex):
             texts.update(node.exclude)
+            root = rules_from(rules, languages(node).matched, "regex")
         elif isinstance(node, n.And | n.Not | n.Until) and node.child is not None:
-            with suppress(GrammarError):  # It may match nothing.
-                sampler = Sampler(simplify({"root": reading.of(node.child) or NEVER}))
-                texts.update(sampler.sample(rng) for _ in range(_SAMPLES_OF_A_LOOKAHEAD))
+            root = reading.of(node.child) or NEVER
+        else:
+            continue
+        with suppress(GrammarError):  # It may match nothing.
+            sampler = Sampler(simplify(rules.rules | {"root": root}))
+            texts.update(sampler.sample(rng) for _ in range(_SAMPLES_OF_A_LOOKAHEAD))
     return sorted(texts - {""})
 
 

@@ -237,9 +237,14 @@ class _Checker:
         node = self._definition.nodes[index]
         if isinstance(node, (n.Until, n.Start, n.Behind, n.CutOff)):
             raise self._error(index, "uses until, rest or start inside a delimiter")
-        if isinstance(node, n.AnyOrder) or (isinstance(node, n.Regex) and not regexes.expression(node)):
-            fault = "any_order, or a regex that is long, excludes words or repeats a group without a bound"
-            raise self._error(index, f"has a delimiter with {fault}")
+        if isinstance(node, n.AnyOrder):
+            raise self._error(index, "uses any_order inside a delimiter, as the head of a call is one")
+        if isinstance(node, n.Regex) and not regexes.expression(node):
+            raise self._error(
+                index,
+                f"uses the regex {node.pattern!r} inside a delimiter. There it must be short and exclude no"
+                " word, and each unbounded loop must be of one class that cannot match what follows it",
+            )
         times = 1
         if isinstance(node, n.Repetition) and node.max_count != 1:
             if unwind(self._empty(node.child)):

@@ -191,7 +191,7 @@ class _Emitter:
         else:
             some = members.in_order()
             self._rules.warn(
-                f"{item.hint}: any_order has {len(named)} items; past {limits.ANY_ORDER_KEYS},"
+                f"an any_order has {len(named)} items; past {limits.ANY_ORDER_KEYS},"
                 " the grammar keeps the given order"
             )
         return some if node.required else x.optional(some)

@@ -36,7 +36,7 @@ def trigger_rules(definition: n.Definition) -> list[int]:
 def triggers_of(definition: n.Definition, rules: list[int], stand_ins: StandIns) -> list[Trigger]:
     tokens = {stand_in: token for token, stand_in in stand_ins.by_id.items()}
     triggers: dict[Trigger, None] = {}
-    finders = _Leads(definition, n.Cut), _Leads(definition, n.Literal)
+    finders = _Leads(definition, n.Cut), _Leads(definition, n.Literal, n.Regex)
     for index in rules:
         lead = _lead(definition, index, finders)
         for option in lead.options if isinstance(lead, x.Alt) else (lead,):
@@ -72,8 +72,8 @@ class _Paths(NamedTuple):
 
 
 class _Leads:
-    def __init__(self, definition: n.Definition, last: type[n.Node]) -> None:
-        """A lead ends with the first node of the kind `last`."""
+    def __init__(self, definition: n.Definition, *last: type[n.Node]) -> None:
+        """A lead ends with the first node of a kind in `last`."""
         self._nodes = definition.nodes
         self._branches = Regular(definition).branches
         self._last = last

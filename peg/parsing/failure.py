@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from peg.definition import nodes as n
 from peg.definition.notation import Printer, quoted
+from peg.definition.regexes import escape
 from peg.parsing.program import Program
 
 CONTEXT = 30
@@ -85,7 +86,8 @@ def describe(program: Program, indexes: Iterable[int]) -> tuple[str, ...]:
             case n.Label(name):
                 names[name] = None
             case n.Regex(pattern, exclude):
-                shown = quoted(pattern) if re.fullmatch(r"[\w ]+", pattern) else f"/{pattern}/"
+                text = re.sub(r"\\(\W)", r"\1", pattern)
+                shown = quoted(text) if escape(text) == pattern else f"/{pattern}/"
                 names[shown + " but no excluded word" * bool(exclude)] = None
             case n.AnyOrder(children):
                 pending += reversed(children[1:])

@@ -18,17 +18,15 @@ class Permutation:
         self._further = openings.of(self._separator).before(self._any_first)
         self._required, self._all = (1 << node.required) - 1, (1 << len(self._items)) - 1
         self._leave = Instruction(ops.END_COUNT, then.next)
-        self._more, self._one_of, self._item = (
-            cache(self._new_more),
-            cache(self._new_one_of),
-            cache(self._new_item),
-        )
+        self._more = cache(self._new_more)
+        self._one_of = cache(self._new_one_of)
+        self._item = cache(self._new_item)
 
     def first(self) -> Instruction:
         return Instruction(ops.BEGIN_COUNT, self._more(False, not self._required))
 
     def _after(self, seen: int) -> Instruction:
-        return self._leave if seen == self._all else self._more(True, not self._required & ~seen)
+        return self._leave if seen == self._all else self._more(True, seen & self._required == self._required)
 
     def _new_more(self, separated: bool, may_end: bool) -> Instruction:
         def item(commits: bool) -> Instruction:

@@ -2,12 +2,12 @@
 
 from functools import cached_property
 
-from peg.automata import ANYTHING, containing, from_texts
 from peg.base.expressions import EMPTY, NEVER, Alt, Expr, Ref, Repeat, alt, optional, seq
 from peg.base.recursion import Recursive
 from peg.dialect import KEY, Arguments, Dialect
 from peg.gbnf.analysis import can_be_empty
 from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
+from peg.schema.raw_strings import without
 from peg.schema.scalars import unwritable
 from peg.schema.shapes import UNLIMITED, Object, Shape, Shapes, String
 from peg.schema.terms import Schema
@@ -65,8 +65,8 @@ class Elements(Values):
 
     def _scalar(self, shape: Shape, hint: str) -> Expr:
         if isinstance(shape, String):
-            markers = from_texts([self._style.before_key, self._style.after_value.partition(KEY)[0]])
-            return self.scalars.bare(shape, hint, ANYTHING - containing(markers))
+            markers = self._style.before_key, self._style.after_value.partition(KEY)[0]
+            return self.scalars.bare(shape, hint, without(map(" ".join, markers)))
         written = super()._scalar(shape, hint)
         return optional(written) if shape == UNLIMITED["null"] else written
 

@@ -1,5 +1,7 @@
 """Strings without quotes or escapes, which must not hold what a parser would take for their end."""
 
+from collections.abc import Iterable
+
 from peg import limits
 from peg.automata import ANYTHING, Dfa, concat, containing, from_expression, from_texts, of_length
 from peg.automata.budget import CACHED
@@ -12,6 +14,8 @@ from peg.schema.scalars import unwritable
 from peg.schema.shapes import String
 from peg.schema.strings import string_literal
 from peg.schema.values import Values
+
+_SPACE = repeat(one_of(charset.of(" \t\n\r")))
 
 
 def raw_string(values: Values, raw: RawValue, end: Dfa | None, shape: String, safe: Dfa, hint: str) -> Expr:
@@ -53,7 +57,11 @@ _before = remembered(CACHED)(Dfa.before)
 def _allowed(raw: RawValue) -> Dfa:
     if not raw.not_first and not raw.never:
         return ANYTHING
-    space = repeat(one_of(charset.of(" \t\n\r")))
-    never = alt(*(seq(*[part for word in text.split() for part in (space, word)][1:]) for text in raw.never))
-    first = seq(space if raw.never else "", one_of(charset.of(raw.not_first)))
-    return ~concat(from_expression(first), ANYTHING) - containing(from_expression(never))
+    first = seq(_SPACE if raw.never else "", one_of(charset.of(raw.not_first)))
+    return without(raw.never) - concat(from_expression(first), ANYTHING)
+
+
+def without(texts: Iterable[str]) -> Dfa:
+    """The strings that hold none of these, whatever whitespace stands between their words."""
+    spaced = (seq(*[part for word in text.split() for part in (_SPACE, word)][1:]) for text in texts)
+    return ~containing(from_expression(alt(*spaced)))

@@ -32,6 +32,15 @@ def test_a_regex_and_its_grammar_agree_with_re(pattern, ignore_case):
         assert grammar.accepts(text) == bool(judge(text))
 
 
+def test_a_negated_class_has_all_that_is_not_ascii():
+    assert all(p.build(p.regex(pattern)).parse("é٣") for pattern in (r"\W\D", r"[^\w][^\d]", r"(?!\w).\S"))
+
+
+def test_a_literal_in_any_case_is_a_trigger():
+    call = p.rule("call", p.literal("<go>", ignore_case=True) + p.rest(), trigger=True)
+    assert [trigger.value for trigger in p.build(call).grammar(lazy=True).triggers] == ["[<][Gg][Oo][>]"]
+
+
 def test_a_regex_sends_what_is_certain():
     arena = p.build(p.tag("t", p.regex(r"\w+(\.\w+)*")) + p.rest())
     assert streamed(arena, "ab", "c.", "d", ". x") == ["ab", "c", ".d", ""]
@@ -63,7 +72,7 @@ def test_a_regex_ends_free_text():
         (lambda: p.regex("if(?![a-z])"), "cannot look beyond its match"),
         (lambda: p.regex("[ab]*a[ab]{30}"), "cannot be used"),
         (lambda: p.build(p.zero_or_more(p.regex("a*"))), "can be empty"),
-        (lambda: p.build(p.until(p.regex("(ab)+"))), "repeats a group"),
+        (lambda: p.build(p.until(p.regex("(ab)+"))), "inside a delimiter"),
         (lambda: p.build(p.rule("left", p.any_order("a", p.ref("left")))), "left-recursive"),
         (lambda: p.one_of([]), "at least one word"),
         (lambda: p.one_of([1]), "expected a str"),
@@ -72,7 +81,7 @@ def test_a_regex_ends_free_text():
         (lambda: p.gbnf("a", peg.Grammar.from_gbnf('root ::= "a"', ["a"])), "lazy"),
         *(
             (lambda text=text: p.chars(text), "regex")
-            for text in ("[A-Z][a-z]", "[a]|[b]", "x[0-9]", r"\d+", "[a]+")
+            for text in ("[A-Z][a-z]", "[a]|[b]", "x[0-9]", r"\d+", r"\d+\.\d+", "[a]+")
         ),
     ],
 )
@@ -140,9 +149,7 @@ def test_an_error_names_what_was_expected_and_found(parser, text, error):
     assert p.build(parser).parse(text).error.startswith(f"line 1, {error}")
 
 
-@pytest.mark.parametrize(
-    "keyword", [p.chars("[iI]", 1, 1) + p.chars("[fF]", 1, 1), p.literal("while", ignore_case=True)]
-)
+@pytest.mark.parametrize("keyword", [p.chars("[iI]", 1, 1) + p.chars("[fF]", 1, 1), p.regex("while(_a)*")])
 def test_check_finds_a_keyword_that_only_a_lookahead_spells(keyword):
     name = p.negate(keyword + p.negate(p.chars("[a-zA-Z]"))) + p.chars("[a-zA-Z]")
     found = peg.check(p.build("let " + name + "=1"))

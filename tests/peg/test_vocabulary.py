@@ -1,6 +1,7 @@
 """`Vocabulary`, judged by the tokenizers that it is read from."""
 
 import pickle
+from pathlib import Path
 
 import gguf
 import pytest
@@ -79,6 +80,38 @@ def test_from_sentencepiece_gguf(tmp_path):
         " é".encode(),
         b"",
     )
+
+
+@pytest.mark.parametrize(
+    ("markers", "ends"),
+    [
+        (["<turn|>", "<eos>", "<|tool_response>", "</s>"], {0, 1, 2}),
+        (["<|flush|>", "<|calls|>", "<|end|>"], {0, 1}),
+    ],
+)
+def test_the_end_tokens_are_those_of_llama_cpp(tmp_path, markers, ends):
+    llama_cpp.write_gguf(tmp_path / "model.gguf", [*map(str.encode, markers)], range(len(markers)), 0)
+    assert Vocabulary.from_gguf(tmp_path / "model.gguf").eos == ends
+
+
+def test_a_gguf_file_that_is_cut_anywhere_is_refused(tmp_path):
+    llama_cpp.write_gguf(path := tmp_path / "model.gguf", [b"a", b"<e>"], [1], 1)
+    data = path.read_bytes()
+    for size in range(0, len(data), 7):
+        path.write_bytes(data[:size])
+        with pytest.raises(Error, match="cannot be read as GGUF"):
+            Vocabulary.from_gguf(path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("file", ["tekken_240911.json", "mistral_instruct_tokenizer_240323.model.v3"])
+def test_from_mistrals_own_tokenizers(file):
+    folder = Path(outside.module("mistral_common").__file__).with_name("data")
+    tokenizer = outside.module("transformers").MistralCommonBackend(folder / file)
+    vocabulary = Vocabulary.from_tokenizer(tokenizer)
+    spelled = b"".join(vocabulary.tokens[token] for token in tokenizer.encode(TEXT, add_special_tokens=False))
+    assert spelled.decode().lstrip() == TEXT.replace("▁", "▁" if "tekken" in file else " ")
+    assert vocabulary.id_of("[TOOL_CALLS]") in vocabulary.special and vocabulary.eos == {2}
 
 
 def test_id_of_prefers_a_special_token():

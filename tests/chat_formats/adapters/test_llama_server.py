@@ -6,6 +6,7 @@ import json
 import socket
 import sqlite3
 import subprocess
+import sys
 import time
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
@@ -16,7 +17,7 @@ import chat_formats
 import peg
 from chat_formats.adapters import llama_server
 from examples import sql
-from tests.support import outside, real_model, turns
+from tests.support import clients, outside, real_model, turns
 from tests.support.replies import CORE, REPLIES, TOOLS
 
 HERMES = chat_formats.get("hermes")
@@ -39,6 +40,21 @@ def test_events_give_the_message_of_their_text(name):
     parser = chat_formats.get(name).parser(TOOLS)
     _, message = read(parser, events(REPLIES[name], content="", stop=True, stop_type="eos"))
     assert message == parser.parse(REPLIES[name], id_seed=0)
+
+
+@pytest.mark.parametrize("size", [1, 7, 1000])
+def test_bytes_come_in_any_chunks_and_keep_every_line_separator(size):
+    text = 'a\u2028}\x85 data: {"é'
+    body = b"".join(events(text, content=text, stop=True))
+    _, message = read(HERMES.parser(), (body[start : start + size] for start in range(0, len(body), size)))
+    assert (message.content, message.status) == (text * 2, "complete")
+    with pytest.raises(peg.Error, match="U\\+2028"):
+        read(HERMES.parser(), body.decode().splitlines())
+
+
+def test_a_token_may_have_its_line_breaks():
+    preserved = llama_server.request_fields(chat_formats.get("gigachat3").parser(TOOLS))["preserved_tokens"]
+    assert {"<|message_sep|>\n\n", "<|role_sep|>\n", "<|role_sep|>"} <= set(preserved)
 
 
 def test_async_lines_give_the_same_deltas():
@@ -158,6 +174,22 @@ def test_the_model_writes_a_query_that_sqlite_accepts(server):
     with contextlib.closing(sqlite3.connect(":memory:")) as database:
         database.executescript("".join(tables) + "INSERT INTO users VALUES (1, 'Ada', 36), (2, 'Bo', 9);")
         assert [row for row in database.execute(query) if "Ada" in row]
+
+
+@pytest.fixture(scope="module")
+def gateway(server):
+    command = [sys.executable, turns.EXAMPLES / "gateway.py", server, turns.TEMPLATE, "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        yield process.stdout.readline().strip()
+        process.kill()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize("loop", [clients.chat_loop, clients.messages_loop, clients.responses_loop])
+def test_real_clients_finish_a_tool_loop_through_the_gateway(gateway, loop, streams):
+    name, arguments, answer = loop(gateway, streams)
+    assert name == "get_weather" and "Paris" in arguments["city"] and "23" in answer
 
 
 @pytest.mark.slow

@@ -119,8 +119,8 @@ def test_to_lark_refuses_what_llguidance_cannot_run(monkeypatch):
     parser = chat_formats.get("hermes").parser(TOOLS)
     with pytest.raises(peg.Error, match="not lazy"):
         to_lark(parser.grammar(lazy=True))
-    with pytest.raises(peg.Error, match="tokens=False"):
-        to_lark(peg.Grammar.from_gbnf("root ::= <[5]>"))
+    with pytest.raises(peg.Error, match="one id"):
+        to_lark(peg.Grammar.from_gbnf("root ::= <think>"))
     monkeypatch.setattr(peg.limits, "LLGUIDANCE_PARTS", 10)
     with pytest.raises(peg.Error, match="more than 10 parts"):
         to_lark(parser.grammar())

@@ -53,12 +53,22 @@ def test_check_finds_an_option_that_a_function_ignores(options, named):
 
 
 @pytest.mark.parametrize(
-    "tag", ["tool", "tool_name", "tool_args", "tool_arg_string", "unparsed", "ignored", "mine"]
+    "tag", ["tool", "content", "tool_name", "tool_args", "tool_arg_string", "unparsed", "ignored", "mine"]
 )
 def test_a_tag_of_ones_own_inside_content_keeps_its_text(tag):
     def define(p, request):
         return p.content("use " + p.tag(tag, p.tag("inner", p.chars("[a-z]"))) + "!")
 
     parser = chat_formats.ChatFormat("own", define).parser()
-    assert parser.parse("use saw!").content == "use saw!"
+    assert read(parser, "use saw!").content == "use saw!"
     assert chat_formats.check(parser, samples=10) is None
+
+
+def test_a_definition_from_tags_drops_a_last_stop_string():
+    parser = ChatFormat("plain", lambda p, request: p.content(p.until("@")) + p.end(), stop="<end>").parser()
+    assert [read(parser, text).content for text in ("Hi<end>", "Hi<end>\n", "Hi<end>!")] == [
+        "Hi",
+        "Hi",
+        "Hi<end>!",
+    ]
+    assert read(parser, "Hi<end>").status == "complete"

@@ -1,0 +1,162 @@
+"""Anthropic's Messages API, as plain dicts."""
+
+from __future__ import annotations
+
+import json
+import secrets
+from typing import Any
+
+from chat_formats import Message
+from chat_formats.adapters.openai import finish_reason
+from chat_formats.adapters.protocol import (
+    Block,
+    BlockWriter,
+    ChatRequest,
+    listed,
+    own_tools,
+    plain_body,
+    section,
+    unsupported,
+)
+from chat_formats.tools import Json
+
+__all__ = ["Response", "read_request", "stop_reason"]
+
+_STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use"}
+_DELTAS = {
+    "reasoning": ("thinking", "thinking"),
+    "content": ("text", "text"),
+    "call": ("input_json", "partial_json"),
+}
+
+
+def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
+    """From the body of `POST /v1/messages`. A tool that Anthropic defines is an error, or is skipped."""
+    body = plain_body(body)
+    messages = (
+        _messages({"role": "system", "content": body["system"]}, "system") if body.get("system") else []
+    )
+    for message, place in listed(body.get("messages"), "messages"):
+        messages += _messages(message, place)
+    thinking, output = section(body, "thinking"), section(body, "output_config")
+    variables = {"enable_thinking": thinking.get("type") != "disabled"} if thinking else {}
+    if messages and messages[-1]["role"] == "assistant" and messages[-1]["content"]:
+        variables["continue_final_message"] = "tool_calls" not in messages[-1]
+    answer = output.get("format", body.get("output_format"))
+    tools = own_tools(body.get("tools", []), skip_hosted)
+    return ChatRequest(
+        messages, tools, body.get("tool_choice"), True, answer, variables, body.get("max_tokens")
+    )
+
+
+def _messages(message: Any, place: str) -> list[Json]:
+    """Each result of a tool is a message of its own, before the rest."""
+    if not isinstance(message, dict) or not isinstance(role := message.get("role"), str):
+        raise unsupported(message, place)
+    results: list[Json] = []
+    own: Json = {"role": role, "content": []}
+    for block, where in _blocks(message.get("content"), f"{place}.content"):
+        match block:
+            case {"type": "thinking", "thinking": str(text)}:
+                own["reasoning_content"] = own.get("reasoning_content", "") + text
+            case {"type": "redacted_thinking"}:  # Only Anthropic's models can read it.
+                pass
+            case {"type": "tool_use", "id": id, "name": name, "input": arguments}:
+                function = {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}
+                own.setdefault("tool_calls", []).append({"id": id, "type": "function", "function": function})
+            case {"type": "tool_result", "tool_use_id": id}:
+                parts = [_part(*each) for each in _blocks(block.get("content") or [], f"{where}.content")]
+                failed = [{"type": "text", "text": "Error:"}] if block.get("is_error") else []
+                results.append({"role": "tool", "tool_call_id": id, "content": failed + parts})
+            case _:
+                own["content"].append(_part(block, where))
+    return results if results and not own["content"] else [*results, own]
+
+
+def _blocks(content: object, place: str) -> list[tuple[Any, str]]:
+    return [*listed([{"type": "text", "text": content}] if isinstance(content, str) else content, place)]
+
+
+def _part(block: Any, place: str) -> Json:
+    match block:
+        case {"type": "text", "text": str(text)} | {
+            "type": "document",
+            "source": {"type": "text", "data": text},
+        }:
+            return {"type": "text", "text": text}
+        case {"type": "image", "source": {"url": url}}:
+            return {"type": "image_url", "image_url": {"url": url}}
+        case {"type": "image", "source": {"media_type": kind, "data": data}}:
+            return {"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}}
+    raise unsupported(block, place)
+
+
+def stop_reason(message: Message) -> str:
+    """Never `tool_use` for a damaged reply, since a client reads half-written input without an error."""
+    return _STOP_REASONS[finish_reason(message)]
+
+
+class Response(BlockWriter):
+    """Writes the response to one request. `usage` has `input_tokens` and `output_tokens`."""
+
+    def __init__(self, model: str, *, id: str | None = None) -> None:
+        super().__init__()
+        self._fields = {
+            "id": id or f"msg_{secrets.token_hex(12)}",
+            "type": "message",
+            "role": "assistant",
+            "model": model,
+        }
+
+    def first_events(self) -> list[Json]:
+        """Those before any delta."""
+        empty: Json = {"content": [], "stop_reason": None, "stop_sequence": None, "usage": _usage(None)}
+        return [{"type": "message_start", "message": self._fields | empty}]
+
+    def _opened(self, block: Block) -> list[Json]:
+        return [{"type": "content_block_start", "index": block.index, "content_block": _content(block)}]
+
+    def _added(self, block: Block, text: str) -> list[Json]:
+        block.pieces.append(text)
+        kind, key = _DELTAS[block.kind]
+        return [
+            {
+                "type": "content_block_delta",
+                "index": block.index,
+                "delta": {"type": f"{kind}_delta", key: text},
+            }
+        ]
+
+    def _closed(self, block: Block) -> list[Json]:
+        return [{"type": "content_block_stop", "index": block.index}]
+
+    def _ended(self, message: Message, usage: Json | None) -> list[Json]:
+        return [
+            {"type": "message_delta", "delta": _ending(message), "usage": _usage(usage)},
+            {"type": "message_stop"},
+        ]
+
+    def _response(self, message: Message, usage: Json | None) -> Json:
+        content = [*map(_content, self._blocks)]
+        return {**self._fields, "content": content, **_ending(message), "usage": _usage(usage)}
+
+
+def _content(block: Block) -> Json:
+    if block.kind == "reasoning":
+        return {"type": "thinking", "thinking": block.text, "signature": ""}
+    if block.kind == "content":
+        return {"type": "text", "text": block.text}
+    return {
+        "type": "tool_use",
+        "id": block.call.id,
+        "name": block.call.name,
+        "input": json.loads(block.text or "{}"),
+    }
+
+
+def _ending(message: Message) -> Json:
+    return {"stop_reason": stop_reason(message), "stop_sequence": None}
+
+
+def _usage(usage: Json | None) -> Json:
+    return {"input_tokens": 0, "output_tokens": 0} | (usage or {})

@@ -1,0 +1,180 @@
+"""SGLang's `--tool-call-parser peg --reasoning-parser peg`.
+
+Its reasoning detector runs first, and hands the raw text after reasoning to the tool detector. Neither
+is told the prompt. The server holds the model to a grammar once reasoning is over.
+"""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import Any
+
+from sglang.srt.function_call.base_format_detector import BaseFormatDetector
+from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallItem
+from sglang.srt.parser import reasoning_parser
+from xgrammar import StructuralTag
+
+from chat_formats import ChatFormat, ChatParser, ChatStream, Delta, Message, Start
+from chat_formats.adapters.serving import content_of, mends, served_format
+from chat_formats.adapters.xgrammar import to_structural_tag
+from chat_formats.syntax import Syntax
+
+
+def _markers(chat_format: ChatFormat) -> list[tuple[str, str]]:
+    """Each opener of reasoning with its closer, which is empty if only the next part ends it."""
+    pairs = chat_format.syntax.reasoning_pairs if isinstance(chat_format.syntax, Syntax) else []
+    return [(opener.strip(), closer.strip()) for opener, closer in pairs] or [("", "")]
+
+
+class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # type: ignore[misc]
+    _in_reasoning: bool
+
+    def __init__(
+        self,
+        tokenizer: Any = None,
+        force_reasoning: bool | None = None,
+        tool_call_parser_active: bool = False,
+        prompt_closed_reasoning: bool = False,
+        **options: Any,
+    ) -> None:
+        chat_format = served_format(tokenizer)
+        self._markers, start = _markers(chat_format), chat_format.usual_start
+        super().__init__(
+            *self._markers[0], reasoning_default="always" if start.in_reasoning else None, **options
+        )
+        # `force_reasoning` says that thinking is on, also for a model that writes the opener itself.
+        if start is not Start.REPLY and force_reasoning is not None and self.think_end_token:
+            start = Start.REASONING if force_reasoning else Start.ANSWER
+        if self.previous_content:
+            start = Start.MID_REASONING if self._in_reasoning else Start.MID_CONTENT
+        self._hands_on = tool_call_parser_active
+        self._parser = chat_format.parser(
+            tool_choice="auto" if self._hands_on else "none",
+            start=Start.ANSWER if prompt_closed_reasoning else start,
+        )
+        self._stream: ChatStream | None = self._parser.stream()
+        self._read: list[str] = []
+        self._unsent = ""
+
+    def get_think_end_token_ids(self, tokenizer: Any) -> Any:
+        return super().get_think_end_token_ids(tokenizer) if self.think_end_token else []
+
+    def detect_and_parse(self, text: str) -> Any:
+        message = self._parser.parse(text)
+        if not self._hands_on:
+            return reasoning_parser.StreamingParseResult(content_of(message, text), message.reasoning)
+        thought, rest = self._split(message, text)
+        return reasoning_parser.StreamingParseResult(rest, thought)
+
+    def parse_streaming_increment(self, new_text: str) -> Any:
+        if not self._stream:
+            return reasoning_parser.StreamingParseResult(new_text)
+        self._read.append(new_text)
+        return self._result(self._stream, self._stream.feed(new_text), is_last=False)
+
+    def finish(self) -> Any:
+        if not self._stream:
+            return reasoning_parser.StreamingParseResult()
+        return self._result(self._stream, self._stream.finish(), is_last=True)
+
+    def _result(self, stream: ChatStream, deltas: list[Delta], is_last: bool) -> Any:
+        thinks = next((place for place, delta in enumerate(deltas) if not delta.reasoning), len(deltas))
+        rest = "".join(delta.content for delta in deltas)
+        if self._hands_on and (is_last or thinks < len(deltas)):
+            deltas, rest, self._stream = (
+                deltas[:thinks],
+                self._split(stream.message, "".join(self._read))[1],
+                None,
+            )
+        self._in_reasoning = bool(deltas and deltas[-1].reasoning) or (self._in_reasoning and not rest)
+        thought, self._unsent = self._unsent + "".join(delta.reasoning for delta in deltas), ""
+        if not (self.stream_reasoning or rest or is_last):
+            thought, self._unsent = "", thought
+        return reasoning_parser.StreamingParseResult(rest, thought)
+
+    def _split(self, message: Message, text: str) -> tuple[str, str]:
+        """The reasoning with which the reply begins, and the raw text after it and its markers."""
+        first = next((part for part in message.parts[:1] if part.kind == "reasoning"), None)
+        rest = text[first.end :] if first else text
+        for opener, closer in self._markers:
+            inside = rest.lstrip() if first else rest.lstrip().removeprefix(opener).lstrip()
+            if closer and inside.startswith(closer):
+                rest = inside.removeprefix(closer)
+                break
+        return (first.text or "") if first else "", rest.lstrip("\r\n")
+
+
+class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
+    def __init__(self, tokenizer: Any = None) -> None:
+        super().__init__()
+        self._format = served_format(tokenizer)
+        self._stream: ChatStream | None = None
+
+    def has_tool_call(self, text: str) -> bool:
+        """It errs toward yes, since the tools are not known yet, and markers are dropped only then."""
+        may_be_unmarked = mends() and "{" in text and text.rstrip().endswith(("}", "]", "`", ">"))
+        return may_be_unmarked or self._parser(None).parse(text) != Message(content=text)
+
+    def detect_and_parse(self, text: str, tools: list[Any]) -> Any:
+        message = self._parser(tools).parse(text)
+        calls = [
+            ToolCallItem(tool_index=index, name=call.name, parameters=call.arguments)
+            for index, call in enumerate(message.tool_calls)
+        ]
+        return StreamingParseResult(normal_text=message.reasoning + content_of(message, text), calls=calls)
+
+    def parse_streaming_segments(self, new_text: str, tools: list[Any]) -> list[Any]:
+        self._stream = self._stream or self._parser(tools).stream()
+        return _segments(self._stream.feed(new_text))
+
+    def finish_streaming_segments(self, tools: list[Any]) -> list[Any]:
+        return _segments(self._stream.finish() if self._stream else [])
+
+    def parse_streaming_increment(self, new_text: str, tools: list[Any]) -> Any:
+        return _joined(self.parse_streaming_segments(new_text, tools))
+
+    def finish(self, tools: list[Any]) -> Any:
+        return _joined(self.finish_streaming_segments(tools))
+
+    def structure_info(self) -> Any:
+        raise NotImplementedError(
+            "the grammar comes as a whole structural tag, which needs the xgrammar backend"
+        )
+
+    def get_structural_tag(
+        self,
+        tools: list[Any] | None = None,
+        tool_choice: Any = "auto",
+        thinking_mode: bool = False,
+        parallel_tool_calls: bool = True,
+    ) -> Any:
+        """With `thinking_mode` it covers reasoning, as it does where no closer shows the server its end."""
+        covers = thinking_mode or not _markers(self._format)[0][1]
+        choice = tool_choice if isinstance(tool_choice, str) else {"name": tool_choice.function.name}
+        start = self._format.usual_start if covers else Start.ANSWER
+        parser = self._format.parser(tools, choice, parallel_tool_calls, mend=mends(), start=start)
+        return StructuralTag.model_validate(to_structural_tag(parser.grammar()))
+
+    def _parser(self, tools: list[Any] | None) -> ChatParser:
+        """A result has no field for reasoning, so any that comes after the answer has begun is its text."""
+        return self._format.parser(tools, mend=mends(), start=Start.ANSWER)
+
+
+def _segments(deltas: list[Delta]) -> list[Any]:
+    def segment(index: int | None, some: list[Delta]) -> Any:
+        text = "".join(delta.reasoning + delta.content + delta.arguments for delta in some)
+        if index is None:
+            return StreamingParseResult(normal_text=text)
+        return StreamingParseResult(
+            calls=[ToolCallItem(tool_index=index, name=some[0].name, parameters=text)]
+        )
+
+    return [segment(index, [*some]) for index, some in groupby(deltas, lambda delta: delta.index)]
+
+
+def _joined(segments: list[Any]) -> Any:
+    text, calls = (
+        "".join(each.normal_text for each in segments),
+        [call for each in segments for call in each.calls],
+    )
+    return StreamingParseResult(normal_text=text, calls=calls)

@@ -1,0 +1,223 @@
+"""vLLM's `--tool-call-parser peg --reasoning-parser peg`.
+
+vLLM asks two objects, one for reasoning and one for calls, and tells only the first the prompt. Here they
+share one reading of the whole reply. So reasoning is said to be over from the start, and the grammar has it.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import Any
+
+from vllm.entrypoints.generate.base.protocol import (
+    DeltaFunctionCall,
+    DeltaMessage,
+    DeltaToolCall,
+    ExtractedToolCallInformation,
+    FunctionCall,
+    ToolCall,
+)
+from vllm.reasoning import ReasoningParser
+from vllm.sampling_params import StructuredOutputsParams
+from vllm.tool_parsers import ToolParser
+
+import peg
+from chat_formats import ChatParser, ChatStream, Delta, Message, Start
+from chat_formats.adapters.serving import content_of, mends, served_format
+from chat_formats.adapters.xgrammar import to_structural_tag
+from chat_formats.tools import is_hosted, offered, plain
+
+_PARSER = "_peg_parser"
+"""On a request, since it no longer has its `response_format` when other objects parse the reply."""
+
+_PROMPT_TAIL = 4096
+"""Tokens of a prompt that are looked at for what it has begun of the reply."""
+
+_unpaired: ContextVar[_Reading | None] = ContextVar("unpaired", default=None)
+"""vLLM makes a tool parser right after the reasoning parser that it goes with."""
+
+
+class _Reading:
+    """Of the replies to one request."""
+
+    def __init__(self, tokenizer: Any, start: Start | None) -> None:
+        self._tokenizer = tokenizer
+        self._format = served_format(tokenizer)
+        self._start = start
+        self.prompt: Sequence[int] = ()
+        self._stream: ChatStream | None = None
+        self._latest: tuple[str, Message] | None = None
+        self.has_tool_parser = False
+
+    def adjust(self, request: Any) -> Any:
+        request.skip_special_tokens = False
+        try:
+            parser = self._parser(request)
+            if _needs_grammar(request, parser):
+                tag = json.dumps(to_structural_tag(parser.grammar()))
+                request.structured_outputs = StructuredOutputsParams(structural_tag=tag)
+                setattr(request, "response_format" if hasattr(request, "messages") else "text", None)
+        except peg.Error as error:  # vLLM answers this kind with status 400.
+            raise ValueError(str(error)) from error
+        return request
+
+    def message(self, reply: str, request: Any) -> Message:
+        if not self._latest or self._latest[0] != reply:
+            self._latest = reply, self._parser(request).parse(reply)
+        return self._latest[1]
+
+    def feed(self, text: str, request: Any) -> DeltaMessage | None:
+        self._stream = self._stream or self._parser(request).stream()
+        return _merged(self._stream.feed(text))
+
+    def finish(self) -> DeltaMessage | None:
+        return _merged(self._stream.finish()) if self._stream else None
+
+    def _parser(self, request: Any) -> ChatParser:
+        if request is not None and (parser := vars(request).get(_PARSER)):
+            return parser  # type: ignore[no-any-return]
+        options: dict[str, Any] = {"tool_choice": "none", "start": self._start}
+        if self.prompt:
+            options |= {
+                "prompt": self._tokenizer.decode([*self.prompt[-_PROMPT_TAIL:]], skip_special_tokens=False)
+            }
+        if request is None:
+            return self._format.parser(**options)
+        if self.has_tool_parser and (tools := _tools(request)):
+            options |= {"tools": tools, "tool_choice": request.tool_choice, "mend": mends()}
+            options["parallel_tool_calls"] = request.parallel_tool_calls
+        constraint = request.extract_structured_outputs()
+        options["response_format"] = constraint and _answer(constraint)
+        if constraint and not options["response_format"]:  # It binds from the first token.
+            options |= {"prompt": None, "start": Start.ANSWER}
+        vars(request)[_PARSER] = parser = self._format.parser(**options)
+        return parser
+
+
+def _tools(request: Any) -> list[Any]:
+    return [tool for tool in map(plain, request.tools or ()) if not is_hosted(tool)]
+
+
+def _answer(constraint: Any) -> Any:
+    """As a `response_format`, so that the model may think first; or `None` if only vLLM can enforce it."""
+    if (schema := constraint.json) is not None:
+        return {"type": "json_schema", "schema": json.loads(schema) if isinstance(schema, str) else schema}
+    if constraint.json_object:
+        return {"type": "json_object"}
+    p = peg.Builder()
+    try:
+        if constraint.choice or constraint.regex:
+            return p.build(p.one_of(constraint.choice) if constraint.choice else p.regex(constraint.regex))
+        return constraint.grammar and peg.Grammar.from_gbnf(constraint.grammar)
+    except peg.Error:
+        return None
+
+
+def _needs_grammar(request: Any, parser: ChatParser) -> bool:
+    """As with vLLM's own parsers, a plain request for calls gets none, which saves compiling it."""
+    asked = parser.request
+    assert asked
+    if asked.shape.answer or asked.must_call:
+        return True
+    is_strict = any(tool.function.get("strict") for tool in offered(_tools(request)))
+    is_narrowed = not asked.parallel or len(asked.allowed_tools) < len(asked.tools)
+    return (
+        bool(asked.allowed_tools) and (is_strict or is_narrowed) and not request.extract_structured_outputs()
+    )
+
+
+def _merged(deltas: list[Delta]) -> DeltaMessage | None:
+    """vLLM takes one delta for each step."""
+    calls: dict[int, DeltaToolCall] = {}
+    for delta in deltas:
+        if delta.index in calls:
+            calls[delta.index].function.arguments += delta.arguments
+        elif delta.index is not None:
+            first = {"id": delta.id, "type": "function"} if delta.name else {}
+            function = DeltaFunctionCall(
+                **({"name": delta.name} if delta.name else {}), arguments=delta.arguments
+            )
+            calls[delta.index] = DeltaToolCall(index=delta.index, function=function, **first)
+    fields = {
+        "reasoning": "".join(delta.reasoning for delta in deltas),
+        "content": "".join(delta.content for delta in deltas),
+        "tool_calls": [*calls.values()],
+    }
+    return DeltaMessage(**{key: value for key, value in fields.items() if value}) if deltas else None
+
+
+class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
+    engine_based_streaming = True
+    opens_reasoning_in_content = True  # Without a tool parser, it is then given all of the reply.
+
+    def __init__(self, tokenizer: Any, *args: Any, **kwargs: Any) -> None:
+        super().__init__(tokenizer, *args, **kwargs)
+        self._reading = _Reading(tokenizer, None)
+        _unpaired.set(self._reading)
+
+    def set_prompt_token_ids(self, prompt_token_ids: Sequence[int]) -> None:
+        self._reading.prompt = prompt_token_ids
+
+    def is_reasoning_end(self, input_ids: Sequence[int]) -> bool:
+        return True
+
+    def extract_content_ids(self, input_ids: list[int]) -> list[int]:
+        return input_ids
+
+    def adjust_request(self, request: Any) -> Any:
+        return request if self._reading.has_tool_parser else self._reading.adjust(request)
+
+    def extract_reasoning(self, model_output: str, request: Any) -> tuple[str | None, str | None]:
+        message = self._reading.message(model_output, request)
+        rest = model_output if self._reading.has_tool_parser else content_of(message, model_output)
+        return message.reasoning or None, rest
+
+    def extract_reasoning_streaming(
+        self, previous_text: str, current_text: str, delta_text: str, *ids: Any, **named_ids: Any
+    ) -> DeltaMessage | None:
+        return self._reading.feed(delta_text, None)
+
+    def finish_streaming(self) -> DeltaMessage | None:
+        return self._reading.finish()
+
+
+class PegToolParser(ToolParser):  # type: ignore[misc]
+    """Beside another reasoning parser, or none, it reads and constrains what comes after reasoning."""
+
+    engine_based_streaming = True
+    supports_required_and_named = False  # Or vLLM would read a forced call as bare JSON.
+
+    def __init__(self, tokenizer: Any, tools: Any = None) -> None:
+        super().__init__(tokenizer, tools)
+        self._reading = _unpaired.get() or _Reading(tokenizer, Start.ANSWER)
+        self._reading.has_tool_parser = True
+        _unpaired.set(None)
+
+    def adjust_request(self, request: Any) -> Any:
+        return self._reading.adjust(request)
+
+    def extract_tool_calls(self, model_output: str, request: Any) -> ExtractedToolCallInformation:
+        message = self._reading.message(model_output, request)
+        calls = [
+            ToolCall(id=call.id, function=FunctionCall(name=call.name, arguments=call.arguments))
+            for call in message.tool_calls
+        ]
+        content = content_of(message, model_output) or None
+        return ExtractedToolCallInformation(tools_called=bool(calls), tool_calls=calls, content=content)
+
+    def extract_tool_calls_streaming(
+        self,
+        previous_text: str,
+        current_text: str,
+        delta_text: str,
+        previous_token_ids: Sequence[int],
+        current_token_ids: Sequence[int],
+        delta_token_ids: Sequence[int],
+        request: Any,
+    ) -> DeltaMessage | None:
+        return self._reading.feed(delta_text, request)
+
+    def finish_streaming(self) -> DeltaMessage | None:
+        return self._reading.finish()

@@ -1,0 +1,146 @@
+"""Tools in the shapes of every API, and Python's own, each as a function with a JSON Schema."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from importlib import import_module
+from importlib.util import find_spec
+from reprlib import repr as brief
+from typing import Any, NamedTuple, TypeAlias
+
+from chat_formats.errors import RequestError
+from peg import limits
+
+Json: TypeAlias = dict[str, Any]
+
+INPUT = "input"
+"""The one argument of the function that stands for a custom tool."""
+
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_NOT_OF_A_FUNCTION = frozenset({"type", "cache_control", "defer_loading", *_SCHEMA_KEYS[1:]})
+
+
+class Offered(NamedTuple):
+    """A tool as the model sees it, which is a `function` with a flat name, and as the client named it."""
+
+    function: Json
+    name: str
+    namespace: str | None = None
+    is_custom: bool = False
+
+
+def plain(value: Any) -> Any:
+    """For JSON encoders: the objects of the `openai` and `anthropic` packages, and other mappings."""
+    if hasattr(value, "model_dump") and not isinstance(value, type):
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"it holds {brief(value)}, which is not JSON")
+
+
+def plain_tool(value: Any) -> Any:
+    """As `plain`, but a typed function or a pydantic model is the tool that it describes."""
+    return _described(value) if inspect.isroutine(value) or _is_model(value) else plain(value)
+
+
+def _is_model(value: object) -> bool:
+    return isinstance(value, type) and hasattr(value, "model_json_schema")
+
+
+@lru_cache(maxsize=1024)
+def _described(tool: Callable[..., Any]) -> Json:
+    if not find_spec("pydantic") and not find_spec("transformers"):
+        raise RequestError(f"the tool {tool.__name__} needs pydantic or transformers to describe it")
+    try:
+        if not find_spec("pydantic"):
+            described: Json = import_module("transformers.utils").get_json_schema(tool)
+            return described
+        schema = import_module("pydantic").TypeAdapter(tool).json_schema()
+    except Exception as error:  # Each library has its own kinds.
+        raise RequestError(f"the tool {tool.__name__} has no JSON Schema: {error}") from None
+    description = inspect.cleandoc(tool.__doc__ or "")
+    schema = {key: value for key, value in schema.items() if key not in ("title", "description")}
+    return {"name": tool.__name__, "description": description, "parameters": schema}
+
+
+def flat_name(name: str, namespace: object) -> str:
+    return f"{namespace}__{name}" if namespace else name
+
+
+def is_hosted(entry: object) -> bool:
+    """Whether it is one of a provider's own tools, such as a web search, which come without a schema."""
+    kind = entry.get("type") if isinstance(entry, dict) else None
+    return kind not in (None, "function", "custom", "namespace")
+
+
+def offered(tools: object, place: str = "tools", namespace: str | None = None) -> Iterator[Offered]:
+    """The tools are plain JSON values."""
+    if not isinstance(tools, list | None):
+        raise RequestError(f"{place} must be a list, not {type(tools).__name__}")
+    for index, entry in enumerate(tools or ()):
+        fields = named(entry, f"{place}[{index}]")
+        name, kind = fields["name"], entry.get("type")
+        if kind == "namespace":
+            yield from offered(fields.get("tools"), f"{place}[{index}].tools", flat_name(name, namespace))
+            continue
+        is_custom = kind == "custom" and "input_schema" not in fields  # Anthropic's are functions.
+        function = _of_custom(fields) if is_custom else fields if "function" in entry else _of_flat(fields)
+        function = {**function, "name": flat_name(name, namespace)} if namespace else function
+        yield Offered(function, name, namespace, is_custom)
+
+
+def named(entry: Any, place: str) -> Json:
+    """The fields of a tool or a choice of one. Chat completions nest them; other APIs leave them flat."""
+    fields = entry.get("function", entry.get("custom", entry)) if isinstance(entry, dict) else entry
+    if not isinstance(fields, dict):
+        raise RequestError(f"{place} must be an object, not {brief(fields)}")
+    if is_hosted(entry):
+        raise RequestError(
+            f"{place} has the type {entry['type']!r}, a tool that its provider hosts; only functions are"
+            " supported, and custom tools. An adapter's read_request leaves it out with skip_hosted=True"
+        )
+    if not isinstance(name := fields.get("name"), str) or not name:
+        raise RequestError(f"{place} needs a name, which is a string that is not empty")
+    if len(name) > limits.NAME_LENGTH:
+        raise RequestError(
+            f"{place} has a name of {len(name):,} characters; the limit is {limits.NAME_LENGTH}"
+        )
+    return fields
+
+
+def parameters_of(function: Json) -> object:
+    return next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), {})
+
+
+def _of_flat(fields: Json) -> Json:
+    if _NOT_OF_A_FUNCTION.isdisjoint(fields):
+        return fields
+    function = {key: value for key, value in fields.items() if key not in _NOT_OF_A_FUNCTION}
+    return function | (
+        {} if fields.keys().isdisjoint(_SCHEMA_KEYS) else {"parameters": parameters_of(fields)}
+    )
+
+
+def _of_custom(fields: Json) -> Json:
+    """The model is shown a grammar that is not enforced, of which the unknown `format` then warns."""
+    text: Json = {"type": "string", "description": "The input, as free text."}
+    match fields.get("format"):
+        case {"grammar": {"syntax": syntax, "definition": str(rules)}} | {
+            "syntax": syntax,
+            "definition": str(rules),
+        }:
+            if syntax == "regex":
+                text["pattern"] = f"^(?:{rules})$"
+            else:
+                text |= {
+                    "format": f"{syntax} grammar",
+                    "description": f"The input, in this grammar:\n{rules}",
+                }
+        case None | {"type": "text"}:
+            pass
+        case other:
+            raise RequestError(f"the format of tool {fields['name']!r} is no text or grammar: {brief(other)}")
+    parameters = {"type": "object", "properties": {INPUT: text}, "required": [INPUT]}
+    return {"name": fields["name"], "description": fields.get("description") or "", "parameters": parameters}

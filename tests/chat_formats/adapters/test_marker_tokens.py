@@ -1,0 +1,109 @@
+"""xgrammar and llguidance sample markers that are special tokens."""
+
+import json
+import random
+import re
+
+import pytest
+
+import chat_formats
+import peg
+from chat_formats.adapters.llguidance import to_lark
+from chat_formats.adapters.xgrammar import to_structural_tag
+from peg.sampling import Matcher
+from tests.support import outside
+from tests.support.awkward_tools import NESTED
+from tests.support.replies import REPLIES, TOOLS
+from tests.support.slow import slow_except
+
+llguidance = outside.module("llguidance")
+xgrammar = outside.module("xgrammar")
+
+END = 256
+
+
+def vocabulary_for(name):
+    markers = sorted(set(chat_formats.get(name).parser(TOOLS).markers) - {"</s>"})
+    tokens = [*(bytes([byte]) for byte in range(END)), b"</s>", *map(str.encode, markers)]
+    return peg.Vocabulary(tokens, special=range(END, len(tokens)), eos=END)
+
+
+def tokenized(text, vocabulary):
+    markers = sorted((token.decode() for token in vocabulary.tokens[END + 1 :]), key=len, reverse=True)
+    pieces = re.split(f"({'|'.join(map(re.escape, markers)) or '(?!)'})", text)
+    return [
+        token
+        for place, piece in enumerate(pieces)
+        for token in ([vocabulary.id_of(piece)] if place % 2 else piece.encode())
+    ]
+
+
+def in_llguidance(grammar, vocabulary):
+    class Tokenizer:
+        tokens, special_token_ids = [*vocabulary.tokens], sorted(vocabulary.special)
+        eos_token_id, bos_token_id = END, None
+
+        def __call__(self, text):
+            return list(text if isinstance(text, bytes) else text.encode())
+
+    start = llguidance.LLMatcher(
+        llguidance.LLTokenizer(llguidance.TokenizerWrapper(Tokenizer())), to_lark(grammar), log_level=0
+    )
+    assert not start.is_error(), start.get_error()
+
+    def accepts(tokens):
+        matcher = start.deep_copy()
+        for token in [*tokens, END]:
+            if not matcher.compute_bitmask()[token // 8] >> token % 8 & 1:
+                return False
+            matcher.consume_token(token)
+        return True
+
+    return accepts
+
+
+def in_xgrammar(grammar, vocabulary):
+    compiler = xgrammar.GrammarCompiler(
+        xgrammar.TokenizerInfo(vocabulary.tokens, stop_token_ids=[END]), max_threads=1
+    )
+    compiled = compiler.compile_structural_tag(json.dumps(to_structural_tag(grammar)))
+    return lambda tokens: all(map(xgrammar.GrammarMatcher(compiled).accept_token, [*tokens, END]))
+
+
+def in_ours(grammar, vocabulary):
+    def accepts(tokens):
+        matcher = Matcher(grammar, vocabulary)
+        return all(matcher.allows(token) and not matcher.accept(token) for token in [*tokens, END])
+
+    return accepts
+
+
+@pytest.mark.parametrize("name", slow_except([*REPLIES], "ministral3", "gemma4", "glm-4.7"))
+def test_they_take_the_tokens_that_our_matcher_takes(name):
+    vocabulary, rng = vocabulary_for(name), random.Random(0)
+    parser = chat_formats.get(name).parser([*TOOLS, NESTED], vocabulary=vocabulary)
+    grammar = parser.grammar()
+    ours, lark = in_ours(grammar, vocabulary), in_llguidance(grammar, vocabulary)
+    tagged = in_xgrammar(parser.grammar(tokens=False), vocabulary)
+    reply = tokenized(REPLIES[name], vocabulary)
+    assert ours(reply) and lark(reply) and tagged(reply)
+    samples = [tokenized(grammar.sample(rng), vocabulary) for _ in range(8)]
+    for tokens in [*samples, *(reply[:place] + reply[place + 1 :] for place in range(0, len(reply), 5))]:
+        if bytes(token for token in tokens if token < END).isascii():
+            assert lark(tokens) == ours(tokens), tokens
+
+
+def test_a_reasoning_budget_holds_in_llguidance():
+    vocabulary = vocabulary_for("qwen3")
+    accepts = in_llguidance(
+        chat_formats.get("qwen3").parser(vocabulary=vocabulary, reasoning_budget=5).grammar(), vocabulary
+    )
+    assert accepts(tokenized("<think>12345</think>Hi", vocabulary))
+    assert not accepts(tokenized("<think>1234567890</think>Hi", vocabulary))
+
+
+def test_a_structural_tag_refuses_token_terminals_and_triggers():
+    with pytest.raises(peg.Error, match="tokens=False"):
+        to_structural_tag(peg.Grammar.from_gbnf("root ::= <[2]>"))
+    with pytest.raises(peg.Error, match="not lazy"):
+        to_structural_tag(chat_formats.get("hermes").parser(TOOLS).grammar(lazy=True))

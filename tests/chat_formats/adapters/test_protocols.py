@@ -1,0 +1,290 @@
+"""Messages and Responses both ways, judged by the types and accumulators of their own packages."""
+
+import asyncio
+import json
+
+import pytest
+from anthropic.lib.streaming._messages import accumulate_event
+from anthropic.types import Message as AnthropicMessage
+from anthropic.types import RawMessageStreamEvent
+from openai import omit
+from openai.lib.streaming.responses import ResponseStreamState
+from openai.types.chat import ChatCompletion
+from openai.types.responses import Response, ResponseStreamEvent
+from pydantic import TypeAdapter
+
+import chat_formats
+import peg
+from chat_formats.adapters import anthropic, openai, responses
+from chat_formats.adapters.protocol import ChatRequest, CustomInput
+from tests.support import turns
+from tests.support.replies import ARGUMENTS, CORE, REPLIES, TOOLS
+
+QWEN = chat_formats.get("qwen3")
+ANTHROPIC_EVENT, RESPONSES_EVENT = TypeAdapter(RawMessageStreamEvent), TypeAdapter(ResponseStreamEvent)
+FUNCTION = TOOLS[0]["function"]
+PATCH = {"type": "custom", "name": "patch", "description": "Applies one."}
+CRM = {
+    "type": "namespace",
+    "name": "crm",
+    "description": "",
+    "tools": [{"type": "function", **FUNCTION}, PATCH],
+}
+
+
+def call(name, arguments=ARGUMENTS):
+    return f'<tool_call>\n{{"name": "{name}", "arguments": {arguments}}}\n</tool_call>'
+
+
+MIXED = f"<think>Hm.</think>First.\n{call('forecast')}\nSecond.\n{call('clock', '{}')}"
+
+
+def as_anthropic(parser, reply, truncated=False):
+    snapshot, buffers = None, {}
+    for event in anthropic.Response("m", id="1").events(parser.stream(id_seed=0), reply, truncated):
+        snapshot = accumulate_event(
+            event=ANTHROPIC_EVENT.validate_python(event), current_snapshot=snapshot, json_bufs=buffers
+        )
+    return snapshot
+
+
+def as_responses(parser, reply, request=None, truncated=False):
+    """The last event's response, whose items the deltas must add up to."""
+    state, texts = ResponseStreamState(input_tools=omit, text_format=omit), {}
+    events = [*responses.Response("m", request).events(parser.stream(id_seed=0), reply, truncated)]
+    assert [event["sequence_number"] for event in events] == [*range(len(events))]
+    for event in map(RESPONSES_EVENT.validate_python, events):
+        state.handle_event(event)
+        if event.type.endswith(".delta"):
+            texts[event.item_id] = texts.get(event.item_id, "") + event.delta
+    assert [texts.get(item.id, "") for item in event.response.output] == [
+        *map(text_of, event.response.output)
+    ]
+    return event.response
+
+
+def text_of(item):
+    return (
+        item.content[0].text if hasattr(item, "content") else getattr(item, "arguments", None) or item.input
+    )
+
+
+def outline(response):
+    return [(item.type, getattr(item, "name", None), text_of(item), item.status) for item in response.output]
+
+
+@pytest.mark.parametrize("name", CORE)
+def test_events_add_up_to_the_whole_response(name):
+    parser, reply = chat_formats.get(name).parser(TOOLS), REPLIES[name]
+    message = parser.parse(reply, id_seed=0)
+    whole = AnthropicMessage.model_validate(anthropic.Response("m", id="1").whole(message))
+    assert as_anthropic(parser, reply).model_dump(exclude_none=True) == whole.model_dump(exclude_none=True)
+    assert (whole.stop_reason, whole.content[-1].input) == ("tool_use", json.loads(ARGUMENTS))
+    whole = Response.model_validate(
+        responses.Response("m").whole(message, {"input_tokens": 1, "output_tokens": 2})
+    )
+    assert outline(as_responses(parser, reply)) == outline(whole)
+
+
+def test_blocks_keep_the_order_written():
+    blocks = as_anthropic(QWEN.parser(TOOLS), MIXED).content
+    assert [block.type for block in blocks] == ["thinking", "text", "tool_use", "text", "tool_use"]
+    assert (blocks[3].text, blocks[4].input) == ("Second.", {})
+    items = responses.Response("m").whole(QWEN.parser(TOOLS).parse(MIXED))["output"]
+    assert [item["type"] for item in items] == [
+        "reasoning",
+        "message",
+        "function_call",
+        "message",
+        "function_call",
+    ]
+
+
+def test_a_call_that_is_cut_off_or_breaks_is_never_one_to_run():
+    parser, half = QWEN.parser(TOOLS), call("forecast")[:60]
+    assert as_anthropic(parser, half, truncated=True).stop_reason == "max_tokens"
+    response = as_responses(parser, half, truncated=True)
+    assert (response.incomplete_details.reason, response.output[0].status) == (
+        "max_output_tokens",
+        "incomplete",
+    )
+    broken = call("forecast", '{"city": ?}') + call("clock", "{}")
+    assert as_anthropic(parser, broken).stop_reason == "end_turn"
+    assert [item.status for item in as_responses(parser, broken).output] == ["incomplete", "completed"]
+
+
+def test_async_events_and_a_message_made_by_hand():
+    async def texts():
+        yield MIXED
+
+    async def collect():
+        return [
+            event
+            async for event in anthropic.Response("m", id="1").async_events(
+                QWEN.parser().stream(id_seed=0), texts()
+            )
+        ]
+
+    assert asyncio.run(collect()) == [
+        *anthropic.Response("m", id="1").events(QWEN.parser().stream(id_seed=0), [MIXED])
+    ]
+    assert anthropic.Response("m").whole(chat_formats.Message(content="Hi"))["content"] == [
+        {"type": "text", "text": "Hi"}
+    ]
+
+
+def test_a_namespace_and_a_custom_input_are_restored():
+    request = responses.read_request({"input": "Go.", "tools": [CRM]})
+    text = 'a "b"\n\\ 😀\x01'
+    reply = call("crm__forecast") + call("crm__patch", json.dumps({"input": text}))
+    parser = QWEN.parser(request.tools)
+    assert parser.grammar().accepts(reply)
+    first, second = as_responses(parser, reply, request).output
+    assert (first.namespace, first.name, second.type, second.name, second.input) == (
+        "crm",
+        "forecast",
+        "custom_tool_call",
+        "patch",
+        text,
+    )
+
+
+def test_a_custom_call_in_chat_completions():
+    tools = [{"type": "custom", "custom": {"name": "patch"}}]
+    parser, reply = (
+        QWEN.parser(tools, {"type": "custom", "custom": {"name": "patch"}}),
+        call("patch", '{"input": "a\\nb"}'),
+    )
+    whole = ChatCompletion.model_validate(openai.Completion("m", tools=tools).whole(parser.parse(reply)))
+    assert whole.choices[0].message.tool_calls[0].custom.input == "a\nb"
+    deltas = [
+        chunk["choices"][0]["delta"]
+        for chunk in openai.Completion("m", tools=tools).chunks(parser.stream(), reply)
+    ]
+    assert (
+        "".join(each["custom"]["input"] for delta in deltas for each in delta.get("tool_calls", ())) == "a\nb"
+    )
+
+
+def test_arguments_that_are_no_input_are_kept_as_one():
+    reader = CustomInput()
+    assert reader.feed('{"text"') + reader.feed(": 1}", is_last=True) == '{"text": 1}'
+
+
+HISTORY = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "user", "content": "Rain?"},
+    {
+        "role": "assistant",
+        "content": "Let me look.",
+        "reasoning_content": "Hm.",
+        "tool_calls": [
+            {"id": "c1", "type": "function", "function": {"name": "forecast", "arguments": ARGUMENTS}}
+        ],
+    },
+    {"role": "tool", "tool_call_id": "c1", "content": "Dry."},
+    {"role": "user", "content": "Sure?"},
+]
+BODIES = {
+    openai: {
+        "messages": HISTORY,
+        "tools": TOOLS[:1],
+        "tool_choice": "required",
+        "parallel_tool_calls": False,
+        "max_tokens": 9,
+    },
+    anthropic: {
+        "system": [{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}],
+        "messages": [
+            HISTORY[1],
+            {
+                "role": "assistant",
+                "content": [
+                    {"type": "thinking", "thinking": "Hm.", "signature": ""},
+                    {"type": "text", "text": "Let me look."},
+                    {"type": "tool_use", "id": "c1", "name": "forecast", "input": json.loads(ARGUMENTS)},
+                ],
+            },
+            {
+                "role": "user",
+                "content": [
+                    {"type": "tool_result", "tool_use_id": "c1", "content": "Dry."},
+                    {"type": "text", "text": "Sure?"},
+                ],
+            },
+        ],
+        "tools": [{"type": "custom", "name": "forecast", "input_schema": FUNCTION["parameters"]}],
+        "tool_choice": {"type": "any", "disable_parallel_tool_use": True},
+        "max_tokens": 9,
+    },
+    responses: {
+        "instructions": "Be brief.",
+        "input": [
+            {"role": "user", "content": [{"type": "input_text", "text": "Rain?"}]},
+            {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": "Hm."}]},
+            {
+                "type": "message",
+                "role": "assistant",
+                "content": [{"type": "output_text", "text": "Let me look."}],
+            },
+            {"type": "function_call", "call_id": "c1", "name": "forecast", "arguments": ARGUMENTS},
+            {"type": "function_call_output", "call_id": "c1", "output": "Dry."},
+            HISTORY[-1],
+        ],
+        "tools": [{"type": "function", **FUNCTION}],
+        "tool_choice": "required",
+        "parallel_tool_calls": False,
+        "max_output_tokens": 9,
+    },
+}
+EACH_API = pytest.mark.parametrize("api", BODIES, ids=lambda api: api.__name__)
+
+
+@EACH_API
+def test_one_conversation_gives_one_prompt_and_one_parser(api):
+    chat_format, request = chat_formats.from_template(turns.TEMPLATE), api.read_request(BODIES[api])
+    prompt, parser = request.prepare(chat_format)
+    expected = ChatRequest(HISTORY, TOOLS[:1], "required", False).prepare(chat_format)
+    assert (prompt, parser.to_json(), request.max_tokens) == (expected[0], expected[1].to_json(), 9)
+    assert request.messages[2]["reasoning_content"] == "Hm."
+
+
+@EACH_API
+def test_a_hosted_tool_is_an_error_or_is_skipped(api):
+    body = BODIES[api] | {"tools": [*BODIES[api]["tools"], {"type": "web_search_20250305", "name": "search"}]}
+    with pytest.raises(peg.Error, match=r"tools\[1\] has the type 'web_search_20250305'.*skip_hosted"):
+        api.read_request(body)
+    assert api.read_request(body, skip_hosted=True) == api.read_request(BODIES[api])
+
+
+@pytest.mark.parametrize(
+    ("api", "body", "cause"),
+    [
+        (
+            anthropic,
+            {"messages": [{"role": "user", "content": [{"type": "server_tool_use"}]}]},
+            r"messages\[0\].content\[0\]",
+        ),
+        (anthropic, {"messages": "Hi"}, "messages must be a list"),
+        (responses, {"input": [{"type": "item_reference", "id": "a"}]}, r"input\[0\].*item_reference"),
+        (responses, {"input": "Hi", "previous_response_id": "r"}, "previous_response_id refers to"),
+        (responses, {"input": "Hi", "text": "json"}, "text must be an object"),
+        (openai, [], "must be an object"),
+    ],
+)
+def test_what_cannot_be_carried_is_named(api, body, cause):
+    with pytest.raises(peg.Error, match=cause):
+        api.read_request(body)
+
+
+def test_a_begun_answer_and_a_schema_of_anthropics():
+    answer = {"type": "json_schema", "schema": {"type": "integer"}}
+    request = anthropic.read_request(
+        {"messages": HISTORY[1:2], "output_config": {"format": answer}, "thinking": {"type": "disabled"}}
+    )
+    chat_format = chat_formats.from_template(turns.TEMPLATE)
+    assert request.prepare(chat_format)[1].grammar().accepts("7") and request.variables == {
+        "enable_thinking": False
+    }
+    request = anthropic.read_request({"messages": [HISTORY[1], {"role": "assistant", "content": "It is"}]})
+    assert request.prepare(chat_format)[0].endswith("assistant\nIt is")

@@ -1,0 +1,97 @@
+"""SGLang's own parser classes and grammar hooks, with our detectors from the package's entry point."""
+
+import json
+from importlib.metadata import entry_points
+from types import SimpleNamespace
+
+import pytest
+import xgrammar
+from sglang.srt.entrypoints.openai.protocol import Tool, ToolChoice
+from sglang.srt.function_call.function_call_parser import FunctionCallParser
+from sglang.srt.parser.reasoning_parser import ReasoningParser
+
+import chat_formats
+from tests.support import outside, replies
+from tests.support.replies import ARGUMENTS, REPLIES
+
+TOOLS = [Tool.model_validate(tool) for tool in replies.TOOLS]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def registered():
+    entry_points(group="sglang.srt.plugins")["peg"].load()()
+
+
+def read(chunks, tokenizer=None, has_tools=True, **options):
+    """As the server does: a `str` whole, and a list piece by piece."""
+    thinking = ReasoningParser("peg", tokenizer=tokenizer, tool_call_parser_active=has_tools, **options)
+    calling = FunctionCallParser(TOOLS if has_tools else [], "peg", tokenizer=tokenizer)
+    if isinstance(chunks, str):
+        reasoning, text = thinking.parse_non_stream(chunks)
+        segments = [calling.parse_non_stream(text) if calling.has_tool_call(text) else (text, [])]
+    else:
+        steps = [*map(thinking.parse_stream_chunk, chunks), thinking.parse_stream_end()]
+        reasoning = "".join(thought for thought, _ in steps)
+        segments = [
+            each
+            for n, (_, text) in enumerate(steps, 1)
+            for each in calling.parse_stream_segments(text, finished=n == len(steps))
+        ]
+    calls = [call for _, some in segments for call in some]
+    names = [call.name for call in calls if call.name]
+    return reasoning, "".join(text for text, _ in segments), names, "".join(call.parameters for call in calls)
+
+
+@pytest.mark.parametrize("pieces", [str, list])
+@pytest.mark.parametrize("name", REPLIES)
+def test_each_format_is_read_as_by_its_parser(name, pieces, monkeypatch):
+    monkeypatch.setenv("PEG_FORMAT", name)
+    message = chat_formats.get(name).parser(replies.TOOLS).parse(REPLIES[name])
+    [call] = message.tool_calls
+    assert read(pieces(REPLIES[name])) == (message.reasoning, message.content, [call.name], call.arguments)
+
+
+@pytest.mark.parametrize("pieces", [str, list])
+def test_the_format_is_the_templates_and_thinking_may_be_off(pieces):
+    template = (outside.data_folder() / "templates" / "qwen3.5.jinja").read_text("utf-8")
+    tokenizer = SimpleNamespace(chat_template=template, special_tokens_map={"eos_token": "<|im_end|>"})
+    assert read(pieces("Hm.\n</think>\n\nYes."), tokenizer, has_tools=False) == ("Hm.", "Yes.", [], "")
+    assert read(pieces("Hm.\n</think>\n\nYes."), tokenizer, stream_reasoning=False) == ("Hm.", "Yes.", [], "")
+    assert read(pieces("Yes."), tokenizer, force_reasoning=False) == ("", "Yes.", [], "")
+
+
+@pytest.mark.parametrize(("setting", "names"), [("", ["forecast"]), ("0", [])])
+def test_mending_is_on_unless_it_is_switched_off(setting, names, monkeypatch):
+    monkeypatch.setenv("PEG_FORMAT", "qwen3")
+    monkeypatch.setenv("PEG_MEND", setting)
+    reply = f'<think></think>{{"name": "forecast", "arguments": {ARGUMENTS}}}'
+    assert read(reply)[2] == read([*reply])[2] == names
+
+
+def allows(reply, choice, tools=TOOLS, **options):
+    kind, tag = FunctionCallParser(tools, "peg").get_structure_constraint(choice, **options)
+    assert kind == "structural_tag"
+    compiler = xgrammar.GrammarCompiler(
+        xgrammar.TokenizerInfo([bytes([n]) for n in range(257 - 1)] + [b"</s>"], stop_token_ids=[256])
+    )
+    matcher = xgrammar.GrammarMatcher(
+        compiler.compile_structural_tag(json.dumps(tag.model_dump(by_alias=True)))
+    )
+    return matcher.accept_string(reply) and matcher.accept_token(256)
+
+
+def test_the_grammar_begins_where_the_server_starts_it(monkeypatch):
+    monkeypatch.setenv("PEG_FORMAT", "qwen3.5")
+    call = "\n\n" + REPLIES["qwen3.5"][REPLIES["qwen3.5"].index("<tool_call>") :]
+    assert allows(call, "required") and not allows("\n\nNo.", "required")
+    assert allows("Hm.</think>" + call, "required", thinking_mode=True)
+    assert not allows(call, ToolChoice(function={"name": "clock"}))
+    strict = [Tool.model_validate({"function": replies.TOOLS[0]["function"] | {"strict": True}})]
+    assert allows("\n\nHi", "auto", strict) and not allows(call.replace("3", "x"), "auto", strict)
+    assert FunctionCallParser(TOOLS, "peg").get_structure_constraint("auto") is None
+
+
+def test_reasoning_without_a_closer_is_in_the_grammar(monkeypatch):
+    monkeypatch.setenv("PEG_FORMAT", "gpt-oss")
+    assert ReasoningParser("peg").detector.get_think_end_token_ids(None) == []
+    assert allows(REPLIES["gpt-oss"], "required")

@@ -1,0 +1,50 @@
+"""TRL's GRPO trainer runs its tool loop on a format that TRL does not know."""
+
+import torch
+from datasets import Dataset
+from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
+from trl import GRPOConfig, GRPOTrainer
+
+from chat_formats.adapters.trl import use_parser
+from tests.support import real_model, turns
+
+
+def test_a_step_of_training_calls_the_tool(tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(real_model.folder())
+    tokenizer.chat_template = turns.TEMPLATE.read_text("utf-8")
+    script = [
+        '<tool_call>\n{"name": "forecast", "arguments": {"days": 3}}\n</tool_call><|im_end|>',
+        "Dry.<|im_end|>",
+    ]
+    called, answers = [], []
+
+    def forecast(days: int) -> str:
+        """The weather.
+
+        Args:
+            days: How far ahead.
+        """
+        called.append(days)
+        return "dry"
+
+    def reward(completions, **_):
+        answers.extend(completion[-1]["content"] for completion in completions)
+        return [float(place) for place in range(len(completions))]
+
+    def generate(input_ids, **_):
+        reply = torch.tensor(tokenizer.encode(script[bool(called)]))
+        return torch.cat([input_ids, reply.expand(len(input_ids), -1)], dim=1)
+
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), **sizes))
+    model.generate = generate
+    options = {"per_device_train_batch_size": 2, "num_generations": 2, "max_steps": 1, "save_strategy": "no"}
+    GRPOTrainer(
+        model,
+        reward,
+        GRPOConfig(str(tmp_path), use_cpu=True, bf16=False, report_to="none", **options),
+        Dataset.from_list([{"prompt": [turns.QUESTION]}]),
+        processing_class=use_parser(tokenizer),
+        tools=[forecast],
+    ).train()
+    assert (called, answers) == ([3, 3], ["Dry.", "Dry."])
