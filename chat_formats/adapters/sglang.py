@@ -21,7 +21,7 @@ from chat_formats.syntax import Syntax
 
 
 def _markers(chat_format: ChatFormat) -> list[tuple[str, str]]:
-    """Each opener of reasoning with its closer, which is empty if only the next part ends it."""
+    """Each opener of reasoning with its closer."""
     pairs = chat_format.syntax.reasoning_pairs if isinstance(chat_format.syntax, Syntax) else []
     return [(opener.strip(), closer.strip()) for opener, closer in pairs] or [("", "")]
 
@@ -148,10 +148,10 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
         thinking_mode: bool = False,
         parallel_tool_calls: bool = True,
     ) -> Any:
-        """With `thinking_mode` it covers reasoning, as it does where no closer shows the server its end."""
-        covers = thinking_mode or not _markers(self._format)[0][1]
+        """With `thinking_mode` it covers reasoning that the prompt opens. It always allows any other."""
+        start = self._format.usual_start
+        start = Start.ANSWER if start.in_reasoning and not thinking_mode else start
         choice = tool_choice if isinstance(tool_choice, str) else {"name": tool_choice.function.name}
-        start = self._format.usual_start if covers else Start.ANSWER
         parser = self._format.parser(tools, choice, parallel_tool_calls, mend=mends(), start=start)
         return StructuralTag.model_validate(to_structural_tag(parser.grammar()))
 

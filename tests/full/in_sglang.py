@@ -72,7 +72,7 @@ def allows(reply, choice, tools=TOOLS, **options):
     kind, tag = FunctionCallParser(tools, "peg").get_structure_constraint(choice, **options)
     assert kind == "structural_tag"
     compiler = xgrammar.GrammarCompiler(
-        xgrammar.TokenizerInfo([bytes([n]) for n in range(257 - 1)] + [b"</s>"], stop_token_ids=[256])
+        xgrammar.TokenizerInfo([bytes([n]) for n in range(256)] + [b"</s>"], stop_token_ids=[256])
     )
     matcher = xgrammar.GrammarMatcher(
         compiler.compile_structural_tag(json.dumps(tag.model_dump(by_alias=True)))
@@ -91,7 +91,6 @@ def test_the_grammar_begins_where_the_server_starts_it(monkeypatch):
     assert FunctionCallParser(TOOLS, "peg").get_structure_constraint("auto") is None
 
 
-def test_reasoning_without_a_closer_is_in_the_grammar(monkeypatch):
+def test_reasoning_that_the_model_opens_is_in_the_grammar(monkeypatch):
     monkeypatch.setenv("PEG_FORMAT", "gpt-oss")
-    assert ReasoningParser("peg").detector.get_think_end_token_ids(None) == []
     assert allows(REPLIES["gpt-oss"], "required")

@@ -61,7 +61,7 @@ def faults(chat_format):
         USER,
     ]
     for messages in ([late[3], USER], late):
-        if "In French." not in (render(messages) or ""):
+        if render([USER]) and "In French." not in (render(messages) or ""):
             yield f"developer among {len(messages)}"
     if "forecast" in (nested := render([USER], TOOLS) or ""):
         if render([USER], [FUNCTION]) != nested:
