@@ -13,9 +13,10 @@ from weakref import WeakKeyDictionary
 import chat_formats
 import peg
 from chat_formats import ChatFormat, ChatParser, Delta, RequestError
-from chat_formats.adapters.openai import Completion, Json
+from chat_formats.adapters.openai import Completion
 from chat_formats.adapters.tokens import TokenReader
 from chat_formats.templates.sources import gguf_templates
+from chat_formats.tools import Json
 from peg.sampling import Matcher
 
 # isort: split

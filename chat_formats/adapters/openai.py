@@ -20,7 +20,7 @@ from chat_formats.adapters.protocol import (
 )
 from chat_formats.tools import INPUT, Json
 
-__all__ = ["Completion", "Json", "finish_reason", "read_request"]
+__all__ = ["Completion", "finish_reason", "read_request"]
 
 
 def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
