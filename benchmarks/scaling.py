@@ -6,12 +6,12 @@ python -m benchmarks.scaling
 import json
 import time
 import tracemalloc
-from itertools import count
+from itertools import count, product
 
 import chat_formats
 from benchmarks.parsing_workloads import CODE, chunked, repeated, tools
 from benchmarks.timing import race
-from tests.support.hostile_replies import hostile_replies
+from tests.support.hostile_replies import hostile_prose, hostile_replies
 from tests.support.replies import CORE, REPLIES, TOOLS
 
 
@@ -85,15 +85,23 @@ def tenfold():
 
 def hostile():
     worst = {}
-    for name in CORE:
-        parser = chat_formats.get(name).parser(TOOLS)
-        for label, reply in hostile_replies(name, 1_000_000).items():
-            start = time.process_time()
-            parser.parse(reply)
-            worst[label] = max(worst.get(label, (0, "")), (time.process_time() - start, name))
-    print("\n| a hostile reply | seconds | in the slowest format |\n|---|---|---|")
-    for label, (seconds, name) in worst.items():
-        print(f"| {label} | {seconds:.2f} | {name} |")
+    for name, mend in product(CORE, (False, True)):
+        parser = chat_formats.get(name).parser(TOOLS, mend=mend)
+        small, large = (hostile_replies(name, size) | hostile_prose(name, size) for size in (10**5, 10**6))
+        for label in large:
+            little, much = (seconds(parser, replies[label]) for replies in (small, large))
+            worst[label] = max(worst.get(label, (0,)), (much, much / little, name + " with mend" * mend))
+    print(
+        "\n| a hostile megabyte | seconds | times a tenth of it | in the slowest format |\n|---|---|---|---|"
+    )
+    for label, (much, growth, name) in worst.items():
+        print(f"| {label} | {much:.2f} | {growth:.0f} | {name} |")
+
+
+def seconds(parser, reply):
+    start = time.process_time()
+    _ = parser.parse(reply).notes
+    return time.process_time() - start
 
 
 if __name__ == "__main__":

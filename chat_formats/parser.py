@@ -19,6 +19,7 @@ from peg.definition import serialization
 from peg.definition.serialization import expect
 from peg.errors import DocumentError
 from peg.parsing.machine import Machine, State
+from peg.parsing.memo import Marks
 
 KIND = "chat-parser"
 VERSION = serialization.VERSION
@@ -77,21 +78,28 @@ class ChatParser:
 
     def parse(self, text: str, *, id_seed: object = None, truncated: bool = False) -> Message:
         """`id_seed` makes generated ids repeatable. `truncated` says that the reply was cut off."""
-        if isinstance(text, str):
-            machine = Machine(self._arena.program(), self._arena.entry, True, limits.REPLY_NESTING)
-            machine.is_cut_off = bool(truncated)
-            released = machine.feed(text, final=True)
-            if machine.state is State.MATCHED and machine.end == len(text):
-                mapper = Mapper(self._settings, id_seed)
-                mapper.take(released)
-                message = mapper.message()
-                message.status = Status.TRUNCATED if truncated else Status.COMPLETE
-                return message
+        marks = self._marks(text, bool(truncated)) if isinstance(text, str) else None
+        if marks and marks[-1][0] == len(text):
+            mapper = Mapper(self._settings, id_seed)
+            mapper.take((text, 0, marks, 0))
+            message = mapper.message()
+            if truncated:
+                message.status = Status.TRUNCATED
+            return message
         # Only a stream can tell a reply that broke from one that ended early.
         stream = self.stream(id_seed=id_seed)
         stream.feed(text)
         stream.finish(truncated)
         return stream.message
+
+    def _marks(self, text: str, is_cut_off: bool) -> Marks | None:
+        program, table = self._arena.program(), self._arena.entry
+        if not is_cut_off and (marks := program.plan.marks(text, table)):
+            return marks
+        machine = Machine(program, table, True, limits.REPLY_NESTING)
+        machine.is_cut_off = is_cut_off
+        marks = machine.feed(text, final=True)[2]
+        return marks if machine.state is State.MATCHED else None
 
     def stream(self, *, id_seed: object = None) -> ChatStream:
         """A parse that takes the reply in chunks or tokens, and gives deltas."""

@@ -8,9 +8,14 @@ import os
 import re
 from functools import lru_cache
 from hashlib import shake_128
+from random import Random
 
 DEFAULT_STYLE = "call_{random:24}"
 _FIELD = re.compile(r"(\{(?:name|index|random:[1-9][0-9]?)\})")
+
+_noise = Random()  # A system call for each id would be a tenth of a short parse.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_noise.seed)
 
 
 def style_parts(style: str) -> tuple[str, ...]:
@@ -26,12 +31,12 @@ def random_length(part: str) -> int:
 def new_id(style: str, name: str, index: int, seed: object) -> str:
     text = ""
     for part, length in _fields(style):
-        if length:
-            noise = (
-                os.urandom(length) if seed is None else shake_128(f"{seed} {index}".encode()).digest(length)
-            )
-            part = noise.hex()[:length]
-        text += name if part == "{name}" else str(index) if part == "{index}" else part
+        if not length:
+            text += name if part == "{name}" else str(index) if part == "{index}" else part
+        elif seed is None:
+            text += f"{_noise.getrandbits(4 * length):x}".zfill(length)
+        else:
+            text += shake_128(f"{seed} {index}".encode()).hexdigest(length)[:length]
     return text
 
 

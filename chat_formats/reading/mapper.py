@@ -6,272 +6,177 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from json.encoder import encode_basestring, encode_basestring_ascii
+from typing import TypeAlias
 
 import orjson
 
-from chat_formats.messages import CONTENT, REASONING, Delta, Message, Part, ToolCall, detailed
-from chat_formats.notes import SENTENCES, Note, NoteKind
-from chat_formats.reading.ids import new_id
-from chat_formats.reading.passages import Call, Passage, Settings, leftovers
+from chat_formats.messages import CONTENT, REASONING, ToolCall
+from chat_formats.notes import SENTENCES, NoteKind
+from chat_formats.reading.passages import Call, Passage, Settings
+from chat_formats.reading.transcript import Transcript
 from peg.parsing.machine import Released
 
-DROP, KEEP, ESCAPE, JOIN = range(4)
-"""What happens to the text directly inside a tag. To escape is to write it inside a JSON string, and to
-join is to keep it after a blank line."""
+DROP, KEEP, ESCAPE = range(3)
+"""What happens to the text directly inside a tag. To escape is to write it inside a JSON string."""
 
 _LONG = 300
-_BLANK_LINE = "\n\n"
 _HARMLESS_MEMBERS = ("type", "id", "index", "call_id", "tool_call_id")
 
-PROSE, NAME, JSON = range(3)
-"""What the pieces of a frame add up to. The tags for values have no effect in prose."""
+Pieces: TypeAlias = list[str]
+
+Opener: TypeAlias = Callable[["Mapper", Pieces], "Frame | None"]
+"""Given the pieces around a tag that opens, its frame, or `None` if the tag changes nothing there."""
+
+Closer: TypeAlias = Callable[["Mapper", Pieces, Pieces], None]
+"""Runs when a tag closes, with its pieces and those around it."""
+
+Frame: TypeAlias = tuple[Pieces, int, dict[str, Opener], Closer | None]
+"""An open tag: where its text goes and how, what the tags inside it mean, and what its end does."""
 
 
 def escaped(text: str) -> str:
     """Text as it stands inside a JSON string."""
     if len(text) > _LONG:
-        with suppress(orjson.JSONEncodeError):  # It is much faster, but refuses lone surrogates.
+        try:
             return str(memoryview(orjson.dumps(text))[1:-1], "utf-8")
+        except orjson.JSONEncodeError:  # It is much faster, but refuses lone surrogates.
+            pass
     return encode_basestring(text)[1:-1]
 
 
-class Frame:
-    """An open tag."""
-
-    __slots__ = ("close", "kind", "mode", "passage", "pieces")
-
-    def __init__(
-        self,
-        pieces: list[str],
-        kind: int,
-        mode: int,
-        close: Closer | None = None,
-        passage: Passage | None = None,
-    ) -> None:
-        self.passage = passage
-        self.pieces = pieces
-        self.kind = kind
-        self.mode = mode
-        self.close = close
-
-
-Closer = Callable[["Mapper", Frame, Frame], None]
-"""Runs when a tag closes, with its frame and the one around it."""
-
-
-class Mapper:
-    __slots__ = (
-        "_at", "_broken", "_call", "_calls", "_count", "_has_text", "_id_seed", "_ids", "_joint",
-        "_next_index", "_notes", "_passages", "_quoted", "_settings", "_unparsed", "_unsent", "_value",
-        "frames", "has_ended_turn",
-    )  # fmt: skip
+class Mapper(Transcript):
+    __slots__ = ("_frames", "_has_text", "_joint", "_prose", "_unparsed", "_value", "mode")
 
     def __init__(self, settings: Settings, id_seed: object) -> None:
-        self._settings = settings
-        self._id_seed = id_seed
-        self.frames = [Frame([], PROSE, DROP)]
-        self._at = 0  # Where in the reply the latest mark is.
-        self._passages: list[Passage] = []
-        self._unsent = 0  # Passages before this one are sent whole.
-        self._calls: list[ToolCall] = []
-        self._call: Call | None = None
-        self._broken: Call | None = None
-        self._count = self._next_index = 0
-        self._ids: set[str] = set()
-        self._value: list[str] = []  # Where the value of the latest `tool_arg_name` goes.
+        Transcript.__init__(self, settings, id_seed)
+        self.mode = DROP
+        self._frames: list[Frame] = [_OUTERMOST]
+        self._prose: list[Passage] = []  # The reasoning and content that are open.
+        self._value: Pieces = []  # Where the value of the latest `tool_arg_name` goes.
         self._has_text = False
         self._joint = ""  # What will stand before further content.
-        self._notes: list[Note] = []  # Those about no call.
-        self._quoted: list[int] = []  # Where each quotation in code starts and ends.
-        self._unparsed: list[str] = []
-        self.has_ended_turn = False
+        self._unparsed: Pieces = []
 
     def take(self, released: Released) -> None:
         text, start, marks, offset = released
-        frames = self.frames
-        frame = frames[-1]
+        frames = self._frames
+        pieces, mode, openers, close = frame = frames[-1]
         for end, mark in marks:
-            if frame.mode and end > start:
-                if frame.mode == JOIN:
-                    frame.pieces.append(_BLANK_LINE)
-                    frame.mode = KEEP
-                frame.pieces.append(text[start:end] if frame.mode == KEEP else escaped(text[start:end]))
+            if mode and end > start:
+                pieces.append(text[start:end] if mode == KEEP else escaped(text[start:end]))
             start = end
             if mark:
                 self._at = offset + end
-                opener = (_IN_PROSE if frame.passage else _OPENERS).get(mark)
-                frame = (opener and opener(self, frame)) or frame
+                if mark in openers and (inner := openers[mark](self, pieces)):
+                    pieces, mode, openers, close = frame = inner
                 frames.append(frame)
-            elif mark is not None:
-                closed, frame = frames.pop(), frames[-1]
-                if closed.close and closed is not frame:
+            elif mark is not None and frames.pop() is not frames[-1]:
+                frame = frames[-1]
+                if close:
                     self._at = offset + end
-                    closed.close(self, closed, frame)
+                    close(self, pieces, frame[0])
+                pieces, mode, openers, close = frame
+        self.mode = mode
 
-    def outlet(self) -> tuple[Passage, bool] | None:
-        """The passage that text would now be sent in at once, if any, and whether it would be escaped."""
-        frame = self.frames[-1]
-        passage = self._passages[-1] if frame.mode in (KEEP, ESCAPE) and self._passages else None
-        if passage is None or passage.pieces is not frame.pieces or not passage.named:
+    def outlet(self) -> Passage | None:
+        """The passage that text would now be sent in at once, if any."""
+        if not self.mode or not self._passages:
             return None
-        if self._call and self._call.watcher and not self._call.watcher.passes_text:
+        passage = self._passages[-1]
+        if (
+            passage.pieces is not self._frames[-1][0]
+            or not passage.named
+            or (passage.joint and not passage.sent)
+        ):
             return None
-        return passage, frame.mode == ESCAPE
+        return None if self._call and self._call.watcher and not self._call.watcher.passes_text else passage
 
-    def break_off(self, at: int, error: str | None) -> list[str]:
+    def break_off(self, at: int, error: str | None) -> Pieces:
         """Close all, since the reply ends or has an `error` here. Gives where to put what is skipped."""
-        del self.frames[1:]
-        for passage in self._passages[self._unsent :]:
-            passage.end = at if passage.open else passage.end
-            passage.open = False
-        call, self._call = self._call, None
-        if call and call.name is not None:
-            self._name(call)
-            self._broken, self._count, call.has_news = call, self._count + 1, True
-        if error:
-            index = call.index if call and call.named else None
-            self._notes.append(Note(NoteKind.BROKEN_CALL, index, at, f"The call could not be read: {error}"))
-        self._unparsed = []
+        self._end_all(at, error)
+        self._frames, self.mode, self._prose, self._unparsed = [_OUTERMOST], DROP, [], []
         return self._unparsed
 
-    def deltas(self) -> list[Delta]:
-        """What was not sent before."""
-        deltas: list[Delta] = []
-        passages = self._passages
-        for passage in passages[self._unsent :]:
-            has_more = passage.named and (passage.sent < len(passage.pieces) or passage.has_news)
-            if has_more and (delta := passage.delta()):
-                deltas.append(delta)
-            if not passage.open and passage is passages[self._unsent]:
-                self._unsent += 1
-        return deltas
+    def _open_reasoning(self, around: Pieces) -> Frame:
+        self._passages.append(passage := Passage(REASONING, self._at, ""))
+        self._prose.append(passage)
+        return passage.pieces, KEEP, _IN_REASONING, Mapper._close_prose
 
-    def message(self) -> Message:
-        reasoning: list[str] = []
-        content: list[str] = []
-        for passage in self._passages:
-            if passage.subject is CONTENT:
-                content += passage.pieces
-            elif passage.subject is REASONING:
-                reasoning += passage.pieces
-        last = self._call if self._call and self._call.named else self._broken
-        unfinished = last.so_far() if last else None
-        return detailed(self, "".join(reasoning), "".join(content), [*self._calls], unfinished)
+    def _open_content(self, around: Pieces) -> Frame:
+        self._passages.append(passage := Passage(CONTENT, self._at, self._joint))
+        self._prose.append(passage)
+        return passage.pieces, KEEP, _IN_CONTENT, Mapper._close_prose
 
-    def parts(self) -> list[Part]:
-        return [part for passage in self._passages if (part := passage.part())]
+    def _close_prose(self, pieces: Pieces, around: Pieces) -> None:
+        passage = self._prose.pop()
+        passage.open, passage.end = False, self._at
+        if pieces and passage.subject is CONTENT:
+            self._joint, self._has_text = "", True
 
-    def notes(self) -> list[Note]:
-        notes = [
-            note for call in self._passages if isinstance(call, Call) and call.named for note in call.notes()
-        ]
-        notes += [*self._notes, *leftovers(self._passages, self._settings.markup, self._quoted)]
-        return sorted(notes, key=lambda note: note.offset)
-
-    def _note(self, kind: NoteKind) -> None:
-        """A call has one note for each kind of repair in its syntax."""
-        if not self._call:
-            self._notes.append(Note(kind, None, self._at, SENTENCES[kind]))
-        elif all(note.kind is not kind for note in self._call.made):
-            self._call.note(kind, SENTENCES[kind], self._at)
-
-    def _open_reasoning(self, around: Frame) -> Frame | None:
-        if around.passage and around.passage.subject is REASONING:
-            return None
-        self._passages.append(passage := Passage(REASONING, self._at))
-        return Frame(passage.pieces, PROSE, KEEP, Mapper._close_prose, passage)
-
-    def _open_content(self, around: Frame) -> Frame | None:
-        if around.passage and around.passage.subject is CONTENT:
-            return None
-        passage = Passage(CONTENT, self._at, self._joint)
-        self._passages.append(passage)
-        return Frame(passage.pieces, PROSE, JOIN if self._joint else KEEP, Mapper._close_prose, passage)
-
-    def _close_prose(self, frame: Frame, around: Frame) -> None:
-        if passage := frame.passage:
-            passage.open, passage.end = False, self._at
-            if passage.pieces and passage.subject is CONTENT:
-                self._joint, self._has_text = "", True
-
-    def _open_tool(self, around: Frame) -> Frame | None:
+    def _open_tool(self, around: Pieces) -> Frame | None:
         if self._call:
             return None
         self._call = call = Call(self._count, self._at, self._settings)
         self._passages.append(call)
-        self._joint = _BLANK_LINE if self._has_text else ""
+        self._joint = "\n\n" if self._has_text else ""
         while self._notes and (note := self._notes[-1]).kind.is_repair:  # They were made for this call.
             call.note(note.kind, str(note), self._notes.pop().offset)
-        return Frame([], PROSE, DROP, Mapper._close_tool)
+        return [], DROP, _ANYWHERE, Mapper._close_tool
 
-    def _open_in_prose(self, around: Frame) -> Frame | None:
+    def _open_in_prose(self, around: Pieces) -> Frame | None:
         """A `tool` that turns out to have no name is the user's own tag, so its text is set aside."""
         joint = self._joint
 
-        def close(mapper: Mapper, frame: Frame, around: Frame) -> None:
+        def close(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
             if self._call and self._call.name is None:
                 self._joint = joint
-                if frame.pieces and around.mode == JOIN:
-                    around.pieces.append(_BLANK_LINE)
-                    around.mode = KEEP
-                around.pieces += frame.pieces
-            self._close_tool(frame, around)
+                around += pieces
+            self._close_tool(pieces, around)
 
-        return self._open_tool(around) and Frame([], PROSE, KEEP, close)
+        return self._open_tool(around) and ([], KEEP, _ANYWHERE, close)
 
-    def _close_tool(self, frame: Frame, around: Frame) -> None:
+    def _close_tool(self, pieces: Pieces, around: Pieces) -> None:
         call = self._call
         assert call
         self._call, call.open, call.end = None, False, self._at
         if call.name is not None:
-            self._name(call)
+            if not call.named:
+                self._name(call)
             if call.keys or not call.pieces:
                 call.pieces.append("}" if call.keys else "{}")
             arguments = "".join(call.pieces)
             if call.rewriter:
                 call.pieces[:] = [arguments := call.rewriter.rewritten(arguments)]
-            call.finished, call.has_news = (call.id or "", call.name, arguments), True
-            self._calls.append(ToolCall(*call.finished))
+            call.finished, call.has_news = (call.id, call.name, arguments), True
+            self._calls.append(ToolCall(call.id, call.name, arguments))
             self._count += 1
 
-    def _end_quotation(self, around: Frame) -> None:
+    def _end_quotation(self, around: Pieces) -> None:
         self._quoted += (self._notes[-1].offset, self._at) if self._notes else ()
 
-    def _extend_call(self, around: Frame) -> None:
+    def _extend_call(self, around: Pieces) -> None:
         if self._passages and isinstance(call := self._passages[-1], Call):
             call.end = self._at
 
-    def _name(self, call: Call) -> None:
-        """A repeated id is replaced, since clients match results to calls by it."""
-        if call.named:
-            return
-        while not call.id or call.id in self._ids:
-            index, style = max(self._next_index, call.index), self._settings.id_style
-            self._next_index = index + 1
-            fresh = new_id(style, call.name or "", index, self._id_seed)
-            # A style may have too few ids to give.
-            call.id = f"{fresh}-{index}" if fresh in self._ids and "{index}" not in style else fresh
-            call.id = call.id or str(index)
-        self._ids.add(call.id)
-        call.named = True
-
-    def _close_name(self, frame: Frame, around: Frame) -> None:
-        if around.kind == NAME:  # An id may hold the name.
-            around.pieces += frame.pieces
+    def _close_name(self, pieces: Pieces, around: Pieces) -> None:
         if (call := self._call) and call.name is None:
-            call.name = "".join(frame.pieces)
-            if self._settings.mend and self._settings.table:
-                call.mend_toward(self._settings.table)
-            if call.id is not None or not self._settings.waits_for_id:
+            call.name, settings = "".join(pieces), self._settings
+            if settings.mend and settings.table:
+                call.mend_toward(settings.table)
+            if call.has_id or not settings.waits_for_id:
                 self._name(call)
 
-    def _close_id(self, frame: Frame, around: Frame) -> None:
-        if (call := self._call) and call.id is None:
-            call.id = "".join(frame.pieces)
+    def _close_name_in_id(self, pieces: Pieces, around: Pieces) -> None:
+        around += pieces
+        self._close_name(pieces, around)
+
+    def _close_id(self, pieces: Pieces, around: Pieces) -> None:
+        if (call := self._call) and not call.has_id and not call.named:
+            call.id, call.has_id = "".join(pieces), True
             if call.name is not None:
                 self._name(call)
 
-    def _open_arguments(self, around: Frame) -> Frame:
+    def _open_arguments(self, around: Pieces) -> Frame:
         """Further arguments join the first, if a rewriter is there to make one object of them."""
         call = self._call
         if call and call.pieces and (call.keys or not call.rewriter):
@@ -279,105 +184,106 @@ class Mapper:
             call = None
         elif call and call.pieces:
             self._note(NoteKind.MENDED_SHAPE)
-        return Frame(call.pieces if call else [], JSON, KEEP)
+        return call.pieces if call else [], KEEP, _IN_JSON, None
 
-    def _close_key(self, frame: Frame, around: Frame) -> None:
-        key, call = "".join(frame.pieces), self._call
-        self._value = []
+    def _close_key(self, pieces: Pieces, around: Pieces) -> None:
+        key, call = "".join(pieces), self._call
         if call and key not in call.keys and (call.keys or not call.pieces):
             call.pieces.append(f"{', ' if call.keys else '{'}{encode_basestring(key)}: ")
             call.keys.add(key)
             self._value = call.pieces
-        elif call:
+            return
+        self._value = []
+        if call:
             sentence = f"The argument {key[:80]!r} is given more than once; the first counts."
             call.note(NoteKind.REPEATED_ARGUMENT, sentence, self._at - len(key))
 
-    def _close_ignored(self, frame: Frame, around: Frame) -> None:
-        if self._call and (key := "".join(frame.pieces).strip('"')) not in _HARMLESS_MEMBERS:
+    def _open_raw_string(self, around: Pieces) -> Frame:
+        self._value.append('"')
+        return self._value, ESCAPE, _IN_JSON, _close_string
+
+    def _close_ignored(self, pieces: Pieces, around: Pieces) -> None:
+        if self._call and (key := "".join(pieces).strip('"')) not in _HARMLESS_MEMBERS:
             sentence = f"The call has the member {key[:80]!r}, which was ignored."
             self._call.note(NoteKind.IGNORED_MEMBER, sentence, self._at - len(key))
 
-    def _close_escape(self, frame: Frame, around: Frame) -> None:
-        around.pieces.append(_meaning("".join(frame.pieces), around.kind))
-
 
 @lru_cache(maxsize=1024)
-def _meaning(escape: str, kind: int) -> str:
-    """What an escape stands for, written for a frame of this kind. An unknown one is kept."""
-    text = escape
+def _meaning(escape: str) -> str:
+    """What an escape stands for. An unknown one is kept."""
     with suppress(UnicodeError):
         units = escape.replace("\\/", "/").encode("ascii").decode("unicode_escape")
-        text = units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    return encode_basestring_ascii(text)[1:-1] if kind == JSON else text
+        return units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    return escape
 
 
-def _enclosed(pieces: list[str], mode: int, opener: str, closer: Closer | None) -> Frame:
-    pieces.append(opener)
-    return Frame(pieces, JSON, mode, closer)
+def _close_escape(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
+    around.append(_meaning("".join(pieces)))
 
 
-def _close_string(mapper: Mapper, frame: Frame, around: Frame) -> None:
-    frame.pieces.append('"')
+def _close_escape_in_json(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
+    around.append(encode_basestring_ascii(_meaning("".join(pieces)))[1:-1])
 
 
-def _close_array(mapper: Mapper, frame: Frame, around: Frame) -> None:
-    frame.pieces.append("]")
+def _close_string(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
+    pieces.append('"')
 
 
-def _in_json(mode: int, opener: str, closer: Closer | None = None) -> Callable[[Mapper, Frame], Frame | None]:
-    return lambda _, around: _enclosed(around.pieces, mode, opener, closer) if around.kind == JSON else None
+def _close_array(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
+    pieces.append("]")
 
 
-def _open_string(mapper: Mapper, around: Frame) -> Frame | None:
-    if around.kind == JSON:
-        return _enclosed(around.pieces, DROP, '"', _close_string)
-    return _open_nothing(mapper, around)
+def _word(close: Closer) -> Opener:
+    return lambda mapper, around: ([], KEEP, _IN_WORD, close)
 
 
-def _open_nothing(mapper: Mapper, around: Frame) -> Frame | None:
-    return None if around.kind == PROSE else Frame(around.pieces, around.kind, DROP)
+def _writing(text: str, mode: int = DROP, close: Closer | None = None) -> Opener:
+    def write(mapper: Mapper, around: Pieces) -> Frame:
+        around.append(text)
+        return around, mode, _IN_JSON, close
+
+    return write
 
 
-def _open_characters(mapper: Mapper, around: Frame) -> Frame | None:
-    mode = ESCAPE if around.kind == JSON else KEEP
-    return None if around.kind == PROSE else Frame(around.pieces, around.kind, mode)
+def _noting(kind: NoteKind) -> Opener:
+    return lambda mapper, around: mapper._note(kind)
 
 
-def _open_escape(mapper: Mapper, around: Frame) -> Frame | None:
-    return None if around.kind == PROSE else Frame([], NAME, KEEP, Mapper._close_escape)
-
-
-def _noting(kind: NoteKind) -> Callable[[Mapper, Frame], None]:
-    return lambda mapper, _: mapper._note(kind)
-
-
-_OPENERS: dict[str, Callable[[Mapper, Frame], Frame | None]] = {
+_ANYWHERE: dict[str, Opener] = {
     "content": Mapper._open_content,
     "reasoning": Mapper._open_reasoning,
-    "tool": Mapper._open_tool,
-    "tool_end": Mapper._extend_call,
     "quotation_end": Mapper._end_quotation,
-    "ignored": lambda *_: Frame([], NAME, KEEP, Mapper._close_ignored),
-    "unparsed": lambda mapper, _: Frame(mapper._unparsed, PROSE, KEEP),
-    "tool_name": lambda *_: Frame([], NAME, KEEP, Mapper._close_name),
-    "tool_id": lambda *_: Frame([], NAME, KEEP, Mapper._close_id),
-    "tool_args": Mapper._open_arguments,
-    "tool_arg_name": lambda *_: Frame([], NAME, KEEP, Mapper._close_key),
-    "tool_arg_value": lambda mapper, _: Frame(mapper._value, JSON, KEEP),
-    "tool_arg_string": lambda mapper, _: _enclosed(mapper._value, ESCAPE, '"', _close_string),
-    "string": _open_string,
-    "characters": _open_characters,
-    "escape": _open_escape,
-    "nothing": _open_nothing,
-    "array": _in_json(KEEP, "[", _close_array),
-    **{text: _in_json(DROP, text) for text in ("true", "false", "null", "{", "}", "]", ",", ":")},
     **{f"note:{kind}": _noting(kind) for kind in SENTENCES},
 }
-"""Each gives the frame of a tag that opens, or `None` if the tag changes nothing there."""
-
-_IN_PROSE = {
-    tag: opener
-    for tag, opener in _OPENERS.items()
-    if tag in ("content", "reasoning", "quotation_end") or tag.startswith("note:")
-} | {"tool": Mapper._open_in_prose}
-"""Directly inside reasoning or content, any other tag is the user's own, whatever its name."""
+# Directly inside reasoning or content, any other tag is the user's own, whatever its name.
+_IN_PROSE = _ANYWHERE | {"tool": Mapper._open_in_prose}
+_IN_REASONING = {tag: opener for tag, opener in _IN_PROSE.items() if tag != "reasoning"}
+_IN_CONTENT = {tag: opener for tag, opener in _IN_PROSE.items() if tag != "content"}
+_ANYWHERE |= {
+    "tool": Mapper._open_tool,
+    "tool_end": Mapper._extend_call,
+    "ignored": _word(Mapper._close_ignored),
+    "unparsed": lambda mapper, around: (mapper._unparsed, KEEP, _ANYWHERE, None),
+    "tool_name": _word(Mapper._close_name),
+    "tool_id": _word(Mapper._close_id),
+    "tool_args": Mapper._open_arguments,
+    "tool_arg_name": _word(Mapper._close_key),
+    "tool_arg_value": lambda mapper, around: (mapper._value, KEEP, _IN_JSON, None),
+    "tool_arg_string": Mapper._open_raw_string,
+}
+_IN_WORD: dict[str, Opener] = _ANYWHERE | {
+    "tool_name": _word(Mapper._close_name_in_id),
+    "string": lambda mapper, around: (around, DROP, _IN_WORD, None),
+    "nothing": lambda mapper, around: (around, DROP, _IN_WORD, None),
+    "characters": lambda mapper, around: (around, KEEP, _IN_WORD, None),
+    "escape": _word(_close_escape),
+}
+_IN_JSON: dict[str, Opener] = _ANYWHERE | {
+    "string": _writing('"', DROP, _close_string),
+    "nothing": lambda mapper, around: (around, DROP, _IN_JSON, None),
+    "characters": lambda mapper, around: (around, ESCAPE, _IN_JSON, None),
+    "escape": _word(_close_escape_in_json),
+    "array": _writing("[", KEEP, _close_array),
+    **{text: _writing(text) for text in ("true", "false", "null", "{", "}", "]", ",", ":")},
+}
+_OUTERMOST: Frame = ([], DROP, _ANYWHERE, None)

@@ -32,19 +32,21 @@ class Settings(NamedTuple):
 class Passage:
     """A stretch of reasoning or content, from `start` to `end` in the reply."""
 
-    __slots__ = ("end", "has_news", "joint", "named", "open", "pieces", "sent", "start", "subject")
+    # What a passage begins with stands here, which makes a new one cheap.
+    end = sent = 0
+    open = named = True
+    has_news = False
+    watcher: Watcher | None = None
 
-    def __init__(self, subject: Subject, start: int, joint: str = "") -> None:
+    def __init__(self, subject: Subject, start: int, joint: str) -> None:
         self.subject = subject
-        self.start = self.end = start
-        self.joint = joint  # What its first piece is, if it gets any text.
+        self.start = start
+        self.joint = joint  # What stands before its text in the message, if it gets any.
         self.pieces: list[str] = []
-        self.sent = 0
-        self.open = self.named = True
-        self.has_news = False
 
     def delta(self) -> Delta | None:
-        text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
+        text = "".join(self.pieces[self.sent :])
+        text, self.sent = text if self.sent else self.joint + text, len(self.pieces)
         return Delta(self.subject, text)
 
     def add_sent(self, text: str) -> None:
@@ -53,7 +55,7 @@ class Passage:
 
     @property
     def text(self) -> str:
-        return "".join(self.pieces[bool(self.joint) :])
+        return "".join(self.pieces)
 
     def part(self) -> Part | None:
         text = self.text
@@ -68,34 +70,22 @@ class Passage:
 class Call(Passage):
     """Its pieces are the arguments. It is sent once it is `named`: once it has a name and an id."""
 
-    __slots__ = (
-        "announced",
-        "finished",
-        "id",
-        "index",
-        "keys",
-        "length",
-        "made",
-        "name",
-        "rewriter",
-        "settings",
-        "watcher",
-    )
+    subject = Subject("arguments")
+    joint = id = ""
+    name: str | None = None
+    named = has_id = announced = False
+    has_news = True  # Its name, or its end.
+    finished: tuple[str, str, str] | None = None
+    rewriter: Rewriter | None = None
+    length = 0  # Of the arguments that are sent.
 
     def __init__(self, index: int, start: int, settings: Settings) -> None:
-        super().__init__(Subject("arguments", index), start)
         self.index = index
+        self.start = start
         self.settings = settings
-        self.name: str | None = None
-        self.id: str | None = None
+        self.pieces = []
         self.keys: set[str] = set()
-        self.named = self.announced = False
-        self.has_news = True  # Its name, or its end.
-        self.finished: tuple[str, str, str] | None = None
         self.made: list[Note] = []
-        self.watcher: Watcher | None = None
-        self.rewriter: Rewriter | None = None
-        self.length = 0  # Of the arguments that are sent.
 
     def delta(self) -> Delta | None:
         text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
@@ -106,6 +96,8 @@ class Call(Passage):
             self.has_news = False
             return Delta(self.subject, text) if text else None
         identity = (None, None) if self.announced else (self.id, self.name)
+        if not self.announced:
+            self.subject = Subject("arguments", self.index)
         self.announced, self.has_news = True, False
         ending = (ToolCall(*self.finished), Report(self.notes)) if self.finished else (None, None)
         return Delta(Subject("arguments", self.index, *identity, *ending), text)
@@ -127,7 +119,7 @@ class Call(Passage):
 
     def so_far(self) -> ToolCall:
         text = self.text[: self.length] if self.watcher and self.open else self.text
-        return ToolCall(self.id or "", self.name or "", text)
+        return ToolCall(self.id, self.name or "", text)
 
     def part(self) -> Part | None:
         return Part("call", self.start, self.end, call=ToolCall(*self.finished)) if self.finished else None

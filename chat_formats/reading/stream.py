@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import peg
 from chat_formats.messages import CONTENT, Delta, Message, Status
-from chat_formats.reading.mapper import Mapper, escaped
+from chat_formats.reading.mapper import ESCAPE, KEEP, Mapper, escaped
 from chat_formats.reading.passages import Passage
 from peg import limits
 from peg.parsing.failure import Failure
 from peg.parsing.lane import Lane
 from peg.parsing.machine import Machine, Released, State
+from peg.parsing.program import Program
 
 _new = object.__new__
 _FAILED = State.FAILED
@@ -33,36 +34,23 @@ class ChatStream(Lane):
     """Takes text or tokens, never both. It belongs to one reply and one thread."""
 
     __slots__ = (
-        "_arena",
-        "_breaks",
-        "_by_id",
-        "_decoder",
-        "_escapes",
-        "_extra",
-        "_machine",
-        "_mapper",
-        "_message",
-        "_passage",
-        "_restore",
-        "_stop",
-        "_subject",
-        "_tokens",
+        "_arena", "_breaks", "_by_id", "_decoder", "_extra", "_has_begun", "_mapper", "_message", "_passage",
+        "_restore", "_stop", "_subject", "_tokens",
     )  # fmt: skip
 
     def __init__(
         self, arena: peg.Arena, tokens: Mapping[str, int], stop: tuple[str, ...], mapper: Mapper
     ) -> None:
-        super().__init__()
+        Lane.__init__(self, limits.REPLY_NESTING)
         self._arena, self._tokens, self._stop = arena, tokens, stop
         self._mapper = mapper
-        self._machine: Machine | None = None
+        self._has_begun = False
         self._message: Message | None = None
         self._decoder: codecs.IncrementalDecoder | None = None
         self._restore: Callable[[str], str] | None = None
-        # Where the text goes that passes the machine, and with it the mapper.
+        # Where text goes that comes without a tag, and so passes the mapper.
         self._passage: Passage | None = None
         self._subject = CONTENT
-        self._escapes = False
         self._extra = 0  # How much longer the released text is than the machine's, with its stand-ins.
         self._breaks: list[_Break] = []
 
@@ -71,7 +59,7 @@ class ChatStream(Lane):
         """The whole message after `finish`. Before, it is what the deltas so far add up to."""
         if self._message:
             return self._message
-        self._catch_up()
+        self._send_passed()
         message = self._mapper.message()
         message.status = Status.TRUNCATED
         return message
@@ -96,11 +84,11 @@ class ChatStream(Lane):
         elif not isinstance(piece, (bytes, bytearray)):
             raise peg.Error(f"a token's piece must be bytes or a str, not {type(piece).__name__}")
         if self._decoder is None:
-            if self._machine:
+            if self._has_begun:
                 raise peg.Error("this stream has taken text, so it cannot take tokens")
             program = self._arena.program(self._tokens)
             self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-            self._machine = Machine(program, self._arena.entry, deepest=limits.REPLY_NESTING)
+            self._start(program)
             self._by_id, self._restore = program.stand_ins.by_id, program.stand_ins.restore
         if stand_in := self._by_id.get(id):
             return self._run(self._decoder.decode(b"", final=True) + stand_in)
@@ -114,14 +102,20 @@ class ChatStream(Lane):
         """The reply has ended. `truncated` says that it was cut off, as by a limit of tokens."""
         if self._message:
             return []
-        machine = self._started()
-        self._catch_up()
-        mapper = self._mapper
-        if self._decoder:
-            self._map(machine.feed(self._decoder.decode(b"", final=True)))
-        machine.is_cut_off = bool(truncated)
-        while machine.state is State.RUNNING or self._resumed(machine, final=True):
-            self._map(machine.feed("", final=True))
+        if not self._has_begun:
+            self._start(self._arena.program())
+        if self._decoder and (broken_character := self._decoder.decode(b"", final=True)):
+            return self._take(broken_character) + self.finish(truncated)
+        self._send_passed()
+        held, mapper = self._leave_lane(), self._mapper
+        if not (truncated or self._breaks) and (ending := self._known_ending(held)):
+            self._map(ending)
+            self._message = mapper.message()
+            return mapper.deltas()
+        self._map(self._run_to_end(held, bool(truncated)))
+        machine = self._caught_up()
+        while self._resumed(machine, final=True):
+            self._map(self._run_machine("", final=True))
         rest, failed = self._restored(machine.rest), machine.state is State.FAILED
         ends_turn = self._ends_turn(rest)
         is_unfinished = failed and (machine.is_starved or ends_turn)
@@ -153,7 +147,8 @@ class ChatStream(Lane):
         again = machine.resume()
         self._breaks.append(_Break(error, skipped, len(self._restored(again))))
         self._extra -= self._breaks[-1].read - len(again)
-        self._map(machine.feed(""))
+        self._end = machine.end
+        self._map(self._run_machine(""))
         return True
 
     def _ends_turn(self, rest: str, may_go_on: bool = False) -> bool:
@@ -177,36 +172,41 @@ class ChatStream(Lane):
         """A chunk that may hold the start of a delimiter, or something to escape."""
         if (text := self._pass(chunk)) is None:
             return self._run(chunk)
-        return (
-            [Delta(self._subject, encode_basestring(text)[1:-1] if self._escapes else text)] if text else []
-        )
+        if not text:
+            return []
+        return [Delta(self._subject, encode_basestring(text)[1:-1] if self._mapper.mode == ESCAPE else text)]
 
-    def _started(self) -> Machine:
-        if self._machine is None:
-            self._machine = Machine(self._arena.program(), self._arena.entry, deepest=limits.REPLY_NESTING)
-        return self._machine
+    def _start(self, program: Program) -> None:
+        self._has_begun = True
+        self._begin(program, self._arena.entry, self._arena.situations(program))
 
-    def _run(self, text: str) -> list[Delta]:
-        if self._message:
-            raise peg.Error("the stream is finished, and takes no more input")
-        machine = self._machine or self._started()
+    def _run(self, chunk: str) -> list[Delta]:
         if self._settle:
-            self._catch_up()
-        _, start, marks, _ = released = machine.feed(text)
-        deltas = []
-        if len(marks) > 1 or (marks[0][0] > start and (self._restore or self._mapper.frames[-1].mode)):
+            self._send_passed()
+            chunk = self._leave_lane() + chunk
+        elif not self._has_begun:
+            self._start(self._arena.program())
+        elif self._message:
+            raise peg.Error("the stream is finished, and takes no more input")
+        text, start, marks, _ = released = self._feed(chunk)
+        mapper, passage = self._mapper, self._passage
+        if len(marks) == 1 and (marks[0][0] == start or not (mapper.mode or self._restore)):
+            deltas = []
+        elif len(marks) == 1 and passage and mapper.mode == KEEP and not (passage.watcher or self._restore):
+            passage.pieces.append(text := text[start : marks[0][0]])
+            passage.sent += 1
+            deltas = [Delta(passage.subject, text)]
+        else:
             self._map(released)
-            deltas = self._mapper.deltas()
-        while machine.state is _FAILED and self._resumed(machine, final=False):
-            deltas += self._mapper.deltas()
-        if (waiting := machine.waiting_in()) and (outlet := self._mapper.outlet()):
-            if self._restore and self._restore(held := waiting[2]) != held:
-                return deltas
-            self._passage, self._escapes = outlet
+            deltas, self._passage = mapper.deltas(), mapper.outlet()
+        while self._machine and self._machine.state is _FAILED and self._resumed(self._machine, final=False):
+            deltas += mapper.deltas()
+            self._passage = mapper.outlet()
+        if self._waiting and self._passage:
             self._subject = self._passage.subject
-            self._enter_lane(waiting, _ESCAPED_IN_JSON if self._escapes else None)
+            self._enter_lane(self._waiting, _ESCAPED_IN_JSON if mapper.mode == ESCAPE else None)
         return deltas
 
-    def _catch_up(self) -> None:
-        if self._machine and self._passage and (passed := self._leave_lane(self._machine)):
-            self._passage.add_sent(escaped(passed) if self._escapes else passed)
+    def _send_passed(self) -> None:
+        if self._passed and self._passage and (passed := self._take_passed()):
+            self._passage.add_sent(escaped(passed) if self._mapper.mode == ESCAPE else passed)

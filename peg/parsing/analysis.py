@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -45,6 +46,10 @@ class Openings:
         self._bounds = sorted(
             {0, *(edge for chars in sets for low, high in chars for edge in (low, high + 1))}
         )
+
+    @cached_property
+    def bits(self) -> list[int]:
+        return [END_OF_INPUT, *map(self.bit, (chr(low) for low in self._bounds if low <= charset.LAST))]
 
     def bit(self, char: str) -> int:
         """The mask of one character; the empty string is the end of input."""

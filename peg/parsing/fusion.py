@@ -166,7 +166,9 @@ class _Writer:
         for child in children:
             inner, opening = self.piece(child, level), self._openings.of(child).before(ALL)
             if inner and opening & ~undecided:
-                options.append(inner._replace(pattern=self._unless(opening & undecided) + inner.pattern))
+                options.append(
+                    inner._replace(pattern=unless(self._openings, opening & undecided) + inner.pattern)
+                )
             if not inner or inner.gives_up:
                 undecided |= opening
         if not options:
@@ -178,8 +180,8 @@ class _Writer:
         least, most = node.min_count, node.max_count
         inner, opening = self.piece(node.child, level), self._openings.of(node.child)
         if inner is None or (opening.passes and most != 1):
-            return None if least else _Piece(self._unless(opening.before(ALL)), gives_up=True)
-        done = self._unless(opening.before(ALL)) if inner.gives_up else ""
+            return None if least else _Piece(unless(self._openings, opening.before(ALL)), gives_up=True)
+        done = unless(self._openings, opening.before(ALL)) if inner.gives_up else ""
         if (least, most) == (0, 1):
             return _Piece(f"(?>{inner.pattern}|{done})", inner.gives_up, inner.long, inner.gives_up)
         gives_up = inner.gives_up or (inner.long and least > 1)
@@ -192,7 +194,8 @@ class _Writer:
             return None
         return _Piece(f"(?{'=' if isinstance(node, n.And) else '!'}{inner.pattern})")
 
-    def _unless(self, mask: int) -> str:
-        """Fails on the next characters of the mask."""
-        chars = self._openings.characters(mask)
-        return (f"(?!{character_class(chars)})" if chars else "") + (r"(?!\Z)" if mask & END_OF_INPUT else "")
+
+def unless(openings: Openings, mask: int) -> str:
+    """Fails on the next characters of the mask."""
+    chars = openings.characters(mask)
+    return (f"(?!{character_class(chars)})" if chars else "") + (r"(?!\Z)" if mask & END_OF_INPUT else "")

@@ -70,6 +70,8 @@ class Instruction:
     """The nodes to name if the input fails here."""
     routes: dict[str, Instruction] = _UNUSED
     find: Callable[[str, int], Instruction] = _UNUSED
+    split: Callable[[str], tuple[Instruction, str]] = _UNUSED
+    """The route of a character, and a regex that looks ahead for those with the same."""
     fused: Fused = _UNUSED
     scanner: Scanner = _UNUSED
     after: Callable[[int], Instruction] = _UNUSED

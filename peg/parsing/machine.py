@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Hashable
 from enum import Enum
 from typing import TypeAlias, cast
 
@@ -44,17 +45,12 @@ from peg.parsing.instructions import (
     TRACE,
     Instruction,
 )  # fmt: skip
-from peg.parsing.memo import Marks, Memo, Scopes
+from peg.parsing.memo import Marks, Memo, Recalled, Scopes
 from peg.parsing.program import Program
-from peg.parsing.scanners import MATCHED, WAITING, Scanner, json_end
+from peg.parsing.scanners import MATCHED, WAITING, Run, Waiting, json_end
 
 Released: TypeAlias = tuple[str, int, Marks, int]
 """Text, where in it the release begins, marks of which the last is its end, and the input before the text."""
-
-Waiting: TypeAlias = tuple[Scanner, frozenset[str], str]
-"""A scanner, its stops, and the text that it holds back, which is no longer than `LONGEST_HELD`."""
-
-LONGEST_HELD = 1024
 
 _Stack: TypeAlias = tuple[Instruction, "_Stack", int, int]
 """A return address, the stack below it, how many rules are open, and a count. A choice saves it whole."""
@@ -82,13 +78,28 @@ _MOST_EXPECTED = 10_000
 _LABEL_DEPTH = 100
 _LOOKBACK = 128
 """How far before a failure reading may resume."""
+_LONGEST_HELD = 40
+_DEEPEST = 24
+"""With more text held back, or more rules open, a situation is unlikely to come again."""
 _KEPT = 256
 """Released text is dropped once there is more than this, since dropping takes time."""
 
 
-class _Recalled(Entry):
-    def __init__(self, text: str, before: Entry) -> None:
-        self.text, self.labels = text, before.labels
+def _frames(stack: _Stack) -> Hashable:
+    """Without the positions at which recalls and labels began, on which no release depends."""
+    frames: list[object] = []
+    while stack is not _BOTTOM:
+        step, stack, _, count = stack
+        frames += step, step.op == BEGIN_COUNT and count
+    return tuple(frames)
+
+
+def _entries(scopes: Scopes | None) -> Hashable:
+    entries: list[object] = []
+    while scopes:
+        entry, inside, scopes = scopes
+        entries += (each.labels if type(each) is Recalled else each for each in (entry, inside))
+    return tuple(entries)
 
 
 class Machine:
@@ -106,6 +117,7 @@ class Machine:
         "_expected",
         "_forgotten",
         "_furthest",
+        "_has_recalled",
         "_instruction",
         "_json_tries",
         "_mark",
@@ -119,6 +131,7 @@ class Machine:
         "_retries",
         "_scopes",
         "_sent",
+        "_spent",
         "_stack",
         "_text",
         "is_cut_off",
@@ -257,23 +270,45 @@ class Machine:
         return expected
 
     def waiting_in(self) -> Waiting | None:
-        """The scanner that waits, if what it takes is released at once.
-
-        The caller may then settle chunks with it directly, and `skip` them before it feeds the machine again.
-        """
-        if (
-            self._mark is None
-            or len(self._choices) > self._closed
-            or len(self._text) - self._pos > LONGEST_HELD
-        ):
+        """The scanner that waits, if what it takes is released at once, and leaves the situation as it is."""
+        if self._mark is None or len(self._choices) > self._closed or self._pos < len(self._text):
             return None
         scanner = self._instruction.scanner
-        return None if scanner.stops is None else (scanner, scanner.stops, self.rest)
+        if scanner.stops is None or not self._pos or (self._mark == self._pos and type(scanner) is Run):
+            return None
+        return scanner.settle, scanner.stops
 
-    def skip(self, taken: str, held: str) -> None:
-        """Account for text that the waiting scanner took, and for what it now holds back."""
-        self._text = self._text[: self._pos] + taken + held
-        self._pos = self._released = self._pos + len(taken)
+    def situation(self) -> Hashable | None:
+        """All on which later releases depend, but for recalled text. `None` if that is much."""
+        start, text, reads_table = self._released, self._text, self._program.reads_table
+        if len(text) - start > _LONGEST_HELD or self.state is not _RUNNING:
+            return None
+        if max(self._stack[2], len(self._choices)) > _DEEPEST:
+            return None
+        choices = [
+            (other, pos - start, _frames(stack), count - self._sent, reads_table and _entries(scopes))
+            for other, pos, stack, count, scopes in self._choices[self._closed :]
+        ]
+        mark = self._mark
+        if (
+            mark is not None
+        ):  # A scanner that has `stops` does not count, so how far back it began is all one.
+            mark = mark - start if self._instruction.scanner.stops is None else max(mark - start, -1)
+        return (
+            (self._instruction, _frames(self._stack), reads_table and _entries(self._scopes), self._closed),
+            (text[start:], self._pos - start, mark, self._forgotten + start == 0),
+            *choices,
+            *[(at - start, tag) for at, tag in self._marks[self._sent :]],
+        )
+
+    def watch(self) -> None:
+        self._has_recalled = False
+        self._spent = self._credited * limits.PARSE_WORK_PER_CHARACTER - self._credit
+
+    def was_ordinary(self, characters: int) -> bool:
+        """Whether, since `watch`, it has read no recalled text and done no more work than these pay for."""
+        spent = self._credited * limits.PARSE_WORK_PER_CHARACTER - self._credit - self._spent
+        return not self._has_recalled and spent <= characters * limits.PARSE_WORK_PER_CHARACTER
 
     def _forget(self) -> None:
         """Drop the text that is released."""
@@ -425,7 +460,7 @@ class Machine:
             elif op == END_RECALL:
                 start, (entry, inside, outside) = stack[3] - self._forgotten, self._scopes
                 past = text[start:pos] if start >= 0 else "".join(self._recalled or ())[start:] + text[:pos]
-                self._scopes = _Recalled(past, entry), inside, outside
+                self._scopes = Recalled(past, entry), inside, outside
                 if len(choices) == self._closed:  # Otherwise it may be lookahead inside another recall.
                     self._recalled = None
                 step, stack = step.next, stack[1]
@@ -446,6 +481,7 @@ class Machine:
                 step = step.next
                 continue
             elif op == BEHIND:
+                self._has_recalled = True
                 step = step.next if step.fused[0](self._scopes[0].text, 0) else step.other
                 continue
             elif op == START:

@@ -20,6 +20,11 @@ Key: TypeAlias = tuple[Instruction, int, Scopes]
 """A rule's body, and where it began."""
 
 
+class Recalled(Entry):
+    def __init__(self, text: str, before: Entry) -> None:
+        self.text, self.labels = text, before.labels
+
+
 class Match(NamedTuple):
     length: int
     marks: Marks

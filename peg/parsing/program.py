@@ -16,11 +16,13 @@ from peg.definition.validation import reachable, too_large_to_copy
 from peg.parsing import instructions as ops
 from peg.parsing import scanners
 from peg.parsing.analysis import ALL, END_OF_INPUT, SPACES, Openings
-from peg.parsing.fusion import Fusion
+from peg.parsing.fusion import Fusion, unless
 from peg.parsing.instructions import Instruction, Then, pending
 from peg.parsing.longest import longest_match
+from peg.parsing.moves import Situations
 from peg.parsing.patterns import Patterns
 from peg.parsing.permutation import Permutation
+from peg.parsing.plan import Plan
 from peg.parsing.search import Search
 
 _FAIL = Instruction(ops.FAIL)
@@ -29,6 +31,7 @@ RESUME = "after-failure"
 
 _DISPATCH_ENTRIES = 512
 _DISPATCH_HOPS = 16
+_COMPARED_ROUTES = 256
 _LARGE_NODE_COST = 8
 _SEEN_THROUGH = (n.Epsilon, n.Only, n.Schema, n.Gbnf, n.Ac, n.Each)
 
@@ -43,6 +46,8 @@ class Program:
         self.definition = definition = _parser_side(stand_ins.apply(definition))
         self.traces = traces
         self.has_labels = any(isinstance(node, n.Label) for node in definition.nodes)
+        self.reads_table = any(isinstance(node, n.Has) for node in definition.nodes)
+        self.situations = Situations()  # For all tables, unless it reads them.
         self.stand_ins = stand_ins
         self.openings = Openings(definition, tries_every_rule=traces)
         self.large = too_large_to_copy(definition)
@@ -56,6 +61,7 @@ class Program:
         self.whole = _Compiler(self, Fusion(definition, self.openings, self.large)).later(
             definition.root, accept
         )
+        self.plan = Plan(self.whole)
 
     def scanner(self, index: int) -> scanners.Scanner:
         if index not in self._scanners:
@@ -321,7 +327,12 @@ class _Compiler:
                 table[char] = target
             return target
 
-        return Instruction(ops.DISPATCH, routes=table, find=find)
+        def split(char: str) -> tuple[Instruction, str]:
+            target = route(own := self._openings.bit(char))
+            alike = (bit for bit in self._openings.bits[:_COMPARED_ROUTES] if route(bit) is target)
+            return target, unless(self._openings, ~(own | sum(alike)))
+
+        return Instruction(ops.DISPATCH, routes=table, find=find, split=split)
 
     def _repetition(self, node: n.Repetition, then: Then) -> Instruction:
         child, least, most = node.child, node.min_count, node.max_count

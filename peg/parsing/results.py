@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from bisect import bisect
 
 from attrs import define
@@ -14,6 +15,7 @@ from peg.parsing.failure import Failure
 from peg.parsing.lane import Lane
 from peg.parsing.machine import Machine, Released, State
 from peg.parsing.memo import Marks
+from peg.parsing.moves import Situations
 from peg.parsing.program import Program
 from peg.parsing.tree import Node, Result
 
@@ -24,6 +26,8 @@ _INDENTS = _SHOWN = 40
 
 def parse(program: Program, table: Entry, text: str, partial: bool) -> Result:
     whole = not partial and not program.traces
+    if whole and (marks := program.plan.marks(_checked(text), table)):
+        return Result(True, marks[-1][0], _tree(text, marks))
     machine = Machine(program, table, whole)
     marks = machine.feed(_checked(text), final=not partial)[2]
     if machine.state is State.FAILED and whole:
@@ -97,27 +101,27 @@ class Close:
 class Stream(Lane):
     """Parses input as it arrives. After a failure it gives no more events, and `error` says why."""
 
-    def __init__(self, program: Program, table: Entry) -> None:
-        super().__init__()
-        self._machine = Machine(program, table)
+    def __init__(self, program: Program, table: Entry, known: Situations) -> None:
+        super().__init__(sys.maxsize)
+        self._begin(program, table, known)
         self._open: list[str] = []
         self._finished = False
 
     @property
     def ok(self) -> bool:
         """Whether the definition has matched."""
-        return self._machine.state is State.MATCHED
+        return self._machine is not None and self._machine.state is State.MATCHED
 
     @property
     def end(self) -> int:
         """How much of the input is released."""
-        self._leave_lane(self._machine)
-        return self._machine.end
+        self._take_passed()
+        return self._end
 
     @property
     def error(self) -> Failure | None:
         """Why the input does not match, once that is certain."""
-        return self._machine.failure() if self._machine.state is State.FAILED else None
+        return self._machine.failure() if self._machine and self._machine.state is State.FAILED else None
 
     def feed(self, chunk: str) -> list[Open | Text | Close]:
         """The events that this chunk releases."""
@@ -128,17 +132,17 @@ class Stream(Lane):
             return [Text(text)] if text and self._open else []
         if self._finished:
             raise Error("the stream is finished, and takes no more input")
-        self._leave_lane(self._machine)
-        events = self._events(self._machine.feed(chunk))
-        if waiting := self._machine.waiting_in():
-            self._enter_lane(waiting)
+        self._take_passed()
+        events = self._events(self._feed(self._leave_lane() + chunk))
+        if self._waiting:
+            self._enter_lane(self._waiting)
         return events
 
     def finish(self) -> list[Open | Text | Close]:
         """Say that the input has ended, and get the last events."""
         self._finished = True
-        self._leave_lane(self._machine)
-        return self._events(self._machine.feed("", final=True))
+        self._take_passed()
+        return self._events(self._run_to_end(self._leave_lane()))
 
     def _events(self, released: Released) -> list[Open | Text | Close]:
         text, start, marks, _ = released

@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections.abc import Callable
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import orjson
 
@@ -17,6 +18,10 @@ _FEW = 4096
 _LONG = 400
 _scan_json = json.JSONDecoder(parse_constant=int).raw_decode  # `int` refuses NaN and Infinity.
 _BARE_QUOTE = re.compile(r'"(?<!\\")')
+
+
+Waiting: TypeAlias = tuple[Callable[[str], int], frozenset[str]]
+"""The `settle` and `stops` of a scanner that waits."""
 
 
 class Scanner(Protocol):
@@ -46,6 +51,7 @@ class Run:
     def __init__(self, chars: CharSet, least: int, most: int | None) -> None:
         self._chars = chars
         self._match = re.compile(patterns.character_class(chars) + "*").match
+        self.pattern = patterns.run_of(chars, least, most)
         self._least = least
         self._most = most
 

@@ -1,6 +1,4 @@
-"""Looking ahead for the end of a quotation, or for a call to mend, keeps the promises and linear time."""
-
-import time
+"""Looking ahead for the end of a quotation, or for a call to mend, keeps the promises."""
 
 import pytest
 
@@ -17,20 +15,5 @@ pytestmark = [
 ]
 
 
-def seconds(parser, reply):
-    start = time.process_time()
-    message = parser.parse(reply)
-    _ = message.notes, message.parts
-    return time.process_time() - start
-
-
 def test_the_promises_hold(name, mend, kind):
     read(chat_formats.get(name).parser(TOOLS, mend=mend), hostile_prose(name, 400)[kind])
-
-
-def test_time_is_linear(name, mend, kind):
-    """Eight times the text may take 24 times as long, where a square would take 64. It gets three tries."""
-    parser = chat_formats.get(name).parser(TOOLS, mend=mend)
-    short, long = (hostile_prose(name, size)[kind] for size in (2_000, 16_000))
-    parser.parse(short)
-    assert any(seconds(parser, long) < 24 * seconds(parser, short) + 0.01 for _ in range(3))

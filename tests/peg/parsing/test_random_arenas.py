@@ -11,6 +11,7 @@ from peg.checking.promises import Promise
 from peg.errors import GrammarError, LimitError
 from tests.peg.parsing.reference_parser import TooMuchWork, outline, reference_parse
 from tests.support.random_arenas import EFFORT, random_arena, random_pieces, random_texts, transcript
+from tests.support.short_cuts import at_once, never
 
 each_batch = pytest.mark.parametrize("batch", range(4 * EFFORT))
 
@@ -62,11 +63,12 @@ def compare(arena, text, rng):
 
 
 @each_batch
-def test_the_machine_agrees_with_the_reference(batch):
+@pytest.mark.parametrize("short_cuts", [never, at_once])
+def test_the_machine_agrees_with_the_reference(batch, short_cuts):
     for arena, rng in arenas(batch, 100):
         for text in random_texts(arena, rng, 10):
             try:
-                with suppress(TooMuchWork):
+                with short_cuts(), suppress(TooMuchWork):
                     compare(arena, text, rng)
             except AssertionError as error:
                 error.add_note(f"{arena}\non {text!r}")

@@ -1,0 +1,220 @@
+"""Follows the instructions over one input, and writes the path that they take as a Python function.
+
+Calls, choices and counts are settled while recording, so the function is left with the tests on the text.
+It gives `None`, and changes nothing, where one of them has another outcome than it had.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+from peg import limits
+from peg.parsing import instructions as ops
+from peg.parsing.instructions import Instruction
+from peg.parsing.memo import Marks, Recalled, Scopes
+from peg.parsing.scanners import Run, json_end
+from peg.parsing.stride_source import Position, Source
+
+MOST_WORK = 100
+"""A stride ends once the machine would have charged so many steps for it."""
+_MOST_INSTRUCTIONS = 300
+_DEEPEST = 24
+
+Frames: TypeAlias = tuple[tuple[Instruction, int], ...]
+"""Return addresses, each with a count."""
+
+Saved: TypeAlias = list[tuple[int, int, Scopes]]
+"""The position, the number of marks and the scopes with which each choice was opened."""
+
+
+class Control(NamedTuple):
+    """The part of a machine's state that many inputs share."""
+
+    step: Instruction
+    frames: Frames = ()
+    choices: tuple[tuple[Instruction | None, Frames], ...] = ()
+    """One that leads nowhere only keeps the position at which a recall began."""
+    closed: int = 0
+
+
+class _Choice(NamedTuple):
+    """As in the machine, but its scopes are an expression."""
+
+    other: Instruction | None
+    frames: Frames
+    pos: Position
+    scopes: str
+    marks: int | None
+    """How many marks this stride had made, or `None` if an earlier stride opened the choice."""
+
+
+class Unplanned(Exception):
+    """The input fails here, or needs what only the machine does."""
+
+
+class Recorder:
+    """Records one stride. That ends after long text, which a failed test should not make us read again."""
+
+    def __init__(
+        self, control: Control, text: str, pos: int, scopes: Scopes, marks: Marks, saved: Saved
+    ) -> None:
+        self._source = Source(text=text, pos=pos, scopes=scopes, marks=marks, saved=saved)
+        self._text, self._pos, self._scopes = text, self._root("pos"), "scopes"
+        self._step, self._frames, choices, self._closed = control
+        self._choices = [
+            _Choice(*choice, self._root(f"saved[{place}][0]"), f"saved[{place}][2]", None)
+            for place, choice in enumerate(choices)
+        ]
+        self._were_open = len(choices)
+        self._marks: list[str] = []
+        self._kept = ""  # How many of the earlier marks remain, if not all.
+        self._work = 0
+        self._has_read_far = False
+
+    def record(self, point_at: Callable[[Control], object]) -> Any:
+        """A function of the arguments after `control`, which gives the next point, position and scopes."""
+        seen: set[object] = set()
+        while not self._has_read_far and self._work < MOST_WORK and len(seen) < _MOST_INSTRUCTIONS:
+            if self._step.op == ops.PENDING:
+                self._step.resolve()
+            here = (self._step, self._frames, len(self._choices))
+            if self._step.op == ops.ACCEPT or here in seen:
+                break
+            seen.add(here)
+            self._step = self._follow(self._step) or self._backtrack()
+            if max(len(self._frames), len(self._choices)) > _DEEPEST:
+                raise Unplanned
+        choices = tuple((choice.other, choice.frames) for choice in self._choices)
+        point = self._source.constant(point_at(Control(self._step, self._frames, choices, self._closed)))
+        self._source.write(f"reached = {point}, {self._pos}, {self._scopes}")
+        self._write_effects()
+        self._source.write("return reached")
+        return self._source.function()
+
+    def _write_effects(self) -> None:
+        write = self._source.write
+        new = [choice for choice in self._choices if choice.marks is not None]
+        made = self._source.name(None)
+        write(f"{made} = ({''.join(self._marks)})")
+        if self._kept:
+            write(f"del marks[{self._kept}:]")
+        if new or len(self._choices) < self._were_open:
+            saved = "".join(f"({each.pos}, len(marks) + {each.marks}, {each.scopes}), " for each in new)
+            write(f"saved[{len(self._choices) - len(new)}:] = ({saved})")
+        write(f"marks += {made}")
+
+    def _root(self, expression: str) -> Position:
+        return Position(self._source, self._source.value(expression), expression)
+
+    def _follow(self, step: Instruction) -> Instruction | None:
+        """The next instruction, or `None` if this one fails."""
+        source, pos, scopes, choices = self._source, self._pos, self._scopes, self._choices
+        constant, variable, test = source.constant, source.variable, source.test
+        match step.op:
+            case ops.MARK:
+                self._marks.append(f"({pos}, {constant(step.text)}), ")
+            case ops.DISPATCH:
+                target, assertion = step.split(self._text[pos.value : pos.value + 1])
+                pos.require(assertion)
+                return target
+            case ops.PATTERN:
+                return step.next if self._pattern(*step.fused) else step.other
+            case ops.LITERAL:
+                return step.next if self._pattern(re.compile(re.escape(step.text)).match) else step.other
+            case ops.SCAN if isinstance(step.scanner, Run):
+                return step.next if self._pattern(re.compile(step.scanner.pattern).match) else None
+            case ops.SCAN:
+                end = variable(f"{constant(step.scanner)}.advance(text, {pos}, {pos}, True)[1]")
+                self._pos, self._has_read_far = self._root(end), True
+            case ops.JSON:
+                if not test(end := variable(f"{constant(json_end)}(text, {pos})")):
+                    raise Unplanned
+                self._pos, self._has_read_far = self._root(end), True
+            case ops.CHOICE | ops.BEGIN_RECALL:
+                choices.append(_Choice(step.other, self._frames, pos, scopes, len(self._marks)))
+            case ops.COMMIT:
+                self._pop()
+            case ops.REWIND:
+                self._rewind(self._pop())
+            case ops.CUT:
+                self._closed = len(choices)
+            case ops.CALL:
+                self._frames, self._work = (*self._frames, (step.next, 0)), self._work + step.number
+                return step.other
+            case ops.RETURN:
+                (back, _), self._frames = self._frames[-1], self._frames[:-1]
+                return back
+            case ops.BEGIN_COUNT:
+                self._frames = (*self._frames, (step, 0))
+            case ops.COUNT:
+                (begin, count), self._work = self._frames[-1], self._work + 1
+                self._frames = (*self._frames[:-1], (begin, count + step.number))
+                return step.after(count)
+            case ops.END_COUNT:
+                self._frames = self._frames[:-1]
+            case ops.PICK:
+                self._pick(f"text[{self._pop().pos}:{pos}]")
+            case ops.END_RECALL:
+                self._enter(f"{constant(Recalled)}(text[{self._pop().pos}:{pos}], {scopes}[0])")
+            case ops.BEGIN_SCOPE:
+                self._scopes = variable(f"{scopes}[0], {scopes}[0], {scopes}")
+            case ops.END_SCOPE:
+                self._scopes = variable(f"{scopes}[2] or {scopes}")
+            case ops.HAS:
+                return step.next if test(f"{constant(step.text)} in {scopes}[0].labels") else step.other
+            case ops.BEHIND:
+                return step.next if test(f"{constant(step.fused[0])}({scopes}[0].text, 0)") else step.other
+            case ops.START:
+                return None if test(f"{pos}") else step.next
+            case ops.END:
+                return step.next if not step.number and test(f"{pos} == len(text)") else None
+            case ops.FAIL:
+                return None
+        return step.next
+
+    def _pattern(
+        self, regex: Any, tags: tuple[tuple[int, str], ...] = (), key: int = 0, cuts: bool = False
+    ) -> bool:
+        if not (match := self._pos.match(regex.__self__, self._text)):
+            return False
+        assert match.end
+        for group, tag in tags:
+            self._marks.append(
+                f"({match.read('start' if tag else 'end', group)}, {self._source.constant(tag)}), "
+            )
+        if key:
+            self._pick(match.read("group", key))
+        if cuts:
+            self._closed = len(self._choices)
+        self._pos = match.end
+        return True
+
+    def _pick(self, text: str) -> None:
+        self._enter(f"{self._scopes}[1].pick({text}, {self._scopes}[0])")
+
+    def _enter(self, entry: str) -> None:
+        self._scopes = self._source.variable(f"{entry}, {self._scopes}[1], {self._scopes}[2]")
+
+    def _pop(self) -> _Choice:
+        self._closed = min(self._closed, len(self._choices) - 1)
+        return self._choices.pop()
+
+    def _rewind(self, choice: _Choice) -> None:
+        """Only as far as the machine would for free."""
+        if choice.pos is not self._pos and self._source.test(
+            f"{self._pos} - {choice.pos} > {limits.FREE_RETRY}"
+        ):
+            raise Unplanned
+        self._pos, self._scopes = choice.pos, choice.scopes
+
+    def _backtrack(self) -> Instruction:
+        while len(self._choices) > self._closed:
+            if (choice := self._choices.pop()).other:
+                self._rewind(choice)
+                self._frames = choice.frames
+                del self._marks[choice.marks or 0 :]
+                self._kept = f"saved[{len(self._choices)}][1]" if choice.marks is None else self._kept
+                return choice.other
+        raise Unplanned

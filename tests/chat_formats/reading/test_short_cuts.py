@@ -1,0 +1,69 @@
+"""What a parser has read before changes its speed, and nothing else."""
+
+import random
+import re
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
+
+import pytest
+
+import chat_formats
+from peg.parsing import moves
+from peg.parsing.machine import Machine
+from tests.support.promises import all_of
+from tests.support.random_arenas import EFFORT
+from tests.support.replies import REPLIES, TOOLS
+from tests.support.short_cuts import at_once, never
+from tests.support.slips import SLIPS, damaged
+from tests.support.slow import in_every_format
+
+CHUNK = re.compile(r"</?\w+>| ?[A-Za-z]{1,7}|[^\w\s<]{1,3}\n?|.", re.DOTALL)
+ASIDES = ["", "Sure.\n\n", "`", "```\n", "é\\n", '"', "<", "\n", " ", "12", "Bergen"]
+
+
+def variants(name, rng):
+    reply = REPLIES[name]
+    yield from (reply, reply.replace("Oslo", "Rome").replace("3", "40"), reply.replace("forecast", "other"))
+    yield from filter(None, (damaged(reply, slip, rng) for slip in rng.sample([*SLIPS], 4)))
+    for _ in range(12 * EFFORT):
+        start = rng.choice([0, rng.randrange(len(reply)), rng.randrange(len(reply))])
+        rest = rng.choice([reply[start:], reply[start:], reply[start + rng.randrange(9) :], reply, ""])
+        yield reply[:start] + rng.choice(ASIDES) + rest
+
+
+def outcome(parser, text):
+    stream = parser.stream(id_seed=1)
+    deltas = [stream.feed(chunk) for chunk in CHUNK.findall(text)], stream.finish()
+    return all_of(parser.parse(text, id_seed=1)), deltas, all_of(stream.message)
+
+
+@pytest.mark.parametrize("mend", [False, True])
+@in_every_format
+def test_results_do_not_depend_on_earlier_replies(name, mend):
+    parser, texts = chat_formats.get(name).parser(TOOLS, mend=mend), [*variants(name, random.Random(name))]
+    with never():
+        expected = {text: outcome(parser, text) for text in texts}
+    with at_once():
+        for text in texts * 2:
+            assert outcome(parser, text) == expected[text], text
+
+
+@pytest.mark.parametrize("name", ["qwen3", "qwen3.5"])
+@pytest.mark.parametrize("mend", [False, True])
+def test_a_reply_like_earlier_ones_needs_no_machine(name, mend):
+    parser = chat_formats.ChatParser.from_json(chat_formats.get(name).parser(TOOLS, mend=mend).to_json())
+    reply = REPLIES[name].replace("Let me look.", "")
+    for city in ["Oslo", "Orkney"] * 10:
+        outcome(parser, reply.replace("Oslo", city))
+    with patch.object(Machine, "feed", side_effect=AssertionError):
+        (message, *_), _, (streamed, *_) = outcome(parser, reply.replace("Oslo", "Odda"))
+    assert message == streamed and "Odda" in message.tool_calls[0].arguments
+
+
+def test_threads_learn_and_forget_side_by_side():
+    parser = chat_formats.ChatParser.from_json(chat_formats.get("qwen3.5").parser(TOOLS).to_json())
+    texts = [*variants("qwen3.5", random.Random(0))] * 4
+    with never():
+        expected = [outcome(parser, text) for text in texts]
+    with at_once(), patch.object(moves, "_MOST_MOVES", 50), ThreadPoolExecutor(8) as threads:
+        assert [*threads.map(lambda text: outcome(parser, text), texts)] == expected
