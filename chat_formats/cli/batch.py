@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import io
 import math
-import signal
 import sys
 from argparse import Namespace
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -21,9 +18,9 @@ from chat_formats import ChatParser, Message, Status
 from chat_formats.cli import files, sources
 from chat_formats.cli.output import json_line, note, remarks, write
 from chat_formats.cli.progress import Progress
+from chat_formats.cli.workers import map_in_order
 
 _INVALID = "invalid"
-_BLOCKS_AHEAD_PER_JOB = 2
 
 
 @frozen
@@ -96,21 +93,16 @@ def run(arguments: Namespace) -> int:
     parser = source.parser() if source else sources.read_chat_parser(arguments)
     reply_keys = ("reply", "text", "output") if arguments.field is None else (arguments.field,)
     job = Job(parser, source, reply_keys, arguments.id_seed, arguments.truncated)
-    with (
-        files.opened(arguments.reply) as file,
-        closing(_results(job, _blocks(file), arguments.jobs)) as results,
-    ):
+    with closing(_results(job, _blocks(arguments.reply), arguments.jobs)) as results:
         size = 0 if arguments.reply == files.STANDARD_INPUT else Path(arguments.reply).stat().st_size
         counts = _print(results, Progress(size))
     note(", ".join(f"{counts[status]:,} {status}" for status in (*Status, _INVALID)))
     return 1 if counts[_INVALID] else 0
 
 
-def _blocks(file: io.BufferedReader) -> Iterator[Block]:
+def _blocks(path: str) -> Iterator[Block]:
     first_line = 1
-    while data := file.read1(files.BLOCK_BYTES):
-        if not data.endswith(b"\n"):
-            data += file.readline()
+    for data in files.read_whole_lines(path):
         yield Block(first_line, data)
         first_line += len(data.splitlines())
 
@@ -136,30 +128,5 @@ def _print(all_results: Iterable[Results], progress: Progress) -> Counter[str]:
 def _results(job: Job, blocks: Iterable[Block], jobs: int | None) -> Generator[Results, None, None]:
     if jobs is None or jobs == 1:
         yield from map(job.run, blocks)
-        return
-    pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(job,))
-    pending: deque[Future[Results]] = deque()
-    try:
-        for block in blocks:  # The pool's own `map` would read all the input first.
-            pending.append(pool.submit(_run_in_worker, block))
-            if len(pending) > jobs * _BLOCKS_AHEAD_PER_JOB:
-                yield pending.popleft().result()
-        for future in pending:
-            yield future.result()
-    except BrokenExecutor:
-        raise peg.Error("a worker process was killed; the lines printed so far are whole") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-_worker_job: Job
-
-
-def _start_worker(job: Job) -> None:
-    global _worker_job
-    _worker_job = job
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the pool.
-
-
-def _run_in_worker(block: Block) -> Results:
-    return _worker_job.run(block)
+    else:
+        yield from map_in_order(job.run, blocks, jobs)

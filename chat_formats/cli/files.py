@@ -44,6 +44,22 @@ def read_pieces(path: str) -> Iterator[str]:
             raise peg.Error(f"{shown(path)} is not UTF-8: {error.reason} in {near!r}") from None
 
 
+def read_whole_lines(path: str) -> Iterator[bytes]:
+    """As many at a time as have arrived. They do not wait for the end of one that has only begun."""
+    begun = bytearray()
+    with opened(path) as file:
+        # Python aborts at its exit if a thread is waiting inside the buffer of standard input.
+        read = file.raw.read if isinstance(file, io.BufferedReader) else file.read
+        while block := read(BLOCK_BYTES):
+            lines, line_break, rest = block.rpartition(b"\n")
+            if line_break:
+                yield b"".join((begun, lines, line_break))
+                begun.clear()
+            begun += rest
+    if begun:
+        yield bytes(begun)
+
+
 def read_text(path: str) -> str:
     return "".join(read_pieces(path))
 

@@ -3,8 +3,10 @@
 import json
 import os
 import pickle
+import select
+import signal
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -83,6 +85,46 @@ def test_endless_input_gives_output(jobs):
         process.stdout.close()
         writer.join()
         assert process.stderr.read() == b""
+
+
+@contextmanager
+def waiting_for_input(jobs):
+    """The command, once it has answered a line that came with the beginning of the next."""
+    with start(
+        "parse", "--format", "qwen3", "--jsonl", "--jobs", str(jobs), start_new_session=True
+    ) as process:
+        try:
+            assert answer(process, b'"one"\n"tw') == "one"
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def next_line(process):
+    assert select.select([process.stdout], [], [], 60)[0], "the command hangs"
+    return process.stdout.readline()
+
+
+def answer(process, given):
+    process.stdin.write(given)
+    process.stdin.flush()
+    return json.loads(next_line(process))["content"]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_result_does_not_wait_for_more_input(jobs):
+    with waiting_for_input(jobs) as process:
+        assert answer(process, b'o"\n') == "two"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGKILL", "SIGINT"])
+def test_workers_end_with_the_command(name):
+    with waiting_for_input(3) as process:
+        process.send_signal(signal.Signals[name])
+        assert next_line(process) == b""
+        assert process.wait() == (130 if name == "SIGINT" else -signal.Signals[name])
 
 
 def test_a_terminal_shows_progress(tmp_path):
