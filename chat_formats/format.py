@@ -22,6 +22,7 @@ from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Request, Shape, Start, read_request
 from chat_formats.syntax.reply import Syntax, outline, syntax_of
 from chat_formats.tools import plain_tool
+from peg.gbnf.simplify import is_writable
 from peg.schema.table import Language
 
 _CACHED_PARSERS = 256
@@ -218,6 +219,8 @@ def _parser(
         raise RequestError(f"reasoning_budget must be a count of tokens, not {budget!r}")
     if message is not None and (budget is None or not isinstance(message, str)):
         raise RequestError("budget_message must be a str, and needs a reasoning_budget")
+    if unwritable := next((char for char in message or "" if not is_writable(char)), None):
+        raise RequestError(f"budget_message holds {unwritable!r}, which no model can write")
     request = evolve(
         read_request(tools, choice, parallel, language or answer),
         start=Start(start),

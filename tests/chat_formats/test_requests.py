@@ -33,6 +33,8 @@ QWEN = chat_formats.get("qwen3")
         ({"reasoning_budget": 5}, "needs a vocabulary"),
         ({"reasoning_budget": 5, "vocabulary": peg.Vocabulary([b"a"])}, "'</think>' to be one token"),
         ({"budget_message": "Enough."}, "needs a reasoning_budget"),
+        ({"reasoning_budget": 5, "budget_message": "a\ud800b"}, r"budget_message holds '\\ud800'"),
+        ({"reasoning_budget": 5, "budget_message": "a\0b"}, r"budget_message holds '\\x00'"),
     ],
 )
 def test_a_bad_request_names_its_cause(request_, cause):
