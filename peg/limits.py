@@ -112,6 +112,27 @@ TYPING_DEPTH = 64
 TYPING_STEPS = 500_000
 """Steps to type the arguments of one tool, about one for each value of an enum."""
 
+# Chat templates
+
+TEMPLATE_LENGTH = 2**18
+"""Characters of a template's text."""
+
+TEMPLATE_STEPS = 2_000_000
+TEMPLATE_STEPS_PER_VALUE = 150
+TEMPLATE_STEPS_PER_PAIR = 40
+"""Steps of a whole derivation, or of writing one prompt. A step takes about a microsecond at most.
+
+Each rendering adds the second figure for each value of its input, and one step for each character. It adds
+the third for each pair of messages, since many templates look through all the others for each one.
+"""
+
+TEMPLATE_CHARACTERS = 16 * 2**20
+TEMPLATE_COPIES = 32
+"""Characters and items that a template makes and holds. A rendering adds the second times its input."""
+
+TEMPLATE_TURN = 20_000
+"""Characters that a template writes after the user's message for a short reply, in a derivation."""
+
 # Masks
 
 MASK_CACHE_BYTES = 64 * 2**20

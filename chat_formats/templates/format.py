@@ -13,6 +13,7 @@ import peg
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
 from chat_formats.parser import ChatParser
+from chat_formats.templates.budget import budgeted
 from chat_formats.templates.conversation import Conversation
 from chat_formats.templates.derivation import Derivation, derive
 from chat_formats.templates.description import describe
@@ -77,12 +78,13 @@ class TemplateFormat(ChatFormat):
             return prober.template.render(given | {"messages": prober.shape.adapt(messages), "tools": tools})
 
         nested = tools and [each for tool in tools for each in _nested(tool)]
-        try:
-            return own._conversation.render(messages, partial(render, nested))
-        except TemplateError:
-            if (filled := [*map(_with_defaults, nested or ())]) == nested:
-                raise
-        return own._conversation.render(messages, partial(render, filled))
+        with budgeted():
+            try:
+                return own._conversation.render(messages, partial(render, nested))
+            except TemplateError:
+                if (filled := [*map(_with_defaults, nested or ())]) == nested:
+                    raise
+            return own._conversation.render(messages, partial(render, filled))
 
     def prepare(
         self,
@@ -137,7 +139,9 @@ def _derived(source: Source, recognize: bool) -> TemplateFormat:
         from chat_formats.templates.sandbox import Template
     except ImportError as error:
         raise missing_extra("templates", "reading a chat template") from error
-    derivation = derive(Template(source.text), dict(source.tokens), recognize)
+    template = Template(source.text)
+    with budgeted():
+        derivation = derive(template, dict(source.tokens), recognize)
     chat_format = TemplateFormat(
         derivation.recognized or "template",
         derivation.syntax,

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 from attrs import field, frozen
 
 from chat_formats.reading.ids import new_id
+from chat_formats.templates.budget import OverBudget
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.shapes import Json, Shape
 from chat_formats.templates.texts import after, common_suffix
+from peg import limits
 
 if TYPE_CHECKING:
     from chat_formats.templates.sandbox import Template
@@ -139,6 +141,11 @@ class Prober:
         )
         if not question:
             raise TemplateError("the template does not write the user's message, so it is no chat template")
+        if len(rest) > limits.TEMPLATE_TURN:
+            raise OverBudget(
+                f"the template writes {len(rest):,} characters for a short turn;"
+                f" the limit is {limits.TEMPLATE_TURN:,}"
+            )
         return rest
 
     def _earlier(self) -> list[Json]:

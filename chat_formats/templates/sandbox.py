@@ -10,9 +10,11 @@ import jinja2
 from jinja2.ext import Extension, do, loopcontrols
 from jinja2.nodes import Node, Scope
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from chat_formats.templates.budget import OverBudget, allow_for
 from chat_formats.templates.errors import Refusal, TemplateError
+from chat_formats.templates.metering import MeteredEnvironment
+from peg import limits
 
 _FILE_NAME = "<template>"  # What jinja2 calls a template that was made from a string.
 
@@ -31,7 +33,7 @@ class _Generation(Extension):
         return Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=line)
 
 
-class _Sandbox(ImmutableSandboxedEnvironment):
+class _Sandbox(MeteredEnvironment):
     """A template may change lists and dicts. It is given copies, so they are all its own."""
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
@@ -82,10 +84,15 @@ _ENVIRONMENT = _Sandbox(
 )
 _ENVIRONMENT.filters.update(tojson=_tojson, from_json=json.loads)
 _ENVIRONMENT.globals.update(raise_exception=_raise_exception, strftime_now=_strftime_now)
+_ENVIRONMENT.meter_filters_and_tests()
 
 
 class Template:
     def __init__(self, text: str) -> None:
+        if len(text) > limits.TEMPLATE_LENGTH:
+            raise TemplateError(
+                f"the template has {len(text):,} characters; the limit is {limits.TEMPLATE_LENGTH:,}"
+            )
         self.text = text
         try:
             self._compiled = _ENVIRONMENT.from_string(text)
@@ -97,8 +104,13 @@ class Template:
             raise TemplateError(f"the template cannot be compiled: {error}") from None
 
     def render(self, variables: Mapping[str, Any]) -> str:
+        """It must be called inside `budgeted`."""
         try:
-            return self._compiled.render(_copied(dict(variables)))
+            copies = _copied(dict(variables))
+            allow_for(copies)
+            return self._compiled.render(copies)
+        except OverBudget as error:
+            raise OverBudget(f"{_place(error)}: {error}") from None
         except _Raised as error:
             raise Refusal(f"{_place(error)}: {error}") from None
         except RecursionError as error:

@@ -1,0 +1,256 @@
+"""What a template's filters, tests, methods and operators cost.
+
+An operation pays beforehand a step for each item and character of its operands, and afterwards for its
+result. The tables name those that are cheaper, and those whose work can far outgrow their operands.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from typing import Any, TypeVar
+
+from chat_formats.templates.budget import afford, hold, spend
+from chat_formats.templates.weights import integer_steps, weigh
+
+_T = TypeVar("_T")
+_Operands = Sequence[Any]
+
+_CALL = 3
+"""Steps for the call itself."""
+_BULK = 64
+"""Characters that C scans or copies in the time of a step."""
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+FREE_FILTERS = _names("count d default first last length")
+FREE_TESTS = _names(
+    "boolean callable defined escaped false float integer iterable mapping none number sameas sequence"
+    " string true undefined"
+)
+"""They take the same time for any value."""
+_SHALLOW = _names("copy items list map reject rejectattr reverse select selectattr")
+"""They pass items on without looking inside. A filter or test that they apply pays for itself."""
+_IN_BULK = _names(
+    "!= % * < <= == > >= capitalize count eq equalto find format from_json ge greaterthan gt in"
+    " indent index join le lessthan lower lstrip lt ne partition removeprefix removesuffix replace rfind"
+    " rindex rpartition rsplit rstrip safe split string strip tojson trim upper"
+)
+
+
+def apply(name: str, function: Callable[..., Any], args: _Operands, options: Mapping[str, Any]) -> Any:
+    """`args` begins with the subject, which is what a filter takes or a method belongs to."""
+    if name in ("join", "sum"):  # Their cost depends on the number of items.
+        args = [[*each] if isinstance(each, Iterator) else each for each in args]
+    operands = [*args, *options.values()]
+    if name in _SHALLOW or (name == "+" and isinstance(args[0], list)):
+        spend(_CALL + sum(len(each) for each in operands if isinstance(each, Sized)))
+    elif name in ("startswith", "endswith"):
+        read(operands[1:])
+    else:
+        items, characters, _ = weigh(operands)
+        afford(0, characters)
+        spend(_CALL + items + (characters / _BULK if name in _IN_BULK else characters))
+    if operands and name in _GROWING:
+        _GROWING[name](*operands)
+    return made(function(*args, **options))
+
+
+def read(value: _T) -> _T:
+    """Pays for comparing, hashing or printing it."""
+    if type(value) is str:
+        spend(len(value) / _BULK)
+    else:
+        items, characters, _ = weigh(value)
+        afford(0, characters)
+        spend(_CALL + items + characters / _BULK)
+    return value
+
+
+def searched(value: _T) -> _T:
+    """Pays for the right side of `in`."""
+    return value if type(value) is dict else read(value)
+
+
+def written(value: object) -> str:
+    text = value if isinstance(value, str) else str(read(value))
+    spend(1, len(text))
+    return text
+
+
+def concatenated(*values: object) -> str:
+    texts = [value if isinstance(value, str) else written(value) for value in values]
+    afford(0, sum(map(len, texts)))
+    hold(text := "".join(texts))
+    return text
+
+
+def made(value: Any) -> Any:
+    if isinstance(value, str | bytes):
+        hold(value)
+    elif isinstance(value, list | tuple | dict | set):
+        spend(len(value) / 8)
+        hold(value)
+    elif isinstance(value, Iterator):
+        return _paid_one_by_one(value)
+    return value
+
+
+def _paid_one_by_one(items: Iterator[Any]) -> Iterator[Any]:
+    """What takes these items cannot weigh them beforehand."""
+    for item in items:
+        yield read(item)
+
+
+def use_collection(name: str, collection: Sized, args: _Operands) -> bool:
+    """Pays for a method of a list or dict that leaves its other items unread, if this is one."""
+    if name in ("get", "pop", "setdefault", "insert", "extend", "update"):
+        read(args[0] if args else None)
+        spend(len(collection) / _BULK if name in ("pop", "insert") else 0)
+        return True
+    return name in ("append", "items", "keys", "values")
+
+
+def _width(*values: object) -> int:
+    """The characters that these stand for, as counts of spaces or as texts."""
+    return sum(abs(each) if isinstance(each, int) else weigh(each).characters for each in values)
+
+
+def _padded(_: object, *widths: object) -> None:
+    afford(0, _width(*widths))
+
+
+def _batched(_: object, *counts: object) -> None:
+    spend(_width(*counts), _width(*counts))
+
+
+def _indented(text: object, *widths: object) -> None:
+    lines = 1 + len(str(text).splitlines())
+    spend(lines)
+    afford(0, lines * _width(4, *widths))
+
+
+def _laid_out(value: object, *widths: object) -> None:
+    items, characters, depth = weigh(value)
+    spend(items * (1 + depth / 4))
+    afford(0, characters + items * depth * _width(*widths))
+
+
+def _pretty(value: object) -> None:
+    items, characters, depth = weigh(value)
+    spend(items * depth * _CALL)
+    afford(0, (items + characters) * characters // _BULK)  # A long key indents each line of its value.
+
+
+def _joined(*operands: object) -> None:
+    """The filter and the method take the items and the separator in opposite orders."""
+    items, characters, _ = weigh(operands)
+    lengths = [len(each) if isinstance(each, Sized) else len(str(each)) for each in operands[:2]]
+    separators = [len(str(each)) for each in operands[1:] if not isinstance(each, list | tuple)]
+    spend(sum(lengths))
+    afford(0, items + characters + max(math.prod(lengths), lengths[0] * max(separators, default=0)))
+
+
+def _replaced(text: Any, *texts: Any) -> None:
+    if not isinstance(text, bytes):
+        text, texts = str(text), tuple(map(str, texts))
+    for old, new in (texts[:2], texts[1::-1]):  # As keywords, they may come in any order.
+        afford(0, text.count(old) * (len(new) - len(old)))
+
+
+def _everywhere(text: object, *insertions: object) -> None:
+    afford(0, len(str(text)) * _width(*insertions))
+
+
+def _split(text: Any, separator: object = None, *_: object) -> None:
+    spend(text.count(separator) if isinstance(separator, type(text)) else len(text) / 2, len(text))
+
+
+def _rescanned(text: object, *needles: object) -> None:
+    """At worst, each character is compared with all of another text."""
+    spend(weigh(text).characters * weigh(needles).characters / _BULK**2)
+
+
+def _split_from_right(*operands: object) -> None:
+    _split(*operands)
+    _rescanned(*operands)
+
+
+def _wrapped(text: object, *others: object) -> None:
+    spend(sum(len(word) ** 2 for word in re.findall(r"\S+|\s+", str(text))) / _BULK**2)
+    _everywhere(text, *(each for each in others if isinstance(each, str)))
+
+
+def _quadratic(value: object, *others: object) -> None:
+    items, characters, _ = weigh([value, others])
+    spend((items + characters) ** 2 / _BULK)
+    _everywhere(value, *(each for each in others if isinstance(each, str)))
+
+
+def _summed(items: Sized, *start: object) -> None:
+    if any(isinstance(each, list | tuple) for each in start):
+        spend(len(items) * weigh([items, start]).items / _BULK)
+
+
+def _encoded(text: Sized, *names: object) -> None:
+    if re.search("puny|idna", str(names), re.IGNORECASE):
+        spend(len(text) ** 2)
+
+
+def _multiplied(left: object, right: object) -> None:
+    for value, count in ((left, right), (right, left)):
+        if isinstance(count, int) and isinstance(value, str | bytes):
+            afford(0, len(value) * count)
+        elif isinstance(count, int) and isinstance(value, list | tuple):
+            afford(len(value) * count, len(value) * count)
+
+
+def _raised(base: object, exponent: object) -> None:
+    if isinstance(base, int) and isinstance(exponent, int) and abs(base) > 1:
+        spend(integer_steps(base.bit_length() * exponent))
+
+
+def _rounded(_: object, *digits: object) -> None:
+    _raised(10, _width(*digits))
+
+
+def _interpolated(pattern: object, *values: object) -> None:
+    if isinstance(pattern, int | float):
+        return
+    text = str(pattern)
+    spend(fields := text.count("%"))
+    specifications = re.findall(r"(?<=[%)])[-+#_^ ]*([\d.*]+)", text)
+    widths = [int(digits) for digits in re.findall(r"\d+", " ".join(specifications))]
+    if any("*" in each for each in specifications):
+        widths += map(int, re.findall(r"\d+", str(values)))
+    items, characters, _ = weigh(values)
+    repeats = fields if "%(" in text else 1
+    spend(items * repeats)
+    afford(0, sum(widths) + characters * repeats)
+
+
+_GROWING: dict[str, Callable[..., None]] = {
+    **dict.fromkeys(("center", "ljust", "rjust", "to_bytes", "zfill"), _padded),
+    **dict.fromkeys(("batch", "slice"), _batched),
+    **dict.fromkeys(("expandtabs", "translate"), _everywhere),
+    **dict.fromkeys(("lstrip", "rfind", "rindex", "rpartition", "rstrip", "strip", "trim"), _rescanned),
+    **dict.fromkeys(("striptags", "urlize"), _quadratic),
+    **dict.fromkeys(("decode", "encode"), _encoded),
+    **dict.fromkeys(("%", "divisibleby", "even", "format", "odd", "_strftime_now"), _interpolated),
+    "*": _multiplied,
+    "**": _raised,
+    "generate_lorem_ipsum": lambda *counts: spend((100 + _width(*counts)) ** 2),
+    "indent": _indented,
+    "join": _joined,
+    "from_json": lambda text, *_: spend(len(text) / 2, len(text)),
+    "pprint": _pretty,
+    "replace": _replaced,
+    "round": _rounded,
+    "rsplit": _split_from_right,
+    "split": _split,
+    "sum": _summed,
+    "tojson": _laid_out,
+    "wordwrap": _wrapped,
+}

@@ -1,0 +1,181 @@
+"""Makes jinja2 charge the budget for all that a template does."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, MappingView, Sequence
+from functools import partial, wraps
+from typing import Any
+
+from jinja2 import nodes
+from jinja2.compiler import CodeGenerator, Frame
+from jinja2.runtime import Context, LoopContext, Macro
+from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
+from jinja2.utils import Namespace
+from jinja2.visitor import NodeTransformer
+
+from chat_formats.templates import costs
+from chat_formats.templates.budget import afford, hold, spend
+
+_CALL_STEPS = 10
+_DATA = (str, bytes, int, list, tuple, dict, set, range, MappingView)
+_REPEATED = (nodes.For, nodes.Macro, nodes.CallBlock, nodes.Block)
+
+
+def _through(function: Callable[..., Any], *args: nodes.Expr) -> nodes.Call:
+    """A call of a function of ours, which a template itself has no way to name."""
+    name = nodes.ImportedName(f"{function.__module__}.{function.__name__}")
+    return nodes.Call(name, [*args], [], None, None, lineno=args[0].lineno)
+
+
+def _charge(parts: Iterable[nodes.Node], line: int) -> nodes.Call:
+    """A step for each node that runs with these. A body within them has a charge of its own."""
+    pending, steps, characters = [*parts], 1.0, 0
+    while pending:
+        node = pending.pop()
+        steps += 1 + len(str(node.value)) / 256 if isinstance(node, nodes.Const) else 1
+        characters += len(node.data) if isinstance(node, nodes.TemplateData) else 0
+        pending += node.iter_child_nodes(exclude=("body", "else_"))
+    return _through(spend, nodes.Const(steps, lineno=line), nodes.Const(characters))
+
+
+def _read(node: nodes.Expr, function: Callable[..., Any] = costs.read) -> nodes.Expr:
+    return node if isinstance(node, nodes.Const) else _through(function, node)
+
+
+class _Charges(NodeTransformer):
+    """Adds a charge to each body, and to the operations that jinja2 leaves to Python without a hook."""
+
+    def generic_visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
+        charges = {}
+        for name in ("body", "else_"):
+            if body := getattr(node, name, None):
+                charges[name] = _charge(body, node.lineno or 1)
+        if isinstance(
+            node, _REPEATED
+        ):  # Its variables are set up each time, even those of branches not taken.
+            names = {name.name: name for name in node.find_all(nodes.Name)}.values()
+            parts = [*node.body, *getattr(node, "defaults", ()), *names]
+            charges["body"] = _charge(parts, node.lineno)
+        super().generic_visit(node)
+        for name, charge in charges.items():
+            getattr(node, name).insert(0, nodes.ExprStmt(charge, lineno=charge.lineno))
+        return self._charged(node)
+
+    def _charged(self, node: Any) -> Any:
+        match node:
+            case nodes.For(test=nodes.Expr() as test):
+                node.test = nodes.Or(_charge([test], node.lineno), test, lineno=node.lineno)
+            case nodes.FilterBlock():
+                node.filter = nodes.Filter(node.filter, "string", [], [], None, None, lineno=node.lineno)
+            case nodes.Output():
+                node.nodes = [
+                    each if isinstance(each, nodes.TemplateData) else _through(costs.written, each)
+                    for each in node.nodes
+                ]
+            case nodes.Concat():
+                return _through(costs.concatenated, *node.nodes)
+            case nodes.Compare(ops=[nodes.Operand(op="eq" | "ne", expr=nodes.Const())]):
+                pass
+            case nodes.Compare():
+                node.expr = _read(node.expr)
+                for each in node.ops:
+                    is_search = each.op in ("in", "notin") and each is node.ops[-1]
+                    each.expr = _read(each.expr, costs.searched if is_search else costs.read)
+            case nodes.Pair():
+                node.key = _read(node.key)
+            case nodes.Getitem(arg=nodes.Slice()):
+                return _through(costs.made, node)
+            case nodes.Neg(node=operand):
+                node.node = _read(operand)
+        return node
+
+
+class _Generator(CodeGenerator):
+    def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
+        super().visit_Template(_Charges().visit(node).set_environment(self.environment), frame)
+
+    def visit_Call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
+        if not isinstance(node.node, nodes.ImportedName):
+            super().visit_Call(node, frame, forward_caller=forward_caller)
+            return
+        self.visit(node.node, frame)  # Our own functions need none of the sandbox's slow checks.
+        self.write("(")
+        for argument in node.args:
+            self.visit(argument, frame)
+            self.write(", ")
+        self.write(")")
+
+
+class _PayingFormatter(SandboxedFormatter):
+    """`str.format` may compute a width, so only a trial run tells what it will make."""
+
+    def convert_field(self, value: Any, conversion: str | None) -> Any:
+        return super().convert_field(costs.read(value), conversion)
+
+    def format_field(self, value: Any, format_spec: str) -> Any:
+        afford(0, sum(map(int, re.findall(r"\d+", format_spec))))
+        return costs.written(super().format_field(value, format_spec))
+
+
+class MeteredEnvironment(ImmutableSandboxedEnvironment):
+    code_generator_class = _Generator
+    intercepted_binops = frozenset(ImmutableSandboxedEnvironment.default_binop_table)
+
+    def meter_filters_and_tests(self) -> None:
+        for table, free in ((self.filters, costs.FREE_FILTERS), (self.tests, costs.FREE_TESTS)):
+            table.update({name: _metered(name, each) for name, each in table.items() if name not in free})
+
+    def call_filter(self, *args: Any, **kwargs: Any) -> Any:
+        spend(_CALL_STEPS)
+        return super().call_filter(*args, **kwargs)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "+" and isinstance(left, str) and isinstance(right, str):
+            hold(text := left + right)
+            return text
+        if operator in ("+", "-") and type(left) is type(right) is int and abs(left) + abs(right) < 2**60:
+            return self.binop_table[operator](left, right)
+        return costs.apply(operator, self.binop_table[operator], (left, right), {})
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if isinstance(argument, list | dict | Namespace):  # It may grow before an error prints it.
+            return self.undefined(obj=obj, name=type(argument).__name__)
+        spend(1)
+        return super().getitem(obj, argument if type(argument) is int else costs.read(argument))
+
+    def call(self, context: Context, function: Any, /, *args: Any, **options: Any) -> Any:  # type: ignore[override]
+        spend(_CALL_STEPS + len(args) + len(options))
+        hidden = {name: options.pop(name) for name in ("_loop_vars", "_block_vars") if name in options}
+        run = partial(super().call, context, function, **hidden)
+        if isinstance(function, Macro | LoopContext):
+            spend(_CALL_STEPS + len(getattr(function, "arguments", ())))
+            return costs.made(run(*args, **options))
+        if function is Namespace or function is dict:
+            return run(*map(costs.read, args), **options)
+        method = getattr(function, "__wrapped__", None) or function
+        name, subject = str(getattr(method, "__name__", "")), getattr(method, "__self__", None)
+        if not isinstance(subject, _DATA):
+            return costs.apply(name, run, args, options)
+        if isinstance(subject, list | dict) and costs.use_collection(name, subject, args):
+            return run(*args, **options)
+        if isinstance(subject, str) and name in ("format", "format_map"):
+            self._try_format(subject, args, args[0] if name == "format_map" and args else options)
+            return run(*args, **options)
+        if name == "sort" and options.get("key"):
+            options["key"] = partial(self.call, context, options["key"])
+        return costs.apply(name, lambda _, *rest, **named: run(*rest, **named), (subject, *args), options)
+
+    def _try_format(self, pattern: str, args: Sequence[Any], options: Mapping[str, Any]) -> None:
+        spend(len(pattern), len(pattern))
+        _PayingFormatter(self).vformat(pattern, args, options)
+
+
+def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    takes_context = hasattr(function, "jinja_pass_arg")
+
+    @wraps(function)
+    def metered(*args: Any, **options: Any) -> Any:
+        if takes_context:
+            return costs.apply(name, partial(function, args[0]), args[1:], options)
+        return costs.apply(name, function, args, options)
+
+    return metered
