@@ -114,16 +114,18 @@ TYPING_STEPS = 500_000
 
 # Chat templates
 
-TEMPLATE_LENGTH = 2**18
-"""Characters of a template's text."""
+TEMPLATE_LENGTH = 2**20
+TEMPLATE_TOKENS = 30_000
+"""Characters of a template's text, and its names, operators and other tokens, which take time to compile."""
 
 TEMPLATE_STEPS = 2_000_000
 TEMPLATE_STEPS_PER_VALUE = 150
 TEMPLATE_STEPS_PER_PAIR = 40
 """Steps of a whole derivation, or of writing one prompt. A step takes about a microsecond at most.
 
-Each rendering adds the second figure for each value of its input, and one step for each character. It adds
-the third for each pair of messages, since many templates look through all the others for each one.
+Each rendering adds the second figure for each value of its input, and one step for each character. Many
+templates look through all messages for each one, so it also adds the third for each pair of messages, and
+a scan of all the text for each message.
 """
 
 TEMPLATE_CHARACTERS = 16 * 2**20

@@ -11,6 +11,9 @@ from attrs import define, field
 from chat_formats.templates.errors import TemplateError
 from peg import limits
 
+BULK = 64
+"""Characters that C scans in the time of a step."""
+
 _LARGE = 1024
 _COPIED_PER_STEP = 2048
 _ONLY_OURS = 2
@@ -53,12 +56,13 @@ def budgeted() -> Iterator[None]:
 def allow_for(variables: Mapping[str, Any]) -> None:
     """Adds to the budget what a rendering of this much input may need."""
     budget, level = current.get(), [*variables.values()]
+    messages = len(variables.get("messages", ()))
     while level:
         characters = sum(len(each) for each in level if isinstance(each, str))
-        budget.steps += len(level) * limits.TEMPLATE_STEPS_PER_VALUE + characters
+        budget.steps += len(level) * limits.TEMPLATE_STEPS_PER_VALUE + characters * (1 + messages / BULK)
         budget.characters += (len(level) + characters) * limits.TEMPLATE_COPIES
         level = [part for each in level for part in _parts(each)]
-    budget.steps += len(variables.get("messages", ())) ** 2 * limits.TEMPLATE_STEPS_PER_PAIR
+    budget.steps += messages**2 * limits.TEMPLATE_STEPS_PER_PAIR
 
 
 def _parts(value: object) -> Iterable[object]:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from typing import Any, TypeVar
 
-from chat_formats.templates.budget import afford, hold, spend
+from chat_formats.templates.budget import BULK, afford, hold, spend
 from chat_formats.templates.weights import integer_steps, weigh
 
 _T = TypeVar("_T")
@@ -17,8 +17,6 @@ _Operands = Sequence[Any]
 
 _CALL = 3
 """Steps for the call itself."""
-_BULK = 64
-"""Characters that C scans or copies in the time of a step."""
 
 
 def _names(text: str) -> frozenset[str]:
@@ -52,7 +50,7 @@ def apply(name: str, function: Callable[..., Any], args: _Operands, options: Map
     else:
         items, characters, _ = weigh(operands)
         afford(0, characters)
-        spend(_CALL + items + (characters / _BULK if name in _IN_BULK else characters))
+        spend(_CALL + items + (characters / BULK if name in _IN_BULK else characters))
     if operands and name in _GROWING:
         _GROWING[name](*operands)
     return made(function(*args, **options))
@@ -60,12 +58,12 @@ def apply(name: str, function: Callable[..., Any], args: _Operands, options: Map
 
 def read(value: _T) -> _T:
     """Pays for comparing, hashing or printing it."""
-    if type(value) is str:
-        spend(len(value) / _BULK)
+    if isinstance(value, str):
+        spend(len(value) / BULK)
     else:
         items, characters, _ = weigh(value)
         afford(0, characters)
-        spend(_CALL + items + characters / _BULK)
+        spend(_CALL + items + characters / BULK)
     return value
 
 
@@ -108,7 +106,7 @@ def use_collection(name: str, collection: Sized, args: _Operands) -> bool:
     """Pays for a method of a list or dict that leaves its other items unread, if this is one."""
     if name in ("get", "pop", "setdefault", "insert", "extend", "update"):
         read(args[0] if args else None)
-        spend(len(collection) / _BULK if name in ("pop", "insert") else 0)
+        spend(len(collection) / BULK if name in ("pop", "insert") else 0)
         return True
     return name in ("append", "items", "keys", "values")
 
@@ -141,7 +139,7 @@ def _laid_out(value: object, *widths: object) -> None:
 def _pretty(value: object) -> None:
     items, characters, depth = weigh(value)
     spend(items * depth * _CALL)
-    afford(0, (items + characters) * characters // _BULK)  # A long key indents each line of its value.
+    afford(0, (items + characters) * characters // BULK)  # A long key indents each line of its value.
 
 
 def _joined(*operands: object) -> None:
@@ -170,7 +168,7 @@ def _split(text: Any, separator: object = None, *_: object) -> None:
 
 def _rescanned(text: object, *needles: object) -> None:
     """At worst, each character is compared with all of another text."""
-    spend(weigh(text).characters * weigh(needles).characters / _BULK**2)
+    spend(weigh(text).characters * weigh(needles).characters / BULK**2)
 
 
 def _split_from_right(*operands: object) -> None:
@@ -179,19 +177,19 @@ def _split_from_right(*operands: object) -> None:
 
 
 def _wrapped(text: object, *others: object) -> None:
-    spend(sum(len(word) ** 2 for word in re.findall(r"\S+|\s+", str(text))) / _BULK**2)
+    spend(sum(len(word) ** 2 for word in re.findall(r"\S+|\s+", str(text))) / BULK**2)
     _everywhere(text, *(each for each in others if isinstance(each, str)))
 
 
 def _quadratic(value: object, *others: object) -> None:
     items, characters, _ = weigh([value, others])
-    spend((items + characters) ** 2 / _BULK)
+    spend((items + characters) ** 2 / BULK)
     _everywhere(value, *(each for each in others if isinstance(each, str)))
 
 
 def _summed(items: Sized, *start: object) -> None:
     if any(isinstance(each, list | tuple) for each in start):
-        spend(len(items) * weigh([items, start]).items / _BULK)
+        spend(len(items) * weigh([items, start]).items / BULK)
 
 
 def _encoded(text: Sized, *names: object) -> None:

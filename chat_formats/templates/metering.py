@@ -121,6 +121,7 @@ class MeteredEnvironment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(ImmutableSandboxedEnvironment.default_binop_table)
 
     def meter_filters_and_tests(self) -> None:
+        table: dict[str, Any]
         for table, free in ((self.filters, costs.FREE_FILTERS), (self.tests, costs.FREE_TESTS)):
             table.update({name: _metered(name, each) for name, each in table.items() if name not in free})
 
@@ -142,7 +143,7 @@ class MeteredEnvironment(ImmutableSandboxedEnvironment):
         spend(1)
         return super().getitem(obj, argument if type(argument) is int else costs.read(argument))
 
-    def call(self, context: Context, function: Any, /, *args: Any, **options: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **options: Any) -> Any:
         spend(_CALL_STEPS + len(args) + len(options))
         hidden = {name: options.pop(name) for name in ("_loop_vars", "_block_vars") if name in options}
         run = partial(super().call, context, function, **hidden)

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import jinja2
 from jinja2.ext import Extension, do, loopcontrols
+from jinja2.lexer import Token, TokenStream
 from jinja2.nodes import Node, Scope
 from jinja2.parser import Parser
 
@@ -31,6 +32,14 @@ class _Generation(Extension):
     def parse(self, parser: Parser) -> Node:
         line = next(parser.stream).lineno
         return Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=line)
+
+
+class _TokenLimit(Extension):
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        for count, token in enumerate(stream):
+            if count == limits.TEMPLATE_TOKENS:
+                raise jinja2.TemplateSyntaxError(f"too many tokens; the limit is {count:,}", token.lineno)
+            yield token
 
 
 class _Sandbox(MeteredEnvironment):
@@ -80,7 +89,10 @@ def _strftime_now(pattern: str) -> str:
 
 # Folding constants takes longer than it saves in the renderings that follow.
 _ENVIRONMENT = _Sandbox(
-    trim_blocks=True, lstrip_blocks=True, optimized=False, extensions=[_Generation, do, loopcontrols]
+    trim_blocks=True,
+    lstrip_blocks=True,
+    optimized=False,
+    extensions=[_Generation, _TokenLimit, do, loopcontrols],
 )
 _ENVIRONMENT.filters.update(tojson=_tojson, from_json=json.loads)
 _ENVIRONMENT.globals.update(raise_exception=_raise_exception, strftime_now=_strftime_now)

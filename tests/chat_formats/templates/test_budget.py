@@ -121,16 +121,15 @@ def test_each_prompt_has_a_budget_of_its_own(small_budget, method):
     with pytest.raises(TemplateError, match=r"^line 2 of the template: it takes more steps"):
         write(HELLO, count=99999)
     for _ in range(5):
-        assert write(HELLO, count=4000)
+        assert write(HELLO, count=1500)
 
 
-def test_the_budget_grows_with_the_conversation(small_budget):
+def test_the_budget_grows_with_the_conversation(small_budget, monkeypatch):
+    monkeypatch.setattr(limits, "TEMPLATE_CHARACTERS", 10_000)
     looks_back = "{% for a in messages %}{% for b in messages if a.role == b.role %}{% endfor %}{% endfor %}"
     chat_format = from_template(looks_back + TURNS)
-    assert chat_format.render(HELLO * 200).count("Hello") == 200
-    assert (
-        len(chat_format.render([{"role": "user", "content": "a" * 2 * limits.TEMPLATE_CHARACTERS}])) > 2**25
-    )
+    assert chat_format.render(HELLO * 100).count("Hello") == 100
+    assert len(chat_format.render([{"role": "user", "content": "a" * 10**6}])) > 10**6
 
 
 def test_a_prompt_may_be_built_up_in_a_variable():
@@ -141,8 +140,10 @@ def test_a_prompt_may_be_built_up_in_a_variable():
 
 
 @pytest.mark.parametrize(
-    "source", [TURNS + "{{ '<a>' * 9999 }}", TURNS + " " * limits.TEMPLATE_LENGTH], ids=len
+    "extra",
+    ["{{ '<a>' * 9999 }}", " " * limits.TEMPLATE_LENGTH, "{{ a }}" * 20_000],
+    ids=["turn", "text", "tokens"],
 )
-def test_a_huge_turn_or_text_is_refused(source):
-    with pytest.raises(TemplateError, match=r"characters.*the limit is"):
-        from_template(source)
+def test_a_huge_template_is_refused(extra):
+    with pytest.raises(TemplateError, match="the limit is"):
+        from_template(TURNS + extra)
