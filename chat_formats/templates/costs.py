@@ -48,7 +48,7 @@ def apply(name: str, function: Callable[..., Any], args: _Operands, options: Map
     elif name in ("startswith", "endswith"):
         read(operands[1:])
     else:
-        items, characters, _ = weigh(operands)
+        items, characters, _ = weigh(*operands)
         afford(0, characters)
         spend(_CALL + items + (characters / BULK if name in _IN_BULK else characters))
     if operands and name in _GROWING:
@@ -59,7 +59,7 @@ def apply(name: str, function: Callable[..., Any], args: _Operands, options: Map
 def read(value: _T) -> _T:
     """Pays for comparing, hashing or printing it."""
     if isinstance(value, str):
-        spend(len(value) / BULK)
+        spend(1 + len(value) / BULK)
     else:
         items, characters, _ = weigh(value)
         afford(0, characters)
@@ -168,7 +168,8 @@ def _split(text: Any, separator: object = None, *_: object) -> None:
 
 def _rescanned(text: object, *needles: object) -> None:
     """At worst, each character is compared with all of another text."""
-    spend(weigh(text).characters * weigh(needles).characters / BULK**2)
+    if needles:
+        spend(weigh(text).characters * weigh(*needles).characters / BULK**2)
 
 
 def _split_from_right(*operands: object) -> None:

@@ -17,6 +17,7 @@ from chat_formats.templates.budget import afford, hold, spend
 
 _CALL_STEPS = 10
 _DATA = (str, bytes, int, list, tuple, dict, set, range, MappingView)
+_MUTABLE = (list, dict, Namespace)
 _REPEATED = (nodes.For, nodes.Macro, nodes.CallBlock, nodes.Block)
 
 
@@ -121,9 +122,8 @@ class MeteredEnvironment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(ImmutableSandboxedEnvironment.default_binop_table)
 
     def meter_filters_and_tests(self) -> None:
-        table: dict[str, Any]
-        for table, free in ((self.filters, costs.FREE_FILTERS), (self.tests, costs.FREE_TESTS)):
-            table.update({name: _metered(name, each) for name, each in table.items() if name not in free})
+        _meter(self.filters, costs.FREE_FILTERS)
+        _meter(self.tests, costs.FREE_TESTS)
 
     def call_filter(self, *args: Any, **kwargs: Any) -> Any:
         spend(_CALL_STEPS)
@@ -138,10 +138,13 @@ class MeteredEnvironment(ImmutableSandboxedEnvironment):
         return costs.apply(operator, self.binop_table[operator], (left, right), {})
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        if isinstance(argument, list | dict | Namespace):  # It may grow before an error prints it.
+        if isinstance(argument, _MUTABLE):  # It may grow before an error prints it.
             return self.undefined(obj=obj, name=type(argument).__name__)
-        spend(1)
-        return super().getitem(obj, argument if type(argument) is int else costs.read(argument))
+        if type(argument) is int:
+            spend(1)
+        else:
+            costs.read(argument)
+        return super().getitem(obj, argument)
 
     def call(self, context: Context, function: Any, /, *args: Any, **options: Any) -> Any:
         spend(_CALL_STEPS + len(args) + len(options))
@@ -168,6 +171,10 @@ class MeteredEnvironment(ImmutableSandboxedEnvironment):
     def _try_format(self, pattern: str, args: Sequence[Any], options: Mapping[str, Any]) -> None:
         spend(len(pattern), len(pattern))
         _PayingFormatter(self).vformat(pattern, args, options)
+
+
+def _meter(table: dict[str, Any], free: frozenset[str]) -> None:
+    table.update({name: _metered(name, each) for name, each in table.items() if name not in free})
 
 
 def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,6 +11,7 @@ from jinja2.ext import Extension, do, loopcontrols
 from jinja2.lexer import Token, TokenStream
 from jinja2.nodes import Node, Scope
 from jinja2.parser import Parser
+from jinja2.utils import Namespace
 
 from chat_formats.templates.budget import OverBudget, allow_for
 from chat_formats.templates.errors import Refusal, TemplateError
@@ -18,6 +19,7 @@ from chat_formats.templates.metering import MeteredEnvironment
 from peg import limits
 
 _FILE_NAME = "<template>"  # What jinja2 calls a template that was made from a string.
+_DICT_ATTRIBUTES = frozenset(dir(dict))
 
 
 class _Raised(Exception):
@@ -45,8 +47,13 @@ class _TokenLimit(Extension):
 class _Sandbox(MeteredEnvironment):
     """A template may change lists and dicts. It is given copies, so they are all its own."""
 
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if type(obj) is dict and attribute in obj and attribute not in _DICT_ATTRIBUTES:
+            return obj[attribute]  # jinja2 gets there by way of an exception, which is slow.
+        return super().getattr(obj, attribute)
+
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        is_own = type(obj) in (list, dict) and not attr.startswith("_")
+        is_own = type(obj) in (list, dict, str, Namespace) and not attr.startswith("_")
         return is_own or super().is_safe_attribute(obj, attr, value)
 
 

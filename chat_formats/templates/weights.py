@@ -18,16 +18,14 @@ class Weight(NamedTuple):
     depth: int
 
 
-def weigh(value: object) -> Weight:
+def weigh(*values: object) -> Weight:
     """A part counts as often as it is shared. The count stops where the budget would not cover it."""
-    if type(value) is str:
-        return Weight(1, len(value), 1)
-    items, characters, depth = 1, 0, 0
-    level = [value]
+    items, characters, depth = len(values), 0, 0
+    level = [*values]
     while level:
         below: list[object] = []
         for each in level:
-            if isinstance(each, str | bytes):
+            if isinstance(each, (str, bytes)):
                 characters += len(each)
             elif isinstance(each, int):
                 items += integer_steps(each.bit_length())
