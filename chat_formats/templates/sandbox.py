@@ -8,13 +8,18 @@ from typing import Any, NoReturn
 
 import jinja2
 from jinja2.ext import Extension, do, loopcontrols
+from jinja2.lexer import Token, TokenStream
 from jinja2.nodes import Node, Scope
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.utils import Namespace
 
+from chat_formats.templates.budget import OverBudget, allow_for
 from chat_formats.templates.errors import Refusal, TemplateError
+from chat_formats.templates.metering import MeteredEnvironment
+from peg import limits
 
 _FILE_NAME = "<template>"  # What jinja2 calls a template that was made from a string.
+_DICT_ATTRIBUTES = frozenset(dir(dict))
 
 
 class _Raised(Exception):
@@ -31,11 +36,24 @@ class _Generation(Extension):
         return Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True), lineno=line)
 
 
-class _Sandbox(ImmutableSandboxedEnvironment):
+class _TokenLimit(Extension):
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        for count, token in enumerate(stream):
+            if count == limits.TEMPLATE_TOKENS:
+                raise jinja2.TemplateSyntaxError(f"too many tokens; the limit is {count:,}", token.lineno)
+            yield token
+
+
+class _Sandbox(MeteredEnvironment):
     """A template may change lists and dicts. It is given copies, so they are all its own."""
 
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if type(obj) is dict and attribute in obj and attribute not in _DICT_ATTRIBUTES:
+            return obj[attribute]  # jinja2 gets there by way of an exception, which is slow.
+        return super().getattr(obj, attribute)
+
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        is_own = type(obj) in (list, dict) and not attr.startswith("_")
+        is_own = type(obj) in (list, dict, str, Namespace) and not attr.startswith("_")
         return is_own or super().is_safe_attribute(obj, attr, value)
 
 
@@ -78,14 +96,22 @@ def _strftime_now(pattern: str) -> str:
 
 # Folding constants takes longer than it saves in the renderings that follow.
 _ENVIRONMENT = _Sandbox(
-    trim_blocks=True, lstrip_blocks=True, optimized=False, extensions=[_Generation, do, loopcontrols]
+    trim_blocks=True,
+    lstrip_blocks=True,
+    optimized=False,
+    extensions=[_Generation, _TokenLimit, do, loopcontrols],
 )
 _ENVIRONMENT.filters.update(tojson=_tojson, from_json=json.loads)
 _ENVIRONMENT.globals.update(raise_exception=_raise_exception, strftime_now=_strftime_now)
+_ENVIRONMENT.meter_filters_and_tests()
 
 
 class Template:
     def __init__(self, text: str) -> None:
+        if len(text) > limits.TEMPLATE_LENGTH:
+            raise TemplateError(
+                f"the template has {len(text):,} characters; the limit is {limits.TEMPLATE_LENGTH:,}"
+            )
         self.text = text
         try:
             self._compiled = _ENVIRONMENT.from_string(text)
@@ -97,8 +123,13 @@ class Template:
             raise TemplateError(f"the template cannot be compiled: {error}") from None
 
     def render(self, variables: Mapping[str, Any]) -> str:
+        """It must be called inside `budgeted`."""
         try:
-            return self._compiled.render(_copied(dict(variables)))
+            copies = _copied(dict(variables))
+            allow_for(copies)
+            return self._compiled.render(copies)
+        except OverBudget as error:
+            raise OverBudget(f"{_place(error)}: {error}") from None
         except _Raised as error:
             raise Refusal(f"{_place(error)}: {error}") from None
         except RecursionError as error:
