@@ -82,6 +82,13 @@ SCHEMA_STEPS = 400_000
 SCHEMA_AUTOMATON_STEPS = 750_000
 """Steps for all the automata of one schema. A fifth more is kept for small ones; the rest give warnings."""
 
+REQUEST_STEPS = 400_000
+REQUEST_STEPS_PER_CHARACTER = 2
+"""Steps for the schemas of all the tools in a grammar. Its other schemas share as many again.
+
+The second figure is added for each character of the schemas, until that doubles the first.
+"""
+
 SCHEMA_CASES = 64
 """Cases that conditions, dependencies and negations may split one value into; then comes a warning."""
 
@@ -111,6 +118,9 @@ TYPING_DEPTH = 64
 
 TYPING_STEPS = 500_000
 """Steps to type the arguments of one tool, about one for each value of an enum."""
+
+REQUEST_TYPING_STEPS = 2_000_000
+"""Steps that the tools of a request share equally. Each gets one more for each character of its schema."""
 
 # Masks
 

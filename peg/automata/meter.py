@@ -37,14 +37,14 @@ class Meter:
     """Counts the steps taken inside a `with` block.
 
     An operation fails if it costs more than is left of `allowance`. One of at most `small` steps may also
-    draw on `reserve`.
+    draw on `reserve`. Meters that share `paid` pay once between them.
     """
 
     allowance: int = sys.maxsize
     reserve: int = 0
     small: int = 0
     steps: int = 0
-    _paid: set[Hashable] = Factory(set)
+    paid: dict[Hashable, _Outcome] = Factory(dict)
     _token: Token[Meter | None] | None = None
 
     def __enter__(self) -> Meter:
@@ -68,16 +68,16 @@ class Meter:
 
     def pay(self, operation: Hashable, run: Callable[[], _Outcome]) -> _Outcome:
         """Each operation is paid for once."""
-        is_paid = operation in self._paid
+        if operation in self.paid:
+            return self.paid[operation]
         try:
-            with Meter() if is_paid else Meter(self.room):
+            with Meter(self.room):
                 outcome = run()
         except _Unaffordable:
             self.steps += self.room + 1
             raise
-        if not is_paid:
-            self.spend(outcome.steps)
-            self._paid.add(operation)
+        self.spend(outcome.steps)
+        self.paid[operation] = outcome
         return outcome
 
 

@@ -6,9 +6,10 @@ import json
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
+
+from attrs import evolve
 
 from peg import automata, limits
 from peg.automata import ANYTHING, Dfa
@@ -29,10 +30,11 @@ from peg.gbnf.read import read, read_expression
 from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.simplify import substitute
 from peg.grammar import Grammar
+from peg.schema.budget import SharedBudget
 from peg.schema.emit import emit_schema
 from peg.schema.kinds import argument_types
 from peg.schema.members import Member, Members
-from peg.schema.table import Table
+from peg.schema.table import Table, typing_steps
 
 _LITERAL_LOOKAHEAD = limits.AUTOMATON_STATES
 """How far into the literals after free text its delimiter is looked for. No automaton could spell more."""
@@ -54,7 +56,9 @@ def emit(definition: n.Definition, table: Table | None, stand_ins: StandIns, *, 
     definition = whole if table is None else expanded(whole, table)
     entries = trigger_rules(definition) if lazy else []
     triggers = triggers_of(definition, entries, stand_ins)
-    rules = _Emitter(definition, Reading(whole)).grammar(entries if triggers else [definition.root])
+    rules = _Emitter(definition, Reading(whole), len(table.rows) if table else 1).grammar(
+        entries if triggers else [definition.root]
+    )
     return Grammar.from_rules(
         with_terminals(rules.rules, stand_ins),
         triggers=triggers,
@@ -64,8 +68,11 @@ def emit(definition: n.Definition, table: Table | None, stand_ins: StandIns, *, 
 
 
 class _Emitter:
-    def __init__(self, definition: n.Definition, reading: Reading) -> None:
+    def __init__(self, definition: n.Definition, reading: Reading, rows: int) -> None:
         self._reading = reading
+        self._rows = rows
+        # Apart, so that hard tools cannot turn the schema of an answer into an error.
+        self._tools_budget, self._others_budget = SharedBudget(), SharedBudget()
         self._definition = definition
         self._nodes = definition.nodes
         # Negative lookahead must stay beside what it limits. It becomes an automaton, not a copy.
@@ -143,7 +150,7 @@ class _Emitter:
             case n.Ac(_, delimiters):
                 return rules_from(self._rules, automata.through_first(automata.from_texts(delimiters)), "ac")
             case n.Schema():
-                return self._schema(node, item)
+                return self._rules.shared(node, lambda: self._schema(node, item))
             case n.Regex():
                 return compact_rules(self._rules, languages(node).allowed, item.hint)
             case n.AnyOrder():
@@ -165,19 +172,22 @@ class _Emitter:
             if isinstance(schema, dict) and schema.keys() - {"type", "title", "description", "default"}:
                 self._rules.warn(f"{node.name}: the limits of a raw string are not enforced")
             return self._sequence(item.of(node.child))
-        label = "" if node.name == "value" else node.name
         ends = {raw: self._reading.of_rule(raw.until) for raw in node.raw_values}
-        compiled = partial(
-            emit_schema, self._rules, closed=node.closed, dialect=node.dialect, name=node.name, label=label,
-            raw_values=ends, any_order=node.any_order or not node.closed,
-        )  # fmt: skip
+        budget = self._tools_budget if node.may_fail else self._others_budget
+        budget.admit(len(node.schema))
         try:
-            return compiled(schema)
+            return emit_schema(
+                self._rules, schema, closed=node.closed, dialect=node.dialect, raw_values=ends,
+                name=node.name, label="" if node.name == "value" else node.name,
+                any_order=node.any_order or not node.closed, shared=budget,
+                typing_steps=typing_steps(schema, self._rows),
+            )  # fmt: skip
         except (SchemaError, LimitError) as error:
             if not node.may_fail:
                 raise
             self._rules.warn(f"{error}, so any arguments are allowed")
-            return compiled({"type": "object"})
+        free = evolve(node, name="any-arguments", schema='{"type":"object"}', raw=False, may_fail=False)
+        return self._rules.shared(free, lambda: self._schema(free, item))
 
     def _any_order(self, node: n.AnyOrder, item: _Item) -> x.Expr:
         separator, *items = (self._sequence(item.of(child)) for child in node.children)

@@ -11,7 +11,7 @@ from peg.base.recursion import Recursive
 from peg.dialect import KEY, KINDS, Arguments, RawValue
 from peg.schema.intersection import meet
 from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
-from peg.schema.kinds import EVERYTHING, ArgumentTypes, Kinds
+from peg.schema.kinds import EVERYTHING, ArgumentTypes, Kinds, kind_of
 from peg.schema.misreading import is_readable, safe_strings
 from peg.schema.raw_strings import raw_string
 from peg.schema.scalars import unwritable
@@ -75,7 +75,7 @@ class ArgumentList:
         style, values, options = self._style, self._values, []
         if style.quoted or self._raw_values:
             shapes = values.normal.shapes(schema)
-            values.normal.budget.spend(len(shapes) * len(read_as.values) // 8)
+            values.normal.budget.spend(len(shapes) + len(read_as.values) // 8)
             values.warn(*(message for shape in shapes if isinstance(shape, String) for message in shape.gaps))
         if not style.raw:
             value = (
@@ -91,8 +91,14 @@ class ArgumentList:
         quote, scalars = self._values.dialect.quotes[0], self._values.scalars
         value = self._rules.add(hint, (yield self._other_than_strings(shapes, read_as, hint)))
         strings = [shape for shape in shapes if isinstance(shape, String)]
-        quoted = [scalars.quoted(shape, hint, safe_strings(read_as, shapes)) for shape in strings]
+        safe = self._safe_strings(read_as, shapes) if strings else ANYTHING
+        quoted = [scalars.quoted(shape, hint, safe) for shape in strings]
         return alt(*quoted, value, seq(quote.open, value, quote.close))
+
+    def _safe_strings(self, read_as: Kinds, shapes: Shapes) -> Dfa:
+        others = sum(kind_of(text) != "string" for text in read_as.values)
+        self._values.normal.budget.spend(len(shapes) * others // 8)
+        return safe_strings(read_as, shapes)
 
     def _other_than_strings(self, shapes: Shapes, read_as: Kinds, hint: str) -> Recursive[Expr]:
         options = []
@@ -108,14 +114,10 @@ class ArgumentList:
         tells = self._style.raw and ("string" not in raw.kinds or len(raw.kinds) == 1)
         own = tuple(fit for shape in shapes if (fit := self._of_kinds(shape, raw.kinds)))
         others = yield self._other_than_strings(own, EVERYTHING if tells else read_as, hint)
-        strings = [
-            raw_string(
-                self._values, raw, end, shape, ANYTHING if tells else safe_strings(read_as, shapes), hint
-            )
-            for shape in own
-            if isinstance(shape, String)
-        ]
-        return seq(raw.before, alt(*strings, seq(others, raw.after)))
+        strings = [shape for shape in own if isinstance(shape, String)]
+        safe = self._safe_strings(read_as, shapes) if strings and not tells else ANYTHING
+        written = [raw_string(self._values, raw, end, shape, safe, hint) for shape in strings]
+        return seq(raw.before, alt(*written, seq(others, raw.after)))
 
     def _of_kinds(self, shape: Shape, kinds: tuple[str, ...]) -> Shape | None:
         if isinstance(shape, Number) and "number" not in kinds and "integer" in kinds:

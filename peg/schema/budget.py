@@ -1,4 +1,9 @@
-"""The work that one schema may cost. It is counted in steps, not time, so that output never varies."""
+"""The work that schemas may cost. It is counted in steps, not time, so that output never varies."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from attrs import Factory, define
 
 from peg import limits
 from peg.automata.meter import Meter
@@ -10,28 +15,57 @@ _SMALL_AUTOMATON = 4_000
 _STEPS_FOR_A_RULE = 12
 
 
-class Budget:
-    """Counts the steps that are spent, those of the automata, and the rules that are added to a set."""
+@define
+class SharedBudget:
+    """What several schemas have spent. An automaton that one has paid for is free for the others."""
 
-    def __init__(self, rules: Rules) -> None:
+    steps: int = 0
+    characters: int = 0
+    automata: dict[Hashable, Any] = Factory(dict)
+
+    @property
+    def left(self) -> int:
+        for_size = min(limits.REQUEST_STEPS_PER_CHARACTER * self.characters, limits.REQUEST_STEPS)
+        return limits.REQUEST_STEPS + for_size - self.steps
+
+    def admit(self, characters: int) -> None:
+        """Once it is used up, it stays so."""
+        self.characters += characters if self.left >= 0 else 0
+
+
+class Budget:
+    """Counts the steps of one schema, those of its automata, and the rules that it adds to a set."""
+
+    def __init__(self, rules: Rules, shared: SharedBudget | None = None) -> None:
         self.pointer = "#"
+        shared = shared or SharedBudget()
         self.automata = Meter(
-            limits.SCHEMA_AUTOMATON_STEPS, reserve=limits.SCHEMA_AUTOMATON_STEPS // 5, small=_SMALL_AUTOMATON
+            limits.SCHEMA_AUTOMATON_STEPS,
+            reserve=limits.SCHEMA_AUTOMATON_STEPS // 5,
+            small=_SMALL_AUTOMATON,
+            paid=shared.automata,
         )
+        self._left = shared.left
         self._rules = rules
         self._spent = -_STEPS_FOR_A_RULE * len(rules)
 
     def spend(self, steps: int) -> None:
         self._spent += steps
-        if self._own_steps + self.automata.steps // _AUTOMATON_STEPS_IN_A_STEP > limits.SCHEMA_STEPS:
+        if (total := self.steps) > limits.SCHEMA_STEPS:
             raise LimitError(
                 f"{self.pointer}: the schema takes more than {limits.SCHEMA_STEPS:,} steps to compile"
             )
+        if total > self._left:
+            raise LimitError("#: this schema and those before it take too many steps to compile")
+
+    @property
+    def steps(self) -> int:
+        return self._own_steps + self.automata.steps // _AUTOMATON_STEPS_IN_A_STEP
 
     @property
     def is_low(self) -> bool:
         """Whether to warn of what is costly to enforce, and keep the rest for writing the grammar."""
-        return self._own_steps > limits.SCHEMA_STEPS // 2
+        return self._own_steps > limits.SCHEMA_STEPS // 2 or self._left < limits.REQUEST_STEPS // 4
 
     @property
     def _own_steps(self) -> int:

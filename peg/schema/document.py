@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, urljoin
@@ -96,6 +97,13 @@ class Document:
         if node not in self._targets:
             self._targets[node] = self._resolve(node["$ref"])
         return self._targets[node]
+
+    def schemas(self) -> Iterator[Node]:
+        pending = [self.root]
+        for node in pending:
+            if node.is_schema:
+                yield node
+            pending += _holders_of_schemas(node) if isinstance(node.value, dict | list | tuple) else ()
 
     def _resolve(self, reference: Node) -> Node:
         if not isinstance(reference.value, str):

@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
+from peg import limits
 from peg.automata import Dfa
 from peg.base.expressions import NEVER, Alt, Expr, Ref, Repeat, Rules, children, walk
 from peg.base.recursion import unwind
@@ -11,7 +12,7 @@ from peg.errors import LimitError, SchemaError
 from peg.gbnf.analysis import rules_that
 from peg.gbnf.ruleset import RuleSet
 from peg.schema.arguments import ArgumentList
-from peg.schema.budget import Budget
+from peg.schema.budget import Budget, SharedBudget
 from peg.schema.document import Node
 from peg.schema.elements import Elements
 from peg.schema.kinds import argument_types
@@ -19,6 +20,8 @@ from peg.schema.normal import NormalForm
 from peg.schema.shapes import Object
 from peg.schema.terms import Schema
 from peg.schema.values import Values
+
+_TYPING_STEPS_IN_A_STEP = 4
 
 
 def emit_schema(
@@ -31,35 +34,45 @@ def emit_schema(
     label: str = "",
     raw_values: Mapping[RawValue, Dfa | None] | None = None,
     any_order: bool = False,
+    shared: SharedBudget | None = None,
+    typing_steps: int = limits.TYPING_STEPS,
 ) -> Expr:
     """The values that satisfy a schema, as a dialect spells them, with no whitespace around.
 
     With `closed`, an object has no undeclared keys unless its schema asks for them. New rules are named
     after `name`. Each warning and error gives a JSON pointer, after `label`. With each of
-    `raw_values` comes the language of its `until`.
+    `raw_values` comes the language of its `until`. `typing_steps` is what a parser has to type arguments.
     """
     prefix = f"{label}: " if label else ""
     warnings: list[str] = []
-    budget = Budget(rules.rules)
+    shared = shared or SharedBudget()
+    budget = Budget(rules.rules, shared)
     try:
+        budget.spend(0)
         with budget.automata:
             normal = NormalForm(schema, budget, closed=closed)
             kind = Elements if dialect.arguments and dialect.arguments.item else Values
             values = kind(rules, normal, dialect, name, lambda *gaps: warnings.extend(gaps), any_order)
-            written = _satisfiable(values, schema, raw_values or {})
+            written = _satisfiable(values, schema, raw_values or {}, typing_steps)
     except (SchemaError, LimitError) as error:
         place = "" if str(error).startswith("#") else f"{budget.pointer}: "
         failure = SchemaError if isinstance(error, SchemaError) else LimitError
         raise failure(f"{prefix}{place}{error}") from None
+    finally:
+        shared.steps += budget.steps
     for warning in dict.fromkeys(warnings):
         rules.warn(prefix + warning)
     return written
 
 
-def _satisfiable(values: Values, schema: Any, raw_values: Mapping[RawValue, Dfa | None]) -> Expr:
+def _satisfiable(
+    values: Values, schema: Any, raw_values: Mapping[RawValue, Dfa | None], typing_steps: int
+) -> Expr:
     root = values.normal.root
     if style := values.dialect.arguments:
-        written = unwind(ArgumentList(values, style, raw_values, argument_types(schema)).write(root))
+        types = argument_types(schema, typing_steps)
+        values.normal.budget.spend(types.steps // _TYPING_STEPS_IN_A_STEP)
+        written = unwind(ArgumentList(values, style, raw_values, types).write(root))
     else:
         written = unwind(values.value(root, values.name))
     if written == NEVER:

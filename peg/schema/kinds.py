@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
+from contextlib import suppress
+from functools import cached_property, reduce
 from operator import and_
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from peg import limits
 from peg.dialect import KINDS
@@ -21,11 +22,11 @@ from peg.schema.document import Document, Node
 from peg.schema.type_names import as_meant
 
 _KIND_OF = {"n": "null", "t": "boolean", "f": "boolean", '"': "string", "[": "array", "{": "object"}
-_COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "nullable"})
+COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "nullable"})
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
-@frozen(cache_hash=True)
+@frozen(cache_hash=True, slots=False)
 class Kinds:
     """Any value of one of `kinds`, and the values whose JSON texts are in `values`.
 
@@ -50,12 +51,19 @@ class Kinds:
     def may_begin_with(self, first: str) -> bool:
         """Whether it allows any value of the kind whose JSON text begins so."""
         kind = kind_of(first)
-        return self.has_kind_of("0" if kind == "number" else first) or kind in map(kind_of, self.values)
+        return self.has_kind_of("0" if kind == "number" else first) or kind in self.kinds_of_values
 
     def among(self, texts: Iterable[str]) -> list[str]:
         """Those of the JSON texts that it allows."""
-        own = set(map(_identity, self.values))
-        return [text for text in texts if self.has_kind_of(text) or _identity(text) in own]
+        return [text for text in texts if self.has_kind_of(text) or _identity(text) in self._identities]
+
+    @cached_property
+    def kinds_of_values(self) -> frozenset[str]:
+        return frozenset(map(kind_of, self.values))
+
+    @cached_property
+    def _identities(self) -> frozenset[object]:
+        return frozenset(map(_identity, self.values))
 
 
 EVERYTHING = Kinds(frozenset(KINDS))
@@ -69,6 +77,7 @@ class ArgumentTypes:
 
     declared: dict[str, Kinds]
     other: Kinds = EVERYTHING
+    steps: int = field(default=0, eq=False)
 
 
 @frozen
@@ -79,29 +88,38 @@ class _Keys:
     other: Kinds | None = None
 
 
-def argument_types(schema: Any) -> ArgumentTypes:
+def argument_types(schema: Any, most_steps: int = limits.TYPING_STEPS) -> ArgumentTypes:
     """The types of the arguments for a tool's parameters. One that the schema forbids may be anything."""
+    typer = Typer(Document(schema), most_steps)
     try:
-        keys = Typer(Document(schema)).arguments()
+        keys = typer.arguments()
     except Error:
-        return ArgumentTypes({})
+        return ArgumentTypes({}, steps=min(typer.steps, most_steps))
     declared = {key: _or_everything(kinds) for key, kinds in keys.declared.items()}
-    return ArgumentTypes(declared, _or_everything(keys.other))
+    return ArgumentTypes(declared, _or_everything(keys.other), typer.steps)
 
 
 class Typer:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, most_steps: int) -> None:
         self._document = document
-        self._steps = 0
+        self._most_steps = most_steps
+        self.steps = 0
         self._known_kinds: dict[Node, Kinds] = {}
         self._known_keys: dict[Node, _Keys] = {}
 
     def arguments(self) -> _Keys:
         return self._keys(self._document.root, 0)
 
+    def all_kinds(self) -> dict[Node, Kinds]:
+        """Of each schema in the document, as far as the steps go."""
+        for node in self._document.schemas():
+            with suppress(Error):
+                self.kinds(node, 0)
+        return self._known_kinds
+
     def _spend(self, steps: int) -> None:
-        self._steps += steps
-        if self._steps > limits.TYPING_STEPS:
+        self.steps += steps
+        if self.steps > self._most_steps:
             raise LimitError
 
     def combined(self, node: Node) -> Iterator[list[Node]]:
@@ -119,7 +137,7 @@ class Typer:
 
     def _kinds_at(self, parent: Node, key: str) -> Kinds:
         schema = parent.value[key]
-        if isinstance(schema, dict) and _COMBINING.isdisjoint(schema):
+        if isinstance(schema, dict) and COMBINING.isdisjoint(schema):
             return self._own_kinds(schema)
         try:
             return self.kinds(parent[key], 0)

@@ -27,7 +27,7 @@ def is_readable(shape: Shape, read_as: Kinds) -> bool:
             return len(read_as.among(map(json.dumps, shape.values))) == len(shape.values)
         return "number" in read_as.kinds or ("integer" in read_as.kinds and ONE in shape.steps)
     kind = type(shape).__name__.lower()
-    return kind in read_as.kinds or kind in map(kind_of, read_as.values)
+    return kind in read_as.kinds or kind in read_as.kinds_of_values
 
 
 def safe_strings(read_as: Kinds, shapes: Shapes) -> Dfa:

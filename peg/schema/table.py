@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from peg import limits
 from peg.definition.nodes import Entry
-from peg.definition.serialization import expect, read_schema
+from peg.definition.serialization import encode, expect, read_schema
 from peg.errors import DocumentError
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Table(Entry):
 
     def pick(self, text: str, previous: Entry | None = None) -> _Row:
         if text not in self._picked and (text := self.name_of(text)) in self.rows:
-            self._picked.setdefault(text, _Row(self.rows[text], True, self.loose))
+            self._picked.setdefault(text, _Row(self.rows[text], True, self.loose, len(self.rows)))
         return self._picked.get(text, _UNKNOWN_ROW)
 
     def name_of(self, text: str) -> str:
@@ -91,25 +92,41 @@ class Table(Entry):
         return cls(rows, given["written"], other, expect(given.get("loose", False), bool, "table.loose"))
 
 
+def typing_steps(schema: object, rows: int) -> int:
+    """A row's part of the steps for typing. A grammar has the same, so it knows how a parser reads."""
+    share = limits.REQUEST_TYPING_STEPS // max(rows, 1)
+    return (
+        limits.TYPING_STEPS
+        if share >= limits.TYPING_STEPS
+        else min(share + len(encode(schema)), limits.TYPING_STEPS)
+    )
+
+
 class _Row(Entry):
     """Its types are worked out when a text first names one of its keys."""
 
-    def __init__(self, schema: dict[str, Any], is_offered: bool, is_loose: bool = False) -> None:
+    def __init__(
+        self, schema: dict[str, Any], is_offered: bool, is_loose: bool = False, rows: int = 1
+    ) -> None:
         needs_keys = schema.get("required") or not schema.keys() <= _NO_CONDITION
         super().__init__([*["may-be-empty"] * (not needs_keys), *["offered", "mendable"] * is_offered])
-        self._schema, self._is_loose = schema, is_loose
+        self._schema, self._is_loose, self._rows = schema, is_loose, rows
+
+    @cached_property
+    def _steps(self) -> int:
+        return typing_steps(self._schema, self._rows)
 
     @cached_property
     def type(self) -> ValueType:
         from peg.schema.types import ValueType  # Like the kinds, it is loaded when it is first needed.
 
-        return ValueType.of(self._schema)
+        return ValueType.of(self._schema, self._steps)
 
     @cached_property
     def _cells(self) -> tuple[dict[str, _Cell], _Cell]:
         from peg.schema.kinds import argument_types
 
-        types = argument_types(self._schema)
+        types = argument_types(self._schema, self._steps)
         declared = {key: _Cell(kinds, key, self) for key, kinds in types.declared.items()}
         return declared, _Cell(types.other, None, self)
 

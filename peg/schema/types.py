@@ -4,33 +4,53 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import cache, cached_property, partial, reduce
 from operator import and_
 
 from peg import limits
 from peg.errors import Error
 from peg.schema.document import Document, Node
-from peg.schema.kinds import EVERYTHING, Kinds, Typer
+from peg.schema.kinds import COMBINING, EVERYTHING, Kinds, Typer
 
 _MAY_ADD_KEYS = ("patternProperties", "if", "dependentSchemas", "dependencies", "unevaluatedProperties")
+
+
+class _Tool:
+    """The kinds of the schemas in one document. They do not depend on which a reply asks for first."""
+
+    def __init__(self, schema: object, most_steps: int) -> None:
+        self.document = Document(schema)
+        self.typer = partial(Typer, self.document, most_steps)
+        self.kinds_of = cache(self._kinds_of)
+
+    @cached_property
+    def _all_kinds(self) -> dict[str, Kinds]:
+        return {node.pointer: kinds for node, kinds in self.typer().all_kinds().items()}
+
+    def _kinds_of(self, node: Node) -> Kinds:
+        if isinstance(node.value, dict) and not COMBINING.isdisjoint(node.value):
+            return self._all_kinds.get(node.pointer, EVERYTHING)
+        with suppress(Error):
+            return self.typer().kinds(node, 0)
+        return EVERYTHING
 
 
 class ValueType:
     """A value that satisfies all of some schemas. The types inside it are worked out when asked for."""
 
-    def __init__(self, document: Document, schemas: Sequence[Node]) -> None:
-        self._document = document
+    def __init__(self, tool: _Tool, schemas: Sequence[Node]) -> None:
+        self._tool = tool
         self._schemas = schemas
         self._inside: dict[str | int | None, ValueType] = {}
 
     @classmethod
-    def of(cls, schema: object) -> ValueType:
-        document = Document(schema)
-        return cls(document, [document.root])
+    def of(cls, schema: object, most_steps: int = limits.TYPING_STEPS) -> ValueType:
+        tool = _Tool(schema, most_steps)
+        return cls(tool, [tool.document.root])
 
     @cached_property
     def kinds(self) -> Kinds:
-        kinds = reduce(and_, map(self._kinds_of, self._schemas), EVERYTHING)
+        kinds = reduce(and_, map(self._tool.kinds_of, self._schemas), EVERYTHING)
         return kinds if kinds.kinds or kinds.values else EVERYTHING
 
     @cached_property
@@ -55,13 +75,13 @@ class ValueType:
     def member(self, key: str | None) -> ValueType:
         place = key if key in self.declared else None
         if place not in self._inside:
-            self._inside[place] = ValueType(self._document, [*self._schemas_of_member(place)])
+            self._inside[place] = ValueType(self._tool, [*self._schemas_of_member(place)])
         return self._inside[place]
 
     def item(self, index: int) -> ValueType:
         place = min(index, self._tuple_length)
         if place not in self._inside:
-            self._inside[place] = ValueType(self._document, [*self._schemas_of_item(place)])
+            self._inside[place] = ValueType(self._tool, [*self._schemas_of_item(place)])
         return self._inside[place]
 
     def _schemas_of_member(self, key: str | None) -> Iterator[Node]:
@@ -95,19 +115,14 @@ class ValueType:
         parts: list[Node | None] = [*self._schemas]
         for node in parts:
             try:
-                groups = Typer(self._document).combined(node) if node and isinstance(node.value, dict) else ()
+                groups = self._tool.typer().combined(node) if node and isinstance(node.value, dict) else ()
                 for group in groups:
-                    fitting = [option for option in group if self._kinds_of(option).among([sample])]
+                    fitting = [option for option in group if self._tool.kinds_of(option).among([sample])]
                     is_sure = len(fitting) == 1 and len(parts) < limits.TYPING_DEPTH
                     parts += [None] if not is_sure else [option for option in fitting if option not in parts]
             except Error:
                 parts.append(None)
         return [part and part.as_meant() for part in parts if part is None or isinstance(part.value, dict)]
-
-    def _kinds_of(self, node: Node) -> Kinds:
-        with suppress(Error):
-            return Typer(self._document).kinds(node, 0)
-        return EVERYTHING
 
 
 def _tuple(node: Node) -> list[Node]:
