@@ -15,6 +15,9 @@ DELIMITER_NESTING = 50
 DELIMITER_NODES = 5_000
 """Levels and nodes of a parser that is the delimiter of an `until`, with its rules written out."""
 
+DELIMITER_CHARACTERS = 32_000
+"""Characters of text in all the delimiters of one `until`. A search may compare them all at each place."""
+
 DELIMITER_SPACE = 256
 """Characters that one `space` matches inside a delimiter, where a search reads them again and again."""
 
@@ -23,6 +26,13 @@ SCHEMA_NESTING = 3 * NESTING
 
 DOCUMENT_BYTES = 32 * 2**20
 """Size of a serialized parser."""
+
+DOCUMENT_EXPANSION = 2_000_000
+DOCUMENT_EXPANSION_FACTOR = 4
+"""Characters that a document may expand to: the first figure, plus the second times its own size."""
+
+DOCUMENT_REGEX_STEPS = 2_500_000
+"""Steps to build the automata of all the regexes in a document."""
 
 # Replies
 
@@ -55,6 +65,10 @@ GRAMMAR_CHARACTERS = 16 * 2**20
 
 GRAMMAR_PARTS = 4_000_000
 """Literals, classes, references and groups in one grammar."""
+
+GRAMMAR_STEPS = 2_500_000
+GRAMMAR_STEPS_PER_TOOL = 400
+"""Steps for a grammar's automata, triggers and copies for each tool, beside those of its schemas."""
 
 TRIGGER_SIZE = 200_000
 """Characters, classes and groups in all the triggers of one rule."""

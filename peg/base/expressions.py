@@ -62,9 +62,12 @@ Rules: TypeAlias = dict[str, Expr]
 
 EMPTY = Text("")
 NEVER = Alt(())
+_MANY_PARTS = 64
 
 
 def seq(*parts: Expr | str) -> Expr:
+    if len(parts) > _MANY_PARTS:  # Joining many texts one by one would copy the first again and again.
+        return seq(seq(*parts[: len(parts) // 2]), seq(*parts[len(parts) // 2 :]))
     items: list[Expr] = []
     for part in parts:
         for item in part.items if isinstance(part, Seq) else (Text(part) if isinstance(part, str) else part,):

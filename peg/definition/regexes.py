@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from peg import limits
 from peg.base import expressions as x
+from peg.base.charset import LAST, CharSet, complement
 from peg.definition import nodes as n
 from peg.errors import DefinitionError, Error, LimitError
 
@@ -28,8 +29,21 @@ def escape(text: str) -> str:
     return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)
 
 
+def class_size(chars: CharSet) -> int:
+    """The length of a literal that `re` compiles as fast. It visits each member below U+10000."""
+    spans = complement(chars) if chars and chars[-1][1] == LAST else chars
+    return 8 + sum(4 + max(0, min(high, 0xFFFF) - low) // 32 for low, high in spans)
+
+
 @lru_cache(maxsize=1024)
 def languages(node: n.Regex) -> Languages:
+    from peg.automata.meter import Meter
+
+    with Meter():  # Else what the caller is charged would depend on this cache.
+        return metered_languages(node)
+
+
+def metered_languages(node: n.Regex) -> Languages:
     from peg.automata import NOTHING, from_whole_pattern
 
     try:
@@ -41,9 +55,14 @@ def languages(node: n.Regex) -> Languages:
         raise kind(f"the regex {node.pattern[:100]!r} cannot be used: {error}") from None
 
 
-@lru_cache(maxsize=256)
 def expression(node: n.Regex) -> x.Expr | None:
     """One whose first match is the longest, if a small one does that. Its loops repeat single characters."""
+    return sized_expression(node)[0]
+
+
+@lru_cache(maxsize=256)
+def sized_expression(node: n.Regex) -> tuple[x.Expr | None, int]:
+    """With the characters that its classes count as."""
     dfa, excluded = languages(node)
 
     @cache
@@ -52,9 +71,10 @@ def expression(node: n.Regex) -> x.Expr | None:
         loop = [x.repeat(x.Chars(chars)) for chars, to in dfa.edges[state] if to == state]
         exits = [(x.Chars(chars), *onward(to)) for chars, to in dfa.edges[state] if to != state]
         options = [x.seq(first, rest) for first, rest, _ in exits] + [x.EMPTY] * (state in dfa.accepting)
-        return x.seq(*loop, x.alt(*options)), 1 + sum(1 + size for *_, size in exits)
+        own = sum(class_size(chars) for chars, _ in dfa.edges[state])
+        return x.seq(*loop, x.alt(*options)), own + sum(size for *_, size in exits)
 
     if not excluded.is_empty or len(dfa.edges) > 2 * limits.DELIMITER_NESTING or dfa.has_circuit:
-        return None
+        return None, 0
     written, size = onward(0)
-    return written if size <= limits.DELIMITER_NODES else None
+    return (written, size) if size <= limits.DELIMITER_CHARACTERS else (None, 0)

@@ -12,7 +12,8 @@ import attrs
 from peg import limits
 from peg.base import charset
 from peg.definition import nodes as n
-from peg.definition.validation import checked
+from peg.definition.footprint import check_expansion, check_regexes
+from peg.definition.validation import checked, reach
 from peg.dialect import Arguments, Dialect, Quote, RawValue
 from peg.errors import DocumentError, LimitError
 
@@ -127,7 +128,12 @@ def from_document(document: dict[str, Any]) -> n.Definition:
         rule = nodes[reader.index(index, f"rules[{name!r}]")]
         if not isinstance(rule, n.Rule) or rule.name != name:
             raise DocumentError(f"rules[{name!r}] is {index}, which is not the index of a rule of that name")
-    return checked(nodes, rules, reader.index(document.get("root"), "root"))
+    root = reader.index(document.get("root"), "root")
+    reached = {index: nodes[index] for index in sorted(reach(nodes, rules, root))}
+    check_regexes(reached)
+    definition = checked(nodes, rules, root)
+    check_expansion(definition, [*reached])
+    return definition
 
 
 class _Reader:

@@ -7,18 +7,20 @@ from peg import limits
 from peg.base.recursion import Recursive, unwind
 from peg.definition import nodes as n
 from peg.definition import regexes
+from peg.definition.sizes import searched_size, written_size
 from peg.dialect import Dialect
 from peg.errors import DefinitionError, LimitError
 
 _INLINE_SIZE = 16
 _INLINE_DEPTH = 50
+_CHARACTERS_IN_A_NODE = 64
 _TESTS = (n.Start, n.End, n.CutOff, n.And, n.Not, n.Has, n.Behind)
 _MAY_BE_EMPTY = (n.Epsilon, n.Space, n.Cut, n.String, n.Until, *_TESTS)
 
 
 def checked(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.Definition:
     """The part of a definition that the root reaches, renumbered, if it passes every check."""
-    owners = _reach(nodes, rules, root)
+    owners = reach(nodes, rules, root)
     checker = _Checker(n.Definition(tuple(nodes), rules, root), owners)
     for index in owners:
         checker.check(index)
@@ -26,7 +28,7 @@ def checked(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.D
 
 
 def reachable(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.Definition:
-    return _renumbered(nodes, _reach(nodes, rules, root), root)
+    return _renumbered(nodes, reach(nodes, rules, root), root)
 
 
 def _renumbered(nodes: Sequence[n.Node], owners: Iterable[int], root: int) -> n.Definition:
@@ -51,7 +53,7 @@ def too_large_to_copy(definition: n.Definition) -> frozenset[int]:
     def measure(index: int) -> tuple[int, int]:
         if index not in measures:
             node = definition.nodes[index]
-            size = depth = 1
+            size, depth = 1 + written_size(node) // _CHARACTERS_IN_A_NODE, 1
             for child in () if isinstance(node, n.Rule) else n.children(node):
                 inner_size, inner_depth = measure(child)
                 size, depth = size + inner_size, max(depth, inner_depth + 1)
@@ -70,7 +72,7 @@ def _place(owner: str | None) -> str:
     return "the root" if owner is None else f"rule {owner!r}"
 
 
-def _reach(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> dict[int, str | None]:
+def reach(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> dict[int, str | None]:
     """Each node that the root reaches, with the name of a rule that holds it."""
     if len(nodes) > limits.NODES:
         raise LimitError(f"the definition has {len(nodes):,} nodes; the limit is {limits.NODES:,}")
@@ -118,7 +120,7 @@ class _Checker:
         self._depths: dict[int, int] = {}
         self._can_be_empty: dict[int, bool] = {}
         self._entered: dict[int, None] = {}
-        self._delimiter_sizes: dict[tuple[int, int], int] = {}
+        self._delimiter_sizes: dict[tuple[int, int], tuple[int, int]] = {}
 
     def check(self, index: int) -> None:
         self._depth(index, 0)
@@ -134,7 +136,7 @@ class _Checker:
         elif isinstance(node, n.AnyOrder) and not 0 <= node.required < len(node.children):
             raise self._error(index, "has an any_order without a separator, or with too few items")
         elif isinstance(node, n.Behind):
-            self._delimiter_size(node.child, 0)
+            self._check_characters(index, self._delimiter_size(node.child, 0)[1])
         elif isinstance(node, n.Tag) and not node.tag:
             raise self._error(index, "has a tag without a name")
         elif isinstance(node, n.Token) and not node.text:
@@ -227,11 +229,17 @@ class _Checker:
             raise self._error(index, "has an ac without a delimiter")
         if "" in node.delimiters:
             raise self._error(index, f"has an {type(node).__name__.lower()} with an empty delimiter")
-        if isinstance(node, n.Until) and node.child is not None:
-            self._delimiter_size(node.child, 0)
+        if isinstance(node, n.Until):
+            inner = 0 if node.child is None else self._delimiter_size(node.child, 0)[1]
+            self._check_characters(index, inner + sum(map(len, node.delimiters)))
 
-    def _delimiter_size(self, index: int, above: int) -> int:
-        """Nodes of a delimiter with its rules and counts written out, as one regular expression runs them."""
+    def _check_characters(self, index: int, characters: int) -> None:
+        if characters > limits.DELIMITER_CHARACTERS:
+            fault = f"has delimiters of {characters:,} characters in all"
+            raise self._limit(index, fault, limits.DELIMITER_CHARACTERS)
+
+    def _delimiter_size(self, index: int, above: int) -> tuple[int, int]:
+        """Nodes and characters of text in a delimiter, written out as one regular expression runs them."""
         if (index, above) in self._delimiter_sizes:
             return self._delimiter_sizes[index, above]
         node = self._definition.nodes[index]
@@ -253,10 +261,11 @@ class _Checker:
         if above > limits.DELIMITER_NESTING:
             fault = "is part of a delimiter that is recursive or nested too deeply"
             raise self._limit(index, fault, limits.DELIMITER_NESTING)
-        size = 1
+        size, characters = 1, 0 if isinstance(node, n.Chars) else searched_size(node)
         for child in self._definition.inside(index):
-            size += times * self._delimiter_size(child, above + 1)
+            inner_size, inner_characters = self._delimiter_size(child, above + 1)
+            size, characters = size + times * inner_size, characters + inner_characters
             if size > limits.DELIMITER_NODES:
                 raise self._limit(index, "is part of a delimiter with too many nodes", limits.DELIMITER_NODES)
-        self._delimiter_sizes[index, above] = size
-        return size
+        self._delimiter_sizes[index, above] = size, characters
+        return size, characters

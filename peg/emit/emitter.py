@@ -6,6 +6,7 @@ import json
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from attrs import evolve
 
 from peg import automata, limits
 from peg.automata import ANYTHING, Dfa
+from peg.automata.meter import Meter, current_meter
 from peg.base import expressions as x
 from peg.definition import nodes as n
 from peg.definition.notation import Printer
@@ -39,6 +41,9 @@ from peg.schema.table import Table, typing_steps
 _LITERAL_LOOKAHEAD = limits.AUTOMATON_STATES
 """How far into the literals after free text its delimiter is looked for. No automaton could spell more."""
 
+_STEPS_FOR_AN_ITEM = 3
+_CHARACTERS_IN_A_STEP = 16
+
 
 class _Item(NamedTuple):
     node: int
@@ -52,19 +57,31 @@ class _Item(NamedTuple):
 
 
 def emit(definition: n.Definition, table: Table | None, stand_ins: StandIns, *, lazy: bool) -> Grammar:
-    whole = stand_ins.apply(definition)
-    definition = whole if table is None else expanded(whole, table)
-    entries = trigger_rules(definition) if lazy else []
-    triggers = triggers_of(definition, entries, stand_ins)
-    rules = _Emitter(definition, Reading(whole), len(table.rows) if table else 1).grammar(
-        entries if triggers else [definition.root]
-    )
+    whole, rows = stand_ins.apply(definition), len(table.rows) if table else 0
+    with _within(limits.GRAMMAR_STEPS + limits.GRAMMAR_STEPS_PER_TOOL * rows):
+        definition = whole if table is None else expanded(whole, table)
+        entries = trigger_rules(definition) if lazy else []
+        triggers = triggers_of(definition, entries, stand_ins)
+        rules = _Emitter(definition, Reading(whole), rows).grammar(entries if triggers else [definition.root])
     return Grammar.from_rules(
         with_terminals(rules.rules, stand_ins),
         triggers=triggers,
         warnings=[stand_ins.restore(warning) for warning in rules.warnings],
         token_texts={token: stand_ins.restore(stand_in) for token, stand_in in stand_ins.by_id.items()},
     )
+
+
+@contextmanager
+def _within(steps: int) -> Iterator[None]:
+    """Work that runs out of steps is an error, also where a pass would make do without an automaton."""
+    with Meter(steps) as meter:
+        try:
+            yield
+        finally:
+            if meter.steps > steps:
+                raise LimitError(
+                    f"the grammar's texts, delimiters, regexes and triggers take more than {steps:,} steps"
+                ) from None
 
 
 class _Emitter:
@@ -122,6 +139,8 @@ class _Emitter:
     def _sequence(self, whole: _Item, entered: int | None = None) -> x.Expr:
         """A large node is a reference, unless it is the one that was `entered` to define its rule."""
         items = deque(self._items(whole, entered))
+        texts = (node.literal for item in items if isinstance(node := self._nodes[item.node], n.Literal))
+        current_meter().spend(_STEPS_FOR_AN_ITEM * len(items) + sum(map(len, texts)) // _CHARACTERS_IN_A_STEP)
         parts: list[x.Expr] = []
         while items:
             item = items.popleft()

@@ -8,14 +8,19 @@ from functools import cache
 
 from attrs import evolve
 
+from peg.automata.meter import current_meter
 from peg.definition import nodes as n
 from peg.definition.serialization import schema_text
+from peg.definition.sizes import written_size
 from peg.definition.validation import checked
 from peg.errors import DefinitionError
 from peg.schema.table import Language, Table
 
 _FLAT = 100
 """A longer sequence or choice is not copied into its parent, or shared nodes could multiply."""
+
+_STEPS_FOR_A_NODE = 8
+_CHARACTERS_IN_A_STEP = 16
 
 
 def expanded(definition: n.Definition, table: Table) -> n.Definition:
@@ -27,6 +32,7 @@ class _Expansion:
     def __init__(self, definition: n.Definition, table: Table) -> None:
         self._definition = definition
         self._table = table
+        self._spend = current_meter().spend
         self._indexes: dict[n.Node, int] = {}
         self._nodes: list[n.Node] = []
         self._wanted: list[str] = []
@@ -42,6 +48,7 @@ class _Expansion:
         return checked(self._nodes, rules, root)
 
     def _add(self, node: n.Node) -> int:
+        self._spend(_STEPS_FOR_A_NODE + len(n.children(node)) + written_size(node) // _CHARACTERS_IN_A_STEP)
         if self._indexes.setdefault(node, len(self._nodes)) == len(self._nodes):
             self._nodes.append(node)
         return self._indexes[node]
@@ -64,6 +71,7 @@ class _Expansion:
 
     def _new_copy(self, index: int, row: str | None, cuts: bool) -> int:
         def copy(child: int) -> int:
+            self._spend(2)
             return self._copy(child, row if self._varies(child) else None, cuts)
 
         match node := self._definition.nodes[index]:
@@ -89,6 +97,7 @@ class _Expansion:
                 return self._add(evolve(node, child=self._empty))
             case n.Gbnf(grammar=text):
                 text = "" if node.is_whole else text
+                self._spend(len(self._definition.rules) * (1 + len(text) // 1024) if text else 0)
                 rules = [copy(rule) for name, rule in self._definition.rules.items() if name in text]
                 return self._add(evolve(node, child=self._add(n.Choice(tuple(rules)))))
             case n.Ref(name):
@@ -96,6 +105,7 @@ class _Expansion:
             case n.Atomic(child):  # One literal, since a trigger ends with the first.
                 parts = [self._nodes[part] for part in self._inside(n.Sequence, copy(child))]
                 texts = [part.literal for part in parts if isinstance(part, n.Literal)]
+                self._spend(sum(map(len, texts)) // _CHARACTERS_IN_A_STEP)
                 return self._add(n.Literal("".join(texts))) if len(texts) == len(parts) else copy(child)
             case n.Only(child) | n.Scope(child) | n.Json(child) | n.Recall(child):
                 return copy(child)
@@ -111,6 +121,7 @@ class _Expansion:
 
     def _each(self, child: int, cuts: bool) -> int:
         """What all rows begin and end with stays outside their rules, where free text can see it."""
+        self._spend(_STEPS_FOR_A_NODE * len(self._table.written))
         shared = self._inside(n.Sequence, self._copy(child, "", cuts))
         rows = {row: self._inside(n.Sequence, self._copy(child, row, cuts)) for row in self._table.written}
         rows = {row: items for row, items in rows.items() if items != (self._never,)}

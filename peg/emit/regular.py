@@ -4,6 +4,7 @@ from functools import cache
 
 from peg import automata, limits
 from peg.automata import Dfa
+from peg.automata.meter import current_meter
 from peg.base import charset
 from peg.base import expressions as x
 from peg.definition import nodes as n
@@ -15,6 +16,7 @@ SPACE = x.optional(
 )
 """What `space` lets a model write. Without a bound, a model could write whitespace for ever."""
 
+_STEPS_FOR_A_NODE = 8
 _HEX = x.Chars(((0x30, 0x39), (0x41, 0x46), (0x61, 0x66)))
 
 
@@ -50,6 +52,7 @@ class Regular:
     def __init__(self, definition: n.Definition) -> None:
         self._definition = definition
         self._visits = 0
+        self.language, self.delimiter = cache(self._language), cache(self._delimiter)
 
     def branches(self, index: int) -> list[int]:
         """What is inside a node, less the branches that only the parser has."""
@@ -58,7 +61,7 @@ class Regular:
             return [child for child in node.children if not _parse_only(self._definition.nodes[child])]
         return [] if _parse_only(node) else list(self._definition.inside(index))
 
-    def language(self, index: int) -> Dfa | None:
+    def _language(self, index: int) -> Dfa | None:
         """The texts that a node matches, if an automaton can tell them."""
         if isinstance(node := self._definition.nodes[index], n.Regex):
             return regexes.languages(node).allowed
@@ -67,7 +70,7 @@ class Regular:
         except (_Irregular, LimitError):
             return None
 
-    def delimiter(self, node: n.Until) -> Dfa:
+    def _delimiter(self, node: n.Until) -> Dfa:
         """The texts that end a search. Errs toward more, so that free text excludes enough."""
         texts = automata.from_texts(node.delimiters)
         try:
@@ -82,6 +85,7 @@ class Regular:
     def _expression(self, index: int, exact: bool, level: int) -> x.Expr:
         node = self._definition.nodes[index]
         self._visits += 1
+        current_meter().spend(_STEPS_FOR_A_NODE)
         if level > limits.DELIMITER_NESTING or self._visits > limits.DELIMITER_NODES:
             raise _Irregular
         if exact and isinstance(node, (n.And, n.Not, n.Start, n.End, n.Until, n.Schema, n.Gbnf, n.Ac)):
@@ -124,6 +128,7 @@ class Reading:
 
     def _expression(self, index: int, is_last: bool, level: int) -> x.Expr:
         self._visits += 1
+        current_meter().spend(_STEPS_FOR_A_NODE)
         if level > limits.NESTING or self._visits > limits.DELIMITER_NODES:
             raise _Irregular
         inside = self._definition.inside(index)

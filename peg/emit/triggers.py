@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from itertools import accumulate
 from typing import NamedTuple
 
 from peg import limits
+from peg.automata.meter import current_meter
 from peg.base import charset
 from peg.base import expressions as x
 from peg.definition import nodes as n
@@ -138,8 +138,12 @@ class _Leads:
 
 
 def _exceeds(expr: x.Expr, limit: int) -> bool:
-    sizes = (len(part.text) + 1 if isinstance(part, x.Text) else 1 for part in x.walk(expr))
-    return any(total > limit for total in accumulate(sizes))
+    meter = current_meter()
+    for part in x.walk(expr):
+        meter.spend(1)
+        if (limit := limit - (len(part.text) + 1 if isinstance(part, x.Text) else 1)) < 0:
+            return True
+    return False
 
 
 def _pattern(expr: x.Expr, stand_ins: StandIns) -> str:

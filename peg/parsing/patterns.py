@@ -11,6 +11,7 @@ from peg.parsing.analysis import SPACES
 
 NEVER = "(?!)"
 HIT_END = r"\Z()"
+_SHORT_LITERAL = 32
 
 
 def character_class(chars: CharSet) -> str:
@@ -120,6 +121,8 @@ class OpenEndedPatterns(Patterns):
 
     def literal(self, text: str) -> str:
         beginning = "".join(rf"(?:{re.escape(char)}|\Z)" for char in text[:-1])
+        if len(text) > _SHORT_LITERAL:  # The beginning is slow to match, and can only do so near the end.
+            beginning = f"(?!(?s:.{{{len(text)}}})){beginning}"
         return f"(?>{re.escape(text)}|{beginning}{HIT_END})" if text else ""
 
     def _run(self, chars: CharSet, least: int, most: int | None) -> str:
