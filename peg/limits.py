@@ -15,6 +15,9 @@ DELIMITER_NESTING = 50
 DELIMITER_NODES = 5_000
 """Levels and nodes of a parser that is the delimiter of an `until`, with its rules written out."""
 
+DELIMITER_CHARACTERS = 32_000
+"""Characters of text in all the delimiters of one `until`. A search may compare them all at each place."""
+
 DELIMITER_SPACE = 256
 """Characters that one `space` matches inside a delimiter, where a search reads them again and again."""
 
@@ -23,6 +26,13 @@ SCHEMA_NESTING = 3 * NESTING
 
 DOCUMENT_BYTES = 32 * 2**20
 """Size of a serialized parser."""
+
+DOCUMENT_EXPANSION = 2_000_000
+DOCUMENT_EXPANSION_FACTOR = 4
+"""Characters that a document may expand to: the first figure, plus the second times its own size."""
+
+DOCUMENT_REGEX_STEPS = 2_500_000
+"""Steps to build the automata of all the regexes in a document."""
 
 # Replies
 
@@ -56,6 +66,10 @@ GRAMMAR_CHARACTERS = 16 * 2**20
 GRAMMAR_PARTS = 4_000_000
 """Literals, classes, references and groups in one grammar."""
 
+GRAMMAR_STEPS = 2_500_000
+GRAMMAR_STEPS_PER_TOOL = 400
+"""Steps for a grammar's automata, triggers and copies for each tool, beside those of its schemas."""
+
 TRIGGER_SIZE = 200_000
 """Characters, classes and groups in all the triggers of one rule."""
 
@@ -81,6 +95,13 @@ SCHEMA_STEPS = 400_000
 
 SCHEMA_AUTOMATON_STEPS = 750_000
 """Steps for all the automata of one schema. A fifth more is kept for small ones; the rest give warnings."""
+
+REQUEST_STEPS = 400_000
+REQUEST_STEPS_PER_CHARACTER = 2
+"""Steps for the schemas of all the tools in a grammar. Its other schemas share as many again.
+
+The second figure is added for each character of the schemas, until that doubles the first.
+"""
 
 SCHEMA_CASES = 64
 """Cases that conditions, dependencies and negations may split one value into; then comes a warning."""
@@ -134,6 +155,8 @@ TEMPLATE_COPIES = 32
 
 TEMPLATE_TURN = 20_000
 """Characters that a template writes after the user's message for a short reply, in a derivation."""
+REQUEST_TYPING_STEPS = 2_000_000
+"""Steps that the tools of a request share equally. Each gets one more for each character of its schema."""
 
 # Masks
 

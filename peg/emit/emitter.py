@@ -6,12 +6,15 @@ import json
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
-from functools import partial
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
 
+from attrs import evolve
+
 from peg import automata, limits
 from peg.automata import ANYTHING, Dfa
+from peg.automata.meter import Meter, current_meter
 from peg.base import expressions as x
 from peg.definition import nodes as n
 from peg.definition.notation import Printer
@@ -29,13 +32,17 @@ from peg.gbnf.read import read, read_expression
 from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.simplify import substitute
 from peg.grammar import Grammar
+from peg.schema.budget import SharedBudget
 from peg.schema.emit import emit_schema
 from peg.schema.kinds import argument_types
 from peg.schema.members import Member, Members
-from peg.schema.table import Table
+from peg.schema.table import Table, typing_steps
 
 _LITERAL_LOOKAHEAD = limits.AUTOMATON_STATES
 """How far into the literals after free text its delimiter is looked for. No automaton could spell more."""
+
+_STEPS_FOR_AN_ITEM = 3
+_CHARACTERS_IN_A_STEP = 16
 
 
 class _Item(NamedTuple):
@@ -50,11 +57,12 @@ class _Item(NamedTuple):
 
 
 def emit(definition: n.Definition, table: Table | None, stand_ins: StandIns, *, lazy: bool) -> Grammar:
-    whole = stand_ins.apply(definition)
-    definition = whole if table is None else expanded(whole, table)
-    entries = trigger_rules(definition) if lazy else []
-    triggers = triggers_of(definition, entries, stand_ins)
-    rules = _Emitter(definition, Reading(whole)).grammar(entries if triggers else [definition.root])
+    whole, rows = stand_ins.apply(definition), len(table.rows) if table else 0
+    with _within(limits.GRAMMAR_STEPS + limits.GRAMMAR_STEPS_PER_TOOL * rows):
+        definition = whole if table is None else expanded(whole, table)
+        entries = trigger_rules(definition) if lazy else []
+        triggers = triggers_of(definition, entries, stand_ins)
+        rules = _Emitter(definition, Reading(whole), rows).grammar(entries if triggers else [definition.root])
     return Grammar.from_rules(
         with_terminals(rules.rules, stand_ins),
         triggers=triggers,
@@ -63,9 +71,25 @@ def emit(definition: n.Definition, table: Table | None, stand_ins: StandIns, *, 
     )
 
 
+@contextmanager
+def _within(steps: int) -> Iterator[None]:
+    """Work that runs out of steps is an error, also where a pass would make do without an automaton."""
+    with Meter(steps) as meter:
+        try:
+            yield
+        finally:
+            if meter.steps > steps:
+                raise LimitError(
+                    f"the grammar's texts, delimiters, regexes and triggers take more than {steps:,} steps"
+                ) from None
+
+
 class _Emitter:
-    def __init__(self, definition: n.Definition, reading: Reading) -> None:
+    def __init__(self, definition: n.Definition, reading: Reading, rows: int) -> None:
         self._reading = reading
+        self._rows = rows
+        # Apart, so that hard tools cannot turn the schema of an answer into an error.
+        self._tools_budget, self._others_budget = SharedBudget(), SharedBudget()
         self._definition = definition
         self._nodes = definition.nodes
         # Negative lookahead must stay beside what it limits. It becomes an automaton, not a copy.
@@ -115,6 +139,8 @@ class _Emitter:
     def _sequence(self, whole: _Item, entered: int | None = None) -> x.Expr:
         """A large node is a reference, unless it is the one that was `entered` to define its rule."""
         items = deque(self._items(whole, entered))
+        texts = (node.literal for item in items if isinstance(node := self._nodes[item.node], n.Literal))
+        current_meter().spend(_STEPS_FOR_AN_ITEM * len(items) + sum(map(len, texts)) // _CHARACTERS_IN_A_STEP)
         parts: list[x.Expr] = []
         while items:
             item = items.popleft()
@@ -143,7 +169,7 @@ class _Emitter:
             case n.Ac(_, delimiters):
                 return rules_from(self._rules, automata.through_first(automata.from_texts(delimiters)), "ac")
             case n.Schema():
-                return self._schema(node, item)
+                return self._rules.shared(node, lambda: self._schema(node, item))
             case n.Regex():
                 return compact_rules(self._rules, languages(node).allowed, item.hint)
             case n.AnyOrder():
@@ -165,19 +191,22 @@ class _Emitter:
             if isinstance(schema, dict) and schema.keys() - {"type", "title", "description", "default"}:
                 self._rules.warn(f"{node.name}: the limits of a raw string are not enforced")
             return self._sequence(item.of(node.child))
-        label = "" if node.name == "value" else node.name
         ends = {raw: self._reading.of_rule(raw.until) for raw in node.raw_values}
-        compiled = partial(
-            emit_schema, self._rules, closed=node.closed, dialect=node.dialect, name=node.name, label=label,
-            raw_values=ends, any_order=node.any_order or not node.closed,
-        )  # fmt: skip
+        budget = self._tools_budget if node.may_fail else self._others_budget
+        budget.admit(len(node.schema))
         try:
-            return compiled(schema)
+            return emit_schema(
+                self._rules, schema, closed=node.closed, dialect=node.dialect, raw_values=ends,
+                name=node.name, label="" if node.name == "value" else node.name,
+                any_order=node.any_order or not node.closed, shared=budget,
+                typing_steps=typing_steps(schema, self._rows),
+            )  # fmt: skip
         except (SchemaError, LimitError) as error:
             if not node.may_fail:
                 raise
             self._rules.warn(f"{error}, so any arguments are allowed")
-            return compiled({"type": "object"})
+        free = evolve(node, name="any-arguments", schema='{"type":"object"}', raw=False, may_fail=False)
+        return self._rules.shared(free, lambda: self._schema(free, item))
 
     def _any_order(self, node: n.AnyOrder, item: _Item) -> x.Expr:
         separator, *items = (self._sequence(item.of(child)) for child in node.children)
