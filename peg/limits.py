@@ -114,6 +114,9 @@ TYPING_STEPS = 500_000
 
 # Masks
 
+TRIGGER_WORK = 1_000_000
+"""Steps in one search for the place where a trigger begins. A step takes under a microsecond."""
+
 MASK_CACHE_BYTES = 64 * 2**20
 """Memory that the memoized masks of one grammar and vocabulary may hold."""
 

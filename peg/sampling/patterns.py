@@ -6,17 +6,13 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
 from peg.automata import Dfa, UnsupportedPattern, from_pattern
-from peg.base import charset
 from peg.errors import GrammarError, LimitError
 from peg.grammar import Trigger
-
-_SEARCH_SECONDS = 1.0
-_PRIVATE = 0xE000
-"""Automata read bytes past ASCII as private characters, which are neither letters nor spaces."""
+from peg.sampling.pattern_search import Search
+from peg.sampling.pattern_steps import as_symbols, bytes_of, read_steps
 
 _SYNTAX = r"(?s)\\.|\[(?:[^\]\\]|\\.)*\]|\(\?<[=!]|\(\?P?<|\(\?|[()]"
 _ANY_TEXT_THEN_GROUP = r"\^?\[\\s\\S\]\*\?(\([^?()|*{\\]+\))"
@@ -37,10 +33,10 @@ class Pattern:
             raise GrammarError(f"the trigger {trigger.value!r} looks behind, which llama.cpp cannot do")
         self.sees_previous_byte = bool({r"\b", r"\B"} & set(re.findall(_SYNTAX, source)))
         try:
-            self._source = "".join(chr(_symbol(byte)) for byte in source.encode())
+            self._source = as_symbols(source)
             self.table, self.fired = _tables(from_pattern(self._source))
-            self._regex = regex.compile(source.encode())  # Only now, since it has no limit on counts.
-        except (UnsupportedPattern, LimitError, regex.error, UnicodeError, RecursionError) as error:
+            self._steps = read_steps(self._source)
+        except (UnsupportedPattern, LimitError, UnicodeError, RecursionError) as error:
             raise GrammarError(f"the trigger {trigger.value!r} cannot be used: {error}") from None
 
     def after(self, state: int, piece: bytes) -> int:
@@ -51,14 +47,15 @@ class Pattern:
 
     def replay_start(self, text: bytes, start: int) -> int | None:
         """Where the first group that is not empty begins, or else the match. None without a match."""
-        if not (match := self._search(text, start, partial=False)):
-            return None
-        return next((low for low, high in match.regs[1:] if low < high), match.start())
+        marks = self._search(text, start, may_grow=False)
+        filled = [number for number in marks if number % 2 and marks[number - 1] < marks[number]]
+        return marks[min(filled) - 1] if filled else marks.get(0)
 
     def earliest_start(self, text: bytes, start: int) -> int:
         """No match can begin before this place, whatever follows."""
-        match = self._search(text, start, partial=True)
-        return match.start() if match else len(text)
+        if self._steps.next_stop(text, start) == len(text):
+            return len(text)
+        return self._search(text, start, may_grow=True).get(0, len(text))
 
     def openings(self) -> Iterator[tuple[NDArray[np.int16], NDArray[np.bool_]]]:
         """Automata that accept once they have read what a replay can begin with."""
@@ -71,27 +68,21 @@ class Pattern:
             sources.append(self._source)
         return (_tables(from_pattern(f"^(?:{source})")) for source in sources)
 
-    def _search(self, text: bytes, start: int, *, partial: bool) -> regex.Match[bytes] | None:
+    def _search(self, text: bytes, start: int, *, may_grow: bool) -> dict[int, int]:
         try:
-            return self._regex.search(text, start, partial=partial, timeout=_SEARCH_SECONDS)
-        except TimeoutError:
-            raise LimitError(f"the search for the trigger {self.trigger.value!r} takes too long") from None
-
-
-def _symbol(byte: int) -> int:
-    return byte if byte < 0x80 else _PRIVATE + byte
+            return Search(text, may_grow=may_grow).marks(self._steps, start)
+        except LimitError as error:
+            raise LimitError(f"the trigger {self.trigger.value!r} cannot be followed: {error}") from None
 
 
 def _tables(dfa: Dfa) -> tuple[NDArray[np.int16], NDArray[np.bool_]]:
     """Moves by state and byte, and whether each state accepts. The last state is one that never can."""
     dead = len(dfa.edges)
     table = np.full((dead + 1, 256), dead, np.int16)
-    halves = {0: ((0, 0x7F),), _PRIVATE: ((_symbol(0x80), _symbol(0xFF)),)}
     for state, edges in enumerate(dfa.edges):
-        for chars, target in edges:
-            for offset, half in halves.items():
-                for low, high in charset.intersection(chars, half):
-                    table[state, low - offset : high - offset + 1] = target
+        for symbols, target in edges:
+            for low, high in bytes_of(symbols):
+                table[state, low : high + 1] = target
     return table, np.array([state in dfa.accepting for state in range(dead + 1)])
 
 

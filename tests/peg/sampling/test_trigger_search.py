@@ -1,0 +1,97 @@
+"""Where a trigger's replay begins, judged by Python's `re`."""
+
+import random
+import re
+from itertools import product
+
+import pytest
+
+from peg import limits
+from peg.errors import GrammarError, LimitError
+from peg.grammar import Grammar, Trigger
+from peg.sampling import Matcher
+from peg.sampling.patterns import Pattern
+from tests.support.walks import small_vocabulary, spell
+
+TEXTS = [bytes(letters) for size in range(6) for letters in product(b"ab ", repeat=size)]
+COUNTS = ["", "", "", "*", "+", "?", "*?", "+?", "??", "{2}", "{0,2}", "{1,2}?", "{2,}"]
+
+
+def random_pattern(rng, depth=2):
+    """What is repeated is never empty, since engines differ on that."""
+    parts = []
+    for _ in range(rng.randint(1, 3)):
+        if depth and rng.random() < 0.4:
+            first, second = (random_pattern(rng, depth - 1) for _ in range(2))
+            counted = [f"{opening}{first}b|a{second}){rng.choice(COUNTS)}" for opening in ("(", "(?:")]
+            parts.append(rng.choice([*counted, f"({first})", f"(?={first})", f"(?!{first})"]))
+        elif rng.random() < 0.1:
+            parts.append(rng.choice(["^", "$", r"\b"]))
+        else:
+            parts.append(rng.choice(["a", "b", "ab", ".", "[^a]", r"\s", r"\w"]) + rng.choice(COUNTS))
+    return "".join(parts)
+
+
+def replay_start(match):
+    return match and next((low for low, high in match.regs[1:] if low < high), match.start())
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_patterns_match_where_re_does(seed):
+    source = random_pattern(random.Random(seed))
+    ours, theirs = Pattern(Trigger("pattern", source)), re.compile(source.encode())
+    for text, start in product(TEXTS[1:], (0, 1)):
+        match = theirs.search(text, start)
+        assert ours.replay_start(text, start) == replay_start(match), (source, text)
+        if match:
+            cuts = range(start, len(text) + 1)
+            assert all(ours.earliest_start(text[:cut], start) <= match.start() for cut in cuts)
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "earliest"),
+    [
+        ("<t>", "a<b<t", 3),
+        ("<t>", "a<b", 3),
+        (r"\s*<t>", "a b  <", 3),
+        ("a(?=bc)", "abab", 2),
+        ("^ab", "ba", 2),
+    ],
+)
+def test_text_that_cannot_begin_a_match_is_let_go(source, text, earliest):
+    assert Pattern(Trigger("pattern", source)).earliest_start(text.encode(), 0) == earliest
+
+
+@pytest.mark.parametrize(
+    "source", ["(?:a*)*b|(c)", "(?:a|a)+b|(c)", "(?:a|aa)+b|(c)", "a*a*a*a*a*b|(?P<n>c)"]
+)
+def test_nested_loops_take_work_in_proportion_to_the_text(source, monkeypatch):
+    monkeypatch.setattr(limits, "TRIGGER_WORK", 30 * 2000)
+    assert Pattern(Trigger("pattern", source)).replay_start(b"a" * 2000 + b"c", 0) == 2000
+
+
+def test_long_reasoning_before_a_call_takes_few_steps(monkeypatch):
+    monkeypatch.setattr(limits, "TRIGGER_WORK", 10_000)
+    text = b"<think>" + b"some words " * 40_000 + b"</think>\n"
+    pattern = Pattern(Trigger("pattern", r"(?:<think>[\s\S]*?</think>\s*)?(<t>)"))
+    assert pattern.replay_start(text + b"<t>", 0) == len(text)
+
+
+def test_a_search_past_the_limit_is_an_error_and_changes_nothing(monkeypatch):
+    vocabulary = small_vocabulary()
+    matcher = Matcher(
+        Grammar.from_gbnf('root ::= "c"', [Trigger("pattern", "(?=(?:a|x)*b)a|(c)")]), vocabulary
+    )
+    for token in spell(vocabulary, "a" * 100):
+        matcher.accept(token)
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "TRIGGER_WORK", 5000)
+        with pytest.raises(LimitError, match=r"the trigger .* more than 5,000 steps"):
+            matcher.accept(*spell(vocabulary, "c"))
+    matcher.accept(*spell(vocabulary, "c"))
+    assert not matcher.allows(*spell(vocabulary, "a"))
+
+
+def test_counts_of_nothing_are_bounded_too():
+    with pytest.raises(GrammarError, match="cannot be used"):
+        Pattern(Trigger("pattern", "a(?:){1000000000}"))
