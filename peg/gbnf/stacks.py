@@ -62,13 +62,26 @@ class Automaton:
     def after_character(self, state: Stacks, code: int) -> Stacks:
         return self.after(state, lambda terminal: bisect(terminal.edges, code) & 1)
 
+    def after_characters(self, state: Stacks, codes: Iterable[int]) -> Stacks:
+        """No state is made between two terminals in a row, as inside a literal."""
+        pushes: _Pushes = []
+        for code in codes:
+            if len(pushes) != 1 or type(pushes[0][0]) is not Terminal:
+                pushes = list((self._entered(pushes) if pushes else state).tops.items())
+            pushes = [
+                (top.next, below)
+                for top, below in pushes
+                if type(top) is Terminal and bisect(top.edges, code) & 1
+            ]
+            if not pushes:
+                return DEAD
+        return self._entered(pushes) if pushes else state
+
     def after(self, state: Stacks, matches: Callable[[Terminal], int]) -> Stacks:
         """The state once the terminals that match have consumed."""
         tops = state.tops.items()
         moved = [(top.next, below) for top, below in tops if type(top) is Terminal and matches(top)]
-        if len(moved) == 1 and moved[0][0] is RETURN:
-            return self._state(moved[0][1])
-        return self._state(self._merge(moved)) if moved else DEAD
+        return self._entered(moved)
 
     def union(self, sets: Iterable[Stacks]) -> Stacks:
         distinct = frozenset(sets)
@@ -87,6 +100,15 @@ class Automaton:
             twin = self._twins[key] = stacks if is_same else self._merge(pushes, stacks.can_end)
             self.size += 1
         return twin
+
+    def _entered(self, pushes: _Pushes) -> Stacks:
+        if len(pushes) == 1:
+            [(place, below)] = pushes
+            if place is RETURN:
+                return self._state(below)
+            if type(place) is Terminal:
+                return self._intern({place: below}, False)
+        return self._state(self._merge(pushes)) if pushes else DEAD
 
     def _intern(self, tops: dict[Place, Stacks], can_end: bool) -> Stacks:
         if len(tops) > 1 and Count in map(type, tops):

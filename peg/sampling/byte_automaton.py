@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from attrs import frozen
-from numpy.typing import NDArray
 
 from peg.base import charset
 from peg.base.charset import CharSet
@@ -22,6 +21,8 @@ UNKNOWN = -1
 ASCII = 2**128 - 1
 """Sets of bytes are integers, with a bit for each."""
 
+_BYTES = bytes(range(256))
+_DEAD_ROW = array("i", [NO_STATE] * 256)
 _NON_ASCII = writable(((0x80, charset.LAST),))
 _CONTINUATIONS = (2**64 - 1) << 0x80
 _SEQUENCES = ((0xC0, 1, 0x80, 0x7FF), (0xE0, 2, 0x800, 0xFFFF), (0xF0, 3, 0x10000, charset.LAST))
@@ -47,15 +48,26 @@ class Reading(NamedTuple):
     def can_end(self) -> bool:
         return self.stacks.can_end and not self.cut
 
+    @property
+    def classes(self) -> list[tuple[int, ...]]:
+        """The edges of each class of characters that can come next."""
+        return (
+            [] if self.cut else [top.edges for top in self.stacks.tops if type(top) is Terminal and top.edges]
+        )
 
-@frozen
-class Shape:
+    @property
+    def is_narrow(self) -> bool:
+        """Whether only ASCII can come next."""
+        return not (self.missing or self.cut) and all(edges[-1] <= 0x80 for edges in self.classes)
+
+
+class Shape(NamedTuple):
     """How a state divides the bytes. It depends only on the classes that can come next, so it is shared."""
 
     live: bytes
-    row: NDArray[np.int32]
-    groups: tuple[tuple[int, NDArray[np.intp]], ...]
-    """ASCII bytes that move alike, as a set and as indexes."""
+    row: array[int]
+    groups: list[bytes]
+    """The live ASCII bytes, in groups that move alike."""
     spans: tuple[tuple[int, int], ...]
     """Non-ASCII ranges that move alike."""
     apart: int | None
@@ -69,7 +81,7 @@ class ByteAutomaton:
         self.stacks = Automaton(program)
         self.readings: list[Reading] = []
         self.shapes: list[Shape] = []
-        self.table = np.empty(4 * 256, np.int32)
+        self.table = np.empty(4 * 256, np.intc)
         self._cells = self.table.data
         self._numbers: dict[Reading, int] = {}
         self._known_shapes: dict[tuple[_Classes, bool], Shape] = {}
@@ -87,9 +99,10 @@ class ByteAutomaton:
             self.readings.append(reading)
             self.shapes.append(shape := self._shape(reading))
             if state * 256 == len(self.table):
-                self.table = np.concatenate([self.table, np.empty_like(self.table)])
+                full, self.table = self.table, np.empty(2 * len(self.table), np.intc)
+                self.table[: len(full)] = full
                 self._cells = self.table.data
-            self.table[state * 256 : state * 256 + 256] = shape.row
+            self._cells[state * 256 : state * 256 + 256] = memoryview(shape.row)
             self.stacks.size += len(reading.targets) // 2
         return state
 
@@ -97,22 +110,25 @@ class ByteAutomaton:
         target = self._cells[state * 256 + byte]
         return self._work_out(state, byte) if target == UNKNOWN else target
 
-    def after(self, state: int, text: bytes) -> int:
+    def after(self, reading: Reading, text: bytes) -> Reading | None:
+        """None if the text cannot follow. A narrow state that no mask has given a row does without one."""
+        if reading not in self._numbers and text.isascii() and reading.is_narrow:
+            stacks = self.stacks.after_characters(reading.stacks, text)
+            return None if stacks is DEAD else Reading(stacks)
+        state = self.number(reading)
         for byte in text:
             state = self.move(state, byte)
-        return state
+        return None if state == NO_STATE else self.readings[state]
 
-    def within(self, state: int, horizon: int) -> int:
+    def within(self, reading: Reading, horizon: int) -> Reading:
         """A state that allows the same next `horizon` characters, and that many counts have in common."""
-        stacks, missing, targets, cut = self.readings[state]
+        stacks, missing, targets, cut = reading
         if targets:
             targets = tuple((low, high, self.stacks.within(to, horizon)) for low, high, to in targets)
-        return self.number(Reading(self.stacks.within(stacks, horizon), missing, targets, cut))
+        return Reading(self.stacks.within(stacks, horizon), missing, targets, cut)
 
     def _shape(self, reading: Reading) -> Shape:
-        tops = () if reading.cut else reading.stacks.tops
-        classes = frozenset([top.edges for top in tops if type(top) is Terminal])
-        key = (classes, reading.missing > 0)
+        key = (frozenset(reading.classes), reading.missing > 0)
         if (shape := self._known_shapes.get(key)) is None:
             shape = self._known_shapes[key] = _shape_of(*key)
         return shape
@@ -120,9 +136,9 @@ class ByteAutomaton:
     def _work_out(self, state: int, byte: int) -> int:
         """Fills in the move, for this byte and for others that move alike."""
         reading, shape = self.readings[state], self.shapes[state]
-        alike: NDArray[np.intp] | slice
+        alike: Sequence[int]
         if byte < 0x80:
-            alike = next(indexes for members, indexes in shape.groups if members >> byte & 1)
+            alike = next(group for group in shape.groups if byte in group)
             following = Reading(self.stacks.after_character(reading.stacks, byte))
         elif byte < 0xC0:
             following, alike = _after_digit(reading.targets, byte, 0x80, reading.missing - 1)
@@ -136,22 +152,24 @@ class ByteAutomaton:
             )
             following, alike = _after_digit(targets, byte, base, missing)
         target = self.number(following)
-        self.table[state * 256 : state * 256 + 256][alike] = target
+        row = self._cells[state * 256 : state * 256 + 256]
+        for each in alike:
+            row[each] = target
         return target
 
 
-def _after_digit(targets: _Targets, byte: int, base: int, missing: int) -> tuple[Reading, slice]:
+def _after_digit(targets: _Targets, byte: int, base: int, missing: int) -> tuple[Reading, range]:
     """The state after one more byte of a character, and the bytes that lead to the same state."""
     width = 64**missing
     first = (byte - base) * width
     last = first + width - 1
     inside = [target for target in targets if target[0] <= last and target[1] >= first]
-    alike = slice(byte, byte + 1)
+    alike = range(byte, byte + 1)
     if not inside:
         return Reading(DEAD), alike
     low, high, stacks = inside[0]
     if low <= first and last <= high:
-        alike = slice(base - (-low // width), base + (high + 1) // width)
+        alike = range(base - (-low // width), base + (high + 1) // width)
     if not missing:
         return Reading(stacks), alike
     rest = tuple((max(low, first) - first, min(high, last) - first, stacks) for low, high, stacks in inside)
@@ -159,11 +177,13 @@ def _after_digit(targets: _Targets, byte: int, base: int, missing: int) -> tuple
 
 
 def members(byte_set: int) -> bytes:
-    return np.flatnonzero(_flags(byte_set)).astype(np.uint8).tobytes()
-
-
-def _flags(byte_set: int) -> NDArray[np.uint8]:
-    return np.unpackbits(np.frombuffer(byte_set.to_bytes(32, "little"), np.uint8), bitorder="little")
+    found = bytearray()
+    while byte_set:
+        lowest = byte_set & -byte_set
+        above = byte_set + lowest
+        found += _BYTES[lowest.bit_length() - 1 : (above & -above).bit_length() - 1]
+        byte_set &= above
+    return bytes(found)
 
 
 def _between(low: int, high: int) -> int:
@@ -176,22 +196,34 @@ def _shape_of(classes: _Classes, inside_character: bool) -> Shape:
     common = ASCII
     beyond_ascii: set[CharSet] = set()
     for edges in classes:
-        chars = [(low, end - 1) for low, end in zip(edges[::2], edges[1::2], strict=True)]
-        taken = sum(_between(low, min(high, 0x7F)) for low, high in chars if low < 0x80)
+        taken, others = _halves(edges)
         live |= taken
         groups = [part for group in groups for part in (group & taken, group & ~taken) if part]
-        others = tuple((max(low, 0x80), high) for low, high in chars if high >= 0x80)
         common &= taken if others else ~taken
         if others:
             beyond_ascii.add(others)
-    indexed = tuple((group, _flags(group).nonzero()[0]) for group in groups if group & live)
-    spans = tuple(_spans(beyond_ascii))
+    alike = [members(group) for group in groups if group & live]
+    spans = tuple(_spans(beyond_ascii)) if beyond_ascii else ()
     if spans:
         live |= _between(0xC2, 0xF4)
     if inside_character:
         live |= _CONTINUATIONS
     apart = ASCII & ~common if beyond_ascii <= {_NON_ASCII} and not inside_character else None
-    return Shape(members(live), _flags(live) * np.int32(UNKNOWN), indexed, spans, apart)
+    shape = Shape(members(live), _DEAD_ROW[:], alike, spans, apart)
+    for byte in shape.live:
+        shape.row[byte] = UNKNOWN
+    return shape
+
+
+def _halves(edges: tuple[int, ...]) -> tuple[int, CharSet]:
+    """The ASCII bytes of a class, and its other characters."""
+    taken, others = 0, []
+    for low, end in zip(edges[::2], edges[1::2], strict=True):
+        if low < 0x80:
+            taken |= _between(low, min(end - 1, 0x7F))
+        if end > 0x80:
+            others.append((max(low, 0x80), end - 1))
+    return taken, tuple(others)
 
 
 def _spans(classes: set[CharSet]) -> Iterator[tuple[int, int]]:

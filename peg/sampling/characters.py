@@ -10,6 +10,7 @@ import numpy as np
 
 from peg.sampling.byte_automaton import NO_STATE, ByteAutomaton, Reading, members
 from peg.sampling.index import Split, TokenIndex
+from peg.sampling.narrow import nodes_after
 from peg.sampling.trie import Flags
 
 _SHORT_TAIL = 12
@@ -24,8 +25,11 @@ class CharacterMasks:
         self._onward: dict[int, int] = {}
         self._tails: dict[tuple[int, Split], tuple[Flags, int]] = {}
 
-    def viable(self, state: int) -> Flags:
+    def viable(self, reading: Reading) -> Flags:
         """A new array."""
+        if reading.is_narrow and (nodes := nodes_after(reading.stacks, self._index.trie)) is not None:
+            return self._index.trie.strings_at(nodes)
+        state = self._automaton.number(reading)
         run = self._run(state)
         split = run and self._index.split(run[1])
         if not run or not split:
@@ -72,7 +76,9 @@ class CharacterMasks:
 
     def _viable_tails(self, state: int, split: Split) -> tuple[Flags, int]:
         if (state, split) not in self._tails:
-            twin = self._automaton.within(state, _SHORT_TAIL)
+            twin = self._automaton.number(
+                self._automaton.within(self._automaton.readings[state], _SHORT_TAIL)
+            )
             if twin == state or (found := self._viable_tails(twin, split))[1] >= _SHORT_TAIL:
                 found = split.tails.viable(self._automaton, state)
                 self.nbytes += found[0].nbytes

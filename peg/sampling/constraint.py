@@ -13,7 +13,7 @@ from peg.errors import GrammarError
 from peg.gbnf.program import Program, Terminal
 from peg.gbnf.stacks import DEAD, FINISHED
 from peg.sampling import utf8
-from peg.sampling.byte_automaton import NO_STATE, ByteAutomaton, Reading
+from peg.sampling.byte_automaton import ByteAutomaton, Reading
 from peg.sampling.characters import CharacterMasks
 from peg.sampling.index import TokenIndex
 from peg.sampling.trie import Flags
@@ -61,31 +61,24 @@ class Constraint:
             return ENDED if reading.can_end else None
         piece = self._index.tokens[token]
         is_text = piece and not charset.contains(self.named, token)
-        spelled = self.after_bytes(reading, piece) if is_text else None
+        spelled = self.automaton.after(reading, piece) if is_text else None
         taken = self._after_terminals(reading, token) if self._ids else None
         if not spelled or not taken:
             return spelled or taken
         stacks = self.automaton.stacks.union([spelled.stacks, taken.stacks])
         return spelled._replace(stacks=stacks, cut=taken.cut)
 
-    def after_bytes(self, reading: Reading, piece: bytes) -> Reading | None:
-        state = self.automaton.after(self.automaton.number(reading), piece)
-        return None if state == NO_STATE else self.automaton.readings[state]
-
     def takes_unnamed_tokens(self, reading: Reading) -> bool:
         return any(terminal.negated for terminal in self._terminals(reading))
 
     def mask_key(self, reading: Reading) -> Hashable:
         """States with equal keys have equal masks."""
-        state = self.automaton.number(reading)
-        if not self.automaton.shapes[state].live:
+        if not reading.missing and not reading.classes:
             return self._terminals(reading), reading.can_end, reading.cut
-        return self.automaton.readings[self.automaton.within(state, self._index.longest)]
+        return self.automaton.within(reading, self._index.longest)
 
     def mask(self, reading: Reading) -> Flags:
-        mask = self._characters.viable(
-            self.automaton.within(self.automaton.number(reading), self._index.longest)
-        )
+        mask = self._characters.viable(self.automaton.within(reading, self._index.longest))
         _set(mask, self.named, False)
         for terminal in self._terminals(reading):
             if terminal.negated:

@@ -27,8 +27,8 @@ class Trie:
         nodes = len(self._labels)
         self._child_counts = np.bincount(self._parents[1:], minlength=nodes)
         self._first_child = np.concatenate([[1], 1 + np.cumsum(self._child_counts)])
-        self._first_child_view = self._first_child.data
-        self._label_bytes = self._labels.tobytes()
+        self.first_child = self._first_child.data
+        self.label_bytes = self._labels.tobytes()
         self._string_at = np.full(nodes, self._size)
         self._string_at[self._node_of] = np.arange(self._size)
         self._repeats = np.flatnonzero(self._string_at[self._node_of] != np.arange(self._size))
@@ -55,10 +55,11 @@ class Trie:
                 many = self._step_many(automaton, *many)
                 found[self._string_at.take(many[0])] = True
             nodes, states = many[0].tolist(), many[1].tolist()
-        found[self._string_at[reached[1:]]] = True
-        if len(self._repeats):
-            found[self._repeats] = found[self._originals]
-        return found[:-1], bisect_right(self._levels, reached[-1]) - 1
+        return self._with_strings_at(reached[1:], found), bisect_right(self._levels, reached[-1]) - 1
+
+    def strings_at(self, nodes: list[int]) -> Flags:
+        """Which strings end at one of the nodes."""
+        return self._with_strings_at(nodes, np.zeros(self._size + 1, np.bool_))
 
     def end_states(self, table: NDArray[np.int16], state: int) -> NDArray[np.int16]:
         """Where each string leads in an automaton that has a whole table, with a row of 256 a state."""
@@ -67,10 +68,17 @@ class Trie:
             states[low:high] = table[states.take(self._parents[low:high]), self._labels[low:high]]
         return states.take(self._node_of)
 
+    def _with_strings_at(self, nodes: list[int], found: Flags) -> Flags:
+        """The last flag stands for the nodes at which no string ends."""
+        found[self._string_at.take(nodes)] = True
+        if len(self._repeats):
+            found[self._repeats] = found[self._originals]
+        return found[:-1]
+
     def _step_few(
         self, automaton: ByteAutomaton, nodes: list[int], states: list[int], only: bytes | None = None
     ) -> tuple[list[int], list[int]]:
-        labels, first_child, move = self._label_bytes, self._first_child_view, automaton.move
+        labels, first_child, move = self.label_bytes, self.first_child, automaton.move
         children, targets = [], []
         for node, state in zip(nodes, states, strict=True):
             low, high = first_child[node], first_child[node + 1]

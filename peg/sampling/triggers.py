@@ -114,7 +114,7 @@ class Triggers:
         return Waiting(states, before, array("i", tokens).tobytes())
 
     def _replay(self, piece: bytes, tokens: list[int]) -> Reading | None:
-        reading = self._constraint.after_bytes(self._constraint.start, piece)
+        reading = self._constraint.automaton.after(self._constraint.start, piece)
         for token in tokens:
             if reading and self._index.tokens[token]:
                 reading = self._constraint.after(reading, token)
@@ -141,7 +141,7 @@ class Triggers:
             if accepting[state] or constraint.takes_unnamed_tokens(reading):
                 return True
             moves = [
-                (int(table[state, byte]), constraint.after_bytes(reading, bytes([byte])))
+                (int(table[state, byte]), constraint.automaton.after(reading, bytes([byte])))
                 for byte in np.flatnonzero(table[state] != dead).tolist()
             ]
             for token in named:
