@@ -111,11 +111,13 @@ class ByteAutomaton:
         return self._work_out(state, byte) if target == UNKNOWN else target
 
     def after(self, reading: Reading, text: bytes) -> Reading | None:
-        """None if the text cannot follow. A narrow state that no mask has given a row does without one."""
-        if reading not in self._numbers and text.isascii() and reading.is_narrow:
+        """None if the text cannot follow. A narrow state makes no rows, but uses those that a mask made."""
+        state = self._numbers.get(reading)
+        is_new = state is None or (text and self._cells[state * 256 + text[0]] == UNKNOWN)
+        if is_new and text.isascii() and reading.is_narrow:
             stacks = self.stacks.after_characters(reading.stacks, text)
             return None if stacks is DEAD else Reading(stacks)
-        state = self.number(reading)
+        state = state or self.number(reading)
         for byte in text:
             state = self.move(state, byte)
         return None if state == NO_STATE else self.readings[state]

@@ -60,9 +60,11 @@ class Constraint:
         if token in self._index.eos:
             return ENDED if reading.can_end else None
         piece = self._index.tokens[token]
+        if not self._ids:
+            return self.automaton.after(reading, piece) if piece else None
         is_text = piece and not charset.contains(self.named, token)
         spelled = self.automaton.after(reading, piece) if is_text else None
-        taken = self._after_terminals(reading, token) if self._ids else None
+        taken = self._after_terminals(reading, token)
         if not spelled or not taken:
             return spelled or taken
         stacks = self.automaton.stacks.union([spelled.stacks, taken.stacks])

@@ -27,15 +27,19 @@ def nodes_after(stacks: Stacks, trie: Trie) -> list[int] | None:
             return None
         if type(place) is Terminal:
             start, end, edges = first_child[node], first_child[node + 1], place.edges
-            for at in range(0, len(edges), 2):
-                low = bisect_left(labels, min(edges[at], 0x80), start, end)
-                high = bisect_left(labels, edges[at + 1], low, end)
-                if high - low > _MOST_CHILDREN or (edges[at + 1] > 0x80 and labels[end - 1] >= 0x80):
+            if len(edges) == 2 and edges[0] + 1 == edges[1] <= 0x80:
+                children = [child] if (child := labels.find(edges[0], start, end)) >= 0 else []
+            elif edges and edges[-1] > 0x80 and labels[end - 1] >= 0x80:
+                return None
+            else:
+                bounds = [bisect_left(labels, edge, start, end) for edge in edges]
+                children = [child for span in map(range, bounds[::2], bounds[1::2]) for child in span]
+                if len(children) > _MOST_CHILDREN:
                     return None
-                for child in range(low, high):
-                    reached.append(child)
-                    if first_child[child] < first_child[child + 1]:
-                        walks.append((child, place.next, below))
+            for child in children:
+                reached.append(child)
+                if first_child[child] < first_child[child + 1]:
+                    walks.append((child, place.next, below))
         elif place is RETURN:
             walks += [(node, top, rest) for top, rest in below.tops.items()]
         elif type(place) is Fork:

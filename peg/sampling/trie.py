@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
@@ -59,7 +60,7 @@ class Trie:
 
     def strings_at(self, nodes: list[int]) -> Flags:
         """Which strings end at one of the nodes."""
-        return self._with_strings_at(nodes, np.zeros(self._size + 1, np.bool_))
+        return self._with_strings_at(nodes, _sparse_flags(self._size + 1))
 
     def end_states(self, table: NDArray[np.int16], state: int) -> NDArray[np.int16]:
         """Where each string leads in an automaton that has a whole table, with a row of 256 a state."""
@@ -114,6 +115,13 @@ class Trie:
             unknown = unknown[filled == UNKNOWN]
         alive = (targets != NO_STATE).nonzero()[0]
         return children.take(alive), targets.take(alive).astype(np.intp)
+
+
+def _sparse_flags(size: int) -> Flags:
+    """Zeros whose pages take no memory, and no time to clear, until one of their flags is set."""
+    if size < 16 * mmap.PAGESIZE:
+        return np.zeros(size, np.bool_)
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.bool_)
 
 
 def _lay_out(strings: Sequence[bytes]) -> tuple[Indexes, Indexes, NDArray[np.uint8], list[int]]:

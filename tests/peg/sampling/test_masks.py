@@ -7,7 +7,8 @@ import pytest
 
 from peg.gbnf.read import read
 from peg.grammar import Grammar
-from peg.sampling import Matcher
+from peg.sampling import Matcher, narrow
+from peg.sampling.byte_automaton import Reading
 from peg.vocabulary import Vocabulary
 from tests.support.random_grammars import random_rules
 from tests.support.walks import END, MARKERS, small_vocabulary, spell, walk
@@ -29,9 +30,13 @@ GRAMMARS = {
         a1 ::= [t] a2 | [<] a1 | [^<t] ac
         a2 ::= [>] | [<] a1 | [^<>] ac""",
     "beyond ASCII": r'root ::= ([\x01-｛｝-\U0010FFFF]* "｜" [à-ÿ一-龥😀-😎]+ | "東京，")+',
+    "keys": r"""root ::= "{" space (member ("," space member){0,3})? "}"
+        member ::= ("\"name\":" | "\"n\":" | "\"city\":") space (root | "-"? [0-9]{1,4} | "\"Z" [uü] "rich\"")
+        space ::= (" " | "\n" [\t ]{0,30})?""",
     "ambiguous": r'root ::= ([^a]* "b" | [^b]{0,5} "a" | "")  [^\n]? "\n"',
 }
 STALLING = {
+    "few letters, many ways": 'root ::= (a a a | "b" root "<")+ "é"?\na ::= [ab]? | "ab" | "ba" | "-"{2,40}',
     "lines": """root ::= line+
         line ::= indent ([a-zA-Z] [^\\r\\n]*)? "\\n"
         indent ::= sp*
@@ -92,6 +97,33 @@ def test_a_mask_holds_the_tokens_that_can_be_accepted(name):
 def test_token_terminals_equal_llama_cpps(seed):
     grammar = Grammar.from_gbnf("root ::= <think> (<t> | <tool_call> <[4]>){0,4} </think> [^<]+")
     assert walk(grammar, VOCABULARY, seed).startswith(b"<think>")
+
+
+def masks_of_a_walk(grammar, vocabulary, steps):
+    rng, matcher, masks = random.Random(0), Matcher(grammar, vocabulary), []
+    for _ in range(steps):
+        masks.append(allowed := np.flatnonzero(matcher.mask()).tolist())
+        matcher.accept(rng.choice(allowed[1:] or allowed))
+    return masks
+
+
+@pytest.mark.parametrize("most_steps", [8, 10**5])
+def test_narrow_walks_give_the_masks_of_the_tables(most_steps, monkeypatch):
+    texts = [*GRAMMARS.values(), *STALLING.values(), *TERMINALS.values()]
+    texts += [Grammar.from_rules(random_rules(seed)).text for seed in range(60)]
+    monkeypatch.setattr(narrow, "_MOST_STEPS", most_steps)
+    direct = [masks_of_a_walk(Grammar.from_gbnf(f"{text}\n# {most_steps}"), VOCABULARY, 12) for text in texts]
+    monkeypatch.setattr(Reading, "is_narrow", False)
+    assert [masks_of_a_walk(Grammar.from_gbnf(f"{text}\n#"), VOCABULARY, 12) for text in texts] == direct
+
+
+def test_narrow_masks_of_a_large_vocabulary():
+    vocabulary = Vocabulary([b"", *(b"%d" % number for number in range(70_000)), b"12"], eos=[0])
+    matcher = Matcher(Grammar.from_gbnf('root ::= ("12" | "69999")?'), vocabulary)
+    spelled = [vocabulary.tokens[token] for token in np.flatnonzero(matcher.mask())]
+    assert spelled == [b"", b"1", b"6", b"12", b"69", b"699", b"6999", b"69999", b"12"]
+    assert matcher.mask().shape == (len(vocabulary),)
+    assert not matcher.mask().flags.writeable
 
 
 def test_a_named_token_matches_no_characters_but_its_spelling_does():
