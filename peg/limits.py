@@ -133,6 +133,9 @@ TYPING_DEPTH = 64
 TYPING_STEPS = 500_000
 """Steps to type the arguments of one tool, about one for each value of an enum."""
 
+REQUEST_TYPING_STEPS = 2_000_000
+"""Steps that the tools of a request share equally. Each gets one more for each character of its schema."""
+
 # Chat templates
 
 TEMPLATE_LENGTH = 2**20
@@ -155,10 +158,11 @@ TEMPLATE_COPIES = 32
 
 TEMPLATE_TURN = 20_000
 """Characters that a template writes after the user's message for a short reply, in a derivation."""
-REQUEST_TYPING_STEPS = 2_000_000
-"""Steps that the tools of a request share equally. Each gets one more for each character of its schema."""
 
 # Masks
+
+TRIGGER_WORK = 1_000_000
+"""Steps in one search for the place where a trigger begins. A step takes under a microsecond."""
 
 MASK_CACHE_BYTES = 64 * 2**20
 """Memory that the memoized masks of one grammar and vocabulary may hold."""
