@@ -60,6 +60,8 @@ def _described(tool: Callable[..., Any]) -> Json:
         schema = import_module("pydantic").TypeAdapter(tool).json_schema()
     except Exception as error:  # Each library has its own kinds.
         raise RequestError(f"the tool {tool.__name__} has no JSON Schema: {error}") from None
+    if "$ref" in schema:  # A recursive model is only a reference to its own definition.
+        schema |= schema["$defs"][schema.pop("$ref").rpartition("/")[2]]
     description = inspect.cleandoc(tool.__doc__ or "")
     schema = {key: value for key, value in schema.items() if key not in ("title", "description")}
     return {"name": tool.__name__, "description": description, "parameters": schema}

@@ -4,73 +4,52 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator
+from itertools import groupby, takewhile
 from typing import Any
 
 from chat_formats.errors import RequestError
 from chat_formats.templates.errors import TemplateError
-from chat_formats.templates.probes import CALLS, QUESTION, TEXT, Prober
-from chat_formats.tools import INPUT, Json
-
-Render = Callable[[list[Json]], str]
+from chat_formats.templates.losses import Render, losses, text_of
+from chat_formats.tools import INPUT, Json, flat_name
 
 _TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
-_MARK = "Zqmark"
-_TELLING = 24
-"""So many characters of a message are not in a prompt by chance."""
 
 
-class Conversation:
-    """What one template makes of roles and parts."""
-
-    def __init__(self, prober: Prober) -> None:
-        self._prober = prober
-        self._knows_developer = bool(re.search(r"""['"]developer['"]""", prober.template.text))
-        self._reads_parts = cache(self._probe_parts)
-
-    def render(self, messages: list[Json], render: Render) -> str:
-        """`render` takes messages that are in OpenAI's plainest shape."""
-        messages = [self._plain(message, f"messages[{place}]") for place, message in enumerate(messages)]
-        faults: list[Exception] = []
-        for arranged in _arrangements(messages):
-            try:
-                prompt = render(arranged)
-                _refuse_loss(arranged, prompt, render)
+def render_whole(messages: list[Json], template: str, render: Render) -> str:
+    """`render` takes messages that are in OpenAI's plainest shape, and `template` is its text."""
+    knows_developer = bool(re.search(r"""['"]developer['"]""", template))
+    messages = [_plain(each, f"messages[{place}]", knows_developer) for place, each in enumerate(messages)]
+    faults: list[Exception] = []
+    for arranged in _arrangements(messages):
+        try:
+            prompt = render(arranged)
+            if not (loss := next(losses(arranged, prompt, render), None)):
                 return prompt
-            except (TemplateError, RequestError) as fault:
-                faults.append(fault)
-        raise faults[0]
+            faults.append(RequestError(f"the template {loss}"))
+        except (TemplateError, RequestError) as fault:
+            faults.append(fault)
+    raise faults[0]
 
-    def _plain(self, message: Json, place: str) -> Json:
-        message = _with_functions(message)
-        if message.get("role") == "developer" and not self._knows_developer:
-            message["role"] = "system"
-        if isinstance(parts := message.get("content"), list):
-            parts = [_part(part, f"{place}.content") for part in parts]
-            is_text = all(part["type"] == "text" for part in parts)
-            joins = is_text and not (parts and self._reads_parts(str(message.get("role"))))
-            message["content"] = "\n".join(part["text"] for part in parts) if joins else parts
-        return message
 
-    def _probe_parts(self, role: str) -> bool:
-        """Whether a text in a part is written just as the text alone."""
-        prober, question = self._prober, {"role": "user", "content": QUESTION}
-        call, result = prober.message(CALLS), {"tool_call_id": prober.ids(CALLS)[0]}
+def _plain(message: Json, place: str, knows_developer: bool) -> Json:
+    message = _with_functions(message)
+    if message.get("role") == "developer" and not knows_developer:
+        message["role"] = "system"
+    if isinstance(parts := message.get("content"), list):
+        message["content"] = _joined([_part(part, f"{place}.content") for part in parts])
+    return message
 
-        def written(content: object) -> str:
-            own = {"role": role, "content": content}
-            around: dict[str, list[Json]] = {
-                "user": [own],
-                "assistant": [question, own, question],
-                "tool": [question, call, own | result],
-            }
-            return prober.conversation(around.get(role, [own, question]))
 
-        with suppress(TemplateError):
-            return written([{"type": "text", "text": TEXT}]) == written(TEXT)
-        return False
+def _joined(parts: list[Json]) -> str | list[Json]:
+    """Templates that read parts run their texts together, or take only the first."""
+    if all(part["type"] == "text" for part in parts):
+        return text_of({"content": parts})
+    joined: list[Json] = []
+    for is_text, run in groupby(parts, lambda part: part["type"] == "text"):
+        some = [*run]
+        joined += [{"type": "text", "text": _joined(some)}] if is_text else some
+    return joined
 
 
 def _with_functions(message: Json) -> Json:
@@ -89,13 +68,11 @@ def _with_functions(message: Json) -> Json:
 
 def _as_function_call(call: Any) -> Any:
     match call:
-        case {"custom": {"name": name, "input": text}}:
-            arguments = json.dumps({INPUT: text}, ensure_ascii=False)
-            return {
-                "id": call.get("id"),
-                "type": "function",
-                "function": {"name": name, "arguments": arguments},
-            }
+        case {"custom": {"name": name, "input": text, **rest}}:
+            function = {"name": name, "arguments": json.dumps({INPUT: text}, ensure_ascii=False), **rest}
+            return _as_function_call({"id": call.get("id"), "type": "function", "function": function})
+        case {"function": {"name": name, "namespace": namespace, **rest}}:
+            return {**call, "function": {"name": flat_name(name, namespace), **rest}}
     return call
 
 
@@ -112,54 +89,40 @@ def _part(part: Any, place: str) -> Json:
 
 
 def _arrangements(messages: list[Json]) -> Iterator[list[Json]]:
+    """The less changed come first."""
+    yield from _with_instructions_moved(messages)
+    if (serial := [*_one_call_a_turn(messages)]) != messages:
+        yield from _with_instructions_moved(serial)
+
+
+def _with_instructions_moved(messages: list[Json]) -> Iterator[list[Json]]:
     """As they are, with all instructions in one first message, and with those in the user's first."""
     yield messages
     instructions = [each for each in messages if each.get("role") in ("system", "developer")]
     others = [each for each in messages if each.get("role") not in ("system", "developer")]
-    if not instructions or not others:
+    texts = [each.get("content") or "" for each in instructions]
+    if not instructions or not others or not all(isinstance(text, str) for text in texts):
         return
-    text = "\n\n".join(filter(None, map(_text, instructions)))
+    text = "\n\n".join(filter(None, texts))
     if len(instructions) > 1 or instructions[0] is not messages[0] or instructions[0]["role"] != "system":
         yield [{"role": "system", "content": text}, *others]
     if others[0].get("role") == "user" and isinstance(content := others[0].get("content"), str):
         yield [{**others[0], "content": f"{text}\n\n{content}"}, *others[1:]]
 
 
-def _text(message: Json) -> str:
-    if isinstance(content := message.get("content"), list):
-        return "\n".join(part["text"] for part in content if part["type"] == "text")
-    return content if isinstance(content, str) else ""
-
-
-def _refuse_loss(messages: list[Json], prompt: str, render: Render) -> None:
-    """What the assistant wrote is not looked for: templates shorten its past turns on purpose."""
-    for place, message in enumerate(messages):
-        parts = message["content"] if isinstance(message.get("content"), list) else []
-        for index, part in enumerate(parts if message.get("role") != "assistant" else ()):
-            if part["type"] != "text" and not _carries(messages, place, index, prompt, render):
-                raise RequestError(
-                    f"the template cannot carry the {part['type']!r} part of messages[{place}]"
-                )
-    texts = {
-        place: _text(each).strip() for place, each in enumerate(messages) if each.get("role") != "assistant"
-    }
-    unsure = [place for place, text in texts.items() if text and (len(text) < _TELLING or text not in prompt)]
-    if not unsure:
-        return
-    marks = {place: f"{_MARK}{place}z" for place in unsure}
-    with suppress(TemplateError):  # It reads the text itself, so it does not ignore it.
-        marked = render(
-            [{**each, "content": marks[n]} if n in marks else each for n, each in enumerate(messages)]
-        )
-        for place in (place for place, mark in marks.items() if mark not in marked):
-            raise RequestError(
-                f"the template leaves out messages[{place}], of role {messages[place].get('role')!r}"
-            )
-
-
-def _carries(messages: list[Json], place: int, index: int, prompt: str, render: Render) -> bool:
-    """Whether the part changes the prompt, and not by being printed as data."""
-    parts = messages[place]["content"]
-    without = {**messages[place], "content": parts[:index] + parts[index + 1 :]}
-    is_printed = any(f"{quote}type{quote}: {quote}{parts[index]['type']}{quote}" in prompt for quote in "'\"")
-    return not is_printed and prompt != render([*messages[:place], without, *messages[place + 1 :]])
+def _one_call_a_turn(messages: list[Json]) -> Iterator[Json]:
+    """Parallel calls that all have their results, as if each had been made after the result before it."""
+    place = 0
+    while place < len(messages):
+        message, place = messages[place], place + 1
+        calls = message.get("tool_calls")
+        ids = [str(it.get("id")) for it in calls if isinstance(it, dict)] if isinstance(calls, list) else []
+        results = takewhile(lambda each: each.get("role") == "tool", messages[place : place + len(ids)])
+        by_id = {str(result.get("tool_call_id")): result for result in results}
+        if not ids or len(ids) != len(message["tool_calls"]) or sorted(ids) != sorted(by_id):
+            yield message
+            continue
+        for id, call in zip(ids, message["tool_calls"], strict=True):
+            yield {**(message if id == ids[0] else {"role": "assistant"}), "tool_calls": [call]}
+            yield by_id[id]
+        place += len(ids)

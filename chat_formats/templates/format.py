@@ -13,12 +13,12 @@ import peg
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
 from chat_formats.parser import ChatParser
-from chat_formats.templates.conversation import Conversation
+from chat_formats.templates.conversation import render_whole
 from chat_formats.templates.derivation import Derivation, derive
 from chat_formats.templates.description import describe
-from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.sources import Source, load
-from chat_formats.tools import Json, is_hosted, offered, plain_tool
+from chat_formats.templates.tools import render_with
+from chat_formats.tools import Json, plain_tool
 from peg.errors import missing_extra
 
 _CACHED_TEMPLATES = 256
@@ -34,7 +34,6 @@ class TemplateFormat(ChatFormat):
     _source: Source = field(repr=False)
     _recognize: bool = field(repr=False)
     _derivation: Derivation = field(repr=False)
-    _conversation: Conversation = field(repr=False)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -76,13 +75,8 @@ class TemplateFormat(ChatFormat):
         def render(tools: list[Json] | None, messages: list[Json]) -> str:
             return prober.template.render(given | {"messages": prober.shape.adapt(messages), "tools": tools})
 
-        nested = tools and [each for tool in tools for each in _nested(tool)]
-        try:
-            return own._conversation.render(messages, partial(render, nested))
-        except TemplateError:
-            if (filled := [*map(_with_defaults, nested or ())]) == nested:
-                raise
-        return own._conversation.render(messages, partial(render, filled))
+        text = prober.template.text
+        return render_with(tools or [], lambda tools: render_whole(messages, text, partial(render, tools)))
 
     def prepare(
         self,
@@ -146,7 +140,6 @@ def _derived(source: Source, recognize: bool) -> TemplateFormat:
         source=source,
         recognize=recognize,
         derivation=derivation,
-        conversation=Conversation(derivation.prober),
     )
     return evolve(chat_format, usual_start=chat_format._start(derivation.usual_prompt))
 
@@ -159,29 +152,6 @@ def _with_mark(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
         case [*parts, {"text": str(text)} as part]:
             return [*earlier, {**last, "content": [*parts, {**part, "text": text + _MARK}]}]
     raise RequestError("continue_final_message needs a last message whose content is a str, or ends in text")
-
-
-def _nested(tool: Json) -> list[Json]:
-    """A template may know tools of its own kinds, so a hosted one is left as it is."""
-    if is_hosted(tool) or (tool.get("type") == "function" and "function" in tool):
-        return [tool]
-    return [{"type": "function", "function": each.function} for each in offered([tool])]
-
-
-def _with_defaults(tool: Json) -> Json:
-    """With the fields that OpenAI's API leaves optional, and many templates do not."""
-    if not isinstance(tool.get("function"), dict):
-        return tool
-    function = {key: value for key, value in tool["function"].items() if value is not None}
-    parameters = function.get("parameters") or {}
-    if isinstance(parameters, dict) and isinstance(keys := parameters.get("properties", {}), dict):
-        described = {
-            key: {"description": ""} | it if isinstance(it, dict) else it for key, it in keys.items()
-        }
-        parameters = (
-            {"type": "object", "properties": {}, "required": []} | parameters | {"properties": described}
-        )
-    return {**tool, "function": {"name": "", "description": ""} | function | {"parameters": parameters}}
 
 
 def _cut_at_mark(prompt: str) -> str:

@@ -93,11 +93,6 @@ class Prober:
         answers = results or [{"role": "user", "content": FOLLOW_UP}]
         return self._render([self.message(probe), *answers], probe.calls, True)
 
-    def conversation(self, messages: list[Json]) -> str:
-        tools = None if self.no_tools else [CALL.tool()]
-        given = {"messages": self.shape.adapt(messages), "tools": tools, "add_generation_prompt": True}
-        return self.template.render({"documents": None, **self.variables, **given})
-
     def attempt(self, probe: Probe, continued: bool = False) -> str:
         """It is empty if the template raises."""
         try:
