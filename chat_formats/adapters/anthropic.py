@@ -14,8 +14,11 @@ from chat_formats.adapters.protocol import (
     ChatRequest,
     listed,
     own_tools,
+    paragraphs,
     plain_body,
     section,
+    stop_strings,
+    template_variables,
     unsupported,
 )
 from chat_formats.tools import Json
@@ -33,23 +36,27 @@ _DELTAS = {
 def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
     """From the body of `POST /v1/messages`. A tool that Anthropic defines is an error, or is skipped."""
     body = plain_body(body)
-    messages = (
-        _messages({"role": "system", "content": body["system"]}, "system") if body.get("system") else []
-    )
+    system = {"role": "system", "content": body.get("system")}
+    messages = _messages(system, "system", skip_hosted) if system["content"] else []
     for message, place in listed(body.get("messages"), "messages"):
-        messages += _messages(message, place)
+        messages += _messages(message, place, skip_hosted)
     thinking, output = section(body, "thinking"), section(body, "output_config")
-    variables = {"enable_thinking": thinking.get("type") != "disabled"} if thinking else {}
+    thinks = thinking.get("type") != "disabled" if thinking else None
+    variables = template_variables(body, output.get("effort"), thinks)
     if messages and messages[-1]["role"] == "assistant" and messages[-1]["content"]:
         variables["continue_final_message"] = "tool_calls" not in messages[-1]
-    answer = output.get("format", body.get("output_format"))
-    tools = own_tools(body.get("tools", []), skip_hosted)
     return ChatRequest(
-        messages, tools, body.get("tool_choice"), True, answer, variables, body.get("max_tokens")
+        messages,
+        own_tools(body.get("tools", []), skip_hosted),
+        tool_choice=body.get("tool_choice"),
+        response_format=output.get("format", body.get("output_format")),
+        variables=variables,
+        max_tokens=body.get("max_tokens"),
+        stop=stop_strings(body, "stop_sequences"),
     )
 
 
-def _messages(message: Any, place: str) -> list[Json]:
+def _messages(message: Any, place: str, skip_hosted: bool) -> list[Json]:
     """Each result of a tool is a message of its own, before the rest."""
     if not isinstance(message, dict) or not isinstance(role := message.get("role"), str):
         raise unsupported(message, place)
@@ -58,18 +65,20 @@ def _messages(message: Any, place: str) -> list[Json]:
     for block, where in _blocks(message.get("content"), f"{place}.content"):
         match block:
             case {"type": "thinking", "thinking": str(text)}:
-                own["reasoning_content"] = own.get("reasoning_content", "") + text
+                own["reasoning_content"] = paragraphs(own.get("reasoning_content"), text)
             case {"type": "redacted_thinking"}:  # Only Anthropic's models can read it.
+                pass
+            case {"type": str(kind)} if skip_hosted and kind.endswith(("_tool_use", "_tool_result")):
                 pass
             case {"type": "tool_use", "id": id, "name": name, "input": arguments}:
                 function = {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}
                 own.setdefault("tool_calls", []).append({"id": id, "type": "function", "function": function})
             case {"type": "tool_result", "tool_use_id": id}:
-                parts = [_part(*each) for each in _blocks(block.get("content") or [], f"{where}.content")]
+                parts = _parts(block.get("content") or [], f"{where}.content")
                 failed = [{"type": "text", "text": "Error:"}] if block.get("is_error") else []
                 results.append({"role": "tool", "tool_call_id": id, "content": failed + parts})
             case _:
-                own["content"].append(_part(block, where))
+                own["content"] += _parts_of(block, where)
     return results if results and not own["content"] else [*results, own]
 
 
@@ -77,18 +86,27 @@ def _blocks(content: object, place: str) -> list[tuple[Any, str]]:
     return [*listed([{"type": "text", "text": content}] if isinstance(content, str) else content, place)]
 
 
-def _part(block: Any, place: str) -> Json:
+def _parts(content: object, place: str) -> list[Json]:
+    return [part for each in _blocks(content, place) for part in _parts_of(*each)]
+
+
+def _parts_of(block: Any, place: str) -> list[Json]:
     match block:
-        case {"type": "text", "text": str(text)} | {
-            "type": "document",
-            "source": {"type": "text", "data": text},
-        }:
-            return {"type": "text", "text": text}
+        case {"type": "text", "text": str(text)}:
+            return [{"type": "text", "text": text}]
+        case {"type": "document", "source": {"type": "text", "data": body} | {"content": body}}:
+            return _labels(block, "title", "context") + _parts(body, f"{place}.source")
+        case {"type": "search_result", "content": body}:
+            return _labels(block, "title", "source") + _parts(body, f"{place}.content")
         case {"type": "image", "source": {"url": url}}:
-            return {"type": "image_url", "image_url": {"url": url}}
+            return [{"type": "image_url", "image_url": {"url": url}}]
         case {"type": "image", "source": {"media_type": kind, "data": data}}:
-            return {"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}}
+            return [{"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}}]
     raise unsupported(block, place)
+
+
+def _labels(block: Json, *keys: str) -> list[Json]:
+    return [{"type": "text", "text": f"{key.title()}: {block[key]}"} for key in keys if block.get(key)]
 
 
 def stop_reason(message: Message) -> str:
@@ -97,10 +115,14 @@ def stop_reason(message: Message) -> str:
 
 
 class Response(BlockWriter):
-    """Writes the response to one request. `usage` has `input_tokens` and `output_tokens`."""
+    """Writes the response to one request. `usage` has `input_tokens` and `output_tokens`.
+
+    If one of the request's `stop` ends the reply, set `stop_sequence` to it before the end is written.
+    """
 
     def __init__(self, model: str, *, id: str | None = None) -> None:
         super().__init__()
+        self.stop_sequence: str | None = None
         self._fields = {
             "id": id or f"msg_{secrets.token_hex(12)}",
             "type": "message",
@@ -132,13 +154,17 @@ class Response(BlockWriter):
 
     def _ended(self, message: Message, usage: Json | None) -> list[Json]:
         return [
-            {"type": "message_delta", "delta": _ending(message), "usage": _usage(usage)},
+            {"type": "message_delta", "delta": self._ending(message), "usage": _usage(usage)},
             {"type": "message_stop"},
         ]
 
     def _response(self, message: Message, usage: Json | None) -> Json:
         content = [*map(_content, self._blocks)]
-        return {**self._fields, "content": content, **_ending(message), "usage": _usage(usage)}
+        return {**self._fields, "content": content, **self._ending(message), "usage": _usage(usage)}
+
+    def _ending(self, message: Message) -> Json:
+        reason = "stop_sequence" if self.stop_sequence else stop_reason(message)
+        return {"stop_reason": reason, "stop_sequence": self.stop_sequence}
 
 
 def _content(block: Block) -> Json:
@@ -152,10 +178,6 @@ def _content(block: Block) -> Json:
         "name": block.call.name,
         "input": json.loads(block.text or "{}"),
     }
-
-
-def _ending(message: Message) -> Json:
-    return {"stop_reason": stop_reason(message), "stop_sequence": None}
 
 
 def _usage(usage: Json | None) -> Json:

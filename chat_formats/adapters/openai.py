@@ -14,11 +14,16 @@ from chat_formats.adapters.protocol import (
     ChatRequest,
     CustomInput,
     by_flat_name,
+    full_name,
+    is_cut_off,
     listed,
+    own_choice,
     own_tools,
     plain_body,
+    stop_strings,
+    template_variables,
 )
-from chat_formats.tools import INPUT, Json
+from chat_formats.tools import INPUT, Json, Offered
 
 __all__ = ["Completion", "finish_reason", "read_request"]
 
@@ -28,22 +33,21 @@ def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
     body = plain_body(body)
     messages = [message for message, _ in listed(body.get("messages"), "messages")]
     tools = own_tools(body.get("tools", body.get("functions", [])), skip_hosted)
-    options = (
-        body.get("tool_choice", body.get("function_call")),
-        body.get("parallel_tool_calls"),
-        body.get("response_format"),
+    return ChatRequest(
+        messages,
+        tools,
+        tool_choice=own_choice(body.get("tool_choice", body.get("function_call")), tools, skip_hosted),
+        parallel_tool_calls=body.get("parallel_tool_calls"),
+        response_format=body.get("response_format"),
+        variables=template_variables(body, body.get("reasoning_effort")),
+        max_tokens=body.get("max_completion_tokens", body.get("max_tokens")),
+        stop=stop_strings(body, "stop"),
     )
-    most = body.get("max_completion_tokens", body.get("max_tokens"))
-    return ChatRequest(messages, tools, *options, reasoning_variables(body.get("reasoning_effort")), most)
-
-
-def reasoning_variables(effort: object) -> Json:
-    return {} if effort is None else {"reasoning_effort": effort, "enable_thinking": effort != "none"}
 
 
 def finish_reason(message: Message) -> str:
     """Never `tool_calls` for a damaged reply, since a client may hold the deltas of a half-written call."""
-    if message.status is Status.TRUNCATED and not message.has_ended_turn:
+    if is_cut_off(message):
         return "length"
     return "tool_calls" if message.tool_calls and message.status is Status.COMPLETE else "stop"
 
@@ -63,7 +67,10 @@ def damage(message: Message) -> Json:
 
 @frozen
 class Completion:
-    """Writes the response to one request, whole or as chunks. A custom one of `tools` gets free text."""
+    """Writes the response to one request, whole or as chunks.
+
+    By the `tools`, a call gets its namespace back, and a custom tool's its free text.
+    """
 
     model: str
     id: str = field(factory=lambda: f"chatcmpl-{secrets.token_hex(12)}")
@@ -74,8 +81,9 @@ class Completion:
     def whole(self, message: Message, usage: Json | None = None) -> Json:
         written = message.to_openai()
         for call in written.get("tool_calls", ()):
-            if self._is_custom(call["function"]["name"]):
+            if self._restore_name(call).is_custom:
                 _as_custom(call, CustomInput(), is_last=True)
+                call["type"] = "custom"
         return self._response("chat.completion", {"message": written, **_ending(message)}, usage)
 
     def chunks(
@@ -102,8 +110,9 @@ class Completion:
 
     def chunk(self, delta: Delta) -> Json:
         written = delta.to_openai()
-        if delta.index is not None and delta.name and self._is_custom(delta.name):
+        if delta.index is not None and delta.name and self._restore_name(written["tool_calls"][0]).is_custom:
             self._inputs[delta.index] = CustomInput()
+            del written["tool_calls"][0]["type"]  # In a chunk, OpenAI's schema has only `function`.
         if delta.index in self._inputs:
             _as_custom(written["tool_calls"][0], self._inputs[delta.index], bool(delta.finished_call))
         return self._chunk({"delta": written, "finish_reason": None})
@@ -113,9 +122,11 @@ class Completion:
         delta = {} if message.content or message.tool_calls else {"content": ""}
         return self._chunk({"delta": delta, **_ending(message)}, usage)
 
-    def _is_custom(self, name: str) -> bool:
-        tool = by_flat_name(self.tools).get(name)
-        return tool is not None and tool.is_custom
+    def _restore_name(self, call: Json) -> Offered:
+        name = call["function"]["name"]
+        tool = by_flat_name(self.tools).get(name, Offered({}, name))
+        call["function"] |= full_name(tool)
+        return tool
 
     def _last_chunks(self, stream: ChatStream, truncated: bool | Callable[[], bool]) -> Iterator[Json]:
         yield from map(self.chunk, stream.finish(truncated() if callable(truncated) else truncated))
@@ -133,8 +144,6 @@ class Completion:
 def _as_custom(call: Json, reader: CustomInput, is_last: bool) -> None:
     call["custom"] = custom = call.pop("function")
     custom[INPUT] = reader.feed(custom.pop("arguments"), is_last)
-    if "type" in call:
-        call["type"] = "custom"
 
 
 def _ending(message: Message) -> Json:

@@ -6,14 +6,15 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from inspect import signature
 from reprlib import repr as brief
 from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import define, field, frozen
 
-from chat_formats import ChatParser, ChatStream, Delta, Message, Part, RequestError, ToolCall
+from chat_formats import ChatParser, ChatStream, Delta, Message, Part, RequestError, Status, ToolCall
 from chat_formats.messages import CONTENT, REASONING, Subject
-from chat_formats.tools import INPUT, Json, Offered, is_hosted, offered, plain_tool
+from chat_formats.tools import INPUT, Json, Offered, is_hosted, named, offered, plain_tool
 
 if TYPE_CHECKING:
     from chat_formats import TemplateFormat
@@ -38,9 +39,13 @@ class ChatRequest:
     variables: Json = field(factory=dict)
     """For the template, such as `enable_thinking`."""
     max_tokens: int | None = None
+    stop: tuple[str, ...] = ()
+    """The client's own stop strings, for the engine."""
 
     def prepare(self, chat_format: TemplateFormat, **options: Any) -> tuple[str, ChatParser]:
         """The prompt and the parser. `options`, such as `mend=True`, go to `TemplateFormat.prepare`."""
+        if taken := self.variables.keys() & signature(type(chat_format).prepare).parameters:
+            raise RequestError(f"{min(taken)!r} is an option of the server, and no variable of a template")
         request = self.tools, self.tool_choice, self.parallel_tool_calls, self.response_format
         return chat_format.prepare(self.messages, *request, **self.variables | options)
 
@@ -73,6 +78,60 @@ def own_tools(tools: object, skip_hosted: bool) -> list[Json]:
     kept = [tool for tool, _ in listed(tools, "tools") if not (skip_hosted and is_hosted(tool))]
     by_flat_name(kept)  # It refuses what is no tool.
     return kept
+
+
+def own_choice(choice: Any, tools: list[Json], skip_hosted: bool) -> Any:
+    """With the namespace of each tool that it names, and without the hosted tools that it only allows."""
+    known = by_flat_name(tools)
+    match choice:
+        case {"type": "allowed_tools", "allowed_tools": dict(subset)}:
+            return own_choice({**subset, "type": "allowed_tools"}, tools, skip_hosted)
+        case {"type": "allowed_tools", "tools": list(entries)}:
+            kept = (entry for entry in entries if not (skip_hosted and is_hosted(entry)))
+            return {**choice, "tools": [each for entry in kept for each in _meant(entry, known)]}
+        case {"type": "function" | "custom"}:
+            return _meant(choice, known)[0]
+    return choice
+
+
+def _meant(entry: Any, known: dict[str, Offered]) -> list[Any]:
+    """A namespace stands for its tools, and a bare name for the only tool that has it."""
+    name = (fields := named(entry, "tool_choice"))["name"]
+    if entry.get("type") == "namespace":
+        found = [tool for tool in known.values() if tool.namespace == name]
+    elif name in known or fields.get("namespace"):
+        found = []
+    elif len(found := [tool for tool in known.values() if tool.name == name]) > 1:
+        raise RequestError(f"tool_choice names {name!r}, which is in several namespaces")
+    return [{"type": "custom" if it.is_custom else "function", **full_name(it)} for it in found] or [entry]
+
+
+def full_name(tool: Offered) -> Json:
+    """As the client knows it."""
+    return {"name": tool.name} | ({"namespace": tool.namespace} if tool.namespace else {})
+
+
+def template_variables(body: Json, effort: object, thinks: bool | None = None) -> Json:
+    """`chat_template_kwargs`, as vLLM and llama-server take it, wins over the API's own fields."""
+    variables = {} if effort is None else {"reasoning_effort": effort, "enable_thinking": effort != "none"}
+    switch = {} if thinks is None else {"enable_thinking": thinks}
+    return variables | switch | section(body, "chat_template_kwargs")
+
+
+def stop_strings(body: Json, key: str) -> tuple[str, ...]:
+    given = body.get(key, [])
+    texts = [given] if isinstance(given, str) else given
+    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+        raise RequestError(f"{key} must be a string or a list of strings, not {brief(given)}")
+    return tuple(filter(None, texts))
+
+
+def paragraphs(*texts: object) -> str:
+    return "\n\n".join(str(text) for text in texts if text)
+
+
+def is_cut_off(message: Message) -> bool:
+    return message.status is Status.TRUNCATED and not message.has_ended_turn
 
 
 def by_flat_name(tools: Iterable[Any] | None) -> dict[str, Offered]:
@@ -133,7 +192,7 @@ class BlockWriter(ABC):
         """The response that is not streamed. A call that broke or was cut off is not in it."""
         for delta in _replayed(message):
             self.events_of(delta)
-        self._close(True)
+        self._close_last(message)
         return self._response(message, usage)
 
     def events(
@@ -178,7 +237,7 @@ class BlockWriter(ABC):
 
     def last_events(self, message: Message, usage: Json | None = None) -> list[Json]:
         """Those after the last delta."""
-        return self._close(self._open is not None and self._open.kind != "call") + self._ended(message, usage)
+        return self._close_last(message) + self._ended(message, usage)
 
     def _all(self, deltas: list[Delta]) -> list[Json]:
         return [event for delta in deltas for event in self.events_of(delta)]
@@ -186,6 +245,10 @@ class BlockWriter(ABC):
     def _finished(self, stream: ChatStream, truncated: bool | Callable[[], bool]) -> list[Json]:
         events = self._all(stream.finish(truncated() if callable(truncated) else truncated))
         return events + self.last_events(stream.message)
+
+    def _close_last(self, message: Message) -> list[Json]:
+        is_text = self._open is not None and self._open.kind != "call"
+        return self._close(is_text and (message.unfinished_call is not None or not is_cut_off(message)))
 
     def _close(self, is_whole: bool) -> list[Json]:
         if not (block := self._open):

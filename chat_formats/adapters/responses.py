@@ -9,17 +9,21 @@ from itertools import count
 from typing import Any
 
 from chat_formats import Message, RequestError
-from chat_formats.adapters.openai import finish_reason, reasoning_variables
 from chat_formats.adapters.protocol import (
     Block,
     BlockWriter,
     ChatRequest,
     CustomInput,
     by_flat_name,
+    full_name,
+    is_cut_off,
     listed,
+    own_choice,
     own_tools,
+    paragraphs,
     plain_body,
     section,
+    template_variables,
     unsupported,
 )
 from chat_formats.tools import INPUT, Json, flat_name
@@ -38,20 +42,33 @@ _KINDS = {
 def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
     """From the body of `POST /v1/responses`. A hosted tool is an error, or is skipped."""
     body = plain_body(body)
-    for key in body.keys() & {"previous_response_id", "conversation", "prompt"}:
-        raise RequestError(f"{key} refers to what a server has stored: send the whole conversation as input")
+    if stored := body.keys() & {"previous_response_id", "conversation", "prompt"}:
+        raise RequestError(
+            f"{min(stored)} refers to what a server has stored: send the whole conversation as input"
+        )
     messages = [{"role": "system", "content": body["instructions"]}] if body.get("instructions") else []
     tools, given = own_tools(body.get("tools", []), skip_hosted), body.get("input")
-    for item, place in listed(
-        [{"role": "user", "content": given}] if isinstance(given, str) else given, "input"
-    ):
-        if isinstance(item, dict) and item.get("type") == "additional_tools":
+    items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    for item, place in listed(items, "input"):
+        kind = str(item.get("type")) if isinstance(item, dict) else ""
+        if kind == "additional_tools":
             tools += own_tools(item.get("tools"), skip_hosted)
-        else:
+        elif not (skip_hosted and _is_of_hosted_tool(kind)):
             _add(messages, _message(item, place))
-    answer, effort = section(body, "text").get("format"), section(body, "reasoning").get("effort")
-    options = body.get("tool_choice"), body.get("parallel_tool_calls"), answer
-    return ChatRequest(messages, tools, *options, reasoning_variables(effort), body.get("max_output_tokens"))
+    return ChatRequest(
+        messages,
+        tools,
+        tool_choice=own_choice(body.get("tool_choice"), tools, skip_hosted),
+        parallel_tool_calls=body.get("parallel_tool_calls"),
+        response_format=section(body, "text").get("format"),
+        variables=template_variables(body, section(body, "reasoning").get("effort")),
+        max_tokens=body.get("max_output_tokens"),
+    )
+
+
+def _is_of_hosted_tool(kind: str) -> bool:
+    call = kind.removesuffix("_output")
+    return call not in _KINDS and (call.endswith("_call") or kind.startswith(("mcp_", "tool_search")))
 
 
 def _message(item: Any, place: str) -> Json:
@@ -95,8 +112,11 @@ def _add(messages: list[Json], message: Json) -> None:
     if not messages or not messages[-1]["role"] == message["role"] == "assistant":
         messages.append(message)
         return
-    for key in message.keys() - {"role"}:
-        messages[-1][key] = messages[-1][key] + message[key] if key in messages[-1] else message[key]
+    turn = messages[-1]
+    if "reasoning_content" in message:
+        turn["reasoning_content"] = paragraphs(turn.get("reasoning_content"), message["reasoning_content"])
+    for key in message.keys() & {"content", "tool_calls"}:
+        turn[key] = turn.get(key, []) + message[key]
 
 
 class Response(BlockWriter):
@@ -150,10 +170,9 @@ class Response(BlockWriter):
         return [self._event(response["status"], response=response)]
 
     def _response(self, message: Message, usage: Json | None) -> Json:
-        is_cut_off = finish_reason(message) == "length"
         return self._fields | {
-            "status": "incomplete" if is_cut_off else "completed",
-            "incomplete_details": {"reason": "max_output_tokens"} if is_cut_off else None,
+            "status": "incomplete" if is_cut_off(message) else "completed",
+            "incomplete_details": {"reason": "max_output_tokens"} if is_cut_off(message) else None,
             "output": [*map(self._item, self._blocks)],
             "usage": usage and _usage(usage),
         }
@@ -178,9 +197,7 @@ class Response(BlockWriter):
             own: Json = {"role": "assistant"} if kind == "message" else {"summary": []}
             return {**item, **own, "content": [_content(block)]}
         item |= {"call_id": block.call.id, "name": block.call.name, _KINDS[kind][2]: block.text}
-        if (tool := self._tools.get(block.call.name)) and tool.namespace:
-            item |= {"name": tool.name, "namespace": tool.namespace}
-        return item
+        return item | full_name(tool) if (tool := self._tools.get(block.call.name)) else item
 
     def _event(self, name: str, /, **fields: Any) -> Json:
         return {"type": f"response.{name}", "sequence_number": next(self._numbers), **fields}

@@ -2,12 +2,15 @@
 
 import logging
 import os
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import chat_formats
-from chat_formats import ChatFormat, Message, RequestError, Status
+from chat_formats import ChatFormat, Message, NoteKind, RequestError, Status
+from chat_formats.adapters.protocol import paragraphs
+from chat_formats.syntax import Syntax
 
 _log = logging.getLogger("peg")
 
@@ -28,6 +31,12 @@ def _named(name: str, bos: str | None, eos: str | None) -> ChatFormat:
     return chat_formats.get(name)
 
 
+def reasoning_markers(chat_format: ChatFormat) -> list[tuple[str, str]]:
+    """Each opener of reasoning with its closer. A format without any has one empty pair."""
+    pairs = chat_format.syntax.reasoning_pairs if isinstance(chat_format.syntax, Syntax) else []
+    return [(opener.strip(), closer.strip()) for opener, closer in pairs] or [("", "")]
+
+
 def mends() -> bool:
     return os.environ.get("PEG_MEND", "").lower() not in ("0", "false", "no", "off")
 
@@ -37,8 +46,15 @@ def content_of(message: Message, reply: str) -> str:
     if message.status is Status.COMPLETE:
         return message.content
     _log.warning("The reply is %s. %s", message.status, message.error or "")
-    read = max((part.end for part in message.parts), default=0)
-    has_tail = message.unfinished_call and not message.tool_calls
-    return "\n\n".join(
-        filter(None, [message.content, reply[read:].strip() if has_tail else message.unparsed])
-    )
+    return paragraphs(message.content, paragraphs(*_damaged_calls(message, reply)) or message.unparsed)
+
+
+def _damaged_calls(message: Message, reply: str) -> Iterator[str]:
+    """They stand between the parts that were read."""
+    breaks = [note.offset for note in message.notes if note.kind is NoteKind.BROKEN_CALL]
+    edges = [0, *(edge for part in message.parts for edge in (part.start, part.end)), len(reply)]
+    last = message.unfinished_call
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        is_cut_off = last and end == len(reply) and (not breaks or last.name in reply[start:])
+        if is_cut_off or any(start <= offset <= end for offset in breaks):
+            yield reply[start:end].strip()

@@ -6,7 +6,9 @@ is told the prompt. The server holds the model to a grammar once reasoning is ov
 
 from __future__ import annotations
 
-from itertools import groupby
+from contextlib import suppress
+from functools import lru_cache
+from itertools import groupby, takewhile
 from typing import Any
 
 from sglang.srt.function_call.base_format_detector import BaseFormatDetector
@@ -14,16 +16,32 @@ from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallIt
 from sglang.srt.parser import reasoning_parser
 from xgrammar import StructuralTag
 
-from chat_formats import ChatFormat, ChatParser, ChatStream, Delta, Message, Start
-from chat_formats.adapters.serving import content_of, mends, served_format
+import peg
+from chat_formats import ChatFormat, ChatParser, ChatStream, Delta, Message, Start, TemplateFormat
+from chat_formats.adapters.serving import content_of, mends, reasoning_markers, served_format
 from chat_formats.adapters.xgrammar import to_structural_tag
-from chat_formats.syntax import Syntax
 
 
-def _markers(chat_format: ChatFormat) -> list[tuple[str, str]]:
-    """Each opener of reasoning with its closer."""
-    pairs = chat_format.syntax.reasoning_pairs if isinstance(chat_format.syntax, Syntax) else []
-    return [(opener.strip(), closer.strip()) for opener, closer in pairs] or [("", "")]
+@lru_cache(maxsize=8)
+def _switch(chat_format: ChatFormat) -> str | None:
+    """The variable of the template that decides whether a prompt opens reasoning."""
+    if not isinstance(chat_format, TemplateFormat):
+        return None
+    for name in ("enable_thinking", "thinking"):
+        flipped: dict[str, Any] = {name: not chat_format.usual_start.in_reasoning}
+        with suppress(peg.Error):
+            request = chat_format.prepare([{"role": "user", "content": "Hello."}], **flipped)[1].request
+            if request and request.start.in_reasoning == flipped[name]:
+                return name
+    return None
+
+
+def _reasoning_default(chat_format: ChatFormat) -> str | None:
+    """In SGLang's words. It asks for this where it finds no switch in the template itself."""
+    switch = _switch(chat_format)
+    if chat_format.usual_start.in_reasoning:
+        return switch or "always"
+    return switch and f"explicit_{switch}"
 
 
 class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # type: ignore[misc]
@@ -38,12 +56,12 @@ class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # typ
         **options: Any,
     ) -> None:
         chat_format = served_format(tokenizer)
-        self._markers, start = _markers(chat_format), chat_format.usual_start
-        super().__init__(
-            *self._markers[0], reasoning_default="always" if start.in_reasoning else None, **options
-        )
+        self._markers, start = reasoning_markers(chat_format), chat_format.usual_start
+        super().__init__(*self._markers[0], reasoning_default=_reasoning_default(chat_format), **options)
         # `force_reasoning` says that thinking is on, also for a model that writes the opener itself.
-        if start is not Start.REPLY and force_reasoning is not None and self.think_end_token:
+        if force_reasoning and _switch(chat_format):
+            start = Start.REASONING
+        elif start is not Start.REPLY and force_reasoning is not None and self.think_end_token:
             start = Start.REASONING if force_reasoning else Start.ANSWER
         if self.previous_content:
             start = Start.MID_REASONING if self._in_reasoning else Start.MID_CONTENT
@@ -70,26 +88,27 @@ class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # typ
         if not self._stream:
             return reasoning_parser.StreamingParseResult(new_text)
         self._read.append(new_text)
-        return self._result(self._stream, self._stream.feed(new_text), is_last=False)
+        return self._step(self._stream, self._stream.feed(new_text), is_last=False)
 
     def finish(self) -> Any:
         if not self._stream:
             return reasoning_parser.StreamingParseResult()
-        return self._result(self._stream, self._stream.finish(), is_last=True)
+        return self._step(self._stream, self._stream.finish(), is_last=True)
 
-    def _result(self, stream: ChatStream, deltas: list[Delta], is_last: bool) -> Any:
-        thinks = next((place for place, delta in enumerate(deltas) if not delta.reasoning), len(deltas))
-        rest = "".join(delta.content for delta in deltas)
-        if self._hands_on and (is_last or thinks < len(deltas)):
-            deltas, rest, self._stream = (
-                deltas[:thinks],
-                self._split(stream.message, "".join(self._read))[1],
-                None,
-            )
+    def _step(self, stream: ChatStream, deltas: list[Delta], is_last: bool) -> Any:
+        leading = [*takewhile(lambda delta: delta.reasoning, deltas)]
+        if self._hands_on and (is_last or len(leading) < len(deltas)):
+            self._stream = None  # The rest is the tool detector's, as it was written.
+            _, rest = self._split(stream.message, "".join(self._read))
+            return self._result(leading, rest, is_last)
+        return self._result(deltas, "".join(delta.content for delta in deltas), is_last)
+
+    def _result(self, deltas: list[Delta], rest: str, is_last: bool) -> Any:
         self._in_reasoning = bool(deltas and deltas[-1].reasoning) or (self._in_reasoning and not rest)
-        thought, self._unsent = self._unsent + "".join(delta.reasoning for delta in deltas), ""
+        self._unsent += "".join(delta.reasoning for delta in deltas)
         if not (self.stream_reasoning or rest or is_last):
-            thought, self._unsent = "", thought
+            return reasoning_parser.StreamingParseResult()
+        thought, self._unsent = self._unsent, ""
         return reasoning_parser.StreamingParseResult(rest, thought)
 
     def _split(self, message: Message, text: str) -> tuple[str, str]:
@@ -150,10 +169,21 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
     ) -> Any:
         """With `thinking_mode` it covers reasoning that the prompt opens. It always allows any other."""
         start = self._format.usual_start
-        start = Start.ANSWER if start.in_reasoning and not thinking_mode else start
+        if start.in_reasoning and not thinking_mode:
+            start = Start.ANSWER
+        elif thinking_mode and _switch(self._format):
+            start = Start.REASONING
         choice = tool_choice if isinstance(tool_choice, str) else {"name": tool_choice.function.name}
         parser = self._format.parser(tools, choice, parallel_tool_calls, mend=mends(), start=start)
         return StructuralTag.model_validate(to_structural_tag(parser.grammar()))
+
+    def get_auto_tool_call_structural_tag(
+        self, tools: list[Any] | None = None, thinking_mode: bool = False, parallel_tool_calls: bool = True
+    ) -> Any:
+        """A plain request gets no grammar, but only one can hold the model to a single call."""
+        if parallel_tool_calls or not tools:
+            return None
+        return self.get_structural_tag(tools, "auto", thinking_mode, parallel_tool_calls)
 
     def _parser(self, tools: list[Any] | None) -> ChatParser:
         """A result has no field for reasoning, so any that comes after the answer has begun is its text."""

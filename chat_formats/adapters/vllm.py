@@ -25,12 +25,13 @@ from vllm.tool_parsers import ToolParser
 
 import peg
 from chat_formats import ChatParser, ChatStream, Delta, Message, Start
-from chat_formats.adapters.serving import content_of, mends, served_format
+from chat_formats.adapters.protocol import own_choice
+from chat_formats.adapters.serving import content_of, mends, reasoning_markers, served_format
 from chat_formats.adapters.xgrammar import to_structural_tag
-from chat_formats.tools import is_hosted, offered, plain
+from chat_formats.tools import Json, is_hosted, offered, plain
 
 _PARSER = "_peg_parser"
-"""On a request, since it no longer has its `response_format` when other objects parse the reply."""
+"""On a request, since `adjust` has changed its constraint and choice when other objects parse the reply."""
 
 _PROMPT_TAIL = 4096
 """Tokens of a prompt that are looked at for what it has begun of the reply."""
@@ -44,9 +45,10 @@ class _Reading:
 
     def __init__(self, tokenizer: Any, start: Start | None) -> None:
         self._tokenizer = tokenizer
-        self._format = served_format(tokenizer)
+        self.format = served_format(tokenizer)
         self._start = start
         self.prompt: Sequence[int] = ()
+        self._request: Any = None
         self._stream: ChatStream | None = None
         self._latest: tuple[str, Message] | None = None
         self.has_tool_parser = False
@@ -56,11 +58,11 @@ class _Reading:
         try:
             parser = self._parser(request)
             if _needs_grammar(request, parser):
-                tag = json.dumps(to_structural_tag(parser.grammar()))
-                request.structured_outputs = StructuredOutputsParams(structural_tag=tag)
-                setattr(request, "response_format" if hasattr(request, "messages") else "text", None)
+                _constrain(request, parser.grammar())
         except peg.Error as error:  # vLLM answers this kind with status 400.
             raise ValueError(str(error)) from error
+        if self.has_tool_parser and getattr(request.tool_choice, "type", None) == "allowed_tools":
+            request.tool_choice = request.tool_choice.mode  # Or vLLM would not ask for a whole reply's calls.
         return request
 
     def message(self, reply: str, request: Any) -> Message:
@@ -75,33 +77,65 @@ class _Reading:
     def finish(self) -> DeltaMessage | None:
         return _merged(self._stream.finish()) if self._stream else None
 
+    def count_reasoning(self, token_ids: Sequence[int]) -> int:
+        reasoning = self._parser(None).parse(self._text(token_ids)).reasoning
+        return min(len(self._tokenizer.encode(reasoning, add_special_tokens=False)), len(token_ids))
+
     def _parser(self, request: Any) -> ChatParser:
-        if request is not None and (parser := vars(request).get(_PARSER)):
-            return parser  # type: ignore[no-any-return]
-        options: dict[str, Any] = {"tool_choice": "none", "start": self._start}
-        if self.prompt:
-            options |= {
-                "prompt": self._tokenizer.decode([*self.prompt[-_PROMPT_TAIL:]], skip_special_tokens=False)
-            }
+        """vLLM asks some things without the request. The last one that it showed is meant."""
+        self._request = request = request or self._request
         if request is None:
-            return self._format.parser(**options)
-        if self.has_tool_parser and (tools := _tools(request)):
-            options |= {"tools": tools, "tool_choice": request.tool_choice, "mend": mends()}
-            options["parallel_tool_calls"] = request.parallel_tool_calls
-        constraint = request.extract_structured_outputs()
-        options["response_format"] = constraint and _answer(constraint)
-        if constraint and not options["response_format"]:  # It binds from the first token.
-            options |= {"prompt": None, "start": Start.ANSWER}
-        vars(request)[_PARSER] = parser = self._format.parser(**options)
+            return self.format.parser(tool_choice="none", **self._beginning())
+        if _PARSER not in vars(request):
+            options = self._beginning() | self._calls(request) | _answer_options(request)
+            vars(request)[_PARSER] = self.format.parser(**options)
+        parser: ChatParser = vars(request)[_PARSER]
         return parser
+
+    def _beginning(self) -> Json:
+        prompt = self._text(self.prompt[-_PROMPT_TAIL:]) if self.prompt else None
+        return {"start": self._start, "prompt": prompt}
+
+    def _calls(self, request: Any) -> Json:
+        if not self.has_tool_parser or not (tools := _tools(request)):
+            return {"tool_choice": "none"}
+        choice = request.tool_choice
+        choice = plain(choice) if hasattr(choice, "model_dump") else choice
+        return {
+            "tools": tools,
+            "tool_choice": own_choice(choice, tools, skip_hosted=True),
+            "parallel_tool_calls": request.parallel_tool_calls,
+            "mend": mends(),
+        }
+
+    def _text(self, token_ids: Sequence[int]) -> str:
+        return str(self._tokenizer.decode([*token_ids], skip_special_tokens=False))
 
 
 def _tools(request: Any) -> list[Any]:
     return [tool for tool in map(plain, request.tools or ()) if not is_hosted(tool)]
 
 
+def _constrain(request: Any, grammar: peg.Grammar) -> None:
+    constraint = StructuredOutputsParams(structural_tag=json.dumps(to_structural_tag(grammar)))
+    if hasattr(request, "messages"):
+        request.structured_outputs, request.response_format = constraint, None
+    else:  # The Responses API echoes the request's own.
+        request._parser_structured_outputs = constraint
+
+
+def _answer_options(request: Any) -> Json:
+    if not (constraint := request.extract_structured_outputs()):
+        return {}
+    if answer := _answer(constraint):
+        return {"response_format": answer}
+    return {"prompt": None, "start": Start.ANSWER}  # vLLM's own grammar binds from the first token.
+
+
 def _answer(constraint: Any) -> Any:
     """As a `response_format`, so that the model may think first; or `None` if only vLLM can enforce it."""
+    if constraint.disable_any_whitespace or constraint.whitespace_pattern:
+        return None
     if (schema := constraint.json) is not None:
         return {"type": "json_schema", "schema": json.loads(schema) if isinstance(schema, str) else schema}
     if constraint.json_object:
@@ -156,6 +190,17 @@ class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
         super().__init__(tokenizer, *args, **kwargs)
         self._reading = _Reading(tokenizer, None)
         _unpaired.set(self._reading)
+
+    @property
+    def reasoning_start_str(self) -> str | None:
+        return reasoning_markers(self._reading.format)[0][0] or None
+
+    @property
+    def reasoning_end_str(self) -> str | None:
+        return reasoning_markers(self._reading.format)[0][1] or None
+
+    def count_reasoning_tokens(self, token_ids: Sequence[int]) -> int:
+        return self._reading.count_reasoning(token_ids)
 
     def set_prompt_token_ids(self, prompt_token_ids: Sequence[int]) -> None:
         self._reading.prompt = prompt_token_ids

@@ -94,3 +94,21 @@ def test_the_grammar_begins_where_the_server_starts_it(monkeypatch):
 def test_reasoning_that_the_model_opens_is_in_the_grammar(monkeypatch):
     monkeypatch.setenv("PEG_FORMAT", "gpt-oss")
     assert allows(REPLIES["gpt-oss"], "required")
+
+
+@pytest.mark.parametrize(
+    ("name", "default"),
+    [("qwen3.5", "enable_thinking"), ("deepseek-v3.1", "explicit_thinking"), ("qwen3", None)],
+)
+def test_the_server_is_told_the_templates_switch(name, default, monkeypatch):
+    monkeypatch.setenv("PEG_FORMAT", str(outside.data_folder() / "templates" / f"{name}.jinja"))
+    assert ReasoningParser("peg").detector.reasoning_default == default
+    assert read("Yes.", force_reasoning=True)[:2] == (("Yes.", "") if default else ("", "Yes."))
+    assert read("Yes.", force_reasoning=False)[:2] == ("", "Yes.")
+
+
+def test_one_call_at_most_gets_a_grammar(monkeypatch):
+    monkeypatch.setenv("PEG_FORMAT", "hermes")
+    call = f'<tool_call>\n{{"name": "forecast", "arguments": {ARGUMENTS}}}\n</tool_call>'
+    assert allows(call, "auto", parallel_tool_calls=False) and allows("Hi", "auto", parallel_tool_calls=False)
+    assert not allows(f"{call}\n{call}", "auto", parallel_tool_calls=False)

@@ -13,7 +13,10 @@ import httpx
 import pytest
 import xgrammar
 from transformers import AutoTokenizer
+from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
+from vllm.parser.abstract_parser import DelegatingParser
 
+from chat_formats.adapters.vllm import PegReasoningParser, PegToolParser
 from tests.support import outside, real_model
 from tests.support.replies import ARGUMENTS, REPLIES, SAID, THOUGHT, TOOLS
 
@@ -198,3 +201,48 @@ def test_the_reasoning_parser_alone(folder):
         assert {server.read("Hm.\n</think>\n\nYes.", streams) for streams in (False, True)} == {
             ("Hm.", "Yes.", "", "")
         }
+
+
+class Joined(DelegatingParser):
+    """As the server joins them. Without a model it has no endpoint for the Responses API."""
+
+    reasoning_parser_cls, tool_parser_cls = PegReasoningParser, PegToolParser
+
+
+@pytest.fixture(scope="module")
+def tokenizer(folder):
+    return AutoTokenizer.from_pretrained(folder)
+
+
+def adjusted(tokenizer, **fields):
+    request = ResponsesRequest(input="Rain?", **fields)
+    return Joined(tokenizer, request.tools).adjust_request(request)
+
+
+@pytest.mark.parametrize("mode", ["auto", "required"])
+def test_responses_with_allowed_tools_have_their_call(tokenizer, mode):
+    tools = [{"type": "function", **tool["function"]} for tool in TOOLS]
+    choice = {"type": "allowed_tools", "mode": mode, "tools": [tools[0], {"type": "web_search"}]}
+    request = adjusted(tokenizer, tools=tools, tool_choice=choice)
+    reasoning, content, [call] = Joined(tokenizer, request.tools).parse(REPLY, request, True)
+    assert (reasoning, content, call.name) == (THOUGHT, SAID, "forecast")
+    assert request.extract_structured_outputs().structural_tag
+
+
+def test_responses_keep_the_text_that_they_echo(tokenizer):
+    request = adjusted(tokenizer, text={"format": {"type": "json_object"}})
+    assert request.text.format.type == "json_object" and request.extract_structured_outputs().structural_tag
+
+
+def test_a_rule_for_whitespace_is_left_to_the_server(tokenizer):
+    request = adjusted(tokenizer, structured_outputs={"json_object": True, "disable_any_whitespace": True})
+    assert request.extract_structured_outputs().disable_any_whitespace
+
+
+def test_reasoning_has_markers_for_a_budget_and_is_counted(tokenizer):
+    parser = Joined(tokenizer)
+    markers = parser.reasoning_parser.reasoning_start_str, parser.reasoning_parser.reasoning_end_str
+    assert markers == ("<think>", "</think>")
+    assert parser.count_reasoning_tokens(tokenizer.encode(REPLY)) == len(tokenizer.encode(THOUGHT))
+    parser.set_prompt_token_ids(tokenizer.encode("<|im_start|>assistant\n<think>\n\n</think>\n\n"))
+    assert parser.count_reasoning_tokens(tokenizer.encode("Yes.")) == 0

@@ -8,8 +8,9 @@ from anthropic.lib.streaming._messages import accumulate_event
 from anthropic.types import Message as AnthropicMessage
 from anthropic.types import RawMessageStreamEvent
 from openai import omit
+from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.lib.streaming.responses import ResponseStreamState
-from openai.types.chat import ChatCompletion
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
@@ -17,6 +18,7 @@ import chat_formats
 import peg
 from chat_formats.adapters import anthropic, openai, responses
 from chat_formats.adapters.protocol import ChatRequest, CustomInput
+from chat_formats.adapters.serving import content_of
 from tests.support import turns
 from tests.support.replies import ARGUMENTS, CORE, REPLIES, TOOLS
 
@@ -157,13 +159,11 @@ def test_a_custom_call_in_chat_completions():
     )
     whole = ChatCompletion.model_validate(openai.Completion("m", tools=tools).whole(parser.parse(reply)))
     assert whole.choices[0].message.tool_calls[0].custom.input == "a\nb"
-    deltas = [
-        chunk["choices"][0]["delta"]
-        for chunk in openai.Completion("m", tools=tools).chunks(parser.stream(), reply)
-    ]
-    assert (
-        "".join(each["custom"]["input"] for delta in deltas for each in delta.get("tool_calls", ())) == "a\nb"
-    )
+    state = ChatCompletionStreamState()
+    for chunk in openai.Completion("m", tools=tools).chunks(parser.stream(), reply):
+        state.handle_chunk(ChatCompletionChunk.model_validate(chunk))
+    [streamed] = state.get_final_completion().choices[0].message.tool_calls
+    assert streamed.custom == {"name": "patch", "input": "a\nb"}
 
 
 def test_arguments_that_are_no_input_are_kept_as_one():
@@ -269,6 +269,7 @@ def test_a_hosted_tool_is_an_error_or_is_skipped(api):
         (responses, {"input": [{"type": "item_reference", "id": "a"}]}, r"input\[0\].*item_reference"),
         (responses, {"input": "Hi", "previous_response_id": "r"}, "previous_response_id refers to"),
         (responses, {"input": "Hi", "text": "json"}, "text must be an object"),
+        (openai, {"messages": [], "stop": [1]}, "stop must be a string or a list"),
         (openai, [], "must be an object"),
     ],
 )
@@ -288,3 +289,102 @@ def test_a_begun_answer_and_a_schema_of_anthropics():
     }
     request = anthropic.read_request({"messages": [HISTORY[1], {"role": "assistant", "content": "It is"}]})
     assert request.prepare(chat_format)[0].endswith("assistant\nIt is")
+
+
+def prepared(api, body, **options):
+    return api.read_request(body, **options).prepare(chat_formats.from_template(turns.TEMPLATE))
+
+
+def allowed(choice, tools=(CRM,), **options):
+    parser = prepared(responses, {"input": "Go.", "tools": tools, "tool_choice": choice}, **options)[1]
+    return [tool.name for tool in parser.request.allowed_tools]
+
+
+def test_a_namespace_describes_its_tools_and_a_choice_may_leave_it_out():
+    assert (
+        "Customers."
+        in prepared(responses, {"input": "Go.", "tools": [CRM | {"description": "Customers."}]})[0]
+    )
+    bare = {"type": "function", "name": "forecast"}
+    assert allowed(bare) == allowed({"type": "allowed_tools", "tools": [bare]}) == ["crm__forecast"]
+    assert allowed(bare, [CRM, bare]) == ["forecast"]
+    assert allowed({"type": "allowed_tools", "tools": [CRM]}, [CRM, bare]) == ["crm__forecast", "crm__patch"]
+    with pytest.raises(peg.Error, match="several namespaces"):
+        allowed(bare, [CRM, CRM | {"name": "shop"}])
+
+
+def test_a_chat_completion_gives_a_namespace_back_and_takes_it_again():
+    parser, reply = QWEN.parser([CRM]), call("crm__forecast") + call("crm__patch", '{"input": "a"}')
+    message = openai.Completion("m", tools=[CRM]).whole(parser.parse(reply))["choices"][0]["message"]
+    chunk = [*openai.Completion("m", tools=[CRM]).chunks(parser.stream(), [reply])][1]["choices"][0]["delta"]
+    for function in (each["tool_calls"][0]["function"] for each in (message, chunk)):
+        assert (function["namespace"], function["name"]) == ("crm", "forecast")
+    prompt = prepared(openai, {"messages": [HISTORY[1], message]})[0]
+    assert "crm__forecast" in prompt and "crm__patch" in prompt
+
+
+def test_hosted_tools_are_skipped_in_a_choice_and_in_history():
+    search = {"type": "web_search"}
+    choice = {"type": "allowed_tools", "mode": "auto", "tools": [search, PATCH]}
+    assert allowed(choice, [search, PATCH, FUNCTION], skip_hosted=True) == ["patch"]
+    blocks = [
+        {"type": "server_tool_use"},
+        {"type": "web_search_tool_result"},
+        {"type": "text", "text": "Dry."},
+    ]
+    for api, body in {
+        responses: {
+            "input": [HISTORY[1], {"type": "web_search_call"}, {"role": "assistant", "content": "Dry."}]
+        },
+        anthropic: {"messages": [HISTORY[1], {"role": "assistant", "content": blocks}]},
+    }.items():
+        assert api.read_request(body, skip_hosted=True).messages[1]["content"] == blocks[2:]
+        with pytest.raises(peg.Error, match="cannot be given to a model"):
+            api.read_request(body)
+
+
+def test_the_item_that_is_cut_off_is_incomplete():
+    parser, reply = QWEN.parser(), "<think>Hm.</think>It is"
+    whole = Response.model_validate(responses.Response("m").whole(parser.parse(reply, truncated=True)))
+    for response in (whole, as_responses(parser, reply, truncated=True)):
+        assert [item.status for item in response.output] == ["completed", "incomplete"]
+
+
+def test_thoughts_in_a_row_stay_apart():
+    items = [{"type": "reasoning", "summary": [{"text": text}]} for text in "AB"]
+    blocks = [{"type": "thinking", "thinking": text} for text in "AB"]
+    for request in (
+        responses.read_request({"input": items}),
+        anthropic.read_request({"messages": [{"role": "assistant", "content": blocks}]}),
+    ):
+        assert request.messages[0]["reasoning_content"] == "A\n\nB"
+
+
+def test_documents_and_search_results_keep_their_labels():
+    blocks = [
+        {"type": "document", "title": "A", "context": "B", "source": {"type": "text", "data": "C"}},
+        {"type": "search_result", "title": "D", "source": "E", "content": [{"type": "text", "text": "F"}]},
+    ]
+    prompt = prepared(anthropic, {"messages": [{"role": "user", "content": blocks}]})[0]
+    assert "Title: A\nContext: B\nC\nTitle: D\nSource: E\nF" in prompt
+
+
+@EACH_API
+def test_effort_and_keywords_go_to_the_template_and_never_to_the_parser(api):
+    effort = {"reasoning_effort": "low", "reasoning": {"effort": "low"}, "output_config": {"effort": "low"}}
+    request = api.read_request(BODIES[api] | effort | {"chat_template_kwargs": {"enable_thinking": False}})
+    assert request.variables == {"reasoning_effort": "low", "enable_thinking": False}
+    with pytest.raises(peg.Error, match="'mend' is an option of the server"):
+        prepared(api, BODIES[api] | {"chat_template_kwargs": {"mend": True}})
+
+
+GOOD, BROKEN, CUT = call("forecast"), call("forecast", '{"city": ?}'), call("forecast")[:60]
+
+
+@pytest.mark.parametrize(
+    "calls", [[CUT], [GOOD, CUT], [BROKEN, GOOD], [GOOD, BROKEN], [BROKEN, GOOD, CUT], [GOOD, BROKEN, CUT]]
+)
+def test_a_server_keeps_the_text_of_each_damaged_call(calls):
+    reply = "\n".join(calls)
+    content = content_of(QWEN.parser(TOOLS).parse(reply), reply)
+    assert content.split() == " ".join(each for each in calls if each != GOOD).split()
