@@ -8,8 +8,10 @@ The second argument is anything that holds the chat template. The gateway has no
 
 import json
 import sys
+from http.client import HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
@@ -22,9 +24,8 @@ SAMPLING = ("temperature", "top_p", "top_k", "seed")
 
 
 def post(path, fields):
-    return urlopen(
-        Request(UPSTREAM + path, json.dumps(fields).encode(), {"Content-Type": "application/json"})
-    )
+    data = json.dumps(fields).encode()
+    return urlopen(Request(UPSTREAM + path, data, {"Content-Type": "application/json"}))
 
 
 def answer(api, body):
@@ -34,33 +35,48 @@ def answer(api, body):
     with post("/tokenize", llama_server.tokenize_fields(prompt)) as response:
         fields = {"prompt": json.load(response)["tokens"], "n_predict": request.max_tokens or -1}
     fields |= llama_server.request_fields(parser) | {key: body[key] for key in SAMPLING if key in body}
+    fields["stop"] += request.stop
     model = str(body.get("model"))
     if api is openai:
         writer = openai.Completion(model, tools=request.tools)
     else:
         writer = responses.Response(model, request) if api is responses else anthropic.Response(model)
     if body.get("stream"):
-        return events(writer, parser.stream(), post("/completion", fields | {"stream": True}))
+        return events(request, writer, parser.stream(), post("/completion", fields | {"stream": True}))
     with post("/completion", fields) as response:
         result = json.load(response)
+    return writer.whole(llama_server.message(parser, result), conclude(request, writer, result))
+
+
+def conclude(request, writer, result):
+    """Tells the writer of the client's stop string, if that ended the reply, and gives the usage."""
+    if not result.get("stop"):
+        raise OSError("the response broke off")
+    if isinstance(writer, anthropic.Response) and result.get("stopping_word") in request.stop:
+        writer.stop_sequence = result["stopping_word"]
     read, wrote = result["tokens_evaluated"], result["tokens_predicted"]
-    usage = {"input_tokens": read, "output_tokens": wrote}
-    if api is openai:
-        usage = {"prompt_tokens": read, "completion_tokens": wrote, "total_tokens": read + wrote}
-    return writer.whole(llama_server.message(parser, result), usage)
+    if isinstance(writer, openai.Completion):
+        return {"prompt_tokens": read, "completion_tokens": wrote, "total_tokens": read + wrote}
+    return {"input_tokens": read, "output_tokens": wrote}
 
 
-def events(writer, stream, response):
-    with response:
-        deltas = llama_server.deltas(stream, response)
-        if isinstance(writer, openai.Completion):
-            yield writer.first_chunk()
-            yield from map(writer.chunk, deltas)
-            yield writer.last_chunk(stream.message)
-        else:
-            yield from writer.first_events()
-            yield from (event for delta in deltas for event in writer.events_of(delta))
-            yield from writer.last_events(stream.message)
+def events(request, writer, stream, response):
+    is_chat, last = isinstance(writer, openai.Completion), b"{}"
+    lines = (last := line for line in response if line.strip())
+    try:
+        with response:
+            yield from [writer.first_chunk()] if is_chat else writer.first_events()
+            for delta in llama_server.deltas(stream, lines):
+                yield from [writer.chunk(delta)] if is_chat else writer.events_of(delta)
+        ending = stream.message, conclude(request, writer, json.loads(last.removeprefix(b"data:")))
+        yield from [writer.last_chunk(*ending)] if is_chat else writer.last_events(*ending)
+    except (peg.Error, ValueError, OSError, HTTPException) as cause:
+        yield error(502, f"llama-server: {cause}")
+
+
+def error(status, cause):
+    kind = "api_error" if status >= 500 else "invalid_request_error"
+    return {"type": "error", "message": str(cause), "error": {"type": kind, "message": str(cause)}}
 
 
 class Gateway(BaseHTTPRequestHandler):
@@ -69,18 +85,19 @@ class Gateway(BaseHTTPRequestHandler):
             return self.refuse(404, f"the paths are {', '.join(APIS)}")
         try:
             result = answer(api, json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0)))))
-        except (peg.Error, ValueError) as error:
-            return self.refuse(400, error)
-        except OSError as error:
-            return self.refuse(502, f"llama-server: {error}")
+        except (peg.Error, ValueError) as cause:
+            return self.refuse(400, cause)
+        except HTTPError as cause:
+            return self.refuse(cause.code, f"llama-server: {cause.read().decode(errors='replace')}")
+        except (OSError, HTTPException) as cause:
+            return self.refuse(502, f"llama-server: {cause}")
         if isinstance(result, dict):
             return self.send(200, "application/json", [json.dumps(result)])
         lines = (f"event: {it.get('type', 'message')}\n" + f"data: {json.dumps(it)}\n\n" for it in result)
         return self.send(200, "text/event-stream", lines, "data: [DONE]\n\n" if api is openai else "")
 
     def refuse(self, status, cause):
-        error = {"type": "api_error" if status >= 500 else "invalid_request_error", "message": str(cause)}
-        self.send(status, "application/json", [json.dumps({"type": "error", "error": error})])
+        self.send(status, "application/json", [json.dumps(error(status, cause))])
 
     def send(self, status, kind, pieces, last=""):
         self.send_response(status)
