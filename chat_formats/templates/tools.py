@@ -19,7 +19,7 @@ def render_with(tools: list[Json], render: Callable[[list[Json] | None], str]) -
     """The prompt, with the tools changed no more than the template needs."""
     tools = [each for tool in tools for each in _nested(tool)]
     prompt = _leniently(tools, render)
-    if any(key in _parameters(tool) and key not in prompt for tool in tools for key in _DEFINITIONS):
+    if any(_lacks_definitions(prompt, tool) for tool in tools):
         prompt = _leniently([*map(_inlined, tools)], render)
     names = [str(_function(tool).get("name", "")) for tool in tools]
     if names and not any(name in prompt or not name.isascii() for name in names):  # JSON may escape it.
@@ -56,6 +56,13 @@ def _function(tool: Json) -> Json:
 
 def _parameters(tool: Json) -> Json:
     return schema if isinstance(schema := _function(tool).get("parameters"), dict) else {}
+
+
+def _lacks_definitions(prompt: str, tool: Json) -> bool:
+    """The key also stands in each `$ref`, which a template may print without its target."""
+    return any(
+        key in _parameters(tool) and prompt.count(key) == prompt.count(f"#/{key}/") for key in _DEFINITIONS
+    )
 
 
 def _with_defaults(tool: Json) -> Json:

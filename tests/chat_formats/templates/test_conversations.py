@@ -190,7 +190,7 @@ def test_data_as_content_is_written_or_refused(content):
 
 @pytest.mark.filterwarnings("error")
 def test_tools_that_the_prompt_does_not_name_give_a_warning():
-    chat_format = chat_formats.from_template(CHATML)
+    chat_format = real("deepseek-v3.1")
     with pytest.warns(UserWarning, match="does not list the tools"):
         chat_format.prepare([USER], TOOLS)
     chat_format.prepare([{"role": "system", "content": "You may call forecast(city)."}, USER], TOOLS)
