@@ -27,7 +27,7 @@ def _switch(chat_format: ChatFormat) -> str | None:
     """The variable of the template that decides whether a prompt opens reasoning."""
     if not isinstance(chat_format, TemplateFormat):
         return None
-    for name in ("enable_thinking", "thinking"):
+    for name in ("thinking", "enable_thinking"):  # Where both work, the second is an alias.
         flipped: dict[str, Any] = {name: not chat_format.usual_start.in_reasoning}
         with suppress(peg.Error):
             request = chat_format.prepare([{"role": "user", "content": "Hello."}], **flipped)[1].request

@@ -98,10 +98,16 @@ def test_reasoning_that_the_model_opens_is_in_the_grammar(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "default"),
-    [("qwen3.5", "enable_thinking"), ("deepseek-v3.1", "explicit_thinking"), ("qwen3", None)],
+    [
+        ("qwen3.5", "enable_thinking"),
+        ("ling3", "enable_thinking"),
+        ("exaone-4", "explicit_enable_thinking"),
+        ("deepseek-v3.1", "explicit_thinking"),
+        ("qwen3", None),
+    ],
 )
 def test_the_server_is_told_the_templates_switch(name, default, monkeypatch):
-    monkeypatch.setenv("PEG_FORMAT", str(outside.data_folder() / "templates" / f"{name}.jinja"))
+    monkeypatch.setenv("PEG_FORMAT", str(next(outside.data_folder().glob(f"**/templates/{name}.jinja"))))
     assert ReasoningParser("peg").detector.reasoning_default == default
     assert read("Yes.", force_reasoning=True)[:2] == (("Yes.", "") if default else ("", "Yes."))
     assert read("Yes.", force_reasoning=False)[:2] == ("", "Yes.")
