@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-import orjson
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 import peg
 from chat_formats.combinators.assembly import Assembly
@@ -19,12 +17,13 @@ from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
 from chat_formats.prompts import last_turn, start_after, start_by_marker
 from chat_formats.reading.ids import DEFAULT_STYLE
-from chat_formats.request import Request, Shape, Start, read_request
+from chat_formats.request import Options, Request, Shape, Start, read_options
 from chat_formats.syntax.reply import Syntax, outline, syntax_of
-from chat_formats.tools import plain_tool
-from peg.schema.table import Language
+from chat_formats.toolbox import Encoded, Toolbox, decoded, encoded, listed
+from peg.schema.table import Language, Table
 
 _CACHED_PARSERS = 256
+_CACHED_TURNS = 16
 
 Define = Callable[[ChatBuilder, Request], peg.Parser]
 
@@ -80,8 +79,21 @@ class ChatFormat:
         language = None
         if response_format is not None and isinstance(response_format, peg.Parser | peg.Arena | peg.Grammar):
             language, response_format = _language(response_format), None
-        options = (tools, tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message)
-        return _parser(self, _encoded(options), start, vocabulary, bool(mend), language)
+        is_given, tools = tools is not None, listed(tools)
+        tools_text = encoded(tools)
+        text = encoded(
+            [(tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message)]
+        )
+        setting = (text, start, vocabulary, bool(mend), language)
+        shared = _shared_parser(self, tools_text, is_given, setting)
+        if not shared:
+            toolbox = Toolbox(tools, tools_text)
+            options = _options(self, bool(toolbox) if is_given else None, *setting)
+            table = options.table(toolbox)
+            if isinstance(tools_text, str) or isinstance(text, str):
+                _check_nesting(table, options)  # Only what orjson refuses can be nested too deeply.
+            shared.append(self._build(options, table))
+        return shared[0]
 
     @property
     def has_calls(self) -> bool:
@@ -98,23 +110,17 @@ class ChatFormat:
         if not isinstance(prompt, str):
             raise RequestError(f"prompt must be a str, not {type(prompt).__name__}")
         turn = last_turn(prompt, self.turn_headers, self.stop)
-        if turn is None:
-            return start_by_marker(prompt, self._described)
-        start = start_after(turn, self._described)
-        if start in (Start.MID_REASONING, Start.MID_CONTENT) and self._ends_inside_call(turn):
-            raise RequestError(f"the prompt ends inside a tool call: {turn[-60:]!r}")
-        return start
+        return start_by_marker(prompt, self._described) if turn is None else _start_after(self, turn)
 
     def _ends_inside_call(self, turn: str) -> bool:
-        stream = _parser(self, _NO_OPTIONS, Start.REPLY, None, False, None).stream()
+        stream = self.parser(start=Start.REPLY).stream()
         stream.feed(turn)
         held = "".join(delta.content + delta.reasoning for delta in stream.finish())
         message = stream.message
         broke = message.unfinished_call or message.unparsed or message.status is Status.MALFORMED
         return bool(broke) or self._described.opens_call(held)
 
-    def _build(self, request: Request) -> ChatParser:
-        shape, table = request.shape, request.table
+    def _check(self, shape: Shape) -> None:
         if shape.answer and shape.start is Start.MID_CONTENT:
             kind = "JSON answer" if shape.answer == "json" else "answer"
             raise RequestError(f"the prompt ends inside the {kind}, where a grammar cannot take over")
@@ -122,6 +128,9 @@ class ChatFormat:
             raise RequestError(
                 f"the format {self.name!r} has no way to write tool calls, but was given tools"
             )
+
+    def _build(self, options: Options, table: Table) -> ChatParser:
+        shape, request = options.shape, partial(options.request, table)
         if type(self.syntax) is Syntax:
             arena, stop, markup, check_names = _assembled(self, shape)
             check_names(table.written)
@@ -130,17 +139,17 @@ class ChatFormat:
             builder = (
                 TurnBuilder(shape.mend, stop) if self._described is _UNDESCRIBED else ChatBuilder(shape.mend)
             )
-            arena = builder.build(self.syntax(builder, request))
+            arena = builder.build(self.syntax(builder, request()))
         return ChatParser(
             arena.with_table(table),
-            start=request.start,
+            start=shape.start,
             stop=stop,
             id_style=self._described.id_style,
-            tokens=arena.token_ids(request.vocabulary),
-            counts_tokens=request.reasoning_budget is not None,
+            tokens=arena.token_ids(options.without_tools.vocabulary),
+            counts_tokens=shape.budget is not None,
             request=request,
             markup=markup,
-            mend=request.mend,
+            mend=options.without_tools.mend,
         )
 
 
@@ -169,6 +178,14 @@ def _assembled(
     return arena, _stop(syntax, shape), markup(arena, outline(syntax)), name_check(outline(syntax))
 
 
+@lru_cache(maxsize=_CACHED_TURNS)
+def _start_after(chat_format: ChatFormat, turn: str) -> Start:
+    start = start_after(turn, chat_format._described)
+    if start in (Start.MID_REASONING, Start.MID_CONTENT) and chat_format._ends_inside_call(turn):
+        raise RequestError(f"the prompt ends inside a tool call: {turn[-60:]!r}")
+    return start
+
+
 def _stop(syntax: Syntax, shape: Shape) -> list[str]:
     """An engine that stopped at the beginning of a call would never write one."""
     return [text for text in shape.stop if not (shape.may_call and syntax.begins_call(text))]
@@ -192,34 +209,32 @@ def _language(answer: peg.Parser | peg.Arena | peg.Grammar) -> Language:
     return Language(grammar.text, tuple(f"response_format: {warning}" for warning in grammar.warnings))
 
 
-def _encoded(options: tuple[Any, ...]) -> bytes | str:
-    try:
-        return orjson.dumps(options, default=plain_tool)
-    except orjson.JSONEncodeError:  # It refuses integers past 64 bits, and says little about the rest.
-        try:
-            return json.dumps(options, default=plain_tool, allow_nan=False)
-        except (TypeError, ValueError, RecursionError) as error:
-            raise RequestError(f"the request cannot be written as JSON: {error}") from None
+@lru_cache(maxsize=_CACHED_PARSERS)
+def _shared_parser(*request: object) -> list[ChatParser]:
+    """The place for the parser of equal requests. It is empty until the first of them fills it."""
+    return []
 
 
 @lru_cache(maxsize=_CACHED_PARSERS)
-def _parser(
+def _options(
     chat_format: ChatFormat,
-    options: bytes | str,
+    has_tools: bool | None,
+    text: Encoded,
     start: str,
     vocabulary: peg.Vocabulary | None,
     mend: bool,
     language: Language | None,
-) -> ChatParser:
-    tools, choice, parallel, answer, budget, message = (
-        orjson.loads if isinstance(options, bytes) else json.loads
-    )(options)
+) -> Options:
+    choice, parallel, answer, budget, message = decoded(text)
     if budget is not None and (type(budget) is not int or budget < 0):
         raise RequestError(f"reasoning_budget must be a count of tokens, not {budget!r}")
     if message is not None and (budget is None or not isinstance(message, str)):
         raise RequestError("budget_message must be a str, and needs a reasoning_budget")
-    request = evolve(
-        read_request(tools, choice, parallel, language or answer),
+    options = read_options(
+        has_tools,
+        choice,
+        parallel,
+        language or answer,
         start=Start(start),
         stop=tuple(dict.fromkeys([*chat_format.stop, *_end_tokens(vocabulary)])),
         vocabulary=vocabulary,
@@ -227,11 +242,13 @@ def _parser(
         budget_message=message or "",
         mend=mend,
     )
-    if isinstance(options, str):  # Only what orjson refuses can be nested too deeply.
-        for name, schema in {**request.table.rows, "response_format": request.answer_schema or {}}.items():
-            ChatBuilder().schema("", schema, name=name)
-    return chat_format._build(request)
+    chat_format._check(options.shape)
+    return options
+
+
+def _check_nesting(table: Table, options: Options) -> None:
+    for name, schema in {**table.rows, "response_format": options.without_tools.answer_schema or {}}.items():
+        ChatBuilder().schema("", schema, name=name)
 
 
 _UNDESCRIBED = Syntax()
-_NO_OPTIONS = _encoded((None, "auto", True, None, None, None))

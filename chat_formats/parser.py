@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
@@ -36,7 +37,7 @@ class ChatParser:
         id_style: str = DEFAULT_STYLE,
         tokens: Mapping[str, int] | None = None,
         counts_tokens: bool = False,
-        request: Request | None = None,
+        request: Request | Callable[[], Request] | None = None,
         markup: Iterable[str] | None = None,
         mend: bool = False,
     ) -> None:
@@ -47,8 +48,13 @@ class ChatParser:
         self._counts_tokens = counts_tokens
         markup = arena.definition.markers if markup is None else tuple(markup)
         self._settings = Settings(arena.table, id_style, "tool_id" in arena.definition.tags, markup, mend)
-        self.request = request  # For `check`. A document does not hold it.
+        self._request = request
         self._grammars: dict[tuple[bool, bool], peg.Grammar] = {}
+
+    @cached_property
+    def request(self) -> Request | None:
+        """What it was made for. A document does not hold that."""
+        return self._request() if callable(self._request) else self._request
 
     @property
     def arena(self) -> peg.Arena:

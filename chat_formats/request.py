@@ -6,16 +6,15 @@ from enum import StrEnum
 from reprlib import repr as brief
 from typing import Any, Literal, NamedTuple
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 import peg
 from chat_formats.errors import RequestError
-from chat_formats.tools import flat_name, named, offered, parameters_of
+from chat_formats.toolbox import Toolbox
+from chat_formats.tools import flat_name, named
 from peg.schema.table import Language, Table
-from peg.schema.type_names import as_meant
 
 _WHITESPACE = " \t\r\n"
-_NO_PARAMETERS = {"type": "object", "properties": {}}
 
 
 class Start(StrEnum):
@@ -89,7 +88,10 @@ class Request:
 
     @property
     def shape(self) -> Shape:
-        count, may_call = self.reasoning_budget, bool(self.allowed_tools)
+        return self._shape(bool(self.tools), bool(self.allowed_tools))
+
+    def _shape(self, has_tools: bool, may_call: bool) -> Shape:
+        count = self.reasoning_budget
         schema_kind: Literal["json"] | None = None if self.answer_schema is None else "json"
         budget = None if count is None else (count, self.budget_message, self.vocabulary)
         return Shape(
@@ -101,7 +103,7 @@ class Request:
             "language" if self.answer_language else schema_kind,
             _padding_before(self.answer_language) if self.answer_language else _WHITESPACE,
             self.stop,
-            self.mend and bool(self.tools),
+            self.mend and has_tools,
             budget,
         )
 
@@ -112,56 +114,61 @@ class Request:
         return Table(rows, [tool.name for tool in self.allowed_tools], answer, self.mend)
 
 
+class Options(NamedTuple):
+    """All of a request but its tools, so that requests with other tools can share it."""
+
+    without_tools: Request
+    chosen: tuple[str, ...] | None
+    """The names that `tool_choice` allows, unless it allows all."""
+    shape: Shape
+
+    def table(self, toolbox: Toolbox) -> Table:
+        for name in self.chosen or ():
+            if name not in toolbox:
+                raise RequestError(f"tool_choice names {name!r}, which is not among the tools")
+        rest, allowed = self.without_tools, toolbox if self.chosen is None else self.chosen
+        return Table(toolbox, allowed, rest.answer_language or rest.answer_schema, rest.mend)
+
+    def request(self, table: Table) -> Request:
+        tools = {name: Tool(name, schema) for name, schema in table.rows.items()}
+        allowed = tuple(tools[name] for name in table.written)
+        return evolve(self.without_tools, tools=tuple(tools.values()), allowed_tools=allowed)
+
+
 def _padding_before(language: Language) -> str:
     explain = peg.Grammar(language.text).explain
     return "".join(char for char in _WHITESPACE if (refusal := explain(char)) and not refusal.position)
 
 
-def read_request(tools: Any, tool_choice: Any, parallel: Any, response_format: Any) -> Request:
-    """The arguments are plain JSON values, but for a `Language`."""
-    by_name = _read_tools(tools)
+def read_options(
+    has_tools: bool | None, tool_choice: Any, parallel: Any, response_format: Any, **settled: Any
+) -> Options:
+    """The arguments are plain JSON values, but for a `Language`. `settled` are other fields of `Request`.
+
+    `has_tools` is `None` if there is not even an empty list of them.
+    """
     if isinstance(tool_choice, dict) and tool_choice.get("disable_parallel_tool_use"):
         parallel = False
     tool_choice = _in_openais_shape(tool_choice)
-    allowed, must_call = _read_choice(tool_choice, by_name)
+    chosen, must_call = _read_choice(tool_choice)
+    may_call = bool(has_tools if chosen is None else chosen)
+    if must_call and not may_call:
+        raise RequestError("tool_choice is 'required', but there are no tools")
     if not isinstance(parallel, bool | None):
         raise RequestError(f"parallel_tool_calls must be true or false, not {brief(parallel)}")
     names_one = isinstance(tool_choice, dict) and tool_choice.get("type") != "allowed_tools"
     language = response_format if isinstance(response_format, Language) else None
     answer_schema = None if language else _read_response_format(response_format)
-    return Request(
-        tools=tuple(by_name.values()),
-        allowed_tools=allowed,
+    request = Request(
         must_call=must_call,
         parallel=parallel is not False and not names_one,
         reads_calls=tool_choice != "none"
-        and (bool(by_name) or (tools is None and answer_schema is None and not language)),
+        and (has_tools or (has_tools is None and answer_schema is None and not language)),
         answer_schema=answer_schema,
         answer_language=language,
+        **settled,
     )
-
-
-def _read_tools(tools: object) -> dict[str, Tool]:
-    read: dict[str, Tool] = {}
-    for function, *_ in offered(tools):
-        if (name := function["name"]) in read:
-            raise RequestError(f"two tools are named {name!r}")
-        read[name] = Tool(name, _object_schema(name, parameters_of(function)))
-    return read
-
-
-def _object_schema(name: str, schema: object) -> dict[str, Any]:
-    if schema in ({}, []):  # PHP writes an empty object as the latter.
-        return _NO_PARAMETERS
-    if not isinstance(schema := {} if schema is True else schema, dict):
-        raise RequestError(
-            f"the parameters of tool {name!r} must be a JSON Schema object, not {brief(schema)}"
-        )
-    meant = as_meant(schema)
-    kinds = meant.get("type") or "object"
-    if "object" in (kinds if isinstance(kinds, list) else [kinds]):
-        return {**meant, "type": "object"}
-    return {"type": "object", "allOf": [{"type": kinds}]}  # Arguments are an object all the same.
+    return Options(request, chosen, request._shape(bool(has_tools), may_call))
 
 
 def _in_openais_shape(choice: object) -> object:
@@ -174,9 +181,9 @@ def _in_openais_shape(choice: object) -> object:
     return choice
 
 
-def _read_choice(choice: object, by_name: dict[str, Tool]) -> tuple[tuple[Tool, ...], bool]:
-    """The tools that may be called, and whether one must be."""
-    allowed = by_name
+def _read_choice(choice: object) -> tuple[tuple[str, ...] | None, bool]:
+    """The names of the tools that may be called, unless all may, and whether one must be."""
+    allowed = None
     if isinstance(choice, dict):
         entries, mode = [choice], "required"
         if choice.get("type") == "allowed_tools":
@@ -186,16 +193,12 @@ def _read_choice(choice: object, by_name: dict[str, Tool]) -> tuple[tuple[Tool, 
             entries, mode = subset["tools"], subset.get("mode", "auto")
         chosen = (named(entry, "tool_choice") for entry in entries)
         names = [flat_name(fields["name"], fields.get("namespace")) for fields in chosen]
-        if absent := [name for name in names if name not in by_name]:
-            raise RequestError(f"tool_choice names {absent[0]!r}, which is not among the tools")
-        allowed, choice = {name: by_name[name] for name in names}, mode
+        allowed, choice = tuple(dict.fromkeys(names)), mode
     if choice not in (None, "auto", "none", "required"):
         raise RequestError(
             f"tool_choice must be 'auto', 'none', 'required' or a function, not {brief(choice)}"
         )
-    if choice == "required" and not allowed:
-        raise RequestError("tool_choice is 'required', but there are no tools")
-    return () if choice == "none" else tuple(allowed.values()), choice == "required"
+    return () if choice == "none" else allowed, choice == "required"
 
 
 def _read_response_format(given: object) -> dict[str, Any] | bool | None:

@@ -21,7 +21,7 @@ from peg.schema.document import Document, Node
 from peg.schema.type_names import as_meant
 
 _KIND_OF = {"n": "null", "t": "boolean", "f": "boolean", '"': "string", "[": "array", "{": "object"}
-_COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "nullable"})
+COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "nullable"})
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
@@ -61,6 +61,8 @@ class Kinds:
 EVERYTHING = Kinds(frozenset(KINDS))
 _NOTHING = Kinds()
 _OF_TYPE = {name: Kinds(frozenset({name})) for name in KINDS}
+_BEYOND_TYPE = COMBINING | {"enum", "const"}
+_BEYOND_PROPERTIES = COMBINING | {"patternProperties"}
 
 
 @frozen
@@ -81,12 +83,31 @@ class _Keys:
 
 def argument_types(schema: Any) -> ArgumentTypes:
     """The types of the arguments for a tool's parameters. One that the schema forbids may be anything."""
+    if (declared := _simply_declared(schema)) is not None:
+        return ArgumentTypes(declared)
     try:
         keys = Typer(Document(schema)).arguments()
     except Error:
         return ArgumentTypes({})
     declared = {key: _or_everything(kinds) for key, kinds in keys.declared.items()}
     return ArgumentTypes(declared, _or_everything(keys.other))
+
+
+def _simply_declared(schema: Any) -> dict[str, Kinds] | None:
+    """Most tools give each argument one standard type, which takes no `Typer` to find."""
+    if not isinstance(schema, dict) or not _BEYOND_PROPERTIES.isdisjoint(schema):
+        return None
+    try:
+        properties = schema["properties"]
+        declared = {
+            key: _OF_TYPE[value["type"]]
+            for key, value in properties.items()
+            if _BEYOND_TYPE.isdisjoint(value)
+        }
+        is_whole = len(declared) == len(properties) and declared.keys() >= {*schema.get("required", ())}
+    except (KeyError, TypeError, AttributeError):
+        return None
+    return declared if is_whole and schema.get("additionalProperties", False) is False else None
 
 
 class Typer:
@@ -119,7 +140,7 @@ class Typer:
 
     def _kinds_at(self, parent: Node, key: str) -> Kinds:
         schema = parent.value[key]
-        if isinstance(schema, dict) and _COMBINING.isdisjoint(schema):
+        if isinstance(schema, dict) and COMBINING.isdisjoint(schema):
             return self._own_kinds(schema)
         try:
             return self.kinds(parent[key], 0)

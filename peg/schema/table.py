@@ -69,7 +69,7 @@ class Table(Entry):
         other = (
             {"language": self.other._asdict()} if isinstance(self.other, Language) else {"other": self.other}
         )
-        return {"rows": self.rows, "written": self.written, **other, "loose": self.loose}
+        return {"rows": dict(self.rows), "written": self.written, **other, "loose": self.loose}
 
     @classmethod
     def from_document(cls, document: object) -> Table:

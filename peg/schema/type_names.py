@@ -44,6 +44,8 @@ class _Type(NamedTuple):
 def as_meant(schema: dict[str, Any]) -> dict[str, Any]:
     """The schema with the standard names of its types. It is the same if they are that, or unknown."""
     named = schema.get("type")
+    if named is None or named in KINDS:
+        return schema
     names = named if isinstance(named, list | tuple) else [named]
     if all(name in KINDS for name in names) or not all(isinstance(name, str) for name in names):
         return schema

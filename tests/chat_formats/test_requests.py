@@ -9,6 +9,10 @@ from tests.support.replies import REPLIES, TOOLS
 QWEN = chat_formats.get("qwen3")
 
 
+def tool(name, parameters):
+    return {"type": "function", "function": {"name": name, "parameters": parameters}}
+
+
 @pytest.mark.parametrize(
     ("request_", "cause"),
     [
@@ -18,6 +22,11 @@ QWEN = chat_formats.get("qwen3")
         ({"tools": [{"type": "function", "function": {}}]}, r"tools\[0\] needs a name"),
         ({"tools": [{"type": "web_search"}]}, "only functions"),
         ({"tools": [{"name": "f" * 300}]}, "the limit is 256"),
+        ({"tools": [tool("f", {}), tool("f" * 300, {})]}, r"tools\[1\] has a name of 300"),
+        ({"tools": [tool("f", {}), tool("", {})]}, r"tools\[1\] needs a name"),
+        ({"tools": [tool(["f"], {})]}, r"tools\[0\] needs a name"),
+        ({"tools": [tool("f", {}), tool("g", "a")]}, "tool 'g' must be a JSON Schema object"),
+        ({"tools": [tool("f", {}) | {"type": "web_search"}]}, "only functions"),
         ({"tools": [{"name": "f", "parameters": ["a"]}]}, "tool 'f' must be a JSON Schema object"),
         ({"tools": [{"name": "f", "parameters": {"enum": {1}}}]}, "cannot be written as JSON"),
         ({"tools": TOOLS, "tool_choice": {"function": {"name": "tides"}}}, "'tides', which is not among"),
@@ -47,6 +56,27 @@ def test_equal_requests_share_a_parser_and_a_changed_one_does_not():
     tools[0]["name"] = "g"
     assert QWEN.parser(tools=tools) is not parser
     assert str(2**70) in parser.grammar().text
+
+
+@pytest.mark.parametrize("most", [9, 2**70])
+def test_a_parser_keeps_the_tools_as_they_were_given(most):
+    days = {"type": "integer", "maximum": most, "description": "Line\nbreaks\r\u2028\x85"}
+    tools = [tool("first", {}), tool("stay", {"properties": {"days": days}})]
+    parser = chat_formats.get("qwen3-coder").parser(tools)
+    days["type"] = "string"
+    tools.clear()
+    reply = "<tool_call>\n<function=stay>\n<parameter=days>\n3\n</parameter>\n</function>\n</tool_call>"
+    assert parser.parse(reply).tool_calls[0].arguments == '{"days": 3}'
+    schema = {"type": "object", "properties": {"days": days | {"type": "integer"}}}
+    assert parser.request.tools[1] == chat_formats.Tool("stay", schema)
+    assert parser.request.allowed_tools == parser.request.tools
+
+
+def test_a_choice_is_checked_against_the_tools_of_each_request():
+    choice = {"function": {"name": "f"}}
+    assert QWEN.parser([tool("g", {}), tool("f", {})], choice).request.allowed_tools[0].name == "f"
+    with pytest.raises(peg.Error, match="'f', which is not among"):
+        QWEN.parser([tool("g", {})], choice)
 
 
 def test_allowed_tools_bind_the_grammar_only():
