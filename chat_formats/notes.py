@@ -4,6 +4,9 @@ from enum import StrEnum
 
 from attrs import frozen
 
+HARMLESS_MEMBERS = ("type", "id", "index", "call_id", "tool_call_id")
+"""Those that APIs put beside a call's name, so nothing is lost with them."""
+
 
 class NoteKind(StrEnum):
     """These names are stable."""

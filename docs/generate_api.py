@@ -30,7 +30,7 @@ PLUMBING = {
     "Calls.openers", "ChatBuilder.build", "ChatBuilder.table", "ChatBuilder.values", "ChatParser.__init__",
     "ChatStream.__init__", "DeltaStreamer.end", "Failure.at", "Grammar.attachments", "Grammar.from_rules",
     "Grammar.rules", "NamedCall.prefix", "Parser.__init__", "Parser.index", "Parser.parts", "Request.table",
-    "Stream.__init__", "Syntax.begins_call", "Syntax.opens_call", "Syntax.reply",
+    "Stream.__init__", "Syntax.begins_call", "Syntax.opens_call", "Syntax.reply", "ChatBuilder.declared_key",
     "ChatBuilder.flat_member", "ChatBuilder.inserted", "ChatBuilder.is_object", "ChatBuilder.mendable",
     "ChatBuilder.__init__", "ChatBuilder.mends", "ChatBuilder.note", "ChatBuilder.until_certain",
 }  # fmt: skip

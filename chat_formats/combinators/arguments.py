@@ -59,7 +59,7 @@ class ArgumentBuilder(TagBuilder):
         if self.mends:  # The object may have been closed early, or written in pieces.
             space = blanks(self)
             again = (
-                self.peek("{" + space + ("}" | self._declared_key()))
+                self.peek("{" + space + ("}" | self.declared_key()))
                 + self.cut()
                 + self.tool_args(values.object)
             )
@@ -71,9 +71,9 @@ class ArgumentBuilder(TagBuilder):
     def flat_member(self) -> Parser:
         values = self.values(JSON)
         member = self.inserted("{") + values.key + blanks(self) + values.member_value + self.inserted("}")
-        return self.peek(self._declared_key()) + self.cut() + self.tool_args(member)
+        return self.peek(self.declared_key()) + self.cut() + self.tool_args(member)
 
-    def _declared_key(self) -> Parser:
+    def declared_key(self) -> Parser:
         key = self._key(all_but(self, "\"'\\\n", 1, limits.NAME_LENGTH))
         return self._scope(quote(self) + key + quote(self) + self._has("declared")) + self.pad() + ":"
 

@@ -9,7 +9,7 @@ from chat_formats.combinators.arguments import ArgumentBuilder
 from chat_formats.combinators.markers import all_but, blanks, has_tag
 from chat_formats.combinators.slips import quote
 from chat_formats.combinators.tags import FINISHED
-from chat_formats.notes import NoteKind
+from chat_formats.notes import HARMLESS_MEMBERS, NoteKind
 from peg import Parser, limits
 from peg.builder import Part
 from peg.definition import nodes as n
@@ -33,6 +33,7 @@ _OTHER_ARGUMENTS_KEYS = (
 class JsonObject:
     """Written with its members in order. They are read in any, and unknown ones are passed over.
 
+    In a call without arguments an unknown member may be what the model meant by them, so that call breaks.
     `arguments` and `parameters` are alike. After a marker it may be a Python dict, as Hermes 2 writes it.
     """
 
@@ -66,6 +67,7 @@ class JsonObject:
         self._unknown = (
             p.tag("ignored", self._values.string) + blanks(p) + ":" + blanks(p) + self._values.value
         )
+        self._fixed = [key for key, value in members.items() if isinstance(key, str) and _role(value) is None]
         self.further = p.eps()
         """More calls in the same wrapper, as a model may write them."""
         self.head, read = self._with_name_member() if "tool_name" in self._keys else self._with_name_as_key()
@@ -94,7 +96,8 @@ class JsonObject:
         p, gap, space = self._p, self._p.pad(), blanks(self._p)
         head = "{" + gap + p.negate('""') + self._name + gap + ":" + gap
         head = head if self._marked else head + p.peek("{")
-        return head, head + p.cut() + space + self._arguments + self._rest(self._ids)
+        rest = self._more_members([*self._ids, self._unknown]) + self._close()
+        return head, head + p.cut() + space + self._arguments + rest
 
     def _with_name_member(self) -> tuple[Parser, Parser]:
         p, gap, space = self._p, self._p.pad(), blanks(self._p)
@@ -104,42 +107,59 @@ class JsonObject:
         other_name = self._key(*_OTHER_NAME_KEYS) + self._name + p.offered()
         named |= p.mend(other_name, NoteKind.MENDED_SHAPE)
         ids = self._ids
-        brace = "{" + gap + self._short_members(ids, name_key | arguments_key | p.mend(other_name))
+        main_keys = name_key | arguments_key | p.mend(other_name)
+        harmless_key = self._key(*HARMLESS_MEMBERS, *self._fixed)
+        brace = "{" + gap + self._short_members(ids, p.negate(main_keys))
         other_key = p.offered() + p.negate(p.flat_member()) + self._key(*_OTHER_ARGUMENTS_KEYS)
         given = (arguments_key | p.mend(other_key, NoteKind.MENDED_SHAPE)) + p.cut() + space + self._arguments
-        rest = self._rest([*ids, given, p.mend(p.flat_member(), NoteKind.MENDED_SHAPE)])
+        given |= p.mend(p.flat_member(), NoteKind.MENDED_SHAPE)
+        begins_given = arguments_key | p.mend(other_key | p.declared_key())
+        comma = space + p.label(f'"," and {json.dumps(self._keys["arguments"])}', ",") + space
+        skipped = p.zero_or_more(p.negate(begins_given) + p.choice(*ids, self._unknown) + comma)
+        skipped = p.atomic(skipped + p.peek(begins_given))
+        harmless = p.peek(harmless_key) + p.negate(p.declared_key()) + self._unknown
+        from_arguments = (
+            "," + space + (given | skipped + given) + self._more_members([*ids, given, self._unknown])
+        )
+        rest = self._more_members([*ids, harmless]) + p.optional(from_arguments) + self._close()
 
         unmistakable = brace + named + p.peek(gap + "," + gap + arguments_key)
-        through_name = brace + named if self._marked else unmistakable
+        head = through_name = unmistakable
         # Nothing can be sent before the name, and if none comes, all of the object stays unparsed.
         nameless = brace + arguments_key + space + self._arguments + space + "," + space
         nameless += p.zero_or_more(p.negate(named) + p.choice(*ids, self._unknown) + space + "," + space)
         late = nameless + named + p.cut()  # Without a marker or a name, it is content.
         if self._marked:
-            late = p.peek(brace + arguments_key) + p.cut() + p.atomic(nameless + named)
+            head = brace + named
+            through_name = "{" + gap + self._short_members(ids, p.peek(harmless_key)) + named
+            after_unknown = head + p.peek(space + "," + space + skipped)
+            late = p.peek(brace + arguments_key | head) + p.cut() + p.atomic(nameless + named | after_unknown)
         call = (through_name + p.cut() | late) + rest
         further = p.zero_or_more(space + p.optional("," + gap) + p.peek(unmistakable) + p.tool(call))
         self.further = p.lenient(parser=further, grammar=p.eps())
-        return through_name | brace + arguments_key, call
+        return head | brace + arguments_key, call
 
-    def _rest(self, known: list[Parser]) -> Parser:
+    def _more_members(self, members: list[Parser]) -> Parser:
         p, space = self._p, blanks(self._p)
-        member = "," + space + p.choice(*known, self._unknown)
+        member = "," + space + p.choice(*members)
         keys = p.choice(*(self._key(key) for key in self._keys.values()), p.flat_member())
         early = "}" + p.peek(p.pad() + "," + p.pad() + keys) | "]" + p.peek(p.pad() + "}")
         member |= p.mend(p.offered() + early, NoteKind.MENDED_BRACKET)
         member |= p.mend(p.offered() + "," + space + p.peek("}"), NoteKind.MENDED_JSON)
-        finished = p.peek(p.ref(FINISHED))
-        unclosed = p.mend(p.offered() + (finished | "]" + p.pad() + finished), NoteKind.MENDED_BRACKET)
-        return space + p.zero_or_more(member + space) + ("}" | unclosed)
+        return space + p.zero_or_more(member + space)
 
-    def _short_members(self, ids: list[Parser], main_keys: Parser) -> Parser:
-        """Those that may come before the name."""
+    def _close(self) -> Parser:
+        p = self._p
+        finished = p.peek(p.ref(FINISHED))
+        unclosed = p.offered() + (finished | "]" + p.pad() + finished)
+        return "}" | p.atomic(p.mend(unclosed, NoteKind.MENDED_BRACKET)) if p.mends else p.literal("}")
+
+    def _short_members(self, ids: list[Parser], guard: Parser) -> Parser:
+        """Those that may come before the name. After a marker, these are all that pass the `guard`."""
         p, gap = self._p, self._p.pad()
-        fixed = [key for key, value in self._members.items() if isinstance(key, str) and _role(value) is None]
-        known = self._key("type", *fixed) + self._short_string()
+        known = self._key("type", *self._fixed) + self._short_string()
         if self._marked:
-            known = p.negate(main_keys) + self._short_string("ignored") + gap + ":" + gap
+            known = guard + self._short_string("ignored") + gap + ":" + gap
             known += self._short_string() | p.chars("[-+.0-9A-Za-z]", 1, limits.NAME_LENGTH)
         return p.repeat(p.choice(*ids, known) + gap + "," + gap, 0, _MEMBERS_BEFORE_NAME)
 

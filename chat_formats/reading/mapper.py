@@ -10,7 +10,7 @@ from json.encoder import encode_basestring, encode_basestring_ascii
 import orjson
 
 from chat_formats.messages import CONTENT, REASONING, Delta, Message, Part, ToolCall, detailed
-from chat_formats.notes import SENTENCES, Note, NoteKind
+from chat_formats.notes import HARMLESS_MEMBERS, SENTENCES, Note, NoteKind
 from chat_formats.reading.ids import new_id
 from chat_formats.reading.passages import Call, Passage, Settings, leftovers
 from peg.parsing.machine import Released
@@ -21,7 +21,6 @@ join is to keep it after a blank line."""
 
 _LONG = 300
 _BLANK_LINE = "\n\n"
-_HARMLESS_MEMBERS = ("type", "id", "index", "call_id", "tool_call_id")
 
 PROSE, NAME, JSON = range(3)
 """What the pieces of a frame add up to. The tags for values have no effect in prose."""
@@ -293,7 +292,7 @@ class Mapper:
             call.note(NoteKind.REPEATED_ARGUMENT, sentence, self._at - len(key))
 
     def _close_ignored(self, frame: Frame, around: Frame) -> None:
-        if self._call and (key := "".join(frame.pieces).strip('"')) not in _HARMLESS_MEMBERS:
+        if self._call and (key := "".join(frame.pieces).strip('"')) not in HARMLESS_MEMBERS:
             sentence = f"The call has the member {key[:80]!r}, which was ignored."
             self._call.note(NoteKind.IGNORED_MEMBER, sentence, self._at - len(key))
 
