@@ -11,7 +11,7 @@ from typing import TypeAlias
 import orjson
 
 from chat_formats.messages import CONTENT, REASONING, ToolCall
-from chat_formats.notes import SENTENCES, NoteKind
+from chat_formats.notes import HARMLESS_MEMBERS, SENTENCES, NoteKind
 from chat_formats.reading.passages import Call, Passage, Settings
 from chat_formats.reading.transcript import Transcript
 from peg.parsing.machine import Released
@@ -20,7 +20,6 @@ DROP, KEEP, ESCAPE = range(3)
 """What happens to the text directly inside a tag. To escape is to write it inside a JSON string."""
 
 _LONG = 300
-_HARMLESS_MEMBERS = ("type", "id", "index", "call_id", "tool_call_id")
 
 Pieces: TypeAlias = list[str]
 
@@ -203,7 +202,7 @@ class Mapper(Transcript):
         return self._value, ESCAPE, _IN_JSON, _close_string
 
     def _close_ignored(self, pieces: Pieces, around: Pieces) -> None:
-        if self._call and (key := "".join(pieces).strip('"')) not in _HARMLESS_MEMBERS:
+        if self._call and (key := "".join(pieces).strip('"')) not in HARMLESS_MEMBERS:
             sentence = f"The call has the member {key[:80]!r}, which was ignored."
             self._call.note(NoteKind.IGNORED_MEMBER, sentence, self._at - len(key))
 

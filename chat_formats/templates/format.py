@@ -78,7 +78,9 @@ class TemplateFormat(ChatFormat):
 
         text = prober.template.text
         with budgeted():
-            return render_with(tools or [], lambda tools: render_whole(messages, text, partial(render, tools)))
+            return render_with(
+                tools or [], lambda tools: render_whole(messages, text, partial(render, tools))
+            )
 
     def prepare(
         self,

@@ -69,6 +69,8 @@ class Kinds:
 EVERYTHING = Kinds(frozenset(KINDS))
 _NOTHING = Kinds()
 _OF_TYPE = {name: Kinds(frozenset({name})) for name in KINDS}
+_BEYOND_TYPE = COMBINING | {"enum", "const"}
+_BEYOND_PROPERTIES = COMBINING | {"patternProperties"}
 
 
 @frozen
@@ -90,6 +92,8 @@ class _Keys:
 
 def argument_types(schema: Any, most_steps: int = limits.TYPING_STEPS) -> ArgumentTypes:
     """The types of the arguments for a tool's parameters. One that the schema forbids may be anything."""
+    if (declared := _simply_declared(schema)) is not None:
+        return ArgumentTypes(declared)
     typer = Typer(Document(schema), most_steps)
     try:
         keys = typer.arguments()
@@ -97,6 +101,23 @@ def argument_types(schema: Any, most_steps: int = limits.TYPING_STEPS) -> Argume
         return ArgumentTypes({}, steps=min(typer.steps, most_steps))
     declared = {key: _or_everything(kinds) for key, kinds in keys.declared.items()}
     return ArgumentTypes(declared, _or_everything(keys.other), typer.steps)
+
+
+def _simply_declared(schema: Any) -> dict[str, Kinds] | None:
+    """Most tools give each argument one standard type, which takes no `Typer` to find."""
+    if not isinstance(schema, dict) or not _BEYOND_PROPERTIES.isdisjoint(schema):
+        return None
+    try:
+        properties = schema["properties"]
+        declared = {
+            key: _OF_TYPE[value["type"]]
+            for key, value in properties.items()
+            if _BEYOND_TYPE.isdisjoint(value)
+        }
+        is_whole = len(declared) == len(properties) and declared.keys() >= {*schema.get("required", ())}
+    except (KeyError, TypeError, AttributeError):
+        return None
+    return declared if is_whole and schema.get("additionalProperties", False) is False else None
 
 
 class Typer:
