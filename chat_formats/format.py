@@ -13,6 +13,7 @@ from chat_formats.combinators.assembly import Assembly
 from chat_formats.combinators.builder import ChatBuilder, Reply, TurnBuilder
 from chat_formats.combinators.outline import markup, name_check
 from chat_formats.errors import RequestError
+from chat_formats.finite import check_finite
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
 from chat_formats.prompts import last_turn, start_after, start_by_marker
@@ -89,6 +90,7 @@ class ChatFormat:
         shared = _shared_parser(self, tools_text, is_given, setting)
         if not shared:
             toolbox = Toolbox(tools, tools_text)
+            check_finite(response_format, "response_format")
             options = _options(self, bool(toolbox) if is_given else None, *setting)
             table = options.table(toolbox)
             if isinstance(tools_text, str) or isinstance(text, str):

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import orjson
 
 from chat_formats.errors import RequestError
+from chat_formats.finite import check_finite
 from chat_formats.tools import Json, offered, parameters_of, plain_tool
 from peg import limits
 from peg.schema.type_names import as_meant
@@ -48,6 +49,8 @@ class Toolbox(Mapping[str, Json]):
     __slots__ = ("_lines", "_text", "_tools")
 
     def __init__(self, tools: Sequence[Any], text: Encoded) -> None:
+        if isinstance(text, bytes) and b"null" in text:
+            check_finite(tools, "tools")
         self._text = text
         self._lines: Sequence[Encoded] = ()
         self._tools: dict[str, int | Json] = _line_numbers(tools) or _read(text)

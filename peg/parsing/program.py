@@ -279,11 +279,14 @@ class _Compiler:
     def _choice(self, options: Sequence[int], then: Then, expected: tuple[int, ...]) -> Instruction:
         @cache
         def attempt(candidates: tuple[int, ...]) -> Instruction:
+            return starting_at(candidates, 0)
+
+        def starting_at(candidates: tuple[int, ...], place: int) -> Instruction:
             if not candidates:
                 return Instruction(ops.FAIL, expected=expected)
-            if len(candidates) == 1:
-                return self._last_attempt(candidates[0], then, attempt(()))
-            return pending(lambda: self.attempt(candidates[0], then, attempt(candidates[1:])))
+            if place == len(candidates) - 1:
+                return self._last_attempt(candidates[place], then, attempt(()))
+            return pending(lambda: self.attempt(candidates[place], then, starting_at(candidates, place + 1)))
 
         def route(bit: int) -> Instruction:
             candidates: list[int] = []

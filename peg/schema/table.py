@@ -160,6 +160,13 @@ class _Cell(Entry):
         self._kinds, self.key, self._owner = kinds, key, owner
         self.keys = earlier | {key}
 
+    def __eq__(self, other: object) -> bool:
+        """So a stream knows a situation again."""
+        return isinstance(other, _Cell) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
     def after(self, earlier: frozenset[object]) -> _Cell:
         return _Cell(self._kinds, self.key, self._owner, earlier) if earlier else self
 
@@ -175,6 +182,12 @@ class _Inside(Entry):
 
     def __init__(self, type: ValueType, labels: frozenset[str]) -> None:
         self.type, self.labels = type, labels
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Inside) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.type)
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
         index = previous.key + 1 if isinstance(previous, _Cell) and isinstance(previous.key, int) else 0

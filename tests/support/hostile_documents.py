@@ -68,6 +68,7 @@ HOSTILE_DOCUMENTS = {
     "wide class": lambda: options([chars((97, 0xFFF0)), sequence(*[0] * 200)], lambda _: sequence(1, 0)),
     "first characters": lambda: options([], lambda number: literal(chr(0x10000 + 2 * number)), 60_000),
     "short parts": lambda: options([A, sequence(*[0] * 240)], lambda _: sequence(1, 0), 5_000),
+    "wide choice": lambda: document(literal("ab"), choice(*[0] * 30_000)),
     "words": lambda: shared(node("regex", pattern="|".join(WORDS))),
     "excluded words": lambda: shared(node("regex", pattern="[a-z0-9]+", exclude=WORDS[:300])),
     "hard regexes": lambda: options([], lambda number: node("regex", pattern=hard_pattern(number))),

@@ -1,0 +1,22 @@
+"""Numbers that JSON does not have."""
+
+from math import inf, nan
+
+import pytest
+
+import chat_formats
+from chat_formats.errors import RequestError
+
+
+def parser_for(schema):
+    return chat_formats.get("qwen3").parser([{"name": "f", "parameters": {"properties": {"a": schema}}}])
+
+
+@pytest.mark.parametrize("schema", [{"const": nan}, {"enum": [1, [inf]]}])
+def test_they_are_refused_where_they_constrain(schema):
+    with pytest.raises(RequestError, match=r"tools/0/parameters/properties/a/.* not a JSON number"):
+        parser_for(schema)
+
+
+def test_a_default_may_be_infinite():
+    assert not parser_for({"type": "number", "default": inf}).grammar().warnings
