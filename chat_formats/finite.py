@@ -7,7 +7,7 @@ from chat_formats.tools import plain_tool
 
 
 def check_finite(value: object, place: str, constrains: bool = False) -> None:
-    """Elsewhere, as in a `default` or a `maximum`, they do no harm. The value is one that orjson has written."""
+    """Elsewhere, as in a `default` or a `maximum`, they do no harm."""
     if isinstance(value, float):
         if constrains and not math.isfinite(value):
             raise RequestError(f"{place} is {value}, which is not a JSON number")
