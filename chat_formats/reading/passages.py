@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from json.encoder import encode_basestring
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from chat_formats.reading.rewriting import Rewriter, Watcher
 
 _LEFT_BY_A_CALL = ("{", "}", "[", "]", ")", ",", '"', "</")
+
+
+@lru_cache(maxsize=64)
+def _arguments_of(index: int) -> Subject:
+    return Subject("arguments", index)
 
 
 class Settings(NamedTuple):
@@ -96,11 +102,9 @@ class Call(Passage):
             self.has_news = False
             return Delta(self.subject, text) if text else None
         identity = (None, None) if self.announced else (self.id, self.name)
-        if not self.announced:
-            self.subject = Subject("arguments", self.index)
-        self.announced, self.has_news = True, False
         ending = (ToolCall(*self.finished), Report(self.notes)) if self.finished else (None, None)
-        return Delta(Subject("arguments", self.index, *identity, *ending), text)
+        self.subject, self.announced, self.has_news = _arguments_of(self.index), True, False
+        return Delta(Subject._make(("arguments", self.index, *identity, *ending)), text)
 
     def add_sent(self, text: str) -> None:
         super().add_sent(text)

@@ -190,10 +190,11 @@ class ChatStream(Lane):
             raise peg.Error("the stream is finished, and takes no more input")
         text, start, marks, _ = released = self._feed(chunk)
         mapper, passage = self._mapper, self._passage
-        if len(marks) == 1 and (marks[0][0] == start or not (mapper.mode or self._restore)):
+        end, mark = marks[0]
+        if mark is None and (end == start or not (mapper.mode or self._restore)):
             deltas = []
-        elif len(marks) == 1 and passage and mapper.mode == KEEP and not (passage.watcher or self._restore):
-            passage.pieces.append(text := text[start : marks[0][0]])
+        elif mark is None and passage and mapper.mode == KEEP and not (passage.watcher or self._restore):
+            passage.pieces.append(text := text[start:end])
             passage.sent += 1
             deltas = [Delta(passage.subject, text)]
         else:

@@ -55,14 +55,14 @@ class Lane:
 
     def _feed(self, chunk: str) -> Released:
         """Outside the lane. It sets `_waiting`."""
-        if not (situation := self._situation) or not 0 < len(chunk) <= LONGEST_CHUNK:
-            return self._run_machine(chunk)
-        start = self._end
-        if move := situation.moves.get(chunk):
-            text, marks, then = move
+        situation, start = self._situation, self._end
+        if situation and chunk in situation.moves:
+            text, marks, then = situation.moves[chunk]
             self._unseen.append(chunk)
             self._end, self._situation, self._waiting = start + len(text), then, then and then.waiting
             return text, 0, marks, start
+        if not situation or not 0 < len(chunk) <= LONGEST_CHUNK:
+            return self._run_machine(chunk)
         if situation.precedes_text and len(chunk) > 1:
             return self._feed_word(chunk)
         machine = self._caught_up()

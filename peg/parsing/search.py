@@ -12,6 +12,7 @@ from peg.parsing.analysis import reach
 from peg.parsing.scanners import MATCHED, WAITING, few_characters
 
 _NEAR = 1000
+_FAR = 2500
 _MOST_ANCHORS = 12
 
 
@@ -87,15 +88,29 @@ class Search:
         """
         if self._anchors is None:
             return start
-        window = 4 * _NEAR
-        while start < len(text):
-            end = limit = min(start + window, len(text))
-            for anchor in self._anchors:
-                end = anchor.earliest(text, start, end)
+        window, size = 4 * _NEAR, len(text)
+        while start < size:
+            end = limit = min(start + window, size)
+            for word, offset in self._anchors:
+                stop = end + offset + len(word)
+                found = text.find(
+                    word, start if stop - start < _FAR else _likely(text, word, start, stop), stop
+                )
+                if 0 <= found < end + offset:
+                    end = found - offset
             if end < limit:
-                return end
+                return max(start, end)
             start, window = end, window * 16
         return start
+
+
+def _likely(text: str, word: str, start: int, stop: int) -> int:
+    """The word begins no earlier. One character is found fastest of all, and prose often lacks a marker's."""
+    for char in (word[-1], word[0]):
+        if (found := text.find(char, start, stop)) < 0:
+            return stop
+        start = max(start, found - len(word))
+    return start
 
 
 class _Anchor(NamedTuple):
@@ -103,18 +118,6 @@ class _Anchor(NamedTuple):
 
     text: str
     offset: int
-
-    def earliest(self, text: str, start: int, end: int) -> int:
-        """Where from `start` on a delimiter with this anchor could first begin, or else `end`."""
-        found, limit = start, end + self.offset + len(self.text)
-        # One character is found fastest of all, and prose often lacks one of a marker's.
-        for place in (-1, 0):
-            found = text.find(self.text[place], found, limit)
-            if found < 0:
-                return end
-            found = max(start, found - len(self.text))
-        found = text.find(self.text, found, limit)
-        return end if found < 0 else min(end, max(start, found - self.offset))
 
 
 def _anchors(definition: n.Definition, index: int) -> list[_Anchor] | None:

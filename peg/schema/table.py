@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from peg import limits
 from peg.definition.nodes import Entry
-from peg.definition.serialization import encode, expect, read_schema
+from peg.definition.serialization import expect, read_schema
 from peg.errors import DocumentError
 
 if TYPE_CHECKING:
@@ -95,11 +95,7 @@ class Table(Entry):
 def typing_steps(schema: object, rows: int) -> int:
     """A row's part of the steps for typing. A grammar has the same, so it knows how a parser reads."""
     share = limits.REQUEST_TYPING_STEPS // max(rows, 1)
-    return (
-        limits.TYPING_STEPS
-        if share >= limits.TYPING_STEPS
-        else min(share + len(encode(schema)), limits.TYPING_STEPS)
-    )
+    return min(share + len(repr(schema)), limits.TYPING_STEPS)
 
 
 class _Row(Entry):
