@@ -60,11 +60,15 @@ def report(label, kinds, microseconds, faults):
     print(f"| {label} | {' | '.join(cells)} | {ratio} |", flush=True)
 
 
+def tokens(reply):
+    """A marker is one token, and so one chunk, as in a real stream."""
+    pieces = split_at_markers(reply)
+    return [chunk for piece in pieces for chunk in ([piece] if piece in MARKERS else chunked(piece))]
+
+
 def measure(kinds, workload, streamed):
     """Microseconds for a reply, or for a chunk of it, and the faults of those that are not timed."""
-    # A marker is one token, and so one chunk, as in a real stream.
-    pieces = split_at_markers(workload.reply)
-    chunks = [chunk for piece in pieces for chunk in ([piece] if piece in MARKERS else chunked(piece))]
+    chunks = tokens(workload.reply)
     given = chunks if streamed else workload.reply
     runners, faults = {}, {}
     for kind in kinds:
@@ -89,9 +93,22 @@ def set_up(kinds, syntax):
     drivers = {kind.name: kind(workload, tools()) for kind in kinds}
     seen = race({name: (lambda: None, lambda _, d=driver: d.open()) for name, driver in drivers.items()})
     report(f"{syntax}: a parser for 20 tools seen before", kinds, {k: 1e6 * v for k, v in seen.items()}, {})
-    fresh = (Ours(workload, tools(prefix=f"new{number}")) for number in count())
-    new = race({"": (lambda: next(fresh), lambda driver: driver.whole(driver.open(), workload.reply))})
-    return f"{syntax}: 20 new tools, with the first parse, take {1e3 * new['']:.1f} ms."
+    serial = count()
+
+    def with_new_tools(kind, method, given):
+        return (
+            lambda: kind(workload, tools(prefix=f"new{next(serial)}")),
+            lambda driver: getattr(driver, method)(driver.open(), given),
+        )
+
+    for method, given in (("whole", workload.reply), ("streamed", tokens(workload.reply))):
+        new = race({kind.name: with_new_tools(kind, method, given) for kind in kinds})
+        report(
+            f"{syntax}: 20 new tools and a short reply, {method}",
+            kinds,
+            {k: 1e6 * v for k, v in new.items()},
+            {},
+        )
 
 
 def open_streams(syntax, number=10_000):
@@ -144,7 +161,8 @@ def main():
                 )
                 for name, cost in costs.items() if streamed and "reasoning" not in workload.label else ():
                     curves[syntax][name].append((len(workload.reply), cost))
-        notes += [set_up(kinds, syntax), open_streams(syntax)]
+        set_up(kinds, syntax)
+        notes.append(open_streams(syntax))
     print("", *notes, *core.notes(), sep="\n")
     if path:
         plot(curves, path)

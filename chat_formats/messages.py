@@ -158,6 +158,10 @@ class Subject(NamedTuple):
     finished_call: ToolCall | None = None
     report: Report | None = None
 
+    def __deepcopy__(self, memo: object) -> Subject:
+        """`REASONING` and `CONTENT` are known by identity."""
+        return self
+
 
 REASONING = Subject("reasoning")
 CONTENT = Subject("content")

@@ -49,7 +49,7 @@ class Mapper(Transcript):
     def __init__(self, settings: Settings, id_seed: object) -> None:
         Transcript.__init__(self, settings, id_seed)
         self.mode = DROP
-        self._frames: list[Frame] = [_OUTERMOST]
+        self._frames: list[Frame] = []
         self._prose: list[Passage] = []  # The reasoning and content that are open.
         self._value: Pieces = []  # Where the value of the latest `tool_arg_name` goes.
         self._has_text = False
@@ -58,7 +58,7 @@ class Mapper(Transcript):
 
     def take(self, released: Released) -> None:
         text, start, marks, offset = released
-        frames = self._frames
+        frames = self._frames = self._frames or [_OUTERMOST]
         pieces, mode, openers, close = frame = frames[-1]
         for end, mark in marks:
             if mode and end > start:
@@ -93,7 +93,7 @@ class Mapper(Transcript):
     def break_off(self, at: int, error: str | None) -> Pieces:
         """Close all, since the reply ends or has an `error` here. Gives where to put what is skipped."""
         self._end_all(at, error)
-        self._frames, self.mode, self._prose, self._unparsed = [_OUTERMOST], DROP, [], []
+        self._frames, self.mode, self._prose, self._unparsed = [], DROP, [], []
         return self._unparsed
 
     def _open_reasoning(self, around: Pieces) -> Frame:
@@ -120,19 +120,19 @@ class Mapper(Transcript):
         self._joint = "\n\n" if self._has_text else ""
         while self._notes and (note := self._notes[-1]).kind.is_repair:  # They were made for this call.
             call.note(note.kind, str(note), self._notes.pop().offset)
-        return [], DROP, _ANYWHERE, Mapper._close_tool
+        return [], DROP, _IN_MARKUP, Mapper._close_tool
 
     def _open_in_prose(self, around: Pieces) -> Frame | None:
         """A `tool` that turns out to have no name is the user's own tag, so its text is set aside."""
         joint = self._joint
 
         def close(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
-            if self._call and self._call.name is None:
-                self._joint = joint
+            if mapper._call and mapper._call.name is None:
+                mapper._joint = joint
                 around += pieces
-            self._close_tool(pieces, around)
+            mapper._close_tool(pieces, around)
 
-        return self._open_tool(around) and ([], KEEP, _ANYWHERE, close)
+        return self._open_tool(around) and ([], KEEP, _IN_MARKUP, close)
 
     def _close_tool(self, pieces: Pieces, around: Pieces) -> None:
         call = self._call
@@ -248,21 +248,21 @@ def _noting(kind: NoteKind) -> Opener:
     return lambda mapper, around: mapper._note(kind)
 
 
-_ANYWHERE: dict[str, Opener] = {
+_EVERYWHERE: dict[str, Opener] = {
     "content": Mapper._open_content,
     "reasoning": Mapper._open_reasoning,
     "quotation_end": Mapper._end_quotation,
     **{f"note:{kind}": _noting(kind) for kind in SENTENCES},
 }
 # Directly inside reasoning or content, any other tag is the user's own, whatever its name.
-_IN_PROSE = _ANYWHERE | {"tool": Mapper._open_in_prose}
+_IN_PROSE = _EVERYWHERE | {"tool": Mapper._open_in_prose}
 _IN_REASONING = {tag: opener for tag, opener in _IN_PROSE.items() if tag != "reasoning"}
 _IN_CONTENT = {tag: opener for tag, opener in _IN_PROSE.items() if tag != "content"}
-_ANYWHERE |= {
+_IN_MARKUP: dict[str, Opener] = _EVERYWHERE | {
     "tool": Mapper._open_tool,
     "tool_end": Mapper._extend_call,
     "ignored": _word(Mapper._close_ignored),
-    "unparsed": lambda mapper, around: (mapper._unparsed, KEEP, _ANYWHERE, None),
+    "unparsed": lambda mapper, around: (mapper._unparsed, KEEP, _IN_MARKUP, None),
     "tool_name": _word(Mapper._close_name),
     "tool_id": _word(Mapper._close_id),
     "tool_args": Mapper._open_arguments,
@@ -270,14 +270,14 @@ _ANYWHERE |= {
     "tool_arg_value": lambda mapper, around: (mapper._value, KEEP, _IN_JSON, None),
     "tool_arg_string": Mapper._open_raw_string,
 }
-_IN_WORD: dict[str, Opener] = _ANYWHERE | {
+_IN_WORD: dict[str, Opener] = _IN_MARKUP | {
     "tool_name": _word(Mapper._close_name_in_id),
     "string": lambda mapper, around: (around, DROP, _IN_WORD, None),
     "nothing": lambda mapper, around: (around, DROP, _IN_WORD, None),
     "characters": lambda mapper, around: (around, KEEP, _IN_WORD, None),
     "escape": _word(_close_escape),
 }
-_IN_JSON: dict[str, Opener] = _ANYWHERE | {
+_IN_JSON: dict[str, Opener] = _IN_MARKUP | {
     "string": _writing('"', DROP, _close_string),
     "nothing": lambda mapper, around: (around, DROP, _IN_JSON, None),
     "characters": lambda mapper, around: (around, ESCAPE, _IN_JSON, None),
@@ -285,4 +285,4 @@ _IN_JSON: dict[str, Opener] = _ANYWHERE | {
     "array": _writing("[", KEEP, _close_array),
     **{text: _writing(text) for text in ("true", "false", "null", "{", "}", "]", ",", ":")},
 }
-_OUTERMOST: Frame = ([], DROP, _ANYWHERE, None)
+_OUTERMOST: Frame = ([], DROP, _IN_MARKUP, None)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import peg
 from chat_formats.messages import CONTENT, Delta, Message, Status
-from chat_formats.reading.mapper import ESCAPE, KEEP, Mapper, escaped
+from chat_formats.reading.mapper import DROP, ESCAPE, KEEP, Mapper, escaped
 from chat_formats.reading.passages import Passage
 from peg import limits
 from peg.parsing.failure import Failure
@@ -190,10 +190,11 @@ class ChatStream(Lane):
             raise peg.Error("the stream is finished, and takes no more input")
         text, start, marks, _ = released = self._feed(chunk)
         mapper, passage = self._mapper, self._passage
-        end, mark = marks[0]
-        if mark is None and (end == start or not (mapper.mode or self._restore)):
+        end, first_tag = marks[0]
+        is_only_text = first_tag is None and not self._restore
+        if is_only_text and (end == start or mapper.mode == DROP):
             deltas = []
-        elif mark is None and passage and mapper.mode == KEEP and not (passage.watcher or self._restore):
+        elif is_only_text and mapper.mode == KEEP and passage and not passage.watcher:
             passage.pieces.append(text := text[start:end])
             passage.sent += 1
             deltas = [Delta(passage.subject, text)]

@@ -12,6 +12,7 @@ from attrs import evolve, field, frozen
 
 from peg.base import charset
 from peg.base.charset import CharSet
+from peg.base.shared import Shared
 from peg.dialect import JSON, Dialect, RawValue
 
 WHITESPACE = " \t\n\r\v\f"
@@ -274,7 +275,7 @@ class CutOff:
     """The end of input that the caller says was cut off."""
 
 
-class Entry:
+class Entry(Shared):
     """A table, or something in one. This one has nothing inside."""
 
     text = ""

@@ -98,8 +98,8 @@ class Fusion:
             key = group if isinstance(node, n.Key) else key
             return f"({inner})"
 
-        match = re.compile("".join(map(pattern, run))).match
-        return match, tuple(marks), key, cuts
+        regex = re.compile("".join(map(pattern, run)))
+        return regex, tuple(marks), key, cuts
 
 
 class _Writer:

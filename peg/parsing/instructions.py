@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from attrs import define, fields
 
+from peg.base.shared import Shared
 from peg.parsing.scanners import Scanner
 
 # Plain integers, in the order in which the machine tests for them.
@@ -52,13 +53,13 @@ CLOSE = ""
 _UNUSED: Any = None
 
 
-Fused: TypeAlias = tuple[Callable[[str, int], re.Match[str] | None], tuple[tuple[int, str], ...], int, bool]
-"""A regex that stands for several instructions: its `match`, the groups at whose start a tag opens or at
+Fused: TypeAlias = tuple[re.Pattern[str], tuple[tuple[int, str], ...], int, bool]
+"""A regex that stands for several instructions, the groups at whose start a tag opens or at
 whose end one closes, any group to look up, and whether it passes a cut."""
 
 
 @define(eq=False, repr=False, weakref_slot=False)
-class Instruction:
+class Instruction(Shared):
     """Each kind uses a few of the fields. They are one class so that a pending one can become any other."""
 
     op: int

@@ -12,6 +12,8 @@ from peg.parsing.program import Program
 from peg.parsing.scanners import Waiting
 
 _LONGEST_HELD = 1024
+_MOST_UNSEEN = 4096
+"""So an endless stream keeps only so many chunks."""
 _never: Callable[[str], bool] = ().__contains__
 _union = lru_cache(maxsize=64)(frozenset[str].union)
 
@@ -35,16 +37,18 @@ class Lane:
         self._passed: list[str] = []
         self._held = ""
         self._machine: Machine | None = None
+        self._known: Situations | None = None
+        self._situation: Situation | None = None
+        self._waiting: Waiting | None = None
         self._unseen: list[str] = []  # By the machine.
         self._end = 0  # Of what is released, but for what has `_passed`.
 
     def _begin(self, program: Program, table: Entry, known: Situations) -> None:
         self._program, self._table = program, table
         known.streams += 1
-        self._known = known if known.streams > STREAMS_BEFORE_LEARNING else None
-        if self._known is not None and not known.first:
-            known.first = Situation(None)
-        self._situation = None if self._known is None else known.first
+        if known.streams > STREAMS_BEFORE_LEARNING:
+            self._known, self._situation = known, known.first or Situation(None)
+            known.first = self._situation
 
     def _caught_up(self) -> Machine:
         machine = self._machine = self._machine or Machine(self._program, self._table, deepest=self._deepest)
@@ -59,7 +63,13 @@ class Lane:
         if situation and chunk in situation.moves:
             text, marks, then = situation.moves[chunk]
             self._unseen.append(chunk)
-            self._end, self._situation, self._waiting = start + len(text), then, then and then.waiting
+            if len(self._unseen) > _MOST_UNSEEN:
+                self._caught_up()
+            self._end, self._situation, self._waiting = (
+                start + len(text),
+                then,
+                then.waiting if then else None,
+            )
             return text, 0, marks, start
         if not situation or not 0 < len(chunk) <= LONGEST_CHUNK:
             return self._run_machine(chunk)
@@ -87,13 +97,15 @@ class Lane:
         return text + more, 0, [*marks[:-1], *((len(text) + at, mark) for at, mark in later)], start
 
     def _run_machine(self, chunk: str, final: bool = False) -> Released:
+        was_known = self._situation
         machine = self._caught_up() if self._unseen or not self._machine else self._machine
         text, _, marks, offset = machine.feed(chunk, final)
         start, self._end = self._end - offset, offset + marks[-1][0]
         self._waiting, self._situation = machine.waiting_in(), None
         if self._known is not None and (key := machine.situation()):
-            self._known.make_room()
             self._situation = self._known.get(key) or self._known.setdefault(key, Situation(self._waiting))
+        if self._known is not None and (was_known or self._situation):
+            self._known.count_move()
         return text, start, marks, offset
 
     def _known_ending(self, held: str) -> Released | None:

@@ -290,9 +290,8 @@ class Machine:
             for other, pos, stack, count, scopes in self._choices[self._closed :]
         ]
         mark = self._mark
-        if (
-            mark is not None
-        ):  # A scanner that has `stops` does not count, so how far back it began is all one.
+        # A scanner that has `stops` does not count, so it is all one how far back it began.
+        if mark is not None:
             mark = mark - start if self._instruction.scanner.stops is None else max(mark - start, -1)
         return (
             (self._instruction, _frames(self._stack), reads_table and _entries(self._scopes), self._closed),
@@ -308,7 +307,11 @@ class Machine:
     def was_ordinary(self, characters: int) -> bool:
         """Whether, since `watch`, it has read no recalled text and done no more work than these pay for."""
         spent = self._credited * limits.PARSE_WORK_PER_CHARACTER - self._credit - self._spent
-        return not self._has_recalled and spent <= characters * limits.PARSE_WORK_PER_CHARACTER
+        return (
+            self._memo is None
+            and not self._has_recalled
+            and spent <= characters * limits.PARSE_WORK_PER_CHARACTER
+        )
 
     def _forget(self) -> None:
         """Drop the text that is released."""
@@ -367,7 +370,7 @@ class Machine:
                 continue
             if op == PATTERN:
                 regex, tags, key, cuts = step.fused
-                if not (match := regex(text, pos)):
+                if not (match := regex.match(text, pos)):
                     step = step.other
                     continue
                 if tags:
@@ -482,7 +485,7 @@ class Machine:
                 continue
             elif op == BEHIND:
                 self._has_recalled = True
-                step = step.next if step.fused[0](self._scopes[0].text, 0) else step.other
+                step = step.next if step.fused[0].match(self._scopes[0].text, 0) else step.other
                 continue
             elif op == START:
                 if self._forgotten + pos == 0:

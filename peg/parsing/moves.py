@@ -7,6 +7,7 @@ from itertools import count
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from peg.base.shared import Shared
 from peg.parsing.memo import Marks
 from peg.parsing.scanners import Waiting
 
@@ -17,7 +18,7 @@ _MOST_MOVES = 30_000
 """In the whole process. Each takes about a kilobyte."""
 
 
-class Situation:
+class Situation(Shared):
     """Machines that are in the same one release the same for any further input."""
 
     __slots__ = ("endings", "moves", "precedes_text", "waiting")
@@ -36,14 +37,14 @@ class Move(NamedTuple):
     then: Situation | None
 
 
-class Situations(dict[Hashable, Situation]):
+class Situations(dict[Hashable, Situation], Shared):
     """Those of one program with one table. It only saves work, so it may forget, and threads may race."""
 
     streams = 0
     first: Situation | None = None
 
-    def make_room(self) -> None:
-        """For one more situation, and a move to it."""
+    def count_move(self) -> None:
+        """Once there are too many, all programs forget all of theirs."""
         _in_use[id(self)] = self
         if next(_moves) % _MOST_MOVES == 0:
             for each in [ref() for ref in _in_use.valuerefs()]:

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from peg import limits
 from peg.definition.nodes import Entry
-from peg.parsing.instructions import ACCEPT, Instruction
+from peg.parsing.instructions import ACCEPT, PENDING, Instruction
 from peg.parsing.memo import Marks, Scopes
 from peg.parsing.recorder import MOST_WORK, Control, Recorder, Saved, Unplanned
 
@@ -25,13 +25,13 @@ _Stride: TypeAlias = Callable[[str, int, Scopes, Marks, Saved], "tuple[_Point, i
 
 
 class _Point:
-    __slots__ = ("control", "is_end", "misses", "strides")
+    __slots__ = ("control", "misses", "patience", "strides")
 
     def __init__(self, control: Control) -> None:
         self.control = control
-        self.is_end = control.step.op == ACCEPT
         self.strides: list[_Stride] = []
         self.misses = 0
+        self.patience = 1  # It doubles with each recording that fails.
 
 
 class Plan:
@@ -54,11 +54,13 @@ class Plan:
                     point, pos, scopes = reached
                     break
             else:
-                if point.is_end:
+                if (step := point.control.step).op == PENDING:
+                    step.resolve()
+                if step.op == ACCEPT:
                     marks.append((pos, None))
                     return marks
                 point.misses += 1
-                is_recording = is_recording or point.misses % MISSES_BEFORE_RECORDING == 0
+                is_recording = is_recording or point.misses % (MISSES_BEFORE_RECORDING * point.patience) == 0
                 if not (is_recording and self._record(point, text, pos, scopes, marks, saved)):
                     return None
         return None
@@ -71,6 +73,7 @@ class Plan:
                 Recorder(point.control, text, pos, scopes, marks, saved).record(self._point_at)
             )
         except (Unplanned, RecursionError):  # A regex with many lookaheads is deep for `re`.
+            point.patience *= 2
             return False
         self._room -= 1
         return True

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from peg.base import charset
+from peg.base.shared import Shared
 from peg.definition import nodes as n
 from peg.definition.stand_ins import StandIns
 from peg.definition.validation import reachable, too_large_to_copy
@@ -31,12 +32,12 @@ RESUME = "after-failure"
 
 _DISPATCH_ENTRIES = 512
 _DISPATCH_HOPS = 16
-_COMPARED_ROUTES = 256
+_COMPARED_ROUTES = 128
 _LARGE_NODE_COST = 8
 _SEEN_THROUGH = (n.Epsilon, n.Only, n.Schema, n.Gbnf, n.Ac, n.Each)
 
 
-class Program:
+class Program(Shared):
     """`stepwise` can stop anywhere for more input. `whole` needs all of it, and takes longer strides.
 
     Both match the same text with the same tags; only `stepwise` knows where and why a parse failed.
@@ -199,8 +200,8 @@ class _Compiler:
                 close = Instruction(ops.END_RECALL, then.next)
                 return Instruction(ops.BEGIN_RECALL, self.later(child, then._replace(next=close)))
             case n.Behind(child):
-                match = re.compile(Patterns(self._program.definition).of(child)).match
-                return Instruction(ops.BEHIND, then.next, _FAIL, fused=(match, (), 0, False))
+                regex = re.compile(Patterns(self._program.definition).of(child))
+                return Instruction(ops.BEHIND, then.next, _FAIL, fused=(regex, (), 0, False))
             case n.CutOff():
                 return Instruction(ops.END, then.next, number=1)
             case n.Has(label):
@@ -330,12 +331,15 @@ class _Compiler:
                 table[char] = target
             return target
 
-        def split(char: str) -> tuple[Instruction, str]:
-            target = route(own := self._openings.bit(char))
+        @cache
+        def split(own: int) -> tuple[Instruction, str]:
+            target = route(own)
             alike = (bit for bit in self._openings.bits[:_COMPARED_ROUTES] if route(bit) is target)
             return target, unless(self._openings, ~(own | sum(alike)))
 
-        return Instruction(ops.DISPATCH, routes=table, find=find, split=split)
+        return Instruction(
+            ops.DISPATCH, routes=table, find=find, split=lambda char: split(self._openings.bit(char))
+        )
 
     def _repetition(self, node: n.Repetition, then: Then) -> Instruction:
         child, least, most = node.child, node.min_count, node.max_count

@@ -122,9 +122,9 @@ class Recorder:
             case ops.PATTERN:
                 return step.next if self._pattern(*step.fused) else step.other
             case ops.LITERAL:
-                return step.next if self._pattern(re.compile(re.escape(step.text)).match) else step.other
+                return step.next if self._pattern(re.compile(re.escape(step.text))) else step.other
             case ops.SCAN if isinstance(step.scanner, Run):
-                return step.next if self._pattern(re.compile(step.scanner.pattern).match) else None
+                return step.next if self._pattern(re.compile(step.scanner.pattern)) else None
             case ops.SCAN:
                 end = variable(f"{constant(step.scanner)}.advance(text, {pos}, {pos}, True)[1]")
                 self._pos, self._has_read_far = self._root(end), True
@@ -165,7 +165,9 @@ class Recorder:
             case ops.HAS:
                 return step.next if test(f"{constant(step.text)} in {scopes}[0].labels") else step.other
             case ops.BEHIND:
-                return step.next if test(f"{constant(step.fused[0])}({scopes}[0].text, 0)") else step.other
+                return (
+                    step.next if test(f"{constant(step.fused[0].match)}({scopes}[0].text, 0)") else step.other
+                )
             case ops.START:
                 return None if test(f"{pos}") else step.next
             case ops.END:
@@ -175,9 +177,9 @@ class Recorder:
         return step.next
 
     def _pattern(
-        self, regex: Any, tags: tuple[tuple[int, str], ...] = (), key: int = 0, cuts: bool = False
+        self, regex: re.Pattern[str], tags: tuple[tuple[int, str], ...] = (), key: int = 0, cuts: bool = False
     ) -> bool:
-        if not (match := self._pos.match(regex.__self__, self._text)):
+        if not (match := self._pos.match(regex, self._text)):
             return False
         assert match.end
         for group, tag in tags:

@@ -41,6 +41,9 @@ class Table(Entry):
         self.rows, self.written, self.other, self.loose = rows, list(written), other, loose
         self._picked: dict[str, _Row] = {}
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Table, (dict(self.rows), self.written, self.other, self.loose)
+
     def pick(self, text: str, previous: Entry | None = None) -> _Row:
         if text not in self._picked and (text := self.name_of(text)) in self.rows:
             self._picked.setdefault(text, _Row(self.rows[text], True, self.loose, len(self.rows)))

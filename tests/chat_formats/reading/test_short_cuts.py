@@ -1,5 +1,7 @@
 """What a parser has read before changes its speed, and nothing else."""
 
+import copy
+import pickle
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -58,6 +60,22 @@ def test_a_reply_like_earlier_ones_needs_no_machine(name, mend):
     with patch.object(Machine, "feed", side_effect=AssertionError):
         (message, *_), _, (streamed, *_) = outcome(parser, reply.replace("Oslo", "Odda"))
     assert message == streamed and "Odda" in message.tool_calls[0].arguments
+
+
+@pytest.mark.parametrize("name", ["qwen3", "qwen3.5"])
+def test_a_copy_of_a_stream_goes_its_own_way(name):
+    parser, reply = chat_formats.get(name).parser(TOOLS, mend=True), REPLIES[name]
+    for cut in range(0, len(reply), 7):
+        stream = (
+            pickle.loads(pickle.dumps(parser.stream(id_seed=1))) if cut == 7 else parser.stream(id_seed=1)
+        )
+        for char in reply[:cut]:
+            stream.feed(char)
+        twin = copy.deepcopy(stream)
+        stream.feed("something else")
+        twin.feed(reply[cut:])
+        twin.finish()
+        assert all_of(twin.message) == all_of(parser.parse(reply, id_seed=1))
 
 
 def test_threads_learn_and_forget_side_by_side():
