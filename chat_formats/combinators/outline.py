@@ -36,7 +36,8 @@ def markup(arena: Arena, reply: Reply) -> tuple[str, ...]:
     """The texts that show a misreading where they are left in content or in a raw value."""
     texts = [*arena.definition.markers]
     for calls in reply.calls:
-        texts += calls.announcements
+        if calls.marked or leads(calls.opening):  # What only a grammar writes may be mere words.
+            texts += calls.announcements
         for call in calls.spellings:
             texts.append(call.close.text)
             for node in (part.node for part in walk(call.parser)):

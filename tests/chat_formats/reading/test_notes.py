@@ -150,3 +150,8 @@ def test_reading_resumes_only_so_often(count, resumes, monkeypatch):
     monkeypatch.setattr(peg.limits, "BROKEN_CALLS", 3)
     message = read(QWEN.parser(TOOLS), BROKEN * count + CLOCK)
     assert (bool(message.tool_calls), message.unparsed.endswith(CLOCK)) == (resumes, not resumes)
+
+
+def test_words_that_begin_a_call_only_in_a_header_are_no_leftover():
+    reply = "<|channel|>final<|message|>A header has to=functions.forecast in it."
+    assert chat_formats.get("gpt-oss").parser([{"name": "forecast"}]).parse(reply).notes == []
