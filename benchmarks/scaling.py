@@ -85,7 +85,7 @@ def tenfold():
 
 def hostile():
     worst = {}
-    for name, mend in product(CORE, (False, True)):
+    for name, mend in product(("qwen3", "qwen3.5", "gemma4", "ministral3"), (False, True)):
         parser = chat_formats.get(name).parser(TOOLS, mend=mend)
         small, large = (hostile_replies(name, size) | hostile_prose(name, size) for size in (10**5, 10**6))
         for label in large:

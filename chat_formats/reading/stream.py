@@ -132,15 +132,10 @@ class ChatStream(Lane):
 
     def _resumed(self, machine: Machine, final: bool) -> bool:
         """Read on after a call that broke, unless that is only where the reply ends."""
-        if (
-            machine.state is not State.FAILED
-            or machine.is_starved
-            or len(self._breaks) >= limits.BROKEN_CALLS
-        ):
+        has_broken = machine.state is State.FAILED and not machine.is_starved
+        if not has_broken or len(self._breaks) >= limits.BROKEN_CALLS or not machine.can_resume(final):
             return False
-        if not machine.can_resume(final) or self._ends_turn(
-            self._restored(machine.rest), may_go_on=not final
-        ):
+        if self._ends_turn(self._restored(machine.rest), may_go_on=not final):
             return False
         error = machine.failure()
         skipped = self._mapper.break_off(machine.end + self._extra, error)

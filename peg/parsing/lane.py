@@ -65,11 +65,8 @@ class Lane:
             self._unseen.append(chunk)
             if len(self._unseen) > _MOST_UNSEEN:
                 self._caught_up()
-            self._end, self._situation, self._waiting = (
-                start + len(text),
-                then,
-                then.waiting if then else None,
-            )
+            self._end, self._situation = start + len(text), then
+            self._waiting = then.waiting if then else None
             return text, 0, marks, start
         if not situation or not 0 < len(chunk) <= LONGEST_CHUNK:
             return self._run_machine(chunk)
@@ -80,9 +77,8 @@ class Lane:
         move = _move(released := self._run_machine(chunk), self._situation)
         if move.then and machine.was_ordinary(len(chunk)):
             situation.moves[chunk] = move
-            situation.precedes_text |= not situation.waiting and bool(
-                self._waiting and move.text.endswith(chunk)
-            )
+            if self._waiting and not situation.waiting and move.text.endswith(chunk):
+                situation.precedes_text = True
         return released
 
     def _feed_word(self, chunk: str) -> Released:
@@ -121,14 +117,8 @@ class Lane:
         machine.is_cut_off = is_cut_off
         machine.watch()
         released = self._run_machine(held, final=True)
-        is_whole = machine.state is State.MATCHED and not machine.rest
-        if (
-            situation
-            and is_whole
-            and not is_cut_off
-            and len(held) <= LONGEST_CHUNK
-            and machine.was_ordinary(1)
-        ):
+        is_whole = machine.state is State.MATCHED and not machine.rest and not is_cut_off
+        if situation and is_whole and len(held) <= LONGEST_CHUNK and machine.was_ordinary(1):
             situation.endings[held] = _move(released, None)
         return released
 
@@ -165,6 +155,5 @@ class Lane:
 
 def _move(released: Released, then: Situation | None) -> Move:
     text, start, marks, _ = released
-    return Move(
-        text[start : marks[-1][0]], [(at - start, mark) for at, mark in marks] if start else marks, then
-    )
+    moved = [(at - start, mark) for at, mark in marks] if start else marks
+    return Move(text[start : marks[-1][0]], moved, then)

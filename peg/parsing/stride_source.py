@@ -70,6 +70,7 @@ class Position:
             source.write(self._lines)
 
     def __str__(self) -> str:
+        """Its expression. Asking for one gives it a group in its root's regex."""
         self._expression = self._expression or self._source.name(self.value)
         return self._expression
 
