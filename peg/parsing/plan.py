@@ -19,7 +19,9 @@ MISSES_BEFORE_RECORDING = 16
 """Recording an input takes as long as some hundreds of parses."""
 _STRIDES_AT_A_POINT = 16
 _STRIDES = 300
-_STRIDES_IN_A_PARSE = range(limits.PARSE_WORK // (2 * MOST_WORK))
+_FREE_STRIDES = limits.PARSE_WORK // (2 * MOST_WORK)
+_CHARACTERS_PER_STRIDE = 2 * MOST_WORK // limits.PARSE_WORK_PER_CHARACTER
+"""With these, a parse stays within half of the machine's budget."""
 
 _Stride: TypeAlias = Callable[[str, int, Scopes, Marks, Saved], "tuple[_Point, int, Scopes] | None"]
 
@@ -48,7 +50,8 @@ class Plan:
         scopes: Scopes = (table, table, None)
         marks: Marks = []
         saved: Saved = []
-        for _ in _STRIDES_IN_A_PARSE:
+        taken = -_FREE_STRIDES
+        while (taken := taken + 1) * _CHARACTERS_PER_STRIDE < pos:
             for stride in point.strides:
                 if reached := stride(text, pos, scopes, marks, saved):
                     point, pos, scopes = reached
