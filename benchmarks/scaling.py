@@ -87,13 +87,11 @@ def hostile():
     worst = {}
     for name, mend in product(("qwen3", "qwen3.5", "gemma4", "ministral3"), (False, True)):
         parser = chat_formats.get(name).parser(TOOLS, mend=mend)
-        small, large = (hostile_replies(name, size) | hostile_prose(name, size) for size in (10**5, 10**6))
+        small, large = (hostile_replies(name, size) | hostile_prose(name, size) for size in (10**4, 10**5))
         for label in large:
             little, much = (seconds(parser, replies[label]) for replies in (small, large))
             worst[label] = max(worst.get(label, (0,)), (much, much / little, name + " with mend" * mend))
-    print(
-        "\n| a hostile megabyte | seconds | times a tenth of it | in the slowest format |\n|---|---|---|---|"
-    )
+    print("\n| a hostile reply | seconds | times a tenth of it | in the slowest format |\n|---|---|---|---|")
     for label, (much, growth, name) in worst.items():
         print(f"| {label} | {much:.2f} | {growth:.0f} | {name} |")
 
