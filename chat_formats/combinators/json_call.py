@@ -118,9 +118,8 @@ class JsonObject:
         skipped = p.zero_or_more(p.negate(begins_given) + p.choice(*ids, self._unknown) + comma)
         skipped = p.atomic(skipped + p.peek(begins_given))
         harmless = p.peek(harmless_key) + p.negate(p.declared_key()) + self._unknown
-        from_arguments = (
-            "," + space + (given | skipped + given) + self._more_members([*ids, given, self._unknown])
-        )
+        after_arguments = self._more_members([*ids, given, self._unknown])
+        from_arguments = "," + space + (given | skipped + given) + after_arguments
         rest = self._more_members([*ids, harmless]) + p.optional(from_arguments) + self._close()
 
         unmistakable = brace + named + p.peek(gap + "," + gap + arguments_key)
@@ -128,12 +127,13 @@ class JsonObject:
         # Nothing can be sent before the name, and if none comes, all of the object stays unparsed.
         nameless = brace + arguments_key + space + self._arguments + space + "," + space
         nameless += p.zero_or_more(p.negate(named) + p.choice(*ids, self._unknown) + space + "," + space)
-        late = nameless + named + p.cut()  # Without a marker or a name, it is content.
+        late = nameless + named + p.cut() + after_arguments  # Without a marker or a name, it is content.
         if self._marked:
             head = brace + named
             through_name = "{" + gap + self._short_members(ids, p.peek(harmless_key)) + named
             after_unknown = head + p.peek(space + "," + space + skipped)
-            late = p.peek(brace + arguments_key | head) + p.cut() + p.atomic(nameless + named | after_unknown)
+            late = p.peek(brace + arguments_key) + p.cut() + p.atomic(nameless + named) + after_arguments
+            late |= p.peek(head) + p.cut() + p.atomic(after_unknown)
         call = (through_name + p.cut() | late) + rest
         further = p.zero_or_more(space + p.optional("," + gap) + p.peek(unmistakable) + p.tool(call))
         self.further = p.lenient(parser=further, grammar=p.eps())

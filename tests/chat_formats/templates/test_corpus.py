@@ -93,6 +93,11 @@ def test_prompts_equal_those_of_transformers(name):
                 expected = tokenizer.apply_chat_template(messages, tools, tokenize=False, **variables)
             except Exception:  # Templates refuse a role, or want arguments as text.
                 continue
+            calls = [call for message in messages for call in message.get("tool_calls", ())]
+            if calls and not chat_format.has_calls:
+                with pytest.raises(chat_formats.RequestError, match="leaves out"):
+                    chat_format.render(messages, tools, **variables)
+                continue
             assert chat_format.render(messages, tools, **variables) == expected
             compared += 1
     assert compared >= 2
