@@ -87,12 +87,17 @@ def test_endless_input_gives_output(jobs):
         assert process.stderr.read() == b""
 
 
+def heed_signals():
+    """Tests that run in the background or under `nohup` ignore these, and a command would inherit that."""
+    for number in (signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @contextmanager
 def waiting_for_input(jobs):
     """The command, once it has answered a line that came with the beginning of the next."""
-    with start(
-        "parse", "--format", "qwen3", "--jsonl", "--jobs", str(jobs), start_new_session=True
-    ) as process:
+    arguments = ("parse", "--format", "qwen3", "--jsonl", "--jobs", str(jobs))
+    with start(*arguments, start_new_session=True, preexec_fn=heed_signals) as process:
         try:
             assert answer(process, b'"one"\n"tw') == "one"
             yield process

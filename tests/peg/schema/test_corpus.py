@@ -7,6 +7,7 @@ from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
+from itertools import filterfalse
 
 import pytest
 from jsonschema import Draft202012Validator, ValidationError, validators
@@ -73,6 +74,11 @@ def test_llama_cpp_loads_every_grammar(name):
     ] == []
 
 
+def is_nullable(error):
+    """`jsonschema` does not know OpenAPI's keyword."""
+    return error.instance is None and isinstance(error.schema, dict) and error.schema.get("nullable") is True
+
+
 def decimal_multiple_of(validator, step, instance, schema):
     """`jsonschema` divides floats, and so finds that 0.07 is no multiple of 0.01."""
     if validator.is_type(instance, "number") and Fraction(Decimal(str(instance))) % Fraction(str(step)):
@@ -89,6 +95,6 @@ def test_samples_of_grammars_without_warnings_are_valid(name):
             judge = validators.extend(draft, {"multipleOf": decimal_multiple_of})(case["schema"])
             sample = fresh(grammar).sample
             for text in (sample(rng) for _ in range(3)):
-                if error := next(judge.iter_errors(json.loads(text)), None):
+                if error := next(filterfalse(is_nullable, judge.iter_errors(json.loads(text))), None):
                     faults[case["id"]] = error.message[:200]
     assert faults == {}
