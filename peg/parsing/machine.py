@@ -300,18 +300,17 @@ class Machine:
             *[(at - start, tag) for at, tag in self._marks[self._sent :]],
         )
 
+    @property
+    def _work_done(self) -> int:
+        return limits.PARSE_WORK + self._credited * limits.PARSE_WORK_PER_CHARACTER - self._credit
+
     def watch(self) -> None:
-        self._has_recalled = False
-        self._spent = self._credited * limits.PARSE_WORK_PER_CHARACTER - self._credit
+        self._has_recalled, self._spent = False, self._work_done
 
     def was_ordinary(self, characters: int) -> bool:
         """Whether, since `watch`, it has read no recalled text and done no more work than these pay for."""
-        spent = self._credited * limits.PARSE_WORK_PER_CHARACTER - self._credit - self._spent
-        return (
-            self._memo is None
-            and not self._has_recalled
-            and spent <= characters * limits.PARSE_WORK_PER_CHARACTER
-        )
+        is_paid_for = self._work_done - self._spent <= characters * limits.PARSE_WORK_PER_CHARACTER
+        return is_paid_for and self._memo is None and not self._has_recalled
 
     def _forget(self) -> None:
         """Drop the text that is released."""
