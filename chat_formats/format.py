@@ -13,14 +13,14 @@ from chat_formats.combinators.assembly import Assembly
 from chat_formats.combinators.builder import ChatBuilder, Reply, TurnBuilder
 from chat_formats.combinators.outline import markup, name_check
 from chat_formats.errors import RequestError
-from chat_formats.finite import check_finite
+from chat_formats.finite import check_finite, may_hide_one
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
 from chat_formats.prompts import last_turn, start_after, start_by_marker
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Options, Request, Shape, Start, read_options
 from chat_formats.syntax.reply import Syntax, outline, syntax_of
-from chat_formats.toolbox import Encoded, Toolbox, decoded, encoded, listed
+from chat_formats.toolbox import Encoded, Toolbox, decoded, encoded
 from peg.gbnf.simplify import is_writable
 from peg.schema.table import Language, Table
 
@@ -81,19 +81,19 @@ class ChatFormat:
         language = None
         if response_format is not None and isinstance(response_format, peg.Parser | peg.Arena | peg.Grammar):
             language, response_format = _language(response_format), None
-        is_given, tools = tools is not None, listed(tools)
-        tools_text = encoded(tools)
-        text = encoded(
-            [(tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message)]
-        )
-        setting = (text, start, vocabulary, bool(mend), language)
-        shared = _shared_parser(self, tools_text, is_given, setting)
+        toolbox = Toolbox(tools)
+        text = encoded((tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message))
+        has_tools = None if tools is None else len(toolbox) > 0
+        setting = (self, has_tools, text, start, vocabulary, bool(mend), language)
+        shared = _shared_parser(toolbox.key, *setting)
         if not shared:
-            toolbox = Toolbox(tools, tools_text)
-            check_finite(response_format, "response_format")
-            options = _options(self, bool(toolbox) if is_given else None, *setting)
+            if may_hide_one(toolbox.text):
+                check_finite(tools, "tools")
+            if response_format:
+                check_finite(response_format, "response_format")
+            options = _options(*setting)
             table = options.table(toolbox)
-            if isinstance(tools_text, str) or isinstance(text, str):
+            if isinstance(toolbox.text, str) or isinstance(text, str):
                 _check_nesting(table, options)  # Only what orjson refuses can be nested too deeply.
             shared.append(self._build(options, table))
         return shared[0]

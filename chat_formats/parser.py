@@ -10,6 +10,7 @@ from typing import Any
 import peg
 from chat_formats.errors import RequestError
 from chat_formats.messages import Message, Status
+from chat_formats.reading.flat import flat_message
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.reading.mapper import Mapper
 from chat_formats.reading.passages import Settings
@@ -86,9 +87,10 @@ class ChatParser:
         """`id_seed` makes generated ids repeatable. `truncated` says that the reply was cut off."""
         marks = self._marks(text, bool(truncated)) if isinstance(text, str) else None
         if marks and marks[-1][0] == len(text):
-            mapper = Mapper(self._settings, id_seed)
-            mapper.take((text, 0, marks, 0))
-            message = mapper.message()
+            if not (message := flat_message(text, marks, self._settings, id_seed)):
+                mapper = Mapper(self._settings, id_seed)
+                mapper.take((text, 0, marks, 0))
+                message = mapper.message()
             if truncated:
                 message.status = Status.TRUNCATED
             return message

@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from reprlib import repr as brief
 from typing import Any, TypeAlias
 
 import orjson
 
 from chat_formats.errors import RequestError
-from chat_formats.finite import check_finite
 from chat_formats.tools import Json, offered, parameters_of, plain_tool
 from peg import limits
 from peg.schema.type_names import as_meant
 
 Encoded: TypeAlias = bytes | str
-"""JSON values, one to a line. They are a `str` if orjson refused to write them."""
+"""JSON text. It is a `str` if orjson refused to write it."""
 
 _NO_PARAMETERS = {"type": "object", "properties": {}}
 
 
-def encoded(values: Sequence[Any]) -> Encoded:
+def encoded(value: object) -> Encoded:
     try:
-        return b"\n".join([orjson.dumps(value, plain_tool) for value in values])
+        return orjson.dumps(value, plain_tool)
     except orjson.JSONEncodeError:  # It refuses integers past 64 bits, and says little about the rest.
         try:
-            return "\n".join([json.dumps(value, default=plain_tool, allow_nan=False) for value in values])
+            return json.dumps(value, default=plain_tool, allow_nan=False)
         except (TypeError, ValueError, RecursionError) as error:
             raise RequestError(f"the request cannot be written as JSON: {error}") from None
 
@@ -35,65 +35,60 @@ def decoded(text: Encoded) -> Any:
     return orjson.loads(text) if isinstance(text, bytes) else json.loads(text)
 
 
-def listed(tools: object) -> Sequence[Any]:
-    if isinstance(tools, (list, tuple)):
-        return tools
-    if tools is not None and not isinstance(tools := decoded(encoded([tools])), list):
-        raise RequestError(f"tools must be a list, not {type(tools).__name__}")
-    return tools or ()
-
-
 class Toolbox(Mapping[str, Json]):
-    """The schema of each tool's arguments, by its name. `text` is the `tools`, encoded."""
+    """The schema of each tool's arguments, by its name. `text` has them all, and `key` their names too."""
 
-    __slots__ = ("_lines", "_text", "_tools")
+    __slots__ = ("_schemas", "key", "text")
 
-    def __init__(self, tools: Sequence[Any], text: Encoded) -> None:
-        if isinstance(text, bytes) and b"null" in text:
-            check_finite(tools, "tools")
-        self._text = text
-        self._lines: Sequence[Encoded] = ()
-        self._tools: dict[str, int | Json] = _line_numbers(tools) or _read(text)
+    def __init__(self, tools: Any) -> None:
+        self._schemas: dict[str, Any]
+        self.key: Hashable
+        if schemas := _plain_schemas(tools):
+            self.text: Encoded = b"".join(schemas.values())
+            self._schemas, self.key = schemas, (*schemas, self.text)
+        else:
+            self.key = self.text = encoded(tools)
+            self._schemas = _read(self.text)
 
     def __getitem__(self, name: str) -> Json:
-        if isinstance(tool := self._tools[name], int):
-            self._lines = self._lines or _lines(self._text)
-            schema = decoded(self._lines[tool])["function"]["parameters"]
-            tool = self._tools[name] = _object_schema(name, schema)
-        return tool
+        if isinstance(schema := self._schemas[name], bytes):
+            schema = self._schemas[name] = _object_schema(name, orjson.loads(schema))
+        return schema  # type: ignore[no-any-return]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._tools
+        return name in self._schemas
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._tools)
+        return iter(self._schemas)
 
     def __len__(self) -> int:
-        return len(self._tools)
+        return len(self._schemas)
 
 
-def _lines(text: Encoded) -> Sequence[Encoded]:
-    return text.split(b"\n") if text and isinstance(text, bytes) else text.splitlines()
+def _plain_schemas(tools: Sequence[Any]) -> dict[str, bytes] | None:
+    """If all tools have the shape of chat completions, and `_read` would find no fault in them."""
+    if type(tools) is not list:
+        return None
+    dumps = orjson.dumps
+    try:
+        schemas = {
+            function["name"]: dumps(function["parameters"])
+            for tool in tools
+            if tool["type"] == "function"
+            for function in [tool["function"]]
+        }
+    except (KeyError, TypeError):
+        return None
+    if len(schemas) < len(tools) or {*map(type, schemas)} != {str} or "" in schemas:
+        return None
+    are_objects = min(schemas.values()) >= b"{"  # Any other JSON value begins with a lower byte.
+    return schemas if are_objects and max(map(len, schemas)) <= limits.NAME_LENGTH else None
 
 
-def _line_numbers(tools: Sequence[Any]) -> dict[str, int | Json]:
-    """By name, if all tools have the shape of chat completions and `_read` would find no fault in them."""
-    by_name: dict[str, int | Json] = {
-        name: number
-        for number, tool in enumerate(tools)
-        if type(tool) is dict
-        and tool.get("type") == "function"
-        and type(function := tool.get("function")) is dict
-        and type(function.get("parameters")) is dict
-        and type(name := function.get("name")) is str
-        and 0 < len(name) <= limits.NAME_LENGTH
-    }
-    return by_name if len(by_name) == len(tools) else {}
-
-
-def _read(text: Encoded) -> dict[str, int | Json]:
-    schemas: dict[str, int | Json] = {}
-    for function, *_ in offered([*map(decoded, _lines(text))]):
+@lru_cache(maxsize=256)
+def _read(text: Encoded) -> dict[str, Json]:
+    schemas: dict[str, Json] = {}
+    for function, *_ in offered(decoded(text)):
         if (name := function["name"]) in schemas:
             raise RequestError(f"two tools are named {name!r}")
         schemas[name] = _object_schema(name, parameters_of(function))

@@ -9,7 +9,6 @@ from peg.definition import nodes as n
 from peg.definition import serialization
 from peg.definition.notation import notation
 from peg.definition.stand_ins import StandIns
-from peg.parsing.moves import Situations
 from peg.parsing.program import Program
 from peg.parsing.results import Result, Stream, parse
 from peg.schema.table import Table
@@ -29,7 +28,6 @@ class Arena:
         self.table = table or (Table({}, ()) if definition.needs_table else None)
         self.entry = self.table or _NO_TABLE
         self._programs: dict[object, Program] = {}
-        self._situations: dict[Program, Situations] = {}
 
     def with_table(self, table: Table) -> Arena:
         arena = Arena(self.definition, table)
@@ -38,13 +36,8 @@ class Arena:
 
     def program(self, tokens: Mapping[str, int] | None = None, traces: bool = False) -> Program:
         key = (frozenset(tokens.items()) if tokens else None, traces)
-        if key not in self._programs:
-            self._programs[key] = Program(self.definition, StandIns(tokens or {}), traces)
-        return self._programs[key]
-
-    def situations(self, program: Program) -> Situations:
-        return (
-            self._situations.setdefault(program, Situations()) if program.reads_table else program.situations
+        return self._programs.get(key) or self._programs.setdefault(
+            key, Program(self.definition, StandIns(tokens or {}), traces)
         )
 
     def parse(self, text: str, partial: bool = False, *, trace: bool = False) -> Result:
@@ -53,7 +46,7 @@ class Arena:
 
     def stream(self) -> Stream:
         """A parse that takes its input in chunks."""
-        return Stream(program := self.program(), self.entry, self.situations(program))
+        return Stream(self.program(), self.entry)
 
     def grammar(self, lazy: bool = False, vocabulary: Vocabulary | None = None) -> Grammar:
         """The GBNF grammar. With `vocabulary`, each marker that is one token is a token terminal.

@@ -17,6 +17,8 @@ from peg.schema.table import Table
 if TYPE_CHECKING:
     from chat_formats.reading.rewriting import Rewriter, Watcher
 
+_new_tuple = tuple.__new__
+_UNANNOUNCED = Subject("arguments")
 _LEFT_BY_A_CALL = ("{", "}", "[", "]", ")", ",", '"', "</")
 
 
@@ -34,21 +36,24 @@ class Settings(NamedTuple):
     markup: tuple[str, ...]
     mend: bool
 
+    def may_mend(self, name: str, arguments: str) -> bool:
+        return True
+
 
 class Passage:
     """A stretch of reasoning or content, from `start` to `end` in the reply."""
 
-    # What a passage begins with stands here, which makes a new one cheap.
-    end = sent = 0
-    open = named = True
-    has_news = False
-    watcher: Watcher | None = None
+    __slots__ = ("end", "has_news", "joint", "named", "open", "pieces", "sent", "start", "subject", "watcher")
 
     def __init__(self, subject: Subject, start: int, joint: str) -> None:
         self.subject = subject
         self.start = start
         self.joint = joint  # What stands before its text in the message, if it gets any.
         self.pieces: list[str] = []
+        self.end = self.sent = 0
+        self.open = self.named = True
+        self.has_news = False
+        self.watcher: Watcher | None = None
 
     def delta(self) -> Delta | None:
         text = "".join(self.pieces[self.sent :])
@@ -76,38 +81,50 @@ class Passage:
 class Call(Passage):
     """Its pieces are the arguments. It is sent once it is `named`: once it has a name and an id."""
 
-    subject = Subject("arguments")
-    joint = id = ""
-    name: str | None = None
-    named = has_id = announced = False
-    has_news = True  # Its name, or its end.
-    finished: tuple[str, str, str] | None = None
-    rewriter: Rewriter | None = None
-    length = 0  # Of the arguments that are sent.
+    __slots__ = (
+        "finished",
+        "has_id",
+        "id",
+        "index",
+        "keys",
+        "length",
+        "made",
+        "name",
+        "rewriter",
+        "settings",
+    )
 
     def __init__(self, index: int, start: int, settings: Settings) -> None:
+        Passage.__init__(self, _UNANNOUNCED, start, "")
         self.index = index
-        self.start = start
         self.settings = settings
-        self.pieces = []
+        self.id = ""
+        self.name: str | None = None
+        self.named = self.has_id = False
+        self.has_news = True  # Its name, or its end.
         self.keys: set[str] = set()
         self.made: list[Note] = []
+        self.finished: tuple[str, str, str] | None = None
+        self.rewriter: Rewriter | None = None
+        self.length = 0  # Of the arguments that are sent.
 
     def delta(self) -> Delta | None:
         text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
         if self.watcher:
             text = self.watcher.feed(text) if self.open else self.text[self.length :]
             self.length += len(text)
-        if not self.has_news or (self.announced and not self.finished):
-            self.has_news = False
+        is_first = self.subject is _UNANNOUNCED
+        has_news, self.has_news = self.has_news and (is_first or self.finished), False
+        if not has_news:
             return Delta(self.subject, text) if text else None
-        identity = (None, None) if self.announced else (self.id, self.name)
-        ending = (ToolCall(*self.finished), Report(self.notes)) if self.finished else (None, None)
-        self.subject, self.announced, self.has_news = _arguments_of(self.index), True, False
-        return Delta(Subject._make(("arguments", self.index, *identity, *ending)), text)
+        call_id, name = (self.id, self.name) if is_first else (None, None)
+        call, report = (ToolCall(*self.finished), Report(self.notes)) if self.finished else (None, None)
+        self.subject = _arguments_of(self.index)
+        return Delta(_new_tuple(Subject, ("arguments", self.index, call_id, name, call, report)), text)
 
     def add_sent(self, text: str) -> None:
-        super().add_sent(text)
+        self.pieces.append(text)
+        self.sent += 1
         self.length += len(text)
 
     def mend_toward(self, table: Table) -> None:

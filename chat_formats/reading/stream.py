@@ -19,7 +19,6 @@ from peg.parsing.machine import Machine, Released, State
 from peg.parsing.program import Program
 
 _new = object.__new__
-_FAILED = State.FAILED
 _ESCAPED_IN_JSON = frozenset({'"', "\\", *map(chr, range(0x20))})
 
 
@@ -173,30 +172,35 @@ class ChatStream(Lane):
 
     def _start(self, program: Program) -> None:
         self._has_begun = True
-        self._begin(program, self._arena.entry, self._arena.situations(program))
+        self._begin(program, self._arena.entry)
 
     def _run(self, chunk: str) -> list[Delta]:
         if self._settle:
             self._send_passed()
             chunk = self._leave_lane() + chunk
-        elif not self._has_begun:
-            self._start(self._arena.program())
-        elif self._message:
-            raise peg.Error("the stream is finished, and takes no more input")
-        text, start, marks, _ = released = self._feed(chunk)
+        elif not self._situation:
+            if self._message:
+                raise peg.Error("the stream is finished, and takes no more input")
+            if not self._has_begun:
+                self._start(self._arena.program())
+        if not (released := self._feed(chunk)):
+            return []
+        text, start, marks, _ = released
         mapper, passage = self._mapper, self._passage
         end, first_tag = marks[0]
-        is_only_text = first_tag is None and not self._restore
-        if is_only_text and (end == start or mapper.mode == DROP):
+        if first_tag is not None or self._restore:
+            self._map(released)
+            deltas, self._passage = mapper.deltas(), mapper.outlet()
+        elif end == start or mapper.mode == DROP:
             deltas = []
-        elif is_only_text and mapper.mode == KEEP and passage and not passage.watcher:
+        elif mapper.mode == KEEP and passage and not passage.watcher:
             passage.pieces.append(text := text[start:end])
             passage.sent += 1
             deltas = [Delta(passage.subject, text)]
         else:
-            self._map(released)
+            mapper.take(released)
             deltas, self._passage = mapper.deltas(), mapper.outlet()
-        while self._machine and self._machine.state is _FAILED and self._resumed(self._machine, final=False):
+        while not self._situation and self._machine and self._resumed(self._machine, final=False):
             deltas += mapper.deltas()
             self._passage = mapper.outlet()
         if self._waiting and self._passage:

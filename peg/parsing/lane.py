@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 
 from peg.definition.nodes import Entry
-from peg.parsing.machine import Machine, Released, State
-from peg.parsing.moves import LONGEST_CHUNK, STREAMS_BEFORE_LEARNING, Move, Situation, Situations
+from peg.parsing.learning import LearningMachine, Snapshot
+from peg.parsing.machine import Released
+from peg.parsing.moves import (
+    LONGEST_CHUNK,
+    PLAIN,
+    STREAMS_BEFORE_LEARNING,
+    Move,
+    Question,
+    Situation,
+    Situations,
+    never,
+)  # fmt: skip
 from peg.parsing.program import Program
 from peg.parsing.scanners import Waiting
 
 _LONGEST_HELD = 1024
 _MOST_UNSEEN = 4096
 """So an endless stream keeps only so many chunks."""
-_never: Callable[[str], bool] = ().__contains__
+_FEW_MOVES = 16
+"""Where more chunks than these have come, free text or a name begins."""
 _union = lru_cache(maxsize=64)(frozenset[str].union)
 
 
@@ -26,101 +37,121 @@ class Lane:
     """
 
     __slots__ = (
-        "_deepest", "_end", "_held", "_is_plain", "_known", "_machine", "_passed", "_plain_test", "_program",
-        "_settle", "_situation", "_table", "_unseen", "_waiting",
+        "_deepest", "_end", "_entries", "_held", "_is_plain", "_known", "_machine", "_passed", "_places",
+        "_plain_test", "_program", "_rest", "_settle", "_situation", "_table", "_unseen", "_waiting",
     )  # fmt: skip
 
     def __init__(self, deepest: int) -> None:
         self._deepest = deepest
         self._settle: Callable[[str], int] | None = None  # It is set while the stream is in the lane.
-        self._is_plain = self._plain_test = _never
+        self._is_plain = self._plain_test = never
         self._passed: list[str] = []
         self._held = ""
-        self._machine: Machine | None = None
+        self._machine: LearningMachine | None = None
         self._known: Situations | None = None
         self._situation: Situation | None = None
         self._waiting: Waiting | None = None
         self._unseen: list[str] = []  # By the machine.
         self._end = 0  # Of what is released, but for what has `_passed`.
 
-    def _begin(self, program: Program, table: Entry, known: Situations) -> None:
-        self._program, self._table = program, table
+    def _begin(self, program: Program, table: Entry) -> None:
+        self._program, self._table, known = program, table, program.situations
+        self._rest, self._entries = "", [table]  # With the places, what a situation leaves out.
+        self._places: list[int] = []
         known.streams += 1
         if known.streams > STREAMS_BEFORE_LEARNING:
-            self._known, self._situation = known, known.first or Situation(None)
-            known.first = self._situation
+            if not (first := known.first) and (snapshot := self._caught_up().snapshot(known)):
+                first = known.first = snapshot.situation
+            self._known, self._situation = known, first
 
-    def _caught_up(self) -> Machine:
-        machine = self._machine = self._machine or Machine(self._program, self._table, deepest=self._deepest)
+    def _caught_up(self) -> LearningMachine:
+        if not (machine := self._machine):
+            machine = self._machine = LearningMachine(self._program, self._table, deepest=self._deepest)
         if self._unseen:
             machine.feed("".join(self._unseen))
             self._unseen.clear()
         return machine
 
-    def _feed(self, chunk: str) -> Released:
-        """Outside the lane. It sets `_waiting`."""
-        situation, start = self._situation, self._end
-        if situation and chunk in situation.moves:
-            text, marks, then = situation.moves[chunk]
-            self._unseen.append(chunk)
-            if len(self._unseen) > _MOST_UNSEEN:
-                self._caught_up()
-            self._end, self._situation = start + len(text), then
-            self._waiting = then.waiting if then else None
-            return text, 0, marks, start
-        if not situation or not 0 < len(chunk) <= LONGEST_CHUNK:
+    def _feed(self, chunk: str, move: Move | Question | None = None) -> Released | None:
+        """Outside the lane. It sets `_waiting`, and may give `None` if the chunk is only held."""
+        if not (situation := self._situation) or len(self._unseen) > _MOST_UNSEEN:
             return self._run_machine(chunk)
-        if situation.precedes_text and len(chunk) > 1:
-            return self._feed_word(chunk)
-        machine = self._caught_up()
-        machine.watch()
-        move = _move(released := self._run_machine(chunk), self._situation)
-        if move.then and machine.was_ordinary(len(chunk)):
-            situation.moves[chunk] = move
-            if self._waiting and not situation.waiting and move.text.endswith(chunk):
-                situation.precedes_text = True
-        return released
+        if type(move := move or situation.moves.get(chunk)) is not Move:
+            is_plain = not situation.waiting and chunk and situation.is_plain(chunk)
+            key = PLAIN if is_plain else chunk
+            if not (move := self._answered(situation.moves.get(key), chunk)):
+                return self._feed_unknown(situation, chunk, key)
+        text, marks = self._rest + chunk, move.marks
+        self._unseen.append(chunk)
+        self._situation = then = move.then
+        self._waiting = then.waiting if then else None
+        if move.entries:
+            self._entries += move.recalled
+            self._entries = [*map(self._entries.__getitem__, move.entries)]
+        if move.shift:  # Loops, since comprehensions would double the time.
+            before, marks, self._places = self._places, [], []
+            before.append(len(self._rest))
+            for place, more, mark in move.shift[0]:
+                marks.append((before[place] + more, mark))
+            for place, more in move.shift[1]:
+                self._places.append(before[place] + more - (marks[-1][0] if marks else 0))
+        if not marks:
+            self._rest = text
+            return None
+        start, end = self._end, marks[-1][0]
+        self._rest, self._end = text[end:], start + end
+        return text, 0, marks, start
 
-    def _feed_word(self, chunk: str) -> Released:
+    def _answered(self, move: Move | Question | None, chunk: str) -> Move | None:
+        """The entries that the questions pick are kept, for the move or else to be replaced."""
+        while isinstance(move, Question):
+            move = move.ask(self._rest + chunk, [*self._places, len(self._rest)], self._entries)
+        return move
+
+    def _feed_unknown(self, situation: Situation, chunk: str, key: Hashable) -> Released | None:
+        if len(chunk) > LONGEST_CHUNK:
+            return self._run_machine(chunk)
+        if len(situation.moves) > _FEW_MOVES and len(chunk) > 1 and chunk not in situation.moves:
+            return self._feed_word(chunk)
+        return self._run_machine(chunk, key=key)
+
+    def _feed_word(self, chunk: str) -> Released | None:
         """A chunk that begins free text is seldom seen twice, but its first character is."""
-        start, rest = self._end, chunk[1:]
-        text, marks, _ = _move(self._feed(chunk[0]), None)
-        if self._waiting and self._waiting[1].isdisjoint(rest):
+        first, rest = self._feed(chunk[0]), chunk[1:]
+        if first and self._waiting and self._waiting[1].isdisjoint(rest):
             self._unseen.append(rest)
             self._end += len(rest)
-            return text + rest, 0, [*marks[:-1], (len(text) + len(rest), None)], start
-        more, later, _ = _move(self._feed(rest), None)
-        return text + more, 0, [*marks[:-1], *((len(text) + at, mark) for at, mark in later)], start
+            text, start, marks, offset = first
+            return text + rest, start, [*marks[:-1], (len(text) + len(rest), None)], offset
+        second = self._feed(rest)
+        return _joined(first, second) if first and second else first or second
 
-    def _run_machine(self, chunk: str, final: bool = False) -> Released:
-        was_known = self._situation
+    def _run_machine(self, chunk: str, final: bool = False, key: Hashable = None) -> Released:
+        """With a `key`, what the chunk does is learned."""
         machine = self._caught_up() if self._unseen or not self._machine else self._machine
-        text, _, marks, offset = machine.feed(chunk, final)
-        start, self._end = self._end - offset, offset + marks[-1][0]
-        self._waiting, self._situation = machine.waiting_in(), None
-        if self._known is not None and (key := machine.situation()):
-            self._situation = self._known.get(key) or self._known.setdefault(key, Situation(self._waiting))
-        if self._known is not None and (was_known or self._situation):
-            self._known.count_move()
-        return text, start, marks, offset
+        known = self._known
+        after: Snapshot | None
+        if known is not None and key and (before := machine.snapshot(known)):
+            released, after = machine.learn(known, before, key, chunk, final)
+        else:
+            released = machine.feed(chunk, final)
+            after = None if known is None else machine.snapshot(known)
+        if known is not None and (key or after):
+            known.count_move()
+        self._end, self._waiting, self._situation = machine.end, machine.waiting_in(), None
+        if after:
+            self._situation, self._rest, self._places, self._entries, _ = after
+        return released
 
     def _known_ending(self, held: str) -> Released | None:
         """Outside the lane: what the end of input releases, if it is known to leave all of that matched."""
-        ending = self._situation and self._situation.endings.get(held)
-        if not ending:
-            return None
-        start, self._end = self._end, self._end + len(ending.text)
-        return ending.text, 0, ending.marks, start
+        move = self._situation and self._answered(self._situation.moves.get((held,)), held)
+        return self._feed(held, move) if move and len(self._unseen) <= _MOST_UNSEEN else None
 
     def _run_to_end(self, held: str, is_cut_off: bool = False) -> Released:
-        situation, machine = self._situation, self._caught_up()
-        machine.is_cut_off = is_cut_off
-        machine.watch()
-        released = self._run_machine(held, final=True)
-        is_whole = machine.state is State.MATCHED and not machine.rest and not is_cut_off
-        if situation and is_whole and len(held) <= LONGEST_CHUNK and machine.was_ordinary(1):
-            situation.endings[held] = _move(released, None)
-        return released
+        self._caught_up().is_cut_off = is_cut_off
+        may_recur = self._situation and len(held) <= LONGEST_CHUNK and not is_cut_off
+        return self._run_machine(held, final=True, key=(held,) if may_recur else None)
 
     def _enter_lane(self, waiting: Waiting, also_stops: frozenset[str] | None = None) -> None:
         """No plain chunk then has one of `also_stops`."""
@@ -136,7 +167,7 @@ class Lane:
         if end < 0 or len(joined) - end > _LONGEST_HELD:
             return None
         self._held = joined[end:]
-        self._is_plain = _never if self._held else self._plain_test
+        self._is_plain = never if self._held else self._plain_test
         self._passed.append(text := joined[:end])
         return text
 
@@ -149,11 +180,12 @@ class Lane:
 
     def _leave_lane(self) -> str:
         """After `_take_passed`. Gives what the lane held back, which is to be fed next."""
-        held, self._held, self._settle, self._is_plain = self._held, "", None, _never
+        held, self._held, self._settle, self._is_plain = self._held, "", None, never
         return held
 
 
-def _move(released: Released, then: Situation | None) -> Move:
-    text, start, marks, _ = released
-    moved = [(at - start, mark) for at, mark in marks] if start else marks
-    return Move(text[start : marks[-1][0]], moved, then)
+def _joined(first: Released, second: Released) -> Released:
+    (text, start, marks, offset), (more, begin, later, _) = first, second
+    end = marks[-1][0]
+    moved = [(end + at - begin, mark) for at, mark in later]
+    return text[:end] + more[begin : later[-1][0]], start, [*marks[:-1], *moved], offset

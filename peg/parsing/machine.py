@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable
 from enum import Enum
-from typing import TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
 from peg import limits
 from peg.definition.nodes import Entry
@@ -47,16 +46,25 @@ from peg.parsing.instructions import (
 )  # fmt: skip
 from peg.parsing.memo import Marks, Memo, Recalled, Scopes
 from peg.parsing.program import Program
-from peg.parsing.scanners import MATCHED, WAITING, Run, Waiting, json_end
+from peg.parsing.scanners import MATCHED, WAITING, json_end
 
 Released: TypeAlias = tuple[str, int, Marks, int]
 """Text, where in it the release begins, marks of which the last is its end, and the input before the text."""
 
-_Stack: TypeAlias = tuple[Instruction, "_Stack", int, int]
+Stack: TypeAlias = tuple[Instruction, "Stack", int, int]
 """A return address, the stack below it, how many rules are open, and a count. A choice saves it whole."""
 
-_Choice: TypeAlias = tuple[Instruction, int, _Stack, int, Scopes]
+_Choice: TypeAlias = tuple[Instruction, int, Stack, int, Scopes]
 """Where to go on after a failure: at this position, with this stack and so many marks."""
+
+
+class Reading(NamedTuple):
+    """A stretch of the input that the machine went back over, or looked up."""
+
+    start: int
+    end: int
+    lookup: tuple[Entry, Entry, Entry] | None = None
+    """The entry that it picked from, the one that was current, and the one that it found."""
 
 
 class State(Enum):
@@ -67,7 +75,7 @@ class State(Enum):
 
 _RUNNING = State.RUNNING
 _START = Place()
-_BOTTOM = cast(_Stack, (None, None, 0, 0))
+BOTTOM = cast(Stack, (None, None, 0, 0))
 _CHARGED = frozenset({CALL, REWIND, COUNT})
 _RETRIES_BEFORE_MEMO = 100
 _HIDDEN_RULES = 5_000
@@ -78,28 +86,8 @@ _MOST_EXPECTED = 10_000
 _LABEL_DEPTH = 100
 _LOOKBACK = 128
 """How far before a failure reading may resume."""
-_LONGEST_HELD = 40
-_DEEPEST = 24
-"""With more text held back, or more rules open, a situation is unlikely to come again."""
 _KEPT = 256
 """Released text is dropped once there is more than this, since dropping takes time."""
-
-
-def _frames(stack: _Stack) -> Hashable:
-    """Without the positions at which recalls and labels began, on which no release depends."""
-    frames: list[object] = []
-    while stack is not _BOTTOM:
-        step, stack, _, count = stack
-        frames += step, step.op == BEGIN_COUNT and count
-    return tuple(frames)
-
-
-def _entries(scopes: Scopes | None) -> Hashable:
-    entries: list[object] = []
-    while scopes:
-        entry, inside, scopes = scopes
-        entries += (each.labels if type(each) is Recalled else each for each in (entry, inside))
-    return tuple(entries)
 
 
 class Machine:
@@ -117,7 +105,6 @@ class Machine:
         "_expected",
         "_forgotten",
         "_furthest",
-        "_has_recalled",
         "_instruction",
         "_json_tries",
         "_mark",
@@ -126,12 +113,12 @@ class Machine:
         "_place",
         "_pos",
         "_program",
+        "_readings",
         "_recalled",
         "_released",
         "_retries",
         "_scopes",
         "_sent",
-        "_spent",
         "_stack",
         "_text",
         "is_cut_off",
@@ -158,7 +145,7 @@ class Machine:
         self._awaited = ""  # The rest of a literal that waits.
         self._marks: Marks = []
         self._sent = 0  # So many marks were released while a choice, which counts them, was open.
-        self._stack: _Stack = _BOTTOM
+        self._stack: Stack = BOTTOM
         self._scopes: Scopes = (table, table, None)
         self._choices: list[_Choice] = []
         self._closed = 0  # So many choices, the oldest, were closed by a cut.
@@ -170,6 +157,7 @@ class Machine:
         self._retries = 0  # Since a failure was last the furthest.
         self._memo: Memo | None = None
         self._recalled: list[str] | None = None  # The text that was dropped while some is being recalled.
+        self._readings: list[Reading | None] | None = None  # While they are wanted. `None` is released text.
         self._cut_at = 0
         self.is_cut_off = False  # For the caller to set before the input ends.
         self.is_starved = False  # Since the latest cut, something has failed only because the input ended.
@@ -240,7 +228,7 @@ class Machine:
         assert self._program.resumed
         start = max(self._cut_at, self._pos - _LOOKBACK)
         again = self._text[start : self._pos]
-        self.state, self._instruction, self._stack = _RUNNING, self._program.resumed, _BOTTOM
+        self.state, self._instruction, self._stack = _RUNNING, self._program.resumed, BOTTOM
         while self._scopes[2]:
             self._scopes = self._scopes[2]
         self._pos = self._released = self._furthest = self._blamed = self._cut_at = start
@@ -256,11 +244,24 @@ class Machine:
         if self._blamed > pos:
             self._blamed, self._expected = pos, []
 
-    def _labelled(self, failed: Instruction, pos: int, stack: _Stack) -> tuple[int, ...]:
+    def _pick(self, pos: int) -> None:
+        (entry, inside, outside), start = self._scopes, self._choices.pop()[1]
+        self._scopes = (found := inside.pick(self._text[start:pos], entry)), inside, outside
+        if self._closed > len(self._choices):
+            self._closed -= 1
+            self._read(None)
+        elif self._readings is not None:
+            self._read(Reading(self._forgotten + start, self._forgotten + pos, (inside, entry, found)))
+
+    def _read(self, reading: Reading | None) -> None:
+        if self._readings is not None:
+            self._readings.append(reading)
+
+    def _labelled(self, failed: Instruction, pos: int, stack: Stack) -> tuple[int, ...]:
         """The outermost label that began here or is just of what failed, or else what that expected."""
         expected = failed.expected
         for _ in range(_LABEL_DEPTH):
-            if stack is _BOTTOM:
+            if stack is BOTTOM:
                 break
             frame, stack, _, start = stack
             if frame.op == LABEL and start:  # A call that returns to a label has zero there.
@@ -268,49 +269,6 @@ class Machine:
                     return frame.expected if expected == (frame.number,) else expected
                 expected = frame.expected
         return expected
-
-    def waiting_in(self) -> Waiting | None:
-        """The scanner that waits, if what it takes is released at once, and leaves the situation as it is."""
-        if self._mark is None or len(self._choices) > self._closed or self._pos < len(self._text):
-            return None
-        scanner = self._instruction.scanner
-        if scanner.stops is None or not self._pos or (self._mark == self._pos and type(scanner) is Run):
-            return None
-        return scanner.settle, scanner.stops
-
-    def situation(self) -> Hashable | None:
-        """All on which later releases depend, but for recalled text. `None` if that is much."""
-        start, text, reads_table = self._released, self._text, self._program.reads_table
-        if len(text) - start > _LONGEST_HELD or self.state is not _RUNNING:
-            return None
-        if max(self._stack[2], len(self._choices)) > _DEEPEST:
-            return None
-        choices = [
-            (other, pos - start, _frames(stack), count - self._sent, reads_table and _entries(scopes))
-            for other, pos, stack, count, scopes in self._choices[self._closed :]
-        ]
-        mark = self._mark
-        # A scanner that has `stops` does not count, so it is all one how far back it began.
-        if mark is not None:
-            mark = mark - start if self._instruction.scanner.stops is None else max(mark - start, -1)
-        return (
-            (self._instruction, _frames(self._stack), reads_table and _entries(self._scopes), self._closed),
-            (text[start:], self._pos - start, mark, self._forgotten + start == 0),
-            *choices,
-            *[(at - start, tag) for at, tag in self._marks[self._sent :]],
-        )
-
-    @property
-    def _work_done(self) -> int:
-        return limits.PARSE_WORK + self._credited * limits.PARSE_WORK_PER_CHARACTER - self._credit
-
-    def watch(self) -> None:
-        self._has_recalled, self._spent = False, self._work_done
-
-    def was_ordinary(self, characters: int) -> bool:
-        """Whether, since `watch`, it has read no recalled text and done no more work than these pay for."""
-        is_paid_for = self._work_done - self._spent <= characters * limits.PARSE_WORK_PER_CHARACTER
-        return is_paid_for and self._memo is None and not self._has_recalled
 
     def _forget(self) -> None:
         """Drop the text that is released."""
@@ -335,8 +293,8 @@ class Machine:
         return self._credit >= 0
 
     def _call_once(
-        self, memo: Memo, call: Instruction, pos: int, stack: _Stack
-    ) -> tuple[Instruction, int, _Stack]:
+        self, memo: Memo, call: Instruction, pos: int, stack: Stack
+    ) -> tuple[Instruction, int, Stack]:
         """Give what the call gave before at this position, or make it so that its result is noted."""
         key = (call.other, self._forgotten + pos, self._scopes)
         if key not in memo:
@@ -426,10 +384,7 @@ class Machine:
                 step = step.next if step.text in self._scopes[0].labels else step.other
                 continue
             elif op == PICK:
-                entry, inside, outside = self._scopes
-                self._scopes = inside.pick(text[choices.pop()[1] : pos], entry), inside, outside
-                if self._closed > len(choices):
-                    self._closed -= 1
+                self._pick(pos)
                 step = step.next
                 continue
             elif op == JSON:
@@ -442,6 +397,8 @@ class Machine:
                 if op == REWIND:
                     self._credit -= max(0, pos - choices[-1][1] - limits.FREE_RETRY)
                     step, (_, pos, _, _, self._scopes) = step.next, choices.pop()
+                    if self._readings is not None:
+                        self._readings.append(Reading(self._forgotten + pos, self._forgotten + len(text)))
                 elif op == COUNT:
                     self._credit -= 1
                     step, stack = step.after(stack[3]), (stack[0], stack[1], stack[2], stack[3] + step.number)
@@ -483,7 +440,7 @@ class Machine:
                 step = step.next
                 continue
             elif op == BEHIND:
-                self._has_recalled = True
+                self._read(None)
                 step = step.next if step.fused[0].match(self._scopes[0].text, 0) else step.other
                 continue
             elif op == START:
@@ -537,6 +494,8 @@ class Machine:
                 if self._credit >= 0 or self._earn(pos):
                     step, pos, stack, count, self._scopes = choices.pop()
                     del marks[count:]
+                    if self._readings is not None:
+                        self._readings.append(Reading(self._forgotten + pos, self._forgotten + len(text)))
                     continue
             self.state = State.FAILED
             break

@@ -47,8 +47,7 @@ class Program(Shared):
         self.definition = definition = _parser_side(stand_ins.apply(definition))
         self.traces = traces
         self.has_labels = any(isinstance(node, n.Label) for node in definition.nodes)
-        self.reads_table = any(isinstance(node, n.Has) for node in definition.nodes)
-        self.situations = Situations()  # For all tables, unless it reads them.
+        self.situations = Situations()
         self.stand_ins = stand_ins
         self.openings = Openings(definition, tries_every_rule=traces)
         self.large = too_large_to_copy(definition)

@@ -15,7 +15,6 @@ from peg.parsing.failure import Failure
 from peg.parsing.lane import Lane
 from peg.parsing.machine import Machine, Released, State
 from peg.parsing.memo import Marks
-from peg.parsing.moves import Situations
 from peg.parsing.program import Program
 from peg.parsing.tree import Node, Result
 
@@ -101,9 +100,9 @@ class Close:
 class Stream(Lane):
     """Parses input as it arrives. After a failure it gives no more events, and `error` says why."""
 
-    def __init__(self, program: Program, table: Entry, known: Situations) -> None:
+    def __init__(self, program: Program, table: Entry) -> None:
         super().__init__(sys.maxsize)
-        self._begin(program, table, known)
+        self._begin(program, table)
         self._open: list[str] = []
         self._finished = False
 
@@ -133,10 +132,10 @@ class Stream(Lane):
         if self._finished:
             raise Error("the stream is finished, and takes no more input")
         self._take_passed()
-        events = self._events(self._feed(self._leave_lane() + chunk))
+        released = self._feed(self._leave_lane() + chunk)
         if self._waiting:
             self._enter_lane(self._waiting)
-        return events
+        return self._events(released) if released else []
 
     def finish(self) -> list[Open | Text | Close]:
         """Say that the input has ended, and get the last events."""

@@ -25,6 +25,9 @@ Waiting: TypeAlias = tuple[Callable[[str], int], frozenset[str]]
 
 
 class Scanner(Protocol):
+    counts: int
+    """Up to how many characters it matters how many it has taken."""
+
     @property
     def stops(self) -> frozenset[str] | None:
         """While it waits with nothing held back, it takes any chunk that has none of these characters."""
@@ -54,6 +57,7 @@ class Run:
         self.pattern = patterns.run_of(chars, least, most)
         self._least = least
         self._most = most
+        self.counts = least if most is None else most
 
     @cached_property
     def stops(self) -> frozenset[str] | None:
@@ -74,6 +78,8 @@ class Run:
 
 
 class StringBody:
+    counts = 0
+
     def __init__(self, node: n.String) -> None:
         self._match = re.compile(patterns.string_body(node)).match
         self._unfinished = re.compile(patterns.UNFINISHED_ESCAPE).fullmatch

@@ -19,6 +19,8 @@ _MOST_ANCHORS = 12
 class Search:
     """Text up to a delimiter. The mark is how far no delimiter can begin; before it, padding is held."""
 
+    counts = 0
+
     def __init__(self, definition: n.Definition, node: n.Until, first: CharSet) -> None:
         self._definition = definition
         self._node = node

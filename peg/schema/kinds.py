@@ -92,7 +92,7 @@ class _Keys:
 
 def argument_types(schema: Any, most_steps: int = limits.TYPING_STEPS) -> ArgumentTypes:
     """The types of the arguments for a tool's parameters. One that the schema forbids may be anything."""
-    if (declared := _simply_declared(schema)) is not None:
+    if (declared := simply_declared(schema)) is not None:
         return ArgumentTypes(declared)
     typer = Typer(Document(schema), most_steps)
     try:
@@ -103,7 +103,7 @@ def argument_types(schema: Any, most_steps: int = limits.TYPING_STEPS) -> Argume
     return ArgumentTypes(declared, _or_everything(keys.other), typer.steps)
 
 
-def _simply_declared(schema: Any) -> dict[str, Kinds] | None:
+def simply_declared(schema: Any) -> dict[str, Kinds] | None:
     """Most tools give each argument one standard type, which takes no `Typer` to find."""
     if not isinstance(schema, dict) or not _BEYOND_PROPERTIES.isdisjoint(schema):
         return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from peg import limits
@@ -34,10 +34,11 @@ class Table(Entry):
     another letter case, in quotes or after a prefix, and a key knows which keys came before it.
     """
 
+    labels = frozenset[str]()
+
     def __init__(
         self, rows: Mapping[str, Any], written: Iterable[str], other: Any = None, loose: bool = False
     ) -> None:
-        super().__init__()
         self.rows, self.written, self.other, self.loose = rows, list(written), other, loose
         self._picked: dict[str, _Row] = {}
 
@@ -45,9 +46,13 @@ class Table(Entry):
         return Table, (dict(self.rows), self.written, self.other, self.loose)
 
     def pick(self, text: str, previous: Entry | None = None) -> _Row:
-        if text not in self._picked and (text := self.name_of(text)) in self.rows:
-            self._picked.setdefault(text, _Row(self.rows[text], True, self.loose, len(self.rows)))
-        return self._picked.get(text, _UNKNOWN_ROW)
+        if row := self._picked.get(text):
+            return row
+        if (name := self.name_of(text) if self.loose else text) not in self.rows:
+            return _UNKNOWN_ROW
+        return self._picked.get(name) or self._picked.setdefault(
+            name, _Row(self.rows[name], True, self.loose, len(self.rows))
+        )
 
     def name_of(self, text: str) -> str:
         """The row that the text can only mean, or else the text."""
@@ -107,36 +112,41 @@ class _Row(Entry):
     def __init__(
         self, schema: dict[str, Any], is_offered: bool, is_loose: bool = False, rows: int = 1
     ) -> None:
-        needs_keys = schema.get("required") or not schema.keys() <= _NO_CONDITION
-        super().__init__([*["may-be-empty"] * (not needs_keys), *["offered", "mendable"] * is_offered])
+        may_be_empty = not schema.get("required") and schema.keys() <= _NO_CONDITION
+        self.labels = _row_labels(may_be_empty, is_offered)
         self._schema, self._is_loose, self._rows = schema, is_loose, rows
-
-    @cached_property
-    def _steps(self) -> int:
-        return typing_steps(self._schema, self._rows)
+        self._types: tuple[dict[str, Kinds], Kinds] | None = None
+        self._cells: dict[str | None, _Cell] = {}
 
     @cached_property
     def type(self) -> ValueType:
         from peg.schema.types import ValueType  # Like the kinds, it is loaded when it is first needed.
 
-        return ValueType.of(self._schema, self._steps)
-
-    @cached_property
-    def _cells(self) -> tuple[dict[str, _Cell], _Cell]:
-        from peg.schema.kinds import argument_types
-
-        types = argument_types(self._schema, self._steps)
-        declared = {key: _Cell(kinds, key, self) for key, kinds in types.declared.items()}
-        return declared, _Cell(types.other, None, self)
+        return ValueType.of(self._schema, typing_steps(self._schema, self._rows))
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
-        declared, other = self._cells
-        cell = declared.get(text, other)
-        return (
-            cell.after(previous.keys if isinstance(previous, _Cell) else frozenset())
-            if self._is_loose
-            else cell
+        cell = self._cells.get(text) or self._cell(text)
+        return cell.after(previous.keys) if self._is_loose and isinstance(previous, _Cell) else cell
+
+    def _cell(self, text: str) -> _Cell:
+        declared, other = self._types = self._types or self._argument_types()
+        key = text if text in declared else None
+        return self._cells.get(key) or self._cells.setdefault(
+            key, _Cell(declared.get(text, other), key, self)
         )
+
+    def _argument_types(self) -> tuple[dict[str, Kinds], Kinds]:
+        import peg.schema.kinds as kinds
+
+        if (declared := kinds.simply_declared(self._schema)) is not None:
+            return declared, kinds.EVERYTHING
+        types = kinds.argument_types(self._schema, typing_steps(self._schema, self._rows))
+        return types.declared, types.other
+
+
+@cache
+def _row_labels(may_be_empty: bool, is_offered: bool) -> frozenset[str]:
+    return frozenset([*["may-be-empty"] * may_be_empty, *["offered", "mendable"] * is_offered])
 
 
 class _Cell(Entry):
@@ -159,15 +169,8 @@ class _Cell(Entry):
         self._kinds, self.key, self._owner = kinds, key, owner
         self.keys = earlier | {key}
 
-    def __eq__(self, other: object) -> bool:
-        """So a stream knows a situation again."""
-        return isinstance(other, _Cell) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash(self.key)
-
     def after(self, earlier: frozenset[object]) -> _Cell:
-        return _Cell(self._kinds, self.key, self._owner, earlier) if earlier else self
+        return _Cell(self._kinds, self.key, self._owner, earlier)
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
         if not text:
@@ -181,12 +184,6 @@ class _Inside(Entry):
 
     def __init__(self, type: ValueType, labels: frozenset[str]) -> None:
         self.type, self.labels = type, labels
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Inside) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash(self.type)
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
         index = previous.key + 1 if isinstance(previous, _Cell) and isinstance(previous.key, int) else 0

@@ -1,0 +1,91 @@
+"""The short cut from a whole reply's marks to its message, where its texts and values hold no tags.
+
+It never gives another message than the mapper would, which it leaves the notes and parts to.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from json.encoder import encode_basestring
+
+from attrs import evolve
+
+from chat_formats.messages import Message, Part, ToolCall
+from chat_formats.notes import Note
+from chat_formats.reading.ids import new_id
+from chat_formats.reading.mapper import Mapper, escaped
+from chat_formats.reading.passages import Settings
+from peg.parsing.instructions import CLOSE
+from peg.parsing.memo import Marks
+
+
+def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -> Message | None:
+    reasoning = content = joint = name = arguments = key = ""
+    members: dict[str, str] | None = None  # While a call is open.
+    calls: dict[str, ToolCall] = {}
+    rest = iter(marks)
+    for start, tag in rest:
+        if tag is None:
+            return Message(reasoning, content, [*calls.values()])._with(
+                _Details(text, marks, settings, calls)
+            )
+        if members is None and tag == "tool":
+            members, name, arguments, key, joint = {}, "", "", "", "\n\n" if content else ""
+        elif members is not None and tag == CLOSE:
+            if not name or key or (members and arguments):
+                return None
+            arguments = arguments or "{" + ", ".join(members.values()) + "}"
+            call_id = new_id(settings.id_style, name, len(calls), id_seed)
+            if not call_id or call_id in calls or (settings.mend and settings.may_mend(name, arguments)):
+                return None
+            calls[call_id], members = ToolCall(call_id, name, arguments), None
+        else:
+            end, inside = next(rest)
+            piece = text[start:end]
+            if inside != CLOSE:
+                return None
+            if members is None:
+                if tag == "reasoning":
+                    reasoning += piece
+                elif tag == "content" and piece:
+                    content += joint + piece
+                    joint = ""
+                elif tag != "content" and tag != "tool_end":
+                    return None
+            elif tag == "tool_arg_name" and piece and not key and piece not in members:
+                key = piece
+            elif tag == "tool_arg_string" and key:
+                members[key], key = f'{encode_basestring(key)}: "{escaped(piece)}"', ""
+            elif tag == "tool_arg_value" and key:
+                members[key], key = f"{encode_basestring(key)}: {piece}", ""
+            elif tag == "tool_name" and piece and not name:
+                name = piece
+            elif tag == "tool_args" and not arguments and not members:
+                arguments = piece
+            else:
+                return None
+    return None
+
+
+class _Details:
+    has_ended_turn = False
+
+    def __init__(self, text: str, marks: Marks, settings: Settings, calls: dict[str, ToolCall]) -> None:
+        self._reply = text, marks, settings, calls
+
+    @cached_property
+    def _mapper(self) -> Mapper:
+        text, marks, settings, _ = self._reply
+        mapper = Mapper(settings, 0)
+        mapper.take((text, 0, marks, 0))
+        return mapper
+
+    def notes(self) -> list[Note]:
+        return self._mapper.notes()
+
+    def parts(self) -> list[Part]:
+        ids = iter(self._reply[-1])
+        return [
+            evolve(part, call=evolve(part.call, id=next(ids))) if part.call else part
+            for part in self._mapper.parts()
+        ]
