@@ -13,7 +13,7 @@ from chat_formats.combinators.assembly import Assembly
 from chat_formats.combinators.builder import ChatBuilder, Reply, TurnBuilder
 from chat_formats.combinators.outline import markup, name_check
 from chat_formats.errors import RequestError
-from chat_formats.finite import check_finite, may_hide_one
+from chat_formats.finite import check_finite
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
 from chat_formats.prompts import last_turn, start_after, start_by_marker
@@ -81,19 +81,17 @@ class ChatFormat:
         language = None
         if response_format is not None and isinstance(response_format, peg.Parser | peg.Arena | peg.Grammar):
             language, response_format = _language(response_format), None
-        toolbox = Toolbox(tools)
+        tools_text = encoded(tools)
         text = encoded((tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message))
-        has_tools = None if tools is None else len(toolbox) > 0
-        setting = (self, has_tools, text, start, vocabulary, bool(mend), language)
-        shared = _shared_parser(toolbox.key, *setting)
+        setting = (text, start, vocabulary, bool(mend), language)
+        shared = _shared_parser(self, tools_text, setting)
         if not shared:
-            if may_hide_one(toolbox.text):
-                check_finite(tools, "tools")
+            toolbox = Toolbox(tools, tools_text)
             if response_format:
                 check_finite(response_format, "response_format")
-            options = _options(*setting)
+            options = _options(self, None if tools is None else len(toolbox) > 0, *setting)
             table = options.table(toolbox)
-            if isinstance(toolbox.text, str) or isinstance(text, str):
+            if isinstance(tools_text, str) or isinstance(text, str):
                 _check_nesting(table, options)  # Only what orjson refuses can be nested too deeply.
             shared.append(self._build(options, table))
         return shared[0]

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from reprlib import repr as brief
 from typing import Any, TypeAlias
 
 import orjson
 
 from chat_formats.errors import RequestError
+from chat_formats.finite import check_finite, may_hide_one
 from chat_formats.tools import Json, offered, parameters_of, plain_tool
 from peg import limits
 from peg.schema.type_names import as_meant
@@ -19,6 +20,8 @@ Encoded: TypeAlias = bytes | str
 """JSON text. It is a `str` if orjson refused to write it."""
 
 _NO_PARAMETERS = {"type": "object", "properties": {}}
+_type, _function, _name, _parameters = map(itemgetter, ("type", "function", "name", "parameters"))
+_first_value = json.JSONDecoder().raw_decode
 
 
 def encoded(value: object) -> Encoded:
@@ -36,24 +39,33 @@ def decoded(text: Encoded) -> Any:
 
 
 class Toolbox(Mapping[str, Json]):
-    """The schema of each tool's arguments, by its name. `text` has them all, and `key` their names too."""
+    """The schema of each tool's arguments, by its name. `text` is the `tools`, encoded."""
 
-    __slots__ = ("_schemas", "key", "text")
+    __slots__ = ("_schemas", "_text")
 
-    def __init__(self, tools: Any) -> None:
-        self._schemas: dict[str, Any]
-        self.key: Hashable
-        if schemas := _plain_schemas(tools):
-            self.text: Encoded = b"".join(schemas.values())
-            self._schemas, self.key = schemas, (*schemas, self.text)
-        else:
-            self.key = self.text = encoded(tools)
-            self._schemas = _read(self.text)
+    def __init__(self, tools: Any, text: Encoded) -> None:
+        if may_hide_one(text):
+            check_finite(tools, "tools")
+        self._text = text
+        self._schemas: dict[str, Json | None] = _plain_names(tools) or {**_read(text)}
 
     def __getitem__(self, name: str) -> Json:
-        if isinstance(schema := self._schemas[name], bytes):
-            schema = self._schemas[name] = _object_schema(name, orjson.loads(schema))
-        return schema  # type: ignore[no-any-return]
+        if not (schema := self._schemas[name]):
+            schema = self._schemas[name] = self._cut_out(name) or self._read_all()[name]
+        return schema
+
+    def _cut_out(self, name: str) -> Json | None:
+        """Reads that schema alone, if it is the first to be asked for, and sure to be found."""
+        if isinstance(self._text, bytes) and not any(self._schemas.values()):
+            _, *schemas = self._text.split(b'"parameters":')
+            if len(schemas) == len(self._schemas):
+                text = schemas[[*self._schemas].index(name)].decode()
+                return _object_schema(name, _first_value(text)[0])
+        return None
+
+    def _read_all(self) -> dict[str, Json]:
+        self._schemas |= (schemas := _read(self._text))
+        return schemas
 
     def __contains__(self, name: object) -> bool:
         return name in self._schemas
@@ -65,27 +77,22 @@ class Toolbox(Mapping[str, Json]):
         return len(self._schemas)
 
 
-def _plain_schemas(tools: Sequence[Any]) -> dict[str, bytes] | None:
+def _plain_names(tools: Any) -> dict[str, Json | None] | None:
     """If all tools have the shape of chat completions, and `_read` would find no fault in them."""
-    if type(tools) is not list:
-        return None
-    dumps = orjson.dumps
     try:
-        schemas = {
-            function["name"]: dumps(function["parameters"])
-            for tool in tools
-            if tool["type"] == "function"
-            for function in [tool["function"]]
-        }
+        functions = [*map(_function, tools)]
+        names = dict.fromkeys(map(_name, functions))
+        is_plain = (
+            {*map(_type, tools)} == {"function"}
+            and {*map(type, map(_parameters, functions))} == {dict}
+            and {*map(type, names)} == {str}
+        )
     except (KeyError, TypeError):
         return None
-    if len(schemas) < len(tools) or {*map(type, schemas)} != {str} or "" in schemas:
-        return None
-    are_objects = min(schemas.values()) >= b"{"  # Any other JSON value begins with a lower byte.
-    return schemas if are_objects and max(map(len, schemas)) <= limits.NAME_LENGTH else None
+    is_sound = is_plain and len(names) == len(tools) and "" not in names
+    return names if is_sound and max(map(len, names)) <= limits.NAME_LENGTH else None
 
 
-@lru_cache(maxsize=256)
 def _read(text: Encoded) -> dict[str, Json]:
     schemas: dict[str, Json] = {}
     for function, *_ in offered(decoded(text)):

@@ -16,9 +16,11 @@ from peg import limits
 from peg.parsing.failure import Failure
 from peg.parsing.lane import Lane
 from peg.parsing.machine import Machine, Released, State
+from peg.parsing.moves import LONGEST_HELD
 from peg.parsing.program import Program
 
 _new = object.__new__
+_NOTHING = frozenset[str]()
 _ESCAPED_IN_JSON = frozenset({'"', "\\", *map(chr, range(0x20))})
 
 
@@ -74,7 +76,14 @@ class ChatStream(Lane):
             delta = _new(Delta)  # Calling `__init__` would add a third to the cost of a chunk.
             delta._subject, delta._text = self._subject, text
             return [delta]
-        return self._take(text) if self._settle else self._run(text)
+        if self._settle:
+            return self._take(text)
+        if (situation := self._situation) and text in situation.holding and len(self._rest) < LONGEST_HELD:
+            self._situation = situation.holding[text]
+            self._rest += text
+            self._unseen.append(text)
+            return []
+        return self._run(text)
 
     def feed_token(self, id: int, piece: bytes | str) -> list[Delta]:
         """`piece` is the token's own bytes, which may begin or end inside a character."""
@@ -153,14 +162,15 @@ class ChatStream(Lane):
         return self._restore(text) if self._restore else text
 
     def _map(self, released: Released) -> None:
-        if self._restore:
-            text, start, marks, offset = released
-            pieces = [self._restore(text[a:b]) for a, b in pairwise([start, *(end for end, _ in marks)])]
-            ends = [*accumulate(map(len, pieces))]
-            moved = [(end, mark) for end, (_, mark) in zip(ends, marks, strict=True)]
-            released = "".join(pieces), 0, moved, offset + start + self._extra
-            self._extra += ends[-1] - (marks[-1][0] - start)
-        self._mapper.take(released)
+        self._mapper.take(self._with_markers(released) if self._restore else released)
+
+    def _with_markers(self, released: Released) -> Released:
+        """In place of their stand-ins."""
+        text, start, marks, offset = released
+        pieces = [self._restored(text[a:b]) for a, b in pairwise([start, *(end for end, _ in marks)])]
+        ends, offset = [*accumulate(map(len, pieces))], offset + start + self._extra
+        self._extra += ends[-1] - (marks[-1][0] - start)
+        return "".join(pieces), 0, [(end, mark) for end, (_, mark) in zip(ends, marks, strict=True)], offset
 
     def _take(self, chunk: str) -> list[Delta]:
         """A chunk that may hold the start of a delimiter, or something to escape."""
@@ -188,24 +198,23 @@ class ChatStream(Lane):
         text, start, marks, _ = released
         mapper, passage = self._mapper, self._passage
         end, first_tag = marks[0]
-        if first_tag is not None or self._restore:
-            self._map(released)
-            deltas, self._passage = mapper.deltas(), mapper.outlet()
-        elif end == start or mapper.mode == DROP:
+        is_only_text = first_tag is None and not self._restore
+        if is_only_text and (end == start or mapper.mode == DROP):
             deltas = []
-        elif mapper.mode == KEEP and passage and not passage.watcher:
-            passage.pieces.append(text := text[start:end])
-            passage.sent += 1
+        elif is_only_text and mapper.mode == KEEP and passage and not passage.watcher:
+            passage.add_sent(text := text[start:end])
             deltas = [Delta(passage.subject, text)]
         else:
-            mapper.take(released)
+            mapper.take(self._with_markers(released) if self._restore else released)
             deltas, self._passage = mapper.deltas(), mapper.outlet()
         while not self._situation and self._machine and self._resumed(self._machine, final=False):
             deltas += mapper.deltas()
             self._passage = mapper.outlet()
-        if self._waiting and self._passage:
-            self._subject = self._passage.subject
-            self._enter_lane(self._waiting, _ESCAPED_IN_JSON if mapper.mode == ESCAPE else None)
+        if passage := self._passage:
+            stops = _ESCAPED_IN_JSON if mapper.mode == ESCAPE else _NOTHING if passage.watcher else None
+            if self._waiting or (stops is None and self._situation and self._situation.passing):
+                self._subject = passage.subject
+                self._enter_lane(stops)
         return deltas
 
     def _send_passed(self) -> None:

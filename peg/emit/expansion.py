@@ -86,7 +86,7 @@ class _Expansion:
             case n.Each(child):
                 return self._each(child, cuts)
             case n.Has(label):
-                return self._empty if label in self._table.pick(row or "").labels else self._never
+                return self._empty if label in self._table.labels_in_grammar(row or "") else self._never
             case n.Key(quoted=quoted):
                 if row is None:
                     raise DefinitionError("a tool's name can only stand in a call")

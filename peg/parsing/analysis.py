@@ -41,6 +41,7 @@ class Openings:
         self._tries_every_rule = tries_every_rule
         self._known: dict[int, Opening] = {}
         sets = {_first_characters(node) for node in definition.nodes}
+        sets.update(charset.of(char) for node in definition.nodes for char in _stops(node))
         automata = (dfa for node in definition.nodes if isinstance(node, n.Regex) for dfa in languages(node))
         sets.update(chars for dfa in automata for chars in dfa.labels())
         self._bounds = sorted(
@@ -143,6 +144,13 @@ def _first_characters(node: n.Node) -> CharSet:
     if isinstance(node, n.Regex):
         return charset.union(*(chars for chars, _ in languages(node).matched.edges[0]))
     return SPACES if isinstance(node, n.Space) else charset.EVERYTHING if isinstance(node, n.Any) else ()
+
+
+def _stops(node: n.Node) -> str:
+    """The characters that a scanner looks for, besides those of other nodes."""
+    if isinstance(node, n.Until):
+        return node.padding + "".join(text[:1] for text in node.delimiters)
+    return f"{node.delimiter}\\ " if isinstance(node, n.String) else ""  # Controls end before the space.
 
 
 def reach(definition: n.Definition, index: int) -> float:

@@ -8,20 +8,13 @@ from functools import lru_cache
 from peg.definition.nodes import Entry
 from peg.parsing.learning import LearningMachine, Snapshot
 from peg.parsing.machine import Released
-from peg.parsing.moves import (
-    LONGEST_CHUNK,
-    PLAIN,
-    STREAMS_BEFORE_LEARNING,
-    Move,
-    Question,
-    Situation,
-    Situations,
-    never,
-)  # fmt: skip
+from peg.parsing.moves import LONGEST_CHUNK, LONGEST_HELD, PLAIN, Move, Question, Situation, Situations, never
 from peg.parsing.program import Program
 from peg.parsing.scanners import Waiting
 
-_LONGEST_HELD = 1024
+STREAMS_BEFORE_LEARNING = 3
+"""Learning makes a stream slower, so it must be likely that others follow."""
+_LONGEST_SETTLED = 1024
 _MOST_UNSEEN = 4096
 """So an endless stream keeps only so many chunks."""
 _FEW_MOVES = 16
@@ -37,8 +30,9 @@ class Lane:
     """
 
     __slots__ = (
-        "_deepest", "_end", "_entries", "_held", "_is_plain", "_known", "_machine", "_passed", "_places",
-        "_plain_test", "_program", "_rest", "_settle", "_situation", "_table", "_unseen", "_waiting",
+        "_deepest", "_end", "_entries", "_follows_moves", "_held", "_is_plain", "_known", "_machine",
+        "_passed", "_places", "_plain_test", "_program", "_rest", "_settle", "_situation", "_table",
+        "_unseen", "_waiting",
     )  # fmt: skip
 
     def __init__(self, deepest: int) -> None:
@@ -47,6 +41,7 @@ class Lane:
         self._is_plain = self._plain_test = never
         self._passed: list[str] = []
         self._held = ""
+        self._follows_moves = False
         self._machine: LearningMachine | None = None
         self._known: Situations | None = None
         self._situation: Situation | None = None
@@ -74,43 +69,44 @@ class Lane:
 
     def _feed(self, chunk: str, move: Move | Question | None = None) -> Released | None:
         """Outside the lane. It sets `_waiting`, and may give `None` if the chunk is only held."""
-        if not (situation := self._situation) or len(self._unseen) > _MOST_UNSEEN:
+        if not (situation := self._situation) or (size := len(self._rest)) > LONGEST_HELD:
             return self._run_machine(chunk)
+        text = self._rest + chunk
         if type(move := move or situation.moves.get(chunk)) is not Move:
-            is_plain = not situation.waiting and chunk and situation.is_plain(chunk)
-            key = PLAIN if is_plain else chunk
-            if not (move := self._answered(situation.moves.get(key), chunk)):
+            key = PLAIN if chunk and situation.is_held(chunk) else chunk
+            if not (move := self._answered(move or situation.moves.get(key), text, size)):
                 return self._feed_unknown(situation, chunk, key)
-        text, marks = self._rest + chunk, move.marks
         self._unseen.append(chunk)
         self._situation = then = move.then
         self._waiting = then.waiting if then else None
-        if move.entries:
-            self._entries += move.recalled
-            self._entries = [*map(self._entries.__getitem__, move.entries)]
-        if move.shift:  # Loops, since comprehensions would double the time.
-            before, marks, self._places = self._places, [], []
-            before.append(len(self._rest))
-            for place, more, mark in move.shift[0]:
-                marks.append((before[place] + more, mark))
-            for place, more in move.shift[1]:
-                self._places.append(before[place] + more - (marks[-1][0] if marks else 0))
+        if move.shift:
+            marks, self._places, self._entries = move.shift(size, self._places, self._entries)
+        else:
+            marks = move.marks
         if not marks:
             self._rest = text
             return None
+        if len(self._unseen) > _MOST_UNSEEN:
+            self._caught_up()
         start, end = self._end, marks[-1][0]
         self._rest, self._end = text[end:], start + end
         return text, 0, marks, start
 
-    def _answered(self, move: Move | Question | None, chunk: str) -> Move | None:
+    def _answered(self, move: Move | Question | None, text: str, size: int) -> Move | None:
         """The entries that the questions pick are kept, for the move or else to be replaced."""
         while isinstance(move, Question):
-            move = move.ask(self._rest + chunk, [*self._places, len(self._rest)], self._entries)
+            move = move.answers.get(move.ask(text, size, self._places, self._entries))
         return move
 
     def _feed_unknown(self, situation: Situation, chunk: str, key: Hashable) -> Released | None:
         if len(chunk) > LONGEST_CHUNK:
             return self._run_machine(chunk)
+        if len(chunk) == 1 and isinstance(
+            move := situation.moves.get(self._program.openings.bit(chunk)), Move
+        ):
+            situation.add(chunk, move)
+            self._program.situations.count_move()
+            return self._feed(chunk, move)
         if len(situation.moves) > _FEW_MOVES and len(chunk) > 1 and chunk not in situation.moves:
             return self._feed_word(chunk)
         return self._run_machine(chunk, key=key)
@@ -140,31 +136,44 @@ class Lane:
             known.count_move()
         self._end, self._waiting, self._situation = machine.end, machine.waiting_in(), None
         if after:
-            self._situation, self._rest, self._places, self._entries, _ = after
+            self._situation, self._rest, self._places, self._entries = after
         return released
 
     def _known_ending(self, held: str) -> Released | None:
         """Outside the lane: what the end of input releases, if it is known to leave all of that matched."""
-        move = self._situation and self._answered(self._situation.moves.get((held,)), held)
-        return self._feed(held, move) if move and len(self._unseen) <= _MOST_UNSEEN else None
+        if not self._situation:
+            return None
+        move = self._answered(self._situation.moves.get((held,)), self._rest + held, len(self._rest))
+        return self._feed(held, move) if move and len(self._rest) <= LONGEST_HELD else None
 
     def _run_to_end(self, held: str, is_cut_off: bool = False) -> Released:
         self._caught_up().is_cut_off = is_cut_off
         may_recur = self._situation and len(held) <= LONGEST_CHUNK and not is_cut_off
         return self._run_machine(held, final=True, key=(held,) if may_recur else None)
 
-    def _enter_lane(self, waiting: Waiting, also_stops: frozenset[str] | None = None) -> None:
-        """No plain chunk then has one of `also_stops`."""
-        self._settle, stops = waiting
-        self._is_plain = self._plain_test = (_union(stops, also_stops) if also_stops else stops).isdisjoint
+    def _enter_lane(self, also_stops: frozenset[str] | None = None) -> None:
+        """No plain chunk then has one of `also_stops`. With those, the lane ends where its scanner does."""
+        self._follows_moves = also_stops is None
+        if self._waiting:
+            self._settle, stops = self._waiting
+            self._is_plain = self._plain_test = (
+                _union(stops, also_stops) if also_stops else stops
+            ).isdisjoint
+        else:
+            self._settle, self._is_plain = _no_scanner, never
 
     def _pass(self, chunk: str) -> str | None:
         """What a chunk that is not plain releases, or `None` if the stream has to leave the lane."""
-        if self._settle is None or (not self._held and self._situation and chunk in self._situation.moves):
-            return None
+        if (situation := self._situation) and not self._held:
+            if self._follows_moves and (then := situation.passing.get(chunk)):
+                self._situation, self._waiting = then, then.waiting
+                self._enter_lane()
+                self._passed.append(chunk)
+                return chunk
+            if chunk in situation.moves:
+                return None
         joined = self._held + chunk
-        end = self._settle(joined)
-        if end < 0 or len(joined) - end > _LONGEST_HELD:
+        if not self._settle or len(joined) > _LONGEST_SETTLED or (end := self._settle(joined)) < 0:
             return None
         self._held = joined[end:]
         self._is_plain = never if self._held else self._plain_test
@@ -182,6 +191,10 @@ class Lane:
         """After `_take_passed`. Gives what the lane held back, which is to be fed next."""
         held, self._held, self._settle, self._is_plain = self._held, "", None, never
         return held
+
+
+def _no_scanner(text: str) -> int:
+    return -1
 
 
 def _joined(first: Released, second: Released) -> Released:

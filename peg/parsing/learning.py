@@ -4,30 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from contextlib import suppress
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from peg import limits
 from peg.definition.nodes import Entry
+from peg.parsing.analysis import Openings
 from peg.parsing.instructions import BEGIN_COUNT
 from peg.parsing.machine import BOTTOM, Machine, Reading, Released, Stack, State
 from peg.parsing.memo import Marks, Scopes
-from peg.parsing.moves import Move, Offset, Question, Situation, Situations, never, picked
+from peg.parsing.moves import LONGEST_HELD, Move, Question, Shift, Situation, Situations, never
 from peg.parsing.scanners import Waiting
 
 _LONGEST_READ = 64
 _MOST_OPEN = 24
 """With more text to read again, or more rules, choices or tags open, a situation will hardly recur."""
-_LONGEST_HELD = 50_000
-"""Each move copies the held text."""
+
+
+_cached = lru_cache(maxsize=256)(lru_cache(maxsize=128))
+"""A scanner's `settle`, with a cache of its own."""
 
 
 class Snapshot(NamedTuple):
     situation: Situation
     held: str
     places: list[int]
+    """In the held text, before its unread end."""
     entries: list[Entry]
-    pos: int
-    """In the held text, as the places are. They all come before it, and the text after it is known."""
 
 
 class LearningMachine(Machine):
@@ -38,7 +41,7 @@ class LearningMachine(Machine):
         if len(self._choices) > self._closed or not self._pos or (stops := self._stops()) is None:
             return None
         scanner = self._instruction.scanner
-        return None if scanner.counts and self._mark == self._pos else (scanner.settle, stops)
+        return None if scanner.counts and self._mark == self._pos else (_cached(scanner.settle), stops)
 
     def _stops(self) -> frozenset[str] | None:
         is_scanning = self._mark is not None and self._pos == len(self._text)
@@ -46,7 +49,7 @@ class LearningMachine(Machine):
 
     def snapshot(self, known: Situations) -> Snapshot | None:
         start, pos, text = self._released, self._pos, self._text
-        if len(text) - pos > _LONGEST_READ or pos - start > _LONGEST_HELD or self.state is not State.RUNNING:
+        if len(text) - pos > _LONGEST_READ or pos - start > LONGEST_HELD or self.state is not State.RUNNING:
             return None
         if max(self._stack[2], len(self._choices), len(self._marks) - self._sent) > _MOST_OPEN:
             return None
@@ -65,9 +68,10 @@ class LearningMachine(Machine):
             *[entry.labels for entry in entries],
         )
         if not (situation := known.get(key)):
-            is_plain = never if (stops := self._stops()) is None else stops.isdisjoint
-            situation = known.setdefault(key, Situation(self.waiting_in(), is_plain))
-        return Snapshot(situation, text[start:], [at - start for at in places[:-1]], [*entries], pos - start)
+            waiting, stops = self.waiting_in(), self._stops()
+            is_held = never if waiting or stops is None else stops.isdisjoint
+            situation = known.setdefault(key, Situation(waiting, is_held, text[pos:]))
+        return Snapshot(situation, text[start:], [at - start for at in places[:-1]], [*entries])
 
     def learn(
         self, known: Situations, before: Snapshot, key: Hashable, chunk: str, final: bool
@@ -85,7 +89,9 @@ class LearningMachine(Machine):
                 lesson = _Lesson(before, key, start)
                 for reading in readings:
                     lesson.ask(reading)
-                lesson.note([(offset + at - start, mark) for at, mark in marks], after)
+                lesson.note(
+                    [(offset + at - start, mark) for at, mark in marks], after, self._program.openings
+                )
         return released, after
 
     def _work_done(self) -> int:
@@ -93,51 +99,89 @@ class LearningMachine(Machine):
 
 
 class _Lesson:
-    """It raises `ValueError` where the machine relied on something that a stream does not keep."""
+    """Writes what a machine did as functions of a stream's `size` of held text, `places` and `entries`.
+
+    It raises `ValueError` where the machine relied on something that a stream does not keep.
+    """
 
     def __init__(self, before: Snapshot, key: Hashable, start: int) -> None:
         self._before, self._start = before, start
         self._answers, self._key = before.situation.moves, key
         self._entries = [*before.entries]
-        self._known_from = before.pos
+        self._known_from = len(before.held) - len(before.situation.unread)
 
     def ask(self, reading: Reading | None) -> None:
         if reading is None:
             raise ValueError
         start, end = reading.start - self._start, reading.end - self._start
         if reading.lookup:
-            inside, current, found = reading.lookup
-            lookup = self._entries.index(inside), self._entries.index(current)
-            self._branch(
-                Question(self._offset(start), self._offset(end), lookup), picked(found, self._entries)
-            )
+            inside, current = (f"entries[{self._entries.index(entry)}]" for entry in reading.lookup[:2])
+            entry = f"{inside}.pick(text[{self._place(start)}:{self._place(end)}], {current})"
+            self._branch(f"picked({entry}, entries)", _picked(reading.lookup[2], self._entries))
         elif start < self._known_from:
             if len(text := self._before.held[start:]) > _LONGEST_READ:
                 raise ValueError
-            self._branch(Question(self._offset(start), (-1, 0), None), text)
+            self._branch(f"text[{self._place(start)}:size]", text)
             self._known_from = start
 
-    def note(self, marks: Marks, after: Snapshot | None) -> None:
-        before, end = self._before, marks[-1][0]
-        is_silent = after and not after.situation.waiting and marks == [(0, None)]
-        move = Move(after.situation if after else None, [] if is_silent else marks)
-        places = [self._offset(end + place) for place in after.places] if after else []
-        if places != [(index, 0) for index in range(len(before.places))] or (before.places and move.marks):
-            move.shift = [(*self._offset(at), mark) for at, mark in move.marks], places
-        if after and not after.entries == before.entries == self._entries:
-            move.recalled = [Entry(entry.labels) for entry in after.entries if entry not in self._entries]
-            self._entries += [entry for entry in after.entries if entry not in self._entries]
-            move.entries = [*map(self._entries.index, after.entries)]
-        self._answers[self._key] = move
+    def note(self, marks: Marks, after: Snapshot | None, openings: Openings) -> None:
+        situation, key, then = self._before.situation, self._key, after.situation if after else None
+        if then and not then.waiting and marks == [(0, None)]:
+            marks = []
+        self._answers[key] = move = Move(then, marks, self._shift(marks, after))
+        if self._answers is situation.moves and isinstance(key, str):
+            situation.add(key, move)
+            # With nothing unread, a character is only compared with the first of a node's.
+            if len(key) == 1 and then and not situation.unread and not then.unread:
+                situation.moves[openings.bit(key)] = move
 
-    def _branch(self, question: Question, answer: Hashable) -> None:
+    def _shift(self, marks: Marks, after: Snapshot | None) -> Shift | None:
+        before, end = self._before, marks[-1][0] if marks else 0
+        places = [self._place(end + place) for place in after.places] if after else []
+        keeps_places = places == [*map(self._place, before.places)] == [*map(_place, range(len(places)))]
+        keeps_entries = not after or after.entries == before.entries == self._entries
+        if keeps_places and keeps_entries and not (places and marks):
+            return None
+        if marks:
+            places = [f"{place} - ({self._place(end)})" for place in places]
+        entries = [
+            f"entries[{self._entries.index(entry)}]" if entry in self._entries else f"new[{number}]"
+            for number, entry in enumerate(after.entries if after else ())
+        ]
+        placed = [f"({self._place(at)}, tags[{number}])" for number, (at, _) in enumerate(marks)]
+        lists = (f"[{', '.join(items)}]" for items in (placed, places, entries))
+        maker = _function(f"lambda tags, new: lambda size, places, entries: ({', '.join(lists)})")
+        # Of recalled text, which is in no table, a move knows only the labels.
+        shift: Shift = maker([tag for _, tag in marks], after and [Entry(e.labels) for e in after.entries])
+        return shift
+
+    def _branch(self, expression: str, answer: Hashable) -> None:
+        question = Question(_function(f"lambda text, size, places, entries: {expression}"))
         asked = self._answers.setdefault(self._key, question)
         assert isinstance(asked, Question)
         self._answers, self._key = asked.answers, answer
 
-    def _offset(self, at: int) -> Offset:
+    def _place(self, at: int) -> str:
         before = self._before
-        return (-1, at - len(before.held)) if at >= self._known_from else (before.places.index(at), 0)
+        return (
+            f"size + {at - len(before.held)}" if at >= self._known_from else _place(before.places.index(at))
+        )
+
+
+def _place(number: int) -> str:
+    return f"places[{number}]"
+
+
+@lru_cache(maxsize=1024)
+def _function(source: str) -> Any:
+    """No text of a user's is in the source."""
+    return eval(source, {"picked": _picked})
+
+
+def _picked(entry: Entry, entries: list[Entry]) -> Hashable:
+    """Adds the entry to the others, and gives all that a situation knows of it."""
+    entries.append(entry)
+    return entry.labels, entries.index(entry)
 
 
 def _frames(stack: Stack) -> Hashable:

@@ -6,7 +6,7 @@ at which choices and tags opened, and the table's *entries*. Each stream keeps t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from itertools import count
 from typing import TypeAlias
 from weakref import WeakValueDictionary
@@ -18,17 +18,20 @@ from peg.definition.nodes import Entry
 from peg.parsing.memo import Marks
 from peg.parsing.scanners import Waiting
 
-STREAMS_BEFORE_LEARNING = 3
-"""Learning makes a stream slower, so it must be likely that others follow."""
 LONGEST_CHUNK = 32
+LONGEST_HELD = 50_000
+"""Each move copies the held text."""
 _MOST_MOVES = 30_000
 """In the whole process. Each takes about a kilobyte."""
 
 PLAIN = object()
 """Stands for any chunk that a scanner takes and holds."""
 
-Offset: TypeAlias = tuple[int, int]
-"""Which of the stream's places, and how far after it. The last place is where the chunk begins."""
+Ask: TypeAlias = Callable[[str, int, list[int], list[Entry]], Hashable]
+"""A function of the held text with the chunk, the length of the former, the places and the entries."""
+
+Shift: TypeAlias = Callable[[int, list[int], list[Entry]], tuple[Marks, list[int], list[Entry]]]
+"""Gives the marks, places and entries of a move, from the same but the text."""
 
 never: Callable[[str], bool] = ().__contains__
 
@@ -39,35 +42,32 @@ class Situation(Shared):
 
     waiting: Waiting | None
     """The scanner that waits, if what it takes is released at once."""
-    is_plain: Callable[[str], bool]
-    """Whether a scanner that waits takes all of a chunk."""
+    is_held: Callable[[str], bool]
+    """Whether any other scanner that waits takes all of a chunk."""
+    unread: str
+    """The end of the held text, which the machine has yet to pass."""
     moves: dict[Hashable, Move | Question] = field(factory=dict)
-    """By the chunk. A last one, after which all of the input has matched, stands in a tuple."""
+    """By the chunk, `PLAIN`, or the bit of a character. A last chunk that completes a match is in a tuple."""
+    holding: dict[str, Situation] = field(factory=dict)
+    """Where those moves lead that do nothing but hold their chunk."""
+    passing: dict[str, Situation] = field(factory=dict)
+    """Where those lead that do nothing but release it."""
+
+    def add(self, chunk: str, move: Move) -> None:
+        self.moves[chunk] = move
+        if move.then and not move.shift:
+            if not move.marks:
+                self.holding[chunk] = move.then
+            elif move.marks == [(len(chunk), None)] and not self.unread:
+                self.passing[chunk] = move.then
 
 
 @define(eq=False, repr=False)
 class Question:
     """The machine read some held text again, or looked it up, and the move depends on what it found."""
 
-    start: Offset
-    end: Offset
-    lookup: tuple[int, int] | None
-    """The entry to pick from, and the one that was current."""
+    ask: Ask
     answers: dict[Hashable, Move | Question] = field(factory=dict)
-
-    def ask(self, text: str, places: list[int], entries: list[Entry]) -> Move | Question | None:
-        (first, after_first), (last, after_last) = self.start, self.end
-        text = text[places[first] + after_first : places[last] + after_last]
-        if not self.lookup:
-            return self.answers.get(text)
-        inside, current = self.lookup
-        return self.answers.get(picked(entries[inside].pick(text, entries[current]), entries))
-
-
-def picked(entry: Entry, entries: list[Entry]) -> Hashable:
-    """Adds the entry to the others, and gives all that a situation knows of it."""
-    entries.append(entry)
-    return entry.labels, entries.index(entry)
 
 
 @define(eq=False, repr=False)
@@ -75,11 +75,8 @@ class Move:
     then: Situation | None
     marks: Marks
     """Those that are released, and their end. They count from the start of the held text."""
-    shift: tuple[list[tuple[int, int, str | None]], list[Offset]] | None = None
-    """Unless the stream's places are of no account: the marks, and the new places, as offsets."""
-    entries: list[int] | None = None
-    """If they change: which each is, of the earlier ones, those that were picked, and the `recalled`."""
-    recalled: Sequence[Entry] = ()
+    shift: Shift | None
+    """Where there is one, the marks depend on the stream, or its places or entries change."""
 
 
 class Situations(dict[Hashable, Situation], Shared):

@@ -134,7 +134,7 @@ class Stream(Lane):
         self._take_passed()
         released = self._feed(self._leave_lane() + chunk)
         if self._waiting:
-            self._enter_lane(self._waiting)
+            self._enter_lane()
         return self._events(released) if released else []
 
     def finish(self) -> list[Open | Text | Close]:

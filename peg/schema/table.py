@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from peg import limits
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from peg.schema.kinds import Kinds
     from peg.schema.types import ValueType
 
+_OFFERED = frozenset({"offered", "mendable"})
 _SAME_KEY, _LISTED = Entry({"same-key"}), Entry({"listed"})
 
 
@@ -50,9 +51,13 @@ class Table(Entry):
             return row
         if (name := self.name_of(text) if self.loose else text) not in self.rows:
             return _UNKNOWN_ROW
-        return self._picked.get(name) or self._picked.setdefault(
-            name, _Row(self.rows[name], True, self.loose, len(self.rows))
-        )
+        return self._picked.setdefault(name, _Row(self.rows, name, _OFFERED, self.loose))
+
+    def labels_in_grammar(self, name: str) -> frozenset[str]:
+        """A parser has no need of the one that takes the schema to tell."""
+        row = self.pick(name)
+        needs_keys = row.schema.get("required") or not row.schema.keys() <= _NO_CONDITION
+        return row.labels if needs_keys else row.labels | {"may-be-empty"}
 
     def name_of(self, text: str) -> str:
         """The row that the text can only mean, or else the text."""
@@ -107,22 +112,22 @@ def typing_steps(schema: object, rows: int) -> int:
 
 
 class _Row(Entry):
-    """Its types are worked out when a text first names one of its keys."""
+    """Its schema is read when a text first names one of its keys."""
 
-    def __init__(
-        self, schema: dict[str, Any], is_offered: bool, is_loose: bool = False, rows: int = 1
-    ) -> None:
-        may_be_empty = not schema.get("required") and schema.keys() <= _NO_CONDITION
-        self.labels = _row_labels(may_be_empty, is_offered)
-        self._schema, self._is_loose, self._rows = schema, is_loose, rows
+    def __init__(self, rows: Mapping[str, Any], name: str, labels: frozenset[str], is_loose: bool) -> None:
+        self._rows, self._name, self.labels, self._is_loose = rows, name, labels, is_loose
         self._types: tuple[dict[str, Kinds], Kinds] | None = None
         self._cells: dict[str | None, _Cell] = {}
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return self._rows[self._name]  # type: ignore[no-any-return]
 
     @cached_property
     def type(self) -> ValueType:
         from peg.schema.types import ValueType  # Like the kinds, it is loaded when it is first needed.
 
-        return ValueType.of(self._schema, typing_steps(self._schema, self._rows))
+        return ValueType.of(self.schema, typing_steps(self.schema, len(self._rows)))
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
         cell = self._cells.get(text) or self._cell(text)
@@ -138,15 +143,10 @@ class _Row(Entry):
     def _argument_types(self) -> tuple[dict[str, Kinds], Kinds]:
         import peg.schema.kinds as kinds
 
-        if (declared := kinds.simply_declared(self._schema)) is not None:
+        if (declared := kinds.simply_declared(self.schema)) is not None:
             return declared, kinds.EVERYTHING
-        types = kinds.argument_types(self._schema, typing_steps(self._schema, self._rows))
+        types = kinds.argument_types(self.schema, typing_steps(self.schema, len(self._rows)))
         return types.declared, types.other
-
-
-@cache
-def _row_labels(may_be_empty: bool, is_offered: bool) -> frozenset[str]:
-    return frozenset([*["may-be-empty"] * may_be_empty, *["offered", "mendable"] * is_offered])
 
 
 class _Cell(Entry):
@@ -222,4 +222,4 @@ def _labels(kinds: Kinds, is_offered: bool, is_declared: bool, is_new: bool) -> 
 
 _NO_CONDITION = {"type", "properties", "required", "additionalProperties", "$defs", "$schema"}
 _NO_CONDITION |= {"title", "description", "default"}
-_UNKNOWN_ROW = _Row({}, False)
+_UNKNOWN_ROW = _Row({"": {}}, "", frozenset(), False)

@@ -11,6 +11,7 @@ import peg.limits
 from tests.support.hostile_replies import hostile_replies
 from tests.support.promises import read
 from tests.support.replies import REPLIES, TOOLS, USUAL
+from tests.support.short_cuts import never
 from tests.support.slow import slow_except
 
 pytestmark = pytest.mark.parametrize("name", USUAL)
@@ -34,7 +35,10 @@ def test_the_limit_of_nesting_is_the_same_whole_and_in_pieces(name, monkeypatch)
     monkeypatch.setattr(peg.limits, "REPLY_NESTING", 120)
     parser = chat_formats.get(name).parser()
     replies = (hostile_replies(name, 10 * depth)["balanced brackets"] for depth in [5, *range(52, 62), 130])
-    assert {read(parser, reply).status for reply in replies} == {"complete", "malformed"}
+    with (
+        never()
+    ):  # A plan crosses a JSON value that is far shallower than the real limit, but not than this one.
+        assert {read(parser, reply).status for reply in replies} == {"complete", "malformed"}
 
 
 def test_nul_and_lone_surrogates_pass_through(name):
