@@ -61,7 +61,7 @@ def faults_of(value: Any, expected: ValueType, path: str) -> Iterator[Fault]:
             place = f"{path}.{key}" if path else key
             if key in seen:
                 yield repeated(place)
-            elif expected.is_closed and key not in expected.declared:
+            elif expected.refuses(key):
                 known = ", ".join(map(shown, sorted(expected.declared)[:_MOST_NAMED])) or "none"
                 yield NoteKind.UNKNOWN_ARGUMENT, f"There is no argument {shown(place)}. Known there: {known}."
             seen.add(key)

@@ -82,13 +82,8 @@ class Mapper(Transcript):
         if not self.mode or not self._passages:
             return None
         passage = self._passages[-1]
-        if (
-            passage.pieces is not self._frames[-1][0]
-            or not passage.named
-            or (passage.joint and not passage.sent)
-        ):
-            return None
-        return None if self._call and self._call.watcher and not self._call.watcher.passes_text else passage
+        is_direct = passage.pieces is self._frames[-1][0] and (passage.sent or not passage.joint)
+        return passage if is_direct and passage.named else None
 
     def break_off(self, at: int, error: str | None) -> Pieces:
         """Close all, since the reply ends or has an `error` here. Gives where to put what is skipped."""
@@ -143,9 +138,9 @@ class Mapper(Transcript):
                 self._name(call)
             if call.keys or not call.pieces:
                 call.pieces.append("}" if call.keys else "{}")
+            if call.watcher:
+                call.stop_watching(is_whole=True)
             arguments = "".join(call.pieces)
-            if call.rewriter:
-                call.pieces[:] = [arguments := call.rewriter.rewritten(arguments)]
             call.finished, call.has_news = (call.id, call.name, arguments), True
             self._calls.append(ToolCall(call.id, call.name, arguments))
             self._count += 1
@@ -176,9 +171,9 @@ class Mapper(Transcript):
                 self._name(call)
 
     def _open_arguments(self, around: Pieces) -> Frame:
-        """Further arguments join the first, if a rewriter is there to make one object of them."""
+        """Further arguments join the first, if a repair is to make one object of them."""
         call = self._call
-        if call and call.pieces and (call.keys or not call.rewriter):
+        if call and call.pieces and (call.keys or not call.watcher):
             call.note(NoteKind.REPEATED_ARGUMENT, "The arguments are given twice; the first count.", self._at)
             call = None
         elif call and call.pieces:

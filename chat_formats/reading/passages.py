@@ -8,14 +8,12 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 from json.encoder import encode_basestring
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from chat_formats.messages import CONTENT, Delta, Part, Report, Subject, ToolCall
 from chat_formats.notes import Note, NoteKind
+from chat_formats.reading.watching import Watcher
 from peg.schema.table import Table
-
-if TYPE_CHECKING:
-    from chat_formats.reading.rewriting import Rewriter, Watcher
 
 _new_tuple = tuple.__new__
 _UNANNOUNCED = Subject("arguments")
@@ -37,7 +35,8 @@ class Settings(NamedTuple):
     mend: bool
 
     def may_mend(self, name: str, arguments: str) -> bool:
-        return True
+        table = self.table
+        return table is not None and not (name in table.rows and table.type_of(name).fits(arguments))
 
 
 class Passage:
@@ -87,10 +86,8 @@ class Call(Passage):
         "id",
         "index",
         "keys",
-        "length",
         "made",
         "name",
-        "rewriter",
         "settings",
     )
 
@@ -105,14 +102,11 @@ class Call(Passage):
         self.keys: set[str] = set()
         self.made: list[Note] = []
         self.finished: tuple[str, str, str] | None = None
-        self.rewriter: Rewriter | None = None
-        self.length = 0  # Of the arguments that are sent.
 
     def delta(self) -> Delta | None:
         text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
         if self.watcher:
-            text = self.watcher.feed(text) if self.open else self.text[self.length :]
-            self.length += len(text)
+            text = self.watcher.feed(text)
         is_first = self.subject is _UNANNOUNCED
         has_news, self.has_news = self.has_news and (is_first or self.finished), False
         if not has_news:
@@ -122,25 +116,30 @@ class Call(Passage):
         self.subject = _arguments_of(self.index)
         return Delta(_new_tuple(Subject, ("arguments", self.index, call_id, name, call, report)), text)
 
-    def add_sent(self, text: str) -> None:
-        self.pieces.append(text)
-        self.sent += 1
-        self.length += len(text)
-
     def mend_toward(self, table: Table) -> None:
         """Once its name is read."""
-        from chat_formats.reading.rewriting import Rewriter, Watcher  # Only a mending parser needs them.
-
         if (name := table.name_of(self.name or "")) != self.name:
             self.note(NoteKind.MENDED_NAME, f"The tool {self.name!r} was taken for {name!r}.")
         self.name = name
         if name in table.rows:
-            expected = table.type_of(name)
-            self.watcher, self.rewriter = Watcher(expected), Rewriter(name, expected, self.note)
+            self.watcher = Watcher(table.type_of(name))
+
+    def stop_watching(self, is_whole: bool) -> None:
+        """What was held back is now free to go, and is repaired if the arguments are whole."""
+        assert self.settings.table and self.name
+        shown, text, expected = self._shown(), self.text, self.settings.table.type_of(self.name)
+        if is_whole and not expected.fits(text):
+            from chat_formats.reading.rewriting import Rewriter  # Most replies need no repair.
+
+            text = Rewriter(self.name, expected, self.note).rewritten(text)
+        self.pieces[:], self.sent, self.watcher = (shown, text[len(shown) :]), 1, None
+
+    def _shown(self) -> str:
+        fed = "".join(self.pieces[: self.sent])
+        return fed[: len(fed) - self.watcher.behind] if self.watcher else fed
 
     def so_far(self) -> ToolCall:
-        text = self.text[: self.length] if self.watcher and self.open else self.text
-        return ToolCall(self.id, self.name or "", text)
+        return ToolCall(self.id, self.name or "", self._shown() if self.watcher else self.text)
 
     def part(self) -> Part | None:
         return Part("call", self.start, self.end, call=ToolCall(*self.finished)) if self.finished else None

@@ -12,15 +12,15 @@ import peg
 from chat_formats.messages import CONTENT, Delta, Message, Status
 from chat_formats.reading.mapper import DROP, ESCAPE, KEEP, Mapper, escaped
 from chat_formats.reading.passages import Passage
+from chat_formats.reading.watching import Watcher
 from peg import limits
 from peg.parsing.failure import Failure
 from peg.parsing.lane import Lane
 from peg.parsing.machine import Machine, Released, State
-from peg.parsing.moves import LONGEST_HELD
+from peg.parsing.moves import LONGEST_HELD, never
 from peg.parsing.program import Program
 
 _new = object.__new__
-_NOTHING = frozenset[str]()
 _ESCAPED_IN_JSON = frozenset({'"', "\\", *map(chr, range(0x20))})
 
 
@@ -36,7 +36,7 @@ class ChatStream(Lane):
 
     __slots__ = (
         "_arena", "_breaks", "_by_id", "_decoder", "_extra", "_has_begun", "_mapper", "_message", "_passage",
-        "_restore", "_stop", "_subject", "_tokens",
+        "_restore", "_stop", "_subject", "_tokens", "_watcher",
     )  # fmt: skip
 
     def __init__(
@@ -52,6 +52,7 @@ class ChatStream(Lane):
         # Where text goes that comes without a tag, and so passes the mapper.
         self._passage: Passage | None = None
         self._subject = CONTENT
+        self._watcher: Watcher | None = None
         self._extra = 0  # How much longer the released text is than the machine's, with its stand-ins.
         self._breaks: list[_Break] = []
 
@@ -176,9 +177,12 @@ class ChatStream(Lane):
         """A chunk that may hold the start of a delimiter, or something to escape."""
         if (text := self._pass(chunk)) is None:
             return self._run(chunk)
-        if not text:
-            return []
-        return [Delta(self._subject, encode_basestring(text)[1:-1] if self._mapper.mode == ESCAPE else text)]
+        if self._mapper.mode == ESCAPE:
+            text = text and encode_basestring(text)[1:-1]
+        elif watcher := self._watcher:
+            text = watcher.feed(text)
+            self._is_plain = self._is_plain if watcher.passes_text else never
+        return [Delta(self._subject, text)] if text else []
 
     def _start(self, program: Program) -> None:
         self._has_begun = True
@@ -211,10 +215,14 @@ class ChatStream(Lane):
             deltas += mapper.deltas()
             self._passage = mapper.outlet()
         if passage := self._passage:
-            stops = _ESCAPED_IN_JSON if mapper.mode == ESCAPE else _NOTHING if passage.watcher else None
-            if self._waiting or (stops is None and self._situation and self._situation.passing):
-                self._subject = passage.subject
-                self._enter_lane(stops)
+            self._subject, self._watcher = passage.subject, passage.watcher
+            passes_text = not passage.watcher or passage.watcher.passes_text
+            if mapper.mode == ESCAPE:
+                if self._waiting and passes_text:
+                    self._enter_lane(_ESCAPED_IN_JSON)
+            elif self._waiting or (self._situation and self._situation.passing):
+                self._enter_lane()
+                self._is_plain = self._is_plain if passes_text else never
         return deltas
 
     def _send_passed(self) -> None:

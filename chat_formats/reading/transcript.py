@@ -88,6 +88,8 @@ class Transcript:
         if call and call.name is not None:
             if not call.named:
                 self._name(call)
+            if call.watcher:
+                call.stop_watching(is_whole=False)
             self._broken, self._count, call.has_news = call, self._count + 1, True
         if error:
             index = call.index if call and call.named else None

@@ -134,10 +134,13 @@ class Lane:
             after = None if known is None else machine.snapshot(known)
         if known is not None and (key or after):
             known.count_move()
-        self._end, self._waiting, self._situation = machine.end, machine.waiting_in(), None
+        # The lane may have released the start of a delimiter, since it saw the text that rules it out.
+        text, _, marks, offset = released
+        start, self._end = self._end - offset, machine.end
+        self._waiting, self._situation = machine.waiting_in(), None
         if after:
             self._situation, self._rest, self._places, self._entries = after
-        return released
+        return text, start, marks, offset
 
     def _known_ending(self, held: str) -> Released | None:
         """Outside the lane: what the end of input releases, if it is known to leave all of that matched."""

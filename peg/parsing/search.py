@@ -130,7 +130,7 @@ def _anchors(definition: n.Definition, index: int) -> list[_Anchor] | None:
     if isinstance(node, n.Choice):
         options = [_anchors(definition, child) for child in inside]
         return None if None in options else [anchor for option in options for anchor in option or ()]
-    if isinstance(node, (n.And, n.Not)) or (isinstance(node, n.Repetition) and not node.min_count):
+    if isinstance(node, n.Not) or (isinstance(node, n.Repetition) and not node.min_count):
         return None
     offset = 0.0
     for child in inside:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
@@ -127,7 +128,7 @@ class _Row(Entry):
     def type(self) -> ValueType:
         from peg.schema.types import ValueType  # Like the kinds, it is loaded when it is first needed.
 
-        return ValueType.of(self.schema, typing_steps(self.schema, len(self._rows)))
+        return ValueType.shared(json.dumps(self.schema), typing_steps(self.schema, len(self._rows)))
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
         cell = self._cells.get(text) or self._cell(text)
@@ -167,10 +168,14 @@ class _Cell(Entry):
             kinds, "offered" in owner.labels, is_declared, is_declared and key not in earlier
         )
         self._kinds, self.key, self._owner = kinds, key, owner
-        self.keys = earlier | {key}
+        self.earlier, self.keys = earlier, earlier | {key}
+        self._latest: _Cell | None = None
 
     def after(self, earlier: frozenset[object]) -> _Cell:
-        return _Cell(self._kinds, self.key, self._owner, earlier)
+        """Most calls give their keys in the order of the one before."""
+        if not (cell := self._latest) or cell.earlier is not earlier:
+            cell = self._latest = _Cell(self._kinds, self.key, self._owner, earlier)
+        return cell
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
         if not text:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache, cached_property, partial, reduce
+from functools import cache, cached_property, lru_cache, partial, reduce
 from operator import and_
+from typing import Any
+
+import orjson
 
 from peg import limits
 from peg.errors import Error
@@ -13,6 +17,7 @@ from peg.schema.document import Document, Node
 from peg.schema.kinds import COMBINING, EVERYTHING, Kinds, Typer
 
 _MAY_ADD_KEYS = ("patternProperties", "if", "dependentSchemas", "dependencies", "unevaluatedProperties")
+_FIRST = {str: '"', int: "0", float: "0", bool: "t", type(None): "n", dict: "{", list: "["}
 
 
 class _Tool:
@@ -48,6 +53,12 @@ class ValueType:
         tool = _Tool(schema, most_steps)
         return cls(tool, [tool.document.root])
 
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def shared(schema_text: str, most_steps: int) -> ValueType:
+        """Lists of tools differ more often than the tools in them."""
+        return ValueType.of(json.loads(schema_text), most_steps)
+
     @cached_property
     def kinds(self) -> Kinds:
         kinds = reduce(and_, map(self._tool.kinds_of, self._schemas), EVERYTHING)
@@ -72,6 +83,32 @@ class ValueType:
         speaks = bool(others) or any(part.has("properties") for part in parts)
         return speaks and len(parts) == len(self._as_object) and all(other is False for other in others)
 
+    def refuses(self, key: str) -> bool:
+        return self.is_closed and key not in self.declared
+
+    def fits(self, text: str) -> bool:
+        """Whether it is a JSON object with no unknown key, in which all has a kind that its schema allows."""
+        try:
+            value = orjson.loads(text)
+            is_known = type(value) is dict and (not self.is_closed or self.declared.issuperset(value))
+            return is_known and self._holds(value)
+        except (ValueError, RecursionError):
+            return False
+
+    def _holds(self, container: Any) -> bool:
+        known = self._inside
+        for place, value in container.items() if type(container) is dict else enumerate(container):
+            inner = known.get(place) or (self.member(place) if type(place) is str else self.item(place))
+            if (kind := type(value)) not in inner._classes:
+                return False
+            if (kind is dict or kind is list) and not inner._holds(value):
+                return False
+        return True
+
+    @cached_property
+    def _classes(self) -> frozenset[type]:
+        return frozenset(kind for kind, first in _FIRST.items() if self.kinds.may_begin_with(first))
+
     def member(self, key: str | None) -> ValueType:
         place = key if key in self.declared else None
         if place not in self._inside:
@@ -79,7 +116,7 @@ class ValueType:
         return self._inside[place]
 
     def item(self, index: int) -> ValueType:
-        place = min(index, self._tuple_length)
+        place = min(index, self.tuple_length)
         if place not in self._inside:
             self._inside[place] = ValueType(self._tool, [*self._schemas_of_item(place)])
         return self._inside[place]
@@ -99,7 +136,7 @@ class ValueType:
                 yield part["items"]
 
     @cached_property
-    def _tuple_length(self) -> int:
+    def tuple_length(self) -> int:
         return max((len(_tuple(part)) for part in self._as_array if part), default=0)
 
     @cached_property
