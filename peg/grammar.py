@@ -13,9 +13,9 @@ from attrs import field, frozen
 from peg.base import charset
 from peg.base.expressions import NEVER, Chars, Expr, Rules, Text, Token
 from peg.errors import GrammarError
-from peg.gbnf.analysis import shallow
+from peg.gbnf.analysis import Analysis
 from peg.gbnf.portable import suits_llama_cpp
-from peg.gbnf.read import read
+from peg.gbnf.read import read_analysed
 from peg.gbnf.recognize import Recognizer
 from peg.gbnf.refusal import refusal
 from peg.gbnf.ruleset import RuleSet
@@ -58,11 +58,11 @@ class Grammar:
 
         A trigger given as a str is a word.
         """
-        rules = read(text)
-        if not (is_writable(text) and suits_llama_cpp(rules)):
-            return cls.from_rules(rules, triggers=triggers)
+        analysis = read_analysed(text)
+        if not (is_writable(text) and suits_llama_cpp(analysis)):
+            return cls.from_rules(analysis.given, triggers=triggers)
         grammar = cls(text.removeprefix("\ufeff"), _as_triggers(triggers))
-        vars(grammar)["rules"] = rules
+        vars(grammar)["_analysis"] = analysis
         return grammar
 
     @classmethod
@@ -92,10 +92,10 @@ class Grammar:
         rules.rules["root"] = emit_schema(rules, schema, closed=closed, any_order=any_order)
         return cls.from_rules(rules.rules, warnings=rules.warnings)
 
-    @cached_property
+    @property
     def rules(self) -> Rules:
         """Read from the text, so that what is checked and sampled here is what an engine is given."""
-        return read(self.text)
+        return self._analysis.given
 
     @cached_property
     def attachments(self) -> WeakKeyDictionary[Any, Any]:
@@ -131,6 +131,10 @@ class Grammar:
         return Grammar, (self.text, self.triggers, self.warnings, self._token_texts)
 
     @cached_property
+    def _analysis(self) -> Analysis:
+        return read_analysed(self.text)
+
+    @cached_property
     def _recognizer(self) -> Recognizer:
         return Recognizer(self._rules_on_text())
 
@@ -154,11 +158,15 @@ class Grammar:
             return NEVER
 
         try:
-            return simplify({name: substitute(body, spell) for name, body in shallow(self.rules)[0].items()})
+            return simplify({name: substitute(body, spell) for name, body in self._analysis.bodies.items()})
         except GrammarError as error:
             if not unknown:
                 raise
             raise GrammarError("the grammar names tokens by id, so only a Matcher can run it") from error
+
+
+def analysis_of(grammar: Grammar) -> Analysis:
+    return grammar._analysis
 
 
 def _as_triggers(triggers: Iterable[Trigger | str]) -> tuple[Trigger, ...]:

@@ -26,6 +26,28 @@ class LeftRecursionError(GrammarError):
         return f"rule '{self.cycle[0]}' is left-recursive: {' -> '.join(path)}"
 
 
+class Analysis:
+    """What several passes ask of the same rules, which are all defined. Left recursion is an error."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.given = rules
+        self.bodies, self.references = shallow(rules)
+        self.nullable = rules_that(can_be_empty, self.bodies, self.references)
+        self.entry_order = entry_order(self.bodies, self.nullable)
+        self.leaves: list[Expr] = []
+        self.repeats: list[Repeat] = []
+        for part in (parts := list(self.bodies.values())):
+            if type(part) is Seq:
+                parts += part.items
+            elif type(part) is Alt and part.options:
+                parts += part.options
+            elif type(part) is Repeat:
+                parts.append(part.item)
+                self.repeats.append(part)
+            else:
+                self.leaves.append(part)
+
+
 class Names:
     """Gives out rule names that are not yet taken."""
 

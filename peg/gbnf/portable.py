@@ -16,10 +16,9 @@ from peg.base.expressions import (
     children,
     repeat,
     seq,
-    walk,
 )
 from peg.errors import LimitError
-from peg.gbnf.analysis import Names, can_be_empty, rules_that, shallow
+from peg.gbnf.analysis import Analysis, Names, can_be_empty
 from peg.gbnf.ruleset import rule_name
 from peg.gbnf.simplify import substitute
 
@@ -37,16 +36,13 @@ def portable(rules: Rules) -> Rules:
     return _Reshaper(_renamed(rules)).run()
 
 
-def suits_llama_cpp(rules: Rules) -> bool:
+def suits_llama_cpp(analysis: Analysis) -> bool:
     """False if llama.cpp would refuse these rules as they stand, or drop one of their bounds."""
-    rules, references = shallow(rules)
-    nullable = rules_that(can_be_empty, rules, references)
-    repeats = (expr for body in rules.values() for expr in walk(body) if type(expr) is Repeat)
-    return not any("_" in name for name in rules) and not any(
+    return not any("_" in name for name in analysis.bodies) and not any(
         max(each.min, each.max or 1) * max(_hidden_rules(each.item), 1) > LARGEST_COUNT
         or each.item == EMPTY
-        or (each.max is None and can_be_empty(each.item, nullable))
-        for each in repeats
+        or (each.max is None and can_be_empty(each.item, analysis.nullable))
+        for each in analysis.repeats
     )
 
 

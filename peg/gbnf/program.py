@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeAlias
 from attrs import define
 
 from peg.base.charset import CharSet
-from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
-from peg.gbnf.analysis import can_be_empty, entry_order, rules_that, shallow
+from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Seq, Text, Token
+from peg.gbnf.analysis import Analysis, can_be_empty
 from peg.gbnf.simplify import writable
 
 
@@ -70,12 +70,10 @@ RETURN = Fork([])
 
 
 class Program:
-    def __init__(self, rules: Rules) -> None:
-        """The rules are simplified."""
-        self._bodies, references = shallow(rules)
-        self._nullable = rules_that(can_be_empty, self._bodies, references)
-        order = entry_order(self._bodies, self._nullable)
-        self._ranks = {name: rank for rank, name in enumerate(reversed(order))}
+    def __init__(self, analysis: Analysis) -> None:
+        """The rules are `runnable`."""
+        self._bodies, self._nullable = analysis.bodies, analysis.nullable
+        self._ranks = {name: rank for rank, name in enumerate(reversed(analysis.entry_order))}
         self._rules: dict[Expr, Rule] = {}
         self.largest_count = 0
         """Of the rules that have been laid out."""

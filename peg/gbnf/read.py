@@ -8,7 +8,7 @@ from peg import limits
 from peg.base import charset
 from peg.base.expressions import EMPTY, Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token, one_of
 from peg.errors import Error, GrammarError, LimitError
-from peg.gbnf import analysis
+from peg.gbnf.analysis import Analysis, LeftRecursionError
 
 _BLANK = r"(?:[ \t\r\n]++|#[^\r\n]*+)*+"
 _HEAD = r"([\w-]++)[ \t]*+::="
@@ -32,6 +32,11 @@ _UNCLOSED = {'"': "literal", "[": "character class", "<": "token", "{": "count"}
 
 def read(text: str) -> Rules:
     """The rules of a grammar that has a root, no undefined rule and no left recursion."""
+    return read_analysed(text).given
+
+
+def read_analysed(text: str) -> Analysis:
+    """The rules that `read` gives, with what was learned in checking them."""
     reader = _Reader(text)
     rules: Rules = {}
     defined_at: dict[str, int] = {}
@@ -47,13 +52,11 @@ def read(text: str) -> Rules:
             raise reader.error(f"rule '{name}' is not defined", start)
     if "root" not in rules:
         raise reader.error("the grammar has no rule 'root'", 0)
-    flat, references = analysis.shallow(rules)
     try:
-        analysis.entry_order(flat, analysis.rules_that(analysis.can_be_empty, flat, references))
-    except analysis.LeftRecursionError as error:
+        return Analysis(rules)
+    except LeftRecursionError as error:
         start = next(defined_at[name] for name in error.cycle if name in rules)
         raise reader.error(str(error), start) from None
-    return rules
 
 
 def read_expression(text: str) -> Expr:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from peg.base.expressions import Rules
+from peg.gbnf.analysis import Analysis
 from peg.gbnf.program import Program
 from peg.gbnf.stacks import DEAD, Automaton, Stacks
 
@@ -13,7 +14,7 @@ class Recognizer:
     """Remembers a bounded number of moves from one text to the next. Threads can share it."""
 
     def __init__(self, rules: Rules) -> None:
-        self.program = Program(rules)
+        self.program = Program(Analysis(rules))
         self._tables = self._new_tables()
 
     def _new_tables(self) -> tuple[Automaton, defaultdict[Stacks, dict[str, Stacks]]]:

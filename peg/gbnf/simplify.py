@@ -22,7 +22,7 @@ from peg.base.expressions import (
     seq,
 )
 from peg.errors import GrammarError
-from peg.gbnf.analysis import Names, References, callees_first, can_be_empty, entry_order, rules_that, shallow
+from peg.gbnf.analysis import Analysis, Names, References, callees_first, can_be_empty, entry_order, rules_that, shallow
 
 UNWRITABLE: CharSet = ((0, 0), *charset.SURROGATES)
 """No engine can generate NUL, and UTF-8 has no surrogates."""
@@ -43,6 +43,20 @@ def simplify(rules: Rules) -> Rules:
     if "root" not in productive:
         raise GrammarError("rule 'root' matches nothing")
     return _in_reading_order(_Simplifier(rules, nullable, productive).run())
+
+
+def runnable(analysis: Analysis) -> Analysis:
+    """Equal rules in which every branch can match, and nothing that can be empty is repeated.
+
+    Most are so already, as are all that were written here, and those are returned as they are.
+    """
+    callees_early = dict(reversed(analysis.bodies.items()))
+    productive = rules_that(_can_match, callees_early, analysis.references)
+    has_dead_branch = not all(_can_match(leaf, productive) for leaf in analysis.leaves)
+    repeats_nothing = any(
+        each.max == 0 or can_be_empty(each.item, analysis.nullable) for each in analysis.repeats
+    )
+    return Analysis(simplify(analysis.given)) if has_dead_branch or repeats_nothing else analysis
 
 
 @lru_cache(maxsize=1024)

@@ -11,8 +11,8 @@ from attrs import Factory, define
 
 from peg import limits
 from peg.gbnf.program import Program
-from peg.gbnf.simplify import simplify
-from peg.grammar import Grammar
+from peg.gbnf.simplify import runnable
+from peg.grammar import Grammar, analysis_of
 from peg.sampling.byte_automaton import Reading
 from peg.sampling.constraint import Constraint, token_ids
 from peg.sampling.index import index_of
@@ -45,8 +45,8 @@ class Cache:
     def __init__(self, grammar: Grammar, vocabulary: Vocabulary) -> None:
         self.masks: dict[int, Flags] = {}
         self.size = len(vocabulary)
-        self._ids = token_ids(grammar.rules, vocabulary)
-        self._program = Program(simplify(grammar.rules))
+        self._ids = token_ids(analysis_of(grammar), vocabulary)
+        self._program = Program(runnable(analysis_of(grammar)))
         self._tokens = [trigger_token(each, vocabulary) for each in grammar.triggers if each.kind == "token"]
         self._patterns = [Pattern(each) for each in grammar.triggers if each.kind != "token"]
         self._index = index_of(vocabulary)

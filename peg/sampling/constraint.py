@@ -8,8 +8,9 @@ import numpy as np
 
 from peg.base import charset
 from peg.base.charset import CharSet
-from peg.base.expressions import Rules, Token, walk
+from peg.base.expressions import Token, walk
 from peg.errors import GrammarError
+from peg.gbnf.analysis import Analysis
 from peg.gbnf.program import Program, Terminal
 from peg.gbnf.stacks import DEAD, FINISHED
 from peg.sampling import utf8
@@ -22,17 +23,17 @@ from peg.vocabulary import Vocabulary
 ENDED = Reading(FINISHED)
 
 
-def token_ids(rules: Rules, vocabulary: Vocabulary) -> dict[Token, CharSet]:
+def token_ids(analysis: Analysis, vocabulary: Vocabulary) -> dict[Token, CharSet]:
     """The ranges of ids that each token terminal names."""
     named: dict[Token, CharSet] = {}
-    for name, body in rules.items():
-        for terminal in walk(body):
-            if type(terminal) is Token:
-                given = terminal.token
-                ids = vocabulary.id_of(given) if isinstance(given, str) else given
-                if ids is None:
-                    raise GrammarError(f"{given} in rule '{name}' is not one token of the vocabulary")
-                named[terminal] = ((ids, ids),) if isinstance(ids, int) else ids
+    for terminal in analysis.leaves:
+        if type(terminal) is Token:
+            given = terminal.token
+            ids = vocabulary.id_of(given) if isinstance(given, str) else given
+            if ids is None:
+                name = next(name for name, body in analysis.given.items() if terminal in walk(body))
+                raise GrammarError(f"{given} in rule '{name}' is not one token of the vocabulary")
+            named[terminal] = ((ids, ids),) if isinstance(ids, int) else ids
     return named
 
 
