@@ -101,13 +101,13 @@ class Program:
         return place.options if isinstance(place, Fork) else [place.next]
 
     def _rule(self, item: Expr) -> Rule:
-        if item not in self._rules:
+        if (rule := self._rules.get(item)) is None:
             body, rank = (
                 (self._bodies[item.name], self._ranks[item.name]) if type(item) is Ref else (item, -1)
             )
             nullable = can_be_empty(item, self._nullable)
-            self._rules[item] = Rule(lambda: self._place(body, RETURN), rank, nullable)
-        return self._rules[item]
+            rule = self._rules[item] = Rule(lambda: self._place(body, RETURN), rank, nullable)
+        return rule
 
     def _place(self, expr: Expr, then: Place) -> Place:
         match expr:

@@ -117,7 +117,11 @@ class _Reader:
         counts_in_a_row = 0
         for piece in self._piece.finditer(self.text, self.at):
             kind, group = piece.lastgroup or "", groups[-1]
-            source, start = piece[kind], piece.start(kind)
+            if (source := piece[kind]) in self._atoms:
+                group.items.append(self._atoms[source])
+                counts_in_a_row = 0
+                continue
+            start = piece.start(kind)
             counts_in_a_row = counts_in_a_row + 1 if kind == "count" else 0
             if kind == "end" or kind == "newline":
                 if kind == "end" or (one_line and len(groups) == 1 and group.items):
@@ -135,9 +139,8 @@ class _Reader:
                 groups[-2].items.append(group.close())
                 groups.pop()
             else:
-                if source not in self._atoms:
-                    self._atoms[source] = self._atom(kind, source, start)
-                group.items.append(self._atoms[source])
+                self._atoms[source] = atom = self._atom(kind, source, start)
+                group.items.append(atom)
             if len(groups) - 1 > limits.NESTING or counts_in_a_row > limits.NESTING:
                 raise self.error(f"nested more than {limits.NESTING} levels deep", start, LimitError)
         if len(groups) > 1:

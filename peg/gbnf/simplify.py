@@ -22,7 +22,16 @@ from peg.base.expressions import (
     seq,
 )
 from peg.errors import GrammarError
-from peg.gbnf.analysis import Analysis, Names, References, callees_first, can_be_empty, entry_order, rules_that, shallow
+from peg.gbnf.analysis import (
+    Analysis,
+    Names,
+    References,
+    callees_first,
+    can_be_empty,
+    entry_order,
+    rules_that,
+    shallow,
+)
 
 UNWRITABLE: CharSet = ((0, 0), *charset.SURROGATES)
 """No engine can generate NUL, and UTF-8 has no surrogates."""
@@ -46,12 +55,9 @@ def simplify(rules: Rules) -> Rules:
 
 
 def runnable(analysis: Analysis) -> Analysis:
-    """Equal rules in which every branch can match, and nothing that can be empty is repeated.
-
-    Most are so already, as are all that were written here, and those are returned as they are.
-    """
-    callees_early = dict(reversed(analysis.bodies.items()))
-    productive = rules_that(_can_match, callees_early, analysis.references)
+    """The rules as they are, or simplified if a branch cannot match or what can be empty is repeated."""
+    rules = {name: analysis.bodies[name] for name in callees_first(analysis.bodies, analysis.references)}
+    productive = rules_that(_can_match, rules, analysis.references)
     has_dead_branch = not all(_can_match(leaf, productive) for leaf in analysis.leaves)
     repeats_nothing = any(
         each.max == 0 or can_be_empty(each.item, analysis.nullable) for each in analysis.repeats
@@ -61,7 +67,8 @@ def runnable(analysis: Analysis) -> Analysis:
 
 @lru_cache(maxsize=1024)
 def writable(chars: CharSet) -> CharSet:
-    return charset.difference(chars, UNWRITABLE)
+    is_plain = chars and chars[0][0] > 0 and chars[-1][1] < 0xD800
+    return chars if is_plain else charset.difference(chars, UNWRITABLE)
 
 
 def is_writable(text: str) -> bool:
