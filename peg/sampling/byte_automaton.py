@@ -11,7 +11,7 @@ import numpy as np
 
 from peg.base import charset
 from peg.base.charset import CharSet
-from peg.gbnf.program import Program, Terminal
+from peg.gbnf.program import Place, Program, Terminal
 from peg.gbnf.simplify import writable
 from peg.gbnf.stacks import DEAD, Automaton, Stacks
 
@@ -58,7 +58,7 @@ class Reading(NamedTuple):
     @property
     def is_narrow(self) -> bool:
         """Whether only ASCII can come next."""
-        return not (self.missing or self.cut) and all(edges[-1] <= 0x80 for edges in self.classes)
+        return not (self.missing or self.cut or any(map(_is_wide, self.stacks.tops)))
 
 
 class Shape(NamedTuple):
@@ -158,6 +158,10 @@ class ByteAutomaton:
         for each in alike:
             row[each] = target
         return target
+
+
+def _is_wide(top: Place) -> bool:
+    return type(top) is Terminal and top.edges != () and top.edges[-1] > 0x80
 
 
 def _after_digit(targets: _Targets, byte: int, base: int, missing: int) -> tuple[Reading, range]:

@@ -27,23 +27,24 @@ def nodes_after(stacks: Stacks, trie: Trie) -> list[int] | None:
             return None
         if type(place) is Terminal:
             start, end, edges = first_child[node], first_child[node + 1], place.edges
-            if len(edges) == 2 and edges[0] + 1 == edges[1] <= 0x80:
-                children = [child] if (child := labels.find(edges[0], start, end)) >= 0 else []
-            elif edges and edges[-1] > 0x80 and labels[end - 1] >= 0x80:
+            if edges and edges[-1] > 0x80 and labels[end - 1] >= 0x80:
                 return None
-            else:
-                bounds = [bisect_left(labels, edge, start, end) for edge in edges]
-                children = [child for span in map(range, bounds[::2], bounds[1::2]) for child in span]
-                if len(children) > _MOST_CHILDREN:
-                    return None
-            for child in children:
-                reached.append(child)
-                if first_child[child] < first_child[child + 1]:
-                    walks.append((child, place.next, below))
+            bounds, most = iter(edges), len(reached) + _MOST_CHILDREN
+            for low in bounds:
+                child, above = bisect_left(labels, low, start, end), next(bounds)
+                while child < end and labels[child] < above:
+                    reached.append(child)
+                    if first_child[child] < first_child[child + 1]:
+                        walks.append((child, place.next, below))
+                    child += 1
+            if len(reached) > most:
+                return None
         elif place is RETURN:
-            walks += [(node, top, rest) for top, rest in below.tops.items()]
+            for top, rest in below.tops.items():
+                walks.append((node, top, rest))
         elif type(place) is Fork:
-            walks += [(node, option, below) for option in place.options]
+            for option in place.options:
+                walks.append((node, option, below))
         elif type(place) is Call:
             walks.append((node, place.rule.entry, Stacks({place.next: below}, False)))
         elif type(place) is Count:

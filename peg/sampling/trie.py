@@ -42,7 +42,7 @@ class Trie:
 
         With `first_bytes`, only strings that begin with one of them are tried.
         """
-        found = np.zeros(self._size + 1, np.bool_)
+        found = np.zeros(self._size + 1, np.bool_)  # The last stands for the nodes at which no string ends.
         nodes, states = self._step_few(automaton, [0], [state], first_bytes)
         reached = [0]
         while nodes:
@@ -56,11 +56,16 @@ class Trie:
                 many = self._step_many(automaton, *many)
                 found[self._string_at.take(many[0])] = True
             nodes, states = many[0].tolist(), many[1].tolist()
-        return self._with_strings_at(reached[1:], found), bisect_right(self._levels, reached[-1]) - 1
+        found[self._string_at.take(reached[1:])] = True
+        return self._with_repeats(found[:-1]), bisect_right(self._levels, reached[-1]) - 1
 
     def strings_at(self, nodes: list[int]) -> Flags:
         """Which strings end at one of the nodes."""
-        return self._with_strings_at(nodes, _sparse_flags(self._size + 1))
+        found, string_at = _sparse_flags(self._size), self._string_at.data
+        for node in nodes:
+            if (string := string_at[node]) < self._size:
+                found[string] = True
+        return self._with_repeats(np.frombuffer(found, np.bool_))
 
     def end_states(self, table: NDArray[np.int16], state: int) -> NDArray[np.int16]:
         """Where each string leads in an automaton that has a whole table, with a row of 256 a state."""
@@ -69,12 +74,10 @@ class Trie:
             states[low:high] = table[states.take(self._parents[low:high]), self._labels[low:high]]
         return states.take(self._node_of)
 
-    def _with_strings_at(self, nodes: list[int], found: Flags) -> Flags:
-        """The last flag stands for the nodes at which no string ends."""
-        found[self._string_at.take(nodes)] = True
+    def _with_repeats(self, found: Flags) -> Flags:
         if len(self._repeats):
             found[self._repeats] = found[self._originals]
-        return found[:-1]
+        return found
 
     def _step_few(
         self, automaton: ByteAutomaton, nodes: list[int], states: list[int], only: bytes | None = None
@@ -117,11 +120,9 @@ class Trie:
         return children.take(alive), targets.take(alive).astype(np.intp)
 
 
-def _sparse_flags(size: int) -> Flags:
+def _sparse_flags(size: int) -> bytearray | mmap.mmap:
     """Zeros whose pages take no memory, and no time to clear, until one of their flags is set."""
-    if size < 16 * mmap.PAGESIZE:
-        return np.zeros(size, np.bool_)
-    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.bool_)
+    return bytearray(size) if size < 16 * mmap.PAGESIZE else mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
 
 
 def _lay_out(strings: Sequence[bytes]) -> tuple[Indexes, Indexes, NDArray[np.uint8], list[int]]:
