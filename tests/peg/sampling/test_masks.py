@@ -5,7 +5,9 @@ import random
 import numpy as np
 import pytest
 
+from peg.gbnf.analysis import callees_first, shallow
 from peg.gbnf.read import read
+from peg.gbnf.write import write
 from peg.grammar import Grammar
 from peg.sampling import Matcher, narrow
 from peg.sampling.byte_automaton import Reading
@@ -115,6 +117,33 @@ def test_narrow_walks_give_the_masks_of_the_tables(most_steps, monkeypatch):
     direct = [masks_of_a_walk(Grammar.from_gbnf(f"{text}\n# {most_steps}"), VOCABULARY, 12) for text in texts]
     monkeypatch.setattr(Reading, "is_narrow", False)
     assert [masks_of_a_walk(Grammar.from_gbnf(f"{text}\n#"), VOCABULARY, 12) for text in texts] == direct
+
+
+def test_rules_give_the_same_masks_simplified_or_not():
+    texts = [
+        write({name: rules[name] for name in callees_first(["root"], references)})
+        for rules, references in map(shallow, map(random_rules, range(60)))
+    ]
+    texts += [
+        'root ::= ("a" endless | "b")+\nendless ::= "a" endless',
+        r'root ::= ("a" [^\x00-\U0010FFFF] | "é" [\x00] | "<" "\uD800" | "b")+',
+        'root ::= ("a"{0} "b"{1} | "a"?{2,3} "<")+',
+        'root ::= (x | y | x)+\nx ::= z\ny ::= "a" none "b"\nz ::= "a" ("" "b")\nnone ::= ""',
+    ]
+    for text in texts:
+        given, simplified = Grammar(text), Grammar.from_rules(read(text))
+        assert masks_of_a_walk(given, VOCABULARY, 6) == masks_of_a_walk(simplified, VOCABULARY, 6), text
+
+
+def test_masks_do_not_depend_on_what_was_cached_before():
+    shared = Vocabulary(VOCABULARY.tokens, eos=[END])
+    for text in GRAMMARS.values():
+        grammar, rng = Grammar.from_gbnf(text), random.Random(1)
+        earlier = Matcher(grammar, shared)
+        for _ in range(20):
+            earlier.accept(rng.choice(np.flatnonzero(earlier.mask())))
+        unused = Vocabulary(VOCABULARY.tokens, eos=[END])
+        assert masks_of_a_walk(grammar, shared, 20) == masks_of_a_walk(Grammar(text), unused, 20), text
 
 
 def test_narrow_masks_of_a_large_vocabulary():
