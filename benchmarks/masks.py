@@ -4,7 +4,8 @@
 
 Needs mistral-common, tiktoken, llguidance and xgrammar, and llama.cpp where PEG_TEST_LLAMA_CPP says.
 A step is one whole mask and one accepted token, in CPU time on one thread. Each workload runs in a new
-process, in which the engine has prepared its vocabulary and seen no other grammar.
+process, in which the engine has prepared its vocabulary and seen no other grammar. A quick one is run
+in several, and the middle result is kept.
 """
 
 import contextlib
@@ -32,6 +33,7 @@ from benchmarks.mask_workloads import END, SPECIAL, tekken, workloads
 from tests.support import llama_cpp
 
 SECONDS = 10
+ROUNDS = 9
 FORK = multiprocessing.get_context("fork")
 
 Step = Callable[[int], bool]
@@ -103,6 +105,11 @@ class Result:
     warm: list[float] = Factory(list)
     note: str = ""
 
+    @property
+    def reply(self) -> float:
+        """The set-up and the first pass."""
+        return self.set_up + sum(self.cold)
+
 
 def run(prepare: Callable[[], Compile], text: str, tokens: list[int], pipe: Connection) -> None:
     """Sends what it has from time to time, since it is stopped when its time is up."""
@@ -149,6 +156,15 @@ def measure(prepare: Callable[[], Compile], text: str, tokens: list[int]) -> Res
     return result
 
 
+def race(engines: dict[str, Callable[[], Compile]], text: str, tokens: list[int]) -> dict[str, Result]:
+    """Each engine's median reply. They take turns, so that all meet the same noise."""
+    runs = {name: [measure(prepare, text, tokens)] for name, prepare in engines.items()}
+    quick = [name for name, [first] in runs.items() if not first.note and first.reply < 0.5]
+    for name in quick * (ROUNDS - 1):
+        runs[name].append(measure(engines[name], text, tokens))
+    return {name: sorted(each, key=lambda run: run.reply)[len(each) // 2] for name, each in runs.items()}
+
+
 def row(result: Result, own: Result) -> list[str]:
     def micro(times):
         return (
@@ -159,8 +175,10 @@ def row(result: Result, own: Result) -> list[str]:
         return f"{np.mean(theirs) / np.mean(mine):,.1f}" if theirs and result is not own else ""
 
     first = f"{(result.set_up + result.cold[0]) * 1e3:,.1f}" if result.cold else ""
-    ratios = [ratio(result.cold, own.cold), ratio(result.warm, own.warm)]
-    return [first, *micro(result.cold), *micro(result.warm), *ratios, result.note]
+    replies = [result.reply] if not result.note else []
+    reply = f"{result.reply * 1e3:,.1f}" if replies else ""
+    ratios = [ratio(replies, [own.reply]), ratio(result.cold, own.cold), ratio(result.warm, own.warm)]
+    return [first, reply, *micro(result.cold), *micro(result.warm), *ratios, result.note]
 
 
 def memory(vocabulary, encoding) -> None:
@@ -183,10 +201,11 @@ def main() -> None:
     work = workloads(vocabulary, encoding)
     names = dict.fromkeys(["peg", *(sys.argv[1:] or ENGINES)])
     engines = {name: partial(ENGINES[name], vocabulary, encoding) for name in names}
-    print("| workload | engine | first mask, ms | cold, µs | p99 | warm, µs | p99 | × cold | × warm | |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|--:|---|")
+    times = "first mask, ms | reply, ms | cold, µs | p99 | warm, µs | p99"
+    print(f"| workload | engine | {times} | × reply | × cold | × warm | |")
+    print(f"|---|---|{'--:|' * 9}---|")
     for workload, (text, tokens) in work.items():
-        results = {name: measure(prepare, text, tokens) for name, prepare in engines.items()}
+        results = race(engines, text, tokens)
         for name, result in results.items():
             cells = [workload if name == "peg" else "", name, *row(result, results["peg"])]
             print(f"| {' | '.join(cells)} |", flush=True)
