@@ -9,8 +9,8 @@ from typing import NamedTuple, TypeAlias
 from attrs import define
 
 from peg.base.charset import CharSet
-from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
-from peg.gbnf.analysis import can_be_empty, entry_order, rules_that, shallow
+from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Seq, Text, Token
+from peg.gbnf.analysis import Analysis, can_be_empty
 from peg.gbnf.simplify import writable
 
 
@@ -70,12 +70,10 @@ RETURN = Fork([])
 
 
 class Program:
-    def __init__(self, rules: Rules) -> None:
-        """The rules are simplified."""
-        self._bodies, references = shallow(rules)
-        self._nullable = rules_that(can_be_empty, self._bodies, references)
-        order = entry_order(self._bodies, self._nullable)
-        self._ranks = {name: rank for rank, name in enumerate(reversed(order))}
+    def __init__(self, analysis: Analysis) -> None:
+        """The rules are `runnable`."""
+        self._bodies, self._nullable = analysis.bodies, analysis.nullable
+        self._ranks = {name: rank for rank, name in enumerate(reversed(analysis.entry_order))}
         self._rules: dict[Expr, Rule] = {}
         self.largest_count = 0
         """Of the rules that have been laid out."""
@@ -103,13 +101,13 @@ class Program:
         return place.options if isinstance(place, Fork) else [place.next]
 
     def _rule(self, item: Expr) -> Rule:
-        if item not in self._rules:
+        if (rule := self._rules.get(item)) is None:
             body, rank = (
                 (self._bodies[item.name], self._ranks[item.name]) if type(item) is Ref else (item, -1)
             )
             nullable = can_be_empty(item, self._nullable)
-            self._rules[item] = Rule(lambda: self._place(body, RETURN), rank, nullable)
-        return self._rules[item]
+            rule = self._rules[item] = Rule(lambda: self._place(body, RETURN), rank, nullable)
+        return rule
 
     def _place(self, expr: Expr, then: Place) -> Place:
         match expr:
