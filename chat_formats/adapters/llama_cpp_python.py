@@ -65,7 +65,7 @@ class ChatHandler:
         for name in _UNSUPPORTED:
             if options.pop(name, None):
                 raise RequestError(f"this chat handler does not take {name!r}")
-        template = _template_format(llama, self._template)
+        template = _template_format(llama, self._template).for_tools(tools)
         prompt = template.render(messages, tools, **self._variables)
         request = (tools, tool_choice, self._parallel_tool_calls, response_format, prompt)
         parser = (self._format or template).parser(*request, _vocabulary(llama), self._reasoning_budget)

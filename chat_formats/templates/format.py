@@ -68,7 +68,7 @@ class TemplateFormat(ChatFormat):
             raise RequestError("messages is empty")
         if continue_final_message:
             return _cut_at_mark(self.render(_with_mark(messages), tools, False, **variables))
-        own = self._for(tools)
+        own = self.for_tools(tools)
         prober = own._derivation.prober
         given = {"documents": None, **own._derivation.tokens, **variables}
         given["add_generation_prompt"] = add_generation_prompt
@@ -100,9 +100,9 @@ class TemplateFormat(ChatFormat):
         tools = None if tools is None else _objects(tools, "tools")
         prompt = self.render(messages, tools, **variables)
         options = (tools, tool_choice, parallel_tool_calls, response_format, prompt, vocabulary)
-        return prompt, self._for(tools).parser(*options, reasoning_budget, budget_message, mend=mend)
+        return prompt, self.for_tools(tools).parser(*options, reasoning_budget, budget_message, mend=mend)
 
-    def _for(self, tools: object) -> TemplateFormat:
+    def for_tools(self, tools: object) -> TemplateFormat:
         source = self._source
         if tools or source.without_tools is None:
             return self

@@ -12,30 +12,43 @@ PLAIN = (
 )
 
 
-class FullLlama:
-    """It has no room for a reply, so a request ends once its prompt is known."""
+class ScriptedLlama:
+    """Its tokens are bytes, and an end token. It writes the given reply, whatever the prompt."""
 
-    def __init__(self, metadata):
-        self.metadata, self.prompt = metadata, ""
+    VOCABULARY = peg.Vocabulary([*(bytes([byte]) for byte in range(256)), b"</s>"], eos=[256])
+    model_path = "scripted.gguf"
+
+    def __init__(self, metadata, reply):
+        self.metadata, self.reply, self.prompt = metadata, reply, ""
 
     def tokenize(self, text, **options):
         self.prompt = text.decode()
-        return [0]
+        return [*text]
+
+    def generate(self, prompt, **sampling):
+        return [*self.reply.encode(), self.token_eos()]
+
+    def set_seed(self, seed):
+        pass
 
     def n_ctx(self):
-        return 1
+        return 10_000
 
     def token_eos(self):
-        return 0
+        return 256
 
     token_bos = token_eos
 
 
-@pytest.mark.parametrize(("tools", "marker"), [(turns.TOOLS, "get_weather"), (None, "[user]")])
-def test_a_request_with_tools_gets_the_tool_use_template(tools, marker, monkeypatch):
-    monkeypatch.setattr(llama_cpp_python, "_read_vocabulary", lambda _: peg.Vocabulary([b"</s>"], eos=[0]))
+@pytest.mark.parametrize(
+    ("tools", "in_prompt", "reply"),
+    [(turns.TOOLS, "get_weather", "Sunny.<|im_end|>"), (None, "[user]", "Sunny.[end]")],
+    ids=["tool_use", "default"],
+)
+def test_the_template_that_writes_the_prompt_reads_the_reply(tools, in_prompt, reply, monkeypatch):
+    monkeypatch.setattr(llama_cpp_python, "_read_vocabulary", lambda llama: llama.VOCABULARY)
     key = "tokenizer.chat_template"
-    llama = FullLlama({key: PLAIN, f"{key}.tool_use": turns.TEMPLATE.read_text("utf-8")})
-    with pytest.raises(ValueError, match="exceed context window"):
-        llama_cpp_python.ChatHandler()(llama=llama, messages=[turns.QUESTION], tools=tools)
-    assert marker in llama.prompt
+    llama = ScriptedLlama({key: PLAIN, f"{key}.tool_use": turns.TEMPLATE.read_text("utf-8")}, reply)
+    response = llama_cpp_python.ChatHandler()(llama=llama, messages=[turns.QUESTION], tools=tools)
+    assert in_prompt in llama.prompt
+    assert response["choices"][0]["message"]["content"] == "Sunny."
