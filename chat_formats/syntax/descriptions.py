@@ -13,6 +13,7 @@ from typing import Any
 from attrs import field, frozen
 
 from chat_formats.syntax.spelling import has_tag, lead
+from peg.base.pickling import unpickled_with_defaults
 from peg.dialect import JSON, Dialect
 
 
@@ -45,6 +46,7 @@ class Reasoning:
     """A reply without reasoning may begin with `close`."""
 
 
+@unpickled_with_defaults
 @frozen
 class Content:
     """The markers around content, if it has any."""
