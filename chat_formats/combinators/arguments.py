@@ -58,22 +58,21 @@ class ArgumentBuilder(TagBuilder):
         read = self.tool_args(values.outer(values.object) | values.encoded_object) | values.constant(None)
         if self.mends:  # The object may have been closed early, or written in pieces.
             space = blanks(self)
-            again = (
-                self.peek("{" + space + ("}" | self.declared_key()))
-                + self.cut()
-                + self.tool_args(values.object)
-            )
+            is_more = self.peek("{" + space + ("}" | self.declared_key()))
+            again = is_more + self.cut() + self.tool_args(values.object)
             more = space + self.offered() + (again | "," + space + self.flat_member())
             read += self.zero_or_more(self.mend(more, NoteKind.MENDED_SHAPE))
         read |= self.peek(self.ref(CLOSER))
         return self._arguments(read, self.literal("{"), dialect)
 
     def flat_member(self) -> Parser:
+        """An argument that stands outside the object of arguments, read as an object of its own."""
         values = self.values(JSON)
         member = self.inserted("{") + values.key + blanks(self) + values.member_value + self.inserted("}")
         return self.peek(self.declared_key()) + self.cut() + self.tool_args(member)
 
     def declared_key(self) -> Parser:
+        """In quotes and with its colon, a key that the tool has."""
         key = self._key(all_but(self, "\"'\\\n", 1, limits.NAME_LENGTH))
         return self._scope(quote(self) + key + quote(self) + self._has("declared")) + self.pad() + ":"
 
@@ -104,36 +103,43 @@ class ArgumentBuilder(TagBuilder):
         values, first, gap = self.values(dialect), listed.first([listed.before_value]), self.pad()
         close, separator = listed.after_value.spaced, listed.between.spaced
         last = (separator | self.eps()) + listed.end + gap
-        likely, certain = (close + (separator + first | last + self.ref(name)) for name in (LIKELY, CERTAIN))
-        options = values.unescaped(gap + likely, gap + certain)
-        if quoted:
-            inner = self.negate(self._has("anything")) + self._typed(values)
-            marks = (map(self.as_nothing, pair) for pair in values.marks)
-            options[:0] = [open + inner + close + self.peek(gap + likely) for open, close in marks]
-        options.append(self._typed(values) + self.peek(gap + likely) if bare else values.value)
-        value, raw_values = blanks(self) + self.tool_arg_value(self.choice(*options)), []
+
+        def ending(following: Parser, after_call: str) -> Parser:
+            return close + (separator + following | last + self.ref(after_call))
+
+        likely, raw_values = ending(first, LIKELY), []
+        value = self._keyword_value(values, gap + likely, gap + ending(first, CERTAIN), quoted, bool(bare))
         if bare:
-            # Where the schema names the keys, any other word before `=` is part of the string.
-            known = close + (separator + listed.declared_first() | last + self.ref(LIKELY))
-            value |= (
-                self._has("declared")
-                + self.cut()
-                + self.tool_arg_string(self.until_certain(known))
-                + self.peek(known)
-            )
-            value |= self.tool_arg_string(self.until(likely)) + self.peek(likely)
-            texts = listed.style.before_value, listed.style.after_value
-            never = listed.style.before_key or texts[0], *([listed.end_text] if bare is True else bare)
-            raw_values.append(RawValue(("string",), *texts, "'\"", tuple(filter(str.strip, never))))
+            value |= self._bare_string(ending(listed.declared_first(), LIKELY), likely)
+            raw_values.append(_bare_spelling(listed, [listed.end_text] if bare is True else bare))
         value, slipped = self.sequence(self.cut(), value, gap, close), self.choice()
         key = values.string | values.bare_key(listed.not_in_key)
         if self.mends and not listed.before_key:
-            declared = self.tool_arg_name(self._key(self.chars(r"[\w.-]"))) + self._has("declared") + gap
-            slipped = (
-                self.mend(declared + self.negate(listed.before_value.core) + self.chars("[=:]", 1, 1)) + value
-            )
+            slipped = self._key_with_other_sign(listed) + value
         read = listed.all(key, gap + listed.before_value.core + value, slipped)
         return self._arguments(read, first | listed.end, dialect, raw_values) + listed.closing
+
+    def _keyword_value(
+        self, values: Values, likely: Parser, certain: Parser, quoted: bool, has_bare_strings: bool
+    ) -> Parser:
+        """Any but a bare string. `likely` and `certain` show that it has ended."""
+        options = values.unescaped(likely, certain)
+        if quoted:
+            inner = self.negate(self._has("anything")) + self._typed(values)
+            marks = (map(self.as_nothing, pair) for pair in values.marks)
+            options[:0] = [open + inner + close + self.peek(likely) for open, close in marks]
+        options.append(self._typed(values) + self.peek(likely) if has_bare_strings else values.value)
+        return blanks(self) + self.tool_arg_value(self.choice(*options))
+
+    def _bare_string(self, before_declared: Parser, before_any: Parser) -> Parser:
+        """Where the schema names the keys, any other word before `=` is part of the string."""
+        known = self.tool_arg_string(self.until_certain(before_declared)) + self.peek(before_declared)
+        other = self.tool_arg_string(self.until(before_any)) + self.peek(before_any)
+        return self._has("declared") + self.cut() + known | other
+
+    def _key_with_other_sign(self, listed: Listing) -> Parser:
+        declared = self.tool_arg_name(self._key(self.chars(r"[\w.-]"))) + self._has("declared") + self.pad()
+        return self.mend(declared + self.negate(listed.before_value.core) + self.chars("[=:]", 1, 1))
 
     def is_object(self, arguments: Parser) -> bool:
         return isinstance(node := arguments.node, n.Schema) and not node.dialect.arguments
@@ -174,3 +180,10 @@ class ArgumentBuilder(TagBuilder):
         parser = self.add(evolve(node, may_fail=True, raw_values=tuple(raw_values)))
         self._beginnings[parser.index] = beginning
         return parser
+
+
+def _bare_spelling(listed: Listing, ends: Iterable[str]) -> RawValue:
+    """A bare string begins with no quote, and holds nothing that could begin an argument or end them."""
+    style = listed.style
+    never = tuple(filter(str.strip, (style.before_key or style.before_value, *ends)))
+    return RawValue(("string",), style.before_value, style.after_value, "'\"", never)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from chat_formats.combinators.builder import Span
@@ -18,38 +19,44 @@ from peg.parsing.program import RESUME
 
 class Assembly(Texts):
     def whole(self) -> Parser:
-        p, span, start, end = self._p, self._reply.reasoning, self._shape.start, self._reply.end
+        p, span, start = self._p, self._reply.reasoning, self._shape.start
         define_surroundings(p, self._reply, self._stop)
         budget = self._budget(span)
-        answer = p.rule("answer", p.lenient(parser=self._any_order(), grammar=p.choice(*self._orders())))
-        if end.text:
-            ending = p.optional(end.before + end.core) + p.optional(end.after or "\n")
-            if self._shape.answer == "language":
-                ending = p.optional(end.whole) if end else p.eps()
-            answer += p.lenient(parser=p.eps(), grammar=ending)
+        reply = p.rule("answer", p.lenient(parser=self._any_order(), grammar=p.choice(*self._orders())))
+        if self._reply.end.text:
+            reply += p.lenient(parser=p.eps(), grammar=self._written_end())
         if span and (start is Start.REPLY or start.in_reasoning):
-            opening = self._opening(span, start)
-            block = opening + self._thought(span, start, budget)
-            if start is Start.REPLY and span.open:
-                block = p.optional(self._padding + span.close.core | block if span.lone_close else block)
-            answer = block + answer
-            if span.calls_end_it and not budget:
-                rows = p.choice(*(self._row(calls) for calls in self._written if calls.marked))
-                answer |= p.grammar_only(
-                    opening + self._apart("thought", self._reasoning(span, start)) + rows
-                )
+            reply = self._after_reasoning(span, budget, reply)
         if self._reply.header and start is Start.REPLY:
-            answer = p.optional(self._padding + self._reply.header.spaced) + answer
+            reply = p.optional(self._padding + self._reply.header.spaced) + reply
         ending = unwritten(p.end() | self._turn_end)
         if self._read:  # No parse comes to this rule, but a stream goes on with it after a call that broke.
             ending |= p.parse_only(p.choice() + p.rule(RESUME, self._after_failure() + ending))
-        return answer + ending
+        return reply + ending
+
+    def _written_end(self) -> Parser:
+        p, end = self._p, self._reply.end
+        if self._shape.answer == "language":
+            return p.optional(end.whole) if end else p.eps()
+        return p.optional(end.before + end.core) + p.optional(end.after or "\n")
 
     def _apart(self, name: str, text: Parser) -> Parser:
         """A grammar joins free text to a lead after it, which it must not if the text may mention that."""
         return self._p.rule(name, text) if self._mentionable else text
 
     # Reasoning
+
+    def _after_reasoning(self, span: Span, budget: Parser | None, answer: Parser) -> Parser:
+        p, start = self._p, self._shape.start
+        opening = self._opening(span, start)
+        block = opening + self._thought(span, start, budget)
+        if start is Start.REPLY and span.open:
+            block = p.optional(self._padding + span.close.core | block if span.lone_close else block)
+        if not span.calls_end_it or budget:
+            return block + answer
+        rows = p.choice(*(self._row(calls) for calls in self._written if calls.marked))
+        unclosed = opening + self._apart("thought", self._reasoning(span, start))
+        return block + answer | p.grammar_only(unclosed + rows)
 
     def _opening(self, span: Span, start: Start) -> Parser:
         p = self._p
@@ -158,7 +165,11 @@ class Assembly(Texts):
     @cached_property
     def _part(self) -> list[Parser]:
         """How a part of the answer may begin."""
-        return [*self._opener, *[self._any_calls + self._maybe(self._opener)] * bool(self._read)]
+        return [*self._opener, *self._calls_first]
+
+    @cached_property
+    def _calls_first(self) -> list[Parser]:
+        return [self._any_calls + self._maybe(self._opener)] if self._read else []
 
     @cached_property
     def _further_parts(self) -> Parser:
@@ -181,16 +192,21 @@ class Assembly(Texts):
         """A parser takes the parts in any order, and as often as they come."""
         reply, start = self._reply, self._shape.start
         first = self._prose(begun=start is Start.MID_CONTENT)
-        if start is not Start.MID_CONTENT and self._read:
-            whole = [self._fenced_calls] * bool(self._heads) + (
-                [self._unmarked_calls] if self._rescues else []
-            )
-            opened = [each + self._maybe(whole) for each in self._opener]
-            options = whole if start.in_content else [*opened, *self._part[len(opened) :], *whole]
-        else:
-            options = [] if start.in_content else self._part
         preamble = [self._space + reply.preamble.core] if reply.preamble and not start.in_content else []
-        return self._maybe(preamble) + self._maybe(options) + first + self._further_parts
+        return self._maybe(preamble) + self._maybe(self._beginnings()) + first + self._further_parts
+
+    def _beginnings(self) -> list[Parser]:
+        """What may stand before the first text. Calls in a fence or without markers may be all there is."""
+        start = self._shape.start
+        if start is Start.MID_CONTENT or not self._read:
+            return [] if start.in_content else self._part
+        only_calls = [self._fenced_calls] if self._heads else []
+        if self._rescues:
+            only_calls.append(self._unmarked_calls)
+        if start.in_content:
+            return only_calls
+        opened = [opener + self._maybe(only_calls) for opener in self._opener]
+        return [*opened, *self._calls_first, *only_calls]
 
     def _after_failure(self) -> Parser:
         """Skips to the next call or part. Inside a row, only the name of an offered tool shows a call."""
@@ -199,54 +215,65 @@ class Assembly(Texts):
             if not calls.marked or None not in leads(calls.open.core):
                 between = calls.between.spaced if calls.between else p.chars("[,;\n]", 1, 1) + p.pad()
                 head = p.choice(*(call.head for call in calls.spellings)) + p.offered()
-                inside.append(
-                    (between + p.peek(head), calls.row(parallel=True, head_is_trigger=True, opened=False))
-                )
+                row = calls.row(parallel=True, head_is_trigger=True, opened=False)
+                inside.append((between + p.peek(head), row))
         ends = p.choice(*self._heads, *self._next_part(self._read), *(start for start, _ in inside))
         rows = [self._calls(start + row) + self._prose() for start, row in inside]
         return p.tag("unparsed", p.until_certain(ends)) + self._maybe(rows) + self._further_parts
 
     def _orders(self) -> list[Parser]:
         """A grammar has only the orders that the template writes."""
-        p, reply, shape, padding = self._p, self._reply, self._shape, self._padding
-        content, between, in_content = reply.content, reply.between, shape.start.in_content
+        p, reply, in_content = self._p, self._reply, self._shape.start.in_content
+        content, padding = reply.content, self._padding
         opener = padding + content.open.spaced if content.open and not in_content else p.eps()
         opener = p.optional(opener) if reply.preamble is not None and not reply.preamble else opener
         preamble = padding + reply.preamble.spaced if reply.preamble and not in_content else opener
-        may_write = not shape.must_call and not shape.answer
         prose = self._apart("content", self._prose(not_first=self._not_first()) + content.close.whole)
-        orders = [] if shape.must_call else [opener + prose]
+        orders = [] if self._shape.must_call else [opener + prose]
         for calls in self._written:
-            row = later = self._row(calls)
-            if between:
-                later = between.whole + (padding if has_token(between.whole) else p.eps()) + row
-            if calls.marked:
-                row = padding + row
-            else:  # Elsewhere its text is no call, so the trigger says where it stands.
-                may_be_later = reply.header or (
-                    reply.reasoning and (reply.reasoning.close.text or not between)
-                )
-                place = p.eps() if may_be_later else p.start()
-                row = self._trigger("first-calls", calls, place + padding + row)
-                later = self._trigger("later-calls", calls, later)
-            follows = reply.calls_after_content and (calls.marked or bool(between))
-            later = padding + later if content.close.text else later
-            if follows and may_write:
-                orders.append(preamble + prose + later)
-            if in_content:
-                orders += [content.close.whole + (later if between else row)] * (follows and not may_write)
-                continue
-            if follows and not may_write and reply.keeps_empty_content:
-                orders.append(preamble + content.close.whole + later)
-            if reply.calls_before_content and may_write:
-                orders.append(row + opener + prose)
-            if not (follows and may_write) or content.open or reply.preamble or between or content.close.text:
-                orders.append(row)
+            orders += self._orders_with(calls, opener, preamble, prose)
         if not orders:
             raise RequestError(
                 "a call is required, but the prompt has begun an answer that no call can follow"
             )
         return orders
+
+    def _orders_with(self, calls: Calls, opener: Parser, preamble: Parser, prose: Parser) -> Iterator[Parser]:
+        reply, shape = self._reply, self._shape
+        content, between = reply.content, reply.between
+        first, later = self._first_and_later(calls)
+        may_write = not shape.must_call and not shape.answer
+        may_follow = reply.calls_after_content and (calls.marked or bool(between))
+        if may_follow and may_write:
+            yield preamble + prose + later
+        if shape.start.in_content:
+            if may_follow and not may_write:
+                yield content.close.whole + (later if between else first)
+            return
+        if may_follow and not may_write and reply.keeps_empty_content:
+            yield preamble + content.close.whole + later
+        if reply.calls_before_content and may_write:
+            yield first + opener + prose
+        # Content without markers may be empty, and then the first of these orders has the calls alone too.
+        has_markers = content.open or reply.preamble or between or content.close.text
+        if has_markers or not (may_follow and may_write):
+            yield first
+
+    def _first_and_later(self, calls: Calls) -> tuple[Parser, Parser]:
+        """A row as it is written at the start of the answer, and after content."""
+        p, reply, padding = self._p, self._reply, self._padding
+        between, span = reply.between, reply.reasoning
+        first = later = self._row(calls)
+        if between:
+            later = between.whole + (padding if has_token(between.whole) else p.eps()) + later
+        if calls.marked:
+            first = padding + first
+        else:  # Elsewhere its text is no call, so the trigger says where it stands.
+            may_be_later = reply.header or (span and (span.close.text or not between))
+            place = p.eps() if may_be_later else p.start()
+            first = self._trigger("first-calls", calls, place + padding + first)
+            later = self._trigger("later-calls", calls, later)
+        return first, padding + later if reply.content.close.text else later
 
     def _not_first(self) -> list[Parser]:
         """Where no marker opens content, it must not begin as another part does."""
@@ -254,7 +281,7 @@ class Assembly(Texts):
         is_bare = not reply.content.open or (reply.preamble is not None and not reply.preamble)
         others = [calls.head for calls in reply.calls if not calls.marked]
         if (span := reply.reasoning) and span.open and start is Start.REPLY:
-            others += [span.open.core, *[span.close.core] * span.lone_close]
+            others += [span.open.core, span.close.core] if span.lone_close else [span.open.core]
         if reply.header and start is Start.REPLY:
             others.append(reply.header.core)
         if not (is_bare and others) or start.in_content or self._shape.answer:

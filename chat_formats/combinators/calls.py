@@ -91,7 +91,7 @@ class Calls(NamedTuple):
         # Relatives differ in the whitespace between calls, as JSON writers do after a comma.
         wrote = "," + p.space() if between.text.strip() == "," else between.whole
         wrote = wrote if between.text.strip("\n") else p.chars(r"[\n]", 0, 2)
-        read = p.choice(*[between.core] * bool(between), p.chars("[,;]", 1, 1)) + p.pad()
+        read = p.choice(*([between.core] if between else []), p.chars("[,;]", 1, 1)) + p.pad()
         before = p.lenient(parser=p.eps(), grammar=self.spellings[0].opener.before)
         further = p.zero_or_more(
             p.lenient(parser=blanks(p) + p.optional(read), grammar=wrote) + before + call
@@ -102,13 +102,8 @@ class Calls(NamedTuple):
         opening = self.open.spaced + before if self.open and opened else p.eps()
         # Engines differ in how much of the whitespace before the end of a turn they leave to the model.
         last = p.lenient(parser=p.eps(), grammar=p.optional(self.close.after or "\n"))
-        return (
-            opening
-            + call
-            + further
-            + Marker(p, p.sequence(self.close.before, *self.close.items)).as_closer()
-            + last
-        )
+        closer = Marker(p, p.sequence(self.close.before, *self.close.items)).as_closer()
+        return opening + call + further + closer + last
 
 
 class CallBuilder(RawArgumentBuilder):
@@ -125,21 +120,8 @@ class CallBuilder(RawArgumentBuilder):
         A call that is not `marked` counts only where a part of the reply begins, never inside text.
         """
         opener, inside, closer = Marker(self, head), Marker(self, body), Marker(self, close)
-        if not has_tag(opener.whole, "tool_name"):
-            raise DefinitionError(f"the head of a call must hold p.name(), but is {opener.whole!r}")
         start = self._beginnings.get(inside.items[0].index) if inside else None
-        has_own = has_tag(inside.whole, "tool_args", "tool_arg_name") or has_node(inside.whole, n.Has)
-        is_choice = (
-            inside and isinstance(inside.items[0].node, n.Choice) and has_node(inside.items[0], n.Schema)
-        )
-        if not (start or has_own or is_choice):
-            raise DefinitionError(
-                f"the body of a call must begin with its arguments, but is {inside.whole!r}"
-            )
-        if has_tag(closer.whole, "tool_id"):
-            raise DefinitionError(
-                "a call is finished before `close`, so its id belongs in the head or the body"
-            )
+        _check_call(opener, inside, closer, start)
         after_head = self.sequence(opener.after + inside.before, start or "")
         items = [_ended_by(item, after) for item, after in pairwise([*opener.items, after_head])]
         is_open_ended = not marked or VARIES in written(items[-1])
@@ -236,6 +218,18 @@ class CallBuilder(RawArgumentBuilder):
             other = self.mend(around[0] + self.name("'") + self.offered() + around[1])
             slipped[place - 1 : place + 2] = [self.sequence(*slipped[place - 1 : place + 2]) | other]
         return slipped
+
+
+def _check_call(head: Marker, body: Marker, close: Marker, start: Parser | None) -> None:
+    """`start` is the beginning of the body, if that is arguments which a construct has made."""
+    if not has_tag(head.whole, "tool_name"):
+        raise DefinitionError(f"the head of a call must hold p.name(), but is {head.whole!r}")
+    has_own = has_tag(body.whole, "tool_args", "tool_arg_name") or has_node(body.whole, n.Has)
+    is_choice = body and isinstance(body.items[0].node, n.Choice) and has_node(body.items[0], n.Schema)
+    if not (start or has_own or is_choice):
+        raise DefinitionError(f"the body of a call must begin with its arguments, but is {body.whole!r}")
+    if has_tag(close.whole, "tool_id"):
+        raise DefinitionError("a call is finished before `close`, so its id belongs in the head or the body")
 
 
 def _ended_by(part: Parser, after: Parser) -> Parser:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Mapping
+from functools import cached_property
 
 from chat_formats.combinators.arguments import ArgumentBuilder
-from chat_formats.combinators.markers import all_but, blanks, has_tag
+from chat_formats.combinators.markers import all_but, blanks, has_tag, unwritten
 from chat_formats.combinators.slips import quote
 from chat_formats.combinators.tags import FINISHED
 from chat_formats.notes import HARMLESS_MEMBERS, NoteKind
@@ -19,15 +20,8 @@ from peg.errors import DefinitionError
 _MEMBERS_BEFORE_NAME = 3
 _OTHER_NAME_KEYS = ("tool", "tool_name", "function", "function_name", "action", "recipient_name")
 _OTHER_ARGUMENTS_KEYS = (
-    "args",
-    "params",
-    "input",
-    "inputs",
-    "kwargs",
-    "tool_input",
-    "action_input",
-    "argument",
-)
+    "args", "params", "input", "inputs", "kwargs", "tool_input", "action_input", "argument",
+)  # fmt: skip
 
 
 class JsonObject:
@@ -40,37 +34,25 @@ class JsonObject:
     def __init__(
         self, p: ArgumentBuilder, members: Mapping[Part, Part], optional: Collection[str], marked: bool
     ) -> None:
+        _check_members(p, members, optional)
         self._p = p
         self._marked = marked
         self._members = members
-        self._values = p.values(JSON)
-        if not isinstance(members, Mapping) or not all(
-            isinstance(x, Part) for x in (*members, *members.values())
-        ):
-            raise DefinitionError("the members of a JSON call must be a dict of strings and parsers")
+        self._values = values = p.values(JSON)
         self._keys = {_role(value): key for key, value in members.items() if isinstance(key, str)}
-        arguments = [value for value in members.values() if _role(value) == "arguments"]
-        names = [part for part in (*members, *members.values()) if _role(part) == "tool_name"]
-        if [p.sequence(name).node for name in names] != [p.name().node] or len(arguments) != 1:
-            raise DefinitionError("the members of a JSON call must hold p.name(), and its arguments once")
-        if not p.is_object(p.sequence(*arguments)):
-            raise DefinitionError("the arguments of a JSON call must be p.json_arguments()")
-        keys = [key for key in members if not isinstance(key, str)]
-        if keys and not (keys == names == [*members][:1] and members[keys[0]] in arguments):
-            raise DefinitionError("of the members' keys only the first can be p.name(), before the arguments")
-        if any(key not in members or _role(members[key]) in ("tool_name", "arguments") for key in optional):
-            raise DefinitionError("the optional members of a JSON call must be its id or fixed strings")
-        self._arguments = p.sequence(*arguments)
+        self._fixed = [key for key, value in members.items() if isinstance(key, str) and _role(value) is None]
+        self._arguments = p.sequence(*(value for value in members.values() if _role(value) == "arguments"))
         self._name = self._short_string("tool_name")
         id_value = self._short_string("tool_id") | p.tool_id(p.chars("[0-9]", 1, limits.NAME_LENGTH))
         self._ids = [self._key(self._keys["tool_id"]) + id_value] if "tool_id" in self._keys else []
-        self._unknown = (
-            p.tag("ignored", self._values.string) + blanks(p) + ":" + blanks(p) + self._values.value
-        )
-        self._fixed = [key for key, value in members.items() if isinstance(key, str) and _role(value) is None]
+        self._unknown = p.tag("ignored", values.string) + blanks(p) + ":" + blanks(p) + values.value
         self.further = p.eps()
         """More calls in the same wrapper, as a model may write them."""
-        self.head, read = self._with_name_member() if "tool_name" in self._keys else self._with_name_as_key()
+        if "tool_name" in self._keys:
+            self.head, read = self._with_name_member()
+            self.further = self._further_calls(read)
+        else:
+            self.head, read = self._with_name_as_key()
         self.parser = p.lenient(parser=read, grammar=self._written(optional))
 
     def _written(self, optional: Collection[str]) -> Parser:
@@ -100,44 +82,101 @@ class JsonObject:
         return head, head + p.cut() + space + self._arguments + rest
 
     def _with_name_member(self) -> tuple[Parser, Parser]:
-        p, gap, space = self._p, self._p.pad(), blanks(self._p)
-        name_key = self._key(self._keys["tool_name"], "name")
-        arguments_key = self._key(self._keys["arguments"], "arguments", "parameters")
-        named = name_key + p.negate('""') + self._name
-        other_name = self._key(*_OTHER_NAME_KEYS) + self._name + p.offered()
-        named |= p.mend(other_name, NoteKind.MENDED_SHAPE)
-        ids = self._ids
-        main_keys = name_key | arguments_key | p.mend(other_name)
-        harmless_key = self._key(*HARMLESS_MEMBERS, *self._fixed)
-        brace = "{" + gap + self._short_members(ids, p.negate(main_keys))
-        other_key = p.offered() + p.negate(p.flat_member()) + self._key(*_OTHER_ARGUMENTS_KEYS)
-        given = (arguments_key | p.mend(other_key, NoteKind.MENDED_SHAPE)) + p.cut() + space + self._arguments
-        given |= p.mend(p.flat_member(), NoteKind.MENDED_SHAPE)
-        begins_given = arguments_key | p.mend(other_key | p.declared_key())
-        comma = space + p.label(f'"," and {json.dumps(self._keys["arguments"])}', ",") + space
-        skipped = p.zero_or_more(p.negate(begins_given) + p.choice(*ids, self._unknown) + comma)
-        skipped = p.atomic(skipped + p.peek(begins_given))
-        harmless = p.peek(harmless_key) + p.negate(p.declared_key()) + self._unknown
-        after_arguments = self._more_members([*ids, given, self._unknown])
-        from_arguments = "," + space + (given | skipped + given) + after_arguments
-        rest = self._more_members([*ids, harmless]) + p.optional(from_arguments) + self._close()
-
-        unmistakable = brace + named + p.peek(gap + "," + gap + arguments_key)
-        head = through_name = unmistakable
-        # Nothing can be sent before the name, and if none comes, all of the object stays unparsed.
-        nameless = brace + arguments_key + space + self._arguments + space + "," + space
-        nameless += p.zero_or_more(p.negate(named) + p.choice(*ids, self._unknown) + space + "," + space)
-        late = nameless + named + p.cut() + after_arguments  # Without a marker or a name, it is content.
+        """The head and the whole object. It is a call from its name on, or after a marker from either key."""
+        p, space, named = self._p, blanks(self._p), self._named
+        to_arguments = self._opening + self._arguments_key
+        late_name = self._up_to_late_name(to_arguments) + named
         if self._marked:
-            head = brace + named
-            through_name = "{" + gap + self._short_members(ids, p.peek(harmless_key)) + named
-            after_unknown = head + p.peek(space + "," + space + skipped)
-            late = p.peek(brace + arguments_key) + p.cut() + p.atomic(nameless + named) + after_arguments
-            late |= p.peek(head) + p.cut() + p.atomic(after_unknown)
-        call = (through_name + p.cut() | late) + rest
-        further = p.zero_or_more(space + p.optional("," + gap) + p.peek(unmistakable) + p.tool(call))
-        self.further = p.lenient(parser=further, grammar=p.eps())
-        return head | brace + arguments_key, call
+            head = self._opening + named
+            early = "{" + p.pad() + self._short_members(p.peek(self._harmless_key)) + named
+            # Nothing can be sent before the name, and if none comes, all of the object stays unparsed.
+            late = p.peek(to_arguments) + p.cut() + p.atomic(late_name) + self._after_arguments
+            # An unknown member before the name breaks the call, unless arguments follow.
+            has_arguments = p.peek(space + "," + space + self._up_to_arguments)
+            late |= p.peek(head) + p.cut() + p.atomic(head + has_arguments)
+        else:  # Without a marker or a name, it is content.
+            head = early = self._unmistakable
+            late = late_name + p.cut() + self._after_arguments
+        return head | to_arguments, (early + p.cut() | late) + self._after_name()
+
+    def _further_calls(self, call: Parser) -> Parser:
+        p = self._p
+        another = blanks(p) + p.optional("," + p.pad()) + p.peek(self._unmistakable) + p.tool(call)
+        return unwritten(p.zero_or_more(another))
+
+    # The pieces of an object with a member for the name, from left to right
+
+    @cached_property
+    def _opening(self) -> Parser:
+        """The brace, and the members before both the name and the arguments."""
+        p = self._p
+        main_keys = self._name_key | self._arguments_key | p.mend(self._misnamed)
+        return "{" + p.pad() + self._short_members(p.negate(main_keys))
+
+    @cached_property
+    def _name_key(self) -> Parser:
+        return self._key(self._keys["tool_name"], "name")
+
+    @cached_property
+    def _misnamed(self) -> Parser:
+        return self._key(*_OTHER_NAME_KEYS) + self._name + self._p.offered()
+
+    @cached_property
+    def _named(self) -> Parser:
+        p = self._p
+        return self._name_key + p.negate('""') + self._name | p.mend(self._misnamed, NoteKind.MENDED_SHAPE)
+
+    @cached_property
+    def _unmistakable(self) -> Parser:
+        """Through the name, where the arguments come next."""
+        p = self._p
+        return self._opening + self._named + p.peek(p.pad() + "," + p.pad() + self._arguments_key)
+
+    @cached_property
+    def _harmless_key(self) -> Parser:
+        return self._key(*HARMLESS_MEMBERS, *self._fixed)
+
+    def _after_name(self) -> Parser:
+        p, given = self._p, self._arguments_member
+        harmless = p.peek(self._harmless_key) + p.negate(p.declared_key()) + self._unknown
+        from_arguments = "," + blanks(p) + (given | self._up_to_arguments + given) + self._after_arguments
+        return self._more_members([*self._ids, harmless]) + p.optional(from_arguments) + self._close()
+
+    @cached_property
+    def _up_to_arguments(self) -> Parser:
+        """Any members, provided that the arguments follow them."""
+        p, space = self._p, blanks(self._p)
+        begins = self._arguments_key | p.mend(self._other_arguments_key | p.declared_key())
+        comma = space + p.label(f'"," and {json.dumps(self._keys["arguments"])}', ",") + space
+        skipped = p.zero_or_more(p.negate(begins) + p.choice(*self._ids, self._unknown) + comma)
+        return p.atomic(skipped + p.peek(begins))
+
+    @cached_property
+    def _arguments_key(self) -> Parser:
+        return self._key(self._keys["arguments"], "arguments", "parameters")
+
+    @cached_property
+    def _other_arguments_key(self) -> Parser:
+        p = self._p
+        return p.offered() + p.negate(p.flat_member()) + self._key(*_OTHER_ARGUMENTS_KEYS)
+
+    @cached_property
+    def _arguments_member(self) -> Parser:
+        """To mend, it may have another key, or be one argument that stands beside the name."""
+        p = self._p
+        key = self._arguments_key | p.mend(self._other_arguments_key, NoteKind.MENDED_SHAPE)
+        return key + p.cut() + blanks(p) + self._arguments | p.mend(p.flat_member(), NoteKind.MENDED_SHAPE)
+
+    @cached_property
+    def _after_arguments(self) -> Parser:
+        return self._more_members([*self._ids, self._arguments_member, self._unknown])
+
+    def _up_to_late_name(self, to_arguments: Parser) -> Parser:
+        p, space = self._p, blanks(self._p)
+        other = p.negate(self._named) + p.choice(*self._ids, self._unknown) + space + "," + space
+        return to_arguments + space + self._arguments + space + "," + space + p.zero_or_more(other)
+
+    # What both kinds of object are made of
 
     def _more_members(self, members: list[Parser]) -> Parser:
         p, space = self._p, blanks(self._p)
@@ -154,19 +193,19 @@ class JsonObject:
         unclosed = p.offered() + (finished | "]" + p.pad() + finished)
         return "}" | p.atomic(p.mend(unclosed, NoteKind.MENDED_BRACKET)) if p.mends else p.literal("}")
 
-    def _short_members(self, ids: list[Parser], guard: Parser) -> Parser:
+    def _short_members(self, guard: Parser) -> Parser:
         """Those that may come before the name. After a marker, these are all that pass the `guard`."""
         p, gap = self._p, self._p.pad()
         known = self._key("type", *self._fixed) + self._short_string()
         if self._marked:
             known = guard + self._short_string("ignored") + gap + ":" + gap
             known += self._short_string() | p.chars("[-+.0-9A-Za-z]", 1, limits.NAME_LENGTH)
-        return p.repeat(p.choice(*ids, known) + gap + "," + gap, 0, _MEMBERS_BEFORE_NAME)
+        return p.repeat(p.choice(*self._ids, known) + gap + "," + gap, 0, _MEMBERS_BEFORE_NAME)
 
     def _key(self, *keys: str) -> Parser:
-        quoted = [json.dumps(key, ensure_ascii=False) for key in keys] + [
-            f"'{key}'" for key in keys
-        ] * self._marked
+        quoted = [json.dumps(key, ensure_ascii=False) for key in keys]
+        if self._marked:
+            quoted += [f"'{key}'" for key in keys]
         return self._p.choice(*dict.fromkeys(quoted)) + self._p.pad() + ":" + self._p.pad()
 
     def _short_string(self, tag: str | None = None) -> Parser:
@@ -175,11 +214,9 @@ class JsonObject:
         bodies = {'"': all_but(p, '"\\\n', 0, longest) + p.peek('"') | p.repeat(character, 0, longest)}
         if self._marked:
             bodies["'"] = all_but(p, "'\"\\\n", 1, longest)
-        bodies = {
-            q: p.tag(tag, p.add(n.Key(body.index)) if tag == "tool_name" else body) if tag else body
-            for q, body in bodies.items()
-        }
-        return p.choice(*(q + body + q for q, body in bodies.items()))
+        if tag == "tool_name":
+            bodies = {mark: p.add(n.Key(body.index)) for mark, body in bodies.items()}
+        return p.choice(*(mark + (p.tag(tag, body) if tag else body) + mark for mark, body in bodies.items()))
 
 
 def bare_call(p: ArgumentBuilder) -> Parser:
@@ -198,6 +235,24 @@ def bare_call(p: ArgumentBuilder) -> Parser:
     extras = p.repeat(member(("id", "type"), values.string | values.number), 0, 2)
     call = "{" + extras + (name + extras + arguments | arguments + extras + name) + extras + "}"
     return p.tool(call | "{" + extras + member(("function",), call) + extras + "}")
+
+
+def _check_members(p: ArgumentBuilder, members: Mapping[Part, Part], optional: Collection[str]) -> None:
+    if not isinstance(members, Mapping) or not all(
+        isinstance(part, Part) for part in (*members, *members.values())
+    ):
+        raise DefinitionError("the members of a JSON call must be a dict of strings and parsers")
+    arguments = [value for value in members.values() if _role(value) == "arguments"]
+    names = [part for part in (*members, *members.values()) if _role(part) == "tool_name"]
+    if [p.sequence(name).node for name in names] != [p.name().node] or len(arguments) != 1:
+        raise DefinitionError("the members of a JSON call must hold p.name(), and its arguments once")
+    if not p.is_object(p.sequence(*arguments)):
+        raise DefinitionError("the arguments of a JSON call must be p.json_arguments()")
+    keys = [key for key in members if not isinstance(key, str)]
+    if keys and not (keys == names == [*members][:1] and members[keys[0]] in arguments):
+        raise DefinitionError("of the members' keys only the first can be p.name(), before the arguments")
+    if any(key not in members or _role(members[key]) in ("tool_name", "arguments") for key in optional):
+        raise DefinitionError("the optional members of a JSON call must be its id or fixed strings")
 
 
 def _role(part: Part) -> str | None:

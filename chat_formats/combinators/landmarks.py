@@ -29,7 +29,8 @@ class Landmarks:
     def _turn_end(self) -> Parser:
         """The markers that end a turn, such as its own and that of the text, if nothing follows them."""
         p, close = self._p, self._reply.end
-        end = p.repeat(p.choice(*[close.core] * bool(close), self._stop) + p.pad(), 1, 3) + p.end()
+        marker = close.core | self._stop if close else self._stop
+        end = p.repeat(marker + p.pad(), 1, 3) + p.end()
         padding = close.before if close else close.after
         if padding and self._shape.answer == "language":  # Without the marker, it is part of the answer.
             end = (p.optional(padding + p.peek(close.core)) if close else p.eps()) + end

@@ -159,11 +159,9 @@ def spellings(part: Parser) -> list[str]:
             return [text for inner in part.parts for text in spellings(inner)]
         case n.Chars(min_count=0) | n.And() | n.Not() | n.Space():
             return [""]
-        case (
-            n.Chars() | n.Key() | n.Schema() | n.Until() | n.Any() | n.String() | n.Ref() | n.Gbnf() | n.Ac()
-        ):
+        case n.Chars() | n.Any() | n.String() | n.Until() | n.Regex() | n.AnyOrder():
             return [VARIES]
-        case n.Regex() | n.AnyOrder():
+        case n.Key() | n.Schema() | n.Ref() | n.Gbnf() | n.Ac():
             return [VARIES]
     texts = [""]
     for inner in part.parts:
@@ -188,14 +186,15 @@ def leads(part: Parser) -> list[Parser | None]:
         case n.Choice():
             return _distinct(lead for inner in part.parts for lead in leads(inner))
     found: list[Parser | None] = [None]
-    for inner in (
-        part.parts
-        if _is_repair(node) or isinstance(node, n.Sequence | n.Only | n.Repetition | n.Rule | n.Label)
-        else ()
-    ):
+    is_transparent = isinstance(node, n.Sequence | n.Only | n.Repetition | n.Rule | n.Label)
+    for inner in part.parts if is_transparent or _is_repair(node) else ():
         later = leads(inner)
         found = _distinct(max(first, then, key=_rank) for first in found for then in later)
     return [*found, None] if isinstance(node, n.Repetition) and not node.min_count else found
+
+
+def token_leads(part: Parser) -> list[Parser]:
+    return [lead for lead in leads(part) if lead and has_token(lead)]
 
 
 def _is_repair(node: n.Node) -> bool:
@@ -226,11 +225,11 @@ def as_read(part: Parser, is_last: bool = True) -> Parser:
             return as_read(parts[0], is_last)
         case n.Chars(max_count=int(most)) | n.Repetition(max_count=int(most)) if most > 2:
             part = p.add(evolve(node, max_count=None))
-    last = parts if isinstance(node, n.Choice) else parts[-1:] * isinstance(node, n.Sequence)
+    last = parts if isinstance(node, n.Choice) else parts[-1:] if isinstance(node, n.Sequence) else []
     return part.with_parts([as_read(inner, is_last and inner in last) for inner in parts])
 
 
 def barred(part: Parser) -> Parser:
     """What a grammar keeps out of free text, so that the parser finds no match of the part there."""
-    tokens = [lead for lead in leads(part) if lead and has_token(lead)]
+    tokens = token_leads(part)
     return as_read(part.builder.choice(*tokens) if len(tokens) == len(leads(part)) else part)

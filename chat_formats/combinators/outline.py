@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from chat_formats.combinators.builder import ChatBuilder, Reply
-from chat_formats.combinators.markers import has_token, leads, walk
+from chat_formats.combinators.calls import Call, Calls
+from chat_formats.combinators.markers import has_token, leads, token_leads, walk
 from chat_formats.combinators.tags import CERTAIN, CLOSED, CLOSER, FINISHED, LIKELY, MARKUP, NEXT, ONWARD
 from chat_formats.errors import RequestError
 from peg import Arena, Parser
@@ -24,7 +25,9 @@ def name_check(reply: Reply) -> Callable[[list[str]], None]:
     opener = reply.content.open.text.strip()
 
     def check(names: list[str]) -> None:
-        for name in names if opener in names or search("".join(names)) else ():
+        if opener not in names and not search("".join(names)):  # One search spares a loop over many tools.
+            return
+        for name in names:
             if (found := search(name)) or name == opener:
                 why = f"holds {found[0]!r}" if found else "opens content"
                 raise RequestError(f"this format cannot write the tool name {name!r}, which {why}")
@@ -51,36 +54,39 @@ def markup(arena: Arena, reply: Reply) -> tuple[str, ...]:
 
 def define_surroundings(p: ChatBuilder, reply: Reply, stop: Parser) -> None:
     """The rules by which arguments know what stands around them."""
-    gap, comma, turn_end = p.pad(), p.optional("," + p.pad()), stop | p.end()
+    turn_end = stop | p.end()
     rules: dict[str, list[Parser]] = defaultdict(list, {CLOSER: [], NEXT: [], CERTAIN: []})
     for calls in reply.calls:
         for call in calls.spellings:
-            pieces, openers = [*call.close.closers, *calls.close.closers], leads(call.opener.core)
-            closed = (
-                call.close.core
-                if has_token(call.close.whole)
-                else comma + p.sequence(*(x + gap for x in pieces))
-            )
-            another = calls.between.spaced + call.opener.core
-            rules[CLOSER] += [lead for piece in pieces for lead in leads(piece) if lead]
-            if calls.between or all(openers):
-                rules[NEXT].append(calls.between.spaced + p.choice(*(lead or p.eps() for lead in openers)))
-            rules[MARKUP] += filter(None, leads(calls.opening) + openers if calls.marked else ())
-            rules[ONWARD] += pieces
-            rules[LIKELY] += [*(comma + piece for piece in pieces), another]
-            rules[CERTAIN] += [closed if has_token(closed) else closed + turn_end, another]
-            rules[CLOSED] += [closed + turn_end] * bool(pieces)
-            rules[FINISHED] += [calls.between.spaced + call.head] * bool(calls.between or all(openers))
+            for name, options in _surroundings(p, calls, call, turn_end).items():
+                rules[name] += options
     rules[ONWARD] += [p.ref(NEXT), turn_end]
     rules[MARKUP].append(p.ref(CLOSER))
     rules[LIKELY].append(turn_end)
-    ends = [
-        lead
-        for marker in (reply.between, reply.end)
-        for lead in leads(marker.core)
-        if lead and has_token(lead)
-    ]
+    ends = [lead for marker in (reply.between, reply.end) for lead in token_leads(marker.core)]
     rules[CLOSED] += [p.ref(CLOSER), stop, *ends]
     rules[FINISHED].append(p.ref(CLOSED))
     for name, options in rules.items():
         p.rule(name, p.choice(*{option.node: option for option in options}.values()))
+
+
+def _surroundings(p: ChatBuilder, calls: Calls, call: Call, turn_end: Parser) -> dict[str, list[Parser]]:
+    """What one spelling adds to each of those rules."""
+    closers, openers = [*call.close.closers, *calls.close.closers], leads(call.opener.core)
+    comma, between = p.optional("," + p.pad()), calls.between.spaced
+    if has_token(call.close.whole):
+        closed = call.close.core
+    else:
+        closed = comma + p.sequence(*(closer + p.pad() for closer in closers))
+    another = between + call.opener.core
+    next_is_marked = calls.between or all(openers)
+    return {
+        CLOSER: [lead for closer in closers for lead in leads(closer) if lead],
+        NEXT: [between + p.choice(*(lead or p.eps() for lead in openers))] if next_is_marked else [],
+        MARKUP: [*filter(None, leads(calls.opening) + openers)] if calls.marked else [],
+        ONWARD: closers,
+        LIKELY: [*(comma + closer for closer in closers), another],
+        CERTAIN: [closed if has_token(closed) else closed + turn_end, another],
+        CLOSED: [closed + turn_end] if closers else [],
+        FINISHED: [between + call.head] if next_is_marked else [],
+    }

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -17,7 +18,14 @@ from peg.dialect import JSON, KEY, KINDS, Dialect, RawValue
 from peg.errors import DefinitionError
 
 Wrapping = tuple[Iterable[str], Part, Part]
-_Spelling = tuple[tuple[str, ...], Marker, Marker]
+
+
+class _Spelling(NamedTuple):
+    """The markers around the values of some JSON types."""
+
+    kinds: tuple[str, ...]
+    before: Marker
+    after: Marker
 
 
 class RawArgumentBuilder(ArgumentBuilder):
@@ -42,117 +50,144 @@ class RawArgumentBuilder(ArgumentBuilder):
         arguments too, at any depth, and that is the key of an array's items.
         """
         listed = Listing(self, before_key, before_value, after_value, between, end, not_in_key, raw=True)
-        others = [*map(self._wrapping, wrappings)]
-        taken = {kind for kinds, _, _ in others for kind in kinds}
-        own = tuple(kind for kind in KINDS if kind not in taken)
-        spelled = [*[(own, listed.before_value, listed.after_value)] * bool(own), *others]
-        spelled.sort(key=lambda wrapping: -len(wrapping[1].text))
-        if not all(after.text for _, _, after in spelled):
-            raise DefinitionError("tag arguments need an after_value, which ends a raw string")
+        spellings = _spellings(self, listed, wrappings)
         dialect = evolve(dialect, arguments=evolve(listed.style, item=item))
-        values, first = self.values(dialect), listed.first([before for _, before, _ in spelled])
-        slips = listed.other_markers() if self.mends else []
-        first = self.choice(first, *(self.mend(before) for before, _ in slips))
-        onward = self.pad() + self.choice(listed.between.spaced + first, listed.end, self.end())
-        value = self.choice(
-            *(
-                self.pad() + wrapping[1].core + self._raw_value(listed, values, onward, *wrapping)
-                for wrapping in spelled
-            )
-        )
-        if item:
-            nested = self.tool_arg_value(self.as_nothing(self._elements(listed, values, item)))
-            closer = self.pad() + listed.with_key(listed.after_value)
-            value = self.pad() + listed.before_value.core + nested + closer | value
-        slipped = self._slipped_key(listed, values, spelled, slips)
-        slipped += self._raw_value(listed, values, onward, KINDS, listed.before_value, listed.after_value)
-        read = listed.all(values.bare_key(listed.not_in_key), value, slipped if slips else self.choice())
-        raw_values = []
-        for kinds, before, after in spelled:
-            never = listed.markers if slips and after.text == listed.style.after_value else ()
-            if item:
-                never += (" ".join(map(written, listed.before_key.items)),)
-            not_first = _diverging(before.text, [other.text for _, other, _ in spelled])
+        tags = _Tags(self, listed, spellings, self.values(dialect), item)
+        read, raw_values, first = tags.read(), [], tags.first
+        for spelling in spellings:
             until = ""  # Mere whitespace is no marker, and one with the key would need an automaton for each.
-            if after and "string" in kinds and KEY not in after.text:
+            if spelling.after and "string" in spelling.kinds and KEY not in spelling.after.text:
                 until = f"value-end-{sum(name.startswith('value-end-') for name in self._rules) + 1}"
-                read |= self.grammar_only(self.rule(until, after.core + onward))
-            raw_values.append(RawValue(kinds, before.text, after.text, not_first, never, until))
+                read |= self.grammar_only(self.rule(until, spelling.after.core + tags.onward))
+            raw_values.append(tags.written(spelling, until))
         if self.mends:
-            as_json = self.offered() + self.peek("{") + self.cut() + self.tool_args(self.values(JSON).object)
-            read = self.mend(blanks(self) + as_json + blanks(self), NoteKind.MENDED_SHAPE) | read
-            first |= self.mend("{")
+            read, first = self._json_for_tags() | read, first | self.mend("{")
         return self._arguments(read, first | listed.end, dialect, raw_values) + listed.closing
 
-    def _slipped_key(
-        self, listed: Listing, values: Values, spelled: list[_Spelling], slips: list[tuple[Parser, Parser]]
-    ) -> Parser:
-        """A declared key between other markers than its own."""
-        word = all_but(self, listed.not_in_key + "'\"/ \t\r\n")
-        declared = self.tool_arg_name(self._key(word)) + self._has("declared")
-        key = self._key(values.bare_key(listed.not_in_key)) + self._has("declared")
-        sound = listed.before_key.spaced + key + self.pad() + self.choice(*(b.core for _, b, _ in spelled))
-        return self.negate(sound) + self.mend(self.choice(*(a + declared + b for a, b in slips)))
+    def _json_for_tags(self) -> Parser:
+        as_json = self.offered() + self.peek("{") + self.cut() + self.tool_args(self.values(JSON).object)
+        return self.mend(blanks(self) + as_json + blanks(self), NoteKind.MENDED_SHAPE)
 
-    def _wrapping(self, given: Wrapping) -> _Spelling:
-        match given:
-            case kinds, before, after:
-                if set(kinds := (kinds,) if isinstance(kinds, str) else tuple(kinds)) <= set(KINDS):
-                    return kinds, fixed(self, before), fixed(self, after)
-        raise DefinitionError(f"a wrapping must be JSON types, before_value and after_value, not {given!r}")
 
-    def _raw_value(
+class _Tags:
+    """One list of tag arguments: how it is read, and what a grammar must know to write its values."""
+
+    def __init__(
         self,
+        p: ArgumentBuilder,
         listed: Listing,
+        spellings: list[_Spelling],
         values: Values,
-        onward: Parser,
-        kinds: Sequence[str],
-        before: Marker,
-        after: Marker,
-    ) -> Parser:
+        item: str | None,
+    ) -> None:
+        self._p = p
+        self._listed = listed
+        self._spellings = spellings
+        self._values = values
+        self._item = item
+        self._slips = listed.other_markers() if p.mends else []
+        sound = listed.first([spelling.before for spelling in spellings])
+        self.first = p.choice(sound, *(p.mend(before) for before, _ in self._slips))
+        """Enough of an argument to know that it is one."""
+        self.onward = p.pad() + p.choice(listed.between.spaced + self.first, listed.end, p.end())
+        """What shows that a closer has ended its value."""
+
+    def read(self) -> Parser:
+        p, listed = self._p, self._listed
+        value = p.choice(*(p.pad() + each.before.core + self._value(each) for each in self._spellings))
+        if self._item:
+            nested = p.tool_arg_value(p.as_nothing(self._elements(self._item)))
+            closer = p.pad() + listed.with_key(listed.after_value)
+            value = p.pad() + listed.before_value.core + nested + closer | value
+        slipped = self._slipped_argument() if self._slips else p.choice()
+        return listed.all(self._values.bare_key(listed.not_in_key), value, slipped)
+
+    def written(self, spelling: _Spelling, until: str) -> RawValue:
+        listed, (kinds, before, after) = self._listed, spelling
+        never = listed.markers if self._slips and after.text == listed.style.after_value else ()
+        if self._item:
+            never += (" ".join(map(written, listed.before_key.items)),)
+        not_first = _diverging(before.text, [other.before.text for other in self._spellings])
+        return RawValue(kinds, before.text, after.text, not_first, never, until)
+
+    def _slipped_argument(self) -> Parser:
+        """One whose key is declared, and stands between other markers than its own."""
+        p, listed = self._p, self._listed
+        word = all_but(p, listed.not_in_key + "'\"/ \t\r\n")
+        declared = p.tool_arg_name(p._key(word)) + p._has("declared")
+        key = p._key(self._values.bare_key(listed.not_in_key)) + p._has("declared")
+        before_value = p.choice(*(spelling.before.core for spelling in self._spellings))
+        sound = listed.before_key.spaced + key + p.pad() + before_value
+        slipped = p.mend(p.choice(*(before + declared + after for before, after in self._slips)))
+        value = self._value(_Spelling(KINDS, listed.before_value, listed.after_value))
+        return p.negate(sound) + slipped + value
+
+    def _value(self, spelling: _Spelling) -> Parser:
         """A value and its closer. If its padding is CRLF before it, so it is after it."""
-        typed = self._has("typed") + blanks(self) + self.tool_arg_value(self._typed(values))
-        if "string" not in kinds:
-            typed = blanks(self) + self.tool_arg_value(values.json_string | values.other_than_string)
+        p, leading, trailing = self._p, spelling.before.after, spelling.after.before
+        value = self._closed_value(spelling, trailing)
+        if leading:
+            value = p.optional(leading) + value
+        if leading == "\n" and trailing.startswith("\n"):
+            value = "\r\n" + p.cut() + self._closed_value(spelling, "\r" + trailing) | value
+        return p.cut() + value
 
+    def _closed_value(self, spelling: _Spelling, padding: str) -> Parser:
+        p, values, onward, (kinds, _, after) = self._p, self._values, self.onward, spelling
         # Where only whitespace ends the value, it cannot be left out.
-        close = listed.with_key(after) if after else self.literal(after.text[0]) | self.peek(self.end())
+        close = self._listed.with_key(after) if after else p.literal(after.text[0]) | p.peek(p.end())
+        closed = p.optional(padding) + close if padding else close
+        lost = self._listed.lost_closer(after, padding)
+        text = p.until_certain(closed + onward | lost)
+        if after:  # One that is cut off must get no closing quote.
+            text += p.negate(p.end())
+        sound = closed + p.peek(onward) if p.mends else closed
+        string = p.tool_arg_string(text) + (sound | lost)
+        if kinds == ("string",):
+            return string
+        if "string" in kinds:
+            typed = p._has("typed") + blanks(p) + p.tool_arg_value(p._typed(values))
+        else:
+            typed = blanks(p) + p.tool_arg_value(values.json_string | values.other_than_string)
+        return typed + (blanks(p) if after else p.eps()) + (close + p.peek(onward) | lost) | string
 
-        def padded(padding: str) -> Parser:
-            closed = self.optional(padding) + close if padding else close
-            lost = listed.lost_closer(after, padding)
-            text = self.until_certain(closed + onward | lost)
-            if after:  # One that is cut off must get no closing quote.
-                text += self.negate(self.end())
-            sound = closed + self.peek(onward) if self.mends else closed
-            string = self.tool_arg_string(text) + (sound | lost)
-            whole = typed + (blanks(self) if after else self.eps()) + (close + self.peek(onward) | lost)
-            return string if kinds == ("string",) else whole | string
-
-        value = self.optional(before.after) + padded(after.before) if before.after else padded(after.before)
-        if before.after == "\n" and after.before.startswith("\n"):
-            value = "\r\n" + self.cut() + padded("\r" + after.before) | value
-        return self.cut() + value
-
-    def _elements(self, listed: Listing, values: Values, item: str) -> Parser:
+    def _elements(self, item: str) -> Parser:
         """An object or an array whose parts are written as arguments."""
-        name, gap, closer = f"{values.name}-elements", self.pad(), listed.with_key(listed.after_value)
-        inward, text = self._key(self.eps()), self.until_certain(listed.before_key.core | closer)
-        typed = blanks(self) + self.tool_arg_value(self._typed(values))
-        string = self.tool_arg_string(text + self.negate(self.end()))
-        value = self.cut() + ((self.ref(name) | typed) + gap + closer | string + closer)
+        p, listed, values = self._p, self._listed, self._values
+        name, gap, closer = f"{values.name}-elements", p.pad(), listed.with_key(listed.after_value)
+        inward, text = p._key(p.eps()), p.until_certain(listed.before_key.core | closer)
+        typed = blanks(p) + p.tool_arg_value(p._typed(values))
+        string = p.tool_arg_string(text + p.negate(p.end()))
+        value = p.cut() + ((p.ref(name) | typed) + gap + closer | string + closer)
 
         def several(key: Parser) -> Parser:
             element = gap + listed.before_key.spaced + key + listed.before_value.core + value
-            return self._scope(
-                inward + self._scope(element + self.zero_or_more(self.inserted(",") + element))
-            )
+            return p._scope(inward + p._scope(element + p.zero_or_more(p.inserted(",") + element)))
 
-        key = self.tool_arg_string(self._key(values.bare_key(listed.not_in_key))) + self.inserted(":")
-        is_empty = self.negate(self._has("string")) + self.peek(gap + closer)
-        array = self._has("array") + self.as_array(self.as_nothing(several(item + inward) | is_empty))
-        members = self._has("object") + self.inserted("{") + (several(key) | is_empty) + self.inserted("}")
-        return self.rule(name, array | members | self._has("null") + self.as_constant(None, is_empty))
+        key = p.tool_arg_string(p._key(values.bare_key(listed.not_in_key))) + p.inserted(":")
+        is_empty = p.negate(p._has("string")) + p.peek(gap + closer)
+        array = p._has("array") + p.as_array(p.as_nothing(several(item + inward) | is_empty))
+        members = p._has("object") + p.inserted("{") + (several(key) | is_empty) + p.inserted("}")
+        return p.rule(name, array | members | p._has("null") + p.as_constant(None, is_empty))
+
+
+def _spellings(p: ArgumentBuilder, listed: Listing, wrappings: Iterable[Wrapping]) -> list[_Spelling]:
+    """The longest opener comes first, since a shorter one may be its beginning."""
+    spellings = [_spelling(p, wrapping) for wrapping in wrappings]
+    taken = {kind for spelling in spellings for kind in spelling.kinds}
+    if left := tuple(kind for kind in KINDS if kind not in taken):
+        spellings.insert(0, _Spelling(left, listed.before_value, listed.after_value))
+    if not all(spelling.after.text for spelling in spellings):
+        raise DefinitionError("tag arguments need an after_value, which ends a raw string")
+    return sorted(spellings, key=lambda spelling: -len(spelling.before.text))
+
+
+def _spelling(p: ArgumentBuilder, given: Wrapping) -> _Spelling:
+    match given:
+        case kinds, before, after:
+            if set(kinds := (kinds,) if isinstance(kinds, str) else tuple(kinds)) <= set(KINDS):
+                return _Spelling(kinds, fixed(p, before), fixed(p, after))
+    raise DefinitionError(f"a wrapping must be JSON types, before_value and after_value, not {given!r}")
 
 
 def _diverging(text: str, others: list[str]) -> str:

@@ -45,24 +45,29 @@ class TagBuilder(peg.Builder):
         return super().choice(*(part for part in parsers if not self._is_never(part)))
 
     def mendable(self, part: Part, kind: NoteKind) -> Parser:
+        """A repair that is optional where it stands."""
         return self.tolerate(self.mend(part, kind)) if self.mends else self.eps()
 
     def note(self, kind: NoteKind) -> Parser:
         return self.tag(f"note:{kind}", self.eps())
 
     def inserted(self, text: str) -> Parser:
+        """No text. It adds a bracket, a comma or a colon to the arguments."""
         return self.tag(text, self.eps())
 
     def _is_never(self, part: Part) -> bool:
         return isinstance(part, Parser) and part._node == self._indexes.get(n.Choice(()))
 
     def _key(self, part: Parser) -> Parser:
+        """Its text picks the current entry of the table: first a tool, then a key in that tool's schema."""
         return self.add(n.Key(part.index))
 
     def _scope(self, part: Parser) -> Parser:
+        """Keys inside it pick from within the current entry."""
         return self.add(n.Scope(part.index))
 
     def _has(self, label: str) -> Parser:
+        """No text. It matches if the current entry has the label, such as a type that its schema allows."""
         return self.add(n.Has(label))
 
     def content(self, parser: Part) -> Parser:

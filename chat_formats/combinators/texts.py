@@ -5,7 +5,16 @@ from functools import cached_property
 
 from chat_formats.combinators.arguments import NOT_IN_NAME
 from chat_formats.combinators.code_spans import code_spans, if_open
-from chat_formats.combinators.markers import Marker, as_read, barred, has_token, leads, unwritten, written
+from chat_formats.combinators.markers import (
+    Marker,
+    as_read,
+    barred,
+    has_token,
+    leads,
+    token_leads,
+    unwritten,
+    written,
+)
 from chat_formats.combinators.unmarked import Unmarked
 from chat_formats.notes import NoteKind
 from peg import Parser
@@ -54,13 +63,7 @@ class Texts(Unmarked):
             return opening + text
         spans, fence = code_spans(p), p.chars("[ ]", 0, 8) + self._fence
         if rescues := is_answer and self._rescues:
-            search = p.until(p.choice(*ends, *self._maybe_unmarked, self._turn_end), padding=padding)
-            real = p.choice(*ends, self._turn_end, fence, self._unmarked_calls)
-            passed = (
-                p.verbatim(p.one_or_more(self._unmarked_row)) | p.any()
-            )  # Or each would try all later ones.
-            read = search + p.zero_or_more(self._newlines + p.negate(real) + passed + search)
-            text = p.lenient(parser=read, grammar=text)
+            text = p.lenient(parser=self._up_to_unmarked(ends, fence, padding), grammar=text)
         recalled = p.add(n.Recall(text.index))
         quotations = [self._quotation(span.close, span.broken, closers) for span in spans]
         further = p.peek(self._newlines + self._quotable) + if_open(p, spans, quotations) + recalled
@@ -69,6 +72,15 @@ class Texts(Unmarked):
             other = p.negate(self._unmarked_calls) + p.add(n.Recall((fence + text).index))
             further |= self._newlines + p.peek(fence) + (closing | other)
         return opening + recalled + unwritten(p.zero_or_more(further))
+
+    def _up_to_unmarked(self, ends: list[Parser], fence: Parser, padding: str) -> Parser:
+        """Text that also ends at a fence, and at unmarked calls that end the reply."""
+        p = self._p
+        search = p.until(p.choice(*ends, *self._maybe_unmarked, self._turn_end), padding=padding)
+        real = p.choice(*ends, self._turn_end, fence, self._unmarked_calls)
+        # Rows that do not end the reply are passed as one, or each would try all later ones.
+        passed = p.verbatim(p.one_or_more(self._unmarked_row)) | p.any()
+        return search + p.zero_or_more(self._newlines + p.negate(real) + passed + search)
 
     @cached_property
     def _rescues(self) -> bool:
@@ -137,7 +149,7 @@ class Texts(Unmarked):
     def _prose(self, begun: bool = False, not_first: Sequence[Parser] = ()) -> Parser:
         """Content up to a boundary, and the line breaks that touch its ends."""
         p, reply, shape = self._p, self._reply, self._shape
-        bars = [barred(reply.content.close.decisive)] * bool(reply.content.close)
+        bars = [barred(reply.content.close.decisive)] if reply.content.close else []
         bars += self._bars_of_parts if reply.between else []
         if reply.reasoning and reply.reasoning.open and shape.budget is not None:
             bars += [barred(reply.reasoning.open.core), p.literal(reply.reasoning.open.text.strip())]
@@ -156,8 +168,7 @@ class Texts(Unmarked):
     @cached_property
     def _ends_of_parts(self) -> list[Parser]:
         """No code goes on past them."""
-        tokens = [lead for lead in leads(self._reply.between.core) if lead and has_token(lead)]
-        return [*self._dropped, *tokens]
+        return [*self._dropped, *token_leads(self._reply.between.core)]
 
     def _json_answer(self, rest: Parser) -> Parser:
         """A marker inside one of its strings is text. A code fence around it is dropped."""

@@ -99,7 +99,7 @@ class Sugar:
         following = [b[:1] for a, b in pairwise(pieces) if a in (NAME, "{name}") and isinstance(b, str)]
         name = p.name("".join(following) + (",='" if listed and not listed.raw else ""))
         slots = {NAME: name, ID: self._id(name) if NAME in head else self._name_in_id(name)}
-        slots[INDEX] = p.lenient(parser=p.chars("[0-9]", 1, 256), grammar=p.chars("[0-9]", 1, 4))
+        slots[INDEX] = self._index()
 
         def spelled(*pieces: Piece) -> list[Parser]:
             return [self._exact(piece) if isinstance(piece, str) else slots[piece] for piece in pieces]
@@ -131,10 +131,12 @@ class Sugar:
         # Where a template runs its arguments together, a model is still likely to write a comma.
         runs_together = not (style.separator or style.before_key or style.after_value[-1:].isspace())
         shared: dict[str, Any] = {
+            **texts,
             "between": p.tolerate(",") if runs_together else exact(style.separator),
             "end": end,
+            "not_in_key": style.not_in_key,
+            "dialect": evolve(call.arguments, arguments=None),
         }
-        shared |= {**texts, "not_in_key": style.not_in_key, "dialect": evolve(call.arguments, arguments=None)}
         if style.raw or call.wrappings:
             wrappings = [(each.kinds, exact(each.before), exact(each.after)) for each in call.wrappings]
             if style.before_string is not None and not wrappings:
@@ -146,6 +148,10 @@ class Sugar:
         ]
         bare = call.bare_strings and [f"{call.tail} {text[:1]}" for text in followers]
         return p.keyword_arguments(**shared, quoted=style.quoted, bare=bare)
+
+    def _index(self) -> Parser:
+        p = self._p
+        return p.lenient(parser=p.chars("[0-9]", 1, 256), grammar=p.chars("[0-9]", 1, 4))
 
     def _id(self, name: Parser) -> Parser:
         """A style with fixed text around a random field is only ours: the model's own ids may be any."""
@@ -159,7 +165,7 @@ class Sugar:
 
     def _name_in_id(self, name: Parser) -> Parser:
         p, parts = self._p, self._id_parts
-        index = p.lenient(parser=p.chars("[0-9]", 1, 256), grammar=p.chars("[0-9]", 1, 4))
+        index = self._index()
         place = parts.index("{name}")
         before, after = (
             [index if t == "{index}" else t for t in some] for some in (parts[:place], parts[place + 1 :])
