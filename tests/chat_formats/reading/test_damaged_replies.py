@@ -53,29 +53,6 @@ def test_losing_any_marker_or_bracket_gives_no_wrong_call_unmarked(name, mend):
         assert_original_or_noted(parser.parse(text), text)
 
 
-@in_every_format
-def test_a_sound_reply_is_the_same_in_both_modes(name):
-    plain, mending = (chat_formats.get(name).parser(TOOLS, mend=mend) for mend in (False, True))
-    message = read(mending, REPLIES[name], in_grammar=True)
-    assert (message, message.notes) == (plain.parse(REPLIES[name], id_seed=1), [])
-
-
-@in_every_format
-def test_a_string_streams_while_mending(name):
-    stream = chat_formats.get(name).parser(TOOLS, mend=True).stream()
-    deltas = stream.feed(REPLIES[name].partition("Oslo")[0] + "Bergen")
-    assert stream.message.unfinished_call is None or deltas[-1].arguments.endswith("Bergen")
-    assert (stream.message.unfinished_call is None) == (name == "mistral-nemo")  # Its id comes last.
-
-
-@in_every_format
-def test_a_cut_reply_is_never_mended_into_a_call(name):
-    parser, reply = chat_formats.get(name).parser(TOOLS, mend=True), REPLIES[name]
-    for end in range(reply.index("3", reply.index("days")) + 2):
-        # Only the end of the turn closes a call of Beam's, so its caller must say that a reply was cut.
-        assert not parser.parse(reply[:end], truncated=name == "beam").tool_calls, reply[:end]
-
-
 @in_both_modes
 @pytest.mark.parametrize("name", ["qwen3", "kimi-k2", "ministral3", "deepseek-r1", "gpt-oss"])
 def test_a_string_without_its_closing_quote_does_not_take_in_the_next_call(name, mend):
@@ -99,14 +76,6 @@ def test_a_value_that_has_swallowed_an_argument_is_noted(name, value, mend):
     only_city = re.sub(r", days=3|<[^<]*days.*?parameter>", "", REPLIES[name])
     message = chat_formats.get(name).parser(TOOLS, mend=mend).parse(only_city.replace("Oslo", value))
     assert [note.kind for note in message.notes] == ["leftover-markup"]
-
-
-def test_an_opener_that_is_only_mentioned_ends_no_value():
-    value = "Use <parameter=days> here"
-    message = read(
-        chat_formats.get("qwen3.5").parser(TOOLS, mend=True), REPLIES["qwen3.5"].replace("Oslo", value)
-    )
-    assert calls_of(message) == [("forecast", {"city": value, "days": 3})]
 
 
 @in_both_modes

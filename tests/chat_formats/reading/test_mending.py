@@ -6,7 +6,7 @@ import chat_formats
 from chat_formats import NoteKind
 from tests.support.promises import all_of, calls_of, kinds_of, read, reloaded
 from tests.support.replies import ARGUMENTS, REPLIES, TOOLS
-from tests.support.slow import slow_except
+from tests.support.slow import in_every_format
 
 FORECAST = [("forecast", {"city": "Oslo", "days": 3})]
 BARE = f'{{"name": "forecast", "arguments": {ARGUMENTS}}}'
@@ -156,9 +156,17 @@ def test_other_unmarked_json_is_text(text):
 
 @pytest.mark.parametrize("name", ["hermes", "qwen3-coder", "gemma4", "gpt-oss"])
 @pytest.mark.parametrize("last", ["Os", "3"])
-def test_a_call_that_was_cut_off_is_never_mended(name, last):
+def test_a_call_that_ends_in_a_value_is_truncated(name, last):
     message = read(mending(name), "".join(REPLIES[name].partition(last)[:2]))
     assert (message.status, message.tool_calls) == ("truncated", [])
+
+
+@in_every_format
+def test_a_cut_reply_is_never_mended_into_a_call(name):
+    parser, reply = mending(name), REPLIES[name]
+    for end in range(reply.index("3", reply.index("days")) + 2):
+        # Only the end of the turn closes a call of Beam's, so its caller must say that a reply was cut.
+        assert not parser.parse(reply[:end], truncated=name == "beam").tool_calls, reply[:end]
 
 
 def test_an_unmarked_call_may_not_have_ended_a_reply_that_was_cut_off():
@@ -178,13 +186,25 @@ def test_a_name_is_not_guessed(offered, written):
     assert (calls_of(message), kinds_of(message)) == ([(written, {})], ["unknown-tool"])
 
 
-@pytest.mark.parametrize("name", slow_except(REPLIES, "hermes", "qwen3-coder", "gemma4", "gpt-oss"))
-def test_a_sound_reply_is_the_same_in_both_modes_and_still_streams(name):
-    plain, reply = chat_formats.get(name).parser(TOOLS), REPLIES[name]
-    assert all_of(read(mending(name), reply, in_grammar=True)) == all_of(plain.parse(reply, id_seed=1))
-    deltas = mending(name).stream().feed(reply[: reply.index("Oslo")] + "Oslo" * 100)
-    is_sent = "Oslo" * 90 in "".join(delta.arguments for delta in deltas)
-    assert is_sent == (name != "mistral-nemo")  # Its id comes last.
+@in_every_format
+def test_a_sound_reply_is_the_same_in_both_modes(name):
+    plain = chat_formats.get(name).parser(TOOLS).parse(REPLIES[name], id_seed=1)
+    assert all_of(read(mending(name), REPLIES[name], in_grammar=True)) == all_of(plain)
+    assert plain.notes == []
+
+
+@in_every_format
+def test_a_string_streams_while_mending(name):
+    stream = mending(name).stream()
+    deltas = stream.feed(REPLIES[name].partition("Oslo")[0] + "Bergen")
+    assert stream.message.unfinished_call is None or deltas[-1].arguments.endswith("Bergen")
+    assert (stream.message.unfinished_call is None) == (name == "mistral-nemo")  # Its id comes last.
+
+
+def test_an_opener_that_is_only_mentioned_ends_no_value():
+    value = "Use <parameter=days> here"
+    message = read(mending("qwen3.5"), REPLIES["qwen3.5"].replace("Oslo", value))
+    assert calls_of(message) == [("forecast", {"city": value, "days": 3})]
 
 
 def test_a_reloaded_parser_mends():
