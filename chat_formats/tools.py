@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from importlib import import_module
@@ -43,6 +44,14 @@ def plain(value: Any) -> Any:
 def plain_tool(value: Any) -> Any:
     """As `plain`, but a typed function or a pydantic model is the tool that it describes."""
     return _described(value) if inspect.isroutine(value) or _is_model(value) else plain(value)
+
+
+def json_copy(value: object, what: str, default: Callable[[Any], Any] = plain_tool) -> Any:
+    """It has only JSON's values, and shares nothing with the caller's objects."""
+    try:
+        return json.loads(json.dumps(value, default=default))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise RequestError(f"{what} cannot be written as JSON: {error}") from None
 
 
 def _is_model(value: object) -> bool:
@@ -120,9 +129,9 @@ def _of_flat(fields: Json) -> Json:
     if _NOT_OF_A_FUNCTION.isdisjoint(fields):
         return fields
     function = {key: value for key, value in fields.items() if key not in _NOT_OF_A_FUNCTION}
-    return function | (
-        {} if fields.keys().isdisjoint(_SCHEMA_KEYS) else {"parameters": parameters_of(fields)}
-    )
+    if not fields.keys().isdisjoint(_SCHEMA_KEYS):
+        function["parameters"] = parameters_of(fields)
+    return function
 
 
 def _of_custom(fields: Json) -> Json:

@@ -9,8 +9,6 @@ from typing import Any
 from chat_formats import Message
 from chat_formats.adapters.openai import finish_reason
 from chat_formats.adapters.protocol import (
-    Block,
-    BlockWriter,
     ChatRequest,
     listed,
     own_tools,
@@ -21,6 +19,7 @@ from chat_formats.adapters.protocol import (
     template_variables,
     unsupported,
 )
+from chat_formats.adapters.writing import Block, BlockWriter
 from chat_formats.tools import Json
 
 __all__ = ["Response", "read_request", "stop_reason"]

@@ -12,10 +12,8 @@ from attrs import field, frozen
 from chat_formats import ChatStream, Delta, Message, Status
 from chat_formats.adapters.protocol import (
     ChatRequest,
-    CustomInput,
     by_flat_name,
     full_name,
-    is_cut_off,
     listed,
     own_choice,
     own_tools,
@@ -23,6 +21,7 @@ from chat_formats.adapters.protocol import (
     stop_strings,
     template_variables,
 )
+from chat_formats.adapters.writing import CustomInput, is_cut_off
 from chat_formats.tools import INPUT, Json, Offered
 
 __all__ = ["Completion", "finish_reason", "read_request"]

@@ -10,13 +10,9 @@ from typing import Any
 
 from chat_formats import Message, RequestError
 from chat_formats.adapters.protocol import (
-    Block,
-    BlockWriter,
     ChatRequest,
-    CustomInput,
     by_flat_name,
     full_name,
-    is_cut_off,
     listed,
     own_choice,
     own_tools,
@@ -26,6 +22,7 @@ from chat_formats.adapters.protocol import (
     template_variables,
     unsupported,
 )
+from chat_formats.adapters.writing import Block, BlockWriter, CustomInput, is_cut_off
 from chat_formats.tools import INPUT, Json, flat_name
 
 __all__ = ["Response", "read_request"]
@@ -211,11 +208,9 @@ class Response(BlockWriter):
         return self._in_item(block, f"{_KINDS[self._type(block)][1]}.{stage}", **fields)
 
     def _part_events(self, block: Block, stage: str) -> list[Json]:
-        return (
-            []
-            if block.kind == "call"
-            else [self._in_item(block, f"content_part.{stage}", part=_content(block))]
-        )
+        if block.kind == "call":
+            return []
+        return [self._in_item(block, f"content_part.{stage}", part=_content(block))]
 
 
 def _content(block: Block) -> Json:

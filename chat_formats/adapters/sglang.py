@@ -203,8 +203,6 @@ def _segments(deltas: list[Delta]) -> list[Any]:
 
 
 def _joined(segments: list[Any]) -> Any:
-    text, calls = (
-        "".join(each.normal_text for each in segments),
-        [call for each in segments for call in each.calls],
-    )
+    text = "".join(each.normal_text for each in segments)
+    calls = [call for each in segments for call in each.calls]
     return StreamingParseResult(normal_text=text, calls=calls)

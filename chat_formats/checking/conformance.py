@@ -37,7 +37,9 @@ class Schemas:
         ]
         schemas = [(node.name, json.loads(node.schema)) for node in nodes]
         if table := request.table if request else arena.table:
-            schemas += [*table.rows.items(), *[(ANSWER, table.other)] * isinstance(table.other, dict | bool)]
+            schemas += table.rows.items()
+            if isinstance(table.other, dict | bool):
+                schemas.append((ANSWER, table.other))
             self._language = peg.Grammar(table.other.text) if isinstance(table.other, Language) else None
         # A definition may give the request's schemas any name, so a warning of its own counts for all.
         unsure = bool(warned) and not arena.definition.needs_table

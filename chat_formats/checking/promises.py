@@ -119,11 +119,9 @@ class _Judge:
 
     def _changed(self, text: str, message: Message) -> str | None:
         again = self._reloaded.parse(text, id_seed=0)
-        return (
-            None
-            if _all_of(again) == _all_of(message)
-            else f"it gives {message}, but reloaded it gives {again}"
-        )
+        if _all_of(again) == _all_of(message):
+            return None
+        return f"it gives {message}, but reloaded it gives {again}"
 
     def _in_pieces(self, text: str, message: Message) -> CounterExample | None:
         for pieces in chunkings(text):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 from functools import lru_cache, partial
 from typing import Any
@@ -19,7 +18,7 @@ from chat_formats.templates.derivation import Derivation, derive
 from chat_formats.templates.description import describe
 from chat_formats.templates.sources import Source, load
 from chat_formats.templates.tools import render_with
-from chat_formats.tools import Json, plain_tool
+from chat_formats.tools import Json, json_copy, plain_tool
 from peg.errors import missing_extra
 
 _CACHED_TEMPLATES = 256
@@ -172,10 +171,7 @@ def _objects(given: object, name: str) -> list[dict[str, Any]]:
     """A copy in plain JSON values, so that a template can reach no method of the caller's objects."""
     if isinstance(given, str | bytes | dict) or not isinstance(given, Iterable):
         raise RequestError(f"{name} must be a list, not {type(given).__name__}")
-    try:
-        copies: list[Any] = json.loads(json.dumps([*given], default=_plain))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise RequestError(f"{name} cannot be written as JSON: {error}") from None
+    copies: list[Any] = json_copy([*given], name, _plain)
     for place, copy in enumerate(copies):
         if not isinstance(copy, dict):
             raise RequestError(f"{name}[{place}] must be an object, not {copy!r}")

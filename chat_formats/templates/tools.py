@@ -102,10 +102,8 @@ def _inlined(tool: Json) -> Json:
             return {key: inline(item, within) for key, item in value.items()}
         beside = {key: item for key, item in value.items() if key != "$ref"}
         if ref in within or (len(copied) >= _MOST_COPIES and ref in copied):
-            return {
-                "type": targets[ref].get("type", "object"),
-                "description": ref.rpartition("/")[2],
-            } | beside
+            name = ref.rpartition("/")[2]
+            return {"type": targets[ref].get("type", "object"), "description": name} | beside
         copied.append(ref)
         return inline(targets[ref] | beside, (*within, ref))
 

@@ -162,8 +162,8 @@ class Values:
         if not self.any_order and (self.dialect.sorted_keys or not unplaced):
             return members.in_order()
         if not members.can_come_in_any_order:
-            for count in shape.sources_among(("minProperties", "maxProperties"))[:1] * self.any_order:
-                self.warn(f"{count.pointer}: so many keys can be counted only in the schema's order")
+            if self.any_order and (counts := shape.sources_among(("minProperties", "maxProperties"))):
+                self.warn(f"{counts[0].pointer}: so many keys can be counted only in the schema's order")
             return members.in_order()
         lists = [source.value for source in shape.sources if source.key == "required"]
         listed = [key for keys in lists if isinstance(keys, list | tuple) for key in keys]

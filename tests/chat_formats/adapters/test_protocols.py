@@ -17,8 +17,9 @@ from pydantic import TypeAdapter
 import chat_formats
 import peg
 from chat_formats.adapters import anthropic, openai, responses
-from chat_formats.adapters.protocol import ChatRequest, CustomInput
+from chat_formats.adapters.protocol import ChatRequest
 from chat_formats.adapters.serving import content_of
+from chat_formats.adapters.writing import CustomInput
 from tests.support import turns
 from tests.support.replies import ARGUMENTS, CORE, REPLIES, TOOLS
 
