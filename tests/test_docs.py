@@ -14,6 +14,14 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\s*^```text\n(.*?)^```$)?", re.DOTALL | re.MULTILINE)
 
 
+def leads_somewhere(page, path, anchor):
+    target = page.parent / path if path else page
+    if not anchor or not target.exists():
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+    return anchor in (re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 class TestPage:
     def test_examples_print_what_is_shown(self, page, monkeypatch):
@@ -26,13 +34,13 @@ class TestPage:
 
     def test_links_lead_somewhere(self, page):
         prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-        targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-        assert [target for target in targets if not (page.parent / target).exists()] == []
+        links = set(re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose))
+        assert [link for link in links if not leads_somewhere(page, *link)] == []
 
 
 def test_the_manual_names_every_limit_and_format():
     limits, formats = (
-        (ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("limits.md", "formats.md")
+        (ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("limits.md", "models.md")
     )
     assert [name for name in vars(peg.limits) if name.isupper() and f"`{name}`" not in limits] == []
     assert [name for name in MODULES if f"| `{name}` |" not in formats] == []
