@@ -109,9 +109,8 @@ def _for_last_turn(prober: Prober) -> Prober:
     if not written and not written_earlier:
         raise TemplateError("the template does not write the assistant's messages")
     extra = opening.removeprefix(earlier).strip()
-    left_open = (
-        extra == first_unit(extra) and names_reasoning(extra) and not closes(extra, prober.template.text)
-    )
+    is_marker = extra == first_unit(extra) and names_reasoning(extra)
+    left_open = is_marker and not closes(extra, prober.template.text)
     return followed if written_earlier and (left_open or not written) else prober
 
 

@@ -11,8 +11,9 @@ from attrs import field, frozen
 from chat_formats.reading.ids import new_id
 from chat_formats.templates.budget import OverBudget
 from chat_formats.templates.errors import TemplateError
-from chat_formats.templates.shapes import Json, Shape
+from chat_formats.templates.shapes import Shape
 from chat_formats.templates.texts import after, common_suffix
+from chat_formats.tools import Json
 from peg import limits
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from attrs import frozen
 
 from chat_formats.errors import RequestError
+from chat_formats.tools import Json
 
-Json = dict[str, Any]
 NoContent = Literal["empty", "absent", "null"]
 
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")

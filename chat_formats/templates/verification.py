@@ -23,10 +23,9 @@ def faults(syntax: Syntax, stop: Iterable[str], trials: Iterable[Trial]) -> Iter
     for trial in trials:
         misread = misreading(syntax, trial)
         if fault := misread or _early_stop(stop, trial) or rejection(syntax, trial):
-            report = (
-                f"the template writes {trial.about} as {_quoted(trial.reply)}, which cannot be read back: "
-            )
-            report += fault[:_LONGEST_QUOTATION] + " ..." * (len(fault) > _LONGEST_QUOTATION)
+            why = fault if len(fault) <= _LONGEST_QUOTATION else f"{fault[:_LONGEST_QUOTATION]} ..."
+            written = f"the template writes {trial.about} as {_quoted(trial.reply)}"
+            report = f"{written}, which cannot be read back: {why}"
             if misread and trial.about == PLAIN_CALL:
                 raise TemplateError(report)
             yield report

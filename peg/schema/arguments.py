@@ -126,7 +126,9 @@ class ArgumentList:
 
 
 def _raw_values_of(style: Arguments) -> tuple[RawValue, ...]:
+    if not style.raw:
+        return ()
     if style.before_string is None:
-        return (RawValue(KINDS, style.before_value, style.after_value),) * style.raw
+        return (RawValue(KINDS, style.before_value, style.after_value),)
     strings = RawValue(KINDS[:1], style.before_string, style.after_value)
-    return (strings, RawValue(KINDS[1:], style.before_value, style.after_value)) * style.raw
+    return strings, RawValue(KINDS[1:], style.before_value, style.after_value)
