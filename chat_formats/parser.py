@@ -73,6 +73,11 @@ class ChatParser:
         """Strings at which an engine should end the reply."""
         return self._stop
 
+    @cached_property
+    def end_of_turn(self) -> frozenset[str]:
+        """The stop strings, without the whitespace around them."""
+        return frozenset(filter(None, map(str.strip, self._stop)))
+
     @property
     def markers(self) -> tuple[str, ...]:
         """Texts that may be special tokens. An engine must keep them in what it gives the parser."""
@@ -111,7 +116,7 @@ class ChatParser:
 
     def stream(self, *, id_seed: object = None) -> ChatStream:
         """A parse that takes the reply in chunks or tokens, and gives deltas."""
-        return ChatStream(self._arena, self._tokens, self._stop, Mapper(self._settings, id_seed))
+        return ChatStream(self._arena, self._tokens, self.end_of_turn, Mapper(self._settings, id_seed))
 
     def grammar(self, lazy: bool = False, tokens: bool = True) -> peg.Grammar:
         """The grammar of the whole reply, or with `lazy` of its calls, if the model may choose to make none.

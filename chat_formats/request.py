@@ -12,6 +12,7 @@ import peg
 from chat_formats.errors import RequestError
 from chat_formats.toolbox import Toolbox
 from chat_formats.tools import flat_name, named
+from peg.base.pickling import unpickled_with_defaults
 from peg.schema.table import Language, Table
 
 _WHITESPACE = " \t\r\n"
@@ -64,6 +65,7 @@ class Shape(NamedTuple):
     budget: tuple[int, str, peg.Vocabulary | None] | None
 
 
+@unpickled_with_defaults
 @frozen
 class Request:
     """The arguments of `ChatFormat.parser`, checked and brought to one form."""

@@ -4,6 +4,7 @@ import pickle
 
 import pytest
 
+import chat_formats
 from peg import limits
 from tests.support import ROOT
 from tests.support.promises import calls_of, read
@@ -19,3 +20,7 @@ def test_a_pickled_format_loads(name):
 
 def test_a_renamed_limit_keeps_its_first_name():
     assert limits.ANY_ORDER_ARGUMENTS == limits.ANY_ORDER_KEYS
+
+
+def test_a_parser_names_the_ends_of_a_turn():
+    assert chat_formats.get("qwen3").parser().end_of_turn >= {"<|im_end|>"}

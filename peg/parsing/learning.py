@@ -68,9 +68,8 @@ class LearningMachine(Machine):
             *[entry.labels for entry in entries],
         )
         if not (situation := known.get(key)):
-            waiting, stops = self.waiting_in(), self._stops()
-            is_held = never if waiting or stops is None else stops.isdisjoint
-            situation = known.setdefault(key, Situation(waiting, is_held, text[pos:]))
+            is_held = stops.isdisjoint if choices and (stops := self._stops()) is not None else never
+            situation = known.setdefault(key, Situation(self.waiting_in(), is_held, text[pos:]))
         return Snapshot(situation, text[start:], [at - start for at in places[:-1]], [*entries])
 
     def learn(

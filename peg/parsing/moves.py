@@ -43,7 +43,7 @@ class Situation(Shared):
     waiting: Waiting | None
     """The scanner that waits, if what it takes is released at once."""
     is_held: Callable[[str], bool]
-    """Whether any other scanner that waits takes all of a chunk."""
+    """Whether a scanner that waits inside a choice takes all of a chunk."""
     unread: str
     """The end of the held text, which the machine has yet to pass."""
     moves: dict[Hashable, Move | Question] = field(factory=dict)

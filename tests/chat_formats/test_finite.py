@@ -20,3 +20,10 @@ def test_they_are_refused_where_they_constrain(schema):
 
 def test_a_default_may_be_infinite():
     assert not parser_for({"type": "number", "default": inf}).grammar().warnings
+
+
+@pytest.mark.parametrize("key", ["enum", "const"])
+def test_a_property_may_have_the_name_of_a_keyword(key):
+    assert not parser_for({"properties": {key: {"type": "number", "default": inf}}}).grammar().warnings
+    with pytest.raises(RequestError, match="not a JSON number"):
+        parser_for({"properties": {key: {"const": inf}}})

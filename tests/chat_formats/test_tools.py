@@ -12,6 +12,7 @@ import chat_formats
 import peg
 from chat_formats import Start, tools
 from tests.support import outside, turns
+from tests.support.promises import calls_of
 from tests.support.replies import CORE, REPLIES
 from tests.support.slow import slow_except
 
@@ -110,3 +111,14 @@ def test_start_stands_for_a_prompt():
     for options in ({"start": "middle"}, {"start": "answer", "prompt": ""}):
         with pytest.raises(peg.Error, match="start goes without a prompt, and is one of reply, "):
             thinker.parser(**options)
+
+
+@pytest.mark.parametrize("key", ["n", "parameters", 'a"parameters'])
+@pytest.mark.parametrize(("called", "value"), [("first", "7"), ("second", 7)])
+def test_a_call_is_typed_by_its_own_tool_whatever_the_keys(key, called, value):
+    tools = [
+        {"type": "function", "function": {"name": name, "parameters": {"properties": {key: {"type": kind}}}}}
+        for name, kind in [("first", "string"), ("second", "integer")]
+    ]
+    reply = f"<tool_call>\n<function={called}>\n<parameter={key}>\n7\n</parameter>\n</function>\n</tool_call>"
+    assert calls_of(chat_formats.get("qwen3-coder").parser(tools).parse(reply)) == [(called, {key: value})]

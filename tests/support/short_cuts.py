@@ -1,9 +1,10 @@
-"""Turns off, or on from the first input, what a parser learns from its inputs."""
+"""Turns a parser's short cuts off, or on from the first input."""
 
 import sys
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from chat_formats import parser
 from peg.parsing import lane, plan
 
 
@@ -12,6 +13,7 @@ def never():
     with (
         patch.object(plan.Plan, "marks", lambda *_: None),
         patch.object(lane, "STREAMS_BEFORE_LEARNING", sys.maxsize),
+        patch.object(parser, "flat_message", lambda *_: None),
     ):
         yield
 

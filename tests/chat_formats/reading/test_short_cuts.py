@@ -12,7 +12,7 @@ import pytest
 import chat_formats
 from peg.parsing import moves
 from peg.parsing.machine import Machine
-from tests.support.promises import all_of
+from tests.support.promises import all_of, calls_of
 from tests.support.random_arenas import EFFORT
 from tests.support.replies import REPLIES, TOOLS
 from tests.support.short_cuts import at_once, never
@@ -52,14 +52,18 @@ def test_results_do_not_depend_on_earlier_replies(name, mend):
 
 @pytest.mark.parametrize("name", ["qwen3", "qwen3.5"])
 @pytest.mark.parametrize("mend", [False, True])
-def test_a_reply_like_earlier_ones_needs_no_machine(name, mend):
-    parser = chat_formats.ChatParser.from_json(chat_formats.get(name).parser(TOOLS, mend=mend).to_json())
-    reply = REPLIES[name].replace("Let me look.", "")
-    for city in ["Oslo", "Orkney"] * 10:
-        outcome(parser, reply.replace("Oslo", city))
+def test_a_reply_like_earlier_ones_needs_no_machine_although_its_tools_and_strings_are_new(name, mend):
+    def read(city):
+        parser = chat_formats.get(name).parser([*TOOLS, {"name": f"visit_{city}"}], mend=mend)
+        reply = REPLIES[name].replace("Let me look.", "").replace("Oslo", city)
+        (message, *_), _, (streamed, *_) = outcome(parser, reply)
+        assert message == streamed and calls_of(message) == [("forecast", {"city": city, "days": 3})]
+
+    with at_once():
+        for letter in "abcdefghijklmnopqrstuvwx":
+            read(f"K{letter}ra")
     with patch.object(Machine, "feed", side_effect=AssertionError):
-        (message, *_), _, (streamed, *_) = outcome(parser, reply.replace("Oslo", "Odda"))
-    assert message == streamed and "Odda" in message.tool_calls[0].arguments
+        read("Kyoto")
 
 
 @pytest.mark.parametrize("name", ["qwen3", "qwen3.5"])
