@@ -77,6 +77,7 @@ class Openings:
         return self._known[index]
 
     def _derive(self, index: int) -> Recursive[Opening]:
+        """Only what validation takes to be possibly empty may pass, or this would never end."""
         node = self._definition.nodes[index]
         inner: Opening
         match node:
@@ -99,13 +100,15 @@ class Openings:
                     sure |= inner.sure
                 return Opening(consumes, passes, sure)
             case n.AnyOrder((separator, *items), required):
-                consumes = passes = 0
-                for child in items:
+                consumes, passes, may_separate = 0, ALL, False
+                for place, child in enumerate(items):
                     inner = yield self._find(child)
-                    consumes, passes = consumes | inner.consumes, passes | inner.passes
-                if passes:
+                    consumes |= inner.consumes
+                    passes &= inner.passes if place < required else ALL
+                    may_separate |= bool(inner.passes)
+                if may_separate:
                     consumes |= (yield self._find(separator)).consumes
-                return Opening(consumes, passes if required else ALL, False)
+                return Opening(consumes, passes, False)
             case n.Repetition(child, least):
                 inner = yield self._find(child)
                 return inner if least else Opening(inner.consumes, ALL, True)

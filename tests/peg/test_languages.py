@@ -95,6 +95,13 @@ def test_one_class_may_hold_brackets(pattern):
     assert p.build(p.chars(pattern)).grammar().text
 
 
+def test_a_rule_may_recur_after_items_of_which_only_some_can_be_empty():
+    p = peg.Builder()
+    rule = p.rule("r", p.any_order("a", p.chars("[b]", 0)) + p.optional(p.ref("r")))
+    arena = p.build((rule | "c") + p.end())
+    assert [arena.parse(text).ok for text in ("abab", "aa", "c", "b")] == [True, True, True, False]
+
+
 def test_many_items_are_read_in_any_order_and_written_in_one():
     fields = [f"f{n}=" + p.tag("v", p.chars("[0-9]")) for n in range(40)]
     arena = p.build(p.any_order(*fields[:30], optional=fields[30:], separator=" ") + p.end())
