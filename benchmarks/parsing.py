@@ -8,6 +8,7 @@ import gc
 import signal
 import sys
 import tracemalloc
+from functools import partial
 from itertools import count
 
 from benchmarks import core
@@ -16,6 +17,7 @@ from benchmarks.parsing_workloads import chunked, tools, workloads
 from benchmarks.timing import race
 
 GIVE_UP_SECONDS = 5
+UNPLOTTED = ("nested", "40 KB reasoning")
 
 
 class TooSlow(BaseException):
@@ -111,6 +113,18 @@ def set_up(kinds, syntax):
         )
 
 
+def mending(workload):
+    """The time with `mend=True` over that without, whole and streamed."""
+    drivers = {mend: Ours(workload, tools(), mend) for mend in (False, True)}
+    for method, given in ((Ours.whole, workload.reply), (Ours.streamed, tokens(workload.reply))):
+        costs = race({mend: (d.open, partial(run_on, method, d, given)) for mend, d in drivers.items()})
+        yield f"{costs[True] / costs[False]:.2f}"
+
+
+def run_on(method, driver, given, parser):
+    return method(driver, parser, given)
+
+
 def open_streams(syntax, number=10_000):
     workload = next(workloads(syntax))
     parser = Ours(workload, tools()).open()
@@ -159,10 +173,14 @@ def main():
                 report(
                     f"{syntax}, {'a chunk' if streamed else 'whole'}: {workload.label}", kinds, costs, faults
                 )
-                for name, cost in costs.items() if streamed and "reasoning" not in workload.label else ():
+                for name, cost in costs.items() if streamed and workload.label not in UNPLOTTED else ():
                     curves[syntax][name].append((len(workload.reply), cost))
         set_up(kinds, syntax)
         notes.append(open_streams(syntax))
+    print("\n| with mending | json, whole | json, streamed | tags, whole | tags, streamed |")
+    print("|---" * 5 + "|")
+    for in_json, in_tags in zip(workloads("json"), workloads("tags"), strict=True):
+        print(f"| {in_json.label} | {' | '.join([*mending(in_json), *mending(in_tags)])} |")
     print("", *notes, *core.notes(), sep="\n")
     if path:
         plot(curves, path)

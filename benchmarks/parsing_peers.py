@@ -15,12 +15,12 @@ MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<|im_start|>",
 class Ours:
     name = "peg-gbnf"
 
-    def __init__(self, workload, tools):
+    def __init__(self, workload, tools, mend=False):
         self.format = chat_formats.get("qwen3" if workload.syntax == "json" else "qwen3.5")
-        self.prompt, self.tools = workload.prompt, tools
+        self.prompt, self.tools, self.mend = workload.prompt, tools, mend
 
     def open(self):
-        return self.format.parser(tools=self.tools, prompt=self.prompt)
+        return self.format.parser(tools=self.tools, prompt=self.prompt, mend=self.mend)
 
     def whole(self, parser, text):
         message = parser.parse(text)

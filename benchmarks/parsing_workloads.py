@@ -26,11 +26,12 @@ def repeated(text, size):
     return "".join(islice(cycle(text), size)).strip()
 
 
-def tool(name):
+def tool(name, **more):
     properties = {
         "path": {"type": "string", "description": "Where the file goes."},
         "text": {"type": "string", "description": "What it holds."},
         "mode": {"type": "integer", "description": "Its permissions."},
+        **more,
     }
     parameters = {"type": "object", "properties": properties, "required": ["path", "text"]}
     return {
@@ -40,7 +41,9 @@ def tool(name):
 
 
 def tools(count=20, prefix="tool"):
-    return [tool("write_file"), *(tool(f"{prefix}_{number}") for number in range(1, count))]
+    mark = {"line": {"type": "integer"}, "note": {"type": "string"}, "done": {"type": "boolean"}}
+    marks = {"type": "array", "items": {"type": "object", "properties": mark}}
+    return [tool("write_file", marks=marks), *(tool(f"{prefix}_{number}") for number in range(1, count))]
 
 
 @dataclass
@@ -62,7 +65,8 @@ class Workload:
         if self.syntax == "json":
             call = json.dumps({"name": "write_file", "arguments": self.arguments})
             return f"<think>\n{self.reasoning}\n</think>\n\n<tool_call>\n{call}\n</tool_call>"
-        body = "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in self.arguments.items())
+        values = {key: v if isinstance(v, str) else json.dumps(v) for key, v in self.arguments.items()}
+        body = "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in values.items())
         call = f"<function=write_file>\n{body}</function>"
         return f"{self.reasoning}\n</think>\n\n<tool_call>\n{call}\n</tool_call>"
 
@@ -73,6 +77,8 @@ def workloads(syntax):
 
     brief = textwrap.shorten(PROSE, 100, placeholder=".")
     yield Workload(syntax, "short", brief, arguments(58))
+    marks = [{"line": line, "note": "Check this bound.", "done": line > 3} for line in range(8)]
+    yield Workload(syntax, "nested", brief, {**arguments(58), "marks": marks})
     for kilobytes in (4, 40, 400):
         yield Workload(syntax, f"{kilobytes} KB argument", brief, arguments(kilobytes * 1000))
     yield Workload(syntax, "40 KB reasoning", repeated(PROSE, 40_000), arguments(58))

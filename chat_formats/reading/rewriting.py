@@ -66,10 +66,11 @@ class Rewriter:
         return inner if inner[:1] == "{" and all(expected.refuses(key) for key in members) else None
 
     def _object(self, members: list[tuple[str, str, str]], expected: ValueType, path: str) -> str:
-        return "{" + "".join(
-            before + self._value(value, expected.member(key), f"{path}.{key}" if path else key)
-            for before, key, value in members
-        )
+        """Of a repeated key only the last value is converted, since a JSON reader keeps no other."""
+        texts = [value for _, _, value in members]
+        for key, place in {key: place for place, (_, key, _) in enumerate(members)}.items():
+            texts[place] = self._value(texts[place], expected.member(key), f"{path}.{key}" if path else key)
+        return "{" + "".join(before + text for (before, _, _), text in zip(members, texts, strict=True))
 
     def _value(self, text: str, expected: ValueType, path: str) -> str:
         if not expected.kinds.may_begin_with(text[0]):

@@ -93,7 +93,7 @@ class Lane:
         return text, 0, marks, start
 
     def _answered(self, move: Move | Question | None, text: str, size: int) -> Move | None:
-        """The entries that the questions pick are kept, for the move or else to be replaced."""
+        """A lookup appends to `_entries`. The move's `shift` reads that, or else the machine replaces it."""
         while isinstance(move, Question):
             move = move.answers.get(move.ask(text, size, self._places, self._entries))
         return move
@@ -166,7 +166,9 @@ class Lane:
             self._settle, self._is_plain = _no_scanner, never
 
     def _pass(self, chunk: str) -> str | None:
-        """What a chunk that is not plain releases, or `None` if the stream has to leave the lane."""
+        """What a chunk that is not plain releases in the lane, or `None` if it has to go outside."""
+        if not self._settle:
+            return None
         if (situation := self._situation) and not self._held:
             if self._follows_moves and (then := situation.passing.get(chunk)):
                 self._situation, self._waiting = then, then.waiting
@@ -176,7 +178,7 @@ class Lane:
             if chunk in situation.moves:
                 return None
         joined = self._held + chunk
-        if not self._settle or len(joined) > _LONGEST_SETTLED or (end := self._settle(joined)) < 0:
+        if len(joined) > _LONGEST_SETTLED or (end := self._settle(joined)) < 0:
             return None
         self._held = joined[end:]
         self._is_plain = never if self._held else self._plain_test

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 from chat_formats import parser
 from peg.parsing import lane, plan
+from peg.schema.types import ValueType
 
 
 @contextmanager
@@ -14,6 +15,7 @@ def never():
         patch.object(plan.Plan, "marks", lambda *_: None),
         patch.object(lane, "STREAMS_BEFORE_LEARNING", sys.maxsize),
         patch.object(parser, "flat_message", lambda *_: None),
+        patch.object(ValueType, "fits", lambda *_: False),
     ):
         yield
 

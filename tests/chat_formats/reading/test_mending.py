@@ -245,3 +245,10 @@ def test_a_long_listing_of_unmarked_calls_is_text(line):
     text = "Samples:\n" + f"{line}\n" * 200 + "Bye"
     message = mending("hermes").parse(text)
     assert (message.status, len(message.content)) == ("complete", len(text))
+
+
+@pytest.mark.parametrize("city", ['"7"', "7"])
+def test_of_a_repeated_key_only_the_value_that_counts_is_converted(city):
+    arguments = f'{{"days": "3", "days": 4, "city": {city}}}'
+    message = read(mending("hermes"), REPLIES["hermes"].replace(ARGUMENTS, arguments))
+    assert message.tool_calls[0].arguments == '{"days": "3", "days": 4, "city": "7"}'

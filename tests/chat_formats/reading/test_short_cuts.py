@@ -10,6 +10,7 @@ from unittest.mock import patch
 import pytest
 
 import chat_formats
+import peg
 from peg.parsing import moves
 from peg.parsing.machine import Machine
 from tests.support.promises import all_of, calls_of
@@ -39,15 +40,27 @@ def outcome(parser, text):
     return all_of(parser.parse(text, id_seed=1)), deltas, all_of(stream.message)
 
 
+def outcome_of_tokens(parser, text):
+    markers = map(re.escape, sorted(parser.tokens, key=len, reverse=True))
+    pieces = re.findall("|".join([*markers, r" ?[A-Za-z]{1,7}|."]), text, re.DOTALL)
+    stream, other = parser.stream(id_seed=1), len(parser.tokens)
+    deltas = [stream.feed_token(parser.tokens.get(piece, other), piece) for piece in pieces], stream.finish()
+    return deltas, all_of(stream.message)
+
+
+@pytest.mark.parametrize("read", [outcome, outcome_of_tokens])
 @pytest.mark.parametrize("mend", [False, True])
 @in_every_format
-def test_results_do_not_depend_on_earlier_replies(name, mend):
-    parser, texts = chat_formats.get(name).parser(TOOLS, mend=mend), [*variants(name, random.Random(name))]
+def test_results_do_not_depend_on_earlier_replies(name, mend, read):
+    chat_format, texts = chat_formats.get(name), [*variants(name, random.Random(name))]
+    markers = chat_format.parser(TOOLS).markers
+    vocabulary = peg.Vocabulary([*map(str.encode, markers), b"x"], special=range(len(markers)))
+    parser = chat_format.parser(TOOLS, mend=mend, vocabulary=vocabulary)
     with never():
-        expected = {text: outcome(parser, text) for text in texts}
+        expected = {text: read(parser, text) for text in texts}
     with at_once():
         for text in texts * 2:
-            assert outcome(parser, text) == expected[text], text
+            assert read(parser, text) == expected[text], text
 
 
 @pytest.mark.parametrize("name", ["qwen3", "qwen3.5"])
