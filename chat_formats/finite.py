@@ -10,7 +10,9 @@ _OF_NAMES = ("properties", "patternProperties", "$defs", "definitions")
 
 def may_hide_one(text: bytes | str) -> bool:
     """Whether JSON text from orjson may have been written for a value that `check_finite` refuses."""
-    return isinstance(text, bytes) and b"null" in text and (b'"enum"' in text or b'"const"' in text)
+    if isinstance(text, str) or text.rfind(b"null") < 0:  # `in` takes three times as long.
+        return False
+    return b'"enum"' in text or b'"const"' in text
 
 
 def check_finite(value: object, place: str, constrains: bool = False, has_keywords: bool = True) -> None:

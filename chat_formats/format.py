@@ -19,13 +19,14 @@ from chat_formats.parser import ChatParser
 from chat_formats.prompts import last_turn, start_after, start_by_marker
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Options, Request, Shape, Start, read_options
+from chat_formats.sharing import MOST_KEPT, SharedParsers
 from chat_formats.syntax.reply import Syntax, outline, syntax_of
 from chat_formats.toolbox import Encoded, Toolbox, decoded, encoded
 from peg.gbnf.simplify import is_writable
 from peg.schema.table import Language, Table
 
-_CACHED_PARSERS = 256
 _CACHED_TURNS = 16
+_parsers = SharedParsers()
 
 Define = Callable[[ChatBuilder, Request], peg.Parser]
 
@@ -84,17 +85,16 @@ class ChatFormat:
         tools_text = encoded(tools)
         text = encoded((tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message))
         setting = (text, start, vocabulary, bool(mend), language)
-        shared = _shared_parser(self, tools_text, setting)
-        if not shared:
-            toolbox = Toolbox(tools, tools_text)
-            if response_format:
-                check_finite(response_format, "response_format")
-            options = _options(self, None if tools is None else len(toolbox) > 0, *setting)
-            table = options.table(toolbox)
-            if isinstance(tools_text, str) or isinstance(text, str):
-                _check_nesting(table, options)  # Only what orjson refuses can be nested too deeply.
-            shared.append(self._build(options, table))
-        return shared[0]
+        if parser := _parsers.get(request := (self, tools_text, setting)):
+            return parser
+        toolbox = Toolbox(tools, tools_text)
+        if response_format:
+            check_finite(response_format, "response_format")
+        options = _options(self, None if tools is None else len(toolbox) > 0, *setting)
+        table = options.table(toolbox)
+        if isinstance(tools_text, str) or isinstance(text, str):
+            _check_nesting(table, options)  # Only what orjson refuses can be nested too deeply.
+        return _parsers.add(request, self._build(options, table))
 
     @property
     def has_calls(self) -> bool:
@@ -169,7 +169,7 @@ def define(
     return lambda function: ChatFormat(name, syntax_of(function, id_style), stop, turn_headers, usual_start)
 
 
-@lru_cache(maxsize=_CACHED_PARSERS)
+@lru_cache(maxsize=MOST_KEPT)
 def _assembled(
     chat_format: ChatFormat, shape: Shape
 ) -> tuple[peg.Arena, list[str], tuple[str, ...], Callable[[list[str]], None]]:
@@ -197,7 +197,7 @@ def _end_tokens(vocabulary: peg.Vocabulary | None) -> list[str]:
     return [text for end in ends if (text := end.decode(errors="replace")).strip()]
 
 
-@lru_cache(maxsize=_CACHED_PARSERS)
+@lru_cache(maxsize=MOST_KEPT)
 def _emitted(arena: peg.Arena) -> peg.Grammar:
     return arena.grammar()
 
@@ -210,13 +210,7 @@ def _language(answer: peg.Parser | peg.Arena | peg.Grammar) -> Language:
     return Language(grammar.text, tuple(f"response_format: {warning}" for warning in grammar.warnings))
 
 
-@lru_cache(maxsize=_CACHED_PARSERS)
-def _shared_parser(*request: object) -> list[ChatParser]:
-    """The place for the parser of equal requests. It is empty until the first of them fills it."""
-    return []
-
-
-@lru_cache(maxsize=_CACHED_PARSERS)
+@lru_cache(maxsize=MOST_KEPT)
 def _options(
     chat_format: ChatFormat,
     has_tools: bool | None,

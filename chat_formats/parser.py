@@ -14,7 +14,7 @@ from chat_formats.reading.flat import flat_message
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.reading.mapper import Mapper
 from chat_formats.reading.passages import Settings
-from chat_formats.reading.stream import ChatStream
+from chat_formats.reading.stream import ChatStream, ends_of_turn
 from chat_formats.request import Request, Start
 from peg import limits
 from peg.definition import serialization
@@ -73,10 +73,10 @@ class ChatParser:
         """Strings at which an engine should end the reply."""
         return self._stop
 
-    @cached_property
+    @property
     def end_of_turn(self) -> frozenset[str]:
         """The stop strings, without the whitespace around them."""
-        return frozenset(filter(None, map(str.strip, self._stop)))
+        return ends_of_turn(self._stop)
 
     @property
     def markers(self) -> tuple[str, ...]:
@@ -116,7 +116,7 @@ class ChatParser:
 
     def stream(self, *, id_seed: object = None) -> ChatStream:
         """A parse that takes the reply in chunks or tokens, and gives deltas."""
-        return ChatStream(self._arena, self._tokens, self.end_of_turn, Mapper(self._settings, id_seed))
+        return ChatStream(self._arena, self._tokens, self._stop, Mapper(self._settings, id_seed))
 
     def grammar(self, lazy: bool = False, tokens: bool = True) -> peg.Grammar:
         """The grammar of the whole reply, or with `lazy` of its calls, if the model may choose to make none.

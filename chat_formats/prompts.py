@@ -17,7 +17,7 @@ def last_turn(prompt: str, headers: Sequence[str], stop: Sequence[str]) -> str |
     if begin < 0:
         return None
     turn = prompt[begin:]
-    return None if turn and any(text in turn for text in stop) else turn
+    return None if turn and any(map(turn.__contains__, stop)) else turn
 
 
 def start_by_marker(prompt: str, syntax: Syntax) -> Start:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from operator import itemgetter
 from reprlib import repr as brief
 from typing import Any, TypeAlias
 
@@ -20,7 +19,6 @@ Encoded: TypeAlias = bytes | str
 """JSON text. It is a `str` if orjson refused to write it."""
 
 _NO_PARAMETERS = {"type": "object", "properties": {}}
-_type, _function, _name, _parameters = map(itemgetter, ("type", "function", "name", "parameters"))
 _first_value = json.JSONDecoder().raw_decode
 
 
@@ -57,7 +55,7 @@ class Toolbox(Mapping[str, Json]):
     def _cut_out(self, name: str) -> Json | None:
         """Reads that schema alone, if it is the first to be asked for, and sure to be found."""
         if isinstance(self._text, bytes) and not any(self._schemas.values()):
-            _, *schemas = self._text.split(b'"parameters":')
+            _, *schemas = self._text.rsplit(b'"parameters":')
             if len(schemas) == len(self._schemas):
                 text = schemas[[*self._schemas].index(name)].decode()
                 return _object_schema(name, _first_value(text)[0])
@@ -80,17 +78,15 @@ class Toolbox(Mapping[str, Json]):
 def _plain_names(tools: Any) -> dict[str, Json | None] | None:
     """If all tools have the shape of chat completions, and `_read` would find no fault in them."""
     try:
-        functions = [*map(_function, tools)]
-        names = dict.fromkeys(map(_name, functions))
-        is_plain = (
-            {*map(_type, tools)} == {"function"}
-            and {*map(type, map(_parameters, functions))} == {dict}
-            and {*map(type, names)} == {str}
-        )
+        names: dict[str, Json | None] = {
+            name: None
+            for tool in tools
+            if tool["type"] == "function" and type((function := tool["function"])["parameters"]) is dict
+            if type(name := function["name"]) is str and 0 < len(name) <= limits.NAME_LENGTH
+        }
     except (KeyError, TypeError):
         return None
-    is_sound = is_plain and len(names) == len(tools) and "" not in names
-    return names if is_sound and max(map(len, names)) <= limits.NAME_LENGTH else None
+    return names if len(names) == len(tools) else None
 
 
 def _read(text: Encoded) -> dict[str, Json]:
@@ -103,6 +99,8 @@ def _read(text: Encoded) -> dict[str, Json]:
 
 
 def _object_schema(name: str, schema: object) -> dict[str, Any]:
+    if type(schema) is dict and schema.get("type") == "object":
+        return schema
     if schema in ({}, []):  # PHP writes an empty object as the latter.
         return _NO_PARAMETERS
     if not isinstance(schema := {} if schema is True else schema, dict):

@@ -24,6 +24,10 @@ _new = object.__new__
 _ESCAPED_IN_JSON = frozenset({'"', "\\", *map(chr, range(0x20))})
 
 
+def ends_of_turn(stop: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(filter(None, map(str.strip, stop)))
+
+
 class _Break(NamedTuple):
     error: Failure
     skipped: list[str]
@@ -35,15 +39,15 @@ class ChatStream(Lane):
     """Takes text or tokens, never both. It belongs to one reply and one thread."""
 
     __slots__ = (
-        "_arena", "_breaks", "_by_id", "_decoder", "_end_of_turn", "_extra", "_has_begun", "_mapper",
-        "_message", "_passage", "_restore", "_subject", "_tokens", "_watcher",
+        "_arena", "_breaks", "_by_id", "_decoder", "_extra", "_has_begun", "_mapper", "_message", "_passage",
+        "_restore", "_stop", "_subject", "_tokens", "_watcher",
     )  # fmt: skip
 
     def __init__(
-        self, arena: peg.Arena, tokens: Mapping[str, int], end_of_turn: frozenset[str], mapper: Mapper
+        self, arena: peg.Arena, tokens: Mapping[str, int], stop: tuple[str, ...], mapper: Mapper
     ) -> None:
         Lane.__init__(self, limits.REPLY_NESTING)
-        self._arena, self._tokens, self._end_of_turn = arena, tokens, end_of_turn
+        self._arena, self._tokens, self._stop = arena, tokens, stop
         self._mapper = mapper
         self._has_begun = False
         self._message: Message | None = None
@@ -156,7 +160,7 @@ class ChatStream(Lane):
         return True
 
     def _ends_turn(self, rest: str, may_go_on: bool = False) -> bool:
-        text, stops = rest.strip(), self._end_of_turn
+        text, stops = rest.strip(), ends_of_turn(self._stop)
         return any(stop.startswith(text) for stop in stops) if may_go_on else text in stops
 
     def _restored(self, text: str) -> str:

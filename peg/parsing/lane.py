@@ -17,7 +17,7 @@ STREAMS_BEFORE_LEARNING = 3
 _LONGEST_SETTLED = 1024
 _MOST_UNSEEN = 4096
 """So an endless stream keeps only so many chunks."""
-_FEW_MOVES = 16
+_FEW_MOVES = 8
 """Where more chunks than these have come, free text or a name begins."""
 _union = lru_cache(maxsize=64)(frozenset[str].union)
 

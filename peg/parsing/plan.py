@@ -16,7 +16,9 @@ from peg.parsing.memo import Marks, Scopes
 from peg.parsing.recorder import MOST_WORK, Control, Recorder, Saved, Unplanned
 
 MISSES_BEFORE_RECORDING = 16
-"""Recording an input takes as long as some hundreds of parses."""
+"""The first recording takes as long as some hundreds of parses."""
+MISSES_BEFORE_BRANCHING = 3
+"""A later one is shorter, and likely to pay, since the plan is in use."""
 _STRIDES_AT_A_POINT = 16
 _STRIDES = 300
 _FREE_STRIDES = limits.PARSE_WORK // (2 * MOST_WORK)
@@ -63,7 +65,8 @@ class Plan:
                     marks.append((pos, None))
                     return marks
                 point.misses += 1
-                is_recording = is_recording or point.misses % (MISSES_BEFORE_RECORDING * point.patience) == 0
+                misses = MISSES_BEFORE_BRANCHING if self._start.strides else MISSES_BEFORE_RECORDING
+                is_recording = is_recording or point.misses % (misses * point.patience) == 0
                 if not (is_recording and self._record(point, text, pos, scopes, marks, saved)):
                     return None
         return None

@@ -22,5 +22,8 @@ def never():
 
 @contextmanager
 def at_once():
-    with patch.object(plan, "MISSES_BEFORE_RECORDING", 1), patch.object(lane, "STREAMS_BEFORE_LEARNING", 0):
+    with (
+        patch.multiple(plan, MISSES_BEFORE_RECORDING=1, MISSES_BEFORE_BRANCHING=1),
+        patch.object(lane, "STREAMS_BEFORE_LEARNING", 0),
+    ):
         yield
