@@ -74,7 +74,8 @@ class Lane:
         text = self._rest + chunk
         if type(move := move or situation.moves.get(chunk)) is not Move:
             key = PLAIN if chunk and situation.is_held(chunk) else chunk
-            if not (move := self._answered(move or situation.moves.get(key), text, size)):
+            move = move or situation.moves.get(key)
+            if not move or not (move := self._answered(move, text, size)):
                 return self._feed_unknown(situation, chunk, key)
         self._unseen.append(chunk)
         self._situation = then = move.then
@@ -167,9 +168,11 @@ class Lane:
 
     def _pass(self, chunk: str) -> str | None:
         """What a chunk that is not plain releases in the lane, or `None` if it has to go outside."""
-        if not self._settle:
+        if not (settle := self._settle):
             return None
-        if (situation := self._situation) and not self._held:
+        if self._held:
+            chunk = self._held + chunk
+        elif situation := self._situation:
             if self._follows_moves and (then := situation.passing.get(chunk)):
                 self._situation, self._waiting = then, then.waiting
                 self._enter_lane()
@@ -177,12 +180,14 @@ class Lane:
                 return chunk
             if chunk in situation.moves:
                 return None
-        joined = self._held + chunk
-        if len(joined) > _LONGEST_SETTLED or (end := self._settle(joined)) < 0:
+        if len(chunk) > _LONGEST_SETTLED or (end := settle(chunk)) < 0:
             return None
-        self._held = joined[end:]
-        self._is_plain = never if self._held else self._plain_test
-        self._passed.append(text := joined[:end])
+        if chunk and not end:
+            self._held, self._is_plain = chunk, never
+            return ""
+        self._held = held = chunk[end:]
+        self._is_plain = never if held else self._plain_test
+        self._passed.append(text := chunk[:end])
         return text
 
     def _take_passed(self) -> str:
