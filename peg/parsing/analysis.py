@@ -156,11 +156,13 @@ def _stops(node: n.Node) -> str:
     return f"{node.delimiter}\\ " if isinstance(node, n.String) else ""  # Controls end before the space.
 
 
-def reach(definition: n.Definition, index: int) -> float:
-    """The most characters that a delimiter may read, or infinity."""
+def reach(definition: n.Definition, index: int, looks_ahead: bool = True) -> float:
+    """The most characters that a delimiter may read, or else consume. It may be infinity."""
     node = definition.nodes[index]
-    inner = [reach(definition, child) for child in definition.inside(index)]
+    inner = [reach(definition, child, looks_ahead) for child in definition.inside(index)]
     match node:
+        case n.And() | n.Not() if not looks_ahead:
+            return 0
         case n.Literal(text):
             return len(text)
         case n.Chars(max_count=most) | n.Repetition(max_count=most):

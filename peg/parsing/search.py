@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import starmap
 from typing import NamedTuple
 
 from peg.base import charset
@@ -14,6 +15,8 @@ from peg.parsing.scanners import MATCHED, WAITING, few_characters
 _NEAR = 1000
 _FAR = 2500
 _MOST_ANCHORS = 12
+_RARE_LENGTH = 4
+"""A shorter anchor, such as `<`, is too common in code to skip much of it."""
 
 
 class Search:
@@ -47,9 +50,12 @@ class Search:
     @cached_property
     def _anchors(self) -> "list[_Anchor] | None":
         inner = [] if self._node.child is None else _anchors(self._definition, self._node.child)
-        if inner is None or len(inner) + len(self._node.delimiters) > _MOST_ANCHORS:
+        if inner is None:
             return None
-        return [*(_Anchor(text, 0) for text in self._node.delimiters), *dict.fromkeys(inner)]
+        offsets = dict.fromkeys(self._node.delimiters, 0)
+        for text, offset in inner:
+            offsets[text] = max(offset, offsets.get(text, 0))
+        return [*starmap(_Anchor, offsets.items())] if len(offsets) <= _MOST_ANCHORS else None
 
     @cached_property
     def stops(self) -> frozenset[str] | None:
@@ -132,11 +138,13 @@ def _anchors(definition: n.Definition, index: int) -> list[_Anchor] | None:
         return None if None in options else [anchor for option in options for anchor in option or ()]
     if isinstance(node, n.Not) or (isinstance(node, n.Repetition) and not node.min_count):
         return None
-    offset = 0.0
+    offset, found = 0.0, list[list[_Anchor]]()
     for child in inside:
         if offset > _NEAR:
             break
         if (anchors := _anchors(definition, child)) is not None:
-            return [_Anchor(text, inner + int(offset)) for text, inner in anchors]
-        offset += reach(definition, child)
-    return None
+            found.append([_Anchor(text, inner + int(offset)) for text, inner in anchors])
+            if all(len(text) >= _RARE_LENGTH for text, _ in anchors):
+                return found[-1]
+        offset += reach(definition, child, looks_ahead=False)
+    return found[0] if found else None

@@ -3,12 +3,14 @@
 import re
 from contextlib import suppress
 from random import Random
+from unittest.mock import patch
 
 import pytest
 
 import peg
 from peg.checking.promises import Promise
 from peg.errors import GrammarError, LimitError
+from peg.parsing import search
 from tests.peg.parsing.reference_parser import TooMuchWork, outline, reference_parse
 from tests.support.random_arenas import EFFORT, random_arena, random_pieces, random_texts, transcript
 from tests.support.short_cuts import at_once, never
@@ -62,8 +64,13 @@ def compare(arena, text, rng):
         assert (partial.ok, outline(partial.nodes)) == (result.ok, outline(result.nodes))
 
 
+def as_if_long():
+    """Searches skip ahead in a few characters as they do in thousands."""
+    return patch.multiple(search, _NEAR=3, _FAR=6, _RARE_LENGTH=2)
+
+
 @each_batch
-@pytest.mark.parametrize("short_cuts", [never, at_once])
+@pytest.mark.parametrize("short_cuts", [never, at_once, as_if_long])
 def test_the_machine_agrees_with_the_reference(batch, short_cuts):
     for arena, rng in arenas(batch, 100):
         for text in random_texts(arena, rng, 10):
