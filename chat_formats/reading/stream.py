@@ -181,10 +181,8 @@ class ChatStream(Lane):
         """A chunk that may hold the start of a delimiter, or something to escape."""
         if (text := self._pass(chunk)) is None:
             return self._run(chunk)
-        if not text:
-            return []
         if self._mapper.mode == ESCAPE:
-            text = encode_basestring(text)[1:-1]
+            text = text and encode_basestring(text)[1:-1]
         elif watcher := self._watcher:
             text = watcher.feed(text)
             self._is_plain = self._is_plain if watcher.passes_text else never

@@ -167,7 +167,10 @@ class Lane:
             self._settle, self._is_plain = _no_scanner, never
 
     def _pass(self, chunk: str) -> str | None:
-        """What a chunk that is not plain releases in the lane, or `None` if it has to go outside."""
+        """What a chunk that is not plain releases in the lane, or `None` if it has to go outside.
+
+        It sets `_is_plain` anew, so a stream that has turned that off must do so again.
+        """
         if not (settle := self._settle):
             return None
         if self._held:

@@ -13,7 +13,7 @@ import chat_formats
 import peg
 from peg.parsing import moves
 from peg.parsing.machine import Machine
-from tests.support.promises import all_of, calls_of
+from tests.support.promises import all_of, assert_deltas_add_up, calls_of
 from tests.support.random_arenas import EFFORT
 from tests.support.replies import REPLIES, TOOLS
 from tests.support.short_cuts import at_once, never
@@ -61,6 +61,20 @@ def test_results_do_not_depend_on_earlier_replies(name, mend, read):
     with at_once():
         for text in texts * 2:
             assert read(parser, text) == expected[text], text
+
+
+@pytest.mark.parametrize("short_cuts", [never, at_once])
+@pytest.mark.parametrize("mend", [False, True])
+@in_every_format
+def test_empty_chunks_change_nothing(name, mend, short_cuts):
+    parser, rng = chat_formats.get(name).parser(TOOLS, mend=mend), random.Random(name)
+    for text in [REPLIES[name]] * 4 + [*variants(name, rng)]:
+        chunks = [each for char in text for each in [char, ""][: rng.randint(1, 2)]]
+        with short_cuts():
+            stream = parser.stream(id_seed=1)
+            deltas = [delta for chunk in chunks for delta in stream.feed(chunk)] + stream.finish()
+        assert all_of(stream.message) == all_of(parser.parse(text, id_seed=1))
+        assert_deltas_add_up(deltas, stream.message)
 
 
 @pytest.mark.parametrize("name", ["qwen3", "qwen3.5"])
