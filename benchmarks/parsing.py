@@ -8,7 +8,6 @@ import gc
 import signal
 import sys
 import tracemalloc
-from functools import partial
 from itertools import count
 
 from benchmarks import core
@@ -115,14 +114,14 @@ def set_up(kinds, syntax):
 
 def mending(workload):
     """The time with `mend=True` over that without, whole and streamed."""
-    drivers = {mend: Ours(workload, tools(), mend) for mend in (False, True)}
+
+    def runner(mend, method, given):
+        driver = Ours(workload, tools(), mend)
+        return driver.open, lambda parser: method(driver, parser, given)
+
     for method, given in ((Ours.whole, workload.reply), (Ours.streamed, tokens(workload.reply))):
-        costs = race({mend: (d.open, partial(run_on, method, d, given)) for mend, d in drivers.items()})
+        costs = race({mend: runner(mend, method, given) for mend in (False, True)})
         yield f"{costs[True] / costs[False]:.2f}"
-
-
-def run_on(method, driver, given, parser):
-    return method(driver, parser, given)
 
 
 def open_streams(syntax, number=10_000):

@@ -29,12 +29,18 @@ class SharedParsers:
     def add(self, request: Hashable, parser: ChatParser) -> ChatParser:
         parser = self._new.setdefault(request, parser)
         if len(self._new) > _MOST_NEW:
-            request, oldest = self._new.popitem(last=False)
-            weak, worth_keeping = weakref.ref(oldest), oldest if oldest._grammars else None
-            del oldest
-            if survivor := worth_keeping or weak():
-                self._keep(request, survivor)
+            self._retire_oldest()
         return parser
+
+    def _retire_oldest(self) -> None:
+        request, parser = self._new.popitem(last=False)
+        if parser._grammars:
+            self._keep(request, parser)
+            return
+        weak = weakref.ref(parser)
+        del parser  # It is now gone, unless something else refers to it.
+        if in_use := weak():
+            self._keep(request, in_use)
 
     def _keep(self, request: Hashable, parser: ChatParser) -> None:
         self._kept[request] = parser

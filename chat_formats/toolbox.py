@@ -55,7 +55,7 @@ class Toolbox(Mapping[str, Json]):
     def _cut_out(self, name: str) -> Json | None:
         """Reads that schema alone, if it is the first to be asked for, and sure to be found."""
         if isinstance(self._text, bytes) and not any(self._schemas.values()):
-            _, *schemas = self._text.rsplit(b'"parameters":')
+            _, *schemas = self._text.rsplit(b'"parameters":')  # Searching backward is faster.
             if len(schemas) == len(self._schemas):
                 text = schemas[[*self._schemas].index(name)].decode()
                 return _object_schema(name, _first_value(text)[0])

@@ -74,8 +74,7 @@ class Lane:
         text = self._rest + chunk
         if type(move := move or situation.moves.get(chunk)) is not Move:
             key = PLAIN if chunk and situation.is_held(chunk) else chunk
-            move = move or situation.moves.get(key)
-            if not move or not (move := self._answered(move, text, size)):
+            if not (move := self._answered(move or situation.moves.get(key), text, size)):
                 return self._feed_unknown(situation, chunk, key)
         self._unseen.append(chunk)
         self._situation = then = move.then
@@ -185,7 +184,7 @@ class Lane:
                 return None
         if len(chunk) > _LONGEST_SETTLED or (end := settle(chunk)) < 0:
             return None
-        if chunk and not end:
+        if chunk and not end:  # As for each token of a closing tag, so it is spared the copies below.
             self._held, self._is_plain = chunk, never
             return ""
         self._held = held = chunk[end:]

@@ -86,9 +86,8 @@ def test_a_reply_like_earlier_ones_needs_no_machine_although_its_tools_and_strin
         (message, *_), _, (streamed, *_) = outcome(parser, reply)
         assert message == streamed and calls_of(message) == [("forecast", {"city": city, "days": 3})]
 
-    with at_once():
-        for letter in "abcdefghijklmnopqrstuvwx":
-            read(f"K{letter}ra")
+    for letter in "abcdefghijklmnopqrstuvwx":
+        read(f"K{letter}ra")
     with patch.object(Machine, "feed", side_effect=AssertionError):
         read("Kyoto")
 
