@@ -7,7 +7,8 @@ OTHER_NAMES = {
     "deepseek-v3": ["cogito", "deepseek_v3", "deepseekv3"],
     "deepseek-v3.1": ["deepseek3", "deepseek_v31", "deepseekv31"],
     "deepseek-v3.2": ["deepseek_v32", "deepseekv32"],
-    "deepseek-v4": ["deepseek_v4", "deepseek_v41", "deepseekv4", "deepseekv41"],
+    "deepseek-v4": ["deepseek_v4", "deepseekv4"],
+    "deepseek-v4.1": ["deepseek_v41", "deepseekv41"],
     "ernie-4.5": ["ernie45"],
     "ernie-5.5": ["ernie55"],
     "gemma4": ["gemma4-no-thinking"],
@@ -62,6 +63,5 @@ _FROM_CHECKPOINT = "takes its syntax from the checkpoint; use from_template or -
 NO_FORMAT = {
     "hf": f"vLLM's parser of that name {_FROM_CHECKPOINT}",
     "response_template": f"SGLang's parser of that name {_FROM_CHECKPOINT}",
-    "ergo": "SGLang's parser of that name reads token ids, and its syntax has no form as text",
     "passthrough": "ollama's parser of that name parses nothing; use the reply as it is",
 }

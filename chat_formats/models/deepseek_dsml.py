@@ -1,4 +1,4 @@
-"""DeepSeek V3.2 and V4, which say of each value whether it is a raw string or JSON. So does GigaChat 3.5.
+"""DeepSeek V3.2 to V4.1, which say of each value whether it is a raw string or JSON. So does GigaChat 3.5.
 
 <｜DSML｜function_calls>
 <｜DSML｜invoke name="get_weather">
@@ -6,6 +6,8 @@
 <｜DSML｜parameter name="days" string="false">3</｜DSML｜parameter>
 </｜DSML｜invoke>
 </｜DSML｜function_calls>
+
+V4 calls the block `tool_calls`. V4.1 calls it `calls`, and has a space after each `｜DSML｜`.
 """
 
 from chat_formats.combinators import Calls, ChatBuilder, Reply
@@ -40,8 +42,14 @@ def v3_2(p: ChatBuilder) -> Reply:
 
 @define("deepseek-v4", stop=STOP, turn_headers=HEADER, usual_start=Start.ANSWER)
 def v4(p: ChatBuilder) -> Reply:
-    v4_1 = _calls(p, "calls", prefix="｜DSML｜ ", parse_only=True)
-    return p.reply(_calls(p, "tool_calls"), v4_1, reasoning=think(p))
+    calls = _calls(p, "tool_calls"), _calls(p, "calls", prefix="｜DSML｜ ", parse_only=True)
+    return p.reply(*calls, reasoning=think(p))
+
+
+@define("deepseek-v4.1", stop=STOP, turn_headers=HEADER, usual_start=Start.ANSWER)
+def v4_1(p: ChatBuilder) -> Reply:
+    calls = _calls(p, "calls", prefix="｜DSML｜ "), _calls(p, "tool_calls", parse_only=True)
+    return p.reply(*calls, reasoning=think(p))
 
 
 @define("gigachat3.5", stop=["<|message_sep|>", "</s>"], usual_start=Start.REASONING)

@@ -16,4 +16,5 @@ def granite_3(p: ChatBuilder) -> Reply:
 
 @define("granite-20b-fc", stop="<|endoftext|>", turn_headers="ASSISTANT: ")
 def granite_20b_fc(p: ChatBuilder) -> Reply:
-    return p.reply(p.calls(p.json_call(p.token("<function_call>") + gap(p)), between="\n"))
+    # The template has a line break between two calls. The model writes a space, and one after the last too.
+    return p.reply(p.calls(p.json_call(p.token("<function_call>") + gap(p), p.space())))

@@ -35,7 +35,8 @@ def kimi_k3(p: ChatBuilder) -> Reply:
     call = p.call(p.marker(open, 'call tool="') + p.name() + '"' + index + sep, p.parse_only(json) | elements)
     return p.reply(
         p.calls(call, open=p.usually(begin("tools")), close=end("tools")),
-        reasoning=p.span(begin("think"), end("think")),
+        reasoning=p.span(begin("think"), p.marker(close, "think", p.usually(sep))),
         content=p.span(begin("response"), end("response")),
         end=end("message"),
+        keeps_empty_content=True,
     )

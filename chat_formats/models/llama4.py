@@ -15,9 +15,8 @@ STOP, HEADER = ["<|eot|>", "<|eom|>"], "<|header_start|>assistant<|header_end|>\
 START, END = "<|python_start|>", "<|python_end|>"
 
 
-def _python_list(p: ChatBuilder) -> Reply:
-    # A common template puts every value in quotes.
-    arguments = p.keyword_arguments(end=")", not_in_key="=,()[]{}<> '\"", quoted=True)
+def _python_list(p: ChatBuilder, quoted: bool) -> Reply:
+    arguments = p.keyword_arguments(end=")", not_in_key="=,()[]{}<> '\"", quoted=quoted)
     bare, marked = (p.call(p.name(",='") + "(", arguments, marked=marked) for marked in (False, True))
     return p.reply(
         p.calls(bare, between=", ", open="[", close="]"),
@@ -27,7 +26,7 @@ def _python_list(p: ChatBuilder) -> Reply:
 
 @define("llama4-pythonic", stop=STOP, turn_headers=HEADER)
 def llama4_pythonic(p: ChatBuilder) -> Reply:
-    return _python_list(p)
+    return _python_list(p, quoted=True)  # A common template puts every value in quotes.
 
 
 @define(
@@ -36,7 +35,7 @@ def llama4_pythonic(p: ChatBuilder) -> Reply:
     turn_headers=[llama.HEADER, HEADER, "<start_of_turn>model\n"],
 )
 def pythonic(p: ChatBuilder) -> Reply:
-    return _python_list(p)
+    return _python_list(p, quoted=False)
 
 
 @define("llama4-json", stop=STOP, turn_headers=HEADER)

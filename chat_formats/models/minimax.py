@@ -26,11 +26,15 @@ def minimax_m3(p: ChatBuilder) -> Reply:
     def tag(text: str) -> Parser:
         return p.marker(p.token("]<]minimax[>["), text)
 
+    def slipping(text: str) -> Parser:
+        """The model may leave out the token before it."""
+        return p.marker(p.token("]<]minimax[>[") | p.mend(p.eps()), text)
+
     arguments = p.tag_arguments(
-        tag("<"), ">", tag("</{key}>"), end=tag("</invoke>"), not_in_key="<>/", item="item"
+        tag("<"), ">", slipping("</{key}>"), end=slipping("</invoke>"), not_in_key="<>/", item="item"
     )
     quote = p.lenient(parser=p.chars("[\"']", 0, 1), grammar='"')
-    call = p.call(tag("<invoke name=") + quote + p.name("'") + quote + ">", arguments)
+    call = p.call(slipping("<invoke name=") + quote + p.name("'") + quote + ">", arguments)
     return p.reply(
         p.calls(
             call, between="\n", open=p.usually(tag("<tool_call>")) + "\n", close="\n" + tag("</tool_call>")

@@ -88,7 +88,7 @@ class _Reader:
         if len(text) > limits.GRAMMAR_CHARACTERS:
             raise LimitError(f"the grammar is longer than {limits.GRAMMAR_CHARACTERS:,} characters")
         self.text = text.removeprefix("\ufeff")
-        self.at = 0
+        self.at = self._blank_until = 0
         self.used_at: dict[str, int] = {}
         self._atoms: dict[str, Expr] = {}
         self._blank, self._head = re.compile(_BLANK), re.compile(_HEAD, re.ASCII)
@@ -124,7 +124,8 @@ class _Reader:
             start = piece.start(kind)
             counts_in_a_row = counts_in_a_row + 1 if kind == "count" else 0
             if kind == "end" or kind == "newline":
-                if kind == "end" or (one_line and len(groups) == 1 and group.items):
+                may_end = one_line and len(groups) == 1 and group.items
+                if kind == "end" or (may_end and not self._is_before_bar(piece.end())):
                     self.at = piece.end()
                     break
             elif kind == "count":
@@ -146,6 +147,12 @@ class _Reader:
         if len(groups) > 1:
             raise self.error("this parenthesis is never closed", groups[-1].start)
         return groups[0].close()
+
+    def _is_before_bar(self, at: int) -> bool:
+        """Whether the next line that is not blank goes on with another alternative."""
+        if at > self._blank_until:  # Each line of a long blank stretch would otherwise scan the rest of it.
+            self._blank_until = self._blank.match(self.text, at).end()  # type: ignore[union-attr]
+        return self.text.startswith("|", self._blank_until)
 
     def _atom(self, kind: str, source: str, start: int) -> Expr:
         if kind == "name":

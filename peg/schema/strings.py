@@ -4,7 +4,7 @@ import re
 
 from peg.automata import ANYTHING, Dfa, concat, containing, from_texts, through_first
 from peg.base import charset
-from peg.base.expressions import EMPTY, NEVER, Expr, Text, repeat, seq
+from peg.base.expressions import EMPTY, NEVER, Expr, Text, alt, repeat, seq
 from peg.dialect import Quote
 from peg.gbnf.from_automaton import compact_rules, rules_from
 from peg.gbnf.ruleset import RuleSet
@@ -62,7 +62,10 @@ def _raw(rules: RuleSet, close: str, language: Dfa, least: int, most: int | None
 
 
 def string_literal(value: str, quote: Quote | None) -> Expr:
-    """One fixed string, or `NEVER` if this quote cannot write it."""
+    """One fixed string, or `NEVER` if this quote cannot write it.
+
+    As serializers write JSON, its characters outside ASCII may also all be escaped, in either letter case.
+    """
     quote = quote or Quote("", "", "none")
     if re.search("[\ud800-\udfff]", value):
         return NEVER
@@ -71,4 +74,13 @@ def string_literal(value: str, quote: Quote | None) -> Expr:
         return NEVER if closes_early or "\0" in value else Text(quote.open + value + quote.close)
     pieces = re.split(f"([\0-\x1f\\\\'\"{re.escape(quote.close[:1])}])", value)
     spellings = {special: usual_spelling(charset.of(special), quote) for special in set(pieces[1::2])}
-    return seq(quote.open, *(spellings.get(piece, piece) for piece in pieces if piece), quote.close)
+    ways = [pieces]
+    if quote.escapes == "json" and not value.isascii():
+        ways += [[_in_ascii(piece, digits) for piece in pieces] for digits in ("04x", "04X")]
+    bodies = (seq(*(spellings.get(piece, piece) for piece in way if piece)) for way in ways)
+    return seq(quote.open, alt(*bodies), quote.close)
+
+
+def _in_ascii(text: str, digits: str) -> str:
+    units = memoryview(text.encode("utf-16")).cast("H")[1:]  # The first is the byte order mark.
+    return "".join(chr(unit) if unit < 0x80 else f"\\u{unit:{digits}}" for unit in units)
