@@ -11,7 +11,7 @@ from attrs import field, frozen
 import peg
 from chat_formats.combinators.assembly import Assembly
 from chat_formats.combinators.builder import ChatBuilder, Reply, TurnBuilder
-from chat_formats.combinators.outline import markup, name_check
+from chat_formats.combinators.outline import markup, name_check, openers
 from chat_formats.errors import RequestError
 from chat_formats.finite import check_finite
 from chat_formats.messages import Status
@@ -133,10 +133,10 @@ class ChatFormat:
     def _build(self, options: Options, table: Table) -> ChatParser:
         shape, request = options.shape, partial(options.request, table)
         if type(self.syntax) is Syntax:
-            arena, stop, markup, check_names = _assembled(self, shape)
+            arena, stop, markup, beginnings, check_names = _assembled(self, shape)
             check_names(table.written)
         else:
-            stop, markup = _stop(self._described, shape), None
+            stop, markup, beginnings = _stop(self._described, shape), None, ()
             builder = (
                 TurnBuilder(shape.mend, stop) if self._described is _UNDESCRIBED else ChatBuilder(shape.mend)
             )
@@ -151,6 +151,8 @@ class ChatFormat:
             request=request,
             markup=markup,
             mend=options.without_tools.mend,
+            parallel=shape.parallel,
+            openers=beginnings,
         )
 
 
@@ -172,11 +174,12 @@ def define(
 @lru_cache(maxsize=MOST_KEPT)
 def _assembled(
     chat_format: ChatFormat, shape: Shape
-) -> tuple[peg.Arena, list[str], tuple[str, ...], Callable[[list[str]], None]]:
+) -> tuple[peg.Arena, list[str], tuple[str, ...], tuple[str, ...], Callable[[list[str]], None]]:
     """What all requests of one shape share, whichever their tools are."""
     builder, syntax = ChatBuilder(shape.mend), chat_format._described
     arena = builder.build(Assembly(builder, syntax.reply(builder), shape).whole())
-    return arena, _stop(syntax, shape), markup(arena, outline(syntax)), name_check(outline(syntax))
+    reply = outline(syntax)
+    return arena, _stop(syntax, shape), markup(arena, reply), openers(reply), name_check(reply)
 
 
 @lru_cache(maxsize=_CACHED_TURNS)
@@ -195,6 +198,16 @@ def _stop(syntax: Syntax, shape: Shape) -> list[str]:
 def _end_tokens(vocabulary: peg.Vocabulary | None) -> list[str]:
     ends = sorted(vocabulary.tokens[token] for token in vocabulary.eos) if vocabulary else []
     return [text for end in ends if (text := end.decode(errors="replace")).strip()]
+
+
+def _turn_openers(headers: tuple[str, ...], vocabulary: peg.Vocabulary | None) -> tuple[str, ...]:
+    """The special tokens with which the headers begin."""
+    beginnings = (header[:end] for header in headers for end in range(1, len(header) + 1))
+    return tuple(
+        text
+        for text in dict.fromkeys(beginnings)
+        if vocabulary and vocabulary.id_of(text) in vocabulary.special
+    )
 
 
 @lru_cache(maxsize=MOST_KEPT)
@@ -235,6 +248,7 @@ def _options(
         start=Start(start),
         stop=tuple(dict.fromkeys([*chat_format.stop, *_end_tokens(vocabulary)])),
         vocabulary=vocabulary,
+        turn_openers=_turn_openers(chat_format.turn_headers, vocabulary),
         reasoning_budget=budget,
         budget_message=message or "",
         mend=mend,

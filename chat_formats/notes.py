@@ -7,6 +7,9 @@ from attrs import frozen
 HARMLESS_MEMBERS = ("type", "id", "index", "call_id", "tool_call_id")
 """Those that APIs put beside a call's name, so nothing is lost with them."""
 
+OTHER_NAME_KEYS = ("tool", "tool_name", "function", "function_name", "action", "recipient_name")
+"""Those under which models put a call's name, in place of `name`."""
+
 
 class NoteKind(StrEnum):
     """These names are stable."""
@@ -18,8 +21,13 @@ class NoteKind(StrEnum):
     WRONG_TYPE = "wrong-type"
     NOT_IN_ENUM = "not-in-enum"
     IGNORED_MEMBER = "ignored-member"
+    UNESCAPED_QUOTE = "unescaped-quote"
+    UNKNOWN_ESCAPE = "unknown-escape"
+    DISALLOWED_CALL = "disallowed-call"
+    REPEATED_CALL = "repeated-call"
     LEFTOVER_MARKUP = "leftover-markup"
     QUOTATION = "quotation"
+    UNMARKED_CALL = "unmarked-call"
     BROKEN_CALL = "broken-call"
 
     MENDED_BRACKET = "mended-bracket"
@@ -52,13 +60,15 @@ class Note:
 
 
 SENTENCES = {
-    NoteKind.QUOTATION: "A tool call inside reasoning or code was taken for a quotation, and was not run.",
+    NoteKind.QUOTATION: "A tool call inside reasoning, code or a quote was taken for text, and was not run.",
+    NoteKind.UNESCAPED_QUOTE: "A string holds a quote that is not escaped, which was kept as a part of it.",
+    NoteKind.UNKNOWN_ESCAPE: "A backslash in a string begins no escape, and was kept. Others were decoded.",
     NoteKind.MENDED_BRACKET: "The call's brackets did not match, and were repaired.",
     NoteKind.MENDED_JSON: "The call was not valid JSON, and was repaired.",
     NoteKind.MENDED_SHAPE: "The call's name or arguments were not where they belong, and were moved there.",
     NoteKind.MENDED_NAME: "The tool's name stood in quotes, which were dropped.",
     NoteKind.MENDED_MARKUP: "A marker of the call was missing or misspelt, and was repaired.",
     NoteKind.MENDED_TYPE: "A value had the wrong type, and was converted.",
-    NoteKind.MENDED_UNMARKED: "The reply ended in a call that was not written as one, and was taken for one.",
+    NoteKind.MENDED_UNMARKED: "The call was not written in the format of this model, and was taken for one.",
 }
-"""For the notes that a definition makes, with the tag `note:<kind>`."""
+"""For the notes that a definition makes, with the tag `note:<kind>` or `repair:<kind>`."""

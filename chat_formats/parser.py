@@ -9,7 +9,7 @@ from typing import Any
 
 import peg
 from chat_formats.errors import RequestError
-from chat_formats.messages import Message, Status
+from chat_formats.messages import Message
 from chat_formats.reading.flat import flat_message
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.reading.mapper import Mapper
@@ -24,7 +24,8 @@ from peg.parsing.machine import Machine, State
 from peg.parsing.memo import Marks
 
 KIND = "chat-parser"
-VERSION = serialization.VERSION
+VERSION = 3
+"""Version 3 added `parallel`, `openers` and some tags. Its arena has a version of its own."""
 
 
 class ChatParser:
@@ -42,6 +43,8 @@ class ChatParser:
         request: Request | Callable[[], Request] | None = None,
         markup: Iterable[str] | None = None,
         mend: bool = False,
+        parallel: bool = True,
+        openers: Iterable[str] = (),
     ) -> None:
         self._arena = arena
         self._start = start
@@ -49,7 +52,8 @@ class ChatParser:
         self._tokens = dict(tokens or {})
         self._counts_tokens = counts_tokens
         markup = arena.definition.markers if markup is None else tuple(markup)
-        self._settings = Settings(arena.table, id_style, "tool_id" in arena.definition.tags, markup, mend)
+        waits_for_id = "tool_id" in arena.definition.tags
+        self._settings = Settings(arena.table, id_style, waits_for_id, markup, mend, parallel, tuple(openers))
         self._request = request
         self._grammars: dict[tuple[bool, bool], peg.Grammar] = {}
 
@@ -90,27 +94,24 @@ class ChatParser:
 
     def parse(self, text: str, *, id_seed: object = None, truncated: bool = False) -> Message:
         """`id_seed` makes generated ids repeatable. `truncated` says that the reply was cut off."""
-        marks = self._marks(text, bool(truncated)) if isinstance(text, str) else None
+        marks = self._marks(text) if isinstance(text, str) and not truncated else None
         if marks and marks[-1][0] == len(text):
             if not (message := flat_message(text, marks, self._settings, id_seed)):
                 mapper = Mapper(self._settings, id_seed)
                 mapper.take((text, 0, marks, 0))
                 message = mapper.message()
-            if truncated:
-                message.status = Status.TRUNCATED
             return message
-        # Only a stream can tell a reply that broke from one that ended early.
+        # Only a stream can tell a reply that broke from one that ended early or inside a marker.
         stream = self.stream(id_seed=id_seed)
         stream.feed(text)
         stream.finish(truncated)
         return stream.message
 
-    def _marks(self, text: str, is_cut_off: bool) -> Marks | None:
+    def _marks(self, text: str) -> Marks | None:
         program, table = self._arena.program(), self._arena.entry
-        if not is_cut_off and (marks := program.plan.marks(text, table)):
+        if marks := program.plan.marks(text, table):
             return marks
         machine = Machine(program, table, True, limits.REPLY_NESTING)
-        machine.is_cut_off = is_cut_off
         marks = machine.feed(text, final=True)[2]
         return marks if machine.state is State.MATCHED else None
 
@@ -132,19 +133,20 @@ class ChatParser:
 
     def to_json(self) -> bytes:
         """The parser as a document that holds all it needs, and is the same in every process."""
-        arena = self._arena.to_document()
         return serialization.encode(
             {
                 "kind": KIND,
-                "version": arena["version"],
+                "version": VERSION,
                 "start": self._start,
                 "stop": self._stop,
                 "id_style": self._settings.id_style,
                 "markup": self._settings.markup,
                 "mend": self._settings.mend,
+                "parallel": self._settings.parallel,
+                "openers": self._settings.openers,
                 "tokens": self._tokens,
                 "counts_tokens": self._counts_tokens,
-                "arena": arena,
+                "arena": self._arena.to_document(),
             }
         )
 
@@ -164,6 +166,8 @@ class ChatParser:
             stop=_texts(document, "stop"),
             markup=_texts(document, "markup") if "markup" in document else None,
             mend=expect(document.get("mend", False), bool, "mend"),
+            parallel=expect(document.get("parallel", True), bool, "parallel"),
+            openers=_texts(document, "openers") if "openers" in document else (),
             id_style=expect(document.get("id_style"), str, "id_style"),
             tokens=_token_ids(expect(document.get("tokens"), dict, "tokens")),
             counts_tokens=expect(document.get("counts_tokens"), bool, "counts_tokens"),

@@ -63,6 +63,7 @@ class Shape(NamedTuple):
     stop: tuple[str, ...]
     mend: bool
     budget: tuple[int, str, peg.Vocabulary | None] | None
+    turn_openers: tuple[str, ...]
 
 
 @unpickled_with_defaults
@@ -87,6 +88,8 @@ class Request:
     mend: bool = False
     answer_language: Language | None = None
     """The grammar of a `response_format` that is an arena or a grammar."""
+    turn_openers: tuple[str, ...] = ()
+    """The special tokens of the vocabulary that open a turn, which free text must not hold."""
 
     @property
     def shape(self) -> Shape:
@@ -107,6 +110,7 @@ class Request:
             self.stop,
             self.mend and has_tools,
             budget,
+            self.turn_openers,
         )
 
     @property

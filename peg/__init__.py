@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from peg.grammar import Grammar, Trigger
     from peg.vocabulary import Vocabulary
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Arena", "Builder", "Close", "CounterExample", "DefinitionError", "Dialect", "DocumentError", "Error",
     "Failure", "Grammar", "GrammarError", "LimitError", "Node", "Open", "Parser", "Promise", "Result",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from random import Random
 from typing import Any, Literal
@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 from attrs import field, frozen
 
 from peg.base import charset
-from peg.base.expressions import NEVER, Chars, Expr, Rules, Text, Token
+from peg.base.expressions import NEVER, Chars, Expr, Rules, Text, Token, alt, walk
 from peg.errors import GrammarError
-from peg.gbnf.analysis import Analysis
+from peg.gbnf.analysis import Analysis, Names
 from peg.gbnf.portable import suits_llama_cpp
 from peg.gbnf.read import read_analysed
 from peg.gbnf.recognize import Recognizer
@@ -60,7 +60,8 @@ class Grammar:
         """
         analysis = read_analysed(text)
         if not (is_writable(text) and suits_llama_cpp(analysis)):
-            return cls.from_rules(analysis.given, triggers=triggers)
+            named = [leaf for leaf in analysis.leaves if isinstance(leaf, Token)]
+            return cls.from_rules(analysis.given, named=named, triggers=triggers)
         grammar = cls(text.removeprefix("\ufeff"), _as_triggers(triggers))
         vars(grammar)["_analysis"] = analysis
         return grammar
@@ -70,12 +71,16 @@ class Grammar:
         cls,
         rules: Rules,
         *,
+        named: Sequence[Token] = (),
         triggers: Iterable[Trigger | str] = (),
         warnings: Iterable[str] = (),
         token_texts: Mapping[int, str] | None = None,
     ) -> Grammar:
-        """Simplifies and writes rules. `accepts` and `sample` read a token terminal as its `token_texts`."""
-        text = write(simplify(rules))
+        """Simplifies and writes rules. `accepts` and `sample` read a token terminal as its `token_texts`.
+
+        The tokens that are `named` match no character rule, even if no rule that is left has them.
+        """
+        text = write(_naming(simplify(rules), named))
         return cls(text, _as_triggers(triggers), tuple(dict.fromkeys(warnings)), dict(token_texts or {}))
 
     @classmethod
@@ -167,6 +172,15 @@ class Grammar:
 
 def analysis_of(grammar: Grammar) -> Analysis:
     return grammar._analysis
+
+
+def _naming(rules: Rules, tokens: Sequence[Token]) -> Rules:
+    """A terminal keeps its token out of the character rules, even from a rule that nothing uses."""
+    present = (
+        {part for body in rules.values() for part in walk(body) if type(part) is Token} if tokens else ()
+    )
+    missing = [token for token in tokens if token not in present]
+    return rules | {Names(rules).fresh("barred-tokens"): alt(*missing)} if missing else rules
 
 
 def _as_triggers(triggers: Iterable[Trigger | str]) -> tuple[Trigger, ...]:

@@ -52,6 +52,9 @@ REPLY_NESTING = 30_000
 BROKEN_CALLS = 100
 """Broken calls after which a reply is read on. The rest of one that has more stays unparsed."""
 
+FENCE_LENGTH = 8
+"""Backticks or tildes in a code fence that is seen to close. A longer one stays open to the end."""
+
 NAME_LENGTH = 256
 """Characters in the name or id of a call, and in the key of a tag argument."""
 

@@ -92,7 +92,11 @@ def _by_grammar(grammar: peg.Grammar, text: str) -> str | None:
         sizes.append(len(members))
         return members
 
-    value = json.loads(text, parse_int=orjson.Fragment, parse_float=orjson.Fragment, object_hook=note)
+    def number(spelled: str) -> orjson.Fragment:
+        """A grammar bounds the digits of an exponent, which JSON does not."""
+        return orjson.Fragment(re.sub(r"([eE][+-]?[0-9]{4})[0-9]+", r"\1", spelled))
+
+    value = json.loads(text, parse_int=orjson.Fragment, parse_float=number, object_hook=note)
     try:
         refusal = max(sizes) <= limits.ANY_ORDER_KEYS and grammar.explain(orjson.dumps(value).decode())
     except orjson.JSONEncodeError:

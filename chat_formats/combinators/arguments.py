@@ -9,7 +9,7 @@ from attrs import evolve
 from chat_formats.combinators.listing import Listing
 from chat_formats.combinators.markers import Marker, all_but, blanks, has_node
 from chat_formats.combinators.slips import quote
-from chat_formats.combinators.tags import CERTAIN, CLOSER, LIKELY, TagBuilder
+from chat_formats.combinators.tags import CERTAIN, CLOSER, ENVELOPE, LIKELY, TagBuilder
 from chat_formats.combinators.values import Values
 from chat_formats.notes import NoteKind
 from peg import Parser, limits
@@ -59,8 +59,9 @@ class ArgumentBuilder(TagBuilder):
         if self.mends:  # The object may have been closed early, or written in pieces.
             space = blanks(self)
             is_more = self.peek("{" + space + ("}" | self.declared_key()))
-            again = is_more + self.cut() + self.tool_args(values.object)
-            more = space + self.offered() + (again | "," + space + self.flat_member())
+            again = is_more + self.tool_args(values.object)
+            stray = self.negate(self.ref(ENVELOPE)) + self.flat_member()
+            more = space + self.offered() + (again | "," + space + stray)
             read += self.zero_or_more(self.mend(more, NoteKind.MENDED_SHAPE))
         read |= self.peek(self.ref(CLOSER))
         return self._arguments(read, self.literal("{"), dialect)
@@ -69,12 +70,15 @@ class ArgumentBuilder(TagBuilder):
         """An argument that stands outside the object of arguments, read as an object of its own."""
         values = self.values(JSON)
         member = self.inserted("{") + values.key + blanks(self) + values.member_value + self.inserted("}")
-        return self.peek(self.declared_key()) + self.cut() + self.tool_args(member)
+        return self.peek(self.declared_key()) + self.tool_args(member)
 
     def declared_key(self) -> Parser:
         """In quotes and with its colon, a key that the tool has."""
-        key = self._key(all_but(self, "\"'\\\n", 1, limits.NAME_LENGTH))
-        return self._scope(quote(self) + key + quote(self) + self._has("declared")) + self.pad() + ":"
+        return self._scope(self._quoted_key + self._has("declared")) + self.pad() + ":"
+
+    @property
+    def _quoted_key(self) -> Parser:
+        return quote(self) + self._key(all_but(self, "\"'\\\n", 1, limits.NAME_LENGTH)) + quote(self)
 
     def no_arguments(self) -> Parser:
         """Nothing. The grammar has it only for the tools that need no argument."""
@@ -108,7 +112,8 @@ class ArgumentBuilder(TagBuilder):
             return close + (separator + following | last + self.ref(after_call))
 
         likely, raw_values = ending(first, LIKELY), []
-        value = self._keyword_value(values, gap + likely, gap + ending(first, CERTAIN), quoted, bool(bare))
+        ends = (gap + (end | listed.declared_first()) for end in (likely, ending(first, CERTAIN)))
+        value = self._keyword_value(values, gap + likely, values.unescaped(*ends), quoted, bool(bare))
         if bare:
             value |= self._bare_string(ending(listed.declared_first(), LIKELY), likely)
             raw_values.append(_bare_spelling(listed, [listed.end_text] if bare is True else bare))
@@ -117,19 +122,48 @@ class ArgumentBuilder(TagBuilder):
         if self.mends and not listed.before_key:
             slipped = self._key_with_other_sign(listed) + value
         read = listed.all(key, gap + listed.before_value.core + value, slipped)
+        if self.mends and listed.end_text.strip() == ")":
+            read = self.positional(values, gap + listed.end) + gap | read
         return self._arguments(read, first | listed.end, dialect, raw_values) + listed.closing
 
     def _keyword_value(
-        self, values: Values, likely: Parser, certain: Parser, quoted: bool, has_bare_strings: bool
+        self, values: Values, likely: Parser, strings: list[Parser], quoted: bool, has_bare_strings: bool
     ) -> Parser:
-        """Any but a bare string. `likely` and `certain` show that it has ended."""
-        options = values.unescaped(likely, certain)
+        """Any but a bare string. `likely` shows that it has ended."""
+        options, either = [*strings], []
         if quoted:
             inner = self.negate(self._has("anything")) + self._typed(values)
-            marks = (map(self.as_nothing, pair) for pair in values.marks)
-            options[:0] = [open + inner + close + self.peek(likely) for open, close in marks]
+            for open, close in values.marks:
+                typed = self.as_nothing(open) + inner + self.as_nothing(close) + self.peek(likely)
+                options.insert(0, typed)
+                either.append(self.undecided(typed, open, self.until(close), close))
+        if not has_bare_strings:
+            options.append(values.zero_led(self.offered()))
         options.append(self._typed(values) + self.peek(likely) if has_bare_strings else values.value)
-        return blanks(self) + self.tool_arg_value(self.choice(*options))
+        return blanks(self) + self.choice(*either, self.tool_arg_value(self.choice(*options)))
+
+    def undecided(self, typed: Parser, before: Part, text: Parser, after: Part) -> Parser:
+        """Raw `text` that also reads as `typed`, in a union. The other arguments will tell which it is."""
+        return self._has("in-union") + self.peek(typed) + before + self.tag("tool_arg_either", text) + after
+
+    def positional(self, values: Values, end: Parser) -> Parser:
+        """To mend, a lone value before `end`: an object of declared keys, or the tool's only argument."""
+        space = blanks(self)
+        member = (
+            self.peek(self._quoted_key + self._has("declared"))
+            + values.key
+            + space
+            + values.value
+            + space
+            + self.optional("," + space)
+        )
+        is_spread = self.peek("{" + space + self.zero_or_more(member) + "}")
+        only = self._key(self.eps()) + self._has("declared")
+        spread = self.optional("**") + is_spread + self.negate(only + self._has("object"))
+        lone = self.negate(is_spread) + self.peek(only) + self.tag("only_key", "")
+        given = spread + self.tool_args(values.object) | lone + self.tool_arg_value(values.value)
+        ending = self.optional(self.pad() + ",") + self.peek(end)
+        return self.mend(self.offered() + space + given + ending, NoteKind.MENDED_SHAPE)
 
     def _bare_string(self, before_declared: Parser, before_any: Parser) -> Parser:
         """Where the schema names the keys, any other word before `=` is part of the string."""

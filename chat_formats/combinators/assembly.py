@@ -79,14 +79,24 @@ class Assembly(Texts):
             return p.tolerate(span.open.after) + p.reasoning(
                 self._running_text(ends, [*bars, *self._mentionable], ends[:1], padding="")
             )
-        text = self._running_text(ends, bars, ends[:1] if span.close.text else self._ends_of_parts)
+        stops = [*ends, self._answer_closed]
+        text = self._running_text(stops, bars, ends[:1] if span.close.text else self._ends_of_parts)
         if span.close.text and len(ends) > 1:
-            text += self._drafts(ends[0], self._closed(span) + self._nothing_more)
+            text += self._drafts(ends[0] | self._answer_closed, self._closed(span) + self._nothing_more)
         elif len(ends) > 1 and self._heads and self._ends_of_parts:
             closer = p.choice(*self._ends_of_parts)
             text += self._drafts(closer, p.peek(closer))
         before = p.eps() if start is Start.MID_REASONING else self._newlines + self._spaces(span.open)
-        return before + p.reasoning(text) + self._newlines
+        return before + p.reasoning(text) + self._newlines + p.tolerate(self._answer_closed)
+
+    @cached_property
+    def _answer_closed(self) -> Parser:
+        """A model that answers where reasoning was due ends the reply with the closers of an answer."""
+        p, reply = self._p, self._reply
+        closers = [end.core + p.pad() for end in (reply.content.close, reply.end) if has_token(end.whole)]
+        if not closers or reply.between:
+            return p.choice()
+        return p.repeat(p.choice(*closers), 1, 2) + p.peek(p.end() | self._turn_end)
 
     def _closed(self, span: Span) -> Parser:
         closer = self._closer(span)
@@ -181,11 +191,11 @@ class Assembly(Texts):
             if span and span.open:
                 block = self._opening(span, Start.REPLY) + self._thought(span, Start.REPLY)
                 thought = [block + self._maybe(self._part)]
-            steps.append(self._joint + p.choice(*thought, *self._part))
-            after_dropped = [*thought, *self._opener, *marked]
+            steps.append(self._joint + p.tag("new_message", "") + p.choice(*thought, *self._part))
+            after_dropped = [p.tag("new_message", "") + p.choice(*thought, *self._opener), *marked]
         if self._dropped:
             steps.append(p.choice(*self._dropped) + p.cut() + self._maybe(after_dropped))
-        steps += [self._unmarked_calls] if self._rescues else []
+        steps += [self._half_marked] if self._rescues else []
         return p.zero_or_more(p.choice(*steps) + self._prose()) if steps else p.eps()
 
     def _any_order(self) -> Parser:
@@ -200,13 +210,17 @@ class Assembly(Texts):
         start = self._shape.start
         if start is Start.MID_CONTENT or not self._read:
             return [] if start.in_content else self._part
-        only_calls = [self._fenced_calls] if self._heads else []
+        p, joint = self._p, self._p.optional(self._joint) if self._reply.between else self._p.eps()
+        after_calls = only_calls = p.eps()
         if self._rescues:
-            only_calls.append(self._unmarked_calls)
+            marked = self._marked_calls | p.atomic(self._opened_calls)
+            after_calls = only_calls = p.zero_or_more(marked) + p.optional(self._unmarked_calls)
+        if self._heads:
+            only_calls = self._fenced_calls | only_calls
         if start.in_content:
-            return only_calls
-        opened = [opener + self._maybe(only_calls) for opener in self._opener]
-        return [*opened, *self._calls_first, *only_calls]
+            return [only_calls]
+        opened = [joint + opener + only_calls for opener in self._opener]
+        return [*opened, self._any_calls + after_calls + self._maybe(self._opener), only_calls]
 
     def _after_failure(self) -> Parser:
         """Skips to the next call or part. Inside a row, only the name of an offered tool shows a call."""
@@ -230,6 +244,11 @@ class Assembly(Texts):
         preamble = padding + reply.preamble.spaced if reply.preamble and not in_content else opener
         prose = self._apart("content", self._prose(not_first=self._not_first()) + content.close.whole)
         orders = [] if self._shape.must_call else [opener + prose]
+        if (
+            orders and reply.preamble and reply.between and not self._shape.answer
+        ):  # A remark, then the answer.
+            remark = preamble + prose + reply.between.whole + padding + content.open.spaced + prose
+            orders += [] if in_content else [remark]
         for calls in self._written:
             orders += self._orders_with(calls, opener, preamble, prose)
         if not orders:

@@ -44,6 +44,12 @@ class Reply(NamedTuple):
     header: Marker
     padding: int
 
+    @property
+    def frames(self) -> list[Marker]:
+        """The markers around reasoning and content, and between two parts."""
+        spans = [marker for span in (self.reasoning, self.content) if span for marker in span[:2]]
+        return [marker for marker in (*spans, self.between, self.preamble) if marker]
+
 
 class ChatBuilder(CallBuilder):
     """All of `peg.Builder`, and the constructs of a reply.

@@ -42,6 +42,8 @@ class Call(NamedTuple):
     """The part of the head that announces the call."""
     close: Marker
     marked: bool
+    own_keys: tuple[Parser, ...] = ()
+    """In a JSON call, those that stand beside the arguments and belong to none of them."""
 
 
 class Calls(NamedTuple):
@@ -159,8 +161,18 @@ class CallBuilder(RawArgumentBuilder):
         members = {"name": self.name(), "arguments": self.json_arguments()} if members is None else members
         body = JsonObject(self, members, optional, marked)
         call = self.tool(opener.spaced + body.parser + self._extra_brackets(closer))
-        call += body.further if closer else self.eps()
-        return Call(call + self._closed_by(closer), opener.spaced + body.head, opener, closer, marked)
+        call, head = call + body.further if closer else call, body.head
+        if marked:  # Some models put all their calls in one array inside the marker.
+            bracket = "[" + self.pad()
+            noted = self.note(NoteKind.MENDED_SHAPE) if self.mends else self.eps()
+            listed = self.tool(opener.spaced + bracket + noted + body.parser) + body.further
+            call |= self.parse_only(
+                listed + self.optional(blanks(self) + self.optional("," + self.pad()) + "]")
+            )
+            head = self.tolerate(bracket) + head
+        return Call(
+            call + self._closed_by(closer), opener.spaced + head, opener, closer, marked, body.own_keys
+        )
 
     def calls(
         self,

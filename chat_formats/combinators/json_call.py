@@ -9,8 +9,8 @@ from functools import cached_property
 from chat_formats.combinators.arguments import ArgumentBuilder
 from chat_formats.combinators.markers import all_but, blanks, has_tag, unwritten
 from chat_formats.combinators.slips import quote
-from chat_formats.combinators.tags import FINISHED
-from chat_formats.notes import HARMLESS_MEMBERS, NoteKind
+from chat_formats.combinators.tags import CLOSED, FINISHED, MARKUP
+from chat_formats.notes import HARMLESS_MEMBERS, OTHER_NAME_KEYS, NoteKind
 from peg import Parser, limits
 from peg.builder import Part
 from peg.definition import nodes as n
@@ -18,10 +18,11 @@ from peg.dialect import JSON
 from peg.errors import DefinitionError
 
 _MEMBERS_BEFORE_NAME = 3
-_OTHER_NAME_KEYS = ("tool", "tool_name", "function", "function_name", "action", "recipient_name")
 _OTHER_ARGUMENTS_KEYS = (
     "args", "params", "input", "inputs", "kwargs", "tool_input", "action_input", "argument",
 )  # fmt: skip
+_BARE_NAME_KEYS = ("name", *OTHER_NAME_KEYS)
+_BARE_ARGUMENTS_KEYS = ("arguments", "parameters", *_OTHER_ARGUMENTS_KEYS)
 
 
 class JsonObject:
@@ -46,6 +47,7 @@ class JsonObject:
         id_value = self._short_string("tool_id") | p.tool_id(p.chars("[0-9]", 1, limits.NAME_LENGTH))
         self._ids = [self._key(self._keys["tool_id"]) + id_value] if "tool_id" in self._keys else []
         self._unknown = p.tag("ignored", values.string) + blanks(p) + ":" + blanks(p) + values.value
+        self.own_keys = (self._key(*HARMLESS_MEMBERS, *self._fixed, *self._keys.values()),)
         self.further = p.eps()
         """More calls in the same wrapper, as a model may write them."""
         if "tool_name" in self._keys:
@@ -78,7 +80,7 @@ class JsonObject:
         p, gap, space = self._p, self._p.pad(), blanks(self._p)
         head = "{" + gap + p.negate('""') + self._name + gap + ":" + gap
         head = head if self._marked else head + p.peek("{")
-        rest = self._more_members([*self._ids, self._unknown]) + self._close()
+        rest = self._more_members([*self._ids, self._unknown]) + self._close(after_whole_arguments=True)
         return head, head + p.cut() + space + self._arguments + rest
 
     def _with_name_member(self) -> tuple[Parser, Parser]:
@@ -119,7 +121,7 @@ class JsonObject:
 
     @cached_property
     def _misnamed(self) -> Parser:
-        return self._key(*_OTHER_NAME_KEYS) + self._name + self._p.offered()
+        return self._key(*OTHER_NAME_KEYS) + self._name + self._p.offered()
 
     @cached_property
     def _named(self) -> Parser:
@@ -137,10 +139,18 @@ class JsonObject:
         return self._key(*HARMLESS_MEMBERS, *self._fixed)
 
     def _after_name(self) -> Parser:
-        p, given = self._p, self._arguments_member
-        harmless = p.peek(self._harmless_key) + p.negate(p.declared_key()) + self._unknown
-        from_arguments = "," + blanks(p) + (given | self._up_to_arguments + given) + self._after_arguments
-        return self._more_members([*self._ids, harmless]) + p.optional(from_arguments) + self._close()
+        p, space = self._p, blanks(self._p)
+        # An id or a type that the tool declares is the argument, unless an object of arguments follows.
+        others = p.zero_or_more(p.negate(self._arguments_key) + self._unknown + space + "," + space)
+        is_own = p.negate(p.declared_key()) | p.peek(others + self._arguments_key)
+        harmless = self._fixed_member | p.peek(self._harmless_key) + is_own + self._unknown
+        given = self._arguments_member + self._after_arguments + self._close(after_whole_arguments=True)
+        flat = self._flat + self._more_members(
+            [*self._ids, self._arguments_member, self._flat, self._unknown]
+        )
+        given |= flat + self._close()
+        from_arguments = "," + space + (given | self._up_to_arguments + given)
+        return self._more_members([*self._ids, harmless]) + (from_arguments | self._close())
 
     @cached_property
     def _up_to_arguments(self) -> Parser:
@@ -162,19 +172,37 @@ class JsonObject:
 
     @cached_property
     def _arguments_member(self) -> Parser:
-        """To mend, it may have another key, or be one argument that stands beside the name."""
+        """To mend, it may have another key."""
         p = self._p
         key = self._arguments_key | p.mend(self._other_arguments_key, NoteKind.MENDED_SHAPE)
-        return key + p.cut() + blanks(p) + self._arguments | p.mend(p.flat_member(), NoteKind.MENDED_SHAPE)
+        return key + p.cut() + blanks(p) + self._arguments
+
+    @cached_property
+    def _flat(self) -> Parser:
+        """To mend, one argument that stands beside the name."""
+        p = self._p
+        return p.mend(p.peek(p.declared_key()) + p.cut() + p.flat_member(), NoteKind.MENDED_SHAPE)
+
+    @cached_property
+    def _fixed_member(self) -> Parser:
+        """It says nothing, so it is passed over without a note, whatever the tool declares."""
+        p, fixed = self._p, {"type": "function"} | {key: self._members[key] for key in self._fixed}
+        return p.choice(
+            *(self._key(key) + json.dumps(text, ensure_ascii=False) for key, text in fixed.items())
+        )
 
     @cached_property
     def _after_arguments(self) -> Parser:
-        return self._more_members([*self._ids, self._arguments_member, self._unknown])
+        stray = self._p.negate(*self.own_keys) + self._flat
+        return self._more_members(
+            [*self._ids, self._arguments_member, self._fixed_member, stray, self._unknown]
+        )
 
     def _up_to_late_name(self, to_arguments: Parser) -> Parser:
         p, space = self._p, blanks(self._p)
         other = p.negate(self._named) + p.choice(*self._ids, self._unknown) + space + "," + space
-        return to_arguments + space + self._arguments + space + "," + space + p.zero_or_more(other)
+        no_tool = p._key(p.eps()) if p.mends else p.eps()  # Or the keys of the call before would count.
+        return to_arguments + no_tool + space + self._arguments + space + "," + space + p.zero_or_more(other)
 
     # What both kinds of object are made of
 
@@ -187,10 +215,11 @@ class JsonObject:
         member |= p.mend(p.offered() + "," + space + p.peek("}"), NoteKind.MENDED_JSON)
         return space + p.zero_or_more(member + space)
 
-    def _close(self) -> Parser:
+    def _close(self, after_whole_arguments: bool = False) -> Parser:
         p = self._p
         finished = p.peek(p.ref(FINISHED))
-        unclosed = p.offered() + (finished | "]" + p.pad() + finished)
+        evidence = finished | "]" + p.pad() + finished
+        unclosed = p.offered() + (evidence | _end_of_object(p) if after_whole_arguments else evidence)
         return "}" | p.atomic(p.mend(unclosed, NoteKind.MENDED_BRACKET)) if p.mends else p.literal("}")
 
     def _short_members(self, guard: Parser) -> Parser:
@@ -200,7 +229,9 @@ class JsonObject:
         if self._marked:
             known = guard + self._short_string("ignored") + gap + ":" + gap
             known += self._short_string() | p.chars("[-+.0-9A-Za-z]", 1, limits.NAME_LENGTH)
-        return p.repeat(p.choice(*self._ids, known) + gap + "," + gap, 0, _MEMBERS_BEFORE_NAME)
+        return p.repeat(
+            p.choice(*self._ids, self._fixed_member, known) + gap + "," + gap, 0, _MEMBERS_BEFORE_NAME
+        )
 
     def _key(self, *keys: str) -> Parser:
         quoted = [json.dumps(key, ensure_ascii=False) for key in keys]
@@ -219,21 +250,37 @@ class JsonObject:
         return p.choice(*(mark + (p.tag(tag, body) if tag else body) + mark for mark, body in bodies.items()))
 
 
+def _end_of_object(p: ArgumentBuilder) -> Parser:
+    """After whole arguments, what shows that only the brace of the call is missing."""
+    another = p.chars("[,;]", 0, 1) + p.pad() + "{"
+    return p.peek(
+        p.choice(another, "]", "```", p.ref(CLOSED), p.ref(MARKUP), p.negate(p.add(n.CutOff())) + p.end())
+    )
+
+
+def bare_call_beginning(p: ArgumentBuilder) -> Parser:
+    """The brace and the first key of what `bare_call` reads."""
+    keys = sorted((*_BARE_NAME_KEYS, *_BARE_ARGUMENTS_KEYS, "id", "type"), key=len, reverse=True)
+    return "{" + p.pad() + quote(p) + p.choice(*keys) + quote(p)
+
+
 def bare_call(p: ArgumentBuilder) -> Parser:
     """An object with an offered tool's name, arguments, and no other member but an id or a type."""
     space, values = blanks(p), p.values(JSON)
 
     def member(keys: tuple[str, ...], value: Parser) -> Parser:
         key = quote(p) + p.choice(*sorted(keys, key=len, reverse=True)) + quote(p)
-        return space + key + space + ":" + space + value + space + ("," + space | p.peek("}"))
+        onward = "," + space + p.negate("{") | p.peek("}") | _end_of_object(p)
+        return space + key + space + ":" + space + value + space + onward
 
     text = p.tool_name(p.add(n.Key(all_but(p, "\"'\\\n", 1, limits.NAME_LENGTH).index)))
-    name = member(("name", *_OTHER_NAME_KEYS), quote(p) + text + quote(p) + p.offered())
+    name = member(_BARE_NAME_KEYS, quote(p) + text + quote(p) + p.offered())
     is_schema = "{" + member(("type",), p.literal('"object"'))
     given = p.negate(is_schema) + p.tool_args(values.outer(values.object) | values.encoded_object)
-    arguments = member(("arguments", "parameters", *_OTHER_ARGUMENTS_KEYS), given)
+    arguments = member(_BARE_ARGUMENTS_KEYS, given)
     extras = p.repeat(member(("id", "type"), values.string | values.number), 0, 2)
-    call = "{" + extras + (name + extras + arguments | arguments + extras + name) + extras + "}"
+    call = "{" + extras + (name + extras + arguments | p._key(p.eps()) + arguments + extras + name) + extras
+    call += "}" | p.mend(p.eps(), NoteKind.MENDED_BRACKET) + _end_of_object(p)
     return p.tool(call | "{" + extras + member(("function",), call) + extras + "}")
 
 

@@ -87,12 +87,14 @@ class Landmarks:
         parts = self._next_part(self._reply.calls) or self._openers(self._reply.content.open)
         return [*map(barred, [*parts, *self._dropped])]
 
+    def _is_only_of_calls(self, text: str) -> bool:
+        """Whether the markers of the reply's other parts all lack this text."""
+        others = [*self._shape.stop, *(marker.text for marker in self._reply.frames)]
+        return not any(text in other for other in others)
+
     def _row(self, calls: Calls) -> Parser:
         """The trigger is the lead, where that begins the row and nothing else. Otherwise it is the head."""
-        reply = self._reply
-        spans = [marker for span in (reply.reasoning, reply.content) if span for marker in span[:2]]
-        others = [*self._shape.stop, *(m.text for m in (*spans, reply.between, reply.preamble) if m)]
-        own = tuple(text for text in calls.announcements if not any(text in other for other in others))
+        own = tuple(filter(self._is_only_of_calls, calls.announcements))
         by_lead = calls.marked and all(text.startswith(own) for text in calls.openers)
         row = calls.row(self._shape.parallel, head_is_trigger=not by_lead)
         return self._trigger("calls", calls, row) if calls.marked else row
@@ -110,8 +112,12 @@ class Landmarks:
 
     def _calls(self, *rows: Parser) -> Parser:
         """One of the rows, and the rest of the reply if that is blank."""
+        return self._space + self._p.choice(*rows) + self._blank_rest
+
+    @cached_property
+    def _blank_rest(self) -> Parser:
         p = self._p
-        return self._space + p.choice(*rows) + p.optional(self._space + p.peek(p.end() | self._turn_end))
+        return p.optional(self._space + p.peek(p.end() | self._turn_end))
 
     @cached_property
     def _marked_calls(self) -> Parser:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from chat_formats.combinators.markers import VARIES, Marker, all_but, blanks, loose
+from chat_formats.combinators.markers import VARIES, Marker, all_but, blanks, has_token, loose
 from chat_formats.combinators.slips import as_attribute, misspelt_closer, quote
 from chat_formats.combinators.tags import CLOSED, CLOSER, NEXT, ONWARD, TagBuilder
 from chat_formats.notes import NoteKind
@@ -98,17 +98,20 @@ class Listing:
         ]
         return [pair for pair in pairs if pair and self._is_distinct]
 
-    def lost_closer(self, closer: Marker, padding: str) -> Parser:
+    def lost_closer(self, closer: Marker, padding: str, before_value: Parser) -> Parser:
         """It is missing, misspelt or named after the key, before a new key or the end of the calls."""
         p, gap = self._p, self._p.pad()
-        if not (p.mends and closer and self._is_distinct and closer.text == self.after_value.text):
+        is_evident = self._is_distinct or has_token(self.before_key.whole)
+        if not (p.mends and closer and is_evident and closer.text == self.after_value.text):
             return p.choice()
         key = p._key(all_but(p, self.not_in_key + ">\r\n", 1, limits.NAME_LENGTH))
-        onward = self.before_key.spaced + key + p._has("new")
+        onward = self.before_key.spaced + key + p._has("new") + gap + before_value
         if self._end:
             is_markup = p.peek(p.choice(self.end_text.strip()[0], p.end(), p.ref(CLOSER)))
             onward |= self._end.spaced + is_markup + p.repeat(p.ref(CLOSER) + gap, 0, 3) + p.ref(ONWARD)
         named = "</" + p._scope(key + p._has("same-key") + ">") + p._has("declared")
+        if not self._is_distinct:  # Any tag might be an argument's, so only the right name shows a closer.
+            return p.mend(named + p.peek(gap + onward) + p.offered())
         wrong = (
             p.negate(self.with_key(closer)) + (named | misspelt_closer(p, closer.text)) + p.peek(gap + onward)
         )

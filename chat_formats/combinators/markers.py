@@ -130,10 +130,13 @@ def _is_blank(part: Parser) -> bool:
 
 
 def walk(part: Parser) -> Iterator[Parser]:
-    """The part and all inside it, short of rules and arguments."""
-    yield part
-    if not isinstance(part.node, n.Rule | n.Schema):
-        yield from (found for inner in part.parts for found in walk(inner))
+    """The part and all inside it, each once, short of rules and arguments."""
+    pending, seen = [part], set[int]()
+    while pending:
+        if (inner := pending.pop()).index not in seen:
+            seen.add(inner.index)
+            yield inner
+            pending += () if isinstance(inner.node, n.Rule | n.Schema) else reversed(inner.parts)
 
 
 def has_tag(part: Parser, *tags: str) -> bool:
@@ -198,7 +201,7 @@ def token_leads(part: Parser) -> list[Parser]:
 
 
 def _is_repair(node: n.Node) -> bool:
-    return isinstance(node, n.Tag) and node.tag.startswith("note:")
+    return isinstance(node, n.Tag) and node.tag.startswith(("note:", "repair:"))
 
 
 def _rank(lead: Parser | None) -> int:

@@ -6,8 +6,18 @@ from collections.abc import Callable
 
 from chat_formats.combinators.builder import ChatBuilder, Reply
 from chat_formats.combinators.calls import Call, Calls
-from chat_formats.combinators.markers import has_token, leads, token_leads, walk
-from chat_formats.combinators.tags import CERTAIN, CLOSED, CLOSER, FINISHED, LIKELY, MARKUP, NEXT, ONWARD
+from chat_formats.combinators.markers import VARIES, has_token, leads, token_leads, walk
+from chat_formats.combinators.tags import (
+    CERTAIN,
+    CLOSED,
+    CLOSER,
+    ENVELOPE,
+    FINISHED,
+    LIKELY,
+    MARKUP,
+    NEXT,
+    ONWARD,
+)
 from chat_formats.errors import RequestError
 from peg import Arena, Parser
 from peg.base import charset
@@ -52,10 +62,17 @@ def markup(arena: Arena, reply: Reply) -> tuple[str, ...]:
     )
 
 
+def openers(reply: Reply) -> tuple[str, ...]:
+    """The fixed texts with which its parts begin and end."""
+    markers = [*reply.frames, *reply.stray, reply.end, reply.header, *(calls.close for calls in reply.calls)]
+    texts = [marker.text for marker in markers] + [text for calls in reply.calls for text in calls.openers]
+    return tuple(dict.fromkeys(filter(None, (text.partition(VARIES)[0].strip() for text in texts))))
+
+
 def define_surroundings(p: ChatBuilder, reply: Reply, stop: Parser) -> None:
     """The rules by which arguments know what stands around them."""
     turn_end = stop | p.end()
-    rules: dict[str, list[Parser]] = defaultdict(list, {CLOSER: [], NEXT: [], CERTAIN: []})
+    rules: dict[str, list[Parser]] = defaultdict(list, {CLOSER: [], NEXT: [], CERTAIN: [], ENVELOPE: []})
     for calls in reply.calls:
         for call in calls.spellings:
             for name, options in _surroundings(p, calls, call, turn_end).items():
@@ -84,9 +101,11 @@ def _surroundings(p: ChatBuilder, calls: Calls, call: Call, turn_end: Parser) ->
         CLOSER: [lead for closer in closers for lead in leads(closer) if lead],
         NEXT: [between + p.choice(*(lead or p.eps() for lead in openers))] if next_is_marked else [],
         MARKUP: [*filter(None, leads(calls.opening) + openers)] if calls.marked else [],
+        ENVELOPE: [*call.own_keys],
         ONWARD: closers,
         LIKELY: [*(comma + closer for closer in closers), another],
         CERTAIN: [closed if has_token(closed) else closed + turn_end, another],
         CLOSED: [closed + turn_end] if closers else [],
-        FINISHED: [between + call.head] if next_is_marked else [],
+        # A model that begins anew without the closer may have given the call up.
+        FINISHED: [between + call.head] if next_is_marked and not call.close else [],
     }

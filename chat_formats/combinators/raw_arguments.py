@@ -9,11 +9,12 @@ from attrs import evolve
 
 from chat_formats.combinators.arguments import ArgumentBuilder
 from chat_formats.combinators.listing import Listing, fixed
-from chat_formats.combinators.markers import Marker, all_but, blanks, written
+from chat_formats.combinators.markers import Marker, all_but, blanks, walk, written
 from chat_formats.combinators.values import Values
 from chat_formats.notes import NoteKind
-from peg import Parser
+from peg import Parser, limits
 from peg.builder import Part
+from peg.definition import nodes as n
 from peg.dialect import JSON, KEY, KINDS, Dialect, RawValue
 from peg.errors import DefinitionError
 
@@ -65,7 +66,7 @@ class RawArgumentBuilder(ArgumentBuilder):
         return self._arguments(read, first | listed.end, dialect, raw_values) + listed.closing
 
     def _json_for_tags(self) -> Parser:
-        as_json = self.offered() + self.peek("{") + self.cut() + self.tool_args(self.values(JSON).object)
+        as_json = self.offered() + self.tool_args(self.values(JSON).object)
         return self.mend(blanks(self) + as_json + blanks(self), NoteKind.MENDED_SHAPE)
 
 
@@ -86,8 +87,11 @@ class _Tags:
         self._values = values
         self._item = item
         self._slips = listed.other_markers() if p.mends else []
+        self._before_value = p.choice(*(spelling.before.core for spelling in spellings))
+        self._word = all_but(p, listed.not_in_key + "'\"/ \t\r\n", 1, limits.NAME_LENGTH)
         sound = listed.first([spelling.before for spelling in spellings])
-        self.first = p.choice(sound, *(p.mend(before) for before, _ in self._slips))
+        declared = p._key(self._word) + p._has("declared")
+        self.first = p.choice(sound, *(p.mend(before + declared + after) for before, after in self._slips))
         """Enough of an argument to know that it is one."""
         self.onward = p.pad() + p.choice(listed.between.spaced + self.first, listed.end, p.end())
         """What shows that a closer has ended its value."""
@@ -106,18 +110,20 @@ class _Tags:
         listed, (kinds, before, after) = self._listed, spelling
         never = listed.markers if self._slips and after.text == listed.style.after_value else ()
         if self._item:
-            never += (" ".join(map(written, listed.before_key.items)),)
+            # Whitespace may stand between its tokens and texts, even where they are one marker.
+            pieces = (
+                part for part in walk(listed.before_key.whole) if isinstance(part.node, n.Token | n.Literal)
+            )
+            never += (" ".join(map(written, pieces)).strip(),)
         not_first = _diverging(before.text, [other.before.text for other in self._spellings])
         return RawValue(kinds, before.text, after.text, not_first, never, until)
 
     def _slipped_argument(self) -> Parser:
         """One whose key is declared, and stands between other markers than its own."""
         p, listed = self._p, self._listed
-        word = all_but(p, listed.not_in_key + "'\"/ \t\r\n")
-        declared = p.tool_arg_name(p._key(word)) + p._has("declared")
+        declared = p.tool_arg_name(p._key(self._word)) + p._has("declared")
         key = p._key(self._values.bare_key(listed.not_in_key)) + p._has("declared")
-        before_value = p.choice(*(spelling.before.core for spelling in self._spellings))
-        sound = listed.before_key.spaced + key + p.pad() + before_value
+        sound = listed.before_key.spaced + key + p.pad() + self._before_value
         slipped = p.mend(p.choice(*(before + declared + after for before, after in self._slips)))
         value = self._value(_Spelling(KINDS, listed.before_value, listed.after_value))
         return p.negate(sound) + slipped + value
@@ -137,7 +143,7 @@ class _Tags:
         # Where only whitespace ends the value, it cannot be left out.
         close = self._listed.with_key(after) if after else p.literal(after.text[0]) | p.peek(p.end())
         closed = p.optional(padding) + close if padding else close
-        lost = self._listed.lost_closer(after, padding)
+        lost = self._listed.lost_closer(after, padding, self._before_value)
         text = p.until_certain(closed + onward | lost)
         if after:  # One that is cut off must get no closing quote.
             text += p.negate(p.end())
@@ -145,11 +151,13 @@ class _Tags:
         string = p.tool_arg_string(text) + (sound | lost)
         if kinds == ("string",):
             return string
-        if "string" in kinds:
-            typed = p._has("typed") + blanks(p) + p.tool_arg_value(p._typed(values))
-        else:
-            typed = blanks(p) + p.tool_arg_value(values.json_string | values.other_than_string)
-        return typed + (blanks(p) if after else p.eps()) + (close + p.peek(onward) | lost) | string
+        ending = (blanks(p) if after else p.eps()) + (close + p.peek(onward) | lost)
+        if "string" not in kinds:
+            return (
+                blanks(p) + p.tool_arg_value(values.json_string | values.other_than_string) + ending | string
+            )
+        typed = blanks(p) + p.tool_arg_value(p._typed(values)) + ending
+        return p._has("typed") + (p.undecided(typed, "", text, sound | lost) | typed) | string
 
     def _elements(self, item: str) -> Parser:
         """An object or an array whose parts are written as arguments."""
@@ -158,7 +166,8 @@ class _Tags:
         inward, text = p._key(p.eps()), p.until_certain(listed.before_key.core | closer)
         typed = blanks(p) + p.tool_arg_value(p._typed(values))
         string = p.tool_arg_string(text + p.negate(p.end()))
-        value = p.cut() + ((p.ref(name) | typed) + gap + closer | string + closer)
+        either = p.undecided(typed + gap + closer, "", text, closer)
+        value = p.cut() + p.choice(p.ref(name) + gap + closer, either, typed + gap + closer, string + closer)
 
         def several(key: Parser) -> Parser:
             element = gap + listed.before_key.spaced + key + listed.before_value.core + value
@@ -168,7 +177,8 @@ class _Tags:
         is_empty = p.negate(p._has("string")) + p.peek(gap + closer)
         array = p._has("array") + p.as_array(p.as_nothing(several(item + inward) | is_empty))
         members = p._has("object") + p.inserted("{") + (several(key) | is_empty) + p.inserted("}")
-        return p.rule(name, array | members | p._has("null") + p.as_constant(None, is_empty))
+        null = p._has("null") + p.as_constant(None, is_empty)  # An empty object may lack required keys.
+        return p.rule(name, p.choice(p.undecided(gap + closer, "", p.eps(), ""), array, null, members))
 
 
 def _spellings(p: ArgumentBuilder, listed: Listing, wrappings: Iterable[Wrapping]) -> list[_Spelling]:

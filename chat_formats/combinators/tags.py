@@ -19,8 +19,13 @@ LIKELY, CERTAIN = "call-may-end", "call-ends"
 """What may follow the end of the arguments, and what hardly stands anywhere else."""
 MARKUP = "call-markup"
 """A marker that opens or closes calls, and is no mere punctuation."""
+ENVELOPE = "call-member"
+"""The key of a member that a JSON call has for itself, such as its id."""
 CLOSED, FINISHED = "calls-closed", "call-finished"
-"""What shows that the model had finished a call, and that or the next one. The end of input does not."""
+"""What shows that the model had finished a call, and that or, if it has no closer, the next one.
+
+The end of input does not.
+"""
 
 
 class TagBuilder(peg.Builder):
@@ -34,10 +39,10 @@ class TagBuilder(peg.Builder):
         """A branch that only a parser with `mend=True` takes. The call then gets a note of this kind."""
         if kind not in SENTENCES or not NoteKind(kind).is_repair:
             raise DefinitionError(f"a repair needs a NoteKind that is one, not {kind!r}")
-        return self.parse_only(self.tag(f"note:{kind}", part)) if self.mends else self.choice()
+        return self.parse_only(self.tag(f"repair:{kind}", part)) if self.mends else self.choice()
 
     def offered(self) -> Parser:
-        """After a name, it matches nothing if that is an offered tool's. A repair should need that."""
+        """After a name, it matches nothing if the request allows that tool. A repair should need that."""
         return self._has("offered")
 
     def choice(self, *parsers: Part) -> Parser:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from chat_formats.combinators.arguments import NOT_IN_NAME
-from chat_formats.combinators.code_spans import code_spans, if_open
+from chat_formats.combinators.code_spans import CodeSpans, Spans
 from chat_formats.combinators.markers import (
     Marker,
     as_read,
@@ -15,6 +15,7 @@ from chat_formats.combinators.markers import (
     unwritten,
     written,
 )
+from chat_formats.combinators.tags import CLOSER
 from chat_formats.combinators.unmarked import Unmarked
 from chat_formats.notes import NoteKind
 from peg import Parser
@@ -26,18 +27,28 @@ FENCE = "```"
 
 
 class Texts(Unmarked):
-    def _text(self, ends: Sequence[Parser], bars: Sequence[Parser] = (), padding: str = NEWLINES) -> Parser:
-        """Read up to one of `ends`, and written without `bars`."""
-        p = self._p
-        text = p.until(
-            p.lenient(parser=p.choice(*ends, self._turn_end), grammar=p.choice(*bars)), padding=padding
-        )
+    def _text(
+        self,
+        ends: Sequence[Parser],
+        bars: Sequence[Parser] = (),
+        padding: str = NEWLINES,
+        rescues: bool = False,
+    ) -> Parser:
+        """Read up to one of `ends`, or with `rescues` a call to mend. It is written without `bars`."""
+        p, end = self._p, self._p.choice(*ends, self._turn_end)
+        stop = p.choice(end, *self._half_marked_beginnings) if rescues else end
+        text = p.until(p.lenient(parser=stop, grammar=p.choice(*bars, *self._turn_openers)), padding=padding)
         if not p.mends:
             return text
         # A search cannot ask which tools were offered, so it also stops where no repair applies.
-        return text + unwritten(
-            p.zero_or_more(self._newlines + p.negate(p.choice(*ends, self._turn_end)) + p.any() + text)
-        )
+        end = end | self._half_marked if rescues else end
+        further = p.zero_or_more(self._newlines + p.negate(end) + p.any() + text)
+        read = p.peek(self._half_marked) | text + further if rescues else text + further
+        return p.lenient(parser=read, grammar=text)
+
+    @cached_property
+    def _turn_openers(self) -> list[Parser]:
+        return [*map(self._p.token, self._shape.turn_openers)]
 
     def _running_text(
         self,
@@ -46,9 +57,9 @@ class Texts(Unmarked):
         closers: list[Parser],
         not_first: Sequence[Parser] = (),
         padding: str = NEWLINES,
-        is_answer: bool = False,
+        rescues: bool = False,
     ) -> Parser:
-        """Text in which a call is text too if it stands in code. That must close before one of `closers`.
+        """Text in which a call is text too if it is quoted. No quotation goes on past one of `closers`.
 
         It is written without the lead of a call, so once a model has written that, a valid call follows.
         """
@@ -58,33 +69,11 @@ class Texts(Unmarked):
             *(p.optional(p.chars("[a-z]", 0) + "\n") + lead for lead in self._mentionable),
         ]
         opening = p.lenient(parser=p.eps(), grammar=p.negate(p.choice(*at_start))) if at_start else p.eps()
-        text = self._text(ends, [*bars, *self._unquoted_leads], padding)
         if not self._read:
-            return opening + text
-        spans, fence = code_spans(p), p.chars("[ ]", 0, 8) + self._fence
-        if rescues := is_answer and self._rescues:
-            text = p.lenient(parser=self._up_to_unmarked(ends, fence, padding), grammar=text)
+            return opening + self._text(ends, [*bars, *self._unquoted_leads], padding)
+        text = self._text(ends, [*bars, *self._unquoted_leads], padding, rescues)
         recalled = p.add(n.Recall(text.index))
-        quotations = [self._quotation(span.close, span.broken, closers) for span in spans]
-        further = p.peek(self._newlines + self._quotable) + if_open(p, spans, quotations) + recalled
-        if rescues:  # A fence may hold calls to mend, unless it closes an earlier one.
-            closing = p.chars("[ ]", 0, 8) + if_open(p, spans, [span.close for span in spans]) + recalled
-            other = p.negate(self._unmarked_calls) + p.add(n.Recall((fence + text).index))
-            further |= self._newlines + p.peek(fence) + (closing | other)
-        return opening + recalled + unwritten(p.zero_or_more(further))
-
-    def _up_to_unmarked(self, ends: list[Parser], fence: Parser, padding: str) -> Parser:
-        """Text that also ends at a fence, and at unmarked calls that end the reply."""
-        p = self._p
-        search = p.until(p.choice(*ends, *self._maybe_unmarked, self._turn_end), padding=padding)
-        real = p.choice(*ends, self._turn_end, fence, self._unmarked_calls)
-        # Rows that do not end the reply are passed as one, or each would try all later ones.
-        passed = p.verbatim(p.one_or_more(self._unmarked_row)) | p.any()
-        return search + p.zero_or_more(self._newlines + p.negate(real) + passed + search)
-
-    @cached_property
-    def _rescues(self) -> bool:
-        return self._p.mends and bool(self._read) and not self._shape.answer
+        return opening + recalled + unwritten(p.zero_or_more(self._any_quotation(closers) + recalled))
 
     @cached_property
     def _all_leads(self) -> list[Parser]:
@@ -114,33 +103,80 @@ class Texts(Unmarked):
         return self._p.choice(*self._heads, *after_joint)
 
     @cached_property
-    def _passed_call(self) -> Parser:
-        """A closer inside a call's own values closes nothing."""
+    def _whole_calls(self) -> Parser:
         p = self._p
         calls = p.optional(self._joint) + self._any_calls if self._reply.between else self._marked_calls
-        return p.rule("quoted-call", p.peek(self._quotable) + (calls | self._quotable))
-
-    def _quotation(self, close: Parser, broken: Parser, closers: list[Parser]) -> Parser:
-        """From a call through the end of the code that it stands in."""
-        p = self._p
-        text = p.until_one_of(["`", "~", "\n", p.choice(self._quotable, *closers)])
-        other = p.negate(p.choice(close, broken, *closers)) + p.choice(
-            self._passed_call, p.chars("[`]"), p.any()
+        return p.rule(
+            "whole-calls", p.one_or_more(p.peek(self._space + self._quotable) + calls | self._half_marked)
         )
-        quoted = p.verbatim(self._passed_call + text + p.zero_or_more(other + text))
-        start = p.negate(broken) + self._newlines + p.negate(p.choice(*closers)) + p.note(NoteKind.QUOTATION)
-        return start + quoted + (close | p.add(n.CutOff())) + p.tag("quotation_end", "")
+
+    @cached_property
+    def _passed_calls(self) -> Parser:
+        """A closer inside a call's own values closes nothing."""
+        return self._p.rule("quoted-calls", self._p.verbatim(self._whole_calls | self._quotable))
+
+    def _meant(self, close: Parser, last: Parser) -> Parser:
+        """Calls that no text follows: the reply ends after them, or `last` comes.
+
+        The last may be one that cannot be read, if no `close` shows that its span goes on. It then breaks or
+        is unfinished, as it would be anywhere.
+        """
+        p, closer = self._p, self._p.ref(CLOSER)
+        rest = p.until(p.choice(close, self._quotable, closer, self._turn_end)) + p.zero_or_more(
+            closer + p.pad()
+        )
+        broken = self._space + self._quotable + rest + self._nothing_more
+        ending = p.choice(self._space + last, self._nothing_more, broken)
+        return self._whole_calls + ending | p.negate(self._whole_calls) + broken
+
+    def _any_quotation(self, closers: list[Parser]) -> Parser:
+        """After recalled text. It is large, so it is built once for all the texts that end alike."""
+        p, key = self._p, tuple(closer.index for closer in closers)
+        if key not in self._quotations:
+            spans = CodeSpans(p, p.choice(*closers, self._turn_end))
+            each = p.choice(*(kind.is_open + self._quotation(kind, closers) for kind in spans.kinds))
+            is_call = p.peek(self._newlines + (self._quotable | self._half_marked))
+            self._quotations[key] = is_call + spans.any_is_open + each
+        return self._quotations[key]
+
+    @cached_property
+    def _quotations(self) -> dict[tuple[int, ...], Parser]:
+        return {}
+
+    def _quotation(self, spans: Spans, closers: list[Parser]) -> Parser:
+        """From a call through the end of the span that it stands in."""
+        p, closer = self._p, self._p.choice(*closers)
+        meant = spans.yields + self._meant(p.choice("```", "~~~", "</", closer), closer)
+        start = p.negate(spans.broken) + self._newlines + p.negate(closer | meant)
+        stop, unclosed = closer | self._turn_end, p.add(n.CutOff())
+        text = p.until_one_of(["`", "~", "\r", "\n", "</", self._quotable | stop])
+        if spans.may_stay_open:  # Then the first call decides, and the rest need not be held back.
+            start, stop, unclosed = start + p.cut(), self._newlines + stop | meant, p.eps()
+        piece = p.choice(p.chars(r"[ \t\r\n]"), self._passed_calls, p.chars("[`]"), p.any())
+        step = p.negate(spans.broken | stop) + piece + text
+        through_closer = (
+            is_open + self._passed_calls + text + p.zero_or_more(p.negate(close) + step) + (close | unclosed)
+            for is_open, close in spans.closers
+        )
+        return start + self._quoted(p.choice(*through_closer))
+
+    def _quoted(self, text: Parser) -> Parser:
+        p = self._p
+        return p.note(NoteKind.QUOTATION) + text + p.tag("quotation_end", "")
 
     def _drafts(self, closer: Parser, last: Parser) -> Parser:
-        """The rest of reasoning from a call on, if it closes. Calls right before `last` are meant."""
+        """The rest of reasoning from a call on. Only calls right before its end or `last` are meant."""
         p, head = self._p, self._p.choice(*self._heads)
-        meant = p.one_or_more(self._marked_calls) + self._space + last
-        draft = (
-            self._newlines + p.peek(head) + p.negate(meant) + self._passed_call + self._text([closer, head])
+        text = self._text([closer, head])
+        start = (
+            self._newlines + p.negate(closer) + p.peek(head) + p.negate(self._meant(closer, last)) + p.cut()
         )
-        ending = p.peek(self._newlines + (closer | meant) | p.add(n.CutOff()))
-        first = self._newlines + p.negate(closer) + p.peek(head) + p.note(NoteKind.QUOTATION)
-        return p.tolerate(first + p.verbatim(p.one_or_more(draft)) + ending)
+        # Only a call that cannot be read leaves its end unknown, and so takes in the text after it.
+        draft = (
+            p.negate(self._whole_calls) + self._quoted(self._passed_calls + text)
+            | self._quoted(self._passed_calls) + text
+        )
+        return unwritten(p.zero_or_more(start + draft))
 
     def _spaces(self, opener: Marker) -> Parser:
         spaces = opener.after.removeprefix(opener.after.rstrip(" "))
@@ -158,9 +194,11 @@ class Texts(Unmarked):
             head = p.verbatim(p.choice(*(calls.head for calls in reply.calls if calls.marked)))
             ends = [head, *ends]
             further = unwritten(p.zero_or_more(self._newlines + head + self._text(ends)))
-        text = self._running_text(ends, bars, self._ends_of_parts, not_first, is_answer=True) + further
+        text = self._running_text(ends, bars, self._ends_of_parts, not_first, rescues=self._rescues) + further
         before = p.eps() if begun else self._newlines + self._spaces(reply.content.open)
-        prose = before + p.content(text) + self._newlines
+        # A call that the mapper may take for text keeps the line breaks before it.
+        after = unwritten(p.peek(self._unopened_call) | self._newlines) if self._rescues else self._newlines
+        prose = before + p.content(text) + after
         if shape.answer == "language":
             return self._answer(self._verbatim_answer())
         return self._json_answer(prose) if shape.answer else prose

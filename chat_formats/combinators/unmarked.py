@@ -1,112 +1,149 @@
-"""Calls that end a reply without the format's markers: bare, fenced, wrapped or in another syntax."""
+"""Calls that lack some of the format's markers or all of them, which only a mending parser reads."""
 
 from functools import cached_property
+from itertools import starmap
 
-from chat_formats.combinators.json_call import bare_call
+from chat_formats.combinators.foreign import ForeignCalls
 from chat_formats.combinators.landmarks import Landmarks
-from chat_formats.combinators.markers import all_but, leads
+from chat_formats.combinators.markers import all_but, token_leads, written
 from chat_formats.combinators.tags import CLOSER
-from chat_formats.notes import NoteKind
 from peg import Parser
-from peg.dialect import PYTHON
 
 _MOST_WRAPPERS = 3
+_LONGEST_NAME = 64
+_SIGNS = "0-9_|｜▁:./-"
+"""What stands between the words of a tag's name."""
 
 
 class Unmarked(Landmarks):
     @cached_property
-    def _fence(self) -> Parser:
-        return self._p.chars("[`~]", 3, 8) + self._p.chars(r"[\w+-]", 0, 20)
+    def _rescues(self) -> bool:
+        return self._p.mends and bool(self._read) and not self._shape.answer
+
+    @cached_property
+    def _foreign(self) -> ForeignCalls:
+        return ForeignCalls(self._p)
+
+    def _fenced(self, calls: Parser) -> Parser:
+        p, fence = self._p, self._space + self._p.chars("[`~]", 3)
+        return fence + p.chars(r"[\w+-]", 0, 20) + calls + fence
+
+    def _whole_answer(self, calls: Parser) -> Parser:
+        p = self._p
+        closer = p.optional(self._space + p.choice(*self._dropped))
+        return p.peek(calls + closer + self._nothing_more) + calls
 
     @cached_property
     def _fenced_calls(self) -> Parser:
-        """A fence that holds nothing but calls, and ends the reply."""
+        """A fence that holds nothing but marked calls, and ends the reply."""
+        return self._whole_answer(self._fenced(self._p.one_or_more(self._marked_calls))) + self._blank_rest
+
+    def _if_they_fit(self, calls: Parser) -> Parser:
+        """No grammar has held their arguments to the schema, so the mapper may still take them for text."""
         p = self._p
-        calls = p.one_or_more(self._marked_calls)
-        return self._held(self._space + self._fence + calls + self._space + p.chars("[`~]", 3))
+        return p.tag("unmarked", calls + p.optional(self._space + p.end()))
 
-    def _held(self, calls: Parser) -> Parser:
-        whole = calls + self._nothing_more
-        return self._p.peek(whole) + whole
+    # Calls with one of the format's own markers. They count anywhere in the answer, as marked calls do.
 
     @cached_property
-    def _own_leads(self) -> Parser:
-        found = (lead for calls in self._read if calls.marked for lead in leads(calls.opening))
-        return self._p.choice(*filter(None, found))
+    def _own_openers(self) -> list[Parser]:
+        return self._own_tokens([calls.opening for calls in self._read if calls.marked])
 
     @cached_property
-    def _tag(self) -> Parser:
+    def _own_closers(self) -> list[Parser]:
+        rows = [calls for calls in self._read if calls.marked]
+        markers = [calls.close for calls in rows] + [call.close for calls in rows for call in calls.spellings]
+        return self._own_tokens([closer for marker in markers for closer in marker.closers])
+
+    def _own_tokens(self, markers: list[Parser]) -> list[Parser]:
+        tokens = {lead.node: lead for marker in markers for lead in token_leads(marker)}
+        return [token for token in tokens.values() if self._is_only_of_calls(written(token))]
+
+    @cached_property
+    def _half_marked_beginnings(self) -> list[Parser]:
+        """Where a search for such calls stops. These are few enough in prose to be tried one by one."""
+        return (
+            [*self._own_openers, "\n" + self._foreign.beginning] if self._own_closers else self._own_openers
+        )
+
+    @cached_property
+    def _opened_calls(self) -> Parser:
+        """The format's opener, and then calls in another syntax."""
+        p, calls = self._p, self._foreign.listed(self._foreign.any)
+        openers = p.repeat(self._space + p.choice(*self._own_openers), 1, _MOST_WRAPPERS)
+        closers = p.repeat(self._space + p.ref(CLOSER), 0, _MOST_WRAPPERS)
+        is_own = self._space + p.choice(*self._heads)
+        return p.rule("opened-calls", p.negate(is_own) + openers + (self._fenced(calls) | calls) + closers)
+
+    @cached_property
+    def _unopened_call(self) -> Parser:
+        """A call that only the format's closer marks."""
+        p, foreign, closer = self._p, self._foreign, self._p.choice(*self._own_closers)
+        # Objects nest, so without a look at the lines each of many open ones would be read to the end.
+        is_closed = p.negate("{") | p.peek(
+            p.until_one_of([closer, "\n{", "\n\n", "\n```"]) + self._space + closer
+        )
+        call = p.peek(foreign.beginning) + is_closed + foreign.listed(foreign.evident, most=1)
+        return p.rule("unopened-call", self._space + call + p.repeat(self._space + closer, 1, _MOST_WRAPPERS))
+
+    @cached_property
+    def _half_marked(self) -> Parser:
         p = self._p
-        spelled = "<" + all_but(p, "<>\r\n", 1, 40) + ">" | "[" + p.chars("[A-Z_/]", 4, 40) + "]"
-        return p.choice(spelled, self._own_leads, p.ref(CLOSER))
+        if not self._rescues:
+            return p.choice()
+        unopened = self._if_they_fit(self._unopened_call + self._newlines)
+        return p.atomic(self._opened_calls + self._blank_rest) | p.atomic(unopened)
 
-    @cached_property
-    def _wrappers(self) -> Parser:
-        p = self._p
-        is_call = p.choice(*self._heads, "<function=", "<invoke ")
-        return p.repeat(p.negate(is_call) + (self._fence | self._tag) + p.pad(), 0, _MOST_WRAPPERS)
-
-    @cached_property
-    def _maybe_unmarked(self) -> list[Parser]:
-        """Beginnings for a search to stop at. They are few enough in prose to be tried one by one."""
-        p, gap = self._p, self._p.pad()
-        name = p.chars(r"[\w.-]", 1, 64) + gap + p.chars(r"[({<\[]", 1, 1)
-        call = p.choice("{" + gap + p.chars("[\"']", 1, 1), "<function=", "<invoke ")
-        listed = "[" + gap + (call | name)
-        own_line = p.choice(self._fence + gap + p.choice(self._tag, call, listed), self._tag, call, listed)
-        return ["\n" + p.chars("[ ]", 0, 8) + own_line, self._own_leads]
+    # Calls without any. They count only where the answer holds nothing else.
 
     @cached_property
     def _unmarked_calls(self) -> Parser:
+        """The rest of an answer that has had no text."""
         p, row = self._p, self._unmarked_row
-        whole = self._held(row + p.zero_or_more(self._marked_calls | row))
-        return p.rule("unmarked-calls", whole | p.note(NoteKind.MENDED_UNMARKED) + self._fenced_calls)
+        separator = p.optional(p.pad() + p.chars("[,;]", 1, 1))
+        unmarked = p.one_or_more(p.negate(self._marked_calls | self._opened_calls) + row)
+        mixed = p.one_or_more(
+            self._marked_calls | self._opened_calls | self._newlines + self._if_they_fit(separator + unmarked)
+        )
+        fenced = self._newlines + self._if_they_fit(self._fenced(p.one_or_more(row)))
+        # Marked calls must not wait for the end of the reply.
+        is_marked = self._space + p.choice(*self._heads, *self._own_openers)
+        return p.negate(is_marked) + self._whole_answer(p.rule("unmarked-calls", fenced | mixed))
 
     @cached_property
     def _unmarked_row(self) -> Parser:
-        p, space = self._p, self._space
-        name = p.name() + p.offered()
-        anywhere, python = bare_call(p) | self._tag_call(name), self._python_call(name)
-        calls = self._several(anywhere) | "[" + self._several(anywhere | python) + space + "]"
-        # A call that begins with its name could be prose, were it not for a tag before it.
-        named = p.negate(self._fence) + self._wrappers + self._several(self._named_call(name) | python)
-        wrapped = p.peek(self._fence | self._tag) + (self._wrappers + calls | named) + self._unwrapping
-        return p.rule("unmarked-row", space + (wrapped | calls))
+        p, foreign, space = self._p, self._foreign, self._space
+        calls = foreign.listed(foreign.any)
+        wrapped = p.repeat(space + p.negate(p.choice(*self._heads)) + self._wrapper, 1, _MOST_WRAPPERS) + (
+            self._fenced(calls) | calls
+        )
+        end_tag = "<" + p.peek(p.chars("[/|｜]", 1, 1)) + all_but(p, "<>\r\n", 1, 40) + ">"
+        closer = p.negate(p.choice(self._turn_end, *self._heads)) + (end_tag | p.ref(CLOSER))
+        closers = p.repeat(space + closer, 0, _MOST_WRAPPERS)
+        return p.rule("unmarked-row", (foreign.listed(foreign.bare) | wrapped) + closers)
 
     @cached_property
-    def _unwrapping(self) -> Parser:
+    def _wrapper(self) -> Parser:
+        """A tag whose name says that it holds a call, such as `<tools>`, but not `<tool_response>`."""
         p = self._p
-        tag = "<" + p.peek(p.chars("[/|｜]", 1, 1)) + all_but(p, "<>\r\n", 1, 40) + ">"
-        closer = p.negate(self._turn_end) + p.choice(p.chars("[`~]", 3), tag, p.ref(CLOSER))
-        return p.repeat(self._space + closer, 0, _MOST_WRAPPERS)
+        character = p.chars(f"[A-Za-z{_SIGNS}]", 1, 1)
 
-    def _several(self, call: Parser) -> Parser:
-        p = self._p
-        separator = p.optional(p.pad() + p.chars("[,;]", 1, 1))
-        return p.one_or_more(self._space + p.note(NoteKind.MENDED_UNMARKED) + call + separator)
+        def any_of(*words: str) -> Parser:
+            letters = ([p.chars(f"[{char}{char.upper()}]", 1, 1) for char in word] for word in words)
+            return p.choice(*starmap(p.sequence, letters))
 
-    def _tag_call(self, name: Parser) -> Parser:
-        p = self._p
-        qwen = p.tag_arguments("<parameter=", ">\n", "\n</parameter>", end="</function>")
-        invoke = p.tag_arguments('<parameter name="', '">', "</parameter>", end="</invoke>")
-        return (
-            p.call("<function=" + name + ">", qwen).parser
-            | p.call('<invoke name="' + name + '">', invoke).parser
-        )
+        def after_any(step: Parser, wanted: Parser) -> Parser:
+            return p.repeat(p.negate(wanted) + step, 0, _LONGEST_NAME) + wanted
 
-    def _named_call(self, name: Parser) -> Parser:
-        p, gap = self._p, self._p.pad()
-        mistral = (
-            p.optional("[CALL_ID]" + p.chars(r"[\w-]", 1, 64)) + p.optional("[ARGS]") + gap + p.peek("{")
+        letters = p.chars("[A-Za-z]", 1, _LONGEST_NAME)
+        says_call = p.repeat(any_of("tool", "function", "call") + p.optional(any_of("s")), 1, 2) + p.negate(
+            letters
         )
-        glm = p.tag_arguments("<arg_key>", "</arg_key>\n<arg_value>", "</arg_value>", end="</tool_call>")
-        return p.tool(name + mistral + p.json_arguments()) | p.tool(name + gap + glm)
-
-    def _python_call(self, name: Parser) -> Parser:
-        p, gap = self._p, self._p.pad()
-        keyword = (
-            p.tool_arg_name(p.chars(r"[\w]")) + gap + "=" + gap + p.tool_arg_value(p.values(PYTHON).value)
+        says_result = after_any(character, any_of("result", "response", "output"))
+        name = (
+            p.negate(says_result)
+            + after_any(letters | character, says_call)
+            + p.repeat(character, 0, _LONGEST_NAME)
         )
-        return p.tool(
-            name + "(" + p.zero_or_more(self._space + keyword + gap + p.optional(",")) + self._space + ")"
-        )
+        attributes = p.optional(" " + all_but(p, "<>\r\n", 0, _LONGEST_NAME))
+        return p.choice(*self._own_openers, "<" + name + attributes + ">", "[" + name + "]")

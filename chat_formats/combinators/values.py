@@ -5,7 +5,7 @@ from functools import cached_property
 from chat_formats.combinators.markers import all_but, blanks
 from chat_formats.combinators.tags import FINISHED, MARKUP, TagBuilder
 from chat_formats.notes import NoteKind
-from peg import Parser
+from peg import Parser, limits
 from peg.base.classes import escape
 from peg.builder import Part
 from peg.definition import nodes as n
@@ -24,13 +24,16 @@ class Values:
         self.name = name
         self._own_quotes = [quote for quote in dialect.quotes if quote.escapes == "none"]
         self._is_json = len(dialect.quotes) == 1 and not self._own_quotes and not dialect.arguments
+        self._is_python = not self._own_quotes and not (
+            self._is_json or (dialect.arguments and dialect.arguments.raw)
+        )
         self.quotes = "'\"" if len(self._own_quotes) < len(dialect.quotes) else ""
         self.value = p.ref(name)
         comment = "//" + p.chars(r"[^\n]", 0) | "/*" + p.until("*/") + "*/"
         self._space = blanks(p)
         self._space += p.mendable(p.one_or_more(self._may_mend + p.as_nothing(comment) + blanks(p)), _SYNTAX)
         self.other_than_string = p.choice(self.outer(self.object | self.array), self.number, self.word)
-        p.rule(name, p.choice(self.string, self.object, self.array, self.tuple, self.number, self.word))
+        p.rule(name, p.choice(self.string, self.object, self.array, self.tuple, self._scalar))
 
     def outer(self, container: Parser) -> Parser:
         """For a container that is inside no other. Where that is strict JSON, it passes through unchanged."""
@@ -39,6 +42,16 @@ class Values:
     @cached_property
     def number(self) -> Parser:
         return self._p.json_number()
+
+    @cached_property
+    def _scalar(self) -> Parser:
+        return self._p.choice(self.zero_led(self._may_mend), self.number, self.word)
+
+    def zero_led(self, may_mend: Parser) -> Parser:
+        """To mend, digits such as `007`. They are read as a string, which the schema may make a number."""
+        p = self._p
+        digits = p.optional("-") + "0" + p.chars("[0-9]") + p.optional("." + p.chars("[0-9]"))
+        return p.mend(may_mend + p.as_string(p.as_characters(digits)), _SYNTAX)
 
     @cached_property
     def integer(self) -> Parser:
@@ -73,7 +86,8 @@ class Values:
     @cached_property
     def _not_json(self) -> Parser:
         """After what every parser reads although JSON does not allow it. One that mends says so."""
-        return self._p.mendable(self._may_mend, _SYNTAX) if self._is_json else self._p.eps()
+        p = self._p
+        return p.tolerate(self._may_mend + p.note(_SYNTAX)) if self._is_json and p.mends else p.eps()
 
     @property
     def _may_mend(self) -> Parser:
@@ -108,19 +122,29 @@ class Values:
         p = self._p
         body = p.json_string_content()
         # One tag covers all the lines after a raw line break, up to the next quote or backslash.
-        unescaped = p.chars(r"[\\\x00-\x1f]", 1, 1) + p.chars(r'[^"\\]', 0)
+        unescaped = (p.chars(r"[\x00-\x1f]", 1, 1) | self._lone_backslash) + p.chars(r'[^"\\]', 0)
         repaired = (self.escape('"') | p.as_characters(unescaped)) + self._not_json
         return body + p.zero_or_more(repaired + body)
 
     def quoted(self, quote: str, ends: Parser, later_ends: Parser | None = None) -> Parser:
         """A string with Python's escapes, which a quote closes only where `ends` matches after it.
 
-        Once one quote has not closed it, `later_ends` must match instead.
+        The first also closes it where it could be followed by syntax, since that has two readings. Once one
+        quote has not closed it, `later_ends` must match instead.
         """
         p, character = self._p, self._character(quote)
+        inner = quote + p.negate(ends | self._like_syntax(quote))
         later = p.zero_or_more(character | quote + p.negate(later_ends or ends))
-        body = p.zero_or_more(character) + p.optional(quote + p.negate(ends) + later)
+        body = p.zero_or_more(character) + p.optional(inner + p.note(NoteKind.UNESCAPED_QUOTE) + later)
         return p.as_string(quote + p.as_characters(body) + quote)
+
+    def _like_syntax(self, quote: str) -> Parser:
+        """After a quote, what may as well stand between two values, as in `"a" + "b"` or `"a" key=`."""
+        p, spaces = self._p, self._p.chars(r"[ \t\r\n]", 1, limits.HEADER_SPACE)
+        onward = p.choice(quote, p.chars(r"[\w]", 1, limits.NAME_LENGTH) + p.pad() + "=")
+        # In code, a separator in quotes is common: `", ".join(parts)` or `split(",")`.
+        separator = p.chars("[,; ]", 1, 2) + quote + (")" | "." + p.chars("[a-z]", 1, 1))
+        return p.negate(separator) + (p.pad() + p.chars(r"[,;:+)\]}]", 1, 1) | spaces + onward)
 
     def unescaped(self, likely: Parser, certain: Parser) -> list[Parser]:
         """Templates leave quotes inside strings unescaped, so one ends a string only if the call goes on."""
@@ -136,10 +160,19 @@ class Values:
         return p.as_string(quote * 3 + p.as_characters(body) + quote * 3)
 
     def _character(self, quote: str) -> Parser:
-        return self._p.choice(self._p.chars(f"[^{escape(quote)}\\\\]"), self.escape(quote), "\\")
+        return self._p.choice(
+            self._p.chars(f"[^{escape(quote)}\\\\]"), self.escape(quote), self._lone_backslash
+        )
+
+    @cached_property
+    def _lone_backslash(self) -> Parser:
+        return "\\" + self._p.note(NoteKind.UNKNOWN_ESCAPE)
 
     def escape(self, quote: str) -> Parser:
-        """In double quotes, `\\a`, `\\v` and octals are more likely a path or a regex, and are kept."""
+        """In double quotes, `\\a` and `\\v` are more likely a path or a regex, and are kept.
+
+        So are octals, except in a call that is written as in Python.
+        """
         p = self._p
         surrogates = "u" + p.chars("[dD]", 1, 1) + p.chars("[89abAB]", 1, 1) + p.chars(_HEX, 2, 2) + "\\u"
         numbered = p.choice(
@@ -147,10 +180,10 @@ class Values:
             (surrogates + p.chars(_HEX, 4, 4)) | ("u" + p.chars(_HEX, 4, 4)),
             "U00" + ("10" | "0" + p.chars(_HEX, 1, 1)) + p.chars(_HEX, 4, 4),
         )
-        if quote == '"':
-            return p.as_escape("\\" + (p.chars(r"""[\\'"/bfnrt]""", 1, 1) | numbered))
-        octal = p.chars("[0-3]", 1, 1) + p.chars("[0-7]", 0, 2)
-        return p.as_escape("\\" + (p.chars(r"""[\\'"abfnrtv]""", 1, 1) | numbered | octal))
+        if quote != '"' or self._is_python:
+            numbered |= p.chars("[0-3]", 1, 1) + p.chars("[0-7]", 0, 2)
+        letters = r"""[\\'"/bfnrt]""" if quote == '"' else r"""[\\'"abfnrtv]"""
+        return p.as_escape("\\" + (p.chars(letters, 1, 1) | numbered))
 
     def bare_key(self, excluded: str) -> Parser:
         """Words with spaces between them, but none around."""
@@ -176,7 +209,10 @@ class Values:
         )
 
     def _before(self, end: Parser) -> Parser:
-        """A value. In a string, a quote that `end` does not follow was meant to be escaped."""
+        """A value. In a string, quotes that `end` does not follow were meant to be escaped.
+
+        They come in pairs, or one stands alone before a space, as for inches. Any others have two readings.
+        """
         p = self._p
         if not p.mends or self._own_quotes:
             return self.value
@@ -185,10 +221,13 @@ class Values:
         text, markup = p.add(n.Recall(self._up_to_quote.index)), p.ref(MARKUP)
         is_plain = p.add(n.Behind((p.zero_or_more(p.negate(markup) + p.any()) + p.end()).index))
         closes = p.peek(p.until('"' | markup) + '"')
-        inner = p.mend(self._may_mend + p.as_characters('"') + p.negate(ends) + is_plain + closes, _SYNTAX)
-        string = p.add(n.Scope(p.sequence('"', text, p.zero_or_more(inner + text), '"').index))
+        inner = p.as_characters('"') + p.negate(ends) + is_plain + closes
+        opening = self._may_mend + inner + p.negate(self._like_syntax('"'))
+        pair = p.mend(opening + text + inner, _SYNTAX) + text
+        lone = p.mend(opening + p.peek(" ") + text + p.peek('"' + ends), _SYNTAX)
+        string = p.add(n.Scope(p.sequence('"', text, p.optional(p.one_or_more(pair) | lone), '"').index))
         others = [p.ref(f"{self.name}-{kind}") for kind in ("object", "array")]
-        return p.choice(string, self._single, *others, self.tuple, self.number, self.word)
+        return p.choice(string, self._single, *others, self.tuple, self._scalar)
 
     def _closer(self, own: str, other: str) -> Parser:
         p = self._p

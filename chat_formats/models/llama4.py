@@ -10,23 +10,24 @@ from chat_formats.combinators import ChatBuilder, Reply
 from chat_formats.format import define
 from chat_formats.models import llama
 from peg import Parser
+from peg.builder import Part
 
 STOP, HEADER = ["<|eot|>", "<|eom|>"], "<|header_start|>assistant<|header_end|>\n\n"
 START, END = "<|python_start|>", "<|python_end|>"
 
 
-def _python_list(p: ChatBuilder, quoted: bool) -> Reply:
+def _python_list(p: ChatBuilder, close: Part, quoted: bool) -> Reply:
     arguments = p.keyword_arguments(end=")", not_in_key="=,()[]{}<> '\"", quoted=quoted)
     bare, marked = (p.call(p.name(",='") + "(", arguments, marked=marked) for marked in (False, True))
     return p.reply(
-        p.calls(bare, between=", ", open="[", close="]"),
+        p.calls(bare, between=", ", open="[", close=close),
         p.calls(marked, between=", ", open=p.token(START) + "[", close="]" + p.token(END), parse_only=True),
     )
 
 
 @define("llama4-pythonic", stop=STOP, turn_headers=HEADER)
 def llama4_pythonic(p: ChatBuilder) -> Reply:
-    return _python_list(p, quoted=True)  # A common template puts every value in quotes.
+    return _python_list(p, "]", quoted=True)  # A common template puts every value in quotes.
 
 
 @define(
@@ -35,7 +36,8 @@ def llama4_pythonic(p: ChatBuilder) -> Reply:
     turn_headers=[llama.HEADER, HEADER, "<start_of_turn>model\n"],
 )
 def pythonic(p: ChatBuilder) -> Reply:
-    return _python_list(p, quoted=False)
+    # The small Llamas often end their turn without the last bracket.
+    return _python_list(p, "]" | p.grammar_only(""), quoted=False)
 
 
 @define("llama4-json", stop=STOP, turn_headers=HEADER)

@@ -23,18 +23,18 @@ def minimax_m2(p: ChatBuilder) -> Reply:
 
 @define("minimax-m3", stop="[e~[", turn_headers="]~b]ai\n")
 def minimax_m3(p: ChatBuilder) -> Reply:
-    def tag(text: str) -> Parser:
-        return p.marker(p.token("]<]minimax[>["), text)
+    token = p.token("]<]minimax[>[")
 
-    def slipping(text: str) -> Parser:
-        """The model may leave out the token before it."""
-        return p.marker(p.token("]<]minimax[>[") | p.mend(p.eps()), text)
+    def tag(text: str) -> Parser:
+        return p.marker(token, text)
 
     arguments = p.tag_arguments(
-        tag("<"), ">", slipping("</{key}>"), end=slipping("</invoke>"), not_in_key="<>/", item="item"
+        tag("<"), ">", tag("</{key}>"), end=tag("</invoke>"), not_in_key="<>/", item="item"
     )
     quote = p.lenient(parser=p.chars("[\"']", 0, 1), grammar='"')
-    call = p.call(slipping("<invoke name=") + quote + p.name("'") + quote + ">", arguments)
+    # The model may leave out the token before a call's own tag.
+    bare = p.mend("<invoke name=" + p.peek(p.chars("[^<>]", 1, 260) + ">" + p.pad() + token))
+    call = p.call((tag("<invoke name=") | bare) + quote + p.name("'") + quote + ">", arguments)
     return p.reply(
         p.calls(
             call, between="\n", open=p.usually(tag("<tool_call>")) + "\n", close="\n" + tag("</tool_call>")

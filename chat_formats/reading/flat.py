@@ -23,7 +23,7 @@ def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -
     reasoning = content = joint = name = arguments = key = ""
     members: dict[str, str] | None = None  # While a call is open.
     calls: dict[str, ToolCall] = {}
-    rest = iter(marks)
+    rest, has_messages = iter(marks), False
     for start, tag in rest:
         if tag is None:
             return Message(reasoning, content, [*calls.values()])._with(
@@ -45,8 +45,10 @@ def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -
             if inside != CLOSE:
                 return None
             if members is None:
-                if tag == "reasoning":
+                if tag == "reasoning" and not (reasoning and has_messages):
                     reasoning += piece
+                elif tag == "new_message":
+                    joint, has_messages = "\n\n" if content else "", True
                 elif tag == "content" and piece:
                     content += joint + piece
                     joint = ""

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from difflib import get_close_matches
+from functools import lru_cache
 from reprlib import Repr
 from typing import Any, TypeAlias
 
+from attrs import define
+
+import peg
 from chat_formats.notes import NoteKind
 from peg.schema.kinds import Kinds, kind_of
 from peg.schema.table import Table
@@ -29,6 +34,13 @@ class Members(list[tuple[str, Any]]):
     """An object, with any keys that it repeats."""
 
 
+@define
+class Undecided:
+    """A raw value, with the JSON text of each of its readings."""
+
+    texts: list[str]
+
+
 decoder = json.JSONDecoder(
     object_pairs_hook=Members, parse_int=Number, parse_float=Number, parse_constant=int
 )
@@ -47,11 +59,11 @@ def faults_of_call(table: Table | None, name: str, arguments: str) -> Iterator[F
 
 def faults_of(value: Any, expected: ValueType, path: str) -> Iterator[Fault]:
     kinds, kind = expected.kinds, type(value)
-    if kind is not str or "string" not in kinds.kinds:
-        text = _SAMPLES.get(kind) or (value if kind is Number else json.dumps(value, ensure_ascii=False))
-        if not (kinds.has_kind_of(text) or kinds.among([text])):
-            yield _mismatch(text, kinds, path)
-            return
+    if (kind is not str or "string" not in kinds.kinds) and not kinds.among([text := _sample(value)]):
+        yield _mismatch(text, kinds, path)
+        return
+    if kind in _SAMPLES and expected.branches and len(closest := closest_branches(value, [expected])) == 1:
+        expected = closest[0]
     if kind is list:
         for index, item in enumerate(value):
             yield from faults_of(item, expected.item(index), f"{path}[{index}]")
@@ -69,6 +81,64 @@ def faults_of(value: Any, expected: ValueType, path: str) -> Iterator[Fault]:
         for key in (key for key in expected.required if key not in seen):
             place = f"{path}.{key}" if path else key
             yield NoteKind.MISSING_ARGUMENT, f"The required argument {shown(place)} is missing."
+
+
+def _sample(value: Any) -> str:
+    """Its JSON text, but that a container is empty."""
+    return _SAMPLES.get(type(value)) or (
+        value if type(value) is Number else json.dumps(value, ensure_ascii=False)
+    )
+
+
+def members_of(container: list[Any]) -> Iterable[tuple[str | int, Any]]:
+    return container if type(container) is Members else enumerate(container)
+
+
+def closest_branches(container: list[Any], types: list[ValueType]) -> list[ValueType]:
+    """Of the branches of these types, those that the container's own members fit best."""
+    sample = _sample(container)
+    members = [
+        (place, value.texts if isinstance(value, Undecided) else [_sample(value)])
+        for place, value in members_of(container)
+    ]
+    keys = {place for place, _ in members if isinstance(place, str)}
+
+    def misfit(branch: ValueType) -> tuple[int, ...]:
+        """A constant that differs counts most, since that is what tells the branches of most unions apart."""
+        wrong = [kinds for place, texts in members if not (kinds := branch.at(place).kinds).among(texts)]
+        constants = sum(not kinds.kinds for kinds in wrong)
+        faults = len(wrong) + len({*branch.required} - keys)
+        return not branch.kinds.among([sample]), constants, faults, len(keys - branch.declared)
+
+    misfits = {branch: misfit(branch) for each in types for branch in each.branches or [each]}
+    least = min(misfits.values())
+    return [branch for branch, found in misfits.items() if found == least]
+
+
+def is_same_value(first: str, second: str) -> bool:
+    """Of two JSON texts, whatever their spacing and the order of their keys."""
+    with suppress(ValueError, RecursionError):
+        first, second = (json.dumps(json.loads(text), sort_keys=True) for text in (first, second))
+    return first == second
+
+
+def satisfies(table: Table, name: str, arguments: str) -> bool:
+    """Whether a grammar for the tool would have let the model write these arguments."""
+    if any(faults_of_call(table, name, arguments)):
+        return False
+    try:
+        grammar, value = _grammar(json.dumps(table.rows[name])), json.loads(arguments)
+        # Where many keys are required, a grammar has only some of their orders.
+        return any(grammar.accepts(json.dumps(value, ensure_ascii=False, sort_keys=s)) for s in (False, True))
+    except peg.Error:  # As in a format's grammar, a schema that cannot be compiled allows any arguments.
+        return True
+    except (ValueError, RecursionError):
+        return False
+
+
+@lru_cache(maxsize=64)
+def _grammar(schema: str) -> peg.Grammar:
+    return peg.Grammar.from_schema(json.loads(schema), any_order=True)
 
 
 def repeated(path: str) -> Fault:

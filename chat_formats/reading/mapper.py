@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from json.encoder import encode_basestring, encode_basestring_ascii
+from operator import itemgetter
 from typing import TypeAlias
 
 import orjson
 
 from chat_formats.messages import CONTENT, REASONING, ToolCall
-from chat_formats.notes import HARMLESS_MEMBERS, SENTENCES, NoteKind
+from chat_formats.notes import SENTENCES, NoteKind
 from chat_formats.reading.passages import Call, Passage, Settings
 from chat_formats.reading.transcript import Transcript
+from peg.parsing.instructions import CLOSE
 from peg.parsing.machine import Released
+from peg.parsing.memo import Marks
 
 DROP, KEEP, ESCAPE = range(3)
 """What happens to the text directly inside a tag. To escape is to write it inside a JSON string."""
@@ -44,7 +48,18 @@ def escaped(text: str) -> str:
 
 
 class Mapper(Transcript):
-    __slots__ = ("_frames", "_has_text", "_joint", "_prose", "_unparsed", "_value", "mode")
+    __slots__ = (
+        "_frames",
+        "_has_text",
+        "_has_thought",
+        "_joint",
+        "_prose",
+        "_released",
+        "_thought_joint",
+        "_unparsed",
+        "_value",
+        "mode",
+    )
 
     def __init__(self, settings: Settings, id_seed: object) -> None:
         Transcript.__init__(self, settings, id_seed)
@@ -52,12 +67,14 @@ class Mapper(Transcript):
         self._frames: list[Frame] = []
         self._prose: list[Passage] = []  # The reasoning and content that are open.
         self._value: Pieces = []  # Where the value of the latest `tool_arg_name` goes.
-        self._has_text = False
+        self._has_text = self._has_thought = False
         self._joint = ""  # What will stand before further content.
+        self._thought_joint = ""  # And before further reasoning, if there has been any.
         self._unparsed: Pieces = []
+        self._released: Released | None = None  # Only while it is being taken.
 
     def take(self, released: Released) -> None:
-        text, start, marks, offset = released
+        text, start, marks, offset = self._released = released
         frames = self._frames = self._frames or [_OUTERMOST]
         pieces, mode, openers, close = frame = frames[-1]
         for end, mark in marks:
@@ -75,7 +92,7 @@ class Mapper(Transcript):
                     self._at = offset + end
                     close(self, pieces, frame[0])
                 pieces, mode, openers, close = frame
-        self.mode = mode
+        self.mode, self._released = mode, None
 
     def outlet(self) -> Passage | None:
         """The passage that text would now be sent in at once, if any."""
@@ -92,7 +109,7 @@ class Mapper(Transcript):
         return self._unparsed
 
     def _open_reasoning(self, around: Pieces) -> Frame:
-        self._passages.append(passage := Passage(REASONING, self._at, ""))
+        self._passages.append(passage := Passage(REASONING, self._at, self._thought_joint))
         self._prose.append(passage)
         return passage.pieces, KEEP, _IN_REASONING, Mapper._close_prose
 
@@ -106,16 +123,45 @@ class Mapper(Transcript):
         passage.open, passage.end = False, self._at
         if pieces and passage.subject is CONTENT:
             self._joint, self._has_text = "", True
+        self._has_thought |= bool(pieces) and passage.subject is REASONING
+
+    def _begin_message(self, around: Pieces) -> None:
+        self._joint = "\n\n" if self._has_text else ""
+        self._thought_joint = "\n\n" if self._has_thought else ""
+
+    def _open_unmarked(self, around: Pieces) -> Frame | None:
+        """Calls that are text, unless each is allowed and fits its tool. They come in one release."""
+        from chat_formats.reading.inspection import satisfies  # Most replies have none.
+
+        assert self._released
+        text, _, marks, offset = self._released
+        trial, table = Mapper(self._settings, 0), self._settings.table
+        trial._calls += self._calls[-1:]
+        trial.take((text, self._at - offset, _inside(marks, self._at - offset, "unmarked"), offset))
+        calls = trial._calls[bool(self._calls) :]
+        if (
+            table
+            and not trial._refusal
+            and all(satisfies(table, call.name, call.arguments) for call in calls)
+        ):
+            return None
+        pieces, mode, _, close = self._open_content(around)
+        return pieces, mode, {}, close
 
     def _open_tool(self, around: Pieces) -> Frame | None:
         if self._call:
             return None
-        self._call = call = Call(self._count, self._at, self._settings)
+        self._call = call = Call(self._count, self._at, self._settings, self._calls[-2:])
+        # The repairs since the latest text or call were made for this one.
+        while self._notes and (note := self._notes[-1]).kind.is_repair and note.offset >= self._latest_end():
+            call.note(note.kind, str(note), self._notes.pop().offset)
+            call.is_repaired = True
         self._passages.append(call)
         self._joint = "\n\n" if self._has_text else ""
-        while self._notes and (note := self._notes[-1]).kind.is_repair:  # They were made for this call.
-            call.note(note.kind, str(note), self._notes.pop().offset)
         return [], DROP, _IN_MARKUP, Mapper._close_tool
+
+    def _latest_end(self) -> int:
+        return self._passages[-1].end if self._passages else 0
 
     def _open_in_prose(self, around: Pieces) -> Frame | None:
         """A `tool` that turns out to have no name is the user's own tag, so its text is set aside."""
@@ -134,10 +180,15 @@ class Mapper(Transcript):
         assert call
         self._call, call.open, call.end = None, False, self._at
         if call.name is not None:
-            if not call.named:
-                self._name(call)
             if call.keys or not call.pieces:
                 call.pieces.append("}" if call.keys else "{}")
+            if call.is_repaired and (refusal := self._settings.refusal(call.name, len(call.earlier))):
+                self._refusal = f"{refusal} So a call that is not well-formed was not repaired."
+                call.note(NoteKind.BROKEN_CALL, self._refusal)
+                self._break(call)
+                return
+            if not call.named:
+                self._name(call)
             if call.watcher:
                 call.stop_watching(is_whole=True)
             arguments = "".join(call.pieces)
@@ -147,6 +198,11 @@ class Mapper(Transcript):
 
     def _end_quotation(self, around: Pieces) -> None:
         self._quoted += (self._notes[-1].offset, self._at) if self._notes else ()
+
+    def _repair(self, kind: NoteKind) -> None:
+        self._note(kind)
+        if self._call:
+            self._call.is_repaired = True
 
     def _extend_call(self, around: Pieces) -> None:
         if self._passages and isinstance(call := self._passages[-1], Call):
@@ -173,7 +229,7 @@ class Mapper(Transcript):
     def _open_arguments(self, around: Pieces) -> Frame:
         """Further arguments join the first, if a repair is to make one object of them."""
         call = self._call
-        if call and call.pieces and (call.keys or not call.watcher):
+        if call and call.pieces and (call.keys or not call.mends):
             call.note(NoteKind.REPEATED_ARGUMENT, "The arguments are given twice; the first count.", self._at)
             call = None
         elif call and call.pieces:
@@ -192,14 +248,32 @@ class Mapper(Transcript):
             sentence = f"The argument {key[:80]!r} is given more than once; the first counts."
             call.note(NoteKind.REPEATED_ARGUMENT, sentence, self._at - len(key))
 
+    def _name_only_key(self, around: Pieces) -> None:
+        if (call := self._call) and call.name and (table := self._settings.table):
+            self._close_key([table.only_key(call.name)], around)
+
+    def _close_undecided(self, pieces: Pieces, around: Pieces) -> None:
+        if self._call and self._value is self._call.pieces:
+            self._call.add_undecided("".join(pieces))
+
     def _open_raw_string(self, around: Pieces) -> Frame:
         self._value.append('"')
         return self._value, ESCAPE, _IN_JSON, _close_string
 
     def _close_ignored(self, pieces: Pieces, around: Pieces) -> None:
-        if self._call and (key := "".join(pieces).strip('"')) not in HARMLESS_MEMBERS:
-            sentence = f"The call has the member {key[:80]!r}, which was ignored."
-            self._call.note(NoteKind.IGNORED_MEMBER, sentence, self._at - len(key))
+        if self._call:
+            key = "".join(pieces).strip('"')
+            self._call.skipped.append((key, self._at - len(key)))
+
+
+def _inside(marks: Marks, at: int, tag: str) -> Marks:
+    """The marks between the tag that opens at this position and its end."""
+    first = marks.index((at, tag), bisect_left(marks, at, key=itemgetter(0))) + 1
+    depth = 0
+    for last in range(first, len(marks)):
+        if (depth := depth + {CLOSE: -1, None: 0}.get(marks[last][1], 1)) < 0:
+            return marks[first:last]
+    return []
 
 
 @lru_cache(maxsize=1024)
@@ -239,15 +313,16 @@ def _writing(text: str, mode: int = DROP, close: Closer | None = None) -> Opener
     return write
 
 
-def _noting(kind: NoteKind) -> Opener:
-    return lambda mapper, around: mapper._note(kind)
+def _noting(note: Callable[[Mapper, NoteKind], None], kind: NoteKind) -> Opener:
+    return lambda mapper, around: note(mapper, kind)
 
 
 _EVERYWHERE: dict[str, Opener] = {
     "content": Mapper._open_content,
     "reasoning": Mapper._open_reasoning,
     "quotation_end": Mapper._end_quotation,
-    **{f"note:{kind}": _noting(kind) for kind in SENTENCES},
+    **{f"note:{kind}": _noting(Mapper._note, kind) for kind in SENTENCES},
+    **{f"repair:{kind}": _noting(Mapper._repair, kind) for kind in SENTENCES},
 }
 # Directly inside reasoning or content, any other tag is the user's own, whatever its name.
 _IN_PROSE = _EVERYWHERE | {"tool": Mapper._open_in_prose}
@@ -255,6 +330,10 @@ _IN_REASONING = {tag: opener for tag, opener in _IN_PROSE.items() if tag != "rea
 _IN_CONTENT = {tag: opener for tag, opener in _IN_PROSE.items() if tag != "content"}
 _IN_MARKUP: dict[str, Opener] = _EVERYWHERE | {
     "tool": Mapper._open_tool,
+    "unmarked": Mapper._open_unmarked,
+    "new_message": Mapper._begin_message,
+    "only_key": Mapper._name_only_key,
+    "tool_arg_either": _word(Mapper._close_undecided),
     "tool_end": Mapper._extend_call,
     "ignored": _word(Mapper._close_ignored),
     "unparsed": lambda mapper, around: (mapper._unparsed, KEEP, _IN_MARKUP, None),

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
 from json.encoder import encode_basestring
 from typing import NamedTuple
 
 from chat_formats.messages import CONTENT, Delta, Part, Report, Subject, ToolCall
-from chat_formats.notes import Note, NoteKind
+from chat_formats.notes import HARMLESS_MEMBERS, Note, NoteKind
 from chat_formats.reading.watching import Watcher
 from peg.schema.table import Table
 
 _new_tuple = tuple.__new__
 _UNANNOUNCED = Subject("arguments")
-_LEFT_BY_A_CALL = ("{", "}", "[", "]", ")", ",", '"', "</")
 
 
 @lru_cache(maxsize=64)
@@ -33,6 +30,15 @@ class Settings(NamedTuple):
     waits_for_id: bool
     markup: tuple[str, ...]
     mend: bool
+    parallel: bool
+    openers: tuple[str, ...]
+    """The texts with which the parts of a reply begin and end."""
+
+    def refusal(self, name: str, earlier_calls: int) -> str | None:
+        """Why the request does not allow this call, if it does not."""
+        if self.table and self.table.rows and name not in self.table.written:
+            return f"The request does not allow a call to {name[:80]!r}."
+        return "The request allows only one call." if earlier_calls and not self.parallel else None
 
     def may_mend(self, name: str, arguments: str) -> bool:
         table = self.table
@@ -81,23 +87,20 @@ class Call(Passage):
     """Its pieces are the arguments. It is sent once it is `named`: once it has a name and an id."""
 
     __slots__ = (
-        "finished",
-        "has_id",
-        "id",
-        "index",
-        "keys",
-        "made",
-        "name",
-        "settings",
-    )
+        "earlier", "finished", "has_id", "id", "index", "is_repaired", "keys", "made", "mends", "name",
+        "settings", "skipped", "undecided",
+    )  # fmt: skip
 
-    def __init__(self, index: int, start: int, settings: Settings) -> None:
+    def __init__(self, index: int, start: int, settings: Settings, earlier: list[ToolCall]) -> None:
         Passage.__init__(self, _UNANNOUNCED, start, "")
         self.index = index
         self.settings = settings
         self.id = ""
         self.name: str | None = None
-        self.named = self.has_id = False
+        self.earlier = earlier  # The last two calls that were returned before it.
+        self.named = self.has_id = self.is_repaired = self.mends = False
+        self.skipped: list[tuple[str, int]] = []  # Members beside its name and arguments, with offsets.
+        self.undecided: dict[int, str] | None = None  # Raw values whose type is open, by their piece.
         self.has_news = True  # Its name, or its end.
         self.keys: set[str] = set()
         self.made: list[Note] = []
@@ -118,17 +121,31 @@ class Call(Passage):
 
     def mend_toward(self, table: Table) -> None:
         """Once its name is read."""
-        if (name := table.name_of(self.name or "")) != self.name:
+        name = table.name_of(self.name or "")
+        if name not in table.rows or self.settings.refusal(name, len(self.earlier)):
+            return
+        if name != self.name:
             self.note(NoteKind.MENDED_NAME, f"The tool {self.name!r} was taken for {name!r}.")
-        self.name = name
-        if name in table.rows:
-            self.watcher = Watcher(table.type_of(name))
+        self.name, self.mends, self.watcher = name, True, Watcher(table.type_of(name))
+
+    def add_undecided(self, raw: str) -> None:
+        """All from this value on is held back, until the whole call shows the value's type."""
+        if (table := self.settings.table) and self.name:
+            self.watcher = self.watcher or Watcher(table.type_of(self.name))
+            self.watcher.hold_all()
+            self.undecided = self.undecided or {}
+            self.undecided[len(self.pieces)] = raw
+        self.pieces.append(encode_basestring(raw))
 
     def stop_watching(self, is_whole: bool) -> None:
         """What was held back is now free to go, and is repaired if the arguments are whole."""
         assert self.settings.table and self.name
         shown, text, expected = self._shown(), self.text, self.settings.table.type_of(self.name)
-        if is_whole and not expected.fits(text):
+        if is_whole and self.undecided:
+            from chat_formats.reading.unions import decided  # Few tools have such a union.
+
+            text = decided(self.pieces, self.undecided, expected)
+        if is_whole and self.mends and not expected.fits(text):
             from chat_formats.reading.rewriting import Rewriter  # Most replies need no repair.
 
             text = Rewriter(self.name, expected, self.note).rewritten(text)
@@ -148,19 +165,45 @@ class Call(Passage):
         self.made.append(Note(kind, self.index, self.start if offset is None else offset, sentence))
 
     def notes(self) -> list[Note]:
-        from chat_formats.reading.inspection import faults_of_call  # Most programs never ask.
+        """A call that is not returned was not repaired either."""
+        made = [note for note in self.made if self.finished or not note.kind.is_repair]
+        found = [Note(kind, self.index, self.start, sentence) for kind, sentence in self._faults()]
+        return [*made, *self._skipped_members(), *found]
 
-        found = [*faults_of_call(self.settings.table, *self.finished[1:])] if self.finished else []
-        found += [(NoteKind.LEFTOVER_MARKUP, sentence) for sentence in self._leftovers()]
-        return [*self.made, *(Note(kind, self.index, self.start, sentence) for kind, sentence in found)]
+    def _faults(self) -> Iterator[tuple[NoteKind, str]]:
+        from chat_formats.reading.inspection import faults_of_call, is_same_value  # Most programs never ask.
+
+        if not self.finished:
+            return
+        table, (_, name, arguments) = self.settings.table, self.finished
+        yield from faults_of_call(table, name, arguments)
+        is_known = not (table and table.rows) or name in table.rows
+        if is_known and (refusal := self.settings.refusal(name, len(self.earlier))):
+            yield NoteKind.DISALLOWED_CALL, refusal
+        if sum(call.name == name and is_same_value(call.arguments, arguments) for call in self.earlier) == 2:
+            yield NoteKind.REPEATED_CALL, "The call is the same as the two before it."
+        yield from ((NoteKind.LEFTOVER_MARKUP, sentence) for sentence in self._leftovers())
+
+    def _skipped_members(self) -> Iterator[Note]:
+        for key, offset in self.skipped:
+            if key not in HARMLESS_MEMBERS or key in self._declared:
+                sentence = f"The call has the member {key[:80]!r}, which was ignored."
+                yield Note(NoteKind.IGNORED_MEMBER, self.index, offset, sentence)
+
+    @property
+    def _declared(self) -> frozenset[str]:
+        table = self.settings.table
+        return table.type_of(self.name).declared if table and self.name else frozenset()
 
     def _leftovers(self) -> Iterator[str]:
         """A value that has no quotes, or no escapes, can swallow what comes after it."""
         if not (self.finished and self.keys):
             return
-        _, name, arguments = self.finished
-        declared = self.settings.table.type_of(name).declared if self.settings.table else frozenset()
-        markup, lacking = self.settings.markup, sorted(declared - self.keys)
+        arguments, markup, lacking = (
+            self.finished[2],
+            self.settings.markup,
+            sorted(self._declared - self.keys),
+        )
         patterns = [re.escape(encode_basestring(text)[1:-1]) for text in markup]
         if lacking:  # Their openers, also in a spelling that is not the format's.
             key, words = (
@@ -175,20 +218,3 @@ class Call(Passage):
 
 def _any_of(texts: Iterable[str]) -> str:
     return f"(?:{'|'.join(map(re.escape, sorted(texts))) or '(?!)'})"
-
-
-def leftovers(passages: list[Passage], markup: tuple[str, ...], quoted: list[int]) -> Iterator[Note]:
-    """Markup in content, unless a quotation accounts for it, and what a call has left behind."""
-    before = None
-    for passage in (each for each in passages if each.pieces):
-        if passage.subject is CONTENT:
-            text = passage.text
-            if isinstance(before, Call) and text.lstrip().startswith(_LEFT_BY_A_CALL):
-                sentence = f"The call is followed by {text.lstrip()[:20]!r}, which is no part of it."
-                yield Note(NoteKind.LEFTOVER_MARKUP, before.index, passage.start, sentence)
-            for marker in markup:
-                places = (passage.start + found.start() for found in re.finditer(re.escape(marker), text))
-                for place in islice((place for place in places if not bisect(quoted, place) % 2), 1):
-                    sentence = f"The text holds {marker!r}, which is part of no call."
-                    yield Note(NoteKind.LEFTOVER_MARKUP, None, place, sentence)
-        before = passage

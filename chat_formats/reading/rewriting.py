@@ -9,10 +9,10 @@ from contextlib import suppress
 from chat_formats.notes import SENTENCES, NoteKind
 from chat_formats.reading.inspection import decoder, faults_of, repeated, shown
 from chat_formats.reading.json_text import BETWEEN, KEY, end_of
+from chat_formats.reading.literals import spelled_value
 from peg.schema.types import ValueType
 
 _WRAPPERS = {"arguments", "parameters", "args", "params", "input", "kwargs", "properties"}
-_WORDS = {"True": "true", "False": "false", "None": "null"}
 
 
 class Rewriter:
@@ -108,11 +108,7 @@ def _members(text: str, pos: int) -> tuple[list[tuple[str, str, str]], str, int]
 
 def _inside_string(text: str) -> str | None:
     """The value of another type that a JSON string spells."""
-    inner: str = json.loads(text).strip()
-    inner = _WORDS.get(inner, inner)
-    with suppress(ValueError, RecursionError):
-        return None if type(decoder.decode(inner)) is str else inner
-    return None
+    return spelled_value(json.loads(text))
 
 
 def _loaded(text: str) -> tuple[str, object]:

@@ -135,10 +135,11 @@ class ChatStream(Lane):
         error = machine.failure() if not is_unfinished and (failed or (rest and not ends_turn)) else None
         mapper.break_off(machine.end + self._extra, error)
         mapper.has_ended_turn = ends_turn and not truncated
+        cut_marker = mapper.take_cut_marker() if truncated or is_unfinished else ""
         self._message = message = mapper.message()
         message.unparsed = "".join("".join(each.skipped)[each.read :] for each in self._breaks)
-        message.unparsed += "" if ends_turn else rest
-        message.error = error or (self._breaks[-1].error if self._breaks else None)
+        message.unparsed += cut_marker + ("" if ends_turn else rest)
+        message.error = error or (self._breaks[-1].error if self._breaks else message.error)
         if message.error or truncated or is_unfinished:
             message.status = Status.MALFORMED if message.error and not truncated else Status.TRUNCATED
         return mapper.deltas()

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from chat_formats.messages import CONTENT, REASONING, Delta, Message, Part, ToolCall
+from bisect import bisect
+from operator import attrgetter
+
+from attrs import evolve
+
+from chat_formats.messages import CONTENT, REASONING, Delta, Message, Part, Status, ToolCall
 from chat_formats.notes import SENTENCES, Note, NoteKind
 from chat_formats.reading.ids import new_id
-from chat_formats.reading.passages import Call, Passage, Settings, leftovers
+from chat_formats.reading.passages import Call, Passage, Settings
+
+_start = attrgetter("start")
 
 
 class Transcript:
     __slots__ = (
         "_at", "_broken", "_call", "_calls", "_count", "_id_seed", "_ids", "_next_index", "_notes",
-        "_passages", "_quoted", "_settings", "_unsent", "has_ended_turn",
+        "_passages", "_quoted", "_refusal", "_settings", "_unsent", "has_ended_turn",
     )  # fmt: skip
 
     def __init__(self, settings: Settings, id_seed: object) -> None:
@@ -26,7 +33,8 @@ class Transcript:
         self._count = self._next_index = 0
         self._ids: set[str] = set()
         self._notes: list[Note] = []  # Those about no call.
-        self._quoted: list[int] = []  # Where each quotation in code starts and ends.
+        self._quoted: list[int] = []  # Where each quotation starts and ends.
+        self._refusal: str | None = None  # Why a call that could be repaired was taken for broken.
         self.has_ended_turn = False
 
     def deltas(self) -> list[Delta]:
@@ -45,21 +53,44 @@ class Transcript:
         reasoning: list[str] = []
         content: list[str] = []
         for passage in self._passages:
-            if passage.subject is REASONING:
-                reasoning += passage.pieces
-            elif passage.subject is CONTENT and passage.pieces:
-                content += (passage.joint, *passage.pieces) if passage.joint else passage.pieces
+            if passage.pieces and (passage.subject is REASONING or passage.subject is CONTENT):
+                texts = reasoning if passage.subject is REASONING else content
+                texts += (passage.joint, *passage.pieces) if passage.joint else passage.pieces
         last = self._call if self._call and self._call.named else self._broken
         unfinished = last.so_far() if last else None
-        return Message("".join(reasoning), "".join(content), [*self._calls], unfinished)._with(self)
+        message = Message("".join(reasoning), "".join(content), [*self._calls], unfinished)
+        if self._refusal:
+            message.status, message.error = Status.MALFORMED, self._refusal
+        return message._with(self)
+
+    def take_cut_marker(self) -> str:
+        """The reply was cut off. If that was inside a marker, this takes the piece off the unsent text."""
+        from chat_formats.reading.leftovers import start_of_cut_marker
+
+        passage = next((each for each in reversed(self._passages) if any(each.pieces)), None)
+        if not passage or isinstance(passage, Call):
+            return ""
+        text, sent = passage.text, sum(map(len, passage.pieces[: passage.sent]))
+        held = max(sent, self._quoted[-1] - passage.start if self._quoted else 0)
+        end = held + start_of_cut_marker(text[held:], self._settings)
+        if end < len(text):
+            passage.pieces[passage.sent :], passage.end = filter(None, [text[sent:end]]), passage.start + end
+        return text[end:].lstrip("\r\n")
 
     def parts(self) -> list[Part]:
         return [part for passage in self._passages if (part := passage.part())]
 
     def notes(self) -> list[Note]:
-        calls = (call for call in self._passages if isinstance(call, Call) and call.named)
+        from chat_formats.reading.leftovers import leftovers  # Most programs never ask.
+
+        calls = [call for call in self._passages if isinstance(call, Call) and call.named]
         notes = [note for call in calls for note in call.notes()]
-        notes += [*self._notes, *leftovers(self._passages, self._settings.markup, self._quoted)]
+        for note in self._notes:
+            if not note.kind.is_repair:
+                notes.append(note)
+            elif (before := bisect(calls, note.offset, key=_start)) and calls[before - 1].finished:
+                notes.append(evolve(note, call=calls[before - 1].index))  # A repair of what closes that call.
+        notes += leftovers(self._passages, self._settings, self._quoted)
         return sorted(notes, key=lambda note: note.offset)
 
     def _note(self, kind: NoteKind) -> None:
@@ -80,17 +111,20 @@ class Transcript:
         self._ids.add(call.id)
         call.named = True
 
+    def _break(self, call: Call) -> None:
+        if not call.named:
+            self._name(call)
+        if call.watcher:
+            call.stop_watching(is_whole=False)
+        self._broken, self._count, call.has_news = call, self._count + 1, True
+
     def _end_all(self, at: int, error: str | None) -> None:
         for passage in self._passages[self._unsent :]:
             if passage.open:
                 passage.open, passage.end = False, at
         call, self._call = self._call, None
         if call and call.name is not None:
-            if not call.named:
-                self._name(call)
-            if call.watcher:
-                call.stop_watching(is_whole=False)
-            self._broken, self._count, call.has_news = call, self._count + 1, True
+            self._break(call)
         if error:
             index = call.index if call and call.named else None
             self._notes.append(Note(NoteKind.BROKEN_CALL, index, at, f"The call could not be read: {error}"))

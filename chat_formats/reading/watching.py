@@ -51,6 +51,9 @@ class Watcher:
         self.behind = 0  # How much it has taken and not given.
         self.passes_text = False  # Then it need not be fed what has no quote or backslash.
 
+    def hold_all(self) -> None:
+        self._state, self.passes_text = None, False
+
     def feed(self, text: str) -> str:
         """What no repair can change any more."""
         fed = _remembered if len(text) <= _LONGEST_REMEMBERED else _fed

@@ -23,7 +23,7 @@ from peg.definition.stand_ins import StandIns
 from peg.definition.validation import too_large_to_copy
 from peg.emit.expansion import expanded
 from peg.emit.regular import SPACE, Reading, Regular, terminal
-from peg.emit.terminals import with_terminals
+from peg.emit.terminals import barred_tokens, with_terminals
 from peg.emit.triggers import trigger_rules, triggers_of
 from peg.errors import GrammarError, LimitError, SchemaError
 from peg.gbnf.analysis import shallow
@@ -65,6 +65,7 @@ def emit(definition: n.Definition, table: Table | None, stand_ins: StandIns, *, 
         rules = _Emitter(definition, Reading(whole), rows).grammar(entries if triggers else [definition.root])
     return Grammar.from_rules(
         with_terminals(rules.rules, stand_ins),
+        named=barred_tokens(rules.rules, stand_ins),
         triggers=triggers,
         warnings=[stand_ins.restore(warning) for warning in rules.warnings],
         token_texts={token: stand_ins.restore(stand_in) for token, stand_in in stand_ins.by_id.items()},

@@ -8,6 +8,19 @@ from peg.definition.stand_ins import UNUSED, StandIns
 from peg.gbnf.simplify import substitute
 
 
+def barred_tokens(rules: x.Rules, stand_ins: StandIns) -> list[x.Token]:
+    """Those that some free text must not hold."""
+    if not stand_ins.by_id:
+        return []
+    classes = {leaf.chars for body in rules.values() for leaf in x.walk(body) if isinstance(leaf, x.Chars)}
+    free = [chars for chars in classes if charset.contains(chars, UNUSED)]
+    return [
+        x.Token(token)
+        for token, stand_in in stand_ins.by_id.items()
+        if not all(charset.contains(chars, ord(stand_in)) for chars in free)
+    ]
+
+
 def with_terminals(rules: x.Rules, stand_ins: StandIns) -> x.Rules:
     tokens = {stand_in: token for token, stand_in in stand_ins.by_id.items()}
     if not tokens:

@@ -29,8 +29,9 @@ class LeftRecursionError(GrammarError):
 class Analysis:
     """What several passes ask of the same rules, which are all defined. Left recursion is an error."""
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, has_leading_bar: bool = False) -> None:
         self.given = rules
+        self.has_leading_bar = has_leading_bar  # In their text, outside parentheses.
         self.bodies, self.references = shallow(rules)
         self.nullable = rules_that(can_be_empty, self.bodies, self.references)
         self.entry_order = entry_order(self.bodies, self.nullable)

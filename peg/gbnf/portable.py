@@ -38,7 +38,8 @@ def portable(rules: Rules) -> Rules:
 
 def suits_llama_cpp(analysis: Analysis) -> bool:
     """False if llama.cpp would refuse these rules as they stand, or drop one of their bounds."""
-    return not any("_" in name for name in analysis.bodies) and not any(
+    has_other_syntax = analysis.has_leading_bar or any("_" in name for name in analysis.bodies)
+    return not has_other_syntax and not any(
         max(each.min, each.max or 1) * max(_hidden_rules(each.item), 1) > LARGEST_COUNT
         or each.item == EMPTY
         or (each.max is None and can_be_empty(each.item, analysis.nullable))

@@ -1,4 +1,4 @@
-"""GBNF text to rules, in the syntax that llama.cpp reads."""
+"""GBNF text to rules, in the syntax that llama.cpp reads. A line may also begin with a bar."""
 
 import re
 
@@ -53,7 +53,7 @@ def read_analysed(text: str) -> Analysis:
     if "root" not in rules:
         raise reader.error("the grammar has no rule 'root'", 0)
     try:
-        return Analysis(rules)
+        return Analysis(rules, reader.has_leading_bar)
     except LeftRecursionError as error:
         start = next(defined_at[name] for name in error.cycle if name in rules)
         raise reader.error(str(error), start) from None
@@ -89,6 +89,7 @@ class _Reader:
             raise LimitError(f"the grammar is longer than {limits.GRAMMAR_CHARACTERS:,} characters")
         self.text = text.removeprefix("\ufeff")
         self.at = self._blank_until = 0
+        self.has_leading_bar = False
         self.used_at: dict[str, int] = {}
         self._atoms: dict[str, Expr] = {}
         self._blank, self._head = re.compile(_BLANK), re.compile(_HEAD, re.ASCII)
@@ -152,7 +153,9 @@ class _Reader:
         """Whether the next line that is not blank goes on with another alternative."""
         if at > self._blank_until:  # Each line of a long blank stretch would otherwise scan the rest of it.
             self._blank_until = self._blank.match(self.text, at).end()  # type: ignore[union-attr]
-        return self.text.startswith("|", self._blank_until)
+        is_before_bar = self.text.startswith("|", self._blank_until)
+        self.has_leading_bar |= is_before_bar
+        return is_before_bar
 
     def _atom(self, kind: str, source: str, start: int) -> Expr:
         if kind == "name":

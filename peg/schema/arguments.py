@@ -1,5 +1,6 @@
 """The outermost object as a list of arguments, without braces."""
 
+import json
 from collections.abc import Mapping
 
 from attrs import evolve
@@ -16,14 +17,15 @@ from peg.schema.misreading import is_readable, safe_strings
 from peg.schema.raw_strings import raw_string
 from peg.schema.scalars import unwritable
 from peg.schema.shapes import INTEGER, UNLIMITED, Number, Object, Shape, Shapes, String
-from peg.schema.terms import Schema
+from peg.schema.terms import TRUE, Schema
+from peg.schema.types import ValueType
 from peg.schema.values import Values
 
 _KEY = String(min=1, max=limits.NAME_LENGTH)
 
 
 class ArgumentList:
-    """The `Syntax` of arguments. `types` tells how a parser will read them."""
+    """The `Syntax` of arguments. A parser will read each by `types`, and a union of them by `whole`."""
 
     def __init__(
         self,
@@ -31,11 +33,13 @@ class ArgumentList:
         style: Arguments,
         raw_values: Mapping[RawValue, Dfa | None],
         types: ArgumentTypes,
+        whole: ValueType,
     ) -> None:
         self._values = values
         self._rules = values.rules
         self._style = style
         self._types = types
+        self._whole = whole
         self._keys = bare_keys(style.not_in_key)
         self._raw_values = raw_values or dict.fromkeys(_raw_values_of(style))
         self.separator = seq(style.separator)
@@ -52,10 +56,25 @@ class ArgumentList:
 
     def named(self, key: str, schema: Schema, owner: Object) -> Recursive[Expr]:
         hint = f"{self._values.name}-{key}"
-        value = yield self._value(schema, self._types.declared.get(key, self._types.other), hint, key)
+        value = yield self._value(schema, self._read_as(key, owner), hint, key)
         if value != NEVER and not (_KEY.fits(len(key)) and self._keys.accepts(key)):
             raise unwritable(key, owner)
         return self._rules.add(f"{key}-argument", seq(self._style.before_key, key, value))
+
+    def _read_as(self, key: str, owner: Object) -> Kinds:
+        """In a union, a parser goes by the branches that the required string constants leave."""
+        read_as, style = self._types.declared.get(key, self._types.other), self._style
+        if not (style.raw or style.quoted) or read_as.is_string or not (branches := self._whole.branches):
+            return read_as
+        self._values.normal.budget.spend(len(owner.required) * len(branches))
+        for name in owner.required:
+            shapes = self._values.normal.shapes(owner.properties.get(name, TRUE))
+            constants = [shape.values for shape in shapes if isinstance(shape, String) and shape.values]
+            if len(constants) == len(shapes) and self._types.declared.get(name, EVERYTHING).is_string:
+                texts = [json.dumps(text, ensure_ascii=False) for values in constants for text in values]
+                branches = [branch for branch in branches if branch.member(name).kinds.among(texts)]
+        is_string = all(branch.member(key).kinds.is_string for branch in branches)
+        return Kinds(frozenset({"string"})) if branches and is_string else read_as
 
     def other(self, keys: OtherKeys, schema: Schema, hint: str) -> Recursive[Expr]:
         if (value := (yield self._value(schema, self._types.other, f"{hint}-value", "value"))) == NEVER:
@@ -104,7 +123,7 @@ class ArgumentList:
         options = []
         for shape in shapes:
             if not isinstance(shape, String) and is_readable(shape, read_as):
-                options.append(self._values.beside((yield self._values.shape(shape, hint)), shapes))
+                options.append((yield self._values.option(shape, shapes, hint)))
         return alt(*options)
 
     def _raw(

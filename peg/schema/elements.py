@@ -2,16 +2,27 @@
 
 from functools import cached_property
 
+from attrs import evolve
+
+from peg.automata import Dfa
 from peg.base.expressions import EMPTY, NEVER, Alt, Expr, Ref, Repeat, alt, optional, seq
 from peg.base.recursion import Recursive
 from peg.dialect import KEY, Arguments, Dialect
 from peg.gbnf.analysis import can_be_empty
 from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
+from peg.schema.kinds import Kinds
+from peg.schema.misreading import kinds_of, safe_strings
 from peg.schema.raw_strings import without
 from peg.schema.scalars import unwritable
-from peg.schema.shapes import UNLIMITED, Object, Shape, Shapes, String
+from peg.schema.shapes import UNLIMITED, Array, Object, Shape, Shapes, String
 from peg.schema.terms import Schema
 from peg.schema.values import Values
+
+_WORDS = {"integer", "number", "boolean", "null"}
+"""The types whose values a string can look like."""
+_LOOK_ALIKE = (
+    "no string constant tells this object from another, so a string in it may be read as another type"
+)
 
 
 class Elements(Values):
@@ -27,15 +38,43 @@ class Elements(Values):
     def _spelling(self) -> Dialect:
         return self.dialect
 
-    def beside(self, written: Expr, shapes: Shapes) -> Expr:
-        """Where a string may stand, an empty element is one."""
-        strings = [shape for shape in shapes if isinstance(shape, String)]
+    def _unless_misread_empty(self, written: Expr, shapes: Shapes) -> Expr:
+        """Where a string may stand, an empty element is one, and else where an array may."""
+        strings = [shape.allows("") for shape in shapes if isinstance(shape, String)]
+        arrays = [not shape.min for shape in shapes if isinstance(shape, Array)]
         body = self.rules.rules[written.name] if isinstance(written, Ref) else written
-        if not strings or any(string.allows("") for string in strings):
+        if not (strings or arrays) or any(strings or arrays):
             return written
         options = body.options if isinstance(body, Alt) else (body,)
         filled = (each.item if isinstance(each, Repeat) and each.max == 1 else each for each in options)
         return written if not can_be_empty(body, ()) else alt(*(each for each in filled if each != EMPTY))
+
+    def option(self, shape: Shape, shapes: Shapes, hint: str) -> Recursive[Expr]:
+        """Beside other types, a string must not look like a value of theirs that the schema refuses."""
+        if isinstance(shape, Object) and any(self._looks_like(shape, other) for other in shapes):
+            self.warn(*shape.gaps_for(("properties",), _LOOK_ALIKE))
+        if not isinstance(shape, String) or len(shapes) == 1:
+            return self._unless_misread_empty((yield self.shape(shape, hint)), shapes)
+        self.warn(*shape.gaps)
+        return self.scalars.bare(shape, hint, self._strings & safe_strings(kinds_of(shapes), shapes))
+
+    def _looks_like(self, shape: Object, other: Shape) -> bool:
+        """Whether it has a string where the other has a word or a number, and no constant differs."""
+        if not isinstance(other, Object) or other is shape:
+            return False
+        self.normal.budget.spend(1 + len(shape.properties))
+        pairs = {
+            key: (kinds_of(self.normal.shapes(schema)), kinds_of(self.normal.shapes(other.properties[key])))
+            for key, schema in shape.properties.items()
+            if key in other.properties
+        }
+        if any(
+            a.is_string and b.is_string and a & b == Kinds()
+            for key, (a, b) in pairs.items()
+            if key in shape.required
+        ):
+            return False
+        return any(a != b and a.may_begin_with('"') and b.kinds & _WORDS for a, b in pairs.values())
 
     def item(self, schema: Schema, hint: str) -> Recursive[Expr]:
         key = self._style.item or ""
@@ -49,6 +88,8 @@ class Elements(Values):
 
     def other(self, keys: OtherKeys, schema: Schema, hint: str) -> Recursive[Expr]:
         """A grammar cannot repeat a key of the model's choice, so any may close the element."""
+        if not keys.besides and self._style.item:  # An object that begins with this key could be an array.
+            keys = evolve(keys, besides=(self._style.item,))
         key = self.scalars.bare(keys.shape, f"{hint}-key", keys.language & bare_keys(self._style.not_in_key))
         return self._element(key, (yield self.value(schema, f"{hint}-value")), self._any_key)
 
@@ -63,10 +104,14 @@ class Elements(Values):
             style.before_key, key, style.before_value, value, before, closing_key if keyed else "", after
         )
 
+    @cached_property
+    def _strings(self) -> Dfa:
+        markers = self._style.before_key, self._style.after_value.partition(KEY)[0]
+        return without(map(" ".join, markers))
+
     def _scalar(self, shape: Shape, hint: str) -> Expr:
         if isinstance(shape, String):
-            markers = self._style.before_key, self._style.after_value.partition(KEY)[0]
-            return self.scalars.bare(shape, hint, without(map(" ".join, markers)))
+            return self.scalars.bare(shape, hint, self._strings)
         written = super()._scalar(shape, hint)
         return optional(written) if shape == UNLIMITED["null"] else written
 

@@ -19,6 +19,7 @@ from peg.schema.kinds import argument_types
 from peg.schema.normal import NormalForm
 from peg.schema.shapes import Object
 from peg.schema.terms import Schema
+from peg.schema.types import ValueType
 from peg.schema.values import Values
 
 _TYPING_STEPS_IN_A_STEP = 4
@@ -72,7 +73,8 @@ def _satisfiable(
     if style := values.dialect.arguments:
         types = argument_types(schema, typing_steps)
         values.normal.budget.spend(types.steps // _TYPING_STEPS_IN_A_STEP)
-        written = unwind(ArgumentList(values, style, raw_values, types).write(root))
+        whole = ValueType.of(schema, typing_steps)
+        written = unwind(ArgumentList(values, style, raw_values, types, whole).write(root))
     else:
         written = unwind(values.value(root, values.name))
     if written == NEVER:

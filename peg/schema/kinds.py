@@ -57,6 +57,11 @@ class Kinds:
         """Those of the JSON texts that it allows."""
         return [text for text in texts if self.has_kind_of(text) or _identity(text) in self._identities]
 
+    @property
+    def is_string(self) -> bool:
+        """Whether it allows nothing else."""
+        return self.kinds | self.kinds_of_values == {"string"}
+
     @cached_property
     def kinds_of_values(self) -> frozenset[str]:
         return frozenset(map(kind_of, self.values))

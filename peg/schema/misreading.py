@@ -7,7 +7,7 @@ from peg.automata import ANYTHING, Dfa, from_pattern
 from peg.automata.budget import CACHED
 from peg.automata.meter import remembered
 from peg.schema.kinds import EVERYTHING, Kinds, kind_of
-from peg.schema.shapes import INTEGER, ONE, UNLIMITED, Boolean, Number, Shape, Shapes
+from peg.schema.shapes import INTEGER, ONE, UNLIMITED, Boolean, Number, Shape, Shapes, String
 
 _SPELLINGS = {
     "null": "null|None",
@@ -28,6 +28,18 @@ def is_readable(shape: Shape, read_as: Kinds) -> bool:
         return "number" in read_as.kinds or ("integer" in read_as.kinds and ONE in shape.steps)
     kind = type(shape).__name__.lower()
     return kind in read_as.kinds or kind in read_as.kinds_of_values
+
+
+def kinds_of(shapes: Shapes) -> Kinds:
+    """The types and constants that a parser finds in the schema of these shapes."""
+    kinds, values = set(), list[str]()
+    for shape in shapes:
+        if isinstance(shape, String | Number) and shape.values is not None:
+            values += (json.dumps(value, ensure_ascii=False) for value in shape.values)
+        else:
+            is_integer = isinstance(shape, Number) and ONE in shape.steps
+            kinds.add("integer" if is_integer else type(shape).__name__.lower())
+    return Kinds(frozenset(kinds), tuple(values))
 
 
 def safe_strings(read_as: Kinds, shapes: Shapes) -> Dfa:

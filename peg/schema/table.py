@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from peg.schema.types import ValueType
 
 _OFFERED = frozenset({"offered", "mendable"})
+_IN_UNION = frozenset({"in-union"})
 _SAME_KEY, _LISTED = Entry({"same-key"}), Entry({"listed"})
 
 
@@ -51,8 +52,9 @@ class Table(Entry):
         if row := self._picked.get(text):
             return row
         if (name := self.name_of(text) if self.loose else text) not in self.rows:
-            return _UNKNOWN_ROW
-        return self._picked.setdefault(name, _Row(self.rows, name, _OFFERED, self.loose))
+            return _UNKNOWN_ROW if text else _UNNAMED_ROW
+        labels = _OFFERED if name in self.written else frozenset()
+        return self._picked.setdefault(name, _Row(self.rows, name, labels, self.loose))
 
     def labels_in_grammar(self, name: str) -> frozenset[str]:
         """A parser has no need of the one that takes the schema to tell."""
@@ -62,7 +64,7 @@ class Table(Entry):
 
     def name_of(self, text: str) -> str:
         """The row that the text can only mean, or else the text."""
-        if self.loose and text not in self.rows:
+        if text not in self.rows:
             bare = text.strip(" '\"`")
             suffixes = [bare, *(bare[found.end() :] for found in re.finditer("[.:/]", bare))]
             for name in suffixes:
@@ -72,6 +74,9 @@ class Table(Entry):
 
     def type_of(self, name: str) -> ValueType:
         return self.pick(name).type
+
+    def only_key(self, name: str) -> str:
+        return self.pick(name).only_key
 
     @cached_property
     def _in_any_case(self) -> dict[str, list[str]]:
@@ -113,7 +118,7 @@ def typing_steps(schema: object, rows: int) -> int:
 
 
 class _Row(Entry):
-    """Its schema is read when a text first names one of its keys."""
+    """Its schema is read when a text first names one of its keys. The empty text names its only key."""
 
     def __init__(self, rows: Mapping[str, Any], name: str, labels: frozenset[str], is_loose: bool) -> None:
         self._rows, self._name, self.labels, self._is_loose = rows, name, labels, is_loose
@@ -131,8 +136,18 @@ class _Row(Entry):
         return ValueType.shared(json.dumps(self.schema), typing_steps(self.schema, len(self._rows)))
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
-        cell = self._cells.get(text) or self._cell(text)
+        cell = self._cells.get(text) or self._cell(text or self.only_key)
         return cell.after(previous.keys) if self._is_loose and isinstance(previous, _Cell) else cell
+
+    @property
+    def only_key(self) -> str:
+        """It is empty unless the schema declares exactly one."""
+        declared, _ = self._types = self._types or self._argument_types()
+        return next(iter(declared)) if len(declared) == 1 else ""
+
+    @cached_property
+    def is_union(self) -> bool:
+        return not _UNITING.isdisjoint(self.schema) and bool(self.type.branches)
 
     def _cell(self, text: str) -> _Cell:
         declared, other = self._types = self._types or self._argument_types()
@@ -167,6 +182,8 @@ class _Cell(Entry):
         self.labels = _labels(
             kinds, "offered" in owner.labels, is_declared, is_declared and key not in earlier
         )
+        if "typed" in self.labels and "string" in self.labels and owner.is_union:
+            self.labels |= _IN_UNION
         self._kinds, self.key, self._owner = kinds, key, owner
         self.earlier, self.keys = earlier, earlier | {key}
         self._latest: _Cell | None = None
@@ -179,7 +196,7 @@ class _Cell(Entry):
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
         if not text:
-            return _Inside(_type_at(self._owner.type, self.key), self._owner.labels)
+            return _Inside(self._owner.type.at(self.key), self._owner)
         is_same = text == self.key or not isinstance(self.key, str)
         return _LISTED if text in self._kinds.values else _SAME_KEY if is_same else self
 
@@ -187,17 +204,14 @@ class _Cell(Entry):
 class _Inside(Entry):
     """A key picks a member, and the empty text the next item."""
 
-    def __init__(self, type: ValueType, labels: frozenset[str]) -> None:
-        self.type, self.labels = type, labels
+    def __init__(self, type: ValueType, outer: _Row | _Inside) -> None:
+        self.type, self.labels = type, outer.labels
+        self.is_union: bool = outer.is_union or bool(type.branches)
 
     def pick(self, text: str, previous: Entry | None = None) -> Entry:
         index = previous.key + 1 if isinstance(previous, _Cell) and isinstance(previous.key, int) else 0
         key = index if not text else text if text in self.type.declared else None
-        return _Cell(_type_at(self.type, key).kinds, key, self)
-
-
-def _type_at(around: ValueType, key: str | int | None) -> ValueType:
-    return around.item(key) if isinstance(key, int) else around.member(key)
+        return _Cell(self.type.at(key).kinds, key, self)
 
 
 @lru_cache(maxsize=256)
@@ -227,4 +241,7 @@ def _labels(kinds: Kinds, is_offered: bool, is_declared: bool, is_new: bool) -> 
 
 _NO_CONDITION = {"type", "properties", "required", "additionalProperties", "$defs", "$schema"}
 _NO_CONDITION |= {"title", "description", "default"}
+_UNITING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "enum", "const"})
 _UNKNOWN_ROW = _Row({"": {}}, "", frozenset(), False)
+_UNNAMED_ROW = _Row({"": {}}, "", frozenset({"mendable"}), False)
+"""The empty text picks it, for the arguments of a call whose name comes after them."""

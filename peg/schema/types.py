@@ -43,9 +43,11 @@ class _Tool:
 class ValueType:
     """A value that satisfies all of some schemas. The types inside it are worked out when asked for."""
 
-    def __init__(self, tool: _Tool, schemas: Sequence[Node]) -> None:
+    def __init__(self, tool: _Tool, schemas: Sequence[Node], chosen: Sequence[Node] = ()) -> None:
+        """`chosen` are branches of the unions among the schemas, which the value is taken to satisfy."""
         self._tool = tool
-        self._schemas = schemas
+        self._schemas = [*dict.fromkeys([*schemas, *chosen])]
+        self._chosen = chosen
         self._inside: dict[str | int | None, ValueType] = {}
 
     @classmethod
@@ -81,7 +83,8 @@ class ValueType:
         parts = [part for part in self._as_object if part and not any(map(part.has, _MAY_ADD_KEYS))]
         others = [part.value["additionalProperties"] for part in parts if part.has("additionalProperties")]
         speaks = bool(others) or any(part.has("properties") for part in parts)
-        return speaks and len(parts) == len(self._as_object) and all(other is False for other in others)
+        is_sure = len(parts) == len(self._as_object) and not self._chosen
+        return speaks and is_sure and all(other is False for other in others)
 
     def refuses(self, key: str) -> bool:
         return self.is_closed and key not in self.declared
@@ -108,6 +111,32 @@ class ValueType:
     @cached_property
     def _classes(self) -> frozenset[type]:
         return frozenset(kind for kind, first in _FIRST.items() if self.kinds.may_begin_with(first))
+
+    @cached_property
+    def branches(self) -> list[ValueType]:
+        """Where a union or an enum allows several objects or arrays, the type of each.
+
+        There are none where there would be more than `limits.SCHEMA_CASES`.
+        """
+        found: list[ValueType] = []
+        pending = self._split()
+        while pending and len(found) + len(pending) <= limits.SCHEMA_CASES:
+            further = (branch := pending.pop(0))._split()
+            pending += further
+            found += [] if further else [branch]
+        return [] if pending else found
+
+    def _split(self) -> list[ValueType]:
+        """By its first union, or else by its enum."""
+        if unions := [union for sample in ("{}", "[]") for union in self._parts(sample)[1]]:
+            options = (option for option in unions[0] if self._tool.kinds_of(option).among(["{}", "[]"]))
+            return [ValueType(self._tool, self._schemas, [*self._chosen, option]) for option in options]
+        constants = [text for text in self.kinds.values if text[0] in "{["][: limits.SCHEMA_CASES + 1]
+        return [ValueType.of(_allowing_only(json.loads(text))) for text in constants]
+
+    def at(self, place: str | int | None) -> ValueType:
+        """An item or a member."""
+        return self.item(place) if isinstance(place, int) else self.member(place)
 
     def member(self, key: str | None) -> ValueType:
         place = key if key in self.declared else None
@@ -141,25 +170,40 @@ class ValueType:
 
     @cached_property
     def _as_object(self) -> list[Node | None]:
-        return self._parts("{}")
+        return self._parts("{}")[0]
 
     @cached_property
     def _as_array(self) -> list[Node | None]:
-        return self._parts("[]")
+        return self._parts("[]")[0]
 
-    def _parts(self, sample: str) -> list[Node | None]:
-        """The schemas that a value of the sample's kind satisfies. `None` stands for any that are unsure."""
+    def _parts(self, sample: str) -> tuple[list[Node | None], list[list[Node]]]:
+        """The schemas that a value of the sample's kind satisfies, and the unions that leave it a choice.
+
+        `None` stands for any schemas that are unsure.
+        """
         parts: list[Node | None] = [*self._schemas]
+        unions = []
         for node in parts:
             try:
                 groups = self._tool.typer().combined(node) if node and isinstance(node.value, dict) else ()
-                for group in groups:
+                for group in (group for group in groups if not any(map(self._chosen.__contains__, group))):
                     fitting = [option for option in group if self._tool.kinds_of(option).among([sample])]
+                    unions += [group] if len(fitting) > 1 else []
                     is_sure = len(fitting) == 1 and len(parts) < limits.TYPING_DEPTH
                     parts += [None] if not is_sure else [option for option in fitting if option not in parts]
             except Error:
                 parts.append(None)
-        return [part and part.as_meant() for part in parts if part is None or isinstance(part.value, dict)]
+        return [
+            part and part.as_meant() for part in parts if part is None or isinstance(part.value, dict)
+        ], unions
+
+
+def _allowing_only(container: Any) -> dict[str, Any]:
+    """A schema that says of each member what the constant has there."""
+    if isinstance(container, list):
+        return {"type": "array", "prefixItems": [{"const": item} for item in container]}
+    members = {key: {"const": value} for key, value in container.items()}
+    return {"type": "object", "properties": members, "required": [*members]}
 
 
 def _tuple(node: Node) -> list[Node]:

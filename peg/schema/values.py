@@ -82,7 +82,7 @@ class Values:
         self._open[schema] = hint = self._definition_name(schema) or hint
         options = []
         for shape in (shapes := self.normal.shapes(schema)):
-            options.append(self.beside((yield self.shape(shape, hint)), shapes))
+            options.append((yield self.option(shape, shapes, hint)))
         del self._open[schema]
         if isinstance(reserved := self.written.get(schema), Ref):
             return self.rules.define(reserved, alt(*options))
@@ -100,9 +100,9 @@ class Values:
                 self.warn(*shape.gaps)
         return self.written[shape]
 
-    def beside(self, written: Expr, shapes: Shapes) -> Expr:
+    def option(self, shape: Shape, shapes: Shapes, hint: str) -> Recursive[Expr]:
         """The spellings of one of several shapes, less those that would be read as another's."""
-        return written
+        return self.shape(shape, hint)
 
     def item(self, schema: Schema, hint: str) -> Recursive[Expr]:
         return self.value(schema, hint)

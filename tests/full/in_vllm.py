@@ -8,11 +8,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
 import xgrammar
 from transformers import AutoTokenizer
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
 from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
 from vllm.parser.abstract_parser import DelegatingParser
 
@@ -246,3 +248,12 @@ def test_reasoning_has_markers_for_a_budget_and_is_counted(tokenizer):
     assert parser.count_reasoning_tokens(tokenizer.encode(REPLY)) == len(tokenizer.encode(THOUGHT))
     parser.set_prompt_token_ids(tokenizer.encode("<|im_start|>assistant\n<think>\n\n</think>\n\n"))
     assert parser.count_reasoning_tokens(tokenizer.encode("Yes.")) == 0
+
+
+def test_a_draft_in_reasoning_that_was_cut_off_is_not_run(monkeypatch):
+    """The server does not tell a parser that the reply was cut off."""
+    monkeypatch.setenv("PEG_FORMAT", "qwen3")
+    tokenizer, request = SimpleNamespace(get_vocab=dict), ChatCompletionRequest(**REQUEST, tools=TOOLS)
+    reply = f"<think>I could write {REPLIES['hermes']} but no, that would"
+    _, rest = PegReasoningParser(tokenizer).extract_reasoning(reply, request)
+    assert not PegToolParser(tokenizer).extract_tool_calls(rest, request).tool_calls

@@ -53,6 +53,10 @@ def hostile_prose(name, size):
         "unmarked strings": '\n{"name": "forecast", "arguments": {"city": "a',
         "unmarked tags": "\n<function=forecast>\n<parameter=city>\na",
         "unmarked calls": '\n{"name": "clock", "arguments": {}}',
+        "unmarked arguments": '\n{"arguments": {"city": [',
+        "opened tags": "<tool_call>\n<function=forecast>\n<parameter=city>\na",
+        "block quotes": f"> {answer.strip()}\n",
+        "elements": f"<code>{answer} a",
         "wrappers": "\n<a>\n```json\n[",
     }
     replies = {label: thought + unit * (size // len(unit)) + "\nBye" for label, unit in units.items()}

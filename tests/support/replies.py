@@ -93,8 +93,10 @@ REPLIES |= {
     '<rfl:parameter name="days">\n3\n</rfl:parameter>',
     "command-a-plus": REPLIES["command-r7b"].removeprefix("<|START_THINKING|>"),
     "deepseek-v3": "<think>\n" + REPLIES["deepseek-r1"],
+    "deepseek-v4.1": SAID + _DSML.format("calls").replace("DSML｜", "DSML｜ "),
     "dots": f"<think>{THOUGHT}</think>{SAID}"
     f"<dots_function_call>\n{_INVOKE.format('')}\n</dots_function_call>",
+    "ergo": f"{THOUGHT}<ctrl2>{SAID}<ctrl3>{_JSON_CALL}<ctrl4>",
     "ernie-4.5": f"{THOUGHT}\n</think>\n<response>\n{SAID}\n</response>\n{_HERMES}",
     "ernie-5.5": f"{THOUGHT}</ernie:think>{SAID}<ernie:tool_call>\n{_INVOKE.format('')}\n</ernie:tool_call>",
     "gigachat3.5": f"{THOUGHT}</think>" + REPLIES["deepseek-v4"].replace("DSML", "GCML"),

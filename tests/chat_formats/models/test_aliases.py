@@ -13,6 +13,8 @@ from tests.support import outside
 
 PEERS = json.loads((outside.data_folder() / "next" / "peer-names.json").read_bytes())
 MEANINGS = {alias: name for names in PEERS.values() for alias, name in names.items()}
+# These have had formats of their own since that list was made.
+MEANINGS |= {"deepseek_v41": "deepseek-v4.1", "deepseekv41": "deepseek-v4.1", "ergo": "ergo"}
 
 
 @pytest.mark.parametrize("alias", [alias for alias, name in MEANINGS.items() if name])

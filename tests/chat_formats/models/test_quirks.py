@@ -57,3 +57,36 @@ def test_another_spelling_is_the_same_call(name, reply):
 def test_a_lazy_grammar_lets_the_last_block_end():
     grammar = chat_formats.get("inkling").parser(TOOLS).grammar(lazy=True)
     assert grammar.accepts('clock<|content_invoke_tool_json|>{"name":"clock","args":{}}<|end_message|>')
+
+
+CLOCK = '{"name": "clock", "arguments": {}}'
+K3_CALLS = REPLIES["kimi-k3"].replace(SAID, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "choice", "text"),
+    [
+        ("granite-20b-fc", "auto", f"<function_call> {CLOCK} <function_call> {CLOCK} "),
+        ("llama3", "auto", f"{REPLIES['llama3']}; {REPLIES['llama3']}"),
+        (
+            "gpt-oss",
+            "auto",
+            "<|channel|>commentary<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>b",
+        ),
+        ("pythonic", "auto", "[clock()"),
+        ("muse", "auto", " to=commentary<|message|>a<|eom|><|start|>assistant to=user<|message|>b"),
+        ("kimi-k3", "required", K3_CALLS),
+        ("kimi-k3", {"name": "forecast"}, K3_CALLS),
+    ],
+)
+def test_the_grammar_takes_what_the_model_writes(name, choice, text):
+    assert not read(chat_formats.get(name).parser(TOOLS, choice), text, in_grammar=True).notes
+
+
+@pytest.mark.parametrize("written", ["Tromsø 🌧", r"Troms\u00f8 \ud83c\udf27", r"Troms\u00F8 \uD83C\uDF27"])
+def test_a_constant_may_be_escaped(written):
+    parser = chat_formats.get("llama3").parser(
+        [{"name": "f", "parameters": {"properties": {"a": {"enum": ["Tromsø 🌧"]}}}}]
+    )
+    message = read(parser, f'{{"name": "f", "parameters": {{"a": "{written}"}}}}', in_grammar=True)
+    assert (calls_of(message), message.notes) == ([("f", {"a": "Tromsø 🌧"})], [])

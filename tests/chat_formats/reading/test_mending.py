@@ -29,14 +29,18 @@ REPAIRS = {
     "mended-bracket": {
         "missing": slip("hermes", "}}", "}"),
         "both missing": slip("hermes", "}}", ""),
+        "missing at the end of the reply": slip("llama3", "}}", "}"),
+        "missing in an unmarked call": ("hermes", BARE[:-1]),
         "extra": slip("hermes", "}}", "}}}"),
         "closed early": slip("hermes", '"Oslo",', '"Oslo"},'),
     },
     "mended-json": {
         "trailing comma": slip("hermes", "3}", "3,}"),
+        "leading zero": slip("lfm2", "=3", "=03"),
         "bare key": slip("hermes", '"city"', "city"),
     },
     "mended-shape": {
+        "a dict for the keywords": slip("lfm2", "city='Oslo', days=3", ARGUMENTS),
         "written twice": slip("deepseek-v3.1", ARGUMENTS, ARGUMENTS * 2),
         "in halves": slip("gpt-oss", '"Oslo", ', '"Oslo"}{'),
         "key of the name": slip("hermes", '"name"', '"tool"'),
@@ -63,16 +67,31 @@ REPAIRS = {
         "DSML without the attribute": slip("deepseek-v4", ' string="true"', ""),
         "Gemma with keywords": slip("gemma4", '{city:<|"|>Oslo<|"|>,days:3}', '(city="Oslo", days=3)'),
         "Gemma without its word": slip("gemma4", "call:", ""),
+        "MiniMax without a token before the call": slip("minimax-m3", "]<]minimax[>[<invoke", "<invoke"),
+        "MiniMax without one before a closer": slip("minimax-m3", "]<]minimax[>[</city>", "</city>"),
         "harmony without its marker": slip("gpt-oss", "json<|message|>", "json"),
     },
-    "mended-type": {"quoted number": slip("hermes", "3", '"3"')},
+    "mended-type": {
+        "quoted number": slip("hermes", "3", '"3"'),
+        "quoted number in Python": slip("pythonic", "3", "'3'"),
+        "leading zero in a tag": slip("qwen3-coder", "3", "03"),
+    },
     "mended-unmarked": {
         "bare": ("hermes", BARE),
-        "after text": ("hermes", f"Let me look.\n{BARE}\n"),
+        "only the closer": ("hermes", f"Let me look.\n{BARE}\n</tool_call>"),
         "in an array": ("hermes", f"[{BARE}]"),
-        "fenced": ("hermes", f"Let me look.\n```json\n{BARE}\n```"),
+        "fenced": ("hermes", f"```json\n{BARE}\n```"),
         "wrapped": ("hermes", f"<tools>\n{BARE}\n</tools>"),
-        "marked but fenced": ("hermes", f"Let me look.\n```\n<tool_call>\n{BARE}\n</tool_call>\n```"),
+        "fenced in the marker": ("hermes", f"Let me look.\n<tool_call>\n```json\n{BARE}\n```\n</tool_call>"),
+        "in the answer's own markers": ("command-r7b", f"<|START_RESPONSE|>{BARE}<|END_RESPONSE|>"),
+        "after a channel": slip(
+            "gpt-oss", REPLIES["gpt-oss"].partition("assistant")[2], f"<|channel|>final<|message|>{BARE}"
+        ),
+        "Python without brackets": ("pythonic", "forecast(city='Oslo', days=3)"),
+        "Python in extra brackets": ("pythonic", "[(forecast(city='Oslo', days=3))]"),
+        "extra brackets in the marker": slip(
+            "lfm2", "[forecast(city='Oslo', days=3)]", "[[forecast(city='Oslo', days=3)]]"
+        ),
         "tags for JSON": ("hermes", REPLIES["qwen3-coder"]),
         "JSON for tags": ("qwen3-coder", REPLIES["hermes"]),
         "Python": ("hermes", "[forecast(city='Oslo', days=3)]"),
@@ -107,6 +126,7 @@ def test_every_kind_of_repair_has_a_case():
     ("written", "value", "kinds"),
     [
         ('"the "old" town"', 'the "old" town', {"mended-json"}),
+        ('"a 5" nail"', 'a 5" nail', {"mended-json"}),
         ("'Oslo'", "Oslo", {"mended-json"}),
         (r'"\d+"', r"\d+", {"mended-json"}),
         ('"a, } and ,]"', "a, } and ,]", set()),
@@ -125,6 +145,10 @@ def test_strings(written, value, kinds):
         ({"type": "string"}, "4.10", "4.10", ["mended-type"]),
         ({"type": "array"}, '"[1, 2]"', [1, 2], ["mended-type"]),
         ({"type": "array", "items": {"type": "integer"}}, '[1, "2"]', [1, 2], ["mended-type"]),
+        ({"type": "array"}, "\"['a', None]\"", ["a", None], ["mended-type"]),
+        ({"type": "object"}, "\"{'a': True}\"", {"a": True}, ["mended-type"]),
+        ({"type": "array"}, '"[a, b]"', "[a, b]", ["wrong-type"]),
+        ({"type": "string"}, "02134", "02134", ["mended-json"]),
         ({"type": ["integer", "string"]}, '"3"', "3", []),
         ({"type": "integer"}, '"3.5"', "3.5", ["wrong-type"]),
         ({"type": "integer"}, '"3 days"', "3 days", ["wrong-type"]),
@@ -172,6 +196,32 @@ def test_a_cut_reply_is_never_mended_into_a_call(name):
 def test_an_unmarked_call_may_not_have_ended_a_reply_that_was_cut_off():
     message = mending("hermes").parse(BARE, truncated=True)
     assert (message.content, message.tool_calls) == (BARE, [])
+
+
+@pytest.mark.parametrize(
+    ("properties", "written", "arguments"),
+    [
+        ({"a": {"type": "integer"}}, "3", {"a": 3}),
+        ({"a": {"type": "string"}}, "'x',", {"a": "x"}),
+        ({"a": {"type": "integer"}}, "{'a': 3}", {"a": 3}),
+        ({"a": {"type": "object"}}, "{'b': 3}", {"a": {"b": 3}}),
+        ({"a": {}, "b": {}}, "**{'b': 3}", {"b": 3}),
+        ({"a": {"type": "object"}}, "{'a': 3}", None),
+        ({"a": {}, "b": {}}, "3", None),
+        ({"a": {}, "b": {}}, "{'a': 3, 'c': 4}", None),
+        ({"a": {}}, "3, 4", None),
+        ({}, "3", None),
+    ],
+)
+@pytest.mark.parametrize(("name", "reply"), [("lfm2", "<|tool_call_start|>[f(%s)]"), ("pythonic", "[f(%s)]")])
+def test_a_positional_value_needs_one_reading(name, reply, properties, written, arguments):
+    message = read(mending(name, [{"name": "f", "parameters": {"properties": properties}}]), reply % written)
+    assert calls_of(message) == ([("f", arguments)] if arguments else []) and message.notes
+
+
+def test_a_call_that_is_begun_anew_is_not_closed_for_the_model():
+    message = read(mending("hermes"), f"<tool_call>\n{BARE[:-2]}\n<tool_call>\n{BARE}\n</tool_call>")
+    assert (calls_of(message), message.status) == (FORECAST, "malformed")
 
 
 def test_a_repair_leads_only_to_a_tool_that_was_offered():

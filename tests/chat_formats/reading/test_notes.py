@@ -15,6 +15,7 @@ from tests.support.replies import REPLIES, TOOLS
 QWEN = chat_formats.get("qwen3")
 STOP = {"properties": {"by": {"enum": ["bus", "ship"]}}, "required": ["by"]}
 TRIP = {"name": "trip", "parameters": {"properties": {"stops": {"type": "array", "items": STOP}}}}
+ALL_BUT_TIDE = {"type": "allowed_tools", "tools": [{"name": name} for name in ("forecast", "clock", "trip")]}
 
 
 def call(name, arguments="{}"):
@@ -44,6 +45,11 @@ NOTED = [
         0,
         "why",
     ),
+    ("lfm2", "<|tool_call_start|>[forecast(city='L'Aquila')]", "unescaped-quote", 0, "not escaped"),
+    ("qwen3", call("forecast", r'{"city": "C:\new\docs"}'), "unknown-escape", 0, "backslash"),
+    ("qwen3", call("tide"), "disallowed-call", 0, "does not allow a call to 'tide'"),
+    ("qwen3", CLOCK * 2 + call("clock", "{ }"), "repeated-call", 2, "the two before"),
+    ("qwen3", 'So:\n{"arguments": {}, "name": "clock"}', "unmarked-call", None, "'clock', which was not run"),
     ("qwen3", "a</tool_call>", "leftover-markup", None, "</tool_call>"),
     ("qwen3-coder", coder(("city", "a\n<parameter=days>\n3")), "leftover-markup", 0, "<parameter="),
     ("qwen3", f"Write `{CLOCK}` then.", "quotation", None, "was not run"),
@@ -53,7 +59,7 @@ NOTED = [
 
 @pytest.mark.parametrize(("name", "text", "kind", "index", "words"), NOTED)
 def test_a_note_says_what_is_off(name, text, kind, index, words):
-    message = chat_formats.get(name).parser([*TOOLS, TRIP]).parse(text)
+    message = chat_formats.get(name).parser([*TOOLS, TRIP, {"name": "tide"}], ALL_BUT_TIDE).parse(text)
     [note] = message.notes
     assert (note.kind, note.call) == (kind, index)
     assert words in str(note)
@@ -150,6 +156,18 @@ def test_reading_resumes_only_so_often(count, resumes, monkeypatch):
     monkeypatch.setattr(peg.limits, "BROKEN_CALLS", 3)
     message = read(QWEN.parser(TOOLS), BROKEN * count + CLOCK)
     assert (bool(message.tool_calls), message.unparsed.endswith(CLOCK)) == (resumes, not resumes)
+
+
+@pytest.mark.parametrize("name", ["glm-4.7", "hermes", "qwen3-coder"])
+def test_each_call_of_a_loop_is_noted_from_the_third_on(name):
+    before, _, one = REPLIES[name].partition("Let me look.")
+    message = chat_formats.get(name).parser(TOOLS).parse(before + one * 300)
+    assert [(note.kind, note.call) for note in message.notes] == [("repeated-call", n) for n in range(2, 300)]
+
+
+def test_a_repair_is_noted_only_on_a_call_that_is_returned():
+    message = read(QWEN.parser(TOOLS, mend=True), call("Forecast", "{city: 'Oslo', days: ?}") + CLOCK)
+    assert (calls_of(message), kinds_of(message)) == ([("clock", {})], ["broken-call"])
 
 
 def test_words_that_begin_a_call_only_in_a_header_are_no_leftover():

@@ -1,4 +1,4 @@
-"""A call inside reasoning, a fence or backticks that later close is text."""
+"""A call that is only drafted in reasoning, or shown in code or a quote, is text."""
 
 import pytest
 
@@ -22,6 +22,20 @@ both_modes = pytest.mark.parametrize("mend", [False, True])
         f"Like so:\n```xml\n{CLOCK}\n{OSLO}\n```\nSee?",
         f"Like so:\n~~~\n{CLOCK}\n~~~\nSee?",
         f"Like so:\n````\n```\na\n```\n{CLOCK}\n````\nSee?",
+        f"I will NOT run this:\n\n```\n{CLOCK}\n```",
+        f"Like so:\n```\n{CLOCK}\nand the fence stays op",
+        *(
+            f"Like so:\n{mark * (size + 1)}\n{mark * size}\n{CLOCK}\n{mark * size}\n{mark * (size + 1)}"
+            for mark in "`~"
+            for size in (3, 5, 7, 8, 30)
+        ),
+        f"It says:\n> {CLOCK}",
+        f"It says:\n\n  > > Run {CLOCK} and {OSLO} now.\n\nI will not.",
+        f"> Run:{CLOCK} now",
+        f"> `{CLOCK}` or {OSLO}",
+        f"<code>{CLOCK}</code>",
+        f'It says <pre class="a">\n{CLOCK}\n</pre>',
+        f"<tool_response>\n{CLOCK}\n</tool_response>",
         f"Write `{CLOCK}` for that.",
         f"Write ``a ` {CLOCK}`` for that.",
     ],
@@ -58,6 +72,12 @@ def test_a_draft_stays_reasoning(thought, answer, calls, mend):
         pytest.param(f"a ` b\n\n{CLOCK}\nc ` d", "", "a ` b\n\nc ` d", id="a blank line ends backticks"),
         pytest.param(f"```\na\n```\n{CLOCK}\n```\nb\n```", "", "```\na\n```\n\n```\nb\n```", id="between"),
         pytest.param(f"<think>a\n{CLOCK}\n</think>\n", "a", "", id="it ends the reasoning and the reply"),
+        pytest.param(f"> a\n{CLOCK}\nb", "", "> a\n\nb", id="after a quote"),
+        pytest.param(f"> a{CLOCK}", "", "> a", id="joined to the last word of a quote"),
+        pytest.param(f"a > b {CLOCK}", "", "a > b ", id="no quote"),
+        pytest.param(f"<code>a</code>{CLOCK}b", "", "<code>a</code>\n\nb", id="after an element"),
+        pytest.param(f"a\n```\n{OSLO}\nb\n{CLOCK}", "", f"a\n```\n{OSLO}\nb", id="after a draft in a fence"),
+        pytest.param(f"<think>{OSLO} no\n{CLOCK}", f"{OSLO} no", "", id="after a draft in reasoning"),
         pytest.param(f"```xml\n{CLOCK}\n```", "", "", id="nothing but a fenced call"),
     ],
 )
@@ -78,6 +98,36 @@ def test_a_span_that_was_cut_off_might_have_closed(opener, mend):
     message = QWEN.parser(TOOLS, mend=mend).parse(opener + CLOCK, truncated=True)
     assert (message.tool_calls, message.status) == ([], "truncated")
     assert (message.reasoning + message.content).endswith(CLOCK)
+
+
+@both_modes
+@pytest.mark.parametrize(
+    "thought",
+    [
+        f"I could write {CLOCK} but no, that",
+        f'Not <tool_call>{{"name": "clock", ...}}</tool_call>, nor {OSLO} as',
+    ],
+)
+def test_a_draft_stays_reasoning_although_nobody_says_that_it_was_cut_off(thought, mend):
+    message = read(QWEN.parser(TOOLS, mend=mend), f"<think>{thought}")
+    assert (message.reasoning, message.tool_calls, message.status) == (thought, [], "truncated")
+
+
+@pytest.mark.parametrize("opener", ["<think>a\n", "a\n```\n"])
+def test_a_last_call_that_is_cut_off_is_unfinished(opener):
+    message = read(QWEN.parser(TOOLS), opener + OSLO.partition("lo")[0])
+    assert (message.status, message.unfinished_call.arguments) == ("truncated", '{"city": "Os')
+
+
+@pytest.mark.parametrize("opener", ["> ", "a\n```\n"])
+def test_a_quotation_ends_with_the_turn(opener):
+    message = read(QWEN.parser(TOOLS), f"{opener}{CLOCK} b<|im_end|>")
+    assert (message.content, message.tool_calls) == (f"{opener}{CLOCK} b", [])
+
+
+def test_a_draft_is_sent_once_text_follows_it():
+    deltas = QWEN.parser(TOOLS).stream().feed(f"<think>a {CLOCK} but")
+    assert "".join(delta.reasoning for delta in deltas) == f"a {CLOCK} but"
 
 
 def test_a_stream_holds_a_call_until_its_span_closes():

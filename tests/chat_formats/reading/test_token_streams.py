@@ -146,3 +146,35 @@ def test_with_a_budget_only_the_end_marker_ends_reasoning():
 def test_a_final_end_token_of_the_vocabulary_is_dropped():
     vocabulary = vocabulary_of(QWEN)
     assert feed(QWEN.parser(vocabulary=vocabulary), vocabulary, "a\n<eos>").content == "a"
+
+
+def with_header(name, header):
+    known = vocabulary_of(chat_formats.get(name))
+    tokens = [*known.tokens, header.encode()]
+    return peg.Vocabulary(tokens, special=[*known.special, len(tokens) - 1], eos=known.eos)
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "reply"),
+    [
+        ("glm-4.7", "<|assistant|>", "a</think>b%sc"),
+        ("glm-4.7", "<|assistant|>", "a%sb</think>c"),
+        ("hermes", "<|im_start|>", "a%sb"),
+        ("gemma4", "<|turn>", "a%sb"),
+        ("llama3", "<|start_header_id|>", "a%sb"),
+    ],
+)
+@pytest.mark.parametrize("tools", [None, TOOLS])
+def test_free_text_cannot_hold_the_token_that_opens_a_turn(name, header, reply, tools):
+    vocabulary = with_header(name, header)
+    grammar = chat_formats.get(name).parser(tools, vocabulary=vocabulary).grammar()
+    assert allows(grammar, vocabulary, reply % header.replace("|", "~|"))
+    assert not allows(grammar, vocabulary, reply % header)
+
+
+def test_reasoning_does_not_close_again_after_its_budget():
+    vocabulary = with_header("glm-4.7", "<|assistant|>")
+    grammar = chat_formats.get("glm-4.7").parser(TOOLS, vocabulary=vocabulary, reasoning_budget=2).grammar()
+    assert allows(grammar, vocabulary, "ab</think>cd") and not allows(
+        grammar, vocabulary, "ab</think>c</think>"
+    )

@@ -216,3 +216,19 @@ def test_what_llama_cpp_cannot_take_is_rewritten(body):
 
 def test_a_class_that_excludes_nul_says_so_for_engines_that_can_generate_it():
     assert rewritten(r'root ::= [^"\x00-\x1F] [^"]') == 'root ::= [^\\x00-\\x1F"] [^"]\n'
+
+
+@pytest.mark.parametrize("gap", ["\n  ", " # left\n\t", '\n| "aft"\n', "\r\n\r\n# right\r\n"])
+def test_a_bar_may_begin_a_line(gap):
+    grammar = Grammar.from_gbnf(f'root ::= "port"{gap}| side\nside ::= "starboard"\n')
+    assert grammar.accepts("starboard") and grammar.accepts("port")
+    assert not any(line.lstrip().startswith("|") for line in grammar.text.splitlines())  # As llama.cpp needs.
+
+
+def test_an_empty_choice_in_a_loop_is_left_out():
+    grammar = Grammar.from_gbnf('root ::= "x" ("" | "y")*\n')
+    assert grammar.accepts("xyy") and '""' not in grammar.text
+
+
+def test_a_token_that_only_an_unused_rule_names_stays_named():
+    assert "<[7]>" in Grammar.from_gbnf("root ::= [^a]*\nnot_text ::= <[7]>\n").text

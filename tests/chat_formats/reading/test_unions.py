@@ -1,0 +1,111 @@
+"""A raw value has the type of the branch that the other arguments choose."""
+
+import json
+
+import pytest
+
+import chat_formats
+from tests.support.promises import calls_of, kinds_of, read
+from tests.support.slow import slow_except
+
+TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
+
+
+def of(*required, **properties):
+    return {"type": "object", "properties": properties, "required": [*required]}
+
+
+BRANCHES = [
+    of("kind", "v", kind={"const": "zip"}, v=TEXT, w=TEXT),
+    of("kind", "v", kind={"const": "id"}, v=INTEGER, w={"type": "boolean"}),
+    of("kind", kind={"enum": ["l", "m"]}, v={"type": "array", "items": INTEGER}, w={"type": "null"}),
+]
+DIGITS, LARGE = {"type": "string", "pattern": "^[0-9]{1,2}$"}, {"type": "integer", "minimum": 100}
+SCHEMAS = {
+    "root": {"oneOf": BRANCHES},
+    "references": {
+        "anyOf": [{"$ref": f"#/$defs/{n}"} for n in "012"],
+        "$defs": dict(zip("012", BRANCHES, strict=True)),
+    },
+    "no constant": {"anyOf": [of("v", v=DIGITS), of("v", v=LARGE)]},
+    "items": of("to", to={"type": "array", "items": {"anyOf": BRANCHES}, "maxItems": 2}),
+    "enum": of("to", to={"enum": [{"v": "1"}, {"v": 2}, {"v": ["3", 4]}, ["5"]]}),
+    "nested scalars": of("to", to=of("v", v={"anyOf": [DIGITS, LARGE]})),
+    "optional": of(
+        "to",
+        "all",
+        to={"anyOf": [*BRANCHES, {"type": "null"}]},
+        all={"type": ["array", "null"], "minItems": 1},
+    ),
+}
+
+
+def parser_of(name, schema, **request):
+    return chat_formats.get(name).parser([{"name": "f", "parameters": schema}], **request)
+
+
+@pytest.mark.parametrize("schema", SCHEMAS)
+@pytest.mark.parametrize(
+    "name",
+    slow_except(["qwen3-coder", "minimax-m3", "llama4-pythonic", "functiongemma", "minicpm5"], "minimax-m3"),
+)
+def test_what_the_grammar_accepts_is_valid(name, schema):
+    parser = parser_of(name, SCHEMAS[schema], tool_choice={"name": "f"})
+    assert not parser.grammar().warnings
+    assert chat_formats.check(parser, samples=25) is None
+
+
+@pytest.mark.parametrize("mend", [False, True])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"kind": "zip", "v": "90210", "w": "True"},
+        {"v": "90210", "w": "null", "kind": "zip"},
+        {"v": 90210, "w": True, "kind": "id"},
+        {"v": [1], "kind": "l"},
+    ],
+)
+def test_the_branch_types_a_value_in_any_order(arguments, mend):
+    tags = "".join(f"<parameter={key}>\n{value}\n</parameter>\n" for key, value in arguments.items())
+    text = f"<tool_call>\n<function=f>\n{tags}</function>\n</tool_call>"
+    message = read(parser_of("qwen3-coder", SCHEMAS["root"], mend=mend), text, in_grammar=True)
+    assert (calls_of(message), message.notes) == ([("f", arguments)], [])
+
+
+@pytest.mark.parametrize(
+    ("schema", "written", "value"),
+    [
+        ({"anyOf": BRANCHES}, "<kind>zip</kind><v>90210</v>", {"kind": "zip", "v": "90210"}),
+        ({"enum": [{"v": "1"}]}, "<v>1</v>", {"v": "1"}),
+    ],
+)
+def test_so_it_does_in_nested_elements(schema, written, value):
+    text = f'<tool_call>\n<invoke name="f"><to>{written}</to></invoke>\n</tool_call>'.replace(
+        "<", "]<]minimax[>[<"
+    )
+    message = read(parser_of("minimax-m3", of("to", to=schema)), text, in_grammar=True)
+    assert calls_of(message) == [("f", {"to": value})]
+
+
+def test_nested_elements_that_no_constant_tells_apart_are_warned_of():
+    [warning] = parser_of("minimax-m3", of("to", to=SCHEMAS["no constant"])).grammar().warnings
+    assert warning.startswith("f: #/properties/to/anyOf/0/properties: not enforced")
+
+
+def test_a_string_that_has_no_other_reading_is_not_held_back():
+    stream = parser_of("qwen3-coder", SCHEMAS["root"]).stream()
+    deltas = stream.feed("<function=f>\n<parameter=v>\n90210 Beverly")
+    assert "".join(delta.arguments for delta in deltas) == '{"v": "90210 Beverly'
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kinds"),
+    [
+        ({"kind": "zip", "v": 7}, ["wrong-type"]),
+        ({"kind": "id"}, ["missing-argument"]),
+        ({"kind": "id", "v": 7}, []),
+    ],
+)
+def test_json_is_checked_against_its_branch(arguments, kinds):
+    text = f'<tool_call>{{"name": "f", "arguments": {json.dumps(arguments)}}}</tool_call>'
+    assert kinds_of(parser_of("hermes", SCHEMAS["root"]).parse(text)) == kinds
