@@ -7,9 +7,6 @@ from attrs import frozen
 HARMLESS_MEMBERS = ("type", "id", "index", "call_id", "tool_call_id")
 """Those that APIs put beside a call's name, so nothing is lost with them."""
 
-OTHER_NAME_KEYS = ("tool", "tool_name", "function", "function_name", "action", "recipient_name")
-"""Those under which models put a call's name, in place of `name`."""
-
 
 class NoteKind(StrEnum):
     """These names are stable."""

@@ -136,7 +136,7 @@ class ArgumentBuilder(TagBuilder):
             for open, close in values.marks:
                 typed = self.as_nothing(open) + inner + self.as_nothing(close) + self.peek(likely)
                 options.insert(0, typed)
-                either.append(self.undecided(typed, open, self.until(close), close))
+                either.append(self.undecided(typed, open, self.until(close), close + self.peek(likely)))
         if not has_bare_strings:
             options.append(values.zero_led(self.offered()))
         options.append(self._typed(values) + self.peek(likely) if has_bare_strings else values.value)
@@ -149,14 +149,8 @@ class ArgumentBuilder(TagBuilder):
     def positional(self, values: Values, end: Parser) -> Parser:
         """To mend, a lone value before `end`: an object of declared keys, or the tool's only argument."""
         space = blanks(self)
-        member = (
-            self.peek(self._quoted_key + self._has("declared"))
-            + values.key
-            + space
-            + values.value
-            + space
-            + self.optional("," + space)
-        )
+        key = self.peek(self._quoted_key + self._has("declared")) + values.key
+        member = key + space + values.value + space + self.optional("," + space)
         is_spread = self.peek("{" + space + self.zero_or_more(member) + "}")
         only = self._key(self.eps()) + self._has("declared")
         spread = self.optional("**") + is_spread + self.negate(only + self._has("object"))

@@ -244,11 +244,9 @@ class Assembly(Texts):
         preamble = padding + reply.preamble.spaced if reply.preamble and not in_content else opener
         prose = self._apart("content", self._prose(not_first=self._not_first()) + content.close.whole)
         orders = [] if self._shape.must_call else [opener + prose]
-        if (
-            orders and reply.preamble and reply.between and not self._shape.answer
-        ):  # A remark, then the answer.
-            remark = preamble + prose + reply.between.whole + padding + content.open.spaced + prose
-            orders += [] if in_content else [remark]
+        may_remark = reply.preamble and reply.between and not (in_content or self._shape.answer)
+        if orders and may_remark:  # A message of commentary, and then the answer.
+            orders.append(preamble + prose + reply.between.whole + opener + prose)
         for calls in self._written:
             orders += self._orders_with(calls, opener, preamble, prose)
         if not orders:

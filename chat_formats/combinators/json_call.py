@@ -10,7 +10,7 @@ from chat_formats.combinators.arguments import ArgumentBuilder
 from chat_formats.combinators.markers import all_but, blanks, has_tag, unwritten
 from chat_formats.combinators.slips import quote
 from chat_formats.combinators.tags import CLOSED, FINISHED, MARKUP
-from chat_formats.notes import HARMLESS_MEMBERS, OTHER_NAME_KEYS, NoteKind
+from chat_formats.notes import HARMLESS_MEMBERS, NoteKind
 from peg import Parser, limits
 from peg.builder import Part
 from peg.definition import nodes as n
@@ -18,11 +18,14 @@ from peg.dialect import JSON
 from peg.errors import DefinitionError
 
 _MEMBERS_BEFORE_NAME = 3
+_OTHER_NAME_KEYS = ("tool", "tool_name", "function", "function_name", "action", "recipient_name")
 _OTHER_ARGUMENTS_KEYS = (
     "args", "params", "input", "inputs", "kwargs", "tool_input", "action_input", "argument",
 )  # fmt: skip
-_BARE_NAME_KEYS = ("name", *OTHER_NAME_KEYS)
+BARE_NAME_KEYS = ("name", *_OTHER_NAME_KEYS)
 _BARE_ARGUMENTS_KEYS = ("arguments", "parameters", *_OTHER_ARGUMENTS_KEYS)
+BARE_KEYS = (*BARE_NAME_KEYS, *_BARE_ARGUMENTS_KEYS, "id", "type")
+"""Those that a call without markers may have."""
 
 
 class JsonObject:
@@ -121,7 +124,7 @@ class JsonObject:
 
     @cached_property
     def _misnamed(self) -> Parser:
-        return self._key(*OTHER_NAME_KEYS) + self._name + self._p.offered()
+        return self._key(*_OTHER_NAME_KEYS) + self._name + self._p.offered()
 
     @cached_property
     def _named(self) -> Parser:
@@ -252,35 +255,42 @@ class JsonObject:
 
 def _end_of_object(p: ArgumentBuilder) -> Parser:
     """After whole arguments, what shows that only the brace of the call is missing."""
-    another = p.chars("[,;]", 0, 1) + p.pad() + "{"
-    return p.peek(
-        p.choice(another, "]", "```", p.ref(CLOSED), p.ref(MARKUP), p.negate(p.add(n.CutOff())) + p.end())
+    name = p._key(all_but(p, "\"'\\\n", 1, limits.NAME_LENGTH)) + p.offered()
+    value = quote(p) + p.pad() + ":" + p.pad() + quote(p)
+    first = p.choice(
+        p.one_of(BARE_NAME_KEYS) + value + name, "type" + value + "function", "arguments", "parameters"
     )
+    another = p.chars("[,;]", 0, 1) + p.pad() + "{" + p.pad() + quote(p) + first
+    is_over = p.choice(p.ref(CLOSED), p.ref(MARKUP), p.negate(p.add(n.CutOff())) + p.end())
+    return p.peek(another | p.optional("]" + p.pad()) + is_over)
 
 
 def bare_call_beginning(p: ArgumentBuilder) -> Parser:
     """The brace and the first key of what `bare_call` reads."""
-    keys = sorted((*_BARE_NAME_KEYS, *_BARE_ARGUMENTS_KEYS, "id", "type"), key=len, reverse=True)
-    return "{" + p.pad() + quote(p) + p.choice(*keys) + quote(p)
+    return "{" + p.pad() + quote(p) + p.one_of(BARE_KEYS) + quote(p)
 
 
 def bare_call(p: ArgumentBuilder) -> Parser:
     """An object with an offered tool's name, arguments, and no other member but an id or a type."""
-    space, values = blanks(p), p.values(JSON)
+    space, values, is_unclosed = blanks(p), p.values(JSON), _end_of_object(p) | p.peek("```")
 
     def member(keys: tuple[str, ...], value: Parser) -> Parser:
-        key = quote(p) + p.choice(*sorted(keys, key=len, reverse=True)) + quote(p)
-        onward = "," + space + p.negate("{") | p.peek("}") | _end_of_object(p)
-        return space + key + space + ":" + space + value + space + onward
+        return space + quote(p) + p.one_of(keys) + quote(p) + after_key(value)
+
+    def after_key(value: Parser) -> Parser:
+        onward = "," + space + p.negate("{") | p.peek("}") | is_unclosed
+        return space + ":" + space + value + space + onward
 
     text = p.tool_name(p.add(n.Key(all_but(p, "\"'\\\n", 1, limits.NAME_LENGTH).index)))
-    name = member(_BARE_NAME_KEYS, quote(p) + text + quote(p) + p.offered())
+    name = member(BARE_NAME_KEYS, quote(p) + text + quote(p) + p.offered())
     is_schema = "{" + member(("type",), p.literal('"object"'))
     given = p.negate(is_schema) + p.tool_args(values.outer(values.object) | values.encoded_object)
     arguments = member(_BARE_ARGUMENTS_KEYS, given)
-    extras = p.repeat(member(("id", "type"), values.string | values.number), 0, 2)
+    is_extra = p.peek(member(("id", "type"), values.string | values.number))
+    skipped = space + p.tag("ignored", values.string) + after_key(values.string | values.number)
+    extras = p.repeat(member(("type",), quote(p) + "function" + quote(p)) | is_extra + skipped, 0, 2)
     call = "{" + extras + (name + extras + arguments | p._key(p.eps()) + arguments + extras + name) + extras
-    call += "}" | p.mend(p.eps(), NoteKind.MENDED_BRACKET) + _end_of_object(p)
+    call += "}" | p.mend(p.eps(), NoteKind.MENDED_BRACKET) + is_unclosed
     return p.tool(call | "{" + extras + member(("function",), call) + extras + "}")
 
 

@@ -103,7 +103,11 @@ def _surroundings(p: ChatBuilder, calls: Calls, call: Call, turn_end: Parser) ->
         MARKUP: [*filter(None, leads(calls.opening) + openers)] if calls.marked else [],
         ENVELOPE: [*call.own_keys],
         ONWARD: closers,
-        LIKELY: [*(comma + closer for closer in closers), another],
+        LIKELY: [
+            *(comma + closer for closer in closers),
+            another,
+            p.optional(";" + p.pad()) + call.opener.core,
+        ],
         CERTAIN: [closed if has_token(closed) else closed + turn_end, another],
         CLOSED: [closed + turn_end] if closers else [],
         # A model that begins anew without the closer may have given the call up.

@@ -25,6 +25,8 @@ def as_attribute(p: TagBuilder, before: str, after: str) -> tuple[Parser, Parser
 def misspelt_closer(p: TagBuilder, closer: str) -> Parser:
     """A tag that begins like the closer's longest word or a usual one, such as `</param>` or `</arg/>`."""
     stems = dict.fromkeys((max(re.findall(r"\w+", closer), key=len, default="")[:5], "param", "arg"))
-    prefix = p.optional(p.chars("[|｜]", 0, 2) + p.chars(r"[\w]", 1, 12) + p.chars("[|｜:]", 1, 2))
+    prefix = p.optional(
+        p.chars("[|｜]", 0, 2) + p.chars(r"[\w]", 1, 12) + p.chars("[|｜:]", 1, 2) + p.optional(" ")
+    )
     rest = all_but(p, "<>=\"' \t\r\n", 0, 16) + p.optional(p.optional(" ") + ">")
     return "<" + p.optional("/") + prefix + p.choice(*(stem for stem in stems if len(stem) > 2)) + rest

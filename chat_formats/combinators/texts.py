@@ -116,21 +116,19 @@ class Texts(Unmarked):
         return self._p.rule("quoted-calls", self._p.verbatim(self._whole_calls | self._quotable))
 
     def _meant(self, close: Parser, last: Parser) -> Parser:
-        """Calls that no text follows: the reply ends after them, or `last` comes.
+        """In reasoning or a fence, calls that are no draft: only the end of the reply or `last` follows them.
 
-        The last may be one that cannot be read, if no `close` shows that its span goes on. It then breaks or
-        is unfinished, as it would be anywhere.
+        So is one that cannot be read, if it runs to the end of the reply without a `close` of its span. It
+        then breaks or is unfinished, as it would be anywhere.
         """
         p, closer = self._p, self._p.ref(CLOSER)
-        rest = p.until(p.choice(close, self._quotable, closer, self._turn_end)) + p.zero_or_more(
-            closer + p.pad()
-        )
-        broken = self._space + self._quotable + rest + self._nothing_more
-        ending = p.choice(self._space + last, self._nothing_more, broken)
-        return self._whole_calls + ending | p.negate(self._whole_calls) + broken
+        inside = p.until(p.choice(close, self._quotable, closer, self._turn_end))
+        broken = self._space + self._quotable + inside + p.zero_or_more(closer + p.pad()) + self._nothing_more
+        whole = self._whole_calls + (self._space + last | self._nothing_more)
+        return whole | p.negate(self._whole_calls) + broken
 
     def _any_quotation(self, closers: list[Parser]) -> Parser:
-        """After recalled text. It is large, so it is built once for all the texts that end alike."""
+        """A call, if the recalled text leaves a span open. It is built once for all texts that end alike."""
         p, key = self._p, tuple(closer.index for closer in closers)
         if key not in self._quotations:
             spans = CodeSpans(p, p.choice(*closers, self._turn_end))
@@ -146,10 +144,10 @@ class Texts(Unmarked):
     def _quotation(self, spans: Spans, closers: list[Parser]) -> Parser:
         """From a call through the end of the span that it stands in."""
         p, closer = self._p, self._p.choice(*closers)
-        meant = spans.yields + self._meant(p.choice("```", "~~~", "</", closer), closer)
+        meant = spans.spares_last_calls + self._meant(p.choice("```", "~~~", closer), closer)
         start = p.negate(spans.broken) + self._newlines + p.negate(closer | meant)
         stop, unclosed = closer | self._turn_end, p.add(n.CutOff())
-        text = p.until_one_of(["`", "~", "\r", "\n", "</", self._quotable | stop])
+        text = p.until_one_of(["`", "~", "\r", "\n", "<", self._quotable | stop])
         if spans.may_stay_open:  # Then the first call decides, and the rest need not be held back.
             start, stop, unclosed = start + p.cut(), self._newlines + stop | meant, p.eps()
         piece = p.choice(p.chars(r"[ \t\r\n]"), self._passed_calls, p.chars("[`]"), p.any())

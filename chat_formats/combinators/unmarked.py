@@ -71,7 +71,11 @@ class Unmarked(Landmarks):
         """The format's opener, and then calls in another syntax."""
         p, calls = self._p, self._foreign.listed(self._foreign.any)
         openers = p.repeat(self._space + p.choice(*self._own_openers), 1, _MOST_WRAPPERS)
-        closers = p.repeat(self._space + p.ref(CLOSER), 0, _MOST_WRAPPERS)
+        # Without a closer, words on the same line show that the opener is only mentioned.
+        line_end = p.chars(r"[ \t]", 0) + p.choice(
+            p.chars(r"[\r\n]", 1, 1), p.end(), self._turn_end, *self._own_openers
+        )
+        closers = p.repeat(self._space + p.ref(CLOSER), 1, _MOST_WRAPPERS) | p.peek(line_end)
         is_own = self._space + p.choice(*self._heads)
         return p.rule("opened-calls", p.negate(is_own) + openers + (self._fenced(calls) | calls) + closers)
 
@@ -84,7 +88,12 @@ class Unmarked(Landmarks):
             p.until_one_of([closer, "\n{", "\n\n", "\n```"]) + self._space + closer
         )
         call = p.peek(foreign.beginning) + is_closed + foreign.listed(foreign.evident, most=1)
-        return p.rule("unopened-call", self._space + call + p.repeat(self._space + closer, 1, _MOST_WRAPPERS))
+        call += p.repeat(self._space + closer, 1, _MOST_WRAPPERS)
+        # Where only one call is allowed, a marked one that follows is the one that a grammar knows of.
+        return p.rule(
+            "unopened-call",
+            self._space + call + (p.eps() if self._shape.parallel else p.peek(self._nothing_more)),
+        )
 
     @cached_property
     def _half_marked(self) -> Parser:
@@ -102,9 +111,9 @@ class Unmarked(Landmarks):
         p, row = self._p, self._unmarked_row
         separator = p.optional(p.pad() + p.chars("[,;]", 1, 1))
         unmarked = p.one_or_more(p.negate(self._marked_calls | self._opened_calls) + row)
-        mixed = p.one_or_more(
-            self._marked_calls | self._opened_calls | self._newlines + self._if_they_fit(separator + unmarked)
-        )
+        mixed = self._newlines + self._if_they_fit(separator + unmarked)
+        if self._shape.parallel:
+            mixed = p.one_or_more(self._marked_calls | self._opened_calls | mixed)
         fenced = self._newlines + self._if_they_fit(self._fenced(p.one_or_more(row)))
         # Marked calls must not wait for the end of the reply.
         is_marked = self._space + p.choice(*self._heads, *self._own_openers)
@@ -113,14 +122,16 @@ class Unmarked(Landmarks):
     @cached_property
     def _unmarked_row(self) -> Parser:
         p, foreign, space = self._p, self._foreign, self._space
-        calls = foreign.listed(foreign.any)
-        wrapped = p.repeat(space + p.negate(p.choice(*self._heads)) + self._wrapper, 1, _MOST_WRAPPERS) + (
-            self._fenced(calls) | calls
-        )
+        is_other = p.negate(p.choice(self._turn_end, *self._heads))
+        calls = space + is_other + foreign.listed(foreign.any)
+
+        def tags(tag: Parser, least: int) -> Parser:
+            return p.repeat(space + is_other + tag, least, _MOST_WRAPPERS)
+
         end_tag = "<" + p.peek(p.chars("[/|｜]", 1, 1)) + all_but(p, "<>\r\n", 1, 40) + ">"
-        closer = p.negate(p.choice(self._turn_end, *self._heads)) + (end_tag | p.ref(CLOSER))
-        closers = p.repeat(space + closer, 0, _MOST_WRAPPERS)
-        return p.rule("unmarked-row", (foreign.listed(foreign.bare) | wrapped) + closers)
+        wrapped = tags(self._wrapper, 1) + (self._fenced(calls) | calls) + tags(end_tag | p.ref(CLOSER), 0)
+        bare = foreign.listed(foreign.bare) + tags(p.peek("</") + self._wrapper | p.ref(CLOSER), 0)
+        return p.rule("unmarked-row", bare | wrapped)
 
     @cached_property
     def _wrapper(self) -> Parser:
@@ -136,14 +147,9 @@ class Unmarked(Landmarks):
             return p.repeat(p.negate(wanted) + step, 0, _LONGEST_NAME) + wanted
 
         letters = p.chars("[A-Za-z]", 1, _LONGEST_NAME)
-        says_call = p.repeat(any_of("tool", "function", "call") + p.optional(any_of("s")), 1, 2) + p.negate(
-            letters
-        )
+        word = any_of("tool", "function", "call") + p.optional(any_of("s"))
+        says_call = after_any(letters | character, p.repeat(word, 1, 2) + p.negate(letters))
         says_result = after_any(character, any_of("result", "response", "output"))
-        name = (
-            p.negate(says_result)
-            + after_any(letters | character, says_call)
-            + p.repeat(character, 0, _LONGEST_NAME)
-        )
+        name = p.negate(says_result) + says_call + p.repeat(character, 0, _LONGEST_NAME)
         attributes = p.optional(" " + all_but(p, "<>\r\n", 0, _LONGEST_NAME))
         return p.choice(*self._own_openers, "<" + name + attributes + ">", "[" + name + "]")

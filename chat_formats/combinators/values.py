@@ -129,22 +129,25 @@ class Values:
     def quoted(self, quote: str, ends: Parser, later_ends: Parser | None = None) -> Parser:
         """A string with Python's escapes, which a quote closes only where `ends` matches after it.
 
-        The first also closes it where it could be followed by syntax, since that has two readings. Once one
-        quote has not closed it, `later_ends` must match instead.
+        Once one quote has not closed it, `later_ends` must match instead. It fails if the first such quote
+        could also be its end before faulty syntax, since that makes two readings.
         """
         p, character = self._p, self._character(quote)
-        inner = quote + p.negate(ends | self._like_syntax(quote))
+        inner = quote + p.negate(self._like_syntax(quote)) + p.note(NoteKind.UNESCAPED_QUOTE)
         later = p.zero_or_more(character | quote + p.negate(later_ends or ends))
-        body = p.zero_or_more(character) + p.optional(inner + p.note(NoteKind.UNESCAPED_QUOTE) + later)
+        body = p.zero_or_more(character) + (p.negate(quote + p.negate(ends)) | inner + later)
         return p.as_string(quote + p.as_characters(body) + quote)
 
     def _like_syntax(self, quote: str) -> Parser:
-        """After a quote, what may as well stand between two values, as in `"a" + "b"` or `"a" key=`."""
-        p, spaces = self._p, self._p.chars(r"[ \t\r\n]", 1, limits.HEADER_SPACE)
-        onward = p.choice(quote, p.chars(r"[\w]", 1, limits.NAME_LENGTH) + p.pad() + "=")
-        # In code, a separator in quotes is common: `", ".join(parts)` or `split(",")`.
-        separator = p.chars("[,; ]", 1, 2) + quote + (")" | "." + p.chars("[a-z]", 1, 1))
-        return p.negate(separator) + (p.pad() + p.chars(r"[,;:+)\]}]", 1, 1) | spaces + onward)
+        """After a quote, what could stand between two values, as in `"a" + "b"`, `"a" key=` or `"a"]`."""
+        p, gap, word = self._p, self._p.pad(), self._p.chars(r"[\w]", 1, limits.NAME_LENGTH)
+        apart = p.chars(r"[ \t\r\n,;+]", 1, limits.HEADER_SPACE)
+        after_word = gap + p.choice("=", ")", ":" + gap + quote) | " " + gap + quote
+        # Code often has a sign in quotes, as in `tr -d ')'`, `split(",")` or `", ".join(parts)`.
+        sign = p.chars(r"[;)\]}]", 1, 1) + quote
+        sign |= p.chars("[,; ]", 1, 2) + quote + (")" | "." + p.chars("[a-z]", 1, 1))
+        syntax = gap + p.chars(r"[)\]}]", 1, 1) | apart + (quote | word + after_word)
+        return p.negate(sign) + syntax
 
     def unescaped(self, likely: Parser, certain: Parser) -> list[Parser]:
         """Templates leave quotes inside strings unescaped, so one ends a string only if the call goes on."""
@@ -171,7 +174,7 @@ class Values:
     def escape(self, quote: str) -> Parser:
         """In double quotes, `\\a` and `\\v` are more likely a path or a regex, and are kept.
 
-        So are octals, except in a call that is written as in Python.
+        So are octals, except for those of ASCII, such as `\\033`, in a call that is written as in Python.
         """
         p = self._p
         surrogates = "u" + p.chars("[dD]", 1, 1) + p.chars("[89abAB]", 1, 1) + p.chars(_HEX, 2, 2) + "\\u"
@@ -180,8 +183,10 @@ class Values:
             (surrogates + p.chars(_HEX, 4, 4)) | ("u" + p.chars(_HEX, 4, 4)),
             "U00" + ("10" | "0" + p.chars(_HEX, 1, 1)) + p.chars(_HEX, 4, 4),
         )
-        if quote != '"' or self._is_python:
+        if quote != '"':
             numbered |= p.chars("[0-3]", 1, 1) + p.chars("[0-7]", 0, 2)
+        elif self._is_python:
+            numbered |= "0" + p.chars("[0-7]", 0, 2) | "1" + p.chars("[0-7]", 2, 2)
         letters = r"""[\\'"/bfnrt]""" if quote == '"' else r"""[\\'"abfnrtv]"""
         return p.as_escape("\\" + (p.chars(letters, 1, 1) | numbered))
 
@@ -222,7 +227,7 @@ class Values:
         is_plain = p.add(n.Behind((p.zero_or_more(p.negate(markup) + p.any()) + p.end()).index))
         closes = p.peek(p.until('"' | markup) + '"')
         inner = p.as_characters('"') + p.negate(ends) + is_plain + closes
-        opening = self._may_mend + inner + p.negate(self._like_syntax('"'))
+        opening = self._may_mend + inner + p.negate(self._like_syntax('"') | ":")
         pair = p.mend(opening + text + inner, _SYNTAX) + text
         lone = p.mend(opening + p.peek(" ") + text + p.peek('"' + ends), _SYNTAX)
         string = p.add(n.Scope(p.sequence('"', text, p.optional(p.one_or_more(pair) | lone), '"').index))

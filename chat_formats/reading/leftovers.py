@@ -7,8 +7,9 @@ from bisect import bisect
 from collections.abc import Iterator
 from itertools import islice
 
+from chat_formats.combinators.json_call import BARE_KEYS, BARE_NAME_KEYS
 from chat_formats.messages import CONTENT
-from chat_formats.notes import OTHER_NAME_KEYS, Note, NoteKind
+from chat_formats.notes import Note, NoteKind
 from chat_formats.reading.passages import Call, Passage, Settings
 from peg.schema.table import Table
 
@@ -20,10 +21,11 @@ _OF_CALLS = r"(?=[<\[][^\n<>\[\]]{0,40}?(?i:tool|function|call|invoke))"
 _LIKE_A_CALL = rf"""(?mx)
     # At the start of a line, after any brackets, fences and tags: a JSON object, or a call as in Python.
     ^ (?: [^\S\n]++ | [>\[(,;] | [`~]{{3,}}+ (?:[\w+-]++(?!\())? | {_TAG} ){{0,32}}?
-    (?: (?P<object> \{{ ) (?= \s* ["'] ) (?: \s* ["'] (?P<key> {_WORD} ) ["'] \s* : \s* \{{ )?
+    (?: (?P<object> \{{ ) (?= \s* ["'] (?:{"|".join(BARE_KEYS)}) ["'] )
+      | \{{ \s* ["'] (?P<key> {_WORD} ) ["'] \s* : \s* \{{
       | (?P<function> {_WORD} ) \( )
     # The member that names the call of such an object.
-    | ["'] (?:name|{"|".join(OTHER_NAME_KEYS)}) ["'] \s* : \s* ["'] (?P<member> [^"'\n]{{1,256}}+ ) ["']
+    | ["'] (?:{"|".join(BARE_NAME_KEYS)}) ["'] \s* : \s* ["'] (?P<member> [^"'\n]{{1,256}}+ ) ["']
     # A tag that is meant for calls, with a name in it or after it.
     | (?<!`) {_OF_CALLS}
     (?: < [^<>\n=]{{1,40}} = ["']? (?P<attribute> {_WORD} )
@@ -64,7 +66,7 @@ def _unmarked_calls(passage: Passage, table: Table, quoted: list[int]) -> Iterat
         assert found.lastgroup
         brace = found.start("object") if found["object"] else brace
         name = table.name_of(found[found.lastgroup])
-        start = brace if found.lastgroup in ("key", "member") else found.start(found.lastgroup)
+        start = brace if found.lastgroup == "member" else found.start(found.lastgroup)
         if name in table.rows and start is not None:
             brace = None
             if not bisect(quoted, passage.start + start) % 2:
@@ -75,11 +77,13 @@ def _unmarked_calls(passage: Passage, table: Table, quoted: list[int]) -> Iterat
                 yield Note(NoteKind.UNMARKED_CALL, None, passage.start + start, sentence)
 
 
-def start_of_cut_marker(held: str, settings: Settings) -> int:
+def start_of_cut_marker(held: str, settings: Settings, follows_text: bool) -> int:
     """In the text that a stream held back when it was cut off, where a marker begins, or else the end."""
-    markers = [text for text in settings.markup if text]
-    solid = held.lstrip()
-    if solid and any(solid.startswith(text) or text.startswith(solid) for text in settings.openers):
+    markers, solid = [text for text in settings.markup if text], held.lstrip()
+    # After text, mere letters are more likely its last word than the start of a header such as `to=`.
+    if not solid or (follows_text and solid.isalpha()):
+        return len(held)
+    if any(solid.startswith(text) or text.startswith(solid) for text in settings.openers):
         return 0
     places = [place for text in markers if (place := held.find(text)) >= 0]
     places += [

@@ -72,7 +72,7 @@ class Transcript:
             return ""
         text, sent = passage.text, sum(map(len, passage.pieces[: passage.sent]))
         held = max(sent, self._quoted[-1] - passage.start if self._quoted else 0)
-        end = held + start_of_cut_marker(text[held:], self._settings)
+        end = held + start_of_cut_marker(text[held:], self._settings, follows_text=held > 0)
         if end < len(text):
             passage.pieces[passage.sent :], passage.end = filter(None, [text[sent:end]]), passage.start + end
         return text[end:].lstrip("\r\n")

@@ -44,6 +44,12 @@ def test_the_piece_is_unparsed_however_the_reply_came(name, text, piece):
         assert_deltas_add_up(deltas, message)
 
 
+@pytest.mark.parametrize(("name", "opener"), [("muse", " to=user<|message|>"), ("phi4-mini", "")])
+@pytest.mark.parametrize("text", ["I want to", "Take it off"])
+def test_a_last_word_is_no_piece_of_a_marker(name, opener, text):
+    assert chat_formats.get(name).parser(TOOLS).parse(opener + text, truncated=True).content == text
+
+
 def test_open_reasoning_shows_by_itself_that_it_was_cut():
     message = read(chat_formats.get("qwen3").parser(), "<think>a</thi")
     assert (message.reasoning, message.unparsed, message.status) == ("a", "</thi", "truncated")

@@ -122,12 +122,31 @@ def test_a_loop_does_not_hide_the_call_after_it(loop):
         '[put(id="ls", "/tmp")]',
         '[put(id="ls" "/tmp")]',
         '[put(id="ls " + "-l")]',
+        '[put(id="ls" or "pwd")]',
+        '[put(id="ls" cwd: "/tmp")]',
+        '[put(id="rm -rf build/") old")]',
         '[put(id="ls"]\nAs in [put(id="pwd")]',
     ],
 )
 def test_python_quotes_with_two_readings_break_the_call(text, mend):
     message = read(parsers("pythonic")[mend], text)
     assert (message.status, message.tool_calls) == ("malformed", [])
+
+
+@pytest.mark.parametrize("value", ["tr -d ')' < a", "cut -d':' -f1", "s.split(':')[0]", "the dogs' bowls"])
+def test_python_quotes_with_one_reading_stay_in_the_string(value):
+    message = read(parsers("pythonic")[0], f"[put(id='{value}')]")
+    assert (calls_of(message), kinds_of(message)) == ([("put", {"id": value})], ["unescaped-quote"])
+
+
+def test_a_backslash_before_a_year_or_a_group_is_kept():
+    message = read(parsers("pythonic")[0], r'[put(id="C:\2023\1.txt")]')
+    assert (calls_of(message), kinds_of(message)) == ([("put", {"id": r"C:\2023\1.txt"})], ["unknown-escape"])
+
+
+def test_a_declared_id_beside_the_arguments_of_an_unmarked_call_is_noted():
+    message = read(parsers("hermes")[1], '{"name": "put", "arguments": {}, "id": "7"}')
+    assert (calls_of(message), kinds_of(message)) == ([("put", {})], ["mended-unmarked", "ignored-member"])
 
 
 @both_modes
@@ -146,8 +165,11 @@ def test_a_python_string_does_not_take_in_the_next_call(between, mend):
         '{"id": "ls", "/tmp"}',
         '{"id": "ls " + "-l"}',
         '{"id": "say "hi"}',
+        '{"id": "ls" or "pwd"}',
+        '{"id": "a"}, {"type": "x"}',
+        '{"id": "a"}], "type": "x"',
     ],
 )
-def test_json_quotes_with_two_readings_break_the_call(arguments):
+def test_json_with_two_readings_breaks_the_call(arguments):
     message = read(parsers("hermes")[1], hermes(f'{{"name": "put", "arguments": {arguments}}}'))
     assert not message.tool_calls and message.status != "complete"

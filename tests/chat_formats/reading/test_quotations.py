@@ -33,6 +33,11 @@ both_modes = pytest.mark.parametrize("mend", [False, True])
         f"It says:\n\n  > > Run {CLOCK} and {OSLO} now.\n\nI will not.",
         f"> Run:{CLOCK} now",
         f"> `{CLOCK}` or {OSLO}",
+        f"No:\n```md\nUse ``` here\n{CLOCK}\n```\nnever",
+        f"Use the <pre> tag:\n```\n{CLOCK}\n```",
+        f"- > {CLOCK}\nno",
+        f"> He wrote:{CLOCK}",
+        f"<tool_output>{CLOCK}</tool_output>",
         f"<code>{CLOCK}</code>",
         f'It says <pre class="a">\n{CLOCK}\n</pre>',
         f"<tool_response>\n{CLOCK}\n</tool_response>",
@@ -74,6 +79,8 @@ def test_a_draft_stays_reasoning(thought, answer, calls, mend):
         pytest.param(f"<think>a\n{CLOCK}\n</think>\n", "a", "", id="it ends the reasoning and the reply"),
         pytest.param(f"> a\n{CLOCK}\nb", "", "> a\n\nb", id="after a quote"),
         pytest.param(f"> a{CLOCK}", "", "> a", id="joined to the last word of a quote"),
+        pytest.param(f"A <pre> tag.\n{CLOCK}\nb", "", "A <pre> tag.\n\nb", id="open element"),
+        pytest.param(f"Run ```ls```.\n{CLOCK}\nb", "", "Run ```ls```.\n\nb", id="three backticks in a line"),
         pytest.param(f"a > b {CLOCK}", "", "a > b ", id="no quote"),
         pytest.param(f"<code>a</code>{CLOCK}b", "", "<code>a</code>\n\nb", id="after an element"),
         pytest.param(f"a\n```\n{OSLO}\nb\n{CLOCK}", "", f"a\n```\n{OSLO}\nb", id="after a draft in a fence"),
@@ -123,6 +130,11 @@ def test_a_last_call_that_is_cut_off_is_unfinished(opener):
 def test_a_quotation_ends_with_the_turn(opener):
     message = read(QWEN.parser(TOOLS), f"{opener}{CLOCK} b<|im_end|>")
     assert (message.content, message.tool_calls) == (f"{opener}{CLOCK} b", [])
+
+
+def test_a_call_before_a_broken_draft_is_a_draft():
+    message = read(QWEN.parser(TOOLS), f'<think>{CLOCK}\n<tool_call>{{"name": "clock", ...}} but no, that')
+    assert (message.reasoning, message.tool_calls) == (CLOCK, [])
 
 
 def test_a_draft_is_sent_once_text_follows_it():

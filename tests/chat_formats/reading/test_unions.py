@@ -87,6 +87,12 @@ def test_so_it_does_in_nested_elements(schema, written, value):
     assert calls_of(message) == [("f", {"to": value})]
 
 
+def test_a_container_in_quotes_may_hold_those_quotes():
+    schema = {"anyOf": [of("k", k={"const": "a"}, v=TEXT), of("k", k={"const": "b"}, v=of(z=INTEGER))]}
+    message = read(parser_of("llama4-pythonic", schema), "[f(k='b', v='{'z': 9}')]", in_grammar=True)
+    assert calls_of(message) == [("f", {"k": "b", "v": {"z": 9}})]
+
+
 def test_nested_elements_that_no_constant_tells_apart_are_warned_of():
     [warning] = parser_of("minimax-m3", of("to", to=SCHEMAS["no constant"])).grammar().warnings
     assert warning.startswith("f: #/properties/to/anyOf/0/properties: not enforced")

@@ -22,6 +22,7 @@ OSLO = ("forecast", {"city": "Oslo"})
         f"> {BARE}",
         f"<tool_response>\n{BARE}\n</tool_response>",
         f"<function_results>{BARE}</function_results>",
+        f"{BARE}</tool_response>",
         f"<callout>{BARE}</callout>",
         f'<code class="function">{BARE}</code>',
         "Do not run this:\n<code>clock()</code>",
@@ -46,6 +47,7 @@ def test_it_stays_text_and_is_noted(text, mend):
         "The CSS:\n<style>\nclock {}\n</style>",
         "`clock()` tells the time, and so does clock().",
         "Each call opens with `<function=clock>`.",
+        '{"user": 1, "items": [{"name": "clock"}]}',
         '<input name="clock">',
         'The record:\n{"name": "Ada"}',
         "watch()",
@@ -102,6 +104,17 @@ def test_a_repair_leads_to_no_second_call_unless_they_are_parallel(text):
     parser = HERMES.parser(TOOLS, parallel_tool_calls=False, mend=True)
     assert calls_of(read(parser, text)) == calls_of(read(parser, f"{MARKED}\n{text}")) == [OSLO]
     assert len(read(parser, f"{text}\n{text}").tool_calls) <= 1
+
+
+@pytest.mark.parametrize("text", ["clock()", BARE, f"Hi\n{BARE}\n</tool_call>"])
+def test_the_one_call_that_is_allowed_is_the_marked_one(text):
+    message = read(HERMES.parser(TOOLS, parallel_tool_calls=False, mend=True), f"{text}\n{MARKED}")
+    assert (message.content, calls_of(message)) == (text, [OSLO])
+
+
+def test_an_opener_that_is_only_mentioned_marks_no_call():
+    text = "Models write <tool_call> clock() in such cases."
+    assert read(HERMES.parser(TOOLS, mend=True), text).content == text
 
 
 def test_a_repair_of_a_marker_is_bound_by_the_request_too():
