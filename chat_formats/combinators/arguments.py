@@ -78,7 +78,12 @@ class ArgumentBuilder(TagBuilder):
 
     @property
     def _quoted_key(self) -> Parser:
-        return quote(self) + self._key(all_but(self, "\"'\\\n", 1, limits.NAME_LENGTH)) + quote(self)
+        return quote(self) + self._key_in_quotes + quote(self)
+
+    @property
+    def _key_in_quotes(self) -> Parser:
+        """The name of a tool or an argument, without the quotes around it."""
+        return self._key(all_but(self, "\"'\\\n", 1, limits.NAME_LENGTH))
 
     def no_arguments(self) -> Parser:
         """Nothing. The grammar has it only for the tools that need no argument."""

@@ -1,14 +1,19 @@
 """Calls in the usual syntaxes of all families, for a mending parser whose model slips into one."""
 
 from chat_formats.combinators.builder import ChatBuilder
-from chat_formats.combinators.json_call import bare_call, bare_call_beginning
+from chat_formats.combinators.json_call import NAME_KEYS, OTHER_ARGUMENTS_KEYS, end_of_object
 from chat_formats.combinators.markers import all_but, blanks
+from chat_formats.combinators.slips import quote
 from chat_formats.combinators.tags import MARKUP
 from chat_formats.notes import NoteKind
 from peg import Parser, limits
 from peg.dialect import JSON, PYTHON
 
 _MOST_BRACKETS = 3
+
+_BARE_ARGUMENTS_KEYS = ("arguments", "parameters", *OTHER_ARGUMENTS_KEYS)
+BARE_KEYS = (*NAME_KEYS, *_BARE_ARGUMENTS_KEYS, "id", "type")
+"""Those that a JSON call without markers may have."""
 
 _ELEMENTS = (
     ("<function=", ">", "<parameter=", ">", "</function>"),
@@ -24,9 +29,10 @@ class ForeignCalls:
         self._p = p
         self._name = name = p.name() + p.offered()
         gap = p.pad()
-        self.evident = p.rule("foreign-call", bare_call(p) | p.choice(*map(self._element, _ELEMENTS)))
+        self.evident = p.rule("foreign-call", _bare_object(p) | p.choice(*map(self._element, _ELEMENTS)))
         """A JSON object or an element, which no prose begins like."""
-        self.beginning = p.choice(bare_call_beginning(p), *(texts[0] for texts in _ELEMENTS))
+        first_key = "{" + gap + quote(p) + p.one_of(BARE_KEYS) + quote(p)
+        self.beginning = p.choice(first_key, *(texts[0] for texts in _ELEMENTS))
         """How an evident call begins."""
         self.bare = self.evident | self._python()
         """Those that need no tag before them."""
@@ -65,3 +71,27 @@ class ForeignCalls:
         end = blanks(p) + ")"
         keywords = p.zero_or_more(blanks(p) + keyword + (gap + "," | p.peek(end)))
         return p.tool(self._name + "(" + (p._scope(p.positional(values, end)) | keywords) + end)
+
+
+def _bare_object(p: ChatBuilder) -> Parser:
+    """An object with an offered tool's name, arguments, and no other member but an id or a type."""
+    space, values, is_unclosed = blanks(p), p.values(JSON), end_of_object(p) | p.peek("```")
+
+    def member(keys: tuple[str, ...], value: Parser) -> Parser:
+        return space + quote(p) + p.one_of(keys) + quote(p) + after_key(value)
+
+    def after_key(value: Parser) -> Parser:
+        onward = "," + space + p.negate("{") | p.peek("}") | is_unclosed
+        return space + ":" + space + value + space + onward
+
+    text = p.tool_name(p._key_in_quotes)
+    name = member(NAME_KEYS, quote(p) + text + quote(p) + p.offered())
+    is_schema = "{" + member(("type",), p.literal('"object"'))
+    given = p.negate(is_schema) + p.tool_args(values.outer(values.object) | values.encoded_object)
+    arguments = member(_BARE_ARGUMENTS_KEYS, given)
+    is_extra = p.peek(member(("id", "type"), values.string | values.number))
+    skipped = space + p.tag("ignored", values.string) + after_key(values.string | values.number)
+    extras = p.repeat(member(("type",), quote(p) + "function" + quote(p)) | is_extra + skipped, 0, 2)
+    call = "{" + extras + (name + extras + arguments | p._key(p.eps()) + arguments + extras + name) + extras
+    call += "}" | p.mend(p.eps(), NoteKind.MENDED_BRACKET) + is_unclosed
+    return p.tool(call | "{" + extras + member(("function",), call) + extras + "}")

@@ -19,13 +19,10 @@ from peg.errors import DefinitionError
 
 _MEMBERS_BEFORE_NAME = 3
 _OTHER_NAME_KEYS = ("tool", "tool_name", "function", "function_name", "action", "recipient_name")
-_OTHER_ARGUMENTS_KEYS = (
+NAME_KEYS = ("name", *_OTHER_NAME_KEYS)
+OTHER_ARGUMENTS_KEYS = (
     "args", "params", "input", "inputs", "kwargs", "tool_input", "action_input", "argument",
 )  # fmt: skip
-BARE_NAME_KEYS = ("name", *_OTHER_NAME_KEYS)
-_BARE_ARGUMENTS_KEYS = ("arguments", "parameters", *_OTHER_ARGUMENTS_KEYS)
-BARE_KEYS = (*BARE_NAME_KEYS, *_BARE_ARGUMENTS_KEYS, "id", "type")
-"""Those that a call without markers may have."""
 
 
 class JsonObject:
@@ -171,7 +168,7 @@ class JsonObject:
     @cached_property
     def _other_arguments_key(self) -> Parser:
         p = self._p
-        return p.offered() + p.negate(p.flat_member()) + self._key(*_OTHER_ARGUMENTS_KEYS)
+        return p.offered() + p.negate(p.flat_member()) + self._key(*OTHER_ARGUMENTS_KEYS)
 
     @cached_property
     def _arguments_member(self) -> Parser:
@@ -222,7 +219,7 @@ class JsonObject:
         p = self._p
         finished = p.peek(p.ref(FINISHED))
         evidence = finished | "]" + p.pad() + finished
-        unclosed = p.offered() + (evidence | _end_of_object(p) if after_whole_arguments else evidence)
+        unclosed = p.offered() + (evidence | end_of_object(p) if after_whole_arguments else evidence)
         return "}" | p.atomic(p.mend(unclosed, NoteKind.MENDED_BRACKET)) if p.mends else p.literal("}")
 
     def _short_members(self, guard: Parser) -> Parser:
@@ -253,45 +250,16 @@ class JsonObject:
         return p.choice(*(mark + (p.tag(tag, body) if tag else body) + mark for mark, body in bodies.items()))
 
 
-def _end_of_object(p: ArgumentBuilder) -> Parser:
+def end_of_object(p: ArgumentBuilder) -> Parser:
     """After whole arguments, what shows that only the brace of the call is missing."""
-    name = p._key(all_but(p, "\"'\\\n", 1, limits.NAME_LENGTH)) + p.offered()
+    name = p._key_in_quotes + p.offered()
     value = quote(p) + p.pad() + ":" + p.pad() + quote(p)
     first = p.choice(
-        p.one_of(BARE_NAME_KEYS) + value + name, "type" + value + "function", "arguments", "parameters"
+        p.one_of(NAME_KEYS) + value + name, "type" + value + "function", "arguments", "parameters"
     )
     another = p.chars("[,;]", 0, 1) + p.pad() + "{" + p.pad() + quote(p) + first
     is_over = p.choice(p.ref(CLOSED), p.ref(MARKUP), p.negate(p.add(n.CutOff())) + p.end())
     return p.peek(another | p.optional("]" + p.pad()) + is_over)
-
-
-def bare_call_beginning(p: ArgumentBuilder) -> Parser:
-    """The brace and the first key of what `bare_call` reads."""
-    return "{" + p.pad() + quote(p) + p.one_of(BARE_KEYS) + quote(p)
-
-
-def bare_call(p: ArgumentBuilder) -> Parser:
-    """An object with an offered tool's name, arguments, and no other member but an id or a type."""
-    space, values, is_unclosed = blanks(p), p.values(JSON), _end_of_object(p) | p.peek("```")
-
-    def member(keys: tuple[str, ...], value: Parser) -> Parser:
-        return space + quote(p) + p.one_of(keys) + quote(p) + after_key(value)
-
-    def after_key(value: Parser) -> Parser:
-        onward = "," + space + p.negate("{") | p.peek("}") | is_unclosed
-        return space + ":" + space + value + space + onward
-
-    text = p.tool_name(p.add(n.Key(all_but(p, "\"'\\\n", 1, limits.NAME_LENGTH).index)))
-    name = member(BARE_NAME_KEYS, quote(p) + text + quote(p) + p.offered())
-    is_schema = "{" + member(("type",), p.literal('"object"'))
-    given = p.negate(is_schema) + p.tool_args(values.outer(values.object) | values.encoded_object)
-    arguments = member(_BARE_ARGUMENTS_KEYS, given)
-    is_extra = p.peek(member(("id", "type"), values.string | values.number))
-    skipped = space + p.tag("ignored", values.string) + after_key(values.string | values.number)
-    extras = p.repeat(member(("type",), quote(p) + "function" + quote(p)) | is_extra + skipped, 0, 2)
-    call = "{" + extras + (name + extras + arguments | p._key(p.eps()) + arguments + extras + name) + extras
-    call += "}" | p.mend(p.eps(), NoteKind.MENDED_BRACKET) + is_unclosed
-    return p.tool(call | "{" + extras + member(("function",), call) + extras + "}")
 
 
 def _check_members(p: ArgumentBuilder, members: Mapping[Part, Part], optional: Collection[str]) -> None:

@@ -21,11 +21,10 @@ MARKUP = "call-markup"
 """A marker that opens or closes calls, and is no mere punctuation."""
 ENVELOPE = "call-member"
 """The key of a member that a JSON call has for itself, such as its id."""
-CLOSED, FINISHED = "calls-closed", "call-finished"
-"""What shows that the model had finished a call, and that or, if it has no closer, the next one.
-
-The end of input does not.
-"""
+CLOSED = "calls-closed"
+"""A closer, or the end of a message or the turn. The mere end of input is none."""
+FINISHED = "call-finished"
+"""What shows that the model had finished a call: `CLOSED` or, where calls have no closer, the next one."""
 
 
 class TagBuilder(peg.Builder):

@@ -69,9 +69,9 @@ class Texts(Unmarked):
             *(p.optional(p.chars("[a-z]", 0) + "\n") + lead for lead in self._mentionable),
         ]
         opening = p.lenient(parser=p.eps(), grammar=p.negate(p.choice(*at_start))) if at_start else p.eps()
-        if not self._read:
-            return opening + self._text(ends, [*bars, *self._unquoted_leads], padding)
         text = self._text(ends, [*bars, *self._unquoted_leads], padding, rescues)
+        if not self._read:
+            return opening + text
         recalled = p.add(n.Recall(text.index))
         return opening + recalled + unwritten(p.zero_or_more(self._any_quotation(closers) + recalled))
 

@@ -7,7 +7,8 @@ from bisect import bisect
 from collections.abc import Iterator
 from itertools import islice
 
-from chat_formats.combinators.json_call import BARE_KEYS, BARE_NAME_KEYS
+from chat_formats.combinators.foreign import BARE_KEYS
+from chat_formats.combinators.json_call import NAME_KEYS
 from chat_formats.messages import CONTENT
 from chat_formats.notes import Note, NoteKind
 from chat_formats.reading.passages import Call, Passage, Settings
@@ -25,7 +26,7 @@ _LIKE_A_CALL = rf"""(?mx)
       | \{{ \s* ["'] (?P<key> {_WORD} ) ["'] \s* : \s* \{{
       | (?P<function> {_WORD} ) \( )
     # The member that names the call of such an object.
-    | ["'] (?:{"|".join(BARE_NAME_KEYS)}) ["'] \s* : \s* ["'] (?P<member> [^"'\n]{{1,256}}+ ) ["']
+    | ["'] (?:{"|".join(NAME_KEYS)}) ["'] \s* : \s* ["'] (?P<member> [^"'\n]{{1,256}}+ ) ["']
     # A tag that is meant for calls, with a name in it or after it.
     | (?<!`) {_OF_CALLS}
     (?: < [^<>\n=]{{1,40}} = ["']? (?P<attribute> {_WORD} )

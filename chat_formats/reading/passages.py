@@ -199,11 +199,8 @@ class Call(Passage):
         """A value that has no quotes, or no escapes, can swallow what comes after it."""
         if not (self.finished and self.keys):
             return
-        arguments, markup, lacking = (
-            self.finished[2],
-            self.settings.markup,
-            sorted(self._declared - self.keys),
-        )
+        _, _, arguments = self.finished
+        markup, lacking = self.settings.markup, sorted(self._declared - self.keys)
         patterns = [re.escape(encode_basestring(text)[1:-1]) for text in markup]
         if lacking:  # Their openers, also in a spelling that is not the format's.
             key, words = (

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, lru_cache, partial, reduce
 from operator import and_
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -40,6 +40,13 @@ class _Tool:
         return EVERYTHING
 
 
+class _Parts(NamedTuple):
+    schemas: list[Node | None]
+    """Those that a value satisfies. `None` stands for any that are unsure."""
+    unions: list[list[Node]]
+    """Those that leave it a choice."""
+
+
 class ValueType:
     """A value that satisfies all of some schemas. The types inside it are worked out when asked for."""
 
@@ -68,22 +75,22 @@ class ValueType:
 
     @cached_property
     def declared(self) -> frozenset[str]:
-        listed = (part.value.get("properties") for part in self._as_object if part)
+        listed = (part.value.get("properties") for part in self._as_object.schemas if part)
         return frozenset(self.required).union(*(keys for keys in listed if isinstance(keys, dict)))
 
     @cached_property
     def required(self) -> tuple[str, ...]:
-        listed = (part.value.get("required") for part in self._as_object if part)
+        listed = (part.value.get("required") for part in self._as_object.schemas if part)
         keys = (key for keys in listed if isinstance(keys, list) for key in keys if isinstance(key, str))
         return tuple(dict.fromkeys(keys))
 
     @cached_property
     def is_closed(self) -> bool:
         """Whether an object has only the declared keys, as in a grammar."""
-        parts = [part for part in self._as_object if part and not any(map(part.has, _MAY_ADD_KEYS))]
+        parts = [part for part in self._as_object.schemas if part and not any(map(part.has, _MAY_ADD_KEYS))]
         others = [part.value["additionalProperties"] for part in parts if part.has("additionalProperties")]
         speaks = bool(others) or any(part.has("properties") for part in parts)
-        is_sure = len(parts) == len(self._as_object) and not self._chosen
+        is_sure = len(parts) == len(self._as_object.schemas) and not self._chosen
         return speaks and is_sure and all(other is False for other in others)
 
     def refuses(self, key: str) -> bool:
@@ -128,7 +135,7 @@ class ValueType:
 
     def _split(self) -> list[ValueType]:
         """By its first union, or else by its enum."""
-        if unions := [union for sample in ("{}", "[]") for union in self._parts(sample)[1]]:
+        if unions := self._as_object.unions + self._as_array.unions:
             options = (option for option in unions[0] if self._tool.kinds_of(option).among(["{}", "[]"]))
             return [ValueType(self._tool, self._schemas, [*self._chosen, option]) for option in options]
         constants = [text for text in self.kinds.values if text[0] in "{["][: limits.SCHEMA_CASES + 1]
@@ -151,14 +158,14 @@ class ValueType:
         return self._inside[place]
 
     def _schemas_of_member(self, key: str | None) -> Iterator[Node]:
-        for part in filter(None, self._as_object):
+        for part in filter(None, self._as_object.schemas):
             if key is not None and isinstance(keys := part.value.get("properties"), dict) and key in keys:
                 yield part["properties"][key]
             elif part.has("additionalProperties") and not part.has("patternProperties"):
                 yield part["additionalProperties"]
 
     def _schemas_of_item(self, index: int) -> Iterator[Node]:
-        for part in filter(None, self._as_array):
+        for part in filter(None, self._as_array.schemas):
             if index < len(first := _tuple(part)):
                 yield first[index]
             elif isinstance(part.value.get("items"), dict):
@@ -166,21 +173,18 @@ class ValueType:
 
     @cached_property
     def tuple_length(self) -> int:
-        return max((len(_tuple(part)) for part in self._as_array if part), default=0)
+        return max((len(_tuple(part)) for part in self._as_array.schemas if part), default=0)
 
     @cached_property
-    def _as_object(self) -> list[Node | None]:
-        return self._parts("{}")[0]
+    def _as_object(self) -> _Parts:
+        return self._parts("{}")
 
     @cached_property
-    def _as_array(self) -> list[Node | None]:
-        return self._parts("[]")[0]
+    def _as_array(self) -> _Parts:
+        return self._parts("[]")
 
-    def _parts(self, sample: str) -> tuple[list[Node | None], list[list[Node]]]:
-        """The schemas that a value of the sample's kind satisfies, and the unions that leave it a choice.
-
-        `None` stands for any schemas that are unsure.
-        """
+    def _parts(self, sample: str) -> _Parts:
+        """Those that apply to a value of the sample's kind."""
         parts: list[Node | None] = [*self._schemas]
         unions = []
         for node in parts:
@@ -193,9 +197,8 @@ class ValueType:
                     parts += [None] if not is_sure else [option for option in fitting if option not in parts]
             except Error:
                 parts.append(None)
-        return [
-            part and part.as_meant() for part in parts if part is None or isinstance(part.value, dict)
-        ], unions
+        meant = [part and part.as_meant() for part in parts if part is None or isinstance(part.value, dict)]
+        return _Parts(meant, unions)
 
 
 def _allowing_only(container: Any) -> dict[str, Any]:
