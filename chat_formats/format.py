@@ -18,7 +18,7 @@ from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
 from chat_formats.prompts import last_turn, start_after, start_by_marker
 from chat_formats.reading.ids import DEFAULT_STYLE
-from chat_formats.request import Options, Request, Shape, Start, read_options
+from chat_formats.request import Options, Request, RequestShape, Start, read_options
 from chat_formats.sharing import MOST_KEPT, SharedParsers
 from chat_formats.syntax.reply import Syntax, outline, syntax_of
 from chat_formats.toolbox import Encoded, Toolbox, decoded, encoded
@@ -121,7 +121,7 @@ class ChatFormat:
         broke = message.unfinished_call or message.unparsed or message.status is Status.MALFORMED
         return bool(broke) or self._described.opens_call(held)
 
-    def _check(self, shape: Shape) -> None:
+    def _check(self, shape: RequestShape) -> None:
         if shape.answer and shape.start is Start.MID_CONTENT:
             kind = "JSON answer" if shape.answer == "json" else "answer"
             raise RequestError(f"the prompt ends inside the {kind}, where a grammar cannot take over")
@@ -173,7 +173,7 @@ def define(
 
 @lru_cache(maxsize=MOST_KEPT)
 def _assembled(
-    chat_format: ChatFormat, shape: Shape
+    chat_format: ChatFormat, shape: RequestShape
 ) -> tuple[peg.Arena, list[str], tuple[str, ...], tuple[str, ...], Callable[[list[str]], None]]:
     """What all requests of one shape share, whichever their tools are."""
     builder, syntax = ChatBuilder(shape.mend), chat_format._described
@@ -190,7 +190,7 @@ def _start_after(chat_format: ChatFormat, turn: str) -> Start:
     return start
 
 
-def _stop(syntax: Syntax, shape: Shape) -> list[str]:
+def _stop(syntax: Syntax, shape: RequestShape) -> list[str]:
     """An engine that stopped at the beginning of a call would never write one."""
     return [text for text in shape.stop if not (shape.may_call and syntax.begins_call(text))]
 

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
-from chat_formats.models import MODULES, RESERVED
+from chat_formats.models import MODULES
 
 _registered: dict[str, ChatFormat] = {}
 
@@ -24,12 +24,12 @@ def get(name: str) -> ChatFormat:
 def register(chat_format: ChatFormat) -> ChatFormat:
     """Make a format of your own known to `get` and `names`.
 
-    It takes the place of an alias of its name, or of a built-in format that is newer than 0.1.0.
+    It takes the place of a built-in format or an alias of that name. A name can be registered only once.
     """
     if not isinstance(chat_format, ChatFormat):
         raise RequestError(f"register takes a ChatFormat, not {type(chat_format).__name__}")
     key = chat_format.name.lower()
-    if key in RESERVED or _registered.setdefault(key, chat_format) is not chat_format:
+    if _registered.setdefault(key, chat_format) is not chat_format:
         raise RequestError(f"there is already a format named {chat_format.name!r}")
     return chat_format
 

@@ -12,7 +12,6 @@ import peg
 from chat_formats.errors import RequestError
 from chat_formats.toolbox import Toolbox
 from chat_formats.tools import flat_name, named
-from peg.base.pickling import unpickled_with_defaults
 from peg.schema.table import Language, Table
 
 _WHITESPACE = " \t\r\n"
@@ -49,7 +48,7 @@ class Tool:
     """A JSON Schema of type `object`."""
 
 
-class Shape(NamedTuple):
+class RequestShape(NamedTuple):
     """All of a request that a format's definition depends on. The rest is in its table."""
 
     start: Start
@@ -66,7 +65,6 @@ class Shape(NamedTuple):
     turn_openers: tuple[str, ...]
 
 
-@unpickled_with_defaults
 @frozen
 class Request:
     """The arguments of `ChatFormat.parser`, checked and brought to one form."""
@@ -92,14 +90,14 @@ class Request:
     """The special tokens of the vocabulary that open a turn, which free text must not hold."""
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> RequestShape:
         return self._shape(bool(self.tools), bool(self.allowed_tools))
 
-    def _shape(self, has_tools: bool, may_call: bool) -> Shape:
+    def _shape(self, has_tools: bool, may_call: bool) -> RequestShape:
         count = self.reasoning_budget
         schema_kind: Literal["json"] | None = None if self.answer_schema is None else "json"
         budget = None if count is None else (count, self.budget_message, self.vocabulary)
-        return Shape(
+        return RequestShape(
             self.start,
             self.reads_calls,
             may_call,
@@ -126,7 +124,7 @@ class Options(NamedTuple):
     without_tools: Request
     chosen: tuple[str, ...] | None
     """The names that `tool_choice` allows, unless it allows all."""
-    shape: Shape
+    shape: RequestShape
 
     def table(self, toolbox: Toolbox) -> Table:
         for name in self.chosen or ():

@@ -4,8 +4,6 @@ from typing import Literal
 
 from attrs import frozen
 
-from peg.base.pickling import unpickled_with_defaults
-
 
 @frozen
 class Quote:
@@ -21,7 +19,6 @@ class Quote:
     escapes: Literal["json", "python", "none"] = "json"
 
 
-@unpickled_with_defaults
 @frozen
 class Arguments:
     """How the outermost object is written, where it is a list of arguments without braces.

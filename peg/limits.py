@@ -121,9 +121,6 @@ COUNTED_KEYS = 80
 ANY_ORDER_KEYS = 6
 """Keys of which a grammar remembers whether they were written. Each one more would double the rules."""
 
-ANY_ORDER_ARGUMENTS = ANY_ORDER_KEYS
-"""Its name in 0.1.0."""
-
 UNDECLARED_MEMBERS = 500
 """Members in a row that a grammar allows although the schema does not declare their keys."""
 

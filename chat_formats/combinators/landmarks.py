@@ -5,14 +5,14 @@ from functools import cached_property
 from chat_formats.combinators.builder import ChatBuilder, Reply
 from chat_formats.combinators.calls import Calls
 from chat_formats.combinators.markers import Marker, barred, blanks, has_token, unwritten
-from chat_formats.request import Shape
+from chat_formats.request import RequestShape
 from peg import Parser
 from peg.base.classes import escape
 from peg.definition import nodes as n
 
 
 class Landmarks:
-    def __init__(self, p: ChatBuilder, reply: Reply, shape: Shape) -> None:
+    def __init__(self, p: ChatBuilder, reply: Reply, shape: RequestShape) -> None:
         self._p = p
         self._reply = reply
         self._shape = shape

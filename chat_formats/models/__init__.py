@@ -1,4 +1,7 @@
-"""One module for each family of models."""
+"""The built-in formats, with one module for each family of models.
+
+This file only lists them, so that `chat_formats.get` imports no module but the one that it needs.
+"""
 
 _FAMILIES = {
     "apertus": ["apertus"],
@@ -42,11 +45,4 @@ _FAMILIES = {
 }
 
 MODULES = {name: module for module, names in _FAMILIES.items() for name in names}
-
-RESERVED = {
-    "apertus", "command-r7b", "deepseek-r1", "deepseek-v3.1", "deepseek-v3.2", "deepseek-v4",
-    "functionary-v3.2", "gemma4", "gigachat3", "glm-4.5", "glm-4.7", "gpt-oss", "hermes", "kimi-k2", "lfm2",
-    "llama3", "minimax-m2", "ministral3", "mistral-nemo", "mistral-small", "qwen3", "qwen3-coder",
-    "qwen3.5", "seed-oss",
-}  # fmt: skip
-"""The names of 0.1.0. A program may have registered any later name as its own, so those stay free."""
+"""For each built-in format, the module of this package that defines it."""

@@ -5,11 +5,8 @@
 <|channel|>final<|message|>It is sunny.
 """
 
-from attrs import asdict
-
 from chat_formats.combinators import ChatBuilder, Reply
 from chat_formats.format import define
-from chat_formats.syntax import Syntax
 
 
 @define("gpt-oss", stop=["<|return|>", "<|call|>"], turn_headers="<|start|>assistant")
@@ -47,10 +44,3 @@ def gpt_oss(p: ChatBuilder) -> Reply:
         between=p.usually(end + header),
         stray=[end, p.tolerate(p.token("<|call|>")) + header],
     )
-
-
-class Harmony(Syntax):
-    """The syntax in a pickle that 0.1.0 wrote of this format. It loads as the definition above."""
-
-    def __setstate__(self, state: object) -> None:
-        Syntax.__init__(self, **asdict(gpt_oss._described, recurse=False))

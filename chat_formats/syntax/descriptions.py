@@ -12,8 +12,6 @@ from typing import Any
 
 from attrs import field, frozen
 
-from chat_formats.syntax.spelling import has_tag, lead
-from peg.base.pickling import unpickled_with_defaults
 from peg.dialect import JSON, Dialect
 
 
@@ -46,7 +44,6 @@ class Reasoning:
     """A reply without reasoning may begin with `close`."""
 
 
-@unpickled_with_defaults
 @frozen
 class Content:
     """The markers around content, if it has any."""
@@ -148,8 +145,6 @@ class Calls:
     section_close: str = ""
     parallel: bool = True
     """Whether the model may write several calls."""
-    sorts_arguments: bool = False
-    """The template sorts the outermost keys. A grammar takes them in any order all the same."""
     parse_only: bool = False
     """A spelling that is read, but that the grammar does not offer."""
 
@@ -157,10 +152,6 @@ class Calls:
     def openers(self) -> tuple[str, str, str]:
         """The fixed texts before the first call, from the outside in."""
         return self.section_open, self.open, self.call.prefix
-
-    @property
-    def leads(self) -> list[str]:
-        return [lead(text) for text in self.openers if has_tag(text)]
 
     @property
     def is_marked(self) -> bool:

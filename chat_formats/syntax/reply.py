@@ -18,7 +18,6 @@ from chat_formats.request import Request
 from chat_formats.syntax.descriptions import Calls, Content, Reasoning
 from chat_formats.syntax.sugar import Sugar
 from peg import Parser
-from peg.base.pickling import unpickled_with_defaults
 from peg.definition.nodes import Choice
 from peg.errors import DefinitionError
 
@@ -46,7 +45,6 @@ def _spellings(calls: Calls | Defined | Iterable[Calls | Defined]) -> tuple[Call
     return (calls,) if isinstance(calls, Calls | Defined) else tuple(calls)
 
 
-@unpickled_with_defaults
 @frozen
 class Syntax:
     """A reply, described by its parts."""

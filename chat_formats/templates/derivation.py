@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 
 from chat_formats.models import MODULES
 from chat_formats.prompts import last_turn, start_after
-from chat_formats.registry import get
+from chat_formats.registry import built_in
 from chat_formats.request import Start
 from chat_formats.syntax import Calls, Syntax
 from chat_formats.templates.answers import find_syntax
@@ -137,7 +137,7 @@ def _takes_result_for_reply(prober: Prober, headers: Sequence[str], stop: Sequen
 
 def _usual_eos(headers: Sequence[str]) -> str:
     """A template's text does not spell its `eos_token`, but one of a known family has that family's."""
-    family = (named for named in map(get, MODULES) if not set(headers).isdisjoint(named.turn_headers))
+    family = (named for named in map(built_in, MODULES) if not set(headers).isdisjoint(named.turn_headers))
     return next((named.stop[0] for named in family if len(named.stop) == 1), "")
 
 

@@ -22,7 +22,7 @@ def test_a_format_from_the_combinators():
     message = read(mine.parser(tools=TOOLS), 'Hi\n@forecast {"city": "Oslo"}', in_grammar=True)
     assert (message.content, calls_of(message)) == ("Hi", [("forecast", {"city": "Oslo"})])
     with pytest.raises(peg.Error, match="already a format"):
-        chat_formats.register(ChatFormat("qwen3", define))
+        chat_formats.register(ChatFormat("at-sign", define))
     with pytest.raises(peg.Error, match="takes a ChatFormat, not function"):
         chat_formats.register(define)
 

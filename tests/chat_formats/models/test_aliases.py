@@ -37,8 +37,8 @@ def test_an_unknown_name_suggests_aliases_too():
         chat_formats.get("qwen_xml")
 
 
-@pytest.mark.parametrize("name", ["mistral", "olmo3", "hf"])
-def test_a_name_that_was_free_can_still_be_registered(name, monkeypatch):
+@pytest.mark.parametrize("name", ["mistral", "olmo3", "qwen3", "hf"])
+def test_a_registered_name_wins(name, monkeypatch):
     monkeypatch.setattr(registry, "_registered", {})
     mine = chat_formats.register(ChatFormat(name, Syntax()))
     assert chat_formats.get(name) is mine

@@ -43,6 +43,7 @@ def test_reads_its_reply(name):
 @in_every_format
 def test_drops_a_final_end_of_turn(name):
     parser = parser_of(name)
+    assert parser.end_of_turn == {stop.strip() for stop in parser.stop}
     for stop in chat_formats.get(name).stop:
         assert read(parser, REPLIES[name] + stop) == parser.parse(REPLIES[name], id_seed=1)
 
