@@ -9,9 +9,10 @@ from typing import Any
 from attrs import field, frozen
 
 import peg
-from chat_formats.combinators.assembly import Assembly
-from chat_formats.combinators.builder import ChatBuilder, Reply, TurnBuilder
+from chat_formats.combinators.assembly import assemble
+from chat_formats.combinators.builder import ChatBuilder, TurnBuilder
 from chat_formats.combinators.outline import markup, name_check, openers
+from chat_formats.combinators.reply import Reply
 from chat_formats.errors import RequestError
 from chat_formats.finite import check_finite
 from chat_formats.messages import Status
@@ -177,7 +178,7 @@ def _assembled(
 ) -> tuple[peg.Arena, list[str], tuple[str, ...], tuple[str, ...], Callable[[list[str]], None]]:
     """What all requests of one shape share, whichever their tools are."""
     builder, syntax = ChatBuilder(shape.mend), chat_format._described
-    arena = builder.build(Assembly(builder, syntax.reply(builder), shape).whole())
+    arena = builder.build(assemble(builder, syntax.reply(builder), shape))
     reply = outline(syntax)
     return arena, _stop(syntax, shape), markup(arena, reply), openers(reply), name_check(reply)
 

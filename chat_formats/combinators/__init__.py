@@ -6,7 +6,8 @@ Two classes are each spread over a chain of modules, in which each link uses onl
 - `Assembly`, which applies a request to that function's result: `landmarks`, `unmarked`, `texts`, `assembly`.
 """
 
-from chat_formats.combinators.builder import ChatBuilder, Reply, Span
+from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.combinators.calls import Call, Calls
+from chat_formats.combinators.reply import Reply, Span
 
 __all__ = ["Call", "Calls", "ChatBuilder", "Reply", "Span"]

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 from attrs import evolve
 
-from chat_formats.combinators.listing import Listing
-from chat_formats.combinators.markers import Marker, all_but, blanks, has_node
+from chat_formats.combinators.analysis import has_node
+from chat_formats.combinators.argument_list import Listing
+from chat_formats.combinators.markers import Marker, all_but, blanks
 from chat_formats.combinators.slips import quote
 from chat_formats.combinators.tags import CERTAIN, CLOSER, ENVELOPE, LIKELY, TagBuilder
 from chat_formats.combinators.values import Values

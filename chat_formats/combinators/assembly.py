@@ -5,19 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from chat_formats.combinators.builder import Span
+from chat_formats.combinators.analysis import as_read, barred, has_token, leads, written
+from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.combinators.calls import Calls
-from chat_formats.combinators.markers import as_read, barred, has_token, leads, unwritten, written
+from chat_formats.combinators.free_text import Texts
+from chat_formats.combinators.markers import unwritten
 from chat_formats.combinators.outline import define_surroundings
-from chat_formats.combinators.texts import Texts
+from chat_formats.combinators.reply import Reply, Span
 from chat_formats.errors import RequestError
-from chat_formats.request import Start
+from chat_formats.request import RequestShape, Start
 from peg import Parser
 from peg.definition import nodes as n
 from peg.parsing.program import RESUME
 
 
-class Assembly(Texts):
+def assemble(p: ChatBuilder, reply: Reply, shape: RequestShape) -> Parser:
+    return _Assembly(p, reply, shape).whole()
+
+
+class _Assembly(Texts):
     def whole(self) -> Parser:
         p, span, start = self._p, self._reply.reasoning, self._shape.start
         define_surroundings(p, self._reply, self._stop)

@@ -6,24 +6,12 @@ from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
+from chat_formats.combinators.analysis import VARIES, has_node, has_tag, has_token, leads, spellings, written
 from chat_formats.combinators.arguments import NOT_IN_NAME
 from chat_formats.combinators.json_call import JsonObject
-from chat_formats.combinators.markers import (
-    VARIES,
-    Marker,
-    all_but,
-    blanks,
-    has_node,
-    has_tag,
-    has_token,
-    leads,
-    loose,
-    spellings,
-    unwritten,
-    written,
-)
-from chat_formats.combinators.raw_arguments import RawArgumentBuilder
+from chat_formats.combinators.markers import Marker, all_but, blanks, loose, unwritten
 from chat_formats.combinators.slips import as_attribute
+from chat_formats.combinators.tag_arguments import RawArgumentBuilder
 from chat_formats.combinators.tags import ONWARD
 from chat_formats.notes import NoteKind
 from peg import Parser, limits

@@ -6,8 +6,9 @@ import json
 from collections.abc import Collection, Mapping
 from functools import cached_property
 
+from chat_formats.combinators.analysis import has_tag
 from chat_formats.combinators.arguments import ArgumentBuilder
-from chat_formats.combinators.markers import all_but, blanks, has_tag, unwritten
+from chat_formats.combinators.markers import all_but, blanks, unwritten
 from chat_formats.combinators.slips import quote
 from chat_formats.combinators.tags import CLOSED, FINISHED, MARKUP
 from chat_formats.notes import HARMLESS_MEMBERS, NoteKind

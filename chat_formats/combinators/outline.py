@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 
-from chat_formats.combinators.builder import ChatBuilder, Reply
+from chat_formats.combinators.analysis import VARIES, has_token, leads, token_leads, walk
+from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.combinators.calls import Call, Calls
-from chat_formats.combinators.markers import VARIES, has_token, leads, token_leads, walk
+from chat_formats.combinators.reply import Reply
 from chat_formats.combinators.tags import (
     CERTAIN,
     CLOSED,

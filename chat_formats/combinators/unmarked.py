@@ -3,9 +3,10 @@
 from functools import cached_property
 from itertools import starmap
 
+from chat_formats.combinators.analysis import token_leads, written
+from chat_formats.combinators.delimiters import Landmarks
 from chat_formats.combinators.foreign import ForeignCalls
-from chat_formats.combinators.landmarks import Landmarks
-from chat_formats.combinators.markers import all_but, token_leads, written
+from chat_formats.combinators.markers import all_but
 from chat_formats.combinators.tags import CLOSER
 from peg import Parser
 

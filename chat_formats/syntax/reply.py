@@ -9,10 +9,11 @@ from typing import Any
 
 from attrs import evolve, field, frozen
 
-from chat_formats.combinators.assembly import Assembly
-from chat_formats.combinators.builder import PADDING, ChatBuilder, Reply
-from chat_formats.combinators.markers import as_read, written
+from chat_formats.combinators.analysis import as_read, written
+from chat_formats.combinators.assembly import assemble
+from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.combinators.outline import name_check
+from chat_formats.combinators.reply import PADDING, Reply
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Request
 from chat_formats.syntax.descriptions import Calls, Content, Reasoning
@@ -75,7 +76,7 @@ class Syntax:
         """A subclass may override this to give the parser another definition than the grammar."""
         p.table = request.table
         name_check(outline(self))(p.table.written)
-        return Assembly(p, self.reply(p), request.shape).whole()
+        return assemble(p, self.reply(p), request.shape)
 
     def reply(self, p: ChatBuilder) -> Reply:
         sugar, rows, own = Sugar(p, self.id_style), [], None

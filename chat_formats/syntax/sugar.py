@@ -9,7 +9,8 @@ from typing import Any
 from attrs import evolve
 
 from chat_formats.combinators import calls as built
-from chat_formats.combinators.builder import ChatBuilder, Reply
+from chat_formats.combinators.builder import ChatBuilder
+from chat_formats.combinators.reply import Reply
 from chat_formats.reading.ids import random_length, style_parts
 from chat_formats.syntax.descriptions import (
     ARGUMENTS,

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from chat_formats.combinators.markers import VARIES, spellings
+from chat_formats.combinators.analysis import VARIES, spellings
 from chat_formats.models import MODULES
 from chat_formats.registry import built_in
 from chat_formats.syntax.reply import outline

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from attrs import evolve
 
+from chat_formats.combinators.analysis import walk, written
+from chat_formats.combinators.argument_list import Listing, fixed
 from chat_formats.combinators.arguments import ArgumentBuilder
-from chat_formats.combinators.listing import Listing, fixed
-from chat_formats.combinators.markers import Marker, all_but, blanks, walk, written
+from chat_formats.combinators.markers import Marker, all_but, blanks
 from chat_formats.combinators.values import Values
 from chat_formats.notes import NoteKind
 from peg import Parser, limits

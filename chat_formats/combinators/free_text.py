@@ -3,18 +3,10 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from chat_formats.combinators.analysis import as_read, barred, has_token, leads, token_leads, written
 from chat_formats.combinators.arguments import NOT_IN_NAME
 from chat_formats.combinators.code_spans import CodeSpans, Spans
-from chat_formats.combinators.markers import (
-    Marker,
-    as_read,
-    barred,
-    has_token,
-    leads,
-    token_leads,
-    unwritten,
-    written,
-)
+from chat_formats.combinators.markers import Marker, unwritten
 from chat_formats.combinators.tags import CLOSER
 from chat_formats.combinators.unmarked import Unmarked
 from chat_formats.notes import NoteKind

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from chat_formats.combinators.markers import VARIES, Marker, all_but, blanks, has_token, loose
+from chat_formats.combinators.analysis import VARIES, has_token
+from chat_formats.combinators.markers import Marker, all_but, blanks, loose
 from chat_formats.combinators.slips import as_attribute, misspelt_closer, quote
 from chat_formats.combinators.tags import CLOSED, CLOSER, NEXT, ONWARD, TagBuilder
 from chat_formats.notes import NoteKind

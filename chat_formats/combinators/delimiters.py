@@ -2,9 +2,11 @@
 
 from functools import cached_property
 
-from chat_formats.combinators.builder import ChatBuilder, Reply
+from chat_formats.combinators.analysis import barred, has_token
+from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.combinators.calls import Calls
-from chat_formats.combinators.markers import Marker, barred, blanks, has_token, unwritten
+from chat_formats.combinators.markers import Marker, blanks, unwritten
+from chat_formats.combinators.reply import Reply
 from chat_formats.request import RequestShape
 from peg import Parser
 from peg.base.classes import escape
