@@ -24,7 +24,7 @@ from chat_formats.sharing import MOST_KEPT, SharedParsers
 from chat_formats.syntax.reply import Syntax, outline, syntax_of
 from chat_formats.toolbox import Encoded, Toolbox, decoded, encoded
 from peg.gbnf.simplify import is_writable
-from peg.schema.table import Language, Table
+from peg.schema.typing.tool_schemas import Language, ToolSchemas
 
 _CACHED_TURNS = 16
 _parsers = SharedParsers()
@@ -92,10 +92,10 @@ class ChatFormat:
         if response_format:
             check_finite(response_format, "response_format")
         options = _options(self, None if tools is None else len(toolbox) > 0, *setting)
-        table = options.table(toolbox)
+        schemas = options.schemas(toolbox)
         if isinstance(tools_text, str) or isinstance(text, str):
-            _check_nesting(table, options)  # Only what orjson refuses can be nested too deeply.
-        return _parsers.add(request, self._build(options, table))
+            _check_nesting(schemas, options)  # Only what orjson refuses can be nested too deeply.
+        return _parsers.add(request, self._build(options, schemas))
 
     @property
     def has_calls(self) -> bool:
@@ -131,11 +131,11 @@ class ChatFormat:
                 f"the format {self.name!r} has no way to write tool calls, but was given tools"
             )
 
-    def _build(self, options: Options, table: Table) -> ChatParser:
-        shape, request = options.shape, partial(options.request, table)
+    def _build(self, options: Options, schemas: ToolSchemas) -> ChatParser:
+        shape, request = options.shape, partial(options.request, schemas)
         if type(self.syntax) is Syntax:
             arena, stop, markup, beginnings, check_names = _assembled(self, shape)
-            check_names(table.written)
+            check_names(schemas.allowed)
         else:
             stop, markup, beginnings = _stop(self._described, shape), None, ()
             builder = (
@@ -143,7 +143,7 @@ class ChatFormat:
             )
             arena = builder.build(self.syntax(builder, request()))
         return ChatParser(
-            arena.with_table(table),
+            arena.with_schemas(schemas),
             start=shape.start,
             stop=stop,
             id_style=self._described.id_style,
@@ -258,8 +258,11 @@ def _options(
     return options
 
 
-def _check_nesting(table: Table, options: Options) -> None:
-    for name, schema in {**table.rows, "response_format": options.without_tools.answer_schema or {}}.items():
+def _check_nesting(schemas: ToolSchemas, options: Options) -> None:
+    for name, schema in {
+        **schemas.tools,
+        "response_format": options.without_tools.answer_schema or {},
+    }.items():
         ChatBuilder().schema("", schema, name=name)
 
 

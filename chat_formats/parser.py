@@ -53,7 +53,9 @@ class ChatParser:
         self._counts_tokens = counts_tokens
         markup = arena.definition.markers if markup is None else tuple(markup)
         waits_for_id = "tool_id" in arena.definition.tags
-        self._settings = Settings(arena.table, id_style, waits_for_id, markup, mend, parallel, tuple(openers))
+        self._settings = Settings(
+            arena.schemas, id_style, waits_for_id, markup, mend, parallel, tuple(openers)
+        )
         self._request = request
         self._grammars: dict[tuple[bool, bool], peg.Grammar] = {}
 
@@ -108,10 +110,10 @@ class ChatParser:
         return stream.message
 
     def _marks(self, text: str) -> Marks | None:
-        program, table = self._arena.program(), self._arena.entry
-        if marks := program.plan.marks(text, table):
+        program, schemas = self._arena.program(), self._arena.cursor
+        if marks := program.plan.marks(text, schemas):
             return marks
-        machine = Machine(program, table, True, limits.REPLY_NESTING)
+        machine = Machine(program, schemas, True, limits.REPLY_NESTING)
         marks = machine.feed(text, final=True)[2]
         return marks if machine.state is State.MATCHED else None
 

@@ -12,7 +12,7 @@ import peg
 from chat_formats.errors import RequestError
 from chat_formats.toolbox import Toolbox
 from chat_formats.tools import flat_name, named
-from peg.schema.table import Language, Table
+from peg.schema.typing.tool_schemas import Language, ToolSchemas
 
 _WHITESPACE = " \t\r\n"
 
@@ -112,10 +112,10 @@ class Request:
         )
 
     @property
-    def table(self) -> Table:
+    def schemas(self) -> ToolSchemas:
         rows = {tool.name: tool.parameters for tool in self.tools}
         answer = self.answer_language or self.answer_schema
-        return Table(rows, [tool.name for tool in self.allowed_tools], answer, self.mend)
+        return ToolSchemas(rows, [tool.name for tool in self.allowed_tools], answer, self.mend)
 
 
 class Options(NamedTuple):
@@ -126,16 +126,16 @@ class Options(NamedTuple):
     """The names that `tool_choice` allows, unless it allows all."""
     shape: RequestShape
 
-    def table(self, toolbox: Toolbox) -> Table:
+    def schemas(self, toolbox: Toolbox) -> ToolSchemas:
         for name in self.chosen or ():
             if name not in toolbox:
                 raise RequestError(f"tool_choice names {name!r}, which is not among the tools")
         rest, allowed = self.without_tools, toolbox if self.chosen is None else self.chosen
-        return Table(toolbox, allowed, rest.answer_language or rest.answer_schema, rest.mend)
+        return ToolSchemas(toolbox, allowed, rest.answer_language or rest.answer_schema, rest.mend)
 
-    def request(self, table: Table) -> Request:
-        tools = {name: Tool(name, schema) for name, schema in table.rows.items()}
-        allowed = tuple(tools[name] for name in table.written)
+    def request(self, schemas: ToolSchemas) -> Request:
+        tools = {name: Tool(name, schema) for name, schema in schemas.tools.items()}
+        allowed = tuple(tools[name] for name in schemas.allowed)
         return evolve(self.without_tools, tools=tuple(tools.values()), allowed_tools=allowed)
 
 

@@ -11,26 +11,26 @@ from peg.definition.notation import notation
 from peg.definition.stand_ins import StandIns
 from peg.parsing.program import Program
 from peg.parsing.results import Result, Stream, parse
-from peg.schema.table import Table
+from peg.schema.typing.tool_schemas import ToolSchemas
 
 if TYPE_CHECKING:
     from peg.grammar import Grammar
     from peg.vocabulary import Vocabulary
 
-_NO_TABLE = n.Entry()
+_NO_SCHEMAS = n.SchemaCursor()
 
 
 class Arena:
     """An immutable parser, made by `Builder.build` or `Arena.from_json`. Threads may share one."""
 
-    def __init__(self, definition: n.Definition, table: Table | None = None) -> None:
+    def __init__(self, definition: n.Definition, schemas: ToolSchemas | None = None) -> None:
         self.definition = definition
-        self.table = table or (Table({}, ()) if definition.needs_table else None)
-        self.entry = self.table or _NO_TABLE
+        self.schemas = schemas or (ToolSchemas({}, ()) if definition.needs_schemas else None)
+        self.cursor = self.schemas or _NO_SCHEMAS
         self._programs: dict[object, Program] = {}
 
-    def with_table(self, table: Table) -> Arena:
-        arena = Arena(self.definition, table)
+    def with_schemas(self, schemas: ToolSchemas) -> Arena:
+        arena = Arena(self.definition, schemas)
         arena._programs = self._programs  # What is compiled does not depend on the table.
         return arena
 
@@ -42,11 +42,11 @@ class Arena:
 
     def parse(self, text: str, partial: bool = False, *, trace: bool = False) -> Result:
         """Match the start of `text`. With `partial`, more input may follow. `trace` fills `Result.trace`."""
-        return parse(self.program(traces=bool(trace)), self.entry, text, partial)
+        return parse(self.program(traces=bool(trace)), self.cursor, text, partial)
 
     def stream(self) -> Stream:
         """A parse that takes its input in chunks."""
-        return Stream(self.program(), self.entry)
+        return Stream(self.program(), self.cursor)
 
     def grammar(self, lazy: bool = False, vocabulary: Vocabulary | None = None) -> Grammar:
         """The GBNF grammar. With `vocabulary`, each marker that is one token is a token terminal.
@@ -58,7 +58,7 @@ class Arena:
     def emit(self, tokens: Mapping[str, int], lazy: bool) -> Grammar:
         from peg.emit.emitter import emit  # Programs that only parse never load the grammar code.
 
-        return emit(self.definition, self.table, StandIns(tokens), lazy=lazy)
+        return emit(self.definition, self.schemas, StandIns(tokens), lazy=lazy)
 
     def token_ids(self, vocabulary: Vocabulary | None) -> dict[str, int]:
         ids = {text: vocabulary.id_of(text) for text in self.definition.markers} if vocabulary else {}
@@ -69,7 +69,9 @@ class Arena:
         return serialization.encode(self.to_document())
 
     def to_document(self) -> dict[str, Any]:
-        return serialization.to_document(self.definition, self.table.to_document() if self.table else None)
+        return serialization.to_document(
+            self.definition, self.schemas.to_document() if self.schemas else None
+        )
 
     @classmethod
     def from_json(cls, data: bytes | str) -> Arena:
@@ -79,8 +81,8 @@ class Arena:
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> Arena:
         definition = serialization.from_document(document)
-        has_table = document.get("version") == 2 and ("table" in document or definition.needs_table)
-        return cls(definition, Table.from_document(document.get("table")) if has_table else None)
+        has_table = document.get("version") == 2 and ("table" in document or definition.needs_schemas)
+        return cls(definition, ToolSchemas.from_document(document.get("table")) if has_table else None)
 
     def __str__(self) -> str:
         return notation(self.definition)

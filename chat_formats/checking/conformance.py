@@ -15,7 +15,7 @@ import peg
 from chat_formats.request import Request
 from peg import limits
 from peg.definition import nodes as n
-from peg.schema.table import Language
+from peg.schema.typing.tool_schemas import Language
 
 _Validator: TypeAlias = Callable[[str], str | None]
 """Says what is wrong with a JSON text."""
@@ -36,13 +36,15 @@ class Schemas:
             node for node in arena.definition.nodes if isinstance(node, n.Schema) and not node.from_table
         ]
         schemas = [(node.name, json.loads(node.schema)) for node in nodes]
-        if table := request.table if request else arena.table:
-            schemas += table.rows.items()
-            if isinstance(table.other, dict | bool):
-                schemas.append((ANSWER, table.other))
-            self._language = peg.Grammar(table.other.text) if isinstance(table.other, Language) else None
+        if tool_schemas := request.schemas if request else arena.schemas:
+            schemas += tool_schemas.tools.items()
+            if isinstance(tool_schemas.answer, dict | bool):
+                schemas.append((ANSWER, tool_schemas.answer))
+            self._language = (
+                peg.Grammar(tool_schemas.answer.text) if isinstance(tool_schemas.answer, Language) else None
+            )
         # A definition may give the request's schemas any name, so a warning of its own counts for all.
-        unsure = bool(warned) and not arena.definition.needs_table
+        unsure = bool(warned) and not arena.definition.needs_schemas
         for place, (name, schema) in enumerate(schemas):
             if not any(text.startswith(f"{name}: ") for text in warned) and (
                 place < len(nodes) or not unsure

@@ -14,8 +14,8 @@ from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
 from peg import limits
 from peg.checking import CounterExample, Promise
-from peg.schema.table import Table
-from peg.schema.types import ValueType
+from peg.schema.typing.tool_schemas import ToolSchemas
+from peg.schema.typing.value_types import ValueType
 
 _Calls: TypeAlias = list[tuple[str, Any]]
 
@@ -28,12 +28,12 @@ _LONGEST_JOINT = 80
 def misordered(parser: ChatParser, grammar: peg.Grammar, samples: int, seed: int) -> CounterExample | None:
     """Swaps two members in sampled calls. If the parser reads the same calls, the grammar must take them."""
     rng, tried = Random(seed), set[tuple[str, str]]()
-    table = parser.request.table if parser.request else parser.arena.table or Table({}, ())
+    schemas = parser.request.schemas if parser.request else parser.arena.schemas or ToolSchemas({}, ())
     for text in sorted((grammar.sample(rng) for _ in range(samples)), key=len):
         for name, arguments in _calls(parser, text)[:1]:
             if any(warning.startswith(f"{name}: ") for warning in grammar.warnings):
                 continue
-            for pair in _neighbours(arguments, table.type_of(name) if name in table.rows else None):
+            for pair in _neighbours(arguments, schemas.type_of(name) if name in schemas.tools else None):
                 if pair in tried or len(tried) == _PAIRS or not (places := _places(text, *pair)):
                     continue
                 tried.add(pair)

@@ -13,7 +13,7 @@ from peg import Arena, Parser
 from peg.builder import Part
 from peg.definition import nodes as n
 from peg.errors import DefinitionError
-from peg.schema.table import Table
+from peg.schema.typing.tool_schemas import ToolSchemas
 
 
 class ChatBuilder(CallBuilder):
@@ -23,7 +23,7 @@ class ChatBuilder(CallBuilder):
     The parser takes any whitespace around words and tokens, and closers that are left out.
     """
 
-    table: Table | None = None
+    schemas: ToolSchemas | None = None
 
     def build(self, root: Part) -> Arena:
         """Inside a call keys come in any order, and arguments are free if their schema cannot be compiled."""
@@ -33,7 +33,7 @@ class ChatBuilder(CallBuilder):
             nodes[index] = evolve(node, any_order=True)
         for index, node in _schemas_in(definition, "tool_args"):
             nodes[index] = evolve(node, any_order=True, may_fail=True)
-        return Arena(evolve(definition, nodes=tuple(nodes)), self.table)
+        return Arena(evolve(definition, nodes=tuple(nodes)), self.schemas)
 
     def span(
         self, open: Part = "", close: Part = "", *, lone_close: bool = False, calls_end_it: bool = False

@@ -14,9 +14,9 @@ from attrs import define
 
 import peg
 from chat_formats.notes import NoteKind
-from peg.schema.kinds import Kinds, kind_of
-from peg.schema.table import Table
-from peg.schema.types import ValueType
+from peg.schema.typing.kinds import Kinds, kind_of
+from peg.schema.typing.tool_schemas import ToolSchemas
+from peg.schema.typing.value_types import ValueType
 
 Fault: TypeAlias = tuple[NoteKind, str]
 
@@ -47,12 +47,12 @@ decoder = json.JSONDecoder(
 _SAMPLES: dict[type, str] = {Members: "{}", list: "[]"}
 
 
-def faults_of_call(table: Table | None, name: str, arguments: str) -> Iterator[Fault]:
-    if table and table.rows and name not in table.rows:
-        nearest = ", ".join(map(shown, get_close_matches(name, table.rows, _MOST_NAMED, cutoff=0)))
+def faults_of_call(schemas: ToolSchemas | None, name: str, arguments: str) -> Iterator[Fault]:
+    if schemas and schemas.tools and name not in schemas.tools:
+        nearest = ", ".join(map(shown, get_close_matches(name, schemas.tools, _MOST_NAMED, cutoff=0)))
         yield NoteKind.UNKNOWN_TOOL, f"There is no tool {shown(name)}. The tools are {nearest}."
     try:
-        yield from [*faults_of(decoder.decode(arguments), (table or _NO_TOOLS).type_of(name), "")]
+        yield from [*faults_of(decoder.decode(arguments), (schemas or _NO_TOOLS).type_of(name), "")]
     except (ValueError, RecursionError):
         yield NoteKind.WRONG_TYPE, "The arguments are no JSON object, or are nested too deeply to check."
 
@@ -122,12 +122,12 @@ def is_same_value(first: str, second: str) -> bool:
     return first == second
 
 
-def satisfies(table: Table, name: str, arguments: str) -> bool:
+def satisfies(schemas: ToolSchemas, name: str, arguments: str) -> bool:
     """Whether a grammar for the tool would have let the model write these arguments."""
-    if any(faults_of_call(table, name, arguments)):
+    if any(faults_of_call(schemas, name, arguments)):
         return False
     try:
-        grammar, value = _grammar(json.dumps(table.rows[name])), json.loads(arguments)
+        grammar, value = _grammar(json.dumps(schemas.tools[name])), json.loads(arguments)
         # Where many keys are required, a grammar has only some of their orders.
         return any(grammar.accepts(json.dumps(value, ensure_ascii=False, sort_keys=s)) for s in (False, True))
     except peg.Error:  # As in a format's grammar, a schema that cannot be compiled allows any arguments.
@@ -152,4 +152,4 @@ def _mismatch(text: str, kinds: Kinds, path: str) -> Fault:
     return kind, f"The argument {shown(path)} must be {allowed}, but is {given}."
 
 
-_NO_TOOLS = Table({}, ())
+_NO_TOOLS = ToolSchemas({}, ())

@@ -12,7 +12,7 @@ from chat_formats.combinators.json_call import NAME_KEYS
 from chat_formats.messages import CONTENT
 from chat_formats.notes import Note, NoteKind
 from chat_formats.reading.passages import Call, Passage, Settings
-from peg.schema.table import Table
+from peg.schema.typing.tool_schemas import ToolSchemas
 
 _LEFT_BY_A_CALL = ("{", "}", "[", "]", ")", ",", '"', "</")
 
@@ -36,12 +36,12 @@ _LIKE_A_CALL = rf"""(?mx)
 
 def leftovers(passages: list[Passage], settings: Settings, quoted: list[int]) -> Iterator[Note]:
     """`quoted` has the start and the end of each quotation, which has a note of its own."""
-    filled, table, before = [passage for passage in passages if passage.pieces], settings.table, None
+    filled, schemas, before = [passage for passage in passages if passage.pieces], settings.schemas, None
     for passage in filled:
         # A call in reasoning is a draft, unless the reply ends there.
         is_answer = passage.subject is CONTENT or (passage is filled[-1] and not isinstance(passage, Call))
-        if is_answer and table and table.rows and table.other is None:
-            yield from _unmarked_calls(passage, table, quoted)
+        if is_answer and schemas and schemas.tools and schemas.answer is None:
+            yield from _unmarked_calls(passage, schemas, quoted)
         if passage.subject is CONTENT:
             yield from _markup(passage, before, settings.markup, quoted)
         before = passage
@@ -61,14 +61,14 @@ def _markup(
             yield Note(NoteKind.LEFTOVER_MARKUP, None, place, sentence)
 
 
-def _unmarked_calls(passage: Passage, table: Table, quoted: list[int]) -> Iterator[Note]:
+def _unmarked_calls(passage: Passage, schemas: ToolSchemas, quoted: list[int]) -> Iterator[Note]:
     brace = None  # Of the latest object that began a line, until its name is found.
     for found in re.finditer(_LIKE_A_CALL, passage.text):
         assert found.lastgroup
         brace = found.start("object") if found["object"] else brace
-        name = table.name_of(found[found.lastgroup])
+        name = schemas.name_of(found[found.lastgroup])
         start = brace if found.lastgroup == "member" else found.start(found.lastgroup)
-        if name in table.rows and start is not None:
+        if name in schemas.tools and start is not None:
             brace = None
             if not bisect(quoted, passage.start + start) % 2:
                 sentence = (

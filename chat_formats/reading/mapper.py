@@ -135,14 +135,14 @@ class Mapper(Transcript):
 
         assert self._released
         text, _, marks, offset = self._released
-        trial, table = Mapper(self._settings, 0), self._settings.table
+        trial, schemas = Mapper(self._settings, 0), self._settings.schemas
         trial._calls += self._calls[-1:]
         trial.take((text, self._at - offset, _inside(marks, self._at - offset, "unmarked"), offset))
         calls = trial._calls[bool(self._calls) :]
         if (
-            table
+            schemas
             and not trial._refusal
-            and all(satisfies(table, call.name, call.arguments) for call in calls)
+            and all(satisfies(schemas, call.name, call.arguments) for call in calls)
         ):
             return None
         pieces, mode, _, close = self._open_content(around)
@@ -189,8 +189,8 @@ class Mapper(Transcript):
                 return
             if not call.named:
                 self._name(call)
-            if call.watcher:
-                call.stop_watching(is_whole=True)
+            if call.hold_back:
+                call.release_held(is_whole=True)
             arguments = "".join(call.pieces)
             call.finished, call.has_news = (call.id, call.name, arguments), True
             self._calls.append(ToolCall(call.id, call.name, arguments))
@@ -211,8 +211,8 @@ class Mapper(Transcript):
     def _close_name(self, pieces: Pieces, around: Pieces) -> None:
         if (call := self._call) and call.name is None:
             call.name, settings = "".join(pieces), self._settings
-            if settings.mend and settings.table:
-                call.mend_toward(settings.table)
+            if settings.mend and settings.schemas:
+                call.mend_toward(settings.schemas)
             if call.has_id or not settings.waits_for_id:
                 self._name(call)
 
@@ -249,8 +249,8 @@ class Mapper(Transcript):
             call.note(NoteKind.REPEATED_ARGUMENT, sentence, self._at - len(key))
 
     def _name_only_key(self, around: Pieces) -> None:
-        if (call := self._call) and call.name and (table := self._settings.table):
-            self._close_key([table.only_key(call.name)], around)
+        if (call := self._call) and call.name and (schemas := self._settings.schemas):
+            self._close_key([schemas.only_key(call.name)], around)
 
     def _close_undecided(self, pieces: Pieces, around: Pieces) -> None:
         if self._call and self._value is self._call.pieces:

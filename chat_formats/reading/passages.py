@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from chat_formats.messages import CONTENT, Delta, Part, Report, Subject, ToolCall
 from chat_formats.notes import HARMLESS_MEMBERS, Note, NoteKind
-from chat_formats.reading.watching import Watcher
-from peg.schema.table import Table
+from chat_formats.reading.hold_back import HoldBack
+from peg.schema.typing.tool_schemas import ToolSchemas
 
 _new_tuple = tuple.__new__
 _UNANNOUNCED = Subject("arguments")
@@ -25,7 +25,7 @@ def _arguments_of(index: int) -> Subject:
 class Settings(NamedTuple):
     """What a parser knows of a reply besides its tags."""
 
-    table: Table | None
+    schemas: ToolSchemas | None
     id_style: str
     waits_for_id: bool
     markup: tuple[str, ...]
@@ -36,19 +36,30 @@ class Settings(NamedTuple):
 
     def refusal(self, name: str, earlier_calls: int) -> str | None:
         """Why the request does not allow this call, if it does not."""
-        if self.table and self.table.rows and name not in self.table.written:
+        if self.schemas and self.schemas.tools and name not in self.schemas.allowed:
             return f"The request does not allow a call to {name[:80]!r}."
         return "The request allows only one call." if earlier_calls and not self.parallel else None
 
     def may_mend(self, name: str, arguments: str) -> bool:
-        table = self.table
-        return table is not None and not (name in table.rows and table.type_of(name).fits(arguments))
+        schemas = self.schemas
+        return schemas is not None and not (name in schemas.tools and schemas.type_of(name).fits(arguments))
 
 
 class Passage:
     """A stretch of reasoning or content, from `start` to `end` in the reply."""
 
-    __slots__ = ("end", "has_news", "joint", "named", "open", "pieces", "sent", "start", "subject", "watcher")
+    __slots__ = (
+        "end",
+        "has_news",
+        "hold_back",
+        "joint",
+        "named",
+        "open",
+        "pieces",
+        "sent",
+        "start",
+        "subject",
+    )
 
     def __init__(self, subject: Subject, start: int, joint: str) -> None:
         self.subject = subject
@@ -58,7 +69,7 @@ class Passage:
         self.end = self.sent = 0
         self.open = self.named = True
         self.has_news = False
-        self.watcher: Watcher | None = None
+        self.hold_back: HoldBack | None = None
 
     def delta(self) -> Delta | None:
         text = "".join(self.pieces[self.sent :])
@@ -108,8 +119,8 @@ class Call(Passage):
 
     def delta(self) -> Delta | None:
         text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
-        if self.watcher:
-            text = self.watcher.feed(text)
+        if self.hold_back:
+            text = self.hold_back.feed(text)
         is_first = self.subject is _UNANNOUNCED
         has_news, self.has_news = self.has_news and (is_first or self.finished), False
         if not has_news:
@@ -119,44 +130,44 @@ class Call(Passage):
         self.subject = _arguments_of(self.index)
         return Delta(_new_tuple(Subject, ("arguments", self.index, call_id, name, call, report)), text)
 
-    def mend_toward(self, table: Table) -> None:
+    def mend_toward(self, schemas: ToolSchemas) -> None:
         """Once its name is read."""
-        name = table.name_of(self.name or "")
-        if name not in table.rows or self.settings.refusal(name, len(self.earlier)):
+        name = schemas.name_of(self.name or "")
+        if name not in schemas.tools or self.settings.refusal(name, len(self.earlier)):
             return
         if name != self.name:
             self.note(NoteKind.MENDED_NAME, f"The tool {self.name!r} was taken for {name!r}.")
-        self.name, self.mends, self.watcher = name, True, Watcher(table.type_of(name))
+        self.name, self.mends, self.hold_back = name, True, HoldBack(schemas.type_of(name))
 
     def add_undecided(self, raw: str) -> None:
         """All from this value on is held back, until the whole call shows the value's type."""
-        if (table := self.settings.table) and self.name:
-            self.watcher = self.watcher or Watcher(table.type_of(self.name))
-            self.watcher.hold_all()
+        if (schemas := self.settings.schemas) and self.name:
+            self.hold_back = self.hold_back or HoldBack(schemas.type_of(self.name))
+            self.hold_back.hold_all()
             self.undecided = self.undecided or {}
             self.undecided[len(self.pieces)] = raw
         self.pieces.append(encode_basestring(raw))
 
-    def stop_watching(self, is_whole: bool) -> None:
+    def release_held(self, is_whole: bool) -> None:
         """What was held back is now free to go, and is repaired if the arguments are whole."""
-        assert self.settings.table and self.name
-        shown, text, expected = self._shown(), self.text, self.settings.table.type_of(self.name)
+        assert self.settings.schemas and self.name
+        shown, text, expected = self._shown(), self.text, self.settings.schemas.type_of(self.name)
         if is_whole and self.undecided:
             from chat_formats.reading.unions import decided  # Few tools have such a union.
 
             text = decided(self.pieces, self.undecided, expected)
         if is_whole and self.mends and not expected.fits(text):
-            from chat_formats.reading.rewriting import Rewriter  # Most replies need no repair.
+            from chat_formats.reading.argument_repair import ArgumentRepair  # Most replies need no repair.
 
-            text = Rewriter(self.name, expected, self.note).rewritten(text)
-        self.pieces[:], self.sent, self.watcher = (shown, text[len(shown) :]), 1, None
+            text = ArgumentRepair(self.name, expected, self.note).repaired(text)
+        self.pieces[:], self.sent, self.hold_back = (shown, text[len(shown) :]), 1, None
 
     def _shown(self) -> str:
         fed = "".join(self.pieces[: self.sent])
-        return fed[: len(fed) - self.watcher.behind] if self.watcher else fed
+        return fed[: len(fed) - self.hold_back.behind] if self.hold_back else fed
 
     def so_far(self) -> ToolCall:
-        return ToolCall(self.id, self.name or "", self._shown() if self.watcher else self.text)
+        return ToolCall(self.id, self.name or "", self._shown() if self.hold_back else self.text)
 
     def part(self) -> Part | None:
         return Part("call", self.start, self.end, call=ToolCall(*self.finished)) if self.finished else None
@@ -175,9 +186,9 @@ class Call(Passage):
 
         if not self.finished:
             return
-        table, (_, name, arguments) = self.settings.table, self.finished
-        yield from faults_of_call(table, name, arguments)
-        is_known = not (table and table.rows) or name in table.rows
+        schemas, (_, name, arguments) = self.settings.schemas, self.finished
+        yield from faults_of_call(schemas, name, arguments)
+        is_known = not (schemas and schemas.tools) or name in schemas.tools
         if is_known and (refusal := self.settings.refusal(name, len(self.earlier))):
             yield NoteKind.DISALLOWED_CALL, refusal
         if sum(call.name == name and is_same_value(call.arguments, arguments) for call in self.earlier) == 2:
@@ -192,8 +203,8 @@ class Call(Passage):
 
     @property
     def _declared(self) -> frozenset[str]:
-        table = self.settings.table
-        return table.type_of(self.name).declared if table and self.name else frozenset()
+        schemas = self.settings.schemas
+        return schemas.type_of(self.name).declared if schemas and self.name else frozenset()
 
     def _leftovers(self) -> Iterator[str]:
         """A value that has no quotes, or no escapes, can swallow what comes after it."""

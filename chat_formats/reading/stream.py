@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import peg
 from chat_formats.messages import CONTENT, Delta, Message, Status
+from chat_formats.reading.hold_back import HoldBack
 from chat_formats.reading.mapper import DROP, ESCAPE, KEEP, Mapper, escaped
 from chat_formats.reading.passages import Passage
-from chat_formats.reading.watching import Watcher
 from peg import limits
 from peg.parsing.failure import Failure
 from peg.parsing.lane import Lane
@@ -39,8 +39,20 @@ class ChatStream(Lane):
     """Takes text or tokens, never both. It belongs to one reply and one thread."""
 
     __slots__ = (
-        "_arena", "_breaks", "_by_id", "_decoder", "_extra", "_has_begun", "_mapper", "_message", "_passage",
-        "_restore", "_stop", "_subject", "_tokens", "_watcher",
+        "_arena",
+        "_breaks",
+        "_by_id",
+        "_decoder",
+        "_extra",
+        "_has_begun",
+        "_hold_back",
+        "_mapper",
+        "_message",
+        "_passage",
+        "_restore",
+        "_stop",
+        "_subject",
+        "_tokens",
     )  # fmt: skip
 
     def __init__(
@@ -56,7 +68,7 @@ class ChatStream(Lane):
         # Where text goes that comes without a tag, and so passes the mapper.
         self._passage: Passage | None = None
         self._subject = CONTENT
-        self._watcher: Watcher | None = None
+        self._hold_back: HoldBack | None = None
         self._extra = 0  # How much longer the released text is than the machine's, with its stand-ins.
         self._breaks: list[_Break] = []
 
@@ -184,14 +196,14 @@ class ChatStream(Lane):
             return self._run(chunk)
         if self._mapper.mode == ESCAPE:
             text = text and encode_basestring(text)[1:-1]
-        elif watcher := self._watcher:
-            text = watcher.feed(text)
-            self._is_plain = self._is_plain if watcher.passes_text else never
+        elif hold_back := self._hold_back:
+            text = hold_back.feed(text)
+            self._is_plain = self._is_plain if hold_back.passes_text else never
         return [Delta(self._subject, text)] if text else []
 
     def _start(self, program: Program) -> None:
         self._has_begun = True
-        self._begin(program, self._arena.entry)
+        self._begin(program, self._arena.cursor)
 
     def _run(self, chunk: str) -> list[Delta]:
         if self._settle:
@@ -210,7 +222,7 @@ class ChatStream(Lane):
         is_only_text = first_tag is None and not self._restore
         if is_only_text and (end == start or mapper.mode == DROP):
             deltas = []
-        elif is_only_text and mapper.mode == KEEP and passage and not passage.watcher:
+        elif is_only_text and mapper.mode == KEEP and passage and not passage.hold_back:
             passage.add_sent(text := text[start:end])
             deltas = [Delta(passage.subject, text)]
         else:
@@ -220,8 +232,8 @@ class ChatStream(Lane):
             deltas += mapper.deltas()
             self._passage = mapper.outlet()
         if passage := self._passage:
-            self._subject, self._watcher = passage.subject, passage.watcher
-            passes_text = not passage.watcher or passage.watcher.passes_text
+            self._subject, self._hold_back = passage.subject, passage.hold_back
+            passes_text = not passage.hold_back or passage.hold_back.passes_text
             if mapper.mode == ESCAPE:
                 if self._waiting and passes_text:
                     self._enter_lane(_ESCAPED_IN_JSON)

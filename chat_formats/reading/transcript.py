@@ -114,8 +114,8 @@ class Transcript:
     def _break(self, call: Call) -> None:
         if not call.named:
             self._name(call)
-        if call.watcher:
-            call.stop_watching(is_whole=False)
+        if call.hold_back:
+            call.release_held(is_whole=False)
         self._broken, self._count, call.has_news = call, self._count + 1, True
 
     def _end_all(self, at: int, error: str | None) -> None:

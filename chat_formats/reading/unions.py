@@ -8,7 +8,7 @@ from typing import Any
 
 from chat_formats.reading.inspection import Members, Number, Undecided, closest_branches, members_of
 from chat_formats.reading.literals import spelled_value
-from peg.schema.types import ValueType
+from peg.schema.typing.value_types import ValueType
 
 _MOST_TYPES = 256
 """Those that a value is tried against. Unions inside unions multiply them."""

@@ -74,8 +74,8 @@ class Syntax:
 
     def read(self, p: ChatBuilder, request: Request) -> Parser:
         """A subclass may override this to give the parser another definition than the grammar."""
-        p.table = request.table
-        name_check(outline(self))(p.table.written)
+        p.schemas = request.schemas
+        name_check(outline(self))(p.schemas.allowed)
         return assemble(p, self.reply(p), request.shape)
 
     def reply(self, p: ChatBuilder) -> Reply:

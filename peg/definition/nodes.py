@@ -275,16 +275,20 @@ class CutOff:
     """The end of input that the caller says was cut off."""
 
 
-class Entry(Shared):
-    """A table, or something in one. This one has nothing inside."""
+class SchemaCursor(Shared):
+    """A place in a request's tool schemas: the whole list, one tool, or one of its parameters.
+
+    A `Key` node moves the cursor by looking its text up, and a `Has` node tests the cursor's labels. This
+    base class has nothing inside it; `peg.schema.typing.tool_schemas` has the cursors that do.
+    """
 
     text = ""
 
     def __init__(self, labels: Iterable[str] = ()) -> None:
         self.labels = frozenset(labels)
 
-    def pick(self, text: str, previous: Entry | None = None) -> Entry:
-        """`previous` is the entry that was current."""
+    def look_up(self, text: str, previous: SchemaCursor | None = None) -> SchemaCursor:
+        """The place inside this one that `text` names. `previous` is where the cursor stood until now."""
         return self
 
 
@@ -327,7 +331,7 @@ class Definition:
     root: int
 
     @property
-    def needs_table(self) -> bool:
+    def needs_schemas(self) -> bool:
         return any(
             node.from_table if isinstance(node, Schema) else isinstance(node, _WITH_TABLE)
             for node in self.nodes

@@ -33,10 +33,10 @@ from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.simplify import substitute
 from peg.grammar import Grammar
 from peg.schema.budget import SharedBudget
-from peg.schema.emit import emit_schema
-from peg.schema.kinds import argument_types
-from peg.schema.members import Member, Members
-from peg.schema.table import Table, typing_steps
+from peg.schema.typing.kinds import argument_types
+from peg.schema.typing.tool_schemas import ToolSchemas, typing_steps
+from peg.schema.write.emit import emit_schema
+from peg.schema.write.members import Member, Members
 
 _LITERAL_LOOKAHEAD = limits.AUTOMATON_STATES
 """How far into the literals after free text its delimiter is looked for. No automaton could spell more."""
@@ -56,13 +56,17 @@ class _Item(NamedTuple):
         return self._replace(node=child)
 
 
-def emit(definition: n.Definition, table: Table | None, stand_ins: StandIns, *, lazy: bool) -> Grammar:
-    whole, rows = stand_ins.apply(definition), len(table.rows) if table else 0
-    with _within(limits.GRAMMAR_STEPS + limits.GRAMMAR_STEPS_PER_TOOL * rows):
-        definition = whole if table is None else expanded(whole, table)
+def emit(
+    definition: n.Definition, schemas: ToolSchemas | None, stand_ins: StandIns, *, lazy: bool
+) -> Grammar:
+    whole, tools = stand_ins.apply(definition), len(schemas.tools) if schemas else 0
+    with _within(limits.GRAMMAR_STEPS + limits.GRAMMAR_STEPS_PER_TOOL * tools):
+        definition = whole if schemas is None else expanded(whole, schemas)
         entries = trigger_rules(definition) if lazy else []
         triggers = triggers_of(definition, entries, stand_ins)
-        rules = _Emitter(definition, Reading(whole), rows).grammar(entries if triggers else [definition.root])
+        rules = _Emitter(definition, Reading(whole), tools).grammar(
+            entries if triggers else [definition.root]
+        )
     return Grammar.from_rules(
         with_terminals(rules.rules, stand_ins),
         named=barred_tokens(rules.rules, stand_ins),
@@ -86,9 +90,9 @@ def _within(steps: int) -> Iterator[None]:
 
 
 class _Emitter:
-    def __init__(self, definition: n.Definition, reading: Reading, rows: int) -> None:
+    def __init__(self, definition: n.Definition, reading: Reading, tools: int) -> None:
         self._reading = reading
-        self._rows = rows
+        self._tools = tools
         # Apart, so that hard tools cannot turn the schema of an answer into an error.
         self._tools_budget, self._others_budget = SharedBudget(), SharedBudget()
         self._definition = definition
@@ -200,7 +204,7 @@ class _Emitter:
                 self._rules, schema, closed=node.closed, dialect=node.dialect, raw_values=ends,
                 name=node.name, label="" if node.name == "value" else node.name,
                 any_order=node.any_order or not node.closed, shared=budget,
-                typing_steps=typing_steps(schema, self._rows),
+                typing_steps=typing_steps(schema, self._tools),
             )  # fmt: skip
         except (SchemaError, LimitError) as error:
             if not node.may_fail:

@@ -14,7 +14,7 @@ from peg.definition.serialization import schema_text
 from peg.definition.sizes import written_size
 from peg.definition.validation import checked
 from peg.errors import DefinitionError
-from peg.schema.table import Language, Table
+from peg.schema.typing.tool_schemas import Language, ToolSchemas
 
 _FLAT = 100
 """A longer sequence or choice is not copied into its parent, or shared nodes could multiply."""
@@ -23,21 +23,21 @@ _STEPS_FOR_A_NODE = 8
 _CHARACTERS_IN_A_STEP = 16
 
 
-def expanded(definition: n.Definition, table: Table) -> n.Definition:
+def expanded(definition: n.Definition, schemas: ToolSchemas) -> n.Definition:
     """What the grammar has of a definition whose tokens are literals, with a copy of each row."""
-    return _Expansion(definition, table).result()
+    return _Expansion(definition, schemas).result()
 
 
 class _Expansion:
-    def __init__(self, definition: n.Definition, table: Table) -> None:
+    def __init__(self, definition: n.Definition, schemas: ToolSchemas) -> None:
         self._definition = definition
-        self._table = table
+        self._schemas = schemas
         self._spend = current_meter().spend
         self._indexes: dict[n.Node, int] = {}
         self._nodes: list[n.Node] = []
         self._wanted: list[str] = []
         self._named: dict[str, int] = {}
-        self._copy, self._varies = cache(self._new_copy), cache(self._has_row)
+        self._copy, self._varies = cache(self._new_copy), cache(self._depends_on_tool)
         self._empty, self._never = self._add(n.Sequence(())), self._add(n.Choice(()))
 
     def result(self) -> n.Definition:
@@ -63,16 +63,16 @@ class _Expansion:
         node = self._nodes[index]
         return node.children if isinstance(node, kind) and len(node.children) < _FLAT else (index,)
 
-    def _has_row(self, index: int) -> bool:
+    def _depends_on_tool(self, index: int) -> bool:
         node = self._definition.nodes[index]
         if isinstance(node, n.Schema):
             return node.from_table
         return isinstance(node, n.Key | n.Has) or any(map(self._varies, n.children(node)))
 
-    def _new_copy(self, index: int, row: str | None, cuts: bool) -> int:
+    def _new_copy(self, index: int, tool: str | None, cuts: bool) -> int:
         def copy(child: int) -> int:
             self._spend(2)
-            return self._copy(child, row if self._varies(child) else None, cuts)
+            return self._copy(child, tool if self._varies(child) else None, cuts)
 
         match node := self._definition.nodes[index]:
             case n.Sequence(children) | n.Choice(children):
@@ -82,17 +82,17 @@ class _Expansion:
             case n.Epsilon() | n.Literal("") | n.Cut() if not (cuts and isinstance(node, n.Cut)):
                 return self._empty
             case n.Verbatim(child):
-                return self._copy(child, row, False)
+                return self._copy(child, tool, False)
             case n.Each(child):
                 return self._each(child, cuts)
             case n.Has(label):
-                return self._empty if label in self._table.labels_in_grammar(row or "") else self._never
+                return self._empty if label in self._schemas.labels_in_grammar(tool or "") else self._never
             case n.Key(quoted=quoted):
-                if row is None:
+                if tool is None:
                     raise DefinitionError("a tool's name can only stand in a call")
-                return self._add(n.Literal(json.dumps(row, ensure_ascii=False)[1:-1] if quoted else row))
+                return self._add(n.Literal(json.dumps(tool, ensure_ascii=False)[1:-1] if quoted else tool))
             case n.Schema(from_table=True):
-                return self._schema(node, row)
+                return self._schema(node, tool)
             case n.Schema() | n.Ac():
                 return self._add(evolve(node, child=self._empty))
             case n.Gbnf(grammar=text):
@@ -109,7 +109,7 @@ class _Expansion:
                 return self._add(n.Literal("".join(texts))) if len(texts) == len(parts) else copy(child)
             case n.Only(child) | n.Scope(child) | n.Json(child) | n.Recall(child):
                 return copy(child)
-            case n.Rule(_, child) | n.Tag(_, child) if row is not None or copy(child) == self._never:
+            case n.Rule(_, child) | n.Tag(_, child) if tool is not None or copy(child) == self._never:
                 return copy(child)
             case n.Rule():
                 return self._whole_rule(node)
@@ -121,15 +121,17 @@ class _Expansion:
 
     def _each(self, child: int, cuts: bool) -> int:
         """What all rows begin and end with stays outside their rules, where free text can see it."""
-        self._spend(_STEPS_FOR_A_NODE * len(self._table.written))
+        self._spend(_STEPS_FOR_A_NODE * len(self._schemas.allowed))
         shared = self._inside(n.Sequence, self._copy(child, "", cuts))
-        rows = {row: self._inside(n.Sequence, self._copy(child, row, cuts)) for row in self._table.written}
-        rows = {row: items for row, items in rows.items() if items != (self._never,)}
-        first = _shared_items([shared, *rows.values()])
-        last = _shared_items([items[first:][::-1] for items in (shared, *rows.values())])
+        tools = {
+            tool: self._inside(n.Sequence, self._copy(child, tool, cuts)) for tool in self._schemas.allowed
+        }
+        tools = {tool: items for tool, items in tools.items() if items != (self._never,)}
+        first = _shared_items([shared, *tools.values()])
+        last = _shared_items([items[first:][::-1] for items in (shared, *tools.values())])
         options = [
-            self._rule(f"tool-call-{row}", self._joined(n.Sequence, items[first : len(items) - last]))
-            for row, items in rows.items()
+            self._rule(f"tool-call-{tool}", self._joined(n.Sequence, items[first : len(items) - last]))
+            for tool, items in tools.items()
         ]
         choice = self._rule("tool-call", self._joined(n.Choice, options)) if options else self._never
         return self._joined(n.Sequence, [*shared[:first], choice, *shared[len(shared) - last :]])
@@ -139,15 +141,15 @@ class _Expansion:
             name += "-2"
         return self._add(n.Rule(name, child))
 
-    def _schema(self, node: n.Schema, row: str | None) -> int:
-        schema = self._table.other if row is None else self._table.rows.get(row, {})
+    def _schema(self, node: n.Schema, tool: str | None) -> int:
+        schema = self._schemas.answer if tool is None else self._schemas.tools.get(tool, {})
         if isinstance(schema, Language):
             return self._add(n.Rule(node.name, self._add(n.Gbnf(self._empty, schema.text, schema.warnings))))
-        name, text = row or node.name, schema_text({} if schema is None else schema)
+        name, text = tool or node.name, schema_text({} if schema is None else schema)
         return self._add(evolve(node, child=self._empty, name=name, schema=text, from_table=False))
 
 
-def _shared_items(rows: list[tuple[int, ...]]) -> int:
+def _shared_items(tools: list[tuple[int, ...]]) -> int:
     """How many items all of them begin with."""
-    columns = [*zip(*rows, strict=False)]
+    columns = [*zip(*tools, strict=False)]
     return next((place for place, column in enumerate(columns) if len(set(column)) > 1), len(columns))

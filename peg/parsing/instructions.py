@@ -23,7 +23,7 @@ from peg.parsing.scanners import Scanner
     RETURN,
     CUT,  # Close every choice.
     HAS,  # Go on at `other` unless the table's current entry has the label `text`.
-    PICK,  # Close the latest choice, and look up the text since it opened.
+    LOOK_UP,  # Close the latest choice, and look up the text since it opened.
     JSON,  # Cross a strict JSON value in input that is whole, or else go on at `other`.
     CALL,  # Go on at `other`, and at `next` when that returns. It costs `number` steps of the budget.
     REWIND,  # Close the latest choice, and return to its position.

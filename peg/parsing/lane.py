@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 
-from peg.definition.nodes import Entry
+from peg.definition.nodes import SchemaCursor
 from peg.parsing.learning import LearningMachine, Snapshot
 from peg.parsing.machine import Released
 from peg.parsing.moves import LONGEST_CHUNK, LONGEST_HELD, PLAIN, Move, Question, Situation, Situations, never
@@ -30,9 +30,24 @@ class Lane:
     """
 
     __slots__ = (
-        "_deepest", "_end", "_entries", "_follows_moves", "_held", "_is_plain", "_known", "_machine",
-        "_passed", "_places", "_plain_test", "_program", "_rest", "_settle", "_situation", "_table",
-        "_unseen", "_waiting",
+        "_deepest",
+        "_end",
+        "_entries",
+        "_follows_moves",
+        "_held",
+        "_is_plain",
+        "_known",
+        "_machine",
+        "_passed",
+        "_places",
+        "_plain_test",
+        "_program",
+        "_rest",
+        "_schemas",
+        "_settle",
+        "_situation",
+        "_unseen",
+        "_waiting",
     )  # fmt: skip
 
     def __init__(self, deepest: int) -> None:
@@ -49,9 +64,9 @@ class Lane:
         self._unseen: list[str] = []  # By the machine.
         self._end = 0  # Of what is released, but for what has `_passed`.
 
-    def _begin(self, program: Program, table: Entry) -> None:
-        self._program, self._table, known = program, table, program.situations
-        self._rest, self._entries = "", [table]  # With the places, what a situation leaves out.
+    def _begin(self, program: Program, schemas: SchemaCursor) -> None:
+        self._program, self._schemas, known = program, schemas, program.situations
+        self._rest, self._entries = "", [schemas]  # With the places, what a situation leaves out.
         self._places: list[int] = []
         known.streams += 1
         if known.streams > STREAMS_BEFORE_LEARNING:
@@ -61,7 +76,7 @@ class Lane:
 
     def _caught_up(self) -> LearningMachine:
         if not (machine := self._machine):
-            machine = self._machine = LearningMachine(self._program, self._table, deepest=self._deepest)
+            machine = self._machine = LearningMachine(self._program, self._schemas, deepest=self._deepest)
         if self._unseen:
             machine.feed("".join(self._unseen))
             self._unseen.clear()

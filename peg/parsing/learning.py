@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from peg import limits
-from peg.definition.nodes import Entry
+from peg.definition.nodes import SchemaCursor
 from peg.parsing.analysis import Openings
 from peg.parsing.instructions import BEGIN_COUNT
 from peg.parsing.machine import BOTTOM, Machine, Reading, Released, Stack, State
@@ -30,7 +30,7 @@ class Snapshot(NamedTuple):
     held: str
     places: list[int]
     """In the held text, before its unread end."""
-    entries: list[Entry]
+    entries: list[SchemaCursor]
 
 
 class LearningMachine(Machine):
@@ -55,7 +55,7 @@ class LearningMachine(Machine):
             return None
         choices, marks = self._choices[self._closed :], self._marks[self._sent :]
         places = sorted({pos, *(choice[1] for choice in choices), *(at for at, _ in marks)})
-        entries: dict[Entry, int] = {}
+        entries: dict[SchemaCursor, int] = {}
         mark = None if self._mark is None else max(self._mark - pos, -self._instruction.scanner.counts)
         key: tuple[object, ...] = (
             (self._instruction, _frames(self._stack), _numbered(self._scopes, entries), self._closed),
@@ -115,7 +115,7 @@ class _Lesson:
         start, end = reading.start - self._start, reading.end - self._start
         if reading.lookup:
             inside, current = (f"entries[{self._entries.index(entry)}]" for entry in reading.lookup[:2])
-            entry = f"{inside}.pick(text[{self._place(start)}:{self._place(end)}], {current})"
+            entry = f"{inside}.look_up(text[{self._place(start)}:{self._place(end)}], {current})"
             self._branch(f"picked({entry}, entries)", _picked(reading.lookup[2], self._entries))
         elif start < self._known_from:
             if len(text := self._before.held[start:]) > _LONGEST_READ:
@@ -151,7 +151,9 @@ class _Lesson:
         lists = (f"[{', '.join(items)}]" for items in (placed, places, entries))
         maker = _function(f"lambda tags, new: lambda size, places, entries: ({', '.join(lists)})")
         # Of recalled text, which is in no table, a move knows only the labels.
-        shift: Shift = maker([tag for _, tag in marks], after and [Entry(e.labels) for e in after.entries])
+        shift: Shift = maker(
+            [tag for _, tag in marks], after and [SchemaCursor(e.labels) for e in after.entries]
+        )
         return shift
 
     def _branch(self, expression: str, answer: Hashable) -> None:
@@ -177,7 +179,7 @@ def _function(source: str) -> Any:
     return eval(source, {"picked": _picked})
 
 
-def _picked(entry: Entry, entries: list[Entry]) -> Hashable:
+def _picked(entry: SchemaCursor, entries: list[SchemaCursor]) -> Hashable:
     """Adds the entry to the others, and gives all that a situation knows of it."""
     entries.append(entry)
     return entry.labels, entries.index(entry)
@@ -192,7 +194,7 @@ def _frames(stack: Stack) -> Hashable:
     return tuple(frames)
 
 
-def _numbered(scopes: Scopes | None, numbers: dict[Entry, int]) -> Hashable:
+def _numbered(scopes: Scopes | None, numbers: dict[SchemaCursor, int]) -> Hashable:
     entries: list[int] = []
     while scopes:
         entry, inside, scopes = scopes

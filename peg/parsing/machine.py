@@ -7,7 +7,7 @@ from enum import Enum
 from typing import NamedTuple, TypeAlias, cast
 
 from peg import limits
-from peg.definition.nodes import Entry
+from peg.definition.nodes import SchemaCursor
 from peg.parsing.failure import CONTEXT, Failure, Place, describe
 from peg.parsing.instructions import (
     ACCEPT,
@@ -31,12 +31,12 @@ from peg.parsing.instructions import (
     JSON,
     LABEL,
     LITERAL,
+    LOOK_UP,
     MARK,
     MATCHED_CALL,
     NOTE,
     PATTERN,
     PENDING,
-    PICK,
     RETURN,
     REWIND,
     SCAN,
@@ -63,7 +63,7 @@ class Reading(NamedTuple):
 
     start: int
     end: int
-    lookup: tuple[Entry, Entry, Entry] | None = None
+    lookup: tuple[SchemaCursor, SchemaCursor, SchemaCursor] | None = None
     """The entry that it picked from, the one that was current, and the one that it found."""
 
 
@@ -128,7 +128,7 @@ class Machine:
     )  # fmt: skip
 
     def __init__(
-        self, program: Program, table: Entry, whole: bool = False, deepest: int = sys.maxsize
+        self, program: Program, schemas: SchemaCursor, whole: bool = False, deepest: int = sys.maxsize
     ) -> None:
         """With `whole`, the first chunk must be final, and a failure counts only if single steps repeat it.
 
@@ -146,7 +146,7 @@ class Machine:
         self._marks: Marks = []
         self._sent = 0  # So many marks were released while a choice, which counts them, was open.
         self._stack: Stack = BOTTOM
-        self._scopes: Scopes = (table, table, None)
+        self._scopes: Scopes = (schemas, schemas, None)
         self._choices: list[_Choice] = []
         self._closed = 0  # So many choices, the oldest, were closed by a cut.
         self._furthest = 0  # Of all failures.
@@ -244,9 +244,9 @@ class Machine:
         if self._blamed > pos:
             self._blamed, self._expected = pos, []
 
-    def _pick(self, pos: int) -> None:
+    def _look_up(self, pos: int) -> None:
         (entry, inside, outside), start = self._scopes, self._choices.pop()[1]
-        self._scopes = (found := inside.pick(self._text[start:pos], entry)), inside, outside
+        self._scopes = (found := inside.look_up(self._text[start:pos], entry)), inside, outside
         if self._closed > len(self._choices):
             self._closed -= 1
             self._read(None)
@@ -335,7 +335,7 @@ class Machine:
                         marks.append((match.start(group) if tag else match.end(group), tag))
                 if key:
                     entry, inside, outside = self._scopes
-                    self._scopes = inside.pick(match[key], entry), inside, outside
+                    self._scopes = inside.look_up(match[key], entry), inside, outside
                 if cuts:
                     self._closed = len(choices)
                 step, pos = step.next, match.end()
@@ -383,8 +383,8 @@ class Machine:
             elif op == HAS:
                 step = step.next if step.text in self._scopes[0].labels else step.other
                 continue
-            elif op == PICK:
-                self._pick(pos)
+            elif op == LOOK_UP:
+                self._look_up(pos)
                 step = step.next
                 continue
             elif op == JSON:

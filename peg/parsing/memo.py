@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from peg.definition.nodes import Entry
+from peg.definition.nodes import SchemaCursor
 from peg.parsing.instructions import Instruction
 
 _MOST_MARKS = 2_000
@@ -13,15 +13,15 @@ _MOST_ENTRIES = 500_000
 Marks: TypeAlias = list[tuple[int, str | None]]
 """Positions at which a tag opens (its name) or closes (`CLOSE`). `None` marks only a position."""
 
-Scopes: TypeAlias = tuple[Entry, Entry, "Scopes | None"]
+Scopes: TypeAlias = tuple[SchemaCursor, SchemaCursor, "Scopes | None"]
 """The table's current entry, the one that keys pick from, and the same outside the latest scope."""
 
 Key: TypeAlias = tuple[Instruction, int, Scopes]
 """A rule's body, and where it began."""
 
 
-class Recalled(Entry):
-    def __init__(self, text: str, before: Entry) -> None:
+class Recalled(SchemaCursor):
+    def __init__(self, text: str, before: SchemaCursor) -> None:
         self.text, self.labels = text, before.labels
 
 

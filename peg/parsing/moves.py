@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from attrs import define, field
 
 from peg.base.shared import Shared
-from peg.definition.nodes import Entry
+from peg.definition.nodes import SchemaCursor
 from peg.parsing.memo import Marks
 from peg.parsing.scanners import Waiting
 
@@ -27,10 +27,10 @@ _MOST_MOVES = 30_000
 PLAIN = object()
 """Stands for any chunk that a scanner takes and holds."""
 
-Ask: TypeAlias = Callable[[str, int, list[int], list[Entry]], Hashable]
+Ask: TypeAlias = Callable[[str, int, list[int], list[SchemaCursor]], Hashable]
 """A function of the held text with the chunk, the length of the former, the places and the entries."""
 
-Shift: TypeAlias = Callable[[int, list[int], list[Entry]], tuple[Marks, list[int], list[Entry]]]
+Shift: TypeAlias = Callable[[int, list[int], list[SchemaCursor]], tuple[Marks, list[int], list[SchemaCursor]]]
 """Gives the marks, places and entries of a move, from the same but the text."""
 
 never: Callable[[str], bool] = ().__contains__

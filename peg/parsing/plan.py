@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from peg import limits
-from peg.definition.nodes import Entry
+from peg.definition.nodes import SchemaCursor
 from peg.parsing.instructions import ACCEPT, PENDING, Instruction
 from peg.parsing.memo import Marks, Scopes
 from peg.parsing.recorder import MOST_WORK, Control, Recorder, Saved, Unplanned
@@ -46,10 +46,10 @@ class Plan:
         self._start = self._point_at(Control(first))
         self._room = _STRIDES
 
-    def marks(self, text: str, table: Entry) -> Marks | None:
+    def marks(self, text: str, schemas: SchemaCursor) -> Marks | None:
         """Those of a match, of which the last is its end, or `None` to leave the text to the machine."""
         point, pos, is_recording = self._start, 0, False
-        scopes: Scopes = (table, table, None)
+        scopes: Scopes = (schemas, schemas, None)
         marks: Marks = []
         saved: Saved = []
         taken = -_FREE_STRIDES

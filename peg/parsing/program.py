@@ -190,7 +190,7 @@ class _Compiler:
                     ops.CHOICE, self.later(child, Then(refuse, ALL, looking=True)), other=then.next
                 )
             case n.Atomic(child) | n.Key(child):
-                close = Instruction(ops.PICK if isinstance(node, n.Key) else ops.COMMIT, then.next)
+                close = Instruction(ops.LOOK_UP if isinstance(node, n.Key) else ops.COMMIT, then.next)
                 return Instruction(ops.CHOICE, self.later(child, Then(close, ALL, then.looking)), _FAIL)
             case n.Scope(child):
                 close = Instruction(ops.END_SCOPE, then.next)

@@ -154,8 +154,8 @@ class Recorder:
                 return step.after(count)
             case ops.END_COUNT:
                 self._frames = self._frames[:-1]
-            case ops.PICK:
-                self._pick(f"text[{self._pop().pos}:{pos}]")
+            case ops.LOOK_UP:
+                self._look_up(f"text[{self._pop().pos}:{pos}]")
             case ops.END_RECALL:
                 self._enter(f"{constant(Recalled)}(text[{self._pop().pos}:{pos}], {scopes}[0])")
             case ops.BEGIN_SCOPE:
@@ -187,14 +187,14 @@ class Recorder:
                 f"({match.read('start' if tag else 'end', group)}, {self._source.constant(tag)}), "
             )
         if key:
-            self._pick(match.read("group", key))
+            self._look_up(match.read("group", key))
         if cuts:
             self._closed = len(self._choices)
         self._pos = match.end
         return True
 
-    def _pick(self, text: str) -> None:
-        self._enter(f"{self._scopes}[1].pick({text}, {self._scopes}[0])")
+    def _look_up(self, text: str) -> None:
+        self._enter(f"{self._scopes}[1].look_up({text}, {self._scopes}[0])")
 
     def _enter(self, entry: str) -> None:
         self._scopes = self._source.variable(f"{entry}, {self._scopes}[1], {self._scopes}[2]")

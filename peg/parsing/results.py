@@ -8,7 +8,7 @@ from bisect import bisect
 
 from attrs import define
 
-from peg.definition.nodes import Entry
+from peg.definition.nodes import SchemaCursor
 from peg.definition.notation import quoted
 from peg.errors import Error
 from peg.parsing.failure import Failure
@@ -23,14 +23,14 @@ __all__ = ["Close", "Node", "Open", "Result", "Stream", "Text", "parse"]
 _INDENTS = _SHOWN = 40
 
 
-def parse(program: Program, table: Entry, text: str, partial: bool) -> Result:
+def parse(program: Program, schemas: SchemaCursor, text: str, partial: bool) -> Result:
     whole = not partial and not program.traces
-    if whole and (marks := program.plan.marks(_checked(text), table)):
+    if whole and (marks := program.plan.marks(_checked(text), schemas)):
         return Result(True, marks[-1][0], _tree(text, marks))
-    machine = Machine(program, table, whole)
+    machine = Machine(program, schemas, whole)
     marks = machine.feed(_checked(text), final=not partial)[2]
     if machine.state is State.FAILED and whole:
-        machine = Machine(program, table)
+        machine = Machine(program, schemas)
         marks = machine.feed(text, final=True)[2]
     trace = _trace(text, machine.trace) if program.traces else ""
     if machine.state is State.FAILED:
@@ -100,9 +100,9 @@ class Close:
 class Stream(Lane):
     """Parses input as it arrives. After a failure it gives no more events, and `error` says why."""
 
-    def __init__(self, program: Program, table: Entry) -> None:
+    def __init__(self, program: Program, schemas: SchemaCursor) -> None:
         super().__init__(sys.maxsize)
-        self._begin(program, table)
+        self._begin(program, schemas)
         self._open: list[str] = []
         self._finished = False
 

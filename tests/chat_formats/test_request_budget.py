@@ -6,7 +6,7 @@ import pytest
 
 import chat_formats
 from peg import limits
-from peg.schema.table import Table
+from peg.schema.typing.tool_schemas import ToolSchemas
 from tests.support.capped import run_capped
 from tests.support.forty_tools import FORTY
 from tests.support.hostile_schemas import record, ref, wide
@@ -75,7 +75,7 @@ def test_many_constants_in_tags(constant):
 def test_tools_share_the_steps_for_typing():
     costly = wide(100, lambda _: ref("e")) | {"$defs": {"e": {"enum": [*range(500)]}}}
     rows = {f"t{number}": costly for number in range(200)} | {"plain": record(k0={"type": "integer"})}
-    alone, crowded = Table({"t0": costly}, ()), Table(rows, ())
-    assert "anything" not in alone.pick("t0").pick("k0").labels
-    assert "anything" in crowded.pick("t0").pick("k0").labels
-    assert "anything" not in crowded.pick("plain").pick("k0").labels
+    alone, crowded = ToolSchemas({"t0": costly}, ()), ToolSchemas(rows, ())
+    assert "anything" not in alone.look_up("t0").look_up("k0").labels
+    assert "anything" in crowded.look_up("t0").look_up("k0").labels
+    assert "anything" not in crowded.look_up("plain").look_up("k0").labels

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from chat_formats import parser
 from peg.parsing import lane, plan
-from peg.schema.types import ValueType
+from peg.schema.typing.value_types import ValueType
 
 
 @contextmanager

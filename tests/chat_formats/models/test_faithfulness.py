@@ -12,7 +12,7 @@ from chat_formats.checking.order import misordered
 from peg.base import charset
 from peg.base import expressions as x
 from peg.sampling import Matcher
-from peg.schema.members import Members
+from peg.schema.write.members import Members
 from tests.support import outside
 from tests.support.awkward_tools import AWKWARD, INTEGER, STRING, tool
 from tests.support.promises import calls_of, read

@@ -16,7 +16,7 @@ from peg.dialect import NOT_IN_BARE_KEY, PYTHON, Arguments, Dialect, Quote
 from peg.errors import SchemaError
 from peg.gbnf.ruleset import RuleSet
 from peg.schema import emit_schema
-from peg.schema.kinds import EVERYTHING, Kinds, argument_types
+from peg.schema.typing.kinds import EVERYTHING, Kinds, argument_types
 from tests.peg.schema.random_schemas import SCALARS, random_schema, random_value
 from tests.support import ROOT
 from tests.support.hostile_schemas import record, ref, wide
@@ -200,5 +200,5 @@ def test_kinds_allow_every_valid_value():
 
 
 def test_typing_arguments_loads_no_emitter():
-    code = "import sys, peg.schema.kinds; sys.exit('peg.schema.emit' in sys.modules)"
+    code = "import sys, peg.schema.typing.kinds; sys.exit('peg.schema.write.emit' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0

@@ -10,8 +10,8 @@ from jsonschema import Draft202012Validator
 import peg
 from peg import limits
 from peg.errors import SchemaError
-from peg.schema.keywords import OWN_KEYWORDS
-from peg.schema.kinds import ArgumentTypes, argument_types
+from peg.schema.normal.keywords import OWN_KEYWORDS
+from peg.schema.typing.kinds import ArgumentTypes, argument_types
 from tests.peg.schema.random_schemas import SCALARS, key_orders, random_schema, random_value
 from tests.support.hostile_schemas import HOSTILE, record, wide
 

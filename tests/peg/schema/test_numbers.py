@@ -11,7 +11,7 @@ from peg.errors import LimitError
 from peg.gbnf.from_automaton import compact_rules
 from peg.gbnf.ruleset import RuleSet
 from peg.grammar import Grammar
-from peg.schema.numbers import multiple_automaton, number_automaton, spellings_of
+from peg.schema.write.numbers import multiple_automaton, number_automaton, spellings_of
 
 BOUNDS = [0, 1, 9, 10, 12, 100, 255, 65535, 0.5, 0.05, 1.25, 99.99, 0.1 + 0.2, 1e-7, 2.5e-9, 1e16, 1.5e20]
 EXTREMES = [2**63 - 1, 2**53 + 1, 5e-324, 1e-300, 3.4e38, 1e308, 1.7976931348623157e308]

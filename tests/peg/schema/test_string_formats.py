@@ -5,7 +5,7 @@ import random
 import jsonschema
 import pytest
 
-from peg.schema.string_formats import format_automaton
+from peg.schema.normal.string_formats import format_automaton
 from tests.peg.schema.test_numbers import grammar_of
 
 EXAMPLES = {

@@ -11,8 +11,8 @@ from peg.dialect import Quote
 from peg.errors import LimitError
 from peg.gbnf.ruleset import RuleSet
 from peg.grammar import Grammar
-from peg.schema.string_formats import format_automaton
-from peg.schema.strings import string_literal, string_rules
+from peg.schema.normal.string_formats import format_automaton
+from peg.schema.write.strings import string_literal, string_rules
 from tests.peg.automata import test_automata
 
 JSON, PYTHON = Quote('"', '"'), Quote("'", "'", "python")

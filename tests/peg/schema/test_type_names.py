@@ -5,7 +5,7 @@ import json
 import pytest
 
 from peg import Grammar, SchemaError
-from peg.schema.types import ValueType
+from peg.schema.typing.value_types import ValueType
 
 VALUES = ["x", 3, 1.5, True, None, [1], ["x"], {"a": 1}, {"a": "x"}]
 LISTS, DICTS = VALUES[5:7], VALUES[7:]

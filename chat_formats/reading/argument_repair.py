@@ -10,18 +10,18 @@ from chat_formats.notes import SENTENCES, NoteKind
 from chat_formats.reading.inspection import decoder, faults_of, repeated, shown
 from chat_formats.reading.json_text import BETWEEN, KEY, end_of
 from chat_formats.reading.literals import spelled_value
-from peg.schema.types import ValueType
+from peg.schema.typing.value_types import ValueType
 
 _WRAPPERS = {"arguments", "parameters", "args", "params", "input", "kwargs", "properties"}
 
 
-class Rewriter:
+class ArgumentRepair:
     def __init__(self, name: str, expected: ValueType, note: Callable[[NoteKind, str], None]) -> None:
         self._name = name
         self._expected = expected
         self._note = note
 
-    def rewritten(self, text: str) -> str:
+    def repaired(self, text: str) -> str:
         """`text` is one JSON object, or several in a row. All that needs no repair keeps its spelling."""
         with suppress(ValueError, RecursionError):  # Then the call gets a note that it cannot be checked.
             return self._arguments(text, self._expected)

@@ -8,7 +8,7 @@ from peg.base.expressions import EMPTY, NEVER, Expr, Text, alt, repeat, seq
 from peg.dialect import Quote
 from peg.gbnf.from_automaton import compact_rules, rules_from
 from peg.gbnf.ruleset import RuleSet
-from peg.schema.string_characters import Speller, terminal, usual_spelling
+from peg.schema.write.string_characters import Speller, terminal, usual_spelling
 
 
 def string_rules(

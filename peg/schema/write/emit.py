@@ -11,16 +11,16 @@ from peg.dialect import JSON, Dialect, RawValue
 from peg.errors import LimitError, SchemaError
 from peg.gbnf.analysis import rules_that
 from peg.gbnf.ruleset import RuleSet
-from peg.schema.arguments import ArgumentList
 from peg.schema.budget import Budget, SharedBudget
 from peg.schema.document import Node
-from peg.schema.elements import Elements
-from peg.schema.kinds import argument_types
-from peg.schema.normal import NormalForm
-from peg.schema.shapes import Object
-from peg.schema.terms import Schema
-from peg.schema.types import ValueType
-from peg.schema.values import Values
+from peg.schema.normal.form import NormalForm
+from peg.schema.normal.shapes import Object
+from peg.schema.normal.terms import Schema
+from peg.schema.typing.kinds import argument_types
+from peg.schema.typing.value_types import ValueType
+from peg.schema.write.arguments import ArgumentList
+from peg.schema.write.elements import Elements
+from peg.schema.write.values import Values
 
 _TYPING_STEPS_IN_A_STEP = 4
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from peg.automata import ANYTHING, Dfa, from_pattern
 from peg.automata.budget import CACHED
 from peg.automata.meter import remembered
-from peg.schema.kinds import EVERYTHING, Kinds, kind_of
-from peg.schema.shapes import INTEGER, ONE, UNLIMITED, Boolean, Number, Shape, Shapes, String
+from peg.schema.normal.shapes import INTEGER, ONE, UNLIMITED, Boolean, Number, Shape, Shapes, String
+from peg.schema.typing.kinds import EVERYTHING, Kinds, kind_of
 
 _SPELLINGS = {
     "null": "null|None",

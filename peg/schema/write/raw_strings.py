@@ -10,10 +10,10 @@ from peg.base import charset
 from peg.base.expressions import NEVER, Expr, alt, one_of, repeat, seq
 from peg.dialect import RawValue
 from peg.gbnf.from_automaton import rules_from
-from peg.schema.scalars import unwritable
-from peg.schema.shapes import String
-from peg.schema.strings import string_literal
-from peg.schema.values import Values
+from peg.schema.normal.shapes import String
+from peg.schema.write.scalars import unwritable
+from peg.schema.write.strings import string_literal
+from peg.schema.write.values import Values
 
 _SPACE = repeat(one_of(charset.of(" \t\n\r")))
 

@@ -6,12 +6,12 @@ from typing import TypeAlias
 from attrs import frozen
 
 from peg.base.recursion import Recursive, unwind
-from peg.schema import fields
 from peg.schema.budget import Budget
 from peg.schema.document import Document, Node
-from peg.schema.keywords import OWN_KEYWORDS, Keywords
-from peg.schema.shapes import Shapes
-from peg.schema.terms import FALSE, TRUE, Not, Schema, both, negation
+from peg.schema.normal import fields
+from peg.schema.normal.keywords import OWN_KEYWORDS, Keywords
+from peg.schema.normal.shapes import Shapes
+from peg.schema.normal.terms import FALSE, TRUE, Not, Schema, both, negation
 
 _DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
 _CONSTRAINING = OWN_KEYWORDS | {

@@ -9,11 +9,11 @@ from peg import limits
 from peg.automata import ANYTHING, NOTHING, Dfa, from_texts
 from peg.errors import LimitError
 from peg.schema.budget import Budget
-from peg.schema.disputes import undisputed
-from peg.schema.intersection import meet
-from peg.schema.normal import NormalForm
-from peg.schema.shapes import UNLIMITED, KeyRule, Object, SomeKey, String, gap
-from peg.schema.terms import FALSE, TRUE, Schema, both
+from peg.schema.normal.disputes import undisputed
+from peg.schema.normal.form import NormalForm
+from peg.schema.normal.intersection import meet
+from peg.schema.normal.shapes import UNLIMITED, KeyRule, Object, SomeKey, String, gap
+from peg.schema.normal.terms import FALSE, TRUE, Schema, both
 
 
 @frozen

@@ -9,17 +9,17 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from peg import limits
-from peg.definition.nodes import Entry
+from peg.definition.nodes import SchemaCursor
 from peg.definition.serialization import expect, read_schema
 from peg.errors import DocumentError
 
 if TYPE_CHECKING:
-    from peg.schema.kinds import Kinds
-    from peg.schema.types import ValueType
+    from peg.schema.typing.kinds import Kinds
+    from peg.schema.typing.value_types import ValueType
 
 _OFFERED = frozenset({"offered", "mendable"})
 _IN_UNION = frozenset({"in-union"})
-_SAME_KEY, _LISTED = Entry({"same-key"}), Entry({"listed"})
+_SAME_KEY, _LISTED = SchemaCursor({"same-key"}), SchemaCursor({"listed"})
 
 
 class Language(NamedTuple):
@@ -29,7 +29,7 @@ class Language(NamedTuple):
     warnings: tuple[str, ...]
 
 
-class Table(Entry):
+class ToolSchemas(SchemaCursor):
     """`rows` are schemas of objects by name, of which a grammar has those that are `written`.
 
     `other` is the schema, or the `Language`, of a value outside any row.
@@ -40,62 +40,64 @@ class Table(Entry):
     labels = frozenset[str]()
 
     def __init__(
-        self, rows: Mapping[str, Any], written: Iterable[str], other: Any = None, loose: bool = False
+        self, tools: Mapping[str, Any], allowed: Iterable[str], answer: Any = None, loose: bool = False
     ) -> None:
-        self.rows, self.written, self.other, self.loose = rows, list(written), other, loose
-        self._picked: dict[str, _Row] = {}
+        self.tools, self.allowed, self.answer, self.loose = tools, list(allowed), answer, loose
+        self._picked: dict[str, _Tool] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Table, (dict(self.rows), self.written, self.other, self.loose)
+        return ToolSchemas, (dict(self.tools), self.allowed, self.answer, self.loose)
 
-    def pick(self, text: str, previous: Entry | None = None) -> _Row:
+    def look_up(self, text: str, previous: SchemaCursor | None = None) -> _Tool:
         if row := self._picked.get(text):
             return row
-        if (name := self.name_of(text) if self.loose else text) not in self.rows:
+        if (name := self.name_of(text) if self.loose else text) not in self.tools:
             return _UNKNOWN_ROW if text else _UNNAMED_ROW
-        labels = _OFFERED if name in self.written else frozenset()
-        return self._picked.setdefault(name, _Row(self.rows, name, labels, self.loose))
+        labels = _OFFERED if name in self.allowed else frozenset()
+        return self._picked.setdefault(name, _Tool(self.tools, name, labels, self.loose))
 
     def labels_in_grammar(self, name: str) -> frozenset[str]:
         """A parser has no need of the one that takes the schema to tell."""
-        row = self.pick(name)
+        row = self.look_up(name)
         needs_keys = row.schema.get("required") or not row.schema.keys() <= _NO_CONDITION
         return row.labels if needs_keys else row.labels | {"may-be-empty"}
 
     def name_of(self, text: str) -> str:
         """The row that the text can only mean, or else the text."""
-        if text not in self.rows:
+        if text not in self.tools:
             bare = text.strip(" '\"`")
             suffixes = [bare, *(bare[found.end() :] for found in re.finditer("[.:/]", bare))]
             for name in suffixes:
-                if len(alike := [name] if name in self.rows else self._in_any_case.get(name.casefold(), ())):
+                if len(alike := [name] if name in self.tools else self._in_any_case.get(name.casefold(), ())):
                     return alike[0] if len(alike) == 1 else text
         return text
 
     def type_of(self, name: str) -> ValueType:
-        return self.pick(name).type
+        return self.look_up(name).type
 
     def only_key(self, name: str) -> str:
-        return self.pick(name).only_key
+        return self.look_up(name).only_key
 
     @cached_property
     def _in_any_case(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
-        for name in self.rows:
+        for name in self.tools:
             names.setdefault(name.casefold(), []).append(name)
         return names
 
     def to_document(self) -> dict[str, Any]:
         other = (
-            {"language": self.other._asdict()} if isinstance(self.other, Language) else {"other": self.other}
+            {"language": self.answer._asdict()}
+            if isinstance(self.answer, Language)
+            else {"other": self.answer}
         )
-        return {"rows": dict(self.rows), "written": self.written, **other, "loose": self.loose}
+        return {"rows": dict(self.tools), "written": self.allowed, **other, "loose": self.loose}
 
     @classmethod
-    def from_document(cls, document: object) -> Table:
+    def from_document(cls, document: object) -> ToolSchemas:
         given = expect(document, dict, "table")
-        rows, written = expect(given.get("rows"), dict, "table.rows"), given.get("written")
-        for name, schema in rows.items():
+        tools, allowed = expect(given.get("rows"), dict, "table.rows"), given.get("written")
+        for name, schema in tools.items():
             read_schema(expect(schema, dict, f"table.rows[{name!r}]"), f"table.rows[{name!r}]")
         read_schema(other := given.get("other"), "table.other")
         if "language" in given:
@@ -105,25 +107,25 @@ class Table(Entry):
                 expect(language.get("text"), str, "table.language.text"),
                 tuple(expect(text, str, "each of table.language.warnings") for text in warnings),
             )
-        for name in expect(written, list, "table.written"):
-            if expect(name, str, "each of table.written") not in rows:
+        for name in expect(allowed, list, "table.written"):
+            if expect(name, str, "each of table.written") not in tools:
                 raise DocumentError(f"table.written has {name!r}, which is not in table.rows")
-        return cls(rows, given["written"], other, expect(given.get("loose", False), bool, "table.loose"))
+        return cls(tools, given["written"], other, expect(given.get("loose", False), bool, "table.loose"))
 
 
-def typing_steps(schema: object, rows: int) -> int:
+def typing_steps(schema: object, tools: int) -> int:
     """A row's part of the steps for typing. A grammar has the same, so it knows how a parser reads."""
-    share = limits.REQUEST_TYPING_STEPS // max(rows, 1)
+    share = limits.REQUEST_TYPING_STEPS // max(tools, 1)
     return min(share + len(repr(schema)), limits.TYPING_STEPS)
 
 
-class _Row(Entry):
+class _Tool(SchemaCursor):
     """Its schema is read when a text first names one of its keys. The empty text names its only key."""
 
-    def __init__(self, rows: Mapping[str, Any], name: str, labels: frozenset[str], is_loose: bool) -> None:
-        self._rows, self._name, self.labels, self._is_loose = rows, name, labels, is_loose
+    def __init__(self, tools: Mapping[str, Any], name: str, labels: frozenset[str], is_loose: bool) -> None:
+        self._rows, self._name, self.labels, self._is_loose = tools, name, labels, is_loose
         self._types: tuple[dict[str, Kinds], Kinds] | None = None
-        self._cells: dict[str | None, _Cell] = {}
+        self._cells: dict[str | None, _Parameter] = {}
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -131,13 +133,15 @@ class _Row(Entry):
 
     @cached_property
     def type(self) -> ValueType:
-        from peg.schema.types import ValueType  # Like the kinds, it is loaded when it is first needed.
+        from peg.schema.typing.value_types import (
+            ValueType,  # Like the kinds, it is loaded when it is first needed.
+        )
 
         return ValueType.shared(json.dumps(self.schema), typing_steps(self.schema, len(self._rows)))
 
-    def pick(self, text: str, previous: Entry | None = None) -> Entry:
+    def look_up(self, text: str, previous: SchemaCursor | None = None) -> SchemaCursor:
         cell = self._cells.get(text) or self._cell(text or self.only_key)
-        return cell.after(previous.keys) if self._is_loose and isinstance(previous, _Cell) else cell
+        return cell.after(previous.keys) if self._is_loose and isinstance(previous, _Parameter) else cell
 
     @property
     def only_key(self) -> str:
@@ -149,15 +153,15 @@ class _Row(Entry):
     def is_union(self) -> bool:
         return not _UNITING.isdisjoint(self.schema) and bool(self.type.branches)
 
-    def _cell(self, text: str) -> _Cell:
+    def _cell(self, text: str) -> _Parameter:
         declared, other = self._types = self._types or self._argument_types()
         key = text if text in declared else None
         return self._cells.get(key) or self._cells.setdefault(
-            key, _Cell(declared.get(text, other), key, self)
+            key, _Parameter(declared.get(text, other), key, self)
         )
 
     def _argument_types(self) -> tuple[dict[str, Kinds], Kinds]:
-        import peg.schema.kinds as kinds
+        import peg.schema.typing.kinds as kinds
 
         if (declared := kinds.simply_declared(self.schema)) is not None:
             return declared, kinds.EVERYTHING
@@ -165,7 +169,7 @@ class _Row(Entry):
         return types.declared, types.other
 
 
-class _Cell(Entry):
+class _Parameter(SchemaCursor):
     """What a value may be besides a string.
 
     Inside it are the numbers of its enum, its own key, and under the empty text its members and items.
@@ -175,7 +179,7 @@ class _Cell(Entry):
         self,
         kinds: Kinds,
         key: str | int | None,
-        owner: _Row | _Inside,
+        owner: _Tool | _Inside,
         earlier: frozenset[object] = frozenset(),
     ) -> None:
         is_declared = isinstance(key, str)
@@ -186,37 +190,37 @@ class _Cell(Entry):
             self.labels |= _IN_UNION
         self._kinds, self.key, self._owner = kinds, key, owner
         self.earlier, self.keys = earlier, earlier | {key}
-        self._latest: _Cell | None = None
+        self._latest: _Parameter | None = None
 
-    def after(self, earlier: frozenset[object]) -> _Cell:
+    def after(self, earlier: frozenset[object]) -> _Parameter:
         """Most calls give their keys in the order of the one before."""
         if not (cell := self._latest) or cell.earlier is not earlier:
-            cell = self._latest = _Cell(self._kinds, self.key, self._owner, earlier)
+            cell = self._latest = _Parameter(self._kinds, self.key, self._owner, earlier)
         return cell
 
-    def pick(self, text: str, previous: Entry | None = None) -> Entry:
+    def look_up(self, text: str, previous: SchemaCursor | None = None) -> SchemaCursor:
         if not text:
             return _Inside(self._owner.type.at(self.key), self._owner)
         is_same = text == self.key or not isinstance(self.key, str)
         return _LISTED if text in self._kinds.values else _SAME_KEY if is_same else self
 
 
-class _Inside(Entry):
+class _Inside(SchemaCursor):
     """A key picks a member, and the empty text the next item."""
 
-    def __init__(self, type: ValueType, outer: _Row | _Inside) -> None:
+    def __init__(self, type: ValueType, outer: _Tool | _Inside) -> None:
         self.type, self.labels = type, outer.labels
         self.is_union: bool = outer.is_union or bool(type.branches)
 
-    def pick(self, text: str, previous: Entry | None = None) -> Entry:
-        index = previous.key + 1 if isinstance(previous, _Cell) and isinstance(previous.key, int) else 0
+    def look_up(self, text: str, previous: SchemaCursor | None = None) -> SchemaCursor:
+        index = previous.key + 1 if isinstance(previous, _Parameter) and isinstance(previous.key, int) else 0
         key = index if not text else text if text in self.type.declared else None
-        return _Cell(self.type.at(key).kinds, key, self)
+        return _Parameter(self.type.at(key).kinds, key, self)
 
 
 @lru_cache(maxsize=256)
 def _labels(kinds: Kinds, is_offered: bool, is_declared: bool, is_new: bool) -> frozenset[str]:
-    from peg.schema.kinds import EVERYTHING, kind_of
+    from peg.schema.typing.kinds import EVERYTHING, kind_of
 
     labels = {*kinds.kinds, *(text if text[0] in "tf" else kind_of(text) for text in kinds.values)}
     if "boolean" in labels:
@@ -242,6 +246,6 @@ def _labels(kinds: Kinds, is_offered: bool, is_declared: bool, is_new: bool) -> 
 _NO_CONDITION = {"type", "properties", "required", "additionalProperties", "$defs", "$schema"}
 _NO_CONDITION |= {"title", "description", "default"}
 _UNITING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "enum", "const"})
-_UNKNOWN_ROW = _Row({"": {}}, "", frozenset(), False)
-_UNNAMED_ROW = _Row({"": {}}, "", frozenset({"mendable"}), False)
+_UNKNOWN_ROW = _Tool({"": {}}, "", frozenset(), False)
+_UNNAMED_ROW = _Tool({"": {}}, "", frozenset({"mendable"}), False)
 """The empty text picks it, for the arguments of a call whose name comes after them."""

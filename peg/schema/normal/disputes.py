@@ -9,7 +9,7 @@ from contextlib import suppress
 from peg.automata import Dfa, UnsupportedPattern, from_pattern
 from peg.errors import LimitError
 from peg.schema.document import Node
-from peg.schema.shapes import Shape
+from peg.schema.normal.shapes import Shape
 
 
 def undisputed(language: Dfa, shape: Shape) -> Dfa:

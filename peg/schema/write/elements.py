@@ -9,14 +9,14 @@ from peg.base.expressions import EMPTY, NEVER, Alt, Expr, Ref, Repeat, alt, opti
 from peg.base.recursion import Recursive
 from peg.dialect import KEY, Arguments, Dialect
 from peg.gbnf.analysis import can_be_empty
-from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
-from peg.schema.kinds import Kinds
-from peg.schema.misreading import kinds_of, safe_strings
-from peg.schema.raw_strings import without
-from peg.schema.scalars import unwritable
-from peg.schema.shapes import UNLIMITED, Array, Object, Shape, Shapes, String
-from peg.schema.terms import Schema
-from peg.schema.values import Values
+from peg.schema.normal.shapes import UNLIMITED, Array, Object, Shape, Shapes, String
+from peg.schema.normal.terms import Schema
+from peg.schema.typing.kinds import Kinds
+from peg.schema.write.keys import OtherKeys, bare_key_except, bare_keys
+from peg.schema.write.misreading import kinds_of, safe_strings
+from peg.schema.write.raw_strings import without
+from peg.schema.write.scalars import unwritable
+from peg.schema.write.values import Values
 
 _WORDS = {"integer", "number", "boolean", "null"}
 """The types whose values a string can look like."""

@@ -13,7 +13,7 @@ from chat_formats.reading.json_text import BETWEEN, KEY, STRING_BODY, end_of
 from peg.base.shared import Shared
 
 if TYPE_CHECKING:
-    from peg.schema.types import ValueType
+    from peg.schema.typing.value_types import ValueType
 
 _LONGEST_KEY = 1024
 _LONGEST_REMEMBERED = 32
@@ -41,7 +41,7 @@ class _State(Shared):
     held: str = ""
 
 
-class Watcher:
+class HoldBack:
     """Takes the beginning of JSON text in pieces."""
 
     __slots__ = ("_state", "behind", "passes_text")

@@ -19,8 +19,8 @@ from peg.base.charset import CharSet
 from peg.base.expressions import EMPTY, NEVER, Chars, Expr, alt, one_of, optional, repeat, seq
 from peg.dialect import Quote
 from peg.gbnf.ruleset import RuleSet
-from peg.schema.shapes import String
-from peg.schema.string_characters import Speller, needing_escape
+from peg.schema.normal.shapes import String
+from peg.schema.write.string_characters import Speller, needing_escape
 
 _CONTROLS = charset.union(((0, 0x1F),), charset.of("\x85\u2028\u2029"), charset.SURROGATES)
 _SPACES = charset.union(charset.of(" \xa0\u1680\u202f\u205f\u3000"), ((0x2000, 0x200A),))

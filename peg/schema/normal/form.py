@@ -10,13 +10,13 @@ from peg.automata import ANYTHING
 from peg.base.recursion import Recursive, unwind
 from peg.errors import LimitError
 from peg.schema.budget import Budget
-from peg.schema.complement import complement
 from peg.schema.document import Document, Node
-from peg.schema.intersection import distinct, intersect, meet
-from peg.schema.keywords import outside
-from peg.schema.reader import Choice, Clause, Reader, Unevaluated
-from peg.schema.shapes import ANY, Array, KeyRule, Number, Object, Shape, Shapes, String, gap
-from peg.schema.terms import FALSE, Not, Schema, both
+from peg.schema.normal.complement import complement
+from peg.schema.normal.intersection import distinct, intersect, meet
+from peg.schema.normal.keywords import outside
+from peg.schema.normal.reader import Choice, Clause, Reader, Unevaluated
+from peg.schema.normal.shapes import ANY, Array, KeyRule, Number, Object, Shape, Shapes, String, gap
+from peg.schema.normal.terms import FALSE, Not, Schema, both
 
 _LOOK_AHEAD = 4
 """Levels to look into a value, or into negations, to tell cases apart."""

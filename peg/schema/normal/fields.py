@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from peg import limits
 from peg.schema.document import Node
-from peg.schema.shapes import decimal
+from peg.schema.normal.shapes import decimal
 
 _TOO_LARGE = 10**limits.NUMBER_DIGITS
 

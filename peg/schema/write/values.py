@@ -12,14 +12,14 @@ from peg.base.recursion import Recursive, unwind
 from peg.dialect import NOT_IN_BARE_KEY, Dialect
 from peg.gbnf.ruleset import RuleSet
 from peg.schema.document import Node
-from peg.schema.items import Items
-from peg.schema.keys import OtherKeys, are_plain, bare_keys, quoted_key_except
-from peg.schema.layout import Layout, Layouts
-from peg.schema.members import Member, Members
-from peg.schema.normal import NormalForm
-from peg.schema.scalars import Scalars
-from peg.schema.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, Shapes, countable, gap
-from peg.schema.terms import FALSE, TRUE, Schema, both
+from peg.schema.normal.form import NormalForm
+from peg.schema.normal.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, Shapes, countable, gap
+from peg.schema.normal.terms import FALSE, TRUE, Schema, both
+from peg.schema.write.items import Items
+from peg.schema.write.keys import OtherKeys, are_plain, bare_keys, quoted_key_except
+from peg.schema.write.layout import Layout, Layouts
+from peg.schema.write.members import Member, Members
+from peg.schema.write.scalars import Scalars
 
 _INDENT = limits.HEADER_SPACE - 1
 """With its line break, as much whitespace as a parser looks past to see what follows a string."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from peg.schema.budget import Budget
-from peg.schema.shapes import (
+from peg.schema.normal.shapes import (
     ANY,
     Array,
     Boolean,
@@ -17,7 +17,7 @@ from peg.schema.shapes import (
     String,
     in_order,
 )
-from peg.schema.terms import FALSE, both
+from peg.schema.normal.terms import FALSE, both
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Shape)

@@ -14,7 +14,7 @@ import orjson
 from peg import limits
 from peg.errors import Error
 from peg.schema.document import Document, Node
-from peg.schema.kinds import COMBINING, EVERYTHING, Kinds, Typer
+from peg.schema.typing.kinds import COMBINING, EVERYTHING, Kinds, Typer
 
 _MAY_ADD_KEYS = ("patternProperties", "if", "dependentSchemas", "dependencies", "unevaluatedProperties")
 _FIRST = {str: '"', int: "0", float: "0", bool: "t", type(None): "n", dict: "{", list: "["}

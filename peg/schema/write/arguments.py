@@ -10,16 +10,16 @@ from peg.automata import ANYTHING, Dfa
 from peg.base.expressions import EMPTY, NEVER, Expr, alt, optional, seq
 from peg.base.recursion import Recursive
 from peg.dialect import KEY, KINDS, Arguments, RawValue
-from peg.schema.intersection import meet
-from peg.schema.keys import OtherKeys, bare_key_except, bare_keys
-from peg.schema.kinds import EVERYTHING, ArgumentTypes, Kinds, kind_of
-from peg.schema.misreading import is_readable, safe_strings
-from peg.schema.raw_strings import raw_string
-from peg.schema.scalars import unwritable
-from peg.schema.shapes import INTEGER, UNLIMITED, Number, Object, Shape, Shapes, String
-from peg.schema.terms import TRUE, Schema
-from peg.schema.types import ValueType
-from peg.schema.values import Values
+from peg.schema.normal.intersection import meet
+from peg.schema.normal.shapes import INTEGER, UNLIMITED, Number, Object, Shape, Shapes, String
+from peg.schema.normal.terms import TRUE, Schema
+from peg.schema.typing.kinds import EVERYTHING, ArgumentTypes, Kinds, kind_of
+from peg.schema.typing.value_types import ValueType
+from peg.schema.write.keys import OtherKeys, bare_key_except, bare_keys
+from peg.schema.write.misreading import is_readable, safe_strings
+from peg.schema.write.raw_strings import raw_string
+from peg.schema.write.scalars import unwritable
+from peg.schema.write.values import Values
 
 _KEY = String(min=1, max=limits.NAME_LENGTH)
 

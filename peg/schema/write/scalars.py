@@ -18,9 +18,9 @@ from peg.errors import LimitError, SchemaError
 from peg.gbnf.from_automaton import compact_rules
 from peg.gbnf.ruleset import RuleSet
 from peg.schema.budget import Budget
-from peg.schema.numbers import multiple_automaton, number_automaton, spellings_of
-from peg.schema.shapes import ONE, Boolean, Number, Shape, String, countable, decimal
-from peg.schema.strings import string_literal, string_rules
+from peg.schema.normal.shapes import ONE, Boolean, Number, Shape, String, countable, decimal
+from peg.schema.write.numbers import multiple_automaton, number_automaton, spellings_of
+from peg.schema.write.strings import string_literal, string_rules
 
 _DIGIT = Chars(charset.of("0123456789"))
 _SIGN = optional(seq("-"))

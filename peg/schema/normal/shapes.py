@@ -17,7 +17,7 @@ from peg import limits
 from peg.automata import Dfa
 from peg.errors import LimitError
 from peg.schema.document import Node
-from peg.schema.terms import TRUE, Schema, both
+from peg.schema.normal.terms import TRUE, Schema, both
 
 ONE = Decimal(1)
 

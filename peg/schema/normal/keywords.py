@@ -6,11 +6,11 @@ from attrs import evolve
 
 from peg.automata import ANYTHING, Dfa, UnsupportedPattern, from_pattern
 from peg.errors import LimitError
-from peg.schema import fields
 from peg.schema.budget import Budget
 from peg.schema.document import Node
-from peg.schema.intersection import distinct, intersect, is_contradictory, meet
-from peg.schema.shapes import (
+from peg.schema.normal import fields
+from peg.schema.normal.intersection import distinct, intersect, is_contradictory, meet
+from peg.schema.normal.shapes import (
     ANY,
     INTEGER,
     UNLIMITED,
@@ -26,8 +26,8 @@ from peg.schema.shapes import (
     String,
     gap,
 )
-from peg.schema.string_formats import format_automaton
-from peg.schema.terms import FALSE, TRUE, Schema, both
+from peg.schema.normal.string_formats import format_automaton
+from peg.schema.normal.terms import FALSE, TRUE, Schema, both
 
 _BY_KIND = {
     "number": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from peg.errors import LimitError
-from peg.schema.disputes import undisputed
 from peg.schema.document import Node
-from peg.schema.shapes import (
+from peg.schema.normal.disputes import undisputed
+from peg.schema.normal.shapes import (
     Array,
     Boolean,
     Bound,
@@ -21,7 +21,7 @@ from peg.schema.shapes import (
     SomeKey,
     String,
 )
-from peg.schema.terms import FALSE, TRUE, negation
+from peg.schema.normal.terms import FALSE, TRUE, negation
 
 
 def complement(shape: Shape, cause: Node) -> Shapes | None:

@@ -1,0 +1,1 @@
+"""What a parser needs to know of a schema: the types that each argument may have."""
