@@ -52,10 +52,30 @@ def triggers_of(definition: n.Definition, rules: list[int], stand_ins: StandIns)
 def _lead(definition: n.Definition, index: int, finders: tuple[_Leads, ...]) -> x.Expr:
     for finder in finders:
         if (found := finder.of(index, 0)) and found.is_decisive:
-            return found.ended
+            return _without_late_anchors(found.ended, is_first=True)
     rule = definition.nodes[index]
     assert isinstance(rule, n.Rule)
     raise GrammarError(f"the trigger rule {rule.name!r} must begin with a literal or a token")
+
+
+def _without_late_anchors(expr: x.Expr, *, is_first: bool) -> x.Expr:
+    """Drops each `^` that text of the rule may precede. `is_first` says that none can precede `expr`.
+
+    GBNF has no anchors, so the grammar of `optional("a") + start() + "b"` has the text "ab". The pattern
+    `a?^b` would never fire on that text, and `a?b` does.
+    """
+    match expr:
+        case x.Seq(items):
+            kept = []
+            for item in items:
+                kept.append(_without_late_anchors(item, is_first=is_first))
+                is_first = is_first and not any(isinstance(part, x.Text | x.Chars) for part in x.walk(item))
+            return x.seq(*kept)
+        case x.Alt(options):
+            return x.alt(*(_without_late_anchors(option, is_first=is_first) for option in options))
+        case x.Repeat(item, least, most):
+            return x.repeat(_without_late_anchors(item, is_first=is_first and most == 1), least, most)
+    return x.EMPTY if expr == _START and not is_first else expr
 
 
 class _Paths(NamedTuple):

@@ -152,6 +152,19 @@ class TestLazy:
         assert (trigger.kind, fired) == ("pattern", [True, False, False, False])
 
     @pytest.mark.parametrize(
+        ("make", "trigger"),
+        [
+            (lambda p: "<" + p.start() + "b", Trigger("word", "<b")),
+            (lambda p: p.optional("<") + p.start() + "b", Trigger("pattern", "(?:<){0,1}b")),
+            (lambda p: p.zero_or_more(p.start() + "<") + "b", Trigger("pattern", "(?:<){0,}b")),
+            (lambda p: (p.start() | "<") + "b", Trigger("pattern", "(?:^|<)b")),
+            (lambda p: "<" + p.end() + "b", Trigger("word", "<b")),
+        ],
+    )
+    def test_an_anchor_after_text_is_left_out_as_it_is_in_the_grammar(self, make, trigger):
+        assert lazy(lambda p: make(p) + p.cut()).triggers == (trigger,)
+
+    @pytest.mark.parametrize(
         "make", [lambda p: p.until("a") + "a", lambda p: p.chars("[a]"), lambda p: p.eps()]
     )
     def test_a_rule_that_has_no_trigger(self, make):

@@ -97,9 +97,8 @@ def test_each_text_of_a_lazy_grammar_begins_with_a_trigger(batch):
         except (GrammarError, LimitError):
             continue
         patterns = [t.value if t.kind == "pattern" else re.escape(t.value) for t in grammar.triggers]
-        anywhere = re.sub(r"(?<![\[\\])\^", "", "|".join(patterns))  # A grammar takes `start` to hold.
         for text in filter(None, (grammar.sample(rng) for _ in range(5))):
-            assert re.match(anywhere, text), arena
+            assert re.match("|".join(patterns), text), arena
 
 
 @each_batch
