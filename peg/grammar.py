@@ -16,8 +16,7 @@ from peg.errors import GrammarError
 from peg.gbnf.analysis import Analysis, Names
 from peg.gbnf.portable import suits_llama_cpp
 from peg.gbnf.read import read_analysed
-from peg.gbnf.recognize import Recognizer
-from peg.gbnf.refusal import refusal
+from peg.gbnf.recognize import Recognizer, refusal
 from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.sample import Sampler
 from peg.gbnf.simplify import is_writable, simplify, substitute

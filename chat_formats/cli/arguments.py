@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import peg
 from chat_formats.cli import commands
-from chat_formats.cli.files import STANDARD_INPUT
+from chat_formats.cli.inputs import STANDARD_INPUT
 from chat_formats.cli.output import PROGRAM
 
 _FILES = ("template", "parser", "schema", "grammar", "tools", "response_format", "prompt", "reply")

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import math
+import multiprocessing
+import os
+import signal
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from queue import Queue
+from threading import Thread
+from typing import Any, TypeVar
 
 from attrs import define, field, frozen
 
 import peg
 from chat_formats import ChatParser, Message, Status
-from chat_formats.cli import files, sources
-from chat_formats.cli.output import json_line, note, remarks, write
-from chat_formats.cli.progress import Progress
-from chat_formats.cli.workers import map_in_order
+from chat_formats.cli import inputs
+from chat_formats.cli.output import Progress, json_line, note, remarks, write
 
 _INVALID = "invalid"
 
@@ -44,7 +48,7 @@ class Job:
     """How to read each line."""
 
     usual_parser: ChatParser
-    source: sources.Source | None
+    source: inputs.FormatAndRequest | None
     """It gives the parser for a line with a request of its own. A document has none."""
     reply_keys: tuple[str, ...]
     id_seed: str | None
@@ -65,7 +69,7 @@ class Job:
     def _record(self, number: int, line: bytes) -> dict[str, Any]:
         record: dict[str, Any] = {"line": number}
         try:
-            row = files.decode_json(line, "the line")
+            row = inputs.decode_json(line, "the line")
             row = row if isinstance(row, dict) else {self.reply_keys[0]: row}
             if isinstance(row.get("id"), str | int | float) and row["id"] not in (math.inf, -math.inf):
                 record["id"] = row["id"]
@@ -79,7 +83,7 @@ class Job:
         if not isinstance(reply, str):
             keys = " or ".join(map(repr, self.reply_keys))
             raise peg.Error(f"expected a string, or an object with one under {keys} (--field names the key)")
-        own_request = sources.request_fields(row)
+        own_request = inputs.request_fields(row)
         parser = self.source.parser(**own_request) if self.source and own_request else self.usual_parser
         return parser.parse(
             reply,
@@ -89,12 +93,12 @@ class Job:
 
 
 def run(arguments: Namespace) -> int:
-    source = sources.read_source(arguments) if arguments.parser is None else None
-    parser = source.parser() if source else sources.read_chat_parser(arguments)
+    source = inputs.read_source(arguments) if arguments.parser is None else None
+    parser = source.parser() if source else inputs.read_chat_parser(arguments)
     reply_keys = ("reply", "text", "output") if arguments.field is None else (arguments.field,)
     job = Job(parser, source, reply_keys, arguments.id_seed, arguments.truncated)
     with closing(_results(job, _blocks(arguments.reply), arguments.jobs)) as results:
-        size = 0 if arguments.reply == files.STANDARD_INPUT else Path(arguments.reply).stat().st_size
+        size = 0 if arguments.reply == inputs.STANDARD_INPUT else Path(arguments.reply).stat().st_size
         counts = _print(results, Progress(size))
     note(", ".join(f"{counts[status]:,} {status}" for status in (*Status, _INVALID)))
     return 1 if counts[_INVALID] else 0
@@ -102,7 +106,7 @@ def run(arguments: Namespace) -> int:
 
 def _blocks(path: str) -> Iterator[Block]:
     first_line = 1
-    for data in files.read_whole_lines(path):
+    for data in inputs.read_whole_lines(path):
         yield Block(first_line, data)
         first_line += len(data.splitlines())
 
@@ -130,3 +134,58 @@ def _results(job: Job, blocks: Iterable[Block], jobs: int | None) -> Generator[R
         yield from map(job.run, blocks)
     else:
         yield from map_in_order(job.run, blocks, jobs)
+
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_ITEMS_AHEAD_PER_JOB = 2
+
+
+def map_in_order(
+    function: Callable[[_Item], _Result], items: Iterable[_Item], jobs: int
+) -> Generator[_Result, None, None]:
+    """Each result comes when it is ready, even while `items` waits for input."""
+    pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(function,))
+    pending: Queue[Future[_Result] | Exception | None] = Queue(jobs * _ITEMS_AHEAD_PER_JOB)
+
+    def submit_all() -> None:
+        try:
+            for item in items:
+                pending.put(pool.submit(_run_in_worker, item))
+            pending.put(None)
+        except Exception as error:
+            pending.put(error)
+
+    try:
+        pool.submit(int).result()  # The workers are forked now, while there is only one thread.
+        Thread(target=submit_all, daemon=True).start()
+        while (outcome := pending.get()) is not None:
+            if isinstance(outcome, Exception):
+                raise outcome
+            yield outcome.result()
+    except BrokenExecutor:
+        raise peg.Error("a worker process was killed; the lines printed so far are whole") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+_worker_function: Callable[[Any], Any]
+
+
+def _start_worker(function: Callable[[Any], Any]) -> None:
+    global _worker_function
+    _worker_function = function
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the pool.
+    Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot end its workers, and they would hold its output open."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _run_in_worker(item: Any) -> Any:
+    return _worker_function(item)

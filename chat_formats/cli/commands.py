@@ -7,7 +7,7 @@ from attrs import astuple
 import chat_formats
 import peg
 from chat_formats import ChatParser, Delta, Message, Status
-from chat_formats.cli import files, sources
+from chat_formats.cli import inputs
 from chat_formats.cli.output import json_line, note, remarks, write
 from chat_formats.models.aliases import OTHER_NAMES
 
@@ -19,7 +19,7 @@ def parse(arguments: Namespace) -> int:
         return batch.run(arguments)
     if arguments.jobs is not None or arguments.field is not None:
         raise peg.Error("--jobs and --field need --jsonl")
-    if isinstance(parser := sources.read_parser(arguments), peg.Arena):
+    if isinstance(parser := inputs.read_parser(arguments), peg.Arena):
         return _show_events(parser, arguments) if arguments.stream else _show_tree(parser, arguments)
     message = (_show_deltas if arguments.stream else _show_message)(parser, arguments)
     if message.status is not Status.COMPLETE:
@@ -28,7 +28,7 @@ def parse(arguments: Namespace) -> int:
 
 
 def _show_tree(arena: peg.Arena, arguments: Namespace) -> int:
-    text = files.read_text(arguments.reply)
+    text = inputs.read_text(arguments.reply)
     result = arena.parse(text, partial=arguments.truncated)
     try:
         write(json_line(result.to_dict(), indent=2))
@@ -42,7 +42,7 @@ def _show_events(arena: peg.Arena, arguments: Namespace) -> int:
         write("".join(json_line({type(event).__name__.lower(): astuple(event)[0]}) for event in events))
 
     stream, length = arena.stream(), 0
-    for piece in files.read_pieces(arguments.reply):
+    for piece in inputs.read_pieces(arguments.reply):
         show(stream.feed(piece))
         length += len(piece)
     show([] if arguments.truncated else stream.finish())
@@ -58,7 +58,7 @@ def _outcome(error: peg.Failure | None, left: int) -> int:
 
 
 def _show_message(parser: ChatParser, arguments: Namespace) -> Message:
-    reply = files.read_text(arguments.reply)
+    reply = inputs.read_text(arguments.reply)
     message = parser.parse(reply, id_seed=arguments.id_seed, truncated=arguments.truncated)
     write(json_line(message.to_openai() | remarks(message), indent=2))
     return message
@@ -66,7 +66,7 @@ def _show_message(parser: ChatParser, arguments: Namespace) -> Message:
 
 def _show_deltas(parser: ChatParser, arguments: Namespace) -> Message:
     stream = parser.stream(id_seed=arguments.id_seed)
-    for piece in files.read_pieces(arguments.reply):
+    for piece in inputs.read_pieces(arguments.reply):
         _write_deltas(stream.feed(piece))
     _write_deltas(stream.finish(arguments.truncated))
     if fields := remarks(stream.message):
@@ -79,7 +79,7 @@ def _write_deltas(deltas: list[Delta]) -> None:
 
 
 def grammar(arguments: Namespace) -> int:
-    made = sources.read_grammar(arguments)
+    made = inputs.read_grammar(arguments)
     for warning in made.warnings:
         note(f"warning: {warning}")
     for trigger in made.triggers:
@@ -89,7 +89,7 @@ def grammar(arguments: Namespace) -> int:
 
 
 def explain(arguments: Namespace) -> int:
-    made, reply = sources.read_grammar(arguments), files.read_text(arguments.reply)
+    made, reply = inputs.read_grammar(arguments), inputs.read_text(arguments.reply)
     refusal, verdict = made.explain(reply), "the grammar accepts the reply"
     if refusal and made.accepts(reply.removesuffix("\n").removesuffix("\r")):
         refusal, verdict = None, f"{verdict}, without the line break that ends the file"
@@ -98,12 +98,12 @@ def explain(arguments: Namespace) -> int:
 
 
 def export(arguments: Namespace) -> int:
-    write(sources.read_parser(arguments).to_json().decode() + "\n")
+    write(inputs.read_parser(arguments).to_json().decode() + "\n")
     return 0
 
 
 def check(arguments: Namespace) -> int:
-    parser = sources.read_parser(arguments)
+    parser = inputs.read_parser(arguments)
     found = chat_formats.check(parser, samples=arguments.samples, seed=arguments.seed)
     write(f"no counter-example in {arguments.samples:,} samples\n" if found is None else f"{found}\n")
     return 0 if found is None else 1
@@ -114,5 +114,5 @@ def formats(arguments: Namespace) -> int:
         rows = (f"{name:<18}{' '.join(OTHER_NAMES.get(name, ()))}" for name in chat_formats.names())
         write("".join(f"{row.rstrip()}\n" for row in rows))
     else:
-        write(sources.read_template(arguments.template).describe().rstrip("\n") + "\n")
+        write(inputs.read_template(arguments.template).describe().rstrip("\n") + "\n")
     return 0

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from time import monotonic
 from typing import Any
 
 from chat_formats import Message
@@ -27,3 +28,31 @@ def remarks(message: Message) -> dict[str, Any]:
 
 def json_line(value: object, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent) + "\n"
+
+
+_WIDTH = 30
+_SECONDS_BETWEEN_DRAWINGS = 0.1
+
+
+class Progress:
+    def __init__(self, total_bytes: int) -> None:
+        """Without a total, as on a pipe, it only counts."""
+        self._total_bytes = total_bytes
+        self._visible = sys.stderr.isatty()
+        self._drawn = ""
+        self._due = 0.0
+
+    def show(self, done_bytes: int, replies: int) -> None:
+        if not self._visible or (self._drawn and monotonic() < self._due):
+            return
+        self._drawn = f"{replies:,} replies"
+        if self._total_bytes:
+            share = min(done_bytes / self._total_bytes, 1)
+            self._drawn = f"[{'#' * round(share * _WIDTH):<{_WIDTH}}] {share:4.0%}  {self._drawn}"
+        print(f"\r{self._drawn}", end="", file=sys.stderr, flush=True)
+        self._due = monotonic() + _SECONDS_BETWEEN_DRAWINGS
+
+    def clear(self) -> None:
+        if self._drawn:
+            print(f"\r{' ' * len(self._drawn)}\r", end="", file=sys.stderr, flush=True)
+            self._drawn = ""

@@ -4,10 +4,18 @@ An operation that would pass `limits.AUTOMATON_STATES`, or its budget of work, r
 """
 
 from peg.automata.dfa import ANYTHING, NOTHING, Dfa
-from peg.automata.languages import concat, containing, from_expression, from_steps, from_texts, through_first
-from peg.automata.lengths import length_range, of_length
+from peg.automata.languages import (
+    concat,
+    containing,
+    from_expression,
+    from_steps,
+    from_texts,
+    length_range,
+    of_length,
+    through_first,
+)
 from peg.automata.pattern import from_pattern, from_whole_pattern
-from peg.automata.pattern_scanner import UnsupportedPattern
+from peg.automata.regex_parser import UnsupportedPattern
 
 __all__ = [
     "ANYTHING",

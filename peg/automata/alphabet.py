@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from peg import limits
-from peg.automata.budget import Budget
+from peg.automata.budget import AutomatonBudget
 from peg.base.charset import LAST, CharSet
 from peg.errors import LimitError
 
@@ -11,7 +11,7 @@ from peg.errors import LimitError
 class Alphabet:
     """Cuts the code points wherever one of some sets begins or ends. Each piece is one bit."""
 
-    def __init__(self, sets: Iterable[CharSet], budget: Budget) -> None:
+    def __init__(self, sets: Iterable[CharSet], budget: AutomatonBudget) -> None:
         self._budget = budget
         given = list(sets)
         budget.spend(sum(map(len, given)) // 16)

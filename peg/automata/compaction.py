@@ -3,10 +3,9 @@
 from collections import defaultdict
 from typing import TypeAlias, TypeGuard
 
-from peg.automata.budget import CACHED, STATE_COST, Budget, check_states
+from peg.automata.budget import CACHED, STATE_COST, AutomatonBudget, check_states, remembered
 from peg.automata.dfa import Dfa
-from peg.automata.lengths import length_range
-from peg.automata.meter import remembered
+from peg.automata.languages import length_range
 from peg.base.expressions import EMPTY, Chars, Expr, Repeat, Seq, alt, children, optional, repeat, seq
 
 START, END = -1, -2
@@ -39,7 +38,7 @@ def _with_lengths(dfa: Dfa, least: int, most: int | None) -> Graph:
     counted = _countable_loops(dfa, least, most)
     nodes, numbers = [(0, 0)], {(0, 0): 0}
     graph: Graph = {START: {0: EMPTY}}
-    budget = Budget()
+    budget = AutomatonBudget()
     for number, (state, length) in enumerate(nodes):
         check_states(number)
         budget.spend(STATE_COST * len(labels[state]))

@@ -5,7 +5,7 @@ from typing import TypeAlias
 from attrs import frozen
 
 from peg.automata.alphabet import Alphabet
-from peg.automata.budget import Budget
+from peg.automata.budget import AutomatonBudget
 from peg.automata.dfa import ANYTHING, Dfa
 from peg.automata.nfa import FINAL, Nfa
 from peg.base.charset import EVERYTHING
@@ -25,7 +25,7 @@ Meanings: TypeAlias = dict[Ref | Token, list[Condition]]
 
 
 class ConditionalNfa(Nfa):
-    def __init__(self, meanings: Meanings, budget: Budget) -> None:
+    def __init__(self, meanings: Meanings, budget: AutomatonBudget) -> None:
         super().__init__(budget)
         self._meanings = meanings
         self.conditions: dict[int, Condition] = {}

@@ -11,9 +11,7 @@ from typing import TypeAlias, TypeVar
 from attrs import frozen
 
 from peg.automata.alphabet import Alphabet
-from peg.automata.budget import CACHED, STATE_COST, Budget, check_states
-from peg.automata.meter import remembered
-from peg.automata.minimize import Table, equivalence_classes
+from peg.automata.budget import CACHED, STATE_COST, AutomatonBudget, check_states, remembered
 from peg.base import charset
 from peg.base.charset import CharSet
 
@@ -58,7 +56,7 @@ class Dfa:
         return self._accepting(lambda state: self.run(text, state) in self.accepting)
 
     def _accepting(self, accepts: Callable[[int], bool]) -> Dfa:
-        alphabet = Alphabet(self.labels(), budget := Budget())
+        alphabet = Alphabet(self.labels(), budget := AutomatonBudget())
         return explore(alphabet, 0, _rows(self, alphabet, complete=False).__getitem__, accepts, budget)
 
     def run(self, text: str, state: int = 0) -> int | None:
@@ -101,7 +99,7 @@ def explore(
     start: State,
     moves: Callable[[State], Iterable[tuple[int, State]]],
     accepts: Callable[[State], bool],
-    budget: Budget,
+    budget: AutomatonBudget,
 ) -> Dfa:
     """The automaton of all that `start` reaches. `moves` gives disjoint masks, each with its target."""
     states, numbers = [start], {start: 0}
@@ -144,7 +142,7 @@ _DEAD = -1
 
 @remembered(CACHED)
 def _product(first: Dfa, second: Dfa, keeps: Callable[[bool, bool], bool]) -> Dfa:
-    budget = Budget()
+    budget = AutomatonBudget()
     alphabet = Alphabet([*first.labels(), *second.labels()], budget)
     first_rows = _rows(first, alphabet, complete=keeps(False, True))
     second_rows = _rows(second, alphabet, complete=keeps(True, False))
@@ -168,3 +166,66 @@ def _rows(dfa: Dfa, alphabet: Alphabet, *, complete: bool) -> list[list[tuple[in
         for row in rows:
             row.append((alphabet.everything - sum(mask for mask, _ in row), _DEAD))
     return rows
+
+
+Table: TypeAlias = list[dict[int, int]]
+"""For each state, the mask of the characters that lead to each target."""
+
+
+def equivalence_classes(table: Table, accepting: set[int]) -> dict[int, int]:
+    """A class for each state that can reach acceptance. States share one if they accept the same."""
+    incoming: list[list[tuple[int, int]]] = [[] for _ in table]
+    for source, row in enumerate(table):
+        for target, mask in row.items():
+            incoming[target].append((source, mask))
+
+    partition = _Partition([set(accepting), _reaching(accepting, incoming) - accepting])
+    while partition.splitters:
+        into_splitter: dict[int, int] = defaultdict(int)
+        for target in partition.blocks[partition.splitters.pop()]:
+            for source, mask in incoming[target]:
+                into_splitter[source] |= mask
+        partition.refine(into_splitter)
+    return partition.block_of
+
+
+def _reaching(targets: set[int], incoming: list[list[tuple[int, int]]]) -> set[int]:
+    reached, pending = set(targets), list(targets)
+    while pending:
+        for source, _ in incoming[pending.pop()]:
+            if source not in reached:
+                reached.add(source)
+                pending.append(source)
+    return reached
+
+
+class _Partition:
+    def __init__(self, blocks: Iterable[set[int]]) -> None:
+        self.blocks: list[set[int]] = []
+        self.block_of: dict[int, int] = {}
+        self.splitters: list[int] = []
+        for block in blocks:
+            self._add(block)
+
+    def refine(self, masks: dict[int, int]) -> None:
+        """Separate the states whose masks differ. A state that is not listed has the empty mask."""
+        groups: dict[tuple[int, int], set[int]] = defaultdict(set)
+        for state, mask in masks.items():
+            if len(self.blocks[self.block_of[state]]) > 1:
+                groups[self.block_of[state], mask].add(state)
+        for group in groups.values():
+            self._split_off(group)
+
+    def _split_off(self, group: set[int]) -> None:
+        index = self.block_of[next(iter(group))]
+        rest = self.blocks[index]
+        if len(group) < len(rest):
+            rest -= group
+            # Only the smaller part is renumbered and queued, which bounds the work by n log n.
+            smaller, self.blocks[index] = (group, rest) if len(group) <= len(rest) else (rest, group)
+            self._add(smaller)
+
+    def _add(self, block: set[int]) -> None:
+        self.block_of.update(dict.fromkeys(block, len(self.blocks)))
+        self.splitters.append(len(self.blocks))
+        self.blocks.append(block)

@@ -1,21 +1,22 @@
 """Languages from expressions, from texts and from other languages."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from peg.automata.alphabet import Alphabet
-from peg.automata.budget import CACHED, STATE_COST, Budget
-from peg.automata.dfa import ANYTHING, Dfa, State, explore
-from peg.automata.meter import remembered
+from peg.automata.budget import CACHED, STATE_COST, AutomatonBudget, check_states, remembered
+from peg.automata.dfa import ANYTHING, NOTHING, Dfa, Edge, State, explore
 from peg.automata.nfa import FINAL, Nfa
 from peg.base import charset
+from peg.base.charset import EVERYTHING
 from peg.base.expressions import Expr
 
 
 @remembered(CACHED)
 def from_expression(expr: Expr) -> Dfa:
     """The language of an expression that holds no reference and no token."""
-    nfa = Nfa(Budget())
+    nfa = Nfa(AutomatonBudget())
     return nfa.determinize(nfa.expression(expr, FINAL))
 
 
@@ -26,7 +27,7 @@ def from_texts(texts: Iterable[str]) -> Dfa:
 
 @remembered(CACHED)
 def _from_texts(texts: frozenset[str]) -> Dfa:
-    budget = Budget()
+    budget = AutomatonBudget()
     characters = set("".join(texts))
     budget.spend(STATE_COST * len(characters))
     sets = {character: charset.of(character) for character in characters}
@@ -49,7 +50,7 @@ def from_steps(
     accepts: Callable[[State], bool],
 ) -> Dfa:
     """The language of a machine that reads only these characters. `step` gives None to refuse one."""
-    budget = Budget()
+    budget = AutomatonBudget()
     alphabet = Alphabet(map(charset.of, characters), budget)
     masks = [(character, alphabet.masks[charset.of(character)]) for character in characters]
 
@@ -62,17 +63,53 @@ def from_steps(
 
 @remembered(CACHED)
 def concat(first: Dfa, second: Dfa) -> Dfa:
-    nfa = Nfa(Budget())
+    nfa = Nfa(AutomatonBudget())
     return nfa.determinize(nfa.automaton(first, nfa.automaton(second, FINAL)))
 
 
 @remembered(CACHED)
 def through_first(dfa: Dfa) -> Dfa:
     """Everything up to and including the match that ends first: the Aho-Corasick automaton."""
-    nfa = Nfa(Budget())
+    nfa = Nfa(AutomatonBudget())
     return nfa.determinize(nfa.automaton(ANYTHING, nfa.automaton(dfa, FINAL)), decisive=FINAL)
 
 
 def containing(dfa: Dfa) -> Dfa:
     """The strings with a match somewhere inside."""
     return concat(through_first(dfa), ANYTHING)
+
+
+def of_length(min: int, max: int | None) -> Dfa:
+    """Every string of at least `min` and at most `max` characters."""
+    if max is not None and max < min:
+        return NOTHING
+    last = min if max is None else max
+    check_states(last + 1)
+    chain = [((EVERYTHING, state + 1),) for state in range(last)]
+    end: tuple[Edge, ...] = ((EVERYTHING, last),) if max is None else ()
+    return Dfa((*chain, end), frozenset(range(min, last + 1)))
+
+
+@lru_cache(CACHED)
+def length_range(dfa: Dfa) -> tuple[int, int | None]:
+    """The least and the greatest length, which is None if there is none. The empty language gives (0, 0)."""
+    return _shortest(dfa), _longest(dfa)
+
+
+def _shortest(dfa: Dfa) -> int:
+    depths = {0: 0}
+    for state, edges in enumerate(dfa.edges):  # States are numbered breadth first.
+        for _, target in edges:
+            depths.setdefault(target, depths[state] + 1)
+    return min((depths[state] for state in dfa.accepting), default=0)
+
+
+def _longest(dfa: Dfa) -> int | None:
+    waiting = Counter(target for edges in dfa.edges for _, target in edges)
+    ready = [] if waiting[0] else [(0, 0)]
+    for state, depth in ready:
+        for _, target in dfa.edges[state]:
+            waiting[target] -= 1
+            if not waiting[target]:
+                ready.append((target, depth + 1))
+    return ready[-1][1] if len(ready) == len(dfa.edges) else None

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from peg.automata.alphabet import Alphabet
-from peg.automata.budget import STATE_COST, Budget
+from peg.automata.budget import STATE_COST, AutomatonBudget
 from peg.automata.dfa import Dfa, explore
 from peg.base.charset import CharSet
 from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Seq, Text, Token
@@ -18,7 +18,7 @@ FINAL = 0
 class Nfa:
     """Each method that adds nodes takes the node that follows them, and gives their entry."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: AutomatonBudget) -> None:
         self.moves: list[list[tuple[CharSet, int]]] = [[]]
         self.skips: list[list[int]] = [[]]
         self.budget = budget

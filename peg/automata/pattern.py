@@ -4,16 +4,21 @@ from itertools import product
 
 from attrs import frozen
 
-from peg.automata.budget import CACHED, Budget
+from peg.automata.budget import CACHED, AutomatonBudget, remembered
 from peg.automata.conditions import Condition, ConditionalNfa, Meanings
 from peg.automata.dfa import ANYTHING, Dfa
-from peg.automata.languages import concat, from_expression, from_texts
-from peg.automata.lengths import of_length
-from peg.automata.meter import remembered
+from peg.automata.languages import concat, from_expression, from_texts, of_length
 from peg.automata.nfa import FINAL
-from peg.automata.pattern_classes import shorthand
-from peg.automata.pattern_scanner import UnsupportedPattern
-from peg.automata.pattern_syntax import END, LAST_LINE_END, START, Boundary, Lookaround, read_pattern
+from peg.automata.regex_parser import (
+    END,
+    LAST_LINE_END,
+    START,
+    Boundary,
+    Lookaround,
+    UnsupportedPattern,
+    read_pattern,
+    shorthand,
+)
 from peg.base import charset
 from peg.base.expressions import Alt, Chars, Expr, Ref, Seq, seq, walk
 
@@ -35,7 +40,7 @@ def from_whole_pattern(pattern: str, ignore_case: bool) -> Dfa:
 
 class _Compiler:
     def __init__(self, text: str, *, is_judged: bool = True, ignore_case: bool = False) -> None:
-        self._budget = Budget()
+        self._budget = AutomatonBudget()
         self._pattern = read_pattern(text, self._budget, is_judged=is_judged, ignore_case=ignore_case)
         self._meanings: Meanings = {
             START: [Condition(before=of_length(0, 0))],

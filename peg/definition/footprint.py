@@ -25,7 +25,7 @@ def check_regexes(nodes: Mapping[int, n.Node]) -> None:
     """Builds their automata within one budget, before anything else builds them without."""
     if not any(isinstance(node, n.Regex) for node in nodes.values()):
         return
-    from peg.automata.meter import Meter
+    from peg.automata.budget import Meter
 
     with Meter(limits.DOCUMENT_REGEX_STEPS) as meter:
         for index, node in nodes.items():

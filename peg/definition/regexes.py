@@ -37,7 +37,7 @@ def class_size(chars: CharSet) -> int:
 
 @lru_cache(maxsize=1024)
 def languages(node: n.Regex) -> Languages:
-    from peg.automata.meter import Meter
+    from peg.automata.budget import Meter
 
     with Meter():  # Else what the caller is charged would depend on this cache.
         return metered_languages(node)

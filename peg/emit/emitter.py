@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
@@ -14,16 +15,16 @@ from attrs import evolve
 
 from peg import automata, limits
 from peg.automata import ANYTHING, Dfa
-from peg.automata.meter import Meter, current_meter
+from peg.automata.budget import Meter, current_meter
+from peg.base import charset
 from peg.base import expressions as x
 from peg.definition import nodes as n
 from peg.definition.notation import Printer
 from peg.definition.regexes import languages
-from peg.definition.stand_ins import StandIns
+from peg.definition.stand_ins import UNUSED, StandIns
 from peg.definition.validation import too_large_to_copy
 from peg.emit.expansion import expanded
 from peg.emit.regular import SPACE, Reading, Regular, terminal
-from peg.emit.terminals import barred_tokens, with_terminals
 from peg.emit.triggers import trigger_rules, triggers_of
 from peg.errors import GrammarError, LimitError, SchemaError
 from peg.gbnf.analysis import shallow
@@ -324,3 +325,39 @@ class _Emitter:
         for _ in own:
             items.popleft()
         return True
+
+
+def barred_tokens(rules: x.Rules, stand_ins: StandIns) -> list[x.Token]:
+    """Those that some free text must not hold."""
+    if not stand_ins.by_id:
+        return []
+    classes = {leaf.chars for body in rules.values() for leaf in x.walk(body) if isinstance(leaf, x.Chars)}
+    free = [chars for chars in classes if charset.contains(chars, UNUSED)]
+    return [
+        x.Token(token)
+        for token, stand_in in stand_ins.by_id.items()
+        if not all(charset.contains(chars, ord(stand_in)) for chars in free)
+    ]
+
+
+def with_terminals(rules: x.Rules, stand_ins: StandIns) -> x.Rules:
+    tokens = {stand_in: token for token, stand_in in stand_ins.by_id.items()}
+    if not tokens:
+        return rules
+    all_but_one = {charset.complement(charset.of(stand_in)): token for stand_in, token in tokens.items()}
+
+    def replace(leaf: x.Expr) -> x.Expr:
+        if isinstance(leaf, x.Text):
+            parts = re.split(f"([{''.join(tokens)}])", leaf.text)
+            return x.seq(*(x.Token(tokens[part]) if part in tokens else part for part in parts))
+        if not isinstance(leaf, x.Chars):
+            return leaf
+        if leaf.chars in all_but_one:
+            # In older engines a class also takes the token as its text; a negated terminal never does.
+            return x.Token(all_but_one[leaf.chars], negated=True)
+        if charset.contains(leaf.chars, UNUSED):
+            return leaf
+        named = [x.Token(token) for char, token in tokens.items() if charset.contains(leaf.chars, ord(char))]
+        return x.alt(x.one_of(charset.difference(leaf.chars, charset.SURROGATES)), *named)
+
+    return {name: substitute(body, replace) for name, body in rules.items()}

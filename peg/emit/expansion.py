@@ -8,7 +8,7 @@ from functools import cache
 
 from attrs import evolve
 
-from peg.automata.meter import current_meter
+from peg.automata.budget import current_meter
 from peg.definition import nodes as n
 from peg.definition.serialization import schema_text
 from peg.definition.sizes import written_size

@@ -4,7 +4,7 @@ from functools import cache
 
 from peg import automata, limits
 from peg.automata import Dfa
-from peg.automata.meter import current_meter
+from peg.automata.budget import current_meter
 from peg.base import charset
 from peg.base import expressions as x
 from peg.definition import nodes as n

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from peg import limits
-from peg.automata.meter import current_meter
+from peg.automata.budget import current_meter
 from peg.base import charset
 from peg.base import expressions as x
 from peg.definition import nodes as n

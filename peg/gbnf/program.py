@@ -42,7 +42,7 @@ class Fork:
 
 
 @define(eq=False)
-class Call:
+class RuleCall:
     rule: Rule
     next: Place
 
@@ -50,7 +50,7 @@ class Call:
 class Count(NamedTuple):
     """A call that is still to be made `min` to `max` times. A tuple, since it is hashed at every step."""
 
-    call: Call
+    call: RuleCall
     min: int
     max: int | None
 
@@ -64,7 +64,7 @@ class Count(NamedTuple):
         return self if (self.max or horizon) < horizon else Count(self.call, min(self.min, horizon), None)
 
 
-Place: TypeAlias = Terminal | Fork | Call | Count
+Place: TypeAlias = Terminal | Fork | RuleCall | Count
 
 RETURN = Fork([])
 
@@ -77,7 +77,7 @@ class Program:
         self._rules: dict[Expr, Rule] = {}
         self.largest_count = 0
         """Of the rules that have been laid out."""
-        self.start = Call(self._rule(Ref("root")), RETURN)
+        self.start = RuleCall(self._rule(Ref("root")), RETURN)
 
     def rule_of(self, wanted: Place) -> str:
         """The name of the rule that holds a place which a text has reached."""
@@ -120,7 +120,7 @@ class Program:
             case Token():
                 return Terminal((), expr, then)
             case Ref():
-                return Call(self._rule(expr), then)
+                return RuleCall(self._rule(expr), then)
             case Seq(items):
                 for item in reversed(items):
                     then = self._place(item, then)
@@ -135,7 +135,7 @@ class Program:
                 return once if low else loop
             case _:
                 self.largest_count = max(self.largest_count, expr.min, expr.max or 0)
-                return Count(Call(self._rule(expr.item), then), expr.min, expr.max)
+                return Count(RuleCall(self._rule(expr.item), then), expr.min, expr.max)
 
 
 @lru_cache(maxsize=1024)

@@ -16,7 +16,7 @@ from typing import TypeAlias
 from attrs import define
 
 from peg.base.recursion import Recursive, unwind
-from peg.gbnf.program import RETURN, Call, Count, Fork, Place, Program, Rule, Terminal
+from peg.gbnf.program import RETURN, Count, Fork, Place, Program, Rule, RuleCall, Terminal
 
 
 @define(eq=False, repr=False, weakref_slot=False)
@@ -200,7 +200,7 @@ def _explore(start: Place) -> _Reach:
         elif isinstance(place, Fork):
             reach.returns |= place is RETURN
             pending += place.options
-        elif isinstance(place, Call):
+        elif isinstance(place, RuleCall):
             reach.calls.append((place.rule, place.next))
             if place.rule.nullable:
                 pending.append(place.next)
@@ -221,7 +221,7 @@ def _grouped(pushes: Iterable[tuple[Place, Stacks]]) -> dict[Place, set[Stacks]]
 def _with_counts_joined(tops: dict[Place, Stacks]) -> dict[Place, Stacks]:
     """Makes x{2,4} and x{3,5} into x{2,5}, or an ambiguous item would leave a stack for every count."""
     joined = {top: below for top, below in tops.items() if type(top) is not Count}
-    runs: dict[tuple[Call, Stacks], list[Count]] = {}
+    runs: dict[tuple[RuleCall, Stacks], list[Count]] = {}
     for top in sorted((top for top in tops if type(top) is Count), key=lambda top: top.min):
         run = runs.setdefault((top.call, tops[top]), [])
         if run and top.min <= (run[-1].max or inf) + 1:

@@ -32,7 +32,7 @@ _Classes = frozenset[tuple[int, ...]]
 _Targets = tuple[tuple[int, int, Stacks], ...]
 
 
-class Reading(NamedTuple):
+class Configuration(NamedTuple):
     """A state. Inside a character, `targets` gives the stacks for each value of the `missing` bytes.
 
     If a negated token terminal took the start of a character, `cut` stands for it, and `stacks` can
@@ -61,7 +61,7 @@ class Reading(NamedTuple):
         return not (self.missing or self.cut or any(map(_is_wide, self.stacks.tops)))
 
 
-class Shape(NamedTuple):
+class BytePartition(NamedTuple):
     """How a state divides the bytes. It depends only on the classes that can come next, so it is shared."""
 
     live: bytes
@@ -79,77 +79,77 @@ class ByteAutomaton:
 
     def __init__(self, program: Program) -> None:
         self.stacks = Automaton(program)
-        self.readings: list[Reading] = []
-        self.shapes: list[Shape] = []
+        self.configs: list[Configuration] = []
+        self.partitions: list[BytePartition] = []
         self.table = np.empty(4 * 256, np.intc)
         self._cells = self.table.data
-        self._numbers: dict[Reading, int] = {}
-        self._known_shapes: dict[tuple[_Classes, bool], Shape] = {}
-        self.number(Reading(DEAD))
+        self._numbers: dict[Configuration, int] = {}
+        self._known_partitions: dict[tuple[_Classes, bool], BytePartition] = {}
+        self.number(Configuration(DEAD))
 
     @property
     def nbytes(self) -> int:
         """An estimate that errs on the high side."""
-        objects = 250 * self.stacks.size + 400 * len(self.readings) + 4000 * len(self._known_shapes)
+        objects = 250 * self.stacks.size + 400 * len(self.configs) + 4000 * len(self._known_partitions)
         return self.table.nbytes + objects
 
-    def number(self, reading: Reading) -> int:
-        if (state := self._numbers.get(reading)) is None:
-            state = self._numbers[reading] = len(self.readings)
-            self.readings.append(reading)
-            self.shapes.append(shape := self._shape(reading))
+    def number(self, config: Configuration) -> int:
+        if (state := self._numbers.get(config)) is None:
+            state = self._numbers[config] = len(self.configs)
+            self.configs.append(config)
+            self.partitions.append(partition := self._partition(config))
             if state * 256 == len(self.table):
                 full, self.table = self.table, np.empty(2 * len(self.table), np.intc)
                 self.table[: len(full)] = full
                 self._cells = self.table.data
-            self._cells[state * 256 : state * 256 + 256] = memoryview(shape.row)
-            self.stacks.size += len(reading.targets) // 2
+            self._cells[state * 256 : state * 256 + 256] = memoryview(partition.row)
+            self.stacks.size += len(config.targets) // 2
         return state
 
     def move(self, state: int, byte: int) -> int:
         target = self._cells[state * 256 + byte]
         return self._work_out(state, byte) if target == UNKNOWN else target
 
-    def after(self, reading: Reading, text: bytes) -> Reading | None:
+    def after(self, config: Configuration, text: bytes) -> Configuration | None:
         """None if the text cannot follow. A narrow state makes no rows, but uses those that a mask made."""
-        state = self._numbers.get(reading)
+        state = self._numbers.get(config)
         is_new = state is None or (text and self._cells[state * 256 + text[0]] == UNKNOWN)
-        if is_new and text.isascii() and reading.is_narrow:
-            stacks = self.stacks.after_characters(reading.stacks, text)
-            return None if stacks is DEAD else Reading(stacks)
-        state = state or self.number(reading)
+        if is_new and text.isascii() and config.is_narrow:
+            stacks = self.stacks.after_characters(config.stacks, text)
+            return None if stacks is DEAD else Configuration(stacks)
+        state = state or self.number(config)
         for byte in text:
             state = self.move(state, byte)
-        return None if state == NO_STATE else self.readings[state]
+        return None if state == NO_STATE else self.configs[state]
 
-    def within(self, reading: Reading, horizon: int) -> Reading:
+    def within(self, config: Configuration, horizon: int) -> Configuration:
         """A state that allows the same next `horizon` characters, and that many counts have in common."""
-        stacks, missing, targets, cut = reading
+        stacks, missing, targets, cut = config
         if targets:
             targets = tuple((low, high, self.stacks.within(to, horizon)) for low, high, to in targets)
-        return Reading(self.stacks.within(stacks, horizon), missing, targets, cut)
+        return Configuration(self.stacks.within(stacks, horizon), missing, targets, cut)
 
-    def _shape(self, reading: Reading) -> Shape:
-        key = (frozenset(reading.classes), reading.missing > 0)
-        if (shape := self._known_shapes.get(key)) is None:
-            shape = self._known_shapes[key] = _shape_of(*key)
-        return shape
+    def _partition(self, config: Configuration) -> BytePartition:
+        key = (frozenset(config.classes), config.missing > 0)
+        if (partition := self._known_partitions.get(key)) is None:
+            partition = self._known_partitions[key] = _partition_of(*key)
+        return partition
 
     def _work_out(self, state: int, byte: int) -> int:
         """Fills in the move, for this byte and for others that move alike."""
-        reading, shape = self.readings[state], self.shapes[state]
+        config, partition = self.configs[state], self.partitions[state]
         alike: Sequence[int]
         if byte < 0x80:
-            alike = next(group for group in shape.groups if byte in group)
-            following = Reading(self.stacks.after_character(reading.stacks, byte))
+            alike = next(group for group in partition.groups if byte in group)
+            following = Configuration(self.stacks.after_character(config.stacks, byte))
         elif byte < 0xC0:
-            following, alike = _after_digit(reading.targets, byte, 0x80, reading.missing - 1)
+            following, alike = _after_digit(config.targets, byte, 0x80, config.missing - 1)
         else:
             base, missing, lowest, highest = _SEQUENCES[(byte >= 0xE0) + (byte >= 0xF0)]
             first = (byte - base) << 6 * missing
             targets = tuple(
-                (max(low, lowest), min(high, highest), self.stacks.after_character(reading.stacks, low))
-                for low, high in shape.spans
+                (max(low, lowest), min(high, highest), self.stacks.after_character(config.stacks, low))
+                for low, high in partition.spans
                 if high >= max(first, lowest) and low <= min(first + 64**missing - 1, highest)
             )
             following, alike = _after_digit(targets, byte, base, missing)
@@ -164,7 +164,7 @@ def _is_wide(top: Place) -> bool:
     return type(top) is Terminal and top.edges != () and top.edges[-1] > 0x80
 
 
-def _after_digit(targets: _Targets, byte: int, base: int, missing: int) -> tuple[Reading, range]:
+def _after_digit(targets: _Targets, byte: int, base: int, missing: int) -> tuple[Configuration, range]:
     """The state after one more byte of a character, and the bytes that lead to the same state."""
     width = 64**missing
     first = (byte - base) * width
@@ -172,14 +172,14 @@ def _after_digit(targets: _Targets, byte: int, base: int, missing: int) -> tuple
     inside = [target for target in targets if target[0] <= last and target[1] >= first]
     alike = range(byte, byte + 1)
     if not inside:
-        return Reading(DEAD), alike
+        return Configuration(DEAD), alike
     low, high, stacks = inside[0]
     if low <= first and last <= high:
         alike = range(base - (-low // width), base + (high + 1) // width)
     if not missing:
-        return Reading(stacks), alike
+        return Configuration(stacks), alike
     rest = tuple((max(low, first) - first, min(high, last) - first, stacks) for low, high, stacks in inside)
-    return Reading(DEAD, missing, rest), alike
+    return Configuration(DEAD, missing, rest), alike
 
 
 def members(byte_set: int) -> bytes:
@@ -196,7 +196,7 @@ def _between(low: int, high: int) -> int:
     return (2 << high) - (1 << low)
 
 
-def _shape_of(classes: _Classes, inside_character: bool) -> Shape:
+def _partition_of(classes: _Classes, inside_character: bool) -> BytePartition:
     live = 0
     groups = [ASCII]
     common = ASCII
@@ -215,10 +215,10 @@ def _shape_of(classes: _Classes, inside_character: bool) -> Shape:
     if inside_character:
         live |= _CONTINUATIONS
     apart = ASCII & ~common if beyond_ascii <= {_NON_ASCII} and not inside_character else None
-    shape = Shape(members(live), _DEAD_ROW[:], alike, spans, apart)
-    for byte in shape.live:
-        shape.row[byte] = UNKNOWN
-    return shape
+    partition = BytePartition(members(live), _DEAD_ROW[:], alike, spans, apart)
+    for byte in partition.live:
+        partition.row[byte] = UNKNOWN
+    return partition
 
 
 def _halves(edges: tuple[int, ...]) -> tuple[int, CharSet]:

@@ -13,7 +13,7 @@ from peg import limits
 from peg.gbnf.program import Program
 from peg.gbnf.simplify import runnable
 from peg.grammar import Grammar, analysis_of
-from peg.sampling.byte_automaton import Reading
+from peg.sampling.byte_automaton import Configuration
 from peg.sampling.constraint import Constraint, token_ids
 from peg.sampling.index import index_of
 from peg.sampling.patterns import Pattern
@@ -30,14 +30,14 @@ _MASK_OVERHEAD_BYTES = 500
 class State:
     """`moves` and `mask_number` are what the cache remembers. Without them it is still a whole state."""
 
-    situation: Reading | Waiting
+    position: Configuration | Waiting
     can_end: bool
     moves: dict[int, State] = Factory(dict)
     mask_number: int = -1
 
 
 class Cache:
-    """Reading `masks` and a state's `moves` needs no lock. All that is worked out is done under one.
+    """Configuration `masks` and a state's `moves` needs no lock. All that is worked out is done under one.
 
     The oldest masks go first. The tables are started afresh when they alone pass half the bound.
     """
@@ -52,7 +52,7 @@ class Cache:
         self._index = index_of(vocabulary)
         self._lock = threading.Lock()
         self._numbers = count()
-        self._states: dict[Reading | Waiting, State] = {}
+        self._states: dict[Configuration | Waiting, State] = {}
         self._start_afresh()
         self._triggers.check()
         self.charged = 0
@@ -71,10 +71,10 @@ class Cache:
     def after(self, state: State, token: int) -> State | None:
         """None if the token is not allowed."""
         with self._lock:
-            at = state.situation
+            at = state.position
             then = (
                 self._constraint.after(at, token)
-                if isinstance(at, Reading)
+                if isinstance(at, Configuration)
                 else self._triggers.after(at, token)
             )
             following = then and self._state(then)
@@ -86,20 +86,24 @@ class Cache:
 
     def mask(self, state: State) -> Flags:
         with self._lock:
-            at = state.situation
-            key = self._constraint.mask_key(at) if isinstance(at, Reading) else self._triggers.mask_key(at)
+            at = state.position
+            key = (
+                self._constraint.mask_key(at)
+                if isinstance(at, Configuration)
+                else self._triggers.mask_key(at)
+            )
             state.mask_number = number = self._mask_numbers.setdefault(key, next(self._numbers))
             if (mask := self.masks.get(number)) is None:
-                mask = self._constraint.mask(at) if isinstance(at, Reading) else self._triggers.mask(at)
+                mask = self._constraint.mask(at) if isinstance(at, Configuration) else self._triggers.mask(at)
                 mask.flags.writeable = False
                 self.masks[number] = mask
             self._keep_in_bounds()
         return mask
 
-    def _state(self, situation: Reading | Waiting) -> State:
-        if (state := self._states.get(situation)) is None:
-            can_end = isinstance(situation, Waiting) or situation.can_end
-            state = self._states[situation] = State(situation, can_end)
+    def _state(self, position: Configuration | Waiting) -> State:
+        if (state := self._states.get(position)) is None:
+            can_end = isinstance(position, Waiting) or position.can_end
+            state = self._states[position] = State(position, can_end)
             self._own_bytes += _STATE_BYTES
         return state
 

@@ -6,12 +6,15 @@ characters but a few stops move alike, so a token's length, or its short tail, s
 
 from __future__ import annotations
 
+from bisect import bisect_left
+
 import numpy as np
 
-from peg.sampling.byte_automaton import NO_STATE, ByteAutomaton, Reading, members
+from peg.gbnf.program import RETURN, Count, Fork, RuleCall, Terminal
+from peg.gbnf.stacks import Stacks
+from peg.sampling.byte_automaton import NO_STATE, ByteAutomaton, Configuration, members
 from peg.sampling.index import Split, TokenIndex
-from peg.sampling.narrow import nodes_after
-from peg.sampling.trie import Flags
+from peg.sampling.trie import Flags, Trie
 
 _SHORT_TAIL = 12
 """Few tails get further than this, so larger counts are first tried as if they had no bound."""
@@ -25,17 +28,17 @@ class CharacterMasks:
         self._onward: dict[int, int] = {}
         self._tails: dict[tuple[int, Split], tuple[Flags, int]] = {}
 
-    def viable(self, reading: Reading) -> Flags:
+    def viable(self, config: Configuration) -> Flags:
         """A new array."""
-        if reading.is_narrow and (nodes := nodes_after(reading.stacks, self._index.trie)) is not None:
+        if config.is_narrow and (nodes := nodes_after(config.stacks, self._index.trie)) is not None:
             return self._index.trie.strings_at(nodes)
-        state = self._automaton.number(reading)
+        state = self._automaton.number(config)
         run = self._run(state)
         split = run and self._index.split(run[1])
         if not run or not split:
             return self._index.trie.viable(self._automaton, state)[0]
         mask = self._by_lengths(run[0], split)
-        if odd := members((self._automaton.shapes[state].apart or 0) & ~split.stops):
+        if odd := members((self._automaton.partitions[state].apart or 0) & ~split.stops):
             for byte in odd:
                 mask &= self._index.first_bytes != byte
             mask |= self._index.trie.viable(self._automaton, state, odd)[0]
@@ -46,13 +49,13 @@ class CharacterMasks:
 
         The last state repeats from there on. None unless ordinary characters move alike all the way.
         """
-        shapes = self._automaton.shapes
-        if shapes[state].apart is None or not shapes[state].spans:
+        partitions = self._automaton.partitions
+        if partitions[state].apart is None or not partitions[state].spans:
             return None
         states, stops = [state], 1
         for _ in range(self._index.longest):
             following = self._onward.get(state) or self._after_ordinary(state)
-            if (apart := shapes[following].apart) is None:
+            if (apart := partitions[following].apart) is None:
                 return None
             stops |= apart
             if following == state:
@@ -62,8 +65,8 @@ class CharacterMasks:
 
     def _after_ordinary(self, state: int) -> int:
         automaton = self._automaton
-        stacks = automaton.stacks.after_character(automaton.readings[state].stacks, 0x80)
-        self._onward[state] = automaton.number(Reading(stacks))
+        stacks = automaton.stacks.after_character(automaton.configs[state].stacks, 0x80)
+        self._onward[state] = automaton.number(Configuration(stacks))
         return self._onward[state]
 
     def _by_lengths(self, states: list[int], split: Split) -> Flags:
@@ -76,12 +79,52 @@ class CharacterMasks:
 
     def _viable_tails(self, state: int, split: Split) -> tuple[Flags, int]:
         if (state, split) not in self._tails:
-            twin = self._automaton.number(
-                self._automaton.within(self._automaton.readings[state], _SHORT_TAIL)
-            )
+            twin = self._automaton.number(self._automaton.within(self._automaton.configs[state], _SHORT_TAIL))
             if twin == state or (found := self._viable_tails(twin, split))[1] >= _SHORT_TAIL:
                 found = split.tails.viable(self._automaton, state)
                 self.nbytes += found[0].nbytes
             self._tails[state, split] = found
             self.nbytes += 500
         return self._tails[state, split]
+
+
+_MOST_STEPS = 400
+_MOST_CHILDREN = 20
+"""Past either, the tables of a `ByteAutomaton` are quicker."""
+
+
+def nodes_after(stacks: Stacks, trie: Trie) -> list[int] | None:
+    """The trie's nodes that can follow. None if they are too many, or one may be beyond ASCII."""
+    labels, first_child = trie.label_bytes, trie.first_child
+    reached: list[int] = []
+    walks = [(0, top, below) for top, below in stacks.tops.items()]
+    for node, place, below in walks:
+        if len(walks) > _MOST_STEPS:
+            return None
+        if type(place) is Terminal:
+            start, end, edges = first_child[node], first_child[node + 1], place.edges
+            if edges and edges[-1] > 0x80 and labels[end - 1] >= 0x80:
+                return None
+            bounds, most = iter(edges), len(reached) + _MOST_CHILDREN
+            for low in bounds:
+                child, above = bisect_left(labels, low, start, end), next(bounds)
+                while child < end and labels[child] < above:
+                    reached.append(child)
+                    if first_child[child] < first_child[child + 1]:
+                        walks.append((child, place.next, below))
+                    child += 1
+            if len(reached) > most:
+                return None
+        elif place is RETURN:
+            for top, rest in below.tops.items():
+                walks.append((node, top, rest))
+        elif type(place) is Fork:
+            for option in place.options:
+                walks.append((node, option, below))
+        elif type(place) is RuleCall:
+            walks.append((node, place.rule.entry, Stacks({place.next: below}, False)))
+        elif type(place) is Count:
+            walks.append((node, place.call.rule.entry, Stacks({place.after_one(): below}, False)))
+            if place.min == 0:
+                walks.append((node, place.call.next, below))
+    return reached

@@ -14,13 +14,13 @@ from peg.gbnf.analysis import Analysis
 from peg.gbnf.program import Program, Terminal
 from peg.gbnf.stacks import DEAD, FINISHED
 from peg.sampling import utf8
-from peg.sampling.byte_automaton import ByteAutomaton, Reading
+from peg.sampling.byte_automaton import ByteAutomaton, Configuration
 from peg.sampling.characters import CharacterMasks
 from peg.sampling.index import TokenIndex
 from peg.sampling.trie import Flags
 from peg.vocabulary import Vocabulary
 
-ENDED = Reading(FINISHED)
+ENDED = Configuration(FINISHED)
 
 
 def token_ids(analysis: Analysis, vocabulary: Vocabulary) -> dict[Token, CharSet]:
@@ -45,7 +45,7 @@ class Constraint:
 
     def __init__(self, program: Program, ids: dict[Token, CharSet], index: TokenIndex) -> None:
         self.automaton = ByteAutomaton(program)
-        self.start = Reading(self.automaton.stacks.start)
+        self.start = Configuration(self.automaton.stacks.start)
         self.named = charset.union(*ids.values())
         self._ids = ids
         self._index = index
@@ -56,59 +56,59 @@ class Constraint:
     def nbytes(self) -> int:
         return self.automaton.nbytes + self._characters.nbytes
 
-    def after(self, reading: Reading, token: int) -> Reading | None:
+    def after(self, config: Configuration, token: int) -> Configuration | None:
         """None if the token is not allowed."""
         if token in self._index.eos:
-            return ENDED if reading.can_end else None
+            return ENDED if config.can_end else None
         piece = self._index.tokens[token]
         if not self._ids:
-            return self.automaton.after(reading, piece) if piece else None
+            return self.automaton.after(config, piece) if piece else None
         is_text = piece and not charset.contains(self.named, token)
-        spelled = self.automaton.after(reading, piece) if is_text else None
-        taken = self._after_terminals(reading, token)
+        spelled = self.automaton.after(config, piece) if is_text else None
+        taken = self._after_terminals(config, token)
         if not spelled or not taken:
             return spelled or taken
         stacks = self.automaton.stacks.union([spelled.stacks, taken.stacks])
         return spelled._replace(stacks=stacks, cut=taken.cut)
 
-    def takes_unnamed_tokens(self, reading: Reading) -> bool:
-        return any(terminal.negated for terminal in self._terminals(reading))
+    def takes_unnamed_tokens(self, config: Configuration) -> bool:
+        return any(terminal.negated for terminal in self._terminals(config))
 
-    def mask_key(self, reading: Reading) -> Hashable:
+    def mask_key(self, config: Configuration) -> Hashable:
         """States with equal keys have equal masks."""
-        if not reading.missing and not reading.classes:
-            return self._terminals(reading), reading.can_end, reading.cut
-        return self.automaton.within(reading, self._index.longest)
+        if not config.missing and not config.classes:
+            return self._terminals(config), config.can_end, config.cut
+        return self.automaton.within(config, self._index.longest)
 
-    def mask(self, reading: Reading) -> Flags:
-        mask = self._characters.viable(self.automaton.within(reading, self._index.longest))
+    def mask(self, config: Configuration) -> Flags:
+        mask = self._characters.viable(self.automaton.within(config, self._index.longest))
         _set(mask, self.named, False)
-        for terminal in self._terminals(reading):
+        for terminal in self._terminals(config):
             if terminal.negated:
-                others = self._index.well_formed(reading.cut)
+                others = self._index.well_formed(config.cut)
                 _set(others, self._ids[terminal], False)
                 mask |= others
-            elif not reading.cut:
+            elif not config.cut:
                 _set(mask, self._ids[terminal], True)
-        mask[self._eos] = reading.can_end
+        mask[self._eos] = config.can_end
         return mask
 
-    def _terminals(self, reading: Reading) -> frozenset[Token]:
+    def _terminals(self, config: Configuration) -> frozenset[Token]:
         if not self._ids:
             return frozenset()
-        return frozenset(top.token for top in reading.stacks.tops if type(top) is Terminal and top.token)
+        return frozenset(top.token for top in config.stacks.tops if type(top) is Terminal and top.token)
 
-    def _after_terminals(self, reading: Reading, token: int) -> Reading | None:
-        text = reading.cut + self._index.tokens[token]
+    def _after_terminals(self, config: Configuration, token: int) -> Configuration | None:
+        text = config.cut + self._index.tokens[token]
         is_well_formed = self._index.first_bytes[token] != 0 and utf8.characters(text) > 0
 
         def matches(terminal: Terminal) -> bool:
             if terminal.token is None:
                 return False
             is_named = charset.contains(self._ids[terminal.token], token)
-            return is_well_formed and not is_named if terminal.token.negated else is_named and not reading.cut
+            return is_well_formed and not is_named if terminal.token.negated else is_named and not config.cut
 
-        following = Reading(self.automaton.stacks.after(reading.stacks, matches))
+        following = Configuration(self.automaton.stacks.after(config.stacks, matches))
         if following.stacks is DEAD:
             return None
         # Where no token could finish the character, as when a budget runs out, it is left unfinished.

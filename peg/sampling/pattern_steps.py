@@ -10,8 +10,8 @@ from typing import TypeAlias
 from attrs import define
 
 from peg import limits
-from peg.automata import pattern_classes
-from peg.automata.pattern_scanner import Scanner
+from peg.automata import regex_parser
+from peg.automata.regex_parser import Scanner
 from peg.base import charset
 from peg.base.charset import CharSet
 from peg.errors import LimitError
@@ -133,11 +133,11 @@ class _Reader:
         if anchor := scanner.match(r"[$^]|\\[AZzbB]"):
             return partial(Anchor, re.compile(_ANCHORS.get(anchor[0], anchor[0].encode())))
         if scanner.take("."):
-            symbols = pattern_classes.dot(wide=None)
+            symbols = regex_parser.dot(wide=None)
         elif scanner.take("["):
-            symbols = pattern_classes.read_class(scanner, wide=None)
+            symbols = regex_parser.read_class(scanner, wide=None)
         else:
-            symbols = pattern_classes.read_character(scanner, wide=None)
+            symbols = regex_parser.read_character(scanner, wide=None)
         return _Class(frozenset(byte for low, high in bytes_of(symbols) for byte in range(low, high + 1)))
 
     def _counted(self, part: _Part) -> _Part:

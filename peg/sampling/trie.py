@@ -86,7 +86,7 @@ class Trie:
         children, targets = [], []
         for node, state in zip(nodes, states, strict=True):
             low, high = first_child[node], first_child[node + 1]
-            live = automaton.shapes[state].live if only is None else only
+            live = automaton.partitions[state].live if only is None else only
             if only is None and high - low <= len(live):
                 tried: Sequence[int] = range(low, high)
             else:

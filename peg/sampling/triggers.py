@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from peg.errors import GrammarError
 from peg.grammar import Trigger
-from peg.sampling.byte_automaton import Reading
+from peg.sampling.byte_automaton import Configuration
 from peg.sampling.constraint import ENDED, Constraint
 from peg.sampling.index import TokenIndex
 from peg.sampling.patterns import Pattern
@@ -70,7 +70,7 @@ class Triggers:
                 f"the root cannot begin with its trigger {unfit[0]!r}: a trigger is replayed into the grammar"
             )
 
-    def after(self, waiting: Waiting, token: int) -> Waiting | Reading | None:
+    def after(self, waiting: Waiting, token: int) -> Waiting | Configuration | None:
         """None if the token is not allowed."""
         if token in self._tokens:
             return self._constraint.after(self._constraint.start, token)
@@ -113,12 +113,12 @@ class Triggers:
         self.nbytes += 4 * len(tokens)
         return Waiting(states, before, array("i", tokens).tobytes())
 
-    def _replay(self, piece: bytes, tokens: list[int]) -> Reading | None:
-        reading = self._constraint.automaton.after(self._constraint.start, piece)
+    def _replay(self, piece: bytes, tokens: list[int]) -> Configuration | None:
+        config = self._constraint.automaton.after(self._constraint.start, piece)
         for token in tokens:
-            if reading and self._index.tokens[token]:
-                reading = self._constraint.after(reading, token)
-        return reading
+            if config and self._index.tokens[token]:
+                config = self._constraint.after(config, token)
+        return config
 
     def _firing_tokens(self, waiting: Waiting) -> Indexes:
         if waiting.states not in self._firing:
@@ -137,18 +137,18 @@ class Triggers:
         pending = [(0, constraint.start)]
         seen = set(pending)
         while pending and len(seen) < _OPENINGS_TRIED:
-            state, reading = pending.pop()
-            if accepting[state] or constraint.takes_unnamed_tokens(reading):
+            state, config = pending.pop()
+            if accepting[state] or constraint.takes_unnamed_tokens(config):
                 return True
             moves = [
-                (int(table[state, byte]), constraint.automaton.after(reading, bytes([byte])))
+                (int(table[state, byte]), constraint.automaton.after(config, bytes([byte])))
                 for byte in np.flatnonzero(table[state] != dead).tolist()
             ]
             for token in named:
                 target = state
                 for byte in pieces[token]:
                     target = int(table[target, byte])
-                moves.append((target, constraint.after(reading, token)))
+                moves.append((target, constraint.after(config, token)))
             for target, following in moves:
                 if target != dead and following and (target, following) not in seen:
                     seen.add((target, following))

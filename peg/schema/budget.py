@@ -6,7 +6,7 @@ from typing import Any
 from attrs import Factory, define
 
 from peg import limits
-from peg.automata.meter import Meter
+from peg.automata.budget import Meter
 from peg.base.expressions import Rules
 from peg.errors import LimitError
 

@@ -12,8 +12,7 @@ from attrs import frozen
 
 from peg import limits
 from peg.automata import ANYTHING, Dfa, from_expression, from_texts
-from peg.automata.budget import CACHED
-from peg.automata.meter import remembered
+from peg.automata.budget import CACHED, remembered
 from peg.base import charset
 from peg.base.charset import CharSet
 from peg.base.expressions import EMPTY, NEVER, Chars, Expr, alt, one_of, optional, repeat, seq

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator
 
 from peg.automata import ANYTHING, Dfa, from_pattern
-from peg.automata.budget import CACHED
-from peg.automata.meter import remembered
+from peg.automata.budget import CACHED, remembered
 from peg.schema.normal.shapes import INTEGER, ONE, UNLIMITED, Boolean, Number, Shape, Shapes, String
 from peg.schema.typing.kinds import EVERYTHING, Kinds, kind_of
 

@@ -13,8 +13,7 @@ from typing import TypeAlias
 
 from peg import limits
 from peg.automata import NOTHING, Dfa, concat, from_pattern, from_steps, from_texts
-from peg.automata.budget import CACHED, check_states
-from peg.automata.meter import remembered
+from peg.automata.budget import CACHED, check_states, remembered
 
 _REMAINDERS = 12_000
 """Its states before they are minimized."""

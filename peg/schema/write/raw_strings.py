@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from peg import limits
 from peg.automata import ANYTHING, Dfa, concat, containing, from_expression, from_texts, of_length
-from peg.automata.budget import CACHED
-from peg.automata.meter import remembered
+from peg.automata.budget import CACHED, remembered
 from peg.base import charset
 from peg.base.expressions import NEVER, Expr, alt, one_of, repeat, seq
 from peg.dialect import RawValue

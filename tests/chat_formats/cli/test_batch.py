@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 import chat_formats
-from chat_formats.cli import files
+from chat_formats.cli import inputs
 from tests.support.command import QWEN3, REPLY, run, start
 from tests.support.replies import CORE, REPLIES, TOOLS
 
@@ -47,7 +47,7 @@ def test_a_bad_line_is_reported_by_number_and_the_rest_go_on(jobs):
 
 
 def test_output_is_in_order_and_the_same_for_any_number_of_jobs(monkeypatch):
-    monkeypatch.setattr(files, "BLOCK_BYTES", 500)
+    monkeypatch.setattr(inputs, "BLOCK_BYTES", 500)
     given = lines(*(f"{number}\u2028{REPLIES['hermes']}" for number in range(300)))
     alone, shared = (
         run("parse", *QWEN3, "--jsonl", "--id-seed", 1, "--jobs", n, given=given) for n in (1, 3)

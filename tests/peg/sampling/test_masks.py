@@ -10,7 +10,7 @@ from peg.gbnf.read import read
 from peg.gbnf.write import write
 from peg.grammar import Grammar
 from peg.sampling import Matcher, narrow
-from peg.sampling.byte_automaton import Reading
+from peg.sampling.byte_automaton import Configuration
 from peg.vocabulary import Vocabulary
 from tests.support.random_grammars import random_rules
 from tests.support.walks import END, MARKERS, small_vocabulary, spell, walk
@@ -115,7 +115,7 @@ def test_narrow_walks_give_the_masks_of_the_tables(most_steps, monkeypatch):
     texts += [Grammar.from_rules(random_rules(seed)).text for seed in range(60)]
     monkeypatch.setattr(narrow, "_MOST_STEPS", most_steps)
     direct = [masks_of_a_walk(Grammar.from_gbnf(f"{text}\n# {most_steps}"), VOCABULARY, 12) for text in texts]
-    monkeypatch.setattr(Reading, "is_narrow", False)
+    monkeypatch.setattr(Configuration, "is_narrow", False)
     assert [masks_of_a_walk(Grammar.from_gbnf(f"{text}\n#"), VOCABULARY, 12) for text in texts] == direct
 
 

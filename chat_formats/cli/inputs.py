@@ -1,25 +1,96 @@
-"""From the command's flags and files to a parser."""
+"""Reads the files that the command is given. The name `-` is standard input."""
 
+import codecs
+import io
+import json
+import sys
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from attrs import frozen
 
 import chat_formats
 import peg
 from chat_formats import ChatFormat, ChatParser
-from chat_formats.cli import files
 from chat_formats.cli.output import note
 from peg.definition import serialization
+
+STANDARD_INPUT = "-"
+BLOCK_BYTES = 2**18
+
+
+def shown(path: str) -> str:
+    return "standard input" if path == STANDARD_INPUT else path
+
+
+def opened(path: str) -> AbstractContextManager[io.BufferedReader]:
+    if path != STANDARD_INPUT:
+        return open(path, "rb")
+    if sys.stdin is None:
+        raise peg.Error("standard input is closed")
+    return nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
+
+
+def read_bytes(path: str) -> bytes:
+    with opened(path) as file:
+        return file.read()
+
+
+def read_pieces(path: str) -> Iterator[str]:
+    """The text as it arrives, with its own line endings."""
+    decoder = codecs.getincrementaldecoder("utf-8-sig")()
+    with opened(path) as file:
+        try:
+            while block := file.read1(BLOCK_BYTES):
+                yield decoder.decode(block)
+            yield decoder.decode(b"", final=True)
+        except UnicodeDecodeError as error:
+            near = error.object[max(error.start - 20, 0) : error.end + 20]
+            raise peg.Error(f"{shown(path)} is not UTF-8: {error.reason} in {near!r}") from None
+
+
+def read_whole_lines(path: str) -> Iterator[bytes]:
+    """As many at a time as have arrived. They do not wait for the end of one that has only begun."""
+    begun = bytearray()
+    with opened(path) as file:
+        # Python aborts at its exit if a thread is waiting inside the buffer of standard input.
+        read = file.raw.read if isinstance(file, io.BufferedReader) else file.read
+        while block := read(BLOCK_BYTES):
+            lines, line_break, rest = block.rpartition(b"\n")
+            if line_break:
+                yield b"".join((begun, lines, line_break))
+                begun.clear()
+            begun += rest
+    if begun:
+        yield bytes(begun)
+
+
+def read_text(path: str) -> str:
+    return "".join(read_pieces(path))
+
+
+def read_json(path: str) -> Any:
+    return decode_json(read_bytes(path), shown(path))
+
+
+def decode_json(data: bytes, place: str) -> Any:
+    try:
+        return json.loads(data)
+    except ValueError as error:
+        raise peg.Error(f"{place} is not JSON: {error}") from None
+    except RecursionError:
+        raise peg.Error(f"{place} is nested too deeply") from None
+
 
 _REQUEST_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "prompt", "mend")
 _RESPONSE_TYPES = ("text", "json_object", "json_schema")
 
 
 @frozen
-class Source:
+class FormatAndRequest:
     chat_format: ChatFormat
     request: dict[str, Any]
 
@@ -32,23 +103,23 @@ def request_fields(holder: Mapping[str, Any]) -> dict[str, Any]:
     return {name: holder[name] for name in _REQUEST_FIELDS if holder.get(name) is not None}
 
 
-def read_source(arguments: Namespace) -> Source:
+def read_source(arguments: Namespace) -> FormatAndRequest:
     if arguments.template is None:
-        return Source(chat_formats.get(arguments.format), _request(arguments))
+        return FormatAndRequest(chat_formats.get(arguments.format), _request(arguments))
     derived = read_template(arguments.template)
     for warning in derived.warnings:
         note(f"warning: {warning}")
-    return Source(derived, _request(arguments))
+    return FormatAndRequest(derived, _request(arguments))
 
 
 def read_template(path: str) -> "chat_formats.TemplateFormat":
-    return chat_formats.from_template(files.read_text(path) if path == files.STANDARD_INPUT else Path(path))
+    return chat_formats.from_template(read_text(path) if path == STANDARD_INPUT else Path(path))
 
 
 def read_chat_parser(arguments: Namespace) -> ChatParser:
     parser = read_parser(arguments)
     if isinstance(parser, peg.Arena):
-        raise peg.Error(f"{files.shown(arguments.parser)} holds an arena, but --jsonl needs a chat parser")
+        raise peg.Error(f"{shown(arguments.parser)} holds an arena, but --jsonl needs a chat parser")
     return parser
 
 
@@ -56,13 +127,13 @@ def read_parser(arguments: Namespace) -> ChatParser | peg.Arena:
     if arguments.parser is None:
         return read_source(arguments).parser()
     refuse_request(arguments, "--parser")
-    data = files.read_bytes(arguments.parser)
+    data = read_bytes(arguments.parser)
     try:
         return (
             ChatParser.from_json(data) if "kind" in serialization.decode(data) else peg.Arena.from_json(data)
         )
     except peg.Error as error:
-        raise peg.Error(f"{files.shown(arguments.parser)}: {error}") from None
+        raise peg.Error(f"{shown(arguments.parser)}: {error}") from None
 
 
 def read_grammar(arguments: Namespace) -> peg.Grammar:
@@ -75,8 +146,8 @@ def read_grammar(arguments: Namespace) -> peg.Grammar:
         raise peg.Error(f"--lazy does not go with {flag}, whose grammar has no trigger")
     refuse_request(arguments, flag)
     if arguments.grammar is None:
-        return peg.Grammar.from_schema(files.read_json(arguments.schema), any_order=arguments.any_order)
-    return peg.Grammar.from_gbnf(files.read_text(arguments.grammar))
+        return peg.Grammar.from_schema(read_json(arguments.schema), any_order=arguments.any_order)
+    return peg.Grammar.from_gbnf(read_text(arguments.grammar))
 
 
 def refuse_request(arguments: Namespace, flag: str) -> None:
@@ -95,12 +166,12 @@ def _request(arguments: Namespace) -> dict[str, Any]:
     if arguments.response_format is not None:
         request["response_format"] = _read_response_format(arguments.response_format)
     if arguments.prompt is not None:
-        request["prompt"] = files.read_text(arguments.prompt)
+        request["prompt"] = read_text(arguments.prompt)
     return request | {"mend": True} if arguments.mend else request
 
 
 def _read_tools(path: str) -> dict[str, Any]:
-    match given := files.read_json(path):
+    match given := read_json(path):
         case list():
             return {"tools": given}
         case {"tools": _}:
@@ -111,11 +182,11 @@ def _read_tools(path: str) -> dict[str, Any]:
             return request_fields(given)
         case {"function": _} | {"name": _}:
             return {"tools": [given]}
-    raise peg.Error(f"{files.shown(path)} must hold a list of tools, one tool, or a request with 'tools'")
+    raise peg.Error(f"{shown(path)} must hold a list of tools, one tool, or a request with 'tools'")
 
 
 def _read_response_format(path: str) -> Any:
-    match given := files.read_json(path):
+    match given := read_json(path):
         case {"type": kind} if kind in _RESPONSE_TYPES:
             return given
         case {"response_format": response_format}:
