@@ -164,8 +164,8 @@ TEMPLATE_TURN = 20_000
 
 # Masks
 
-TRIGGER_WORK = 1_000_000
-"""Steps in one search for the place where a trigger begins. A step takes under a microsecond."""
+TRIGGER_SECONDS = 2.0
+"""Processor time for one search for the place where a trigger begins. A usual one takes microseconds."""
 
 MASK_CACHE_BYTES = 64 * 2**20
 """Memory that the memoized masks of one grammar and vocabulary may hold."""

@@ -122,7 +122,7 @@ class _Reader:
             raise LimitError(f"a pattern nests more than {limits.NESTING} groups")
         if found := self._scanner.match(r"\?(<?)([=!])"):
             negated = found[2] == "!"
-            outside, self._wide = self._wide, flipped(self._wide, negated)
+            outside, self._wide = self._wide, _flipped(self._wide, negated)
             expr: Expr = self._reference(Lookaround((yield self._alternatives()), bool(found[1]), negated))
             self._wide = outside
         elif self._scanner.match(r"\?:|\?P?<[\w$]+>|(?!\?)"):
@@ -143,44 +143,39 @@ class _Reader:
             return _ASSERTION_ESCAPES[found[0]]
         if found := scanner.match(r"\\[bB]"):
             return self._reference(Boundary(found[0] == "\\B", bool(self._wide)))
-        if self._quantifier():
+        if read_quantifier(scanner):
             raise scanner.error("a quantifier has nothing to repeat")
         is_negated = scanner.text.startswith("[^", scanner.position)
-        chars = self._characters()
+        chars = read_characters(scanner, wide=self._wide)
         if self._ignore_case and is_negated:
-            chars = charset.complement(in_any_case(charset.complement(chars)))
+            chars = charset.complement(_in_any_case(charset.complement(chars)))
         elif self._ignore_case:
-            chars = in_any_case(chars)
+            chars = _in_any_case(chars)
         self._budget.spend(len(chars))
         return one_of(_without_named_surrogates(chars))
 
-    def _characters(self) -> CharSet:
-        if self._scanner.take("."):
-            return dot(wide=self._wide)
-        if self._scanner.take("["):
-            return read_class(self._scanner, wide=self._wide)
-        return read_character(self._scanner, wide=self._wide)
-
     def _quantified(self, atom: Expr) -> Expr:
-        if not (counts := self._quantifier()):
+        if not (counts := read_quantifier(self._scanner)):
             return atom
         self._scanner.take("?")  # Laziness changes which match is found, not whether one is.
         return repeat(atom, *counts)
 
-    def _quantifier(self) -> tuple[int, int | None] | None:
-        if self._scanner.peek() in _QUANTIFIERS:
-            return _QUANTIFIERS[self._scanner.next()]
-        if not (found := self._scanner.match(r"\{(?=,?[0-9])([0-9]{0,99})(,([0-9]{0,99}))?\}")):
-            return None
-        if not found[1]:
-            raise self._scanner.error(f"validators do not agree on what {found[0]} means")
-        least, most = int(found[1]), found[3] if found[2] else found[1]
-        if most and int(most) < least:
-            raise self._scanner.error("a count is out of order")
-        return least, int(most) if most else None
-
     def _reference(self, assertion: Boundary | Lookaround) -> Ref:
         return self._references.setdefault(assertion, Ref(str(len(self._references))))
+
+
+def read_quantifier(scanner: Scanner) -> tuple[int, int | None] | None:
+    """Reads `*`, `+`, `?` or a count in braces, if one comes next, as its least and greatest count."""
+    if scanner.peek() in _QUANTIFIERS:
+        return _QUANTIFIERS[scanner.next()]
+    if not (found := scanner.match(r"\{(?=,?[0-9])([0-9]{0,99})(,([0-9]{0,99}))?\}")):
+        return None
+    if not found[1]:
+        raise scanner.error(f"validators do not agree on what {found[0]} means")
+    least, most = int(found[1]), found[3] if found[2] else found[1]
+    if most and int(most) < least:
+        raise scanner.error("a count is out of order")
+    return least, int(most) if most else None
 
 
 def _without_named_surrogates(chars: CharSet) -> CharSet:
@@ -204,18 +199,23 @@ _HEX = "[0-9a-fA-F]"
 _CONTROLS = {"t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r", "b": "\b"}
 
 
-def flipped(wide: bool | None, negated: bool = True) -> bool | None:
+def read_characters(scanner: Scanner, *, wide: bool | None) -> CharSet:
+    """Reads a part of a pattern that matches one character: a dot, a class, an escape or a character."""
+    if scanner.take("."):
+        return charset.complement(charset.of("\n" if wide else "\n\r\u2028\u2029"))
+    if scanner.take("["):
+        return _read_class(scanner, wide=wide)
+    return _read_character(scanner, wide=wide)
+
+
+def _flipped(wide: bool | None, negated: bool = True) -> bool | None:
     return None if wide is None else wide != negated
-
-
-def dot(*, wide: bool | None) -> CharSet:
-    return charset.complement(charset.of("\n" if wide else "\n\r\u2028\u2029"))
 
 
 @cache
 def shorthand(letter: str, *, wide: bool | None) -> CharSet:
     if letter.isupper():
-        return charset.complement(shorthand(letter.lower(), wide=flipped(wide)))
+        return charset.complement(shorthand(letter.lower(), wide=_flipped(wide)))
     if not wide:
         return _NARROW[letter]
     if letter == "s":
@@ -223,7 +223,7 @@ def shorthand(letter: str, *, wide: bool | None) -> CharSet:
     return _from_spans(run.span() for run in re.finditer(rf"\{letter}+", _every_character()))
 
 
-def in_any_case(chars: CharSet) -> CharSet:
+def _in_any_case(chars: CharSet) -> CharSet:
     last = 0x7F if not chars or chars[-1][1] <= 0x7F else _LAST_CASED
     found = (group for group in _cases(last) if any(charset.contains(chars, ord(each)) for each in group))
     return charset.union(chars, charset.of("".join(found)))
@@ -240,7 +240,7 @@ def _cases(last: int) -> list[str]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def read_class(scanner: Scanner, *, wide: bool | None) -> CharSet:
+def _read_class(scanner: Scanner, *, wide: bool | None) -> CharSet:
     """What follows an opening bracket."""
     negated = scanner.take("^")
     start = scanner.position
@@ -248,7 +248,7 @@ def read_class(scanner: Scanner, *, wide: bool | None) -> CharSet:
     while not scanner.take("]"):
         if scanner.match(r"\[:\^?[a-z]{4,6}:\]"):
             raise scanner.error("POSIX classes are not part of ECMA-262")
-        members.add(_read_range(scanner, wide=flipped(wide, negated)))
+        members.add(_read_range(scanner, wide=_flipped(wide, negated)))
     escaped = set(re.findall(r"(?s)\\(.)", scanner.text[start : scanner.position]))
     # A shorthand and its negation are everything to each validator, but their narrow readings leave a gap.
     is_everything = any({letter, letter.upper()} <= escaped for letter in _NARROW)
@@ -257,10 +257,10 @@ def read_class(scanner: Scanner, *, wide: bool | None) -> CharSet:
 
 
 def _read_range(scanner: Scanner, *, wide: bool | None) -> CharSet:
-    first = read_character(scanner, wide=wide)
+    first = _read_character(scanner, wide=wide)
     if not scanner.match(r"-(?!\])"):
         return first
-    last = read_character(scanner, wide=wide)
+    last = _read_character(scanner, wide=wide)
     if not (_is_single(first) and _is_single(last)):
         return charset.union(first, charset.of("-"), last)
     if first > last:
@@ -272,7 +272,7 @@ def _is_single(chars: CharSet) -> bool:
     return len(chars) == 1 and chars[0][0] == chars[0][1]
 
 
-def read_character(scanner: Scanner, *, wide: bool | None) -> CharSet:
+def _read_character(scanner: Scanner, *, wide: bool | None) -> CharSet:
     """A character that stands for itself, or an escape."""
     if (character := scanner.next()) != "\\":
         return charset.of(character)

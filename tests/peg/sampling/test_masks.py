@@ -9,7 +9,7 @@ from peg.gbnf.analysis import callees_first, shallow
 from peg.gbnf.read import read
 from peg.gbnf.write import write
 from peg.grammar import Grammar
-from peg.sampling import Matcher, narrow
+from peg.sampling import Matcher, characters
 from peg.sampling.byte_automaton import Configuration
 from peg.vocabulary import Vocabulary
 from tests.support.random_grammars import random_rules
@@ -113,7 +113,7 @@ def masks_of_a_walk(grammar, vocabulary, steps):
 def test_narrow_walks_give_the_masks_of_the_tables(most_steps, monkeypatch):
     texts = [*GRAMMARS.values(), *STALLING.values(), *TERMINALS.values()]
     texts += [Grammar.from_rules(random_rules(seed)).text for seed in range(60)]
-    monkeypatch.setattr(narrow, "_MOST_STEPS", most_steps)
+    monkeypatch.setattr(characters, "_MOST_STEPS", most_steps)
     direct = [masks_of_a_walk(Grammar.from_gbnf(f"{text}\n# {most_steps}"), VOCABULARY, 12) for text in texts]
     monkeypatch.setattr(Configuration, "is_narrow", False)
     assert [masks_of_a_walk(Grammar.from_gbnf(f"{text}\n#"), VOCABULARY, 12) for text in texts] == direct

@@ -26,7 +26,7 @@ def random_pattern(rng, depth=2):
             counted = [f"{opening}{first}b|a{second}){rng.choice(COUNTS)}" for opening in ("(", "(?:")]
             parts.append(rng.choice([*counted, f"({first})", f"(?={first})", f"(?!{first})"]))
         elif rng.random() < 0.1:
-            parts.append(rng.choice(["^", "$", r"\b"]))
+            parts.append(rng.choice(["^", "$", r"\b", r"\B"]))
         else:
             parts.append(rng.choice(["a", "b", "ab", ".", "[^a]", r"\s", r"\w"]) + rng.choice(COUNTS))
     return "".join(parts)
@@ -56,6 +56,9 @@ def test_random_patterns_match_where_re_does(seed):
         (r"\s*<t>", "a b  <", 3),
         ("a(?=bc)", "abab", 2),
         ("^ab", "ba", 2),
+        (r"\s*?<t>", "a b  <", 3),
+        (r"a\B", "ba", 1),
+        ("a(?!$)", "ba", 1),
     ],
 )
 def test_text_that_cannot_begin_a_match_is_let_go(source, text, earliest):
@@ -63,15 +66,33 @@ def test_text_that_cannot_begin_a_match_is_let_go(source, text, earliest):
 
 
 @pytest.mark.parametrize(
-    "source", ["(?:a*)*b|(c)", "(?:a|a)+b|(c)", "(?:a|aa)+b|(c)", "a*a*a*a*a*b|(?P<n>c)"]
+    ("source", "text", "start"),
+    [
+        ("a.", b"a\rab", 2),
+        ("a$", b"a\n", None),
+        ("a[^]", b"a\n", 0),
+        ("a[]|b", b"a]b", 2),
+        (r"\w", "éa".encode(), 2),
+        (r"\s", b"\x1c\x85\xa0 ", 3),
+        (r"\ba", "éa".encode(), 2),
+        ("é", b"\xe9\xc3\xa9", 1),
+        ("a(?<$name>b)", b"ab", 1),
+        ("[[:a]]", b"a:]", 1),
+        ("a{e<=1}", b"ba{e<=1}", 1),
+        (r"\u0061\cJ", b"ba\n", 1),
+    ],
 )
-def test_nested_loops_take_work_in_proportion_to_the_text(source, monkeypatch):
-    monkeypatch.setattr(limits, "TRIGGER_WORK", 30 * 2000)
-    assert Pattern(Trigger("pattern", source)).replay_start(b"a" * 2000 + b"c", 0) == 2000
+def test_a_pattern_is_read_as_ecma_262_over_bytes(source, text, start):
+    assert Pattern(Trigger("pattern", source)).replay_start(text, 0) == start
 
 
-def test_long_reasoning_before_a_call_takes_few_steps(monkeypatch):
-    monkeypatch.setattr(limits, "TRIGGER_WORK", 10_000)
+def test_a_long_run_of_a_leading_loop_is_read_once():
+    pattern, spaces = Pattern(Trigger("pattern", r"\s*(<t>|\[)")), b" " * 200_000
+    assert pattern.earliest_start(spaces, 0) == 0
+    assert pattern.replay_start(spaces + b"a<t>", 0) == len(spaces) + 1
+
+
+def test_long_reasoning_before_a_call_is_within_the_limit():
     text = b"<think>" + b"some words " * 40_000 + b"</think>\n"
     pattern = Pattern(Trigger("pattern", r"(?:<think>[\s\S]*?</think>\s*)?(<t>)"))
     assert pattern.replay_start(text + b"<t>", 0) == len(text)
@@ -79,19 +100,18 @@ def test_long_reasoning_before_a_call_takes_few_steps(monkeypatch):
 
 def test_a_search_past_the_limit_is_an_error_and_changes_nothing(monkeypatch):
     vocabulary = small_vocabulary()
-    matcher = Matcher(
-        Grammar.from_gbnf('root ::= "c"', [Trigger("pattern", "(?=(?:a|x)*b)a|(c)")]), vocabulary
-    )
-    for token in spell(vocabulary, "a" * 100):
+    matcher = Matcher(Grammar.from_gbnf('root ::= "c"', [Trigger("pattern", "a*a*a*b|(c)")]), vocabulary)
+    for token in spell(vocabulary, "a" * 300):
         matcher.accept(token)
     with monkeypatch.context() as patch:
-        patch.setattr(limits, "TRIGGER_WORK", 5000)
-        with pytest.raises(LimitError, match=r"the trigger .* more than 5,000 steps"):
+        patch.setattr(limits, "TRIGGER_SECONDS", 1e-6)
+        with pytest.raises(LimitError, match=r"the trigger .* more than 1e-06 s"):
             matcher.accept(*spell(vocabulary, "c"))
     matcher.accept(*spell(vocabulary, "c"))
     assert not matcher.allows(*spell(vocabulary, "a"))
 
 
-def test_counts_of_nothing_are_bounded_too():
+@pytest.mark.parametrize("source", ["a(?:){1000000000}", "a(?:(?:){1000}){1000}", "a|[]b{1000000000}"])
+def test_counts_of_nothing_are_bounded_too(source):
     with pytest.raises(GrammarError, match="cannot be used"):
-        Pattern(Trigger("pattern", "a(?:){1000000000}"))
+        Pattern(Trigger("pattern", source))
