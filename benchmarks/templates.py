@@ -12,8 +12,8 @@ from pathlib import Path
 
 import chat_formats
 from benchmarks.timing import cpu_seconds
-from chat_formats.templates import verification
-from chat_formats.templates.sandbox import Template
+from chat_formats.templates.derive import verification
+from chat_formats.templates.sandbox.environment import Template
 
 
 def milliseconds(function, text, **options):

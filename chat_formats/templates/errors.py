@@ -1,4 +1,4 @@
-"""What goes wrong with templates."""
+"""The errors of chat templates."""
 
 import peg
 

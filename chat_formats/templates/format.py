@@ -12,26 +12,27 @@ import peg
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
 from chat_formats.parser import ChatParser
-from chat_formats.templates.budget import budgeted
-from chat_formats.templates.conversation import render_whole
-from chat_formats.templates.derivation import Derivation, derive
-from chat_formats.templates.description import describe
-from chat_formats.templates.sources import Source, load
-from chat_formats.templates.tools import render_with
+from chat_formats.templates.derive.derivation import Derivation, derive
+from chat_formats.templates.derive.summary import describe
+from chat_formats.templates.render.conversation import render_conversation
+from chat_formats.templates.render.tools import render_with_tools
+from chat_formats.templates.sandbox.budget import budgeted
+from chat_formats.templates.sources import TemplateSource, load
 from chat_formats.tools import Json, json_copy, plain_tool
 from peg.errors import missing_extra
 
 _CACHED_TEMPLATES = 256
-"""Formats that a process keeps, so that it derives each template once."""
+"""How many derived formats a process keeps."""
 
-_MARK = "Zqcontinuehere"
+_CUT_HERE = "Zqcontinuehere"
+"""To continue the last message, this word is added to its content, and the prompt is cut off there."""
 
 
 @frozen(eq=False, kw_only=True)
 class TemplateFormat(ChatFormat):
-    """Made by `from_template`."""
+    """A format that `from_template` made. Besides parsers, it gives prompts."""
 
-    _source: Source = field(repr=False)
+    _source: TemplateSource = field(repr=False)
     _recognize: bool = field(repr=False)
     _derivation: Derivation = field(repr=False)
 
@@ -42,7 +43,7 @@ class TemplateFormat(ChatFormat):
 
     @property
     def recognized(self) -> str | None:
-        """The named format whose calls the template writes."""
+        """The name of the built-in format whose calls the template writes, if there is one."""
         return self._derivation.recognized
 
     def describe(self) -> str:
@@ -66,20 +67,20 @@ class TemplateFormat(ChatFormat):
         if not messages:
             raise RequestError("messages is empty")
         if continue_final_message:
-            return _cut_at_mark(self.render(_with_mark(messages), tools, False, **variables))
-        own = self.for_tools(tools)
-        prober = own._derivation.prober
-        given = {"documents": None, **own._derivation.tokens, **variables}
+            return _cut_at_marker(self.render(_with_cut_marker(messages), tools, False, **variables))
+        derivation = self.for_tools(tools)._derivation
+        template, shape = derivation.prober.template, derivation.prober.shape
+        given = {"documents": None, **derivation.tokens, **variables}
         given["add_generation_prompt"] = add_generation_prompt
 
-        def render(tools: list[Json] | None, messages: list[Json]) -> str:
-            return prober.template.render(given | {"messages": prober.shape.adapt(messages), "tools": tools})
+        def render_once(tools: list[Json] | None, messages: list[Json]) -> str:
+            return template.render(given | {"messages": shape.adapt(messages), "tools": tools})
 
-        text = prober.template.text
+        def render_messages(tools: list[Json] | None) -> str:
+            return render_conversation(messages, template.text, partial(render_once, tools))
+
         with budgeted():
-            return render_with(
-                tools or [], lambda tools: render_whole(messages, text, partial(render, tools))
-            )
+            return render_with_tools(tools or [], render_messages)
 
     def prepare(
         self,
@@ -102,10 +103,11 @@ class TemplateFormat(ChatFormat):
         return prompt, self.for_tools(tools).parser(*options, reasoning_budget, budget_message, mend=mend)
 
     def for_tools(self, tools: object) -> TemplateFormat:
+        # A model may have a separate template, and so a separate format, for requests without tools.
         source = self._source
         if tools or source.without_tools is None:
             return self
-        return _derived(Source(source.without_tools, source.tokens), self._recognize)
+        return _derived(TemplateSource(source.without_tools, source.tokens), self._recognize)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _derived, (self._source, self._recognize)
@@ -129,9 +131,9 @@ def from_template(
 
 
 @lru_cache(maxsize=_CACHED_TEMPLATES)
-def _derived(source: Source, recognize: bool) -> TemplateFormat:
+def _derived(source: TemplateSource, recognize: bool) -> TemplateFormat:
     try:
-        from chat_formats.templates.sandbox import Template
+        from chat_formats.templates.sandbox.environment import Template
     except ImportError as error:
         raise missing_extra("templates", "reading a chat template") from error
     template = Template(source.text)
@@ -149,26 +151,26 @@ def _derived(source: Source, recognize: bool) -> TemplateFormat:
     return evolve(chat_format, usual_start=chat_format._start(derivation.usual_prompt))
 
 
-def _with_mark(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _with_cut_marker(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
     *earlier, last = messages
     match last.get("content"):
         case str(text):
-            return [*earlier, {**last, "content": text + _MARK}]
+            return [*earlier, {**last, "content": text + _CUT_HERE}]
         case [*parts, {"text": str(text)} as part]:
-            return [*earlier, {**last, "content": [*parts, {**part, "text": text + _MARK}]}]
+            return [*earlier, {**last, "content": [*parts, {**part, "text": text + _CUT_HERE}]}]
     raise RequestError("continue_final_message needs a last message whose content is a str, or ends in text")
 
 
-def _cut_at_mark(prompt: str) -> str:
-    if _MARK not in prompt:
+def _cut_at_marker(prompt: str) -> str:
+    if _CUT_HERE not in prompt:
         raise RequestError(
             "the template leaves out the content of the last message, so it cannot be continued"
         )
-    return prompt.rpartition(_MARK)[0]
+    return prompt.rpartition(_CUT_HERE)[0]
 
 
 def _objects(given: object, name: str) -> list[dict[str, Any]]:
-    """A copy in plain JSON values, so that a template can reach no method of the caller's objects."""
+    """Copies messages or tools as plain JSON, so that a template can reach none of their methods."""
     if isinstance(given, str | bytes | dict) or not isinstance(given, Iterable):
         raise RequestError(f"{name} must be a list, not {type(given).__name__}")
     copies: list[Any] = json_copy([*given], name, _plain)

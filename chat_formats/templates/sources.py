@@ -1,4 +1,4 @@
-"""Finds a template, and the special tokens that it writes, where models keep them."""
+"""Finds a chat template and its special tokens in a text, a model's files or a tokenizer."""
 
 from __future__ import annotations
 
@@ -20,20 +20,25 @@ _GGUF_TEMPLATE = "tokenizer.chat_template"
 _GGUF_TOKENS = "tokenizer.ggml.tokens"
 
 Config = dict[str, Any]
-"""As in `tokenizer_config.json`: `chat_template`, and tokens such as `eos_token`."""
+"""A dict like that in `tokenizer_config.json`, with `chat_template` and tokens such as `eos_token`."""
 
 
 @frozen
-class Source:
+class TemplateSource:
+    """All that a format is derived from. It is hashable, so that equal templates can share one format."""
+
     text: str
     tokens: tuple[tuple[str, str], ...] = ()
     """Variables such as `bos_token`, with their texts."""
     without_tools: str | None = None
-    """The template for requests that have no tools, where the model has one apart."""
+    """The template for requests without tools, if the model has a separate one."""
 
 
-def load(source: object, name: str | None, tokens: Mapping[str, str | None]) -> Source:
-    """`tokens` win over those that come with the template."""
+def load(source: object, name: str | None, tokens: Mapping[str, str | None]) -> TemplateSource:
+    """Reads a source of `from_template`, and picks the template of this `name` or else the one for tools.
+
+    The given `tokens` override those that come with the template.
+    """
     config = _config(source)
     known = {**_tokens(config), **_tokens(tokens)}
     templates = _by_name(config.get("chat_template"))
@@ -47,7 +52,7 @@ def load(source: object, name: str | None, tokens: Mapping[str, str | None]) -> 
     if chosen not in templates:
         raise TemplateError(f"name must be one of the templates {', '.join(templates)}, not {name!r}")
     without_tools = templates.get(_DEFAULT) if name is None and chosen == _TOOL_USE else None
-    return Source(templates[chosen], tuple(sorted(known.items())), without_tools)
+    return TemplateSource(templates[chosen], tuple(sorted(known.items())), without_tools)
 
 
 def _config(source: object) -> Config:
@@ -95,6 +100,7 @@ def _from_folder(folder: Path) -> Config:
 
 
 def _configs(folder: Path) -> Config:
+    """The JSON configuration files of a model's folder, merged into one dict."""
     paths = [folder / f"{name}.json" for name in ("special_tokens_map", "chat_template", "tokenizer_config")]
     return {
         key: value for path in paths if path.is_file() for key, value in _read_json(path).items() if value
@@ -102,6 +108,7 @@ def _configs(folder: Path) -> Config:
 
 
 def _template_files(folder: Path) -> Config:
+    """The `.jinja` files of a model's folder, by their names."""
     paths = {path.stem: path for path in sorted(folder.glob("additional_chat_templates/*.jinja"))}
     paths[_DEFAULT] = folder / "chat_template.jinja"
     templates = {name: _read(path) for name, path in paths.items() if path.is_file()}
@@ -138,6 +145,7 @@ def _from_gguf(path: Path) -> Config:
 
 
 def gguf_templates(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """The chat templates in the metadata of a GGUF file, by their names."""
     return {
         key.removeprefix(_GGUF_TEMPLATE).removeprefix(".") or _DEFAULT: text
         for key, text in metadata.items()
@@ -146,6 +154,7 @@ def gguf_templates(metadata: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _by_name(templates: object) -> dict[str, str]:
+    """Brings `chat_template`, which may be one text, a list or a dict, into a dict of texts by name."""
     if isinstance(templates, list):
         entries = [entry for entry in templates if isinstance(entry, dict)]
         templates = {str(entry.get("name")): entry.get("template") for entry in entries}
@@ -158,5 +167,6 @@ def _by_name(templates: object) -> dict[str, str]:
 
 
 def _tokens(config: Mapping[str, Any]) -> dict[str, str]:
+    """The special tokens of a config, each of which is a text or `{"content": text}`."""
     texts = {key: value.get("content") if isinstance(value, dict) else value for key, value in config.items()}
     return {key: text for key, text in texts.items() if key.endswith("_token") and isinstance(text, str)}

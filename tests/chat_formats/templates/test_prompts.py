@@ -12,7 +12,13 @@ from openai.types.chat import ChatCompletionMessage
 
 import chat_formats
 import peg
-from tests.chat_formats.templates.test_derivation import QUESTION, TEMPLATES, TOOLS, TRIP, openai_message
+from tests.chat_formats.templates.derive.test_derivation import (
+    QUESTION,
+    TEMPLATES,
+    TOOLS,
+    TRIP,
+    openai_message,
+)
 from tests.support import ROOT, outside
 
 PLAIN = (
