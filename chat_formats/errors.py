@@ -1,4 +1,4 @@
-"""What this package raises besides the errors of `peg`."""
+"""The error for a bad request. `peg` and `chat_formats.templates` have the others."""
 
 import peg
 

@@ -1,10 +1,19 @@
-"""A model family's way of writing replies, and the parsers that it gives."""
+"""`ChatFormat`, which turns a request into a `ChatParser`, and the caches that make this cheap.
+
+Three things are cached, so that a request repeats as little work as it can:
+
+- the parser, for an equal request (`_parsers`);
+- the checked options, for a request that differs only in its tools (`_options`);
+- the arena, for a request of the same `RequestShape` (`_build_for_shape`).
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache, partial
-from typing import Any
+from threading import Lock
+from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
@@ -17,19 +26,21 @@ from chat_formats.errors import RequestError
 from chat_formats.finite import check_finite
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
-from chat_formats.prompts import last_turn, start_after, start_by_marker
+from chat_formats.prompts import last_turn, start_by_marker, start_in_turn
 from chat_formats.reading.ids import DEFAULT_STYLE
-from chat_formats.request import Options, Request, RequestShape, Start, read_options
-from chat_formats.sharing import MOST_KEPT, SharedParsers
-from chat_formats.syntax.reply import Syntax, outline, syntax_of
+from chat_formats.request import Options, Request, RequestShape, Start, check_budget, read_options
+from chat_formats.syntax.defined import ReplyFunction
+from chat_formats.syntax.reply import Syntax, outline_of, view_of
 from chat_formats.toolbox import Encoded, Toolbox, decoded, encoded
-from peg.gbnf.simplify import is_writable
 from peg.schema.typing.tool_schemas import Language, ToolSchemas
 
-_CACHED_TURNS = 16
-_parsers = SharedParsers()
+CACHE_SIZE = 256
+"""How many parsers a process keeps, and as many sets of options, arenas and languages of answers."""
 
-Define = Callable[[ChatBuilder, Request], peg.Parser]
+_CACHED_TURNS = 16
+
+RequestFunction = Callable[[ChatBuilder, Request], peg.Parser]
+"""A function that builds the whole definition for one request. A `Syntax` can be called as one."""
 
 
 def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -38,11 +49,14 @@ def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
 
 @frozen(eq=False)
 class ChatFormat:
-    """How a family of models writes its replies. `get`, `define` and `from_template` give one."""
+    """How a family of models writes its replies. `get`, `define` and `from_template` give one.
+
+    `ChatFormat(name, syntax, stop, turn_headers, usual_start)` makes one of a `Syntax`, or of a function of
+    the builder and the request. Such a function must honour every option of the request itself.
+    """
 
     name: str
-    syntax: Syntax | Define
-    """A description, or a function of the builder and the request, which must honour all of that itself."""
+    definition: ReplyFunction | Syntax | RequestFunction = field(alias="syntax")
     stop: tuple[str, ...] = field(default=(), converter=_texts)
     """Strings that end a turn."""
     turn_headers: tuple[str, ...] = field(default=(), converter=_texts)
@@ -77,83 +91,78 @@ class ChatFormat:
                 " Vocabulary.from_tokenizer makes one"
             )
         if start is None:
-            start = self.usual_start if prompt is None else self._start(prompt)
+            start = self.usual_start if prompt is None else self.start_after(prompt)
         elif prompt is not None or start not in tuple(Start):
             raise RequestError(f"start goes without a prompt, and is one of {', '.join(Start)}")
         language = None
         if response_format is not None and isinstance(response_format, peg.Parser | peg.Arena | peg.Grammar):
             language, response_format = _language(response_format), None
-        tools_text = encoded(tools)
-        text = encoded((tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message))
-        setting = (text, start, vocabulary, bool(mend), language)
-        if parser := _parsers.get(request := (self, tools_text, setting)):
+
+        # As JSON text, the dicts and lists of a request can be keys of the caches.
+        tools_json = encoded(tools)
+        options_json = encoded(
+            (tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message)
+        )
+        settings = (options_json, start, vocabulary, bool(mend), language)
+        key = (self, tools_json, settings)
+        if parser := _parsers.get(key):
             return parser
-        toolbox = Toolbox(tools, tools_text)
+
+        toolbox = Toolbox(tools, tools_json)
         if response_format:
             check_finite(response_format, "response_format")
-        options = _options(self, None if tools is None else len(toolbox) > 0, *setting)
+        options = _options(self, None if tools is None else len(toolbox) > 0, *settings)
         schemas = options.schemas(toolbox)
-        if isinstance(tools_text, str) or isinstance(text, str):
+        if isinstance(tools_json, str) or isinstance(options_json, str):
             _check_nesting(schemas, options)  # Only what orjson refuses can be nested too deeply.
-        return _parsers.add(request, self._build(options, schemas))
+        return _parsers.add(key, self._new_parser(options, schemas))
+
+    @property
+    def syntax(self) -> Syntax | RequestFunction:
+        """What the format was made of. For one from `define`, it is a description of the written markers."""
+        return view_of(self.definition) if isinstance(self.definition, ReplyFunction) else self.definition
 
     @property
     def has_calls(self) -> bool:
         """Whether it can be given tools."""
-        return not isinstance(self.syntax, Syntax) or any(
-            not c.parse_only for c in outline(self.syntax).calls
-        )
+        if isinstance(self.definition, ReplyFunction | Syntax):
+            return any(not calls.parse_only for calls in self.outline.calls)
+        return True
 
     @property
-    def _described(self) -> Syntax:
-        return self.syntax if isinstance(self.syntax, Syntax) else _UNDESCRIBED
+    def outline(self) -> Reply:
+        """The parts of a reply, to look at. It is empty for a function of the request, which shows none."""
+        definition = self.definition
+        return outline_of(definition if isinstance(definition, ReplyFunction | Syntax) else Syntax())
 
-    def _start(self, prompt: str) -> Start:
+    def start_after(self, prompt: str) -> Start:
+        """Where this prompt leaves the model."""
         if not isinstance(prompt, str):
             raise RequestError(f"prompt must be a str, not {type(prompt).__name__}")
         turn = last_turn(prompt, self.turn_headers, self.stop)
-        return start_by_marker(prompt, self._described) if turn is None else _start_after(self, turn)
+        return start_by_marker(prompt, self.outline) if turn is None else _start_in_turn(self, turn)
 
-    def _ends_inside_call(self, turn: str) -> bool:
-        stream = self.parser(start=Start.REPLY).stream()
-        stream.feed(turn)
-        held = "".join(delta.content + delta.reasoning for delta in stream.finish())
-        message = stream.message
-        broke = message.unfinished_call or message.unparsed or message.status is Status.MALFORMED
-        return bool(broke) or self._described.opens_call(held)
-
-    def _check(self, shape: RequestShape) -> None:
-        if shape.answer and shape.start is Start.MID_CONTENT:
-            kind = "JSON answer" if shape.answer == "json" else "answer"
-            raise RequestError(f"the prompt ends inside the {kind}, where a grammar cannot take over")
-        if shape.may_call and not self.has_calls:
-            raise RequestError(
-                f"the format {self.name!r} has no way to write tool calls, but was given tools"
-            )
-
-    def _build(self, options: Options, schemas: ToolSchemas) -> ChatParser:
-        shape, request = options.shape, partial(options.request, schemas)
-        if type(self.syntax) is Syntax:
-            arena, stop, markup, beginnings, check_names = _assembled(self, shape)
-            check_names(schemas.allowed)
+    def _new_parser(self, options: Options, schemas: ToolSchemas) -> ChatParser:
+        shape, definition = options.shape, self.definition
+        get_request = partial(options.request, schemas)  # It reads every schema, so it waits until needed.
+        # A subclass of `Syntax` may override `read`, which takes the whole request.
+        if isinstance(definition, ReplyFunction) or type(definition) is Syntax:
+            built = _build_for_shape(self, shape)
         else:
-            stop, markup, beginnings = _stop(self._described, shape), None, ()
-            builder = (
-                TurnBuilder(shape.mend, stop) if self._described is _UNDESCRIBED else ChatBuilder(shape.mend)
-            )
-            arena = builder.build(self.syntax(builder, request()))
+            built = _build_for_request(definition, get_request())
+        built.check_names(schemas.allowed)
         return ChatParser(
-            arena.with_schemas(schemas),
+            built.arena.with_schemas(schemas),
             start=shape.start,
-            stop=stop,
-            id_style=self._described.id_style,
-            tokens=arena.token_ids(options.without_tools.vocabulary),
+            stop=built.stop,
+            id_style=built.id_style,
+            tokens=built.arena.token_ids(options.without_tools.vocabulary),
             counts_tokens=shape.budget is not None,
-            request=request,
-            markup=markup,
+            request=get_request,
+            markup=built.markup,
             mend=options.without_tools.mend,
             parallel=shape.parallel,
-            openers=beginnings,
+            openers=built.openers,
         )
 
 
@@ -169,101 +178,188 @@ def define(
 
     `id_style` is the shape of generated call ids: text with the fields `{name}`, `{index}` and `{random:9}`.
     """
-    return lambda function: ChatFormat(name, syntax_of(function, id_style), stop, turn_headers, usual_start)
+
+    def decorator(function: Callable[[ChatBuilder], Reply]) -> ChatFormat:
+        definition = ReplyFunction(function, id_style)
+        outline_of(definition)  # A function that cannot work fails here, and not at its first request.
+        return ChatFormat(name, definition, stop, turn_headers, usual_start)
+
+    return decorator
 
 
-@lru_cache(maxsize=MOST_KEPT)
-def _assembled(
-    chat_format: ChatFormat, shape: RequestShape
-) -> tuple[peg.Arena, list[str], tuple[str, ...], tuple[str, ...], Callable[[list[str]], None]]:
-    """What all requests of one shape share, whichever their tools are."""
-    builder, syntax = ChatBuilder(shape.mend), chat_format._described
-    arena = builder.build(assemble(builder, syntax.reply(builder), shape))
-    reply = outline(syntax)
-    return arena, _stop(syntax, shape), markup(arena, reply), openers(reply), name_check(reply)
+class _ParserCache:
+    """The parsers of the requests that were made most recently. Threads may share it.
+
+    `functools.lru_cache` does not fit, because a new parser is made from the caller's own tools, which are
+    not hashable and must not be kept.
+    """
+
+    def __init__(self) -> None:
+        self._parsers = OrderedDict[Hashable, ChatParser]()
+        self._lock = Lock()
+
+    def get(self, key: Hashable) -> ChatParser | None:
+        with self._lock:
+            if parser := self._parsers.get(key):
+                self._parsers.move_to_end(key)
+            return parser
+
+    def add(self, key: Hashable, parser: ChatParser) -> ChatParser:
+        """Returns the parser to use, which is another thread's if that one was added first."""
+        with self._lock:
+            parser = self._parsers.setdefault(key, parser)
+            if len(self._parsers) > CACHE_SIZE:
+                self._parsers.popitem(last=False)
+            return parser
+
+
+_parsers = _ParserCache()
+
+
+# Building the arena
+
+
+class _Built(NamedTuple):
+    """An arena, and the settings of `ChatParser` that follow from the format."""
+
+    arena: peg.Arena
+    stop: list[str]
+    id_style: str = DEFAULT_STYLE
+    markup: tuple[str, ...] | None = None
+    openers: tuple[str, ...] = ()
+    check_names: Callable[[list[str]], None] = lambda names: None
+    """Raises if the format cannot write the name of one of the tools."""
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _build_for_shape(chat_format: ChatFormat, shape: RequestShape) -> _Built:
+    """One arena serves all the requests of a shape, since it looks their tools up as it parses."""
+    definition, outline = chat_format.definition, chat_format.outline
+    assert isinstance(definition, ReplyFunction | Syntax)
+    p = ChatBuilder(shape.mend)
+    arena = p.build(assemble(p, definition.reply(p), shape))
+    return _Built(
+        arena,
+        stop=_stop_strings(outline, shape),
+        id_style=definition.id_style,
+        markup=markup(arena, outline),
+        openers=openers(outline),
+        check_names=name_check(outline),
+    )
+
+
+def _build_for_request(function: RequestFunction, request: Request) -> _Built:
+    """A function that sees the request may build anything from it, so its arena cannot be shared."""
+    shape = request.shape
+    if isinstance(function, Syntax):
+        p = ChatBuilder(shape.mend)
+        stop = _stop_strings(outline_of(function), shape)
+        return _Built(p.build(function(p, request)), stop, function.id_style)
+    p = TurnBuilder(shape.mend, shape.stop)
+    return _Built(p.build(function(p, request)), [*shape.stop])
+
+
+def _stop_strings(outline: Reply, shape: RequestShape) -> list[str]:
+    """Leaves out any stop string at which an engine would cut off the call that the model is opening."""
+    return [text for text in shape.stop if not (shape.may_call and begins_call(outline, text))]
+
+
+def begins_call(outline: Reply, text: str) -> bool:
+    """Whether the opener of a call begins with this text."""
+    return any(opener.startswith(text) for calls in outline.calls for opener in calls.openers)
+
+
+# Reading the request
 
 
 @lru_cache(maxsize=_CACHED_TURNS)
-def _start_after(chat_format: ChatFormat, turn: str) -> Start:
-    start = start_after(turn, chat_format._described)
-    if start in (Start.MID_REASONING, Start.MID_CONTENT) and chat_format._ends_inside_call(turn):
+def _start_in_turn(chat_format: ChatFormat, turn: str) -> Start:
+    start = start_in_turn(turn, chat_format.outline)
+    if start in (Start.MID_REASONING, Start.MID_CONTENT) and _ends_inside_call(chat_format, turn):
         raise RequestError(f"the prompt ends inside a tool call: {turn[-60:]!r}")
     return start
 
 
-def _stop(syntax: Syntax, shape: RequestShape) -> list[str]:
-    """An engine that stopped at the beginning of a call would never write one."""
-    return [text for text in shape.stop if not (shape.may_call and syntax.begins_call(text))]
+def _ends_inside_call(chat_format: ChatFormat, turn: str) -> bool:
+    """Parses the start of a turn, to see whether it stops in the middle of a call."""
+    stream = chat_format.parser(start=Start.REPLY).stream()
+    stream.feed(turn)
+    # A call that stops before its name is whole is no call yet. It is held back, and comes out as text.
+    held = "".join(delta.content + delta.reasoning for delta in stream.finish())
+    message = stream.message
+    if message.unfinished_call or message.unparsed or message.status is Status.MALFORMED:
+        return True
+    announcements = tuple(text for calls in chat_format.outline.calls for text in calls.announcements)
+    return held.lstrip().startswith(announcements)
 
 
-def _end_tokens(vocabulary: peg.Vocabulary | None) -> list[str]:
-    ends = sorted(vocabulary.tokens[token] for token in vocabulary.eos) if vocabulary else []
-    return [text for end in ends if (text := end.decode(errors="replace")).strip()]
-
-
-def _turn_openers(headers: tuple[str, ...], vocabulary: peg.Vocabulary | None) -> tuple[str, ...]:
-    """The special tokens with which the headers begin."""
-    beginnings = (header[:end] for header in headers for end in range(1, len(header) + 1))
-    return tuple(
-        text
-        for text in dict.fromkeys(beginnings)
-        if vocabulary and vocabulary.id_of(text) in vocabulary.special
-    )
-
-
-@lru_cache(maxsize=MOST_KEPT)
-def _emitted(arena: peg.Arena) -> peg.Grammar:
-    return arena.grammar()
-
-
-def _language(answer: peg.Parser | peg.Arena | peg.Grammar) -> Language:
-    answer = answer.builder.build(answer) if isinstance(answer, peg.Parser) else answer
-    grammar = _emitted(answer) if isinstance(answer, peg.Arena) else answer
-    if grammar.triggers:
-        raise RequestError("response_format cannot be a lazy grammar")
-    return Language(grammar.text, tuple(f"response_format: {warning}" for warning in grammar.warnings))
-
-
-@lru_cache(maxsize=MOST_KEPT)
+@lru_cache(maxsize=CACHE_SIZE)
 def _options(
     chat_format: ChatFormat,
     has_tools: bool | None,
-    text: Encoded,
+    options_json: Encoded,
     start: str,
     vocabulary: peg.Vocabulary | None,
     mend: bool,
     language: Language | None,
 ) -> Options:
-    choice, parallel, answer, budget, message = decoded(text)
-    if budget is not None and (type(budget) is not int or budget < 0):
-        raise RequestError(f"reasoning_budget must be a count of tokens, not {budget!r}")
-    if message is not None and (budget is None or not isinstance(message, str)):
-        raise RequestError("budget_message must be a str, and needs a reasoning_budget")
-    if unwritable := next((char for char in message or "" if not is_writable(char)), None):
-        raise RequestError(f"budget_message holds {unwritable!r}, which no model can write")
+    """Reads all of a request but its tools, and checks that this format can serve it."""
+    tool_choice, parallel, response_format, budget, budget_message = decoded(options_json)
+    check_budget(budget, budget_message)
     options = read_options(
         has_tools,
-        choice,
+        tool_choice,
         parallel,
-        language or answer,
+        language or response_format,
         start=Start(start),
         stop=tuple(dict.fromkeys([*chat_format.stop, *_end_tokens(vocabulary)])),
         vocabulary=vocabulary,
         turn_openers=_turn_openers(chat_format.turn_headers, vocabulary),
         reasoning_budget=budget,
-        budget_message=message or "",
+        budget_message=budget_message or "",
         mend=mend,
     )
-    chat_format._check(options.shape)
+    shape = options.shape
+    if shape.answer and shape.start is Start.MID_CONTENT:
+        kind = "JSON answer" if shape.answer == "json" else "answer"
+        raise RequestError(f"the prompt ends inside the {kind}, where a grammar cannot take over")
+    if shape.may_call and not chat_format.has_calls:
+        raise RequestError(
+            f"the format {chat_format.name!r} has no way to write tool calls, but was given tools"
+        )
     return options
 
 
+def _end_tokens(vocabulary: peg.Vocabulary | None) -> list[str]:
+    """The texts of the tokens with which this vocabulary ends a reply."""
+    ends = sorted(vocabulary.tokens[token] for token in vocabulary.eos) if vocabulary else []
+    return [text for end in ends if (text := end.decode(errors="replace")).strip()]
+
+
+def _turn_openers(headers: tuple[str, ...], vocabulary: peg.Vocabulary | None) -> tuple[str, ...]:
+    """The special tokens with which the turn headers begin, such as `<|im_start|>`."""
+    if not vocabulary:
+        return ()
+    prefixes = dict.fromkeys(header[:end] for header in headers for end in range(1, len(header) + 1))
+    return tuple(text for text in prefixes if vocabulary.id_of(text) in vocabulary.special)
+
+
+def _language(answer: peg.Parser | peg.Arena | peg.Grammar) -> Language:
+    """The grammar of a `response_format` that is a language of the caller's own."""
+    answer = answer.builder.build(answer) if isinstance(answer, peg.Parser) else answer
+    grammar = _grammar_of(answer) if isinstance(answer, peg.Arena) else answer
+    if grammar.triggers:
+        raise RequestError("response_format cannot be a lazy grammar")
+    return Language(grammar.text, tuple(f"response_format: {warning}" for warning in grammar.warnings))
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def _grammar_of(arena: peg.Arena) -> peg.Grammar:
+    return arena.grammar()
+
+
 def _check_nesting(schemas: ToolSchemas, options: Options) -> None:
-    for name, schema in {
-        **schemas.tools,
-        "response_format": options.without_tools.answer_schema or {},
-    }.items():
+    """Raises if a schema is nested too deeply, which the builder checks for each one that it is given."""
+    by_name = {**schemas.tools, "response_format": options.without_tools.answer_schema or {}}
+    for name, schema in by_name.items():
         ChatBuilder().schema("", schema, name=name)
-
-
-_UNDESCRIBED = Syntax()

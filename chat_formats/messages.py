@@ -18,7 +18,7 @@ class Status(StrEnum):
     TRUNCATED = "truncated"
     """The reply ends inside reasoning or a call, or the caller said that it was cut off."""
     MALFORMED = "malformed"
-    """A call broke: see `error` and `unparsed`."""
+    """A call broke. The message's `error` and `unparsed` say where and how."""
 
 
 @define(unsafe_hash=True)
@@ -50,7 +50,7 @@ class Part:
 
 
 class Details(Protocol):
-    """What a reply has besides its message's fields. It is worked out only when asked for."""
+    """A source of a message's notes and parts. Few callers read those, so they are computed on demand."""
 
     has_ended_turn: bool
 
@@ -60,7 +60,9 @@ class Details(Protocol):
 
 
 @define
-class _Known:
+class _ComputedDetails:
+    """Details that are plain lists, and so no longer keep the state of the parse alive."""
+
     _notes: list[Note] = field(factory=list)
     _parts: list[Part] = field(factory=list)
     has_ended_turn: bool = False
@@ -72,30 +74,31 @@ class _Known:
         return self._parts
 
 
-class _Detailed:
-    """The details are no fields, so messages compare and print by what a client receives."""
+class _WithDetails:
+    """Gives `Message` its details. They are not fields, so that they stay out of `==` and `repr`."""
 
     __slots__ = ("_details",)
 
     def _with(self, details: Details) -> Self:
+        """Attaches the details to a new message, and returns that message."""
         self._details = details
         return self
 
-    def _known(self) -> _Known:
-        details = getattr(self, "_details", None) or _Known()
-        if not isinstance(details, _Known):
-            self._with(details := _Known(details.notes(), details.parts(), details.has_ended_turn))
+    def _computed_details(self) -> _ComputedDetails:
+        details = getattr(self, "_details", None) or _ComputedDetails()
+        if not isinstance(details, _ComputedDetails):
+            self._with(details := _ComputedDetails(details.notes(), details.parts(), details.has_ended_turn))
         return details
 
     @property
     def notes(self) -> list[Note]:
-        """All that is off in the reply, in the order of the offsets. A sound reply has none."""
-        return self._known().notes()
+        """What is wrong or was repaired in the reply, in the order of the offsets. A sound one has none."""
+        return self._computed_details().notes()
 
     @property
     def parts(self) -> list[Part]:
         """The reasoning, texts and finished calls, in the order in which they were written."""
-        return self._known().parts()
+        return self._computed_details().parts()
 
     @property
     def has_ended_turn(self) -> bool:
@@ -104,7 +107,7 @@ class _Detailed:
 
 
 @define
-class Message(_Detailed):
+class Message(_WithDetails):
     """A parsed reply."""
 
     reasoning: str = ""
@@ -119,7 +122,7 @@ class Message(_Detailed):
     """What is in no other field: the text from where a call broke to the next call, or to the end."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return detailed, (self._known(), *astuple(self, recurse=False))
+        return _unpickled_message, (self._computed_details(), *astuple(self, recurse=False))
 
     def to_openai(self) -> dict[str, Any]:
         message: dict[str, Any] = {"role": "assistant", "content": self.content}
@@ -131,12 +134,12 @@ class Message(_Detailed):
         return message
 
 
-def detailed(details: Details, *fields: Any) -> Message:
+def _unpickled_message(details: Details, *fields: Any) -> Message:
     return Message(*fields)._with(details)
 
 
 class Report:
-    """Notes that are worked out when they are first asked for."""
+    """The notes about one finished call, which `make` computes when a delta is asked for them."""
 
     def __init__(self, make: Callable[[], list[Note]]) -> None:
         self.make = make
@@ -149,7 +152,10 @@ class Report:
 
 
 class Subject(NamedTuple):
-    """What a delta's text belongs to. Many deltas share one, which keeps a delta cheap to make."""
+    """The field or the call to which a delta's text is added.
+
+    A stream makes a delta for nearly every token. Consecutive ones share this record, which keeps them cheap.
+    """
 
     field: Literal["reasoning", "content", "arguments"]
     call_index: int | None = None
@@ -159,7 +165,7 @@ class Subject(NamedTuple):
     report: Report | None = None
 
     def __deepcopy__(self, memo: object) -> Subject:
-        """`REASONING` and `CONTENT` are known by identity."""
+        """A copy must stay the same object, because `REASONING` and `CONTENT` are compared by identity."""
         return self
 
 
@@ -193,7 +199,7 @@ class Delta:
 
     @property
     def id(self) -> str | None:
-        """Like `name`, it is on a call's first delta only."""
+        """The call's id. Like `name`, it is only on a call's first delta."""
         return self._subject.id
 
     @property
@@ -207,11 +213,11 @@ class Delta:
 
     @property
     def notes(self) -> list[Note]:
-        """Those about the call, on the delta that completes it."""
+        """The notes about the call, on the delta that completes it."""
         return self._subject.report.make() if self._subject.report else []
 
     def to_openai(self) -> dict[str, Any]:
-        """The `delta` of a chunk."""
+        """The `delta` of a chunk in OpenAI's chat completions."""
         field, index, call_id, name = self._subject[:4]
         if index is None:
             return {"content" if field == "content" else "reasoning_content": self._text}

@@ -1,15 +1,15 @@
-"""What is off in a reply."""
+"""Notes, which report what is wrong or odd in a reply, and what was repaired."""
 
 from enum import StrEnum
 
 from attrs import frozen
 
 HARMLESS_MEMBERS = ("type", "id", "index", "call_id", "tool_call_id")
-"""Those that APIs put beside a call's name, so nothing is lost with them."""
+"""Members that APIs put beside a call's name. Nothing is lost if a parser skips them."""
 
 
 class NoteKind(StrEnum):
-    """These names are stable."""
+    """What a note reports. The values are stable, so a program may compare and store them."""
 
     UNKNOWN_TOOL = "unknown-tool"
     MISSING_ARGUMENT = "missing-argument"
@@ -43,13 +43,13 @@ class NoteKind(StrEnum):
 
 @frozen
 class Note:
-    """Something that is off. As a `str` it is a sentence, for a log or to send back as the tool's error."""
+    """One fault or repair in a reply. As a `str` it is a sentence, to log or send as the tool's error."""
 
     kind: NoteKind
     call: int | None
     """The index of the call that it is about, as in the deltas. Broken calls count."""
     offset: int
-    """Where in the reply: the place of a repair or of markup in content, or else the start of the call."""
+    """Its place in the reply: that of the repair or the leftover markup, or else the start of the call."""
     _sentence: str
 
     def __str__(self) -> str:
@@ -68,4 +68,4 @@ SENTENCES = {
     NoteKind.MENDED_TYPE: "A value had the wrong type, and was converted.",
     NoteKind.MENDED_UNMARKED: "The call was not written in the format of this model, and was taken for one.",
 }
-"""For the notes that a definition makes, with the tag `note:<kind>` or `repair:<kind>`."""
+"""The sentence for each note that a definition makes by a tag, `note:<kind>` or `repair:<kind>`."""

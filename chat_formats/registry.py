@@ -1,4 +1,4 @@
-"""Formats by name."""
+"""Looks formats up by name: first those that were registered, then the built-in ones and their aliases."""
 
 from functools import cache
 from importlib import import_module
@@ -36,12 +36,13 @@ def register(chat_format: ChatFormat) -> ChatFormat:
 
 @cache
 def built_in(name: str) -> ChatFormat:
-    """One of `MODULES`, whatever has been registered."""
+    """The built-in format of this name, even if a registered one has taken its place in `get`."""
     values = vars(import_module(f"chat_formats.models.{MODULES[name]}")).values()
     return next(value for value in values if isinstance(value, ChatFormat) and value.name == name)
 
 
 def _meant_by(alias: str) -> str:
+    """The name of the built-in format that has this alias. If none has, the error suggests near names."""
     from chat_formats.models.aliases import ALIASES, NO_FORMAT
 
     if alias in ALIASES:

@@ -1,4 +1,4 @@
-"""A request in OpenAI's shapes, checked and brought to one form."""
+"""Checks the options of a request, which come in OpenAI's or Anthropic's shapes, and gives them one form."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import peg
 from chat_formats.errors import RequestError
 from chat_formats.toolbox import Toolbox
 from chat_formats.tools import flat_name, named
+from peg.gbnf.simplify import is_writable
 from peg.schema.typing.tool_schemas import Language, ToolSchemas
 
 _WHITESPACE = " \t\r\n"
@@ -21,14 +22,17 @@ class Start(StrEnum):
     """Where the prompt leaves the model."""
 
     REPLY = "reply"
+    """At the very beginning of the reply."""
     REASONING = "reasoning"
     """Just after the marker that opens reasoning."""
     MID_REASONING = "mid-reasoning"
+    """Inside reasoning that the prompt has begun to write."""
     ANSWER = "answer"
-    """Reasoning is over."""
+    """After reasoning, where content or calls begin."""
     CONTENT = "content"
     """Just after the marker that opens content."""
     MID_CONTENT = "mid-content"
+    """Inside content that the prompt has begun to write."""
 
     @property
     def in_reasoning(self) -> bool:
@@ -49,19 +53,26 @@ class Tool:
 
 
 class RequestShape(NamedTuple):
-    """All of a request that a format's definition depends on. The rest is in its table."""
+    """The part of a request on which a format's arena depends, so that requests of one shape can share one.
+
+    It has no names and no schemas. The arena looks those up in the request's `ToolSchemas`. Fields without a
+    note are as in `Request`.
+    """
 
     start: Start
     reads_calls: bool
     may_call: bool
+    """The request allows at least one tool."""
     must_call: bool
     parallel: bool
     answer: Literal["json", "language"] | None
+    """What `response_format` asks for: JSON, a language of the caller's own, or neither."""
     answer_padding: str
-    """The whitespace with which no answer begins."""
+    """The whitespace characters with which no answer begins, and which may so be dropped before one."""
     stop: tuple[str, ...]
     mend: bool
     budget: tuple[int, str, peg.Vocabulary | None] | None
+    """The count of tokens that reasoning may take, the `budget_message`, and the vocabulary."""
     turn_openers: tuple[str, ...]
 
 
@@ -70,13 +81,13 @@ class Request:
     """The arguments of `ChatFormat.parser`, checked and brought to one form."""
 
     tools: tuple[Tool, ...] = ()
-    """All that were offered. The parser types arguments by them."""
+    """All the tools that were offered. The parser types arguments by their schemas."""
     allowed_tools: tuple[Tool, ...] = ()
-    """Those that the grammar lets the model call."""
+    """The tools that the grammar lets the model call."""
     must_call: bool = False
     parallel: bool = True
     reads_calls: bool = True
-    """If not, a call is content."""
+    """Whether the parser looks for calls. If not, it reads one as content."""
     answer_schema: dict[str, Any] | bool | None = None
     start: Start = Start.REPLY
     stop: tuple[str, ...] = ()
@@ -113,33 +124,37 @@ class Request:
 
     @property
     def schemas(self) -> ToolSchemas:
-        rows = {tool.name: tool.parameters for tool in self.tools}
+        by_name = {tool.name: tool.parameters for tool in self.tools}
         answer = self.answer_language or self.answer_schema
-        return ToolSchemas(rows, [tool.name for tool in self.allowed_tools], answer, self.mend)
+        return ToolSchemas(by_name, [tool.name for tool in self.allowed_tools], answer, self.mend)
 
 
 class Options(NamedTuple):
-    """All of a request but its tools, so that requests with other tools can share it."""
+    """A request without its tools. Requests that differ only in their tools share one."""
 
     without_tools: Request
     chosen: tuple[str, ...] | None
-    """The names that `tool_choice` allows, unless it allows all."""
+    """The names that `tool_choice` allows, or `None` if it allows all."""
     shape: RequestShape
 
     def schemas(self, toolbox: Toolbox) -> ToolSchemas:
+        """The schemas of a request that has these options and these tools."""
         for name in self.chosen or ():
             if name not in toolbox:
                 raise RequestError(f"tool_choice names {name!r}, which is not among the tools")
-        rest, allowed = self.without_tools, toolbox if self.chosen is None else self.chosen
+        rest = self.without_tools
+        allowed = toolbox if self.chosen is None else self.chosen
         return ToolSchemas(toolbox, allowed, rest.answer_language or rest.answer_schema, rest.mend)
 
     def request(self, schemas: ToolSchemas) -> Request:
+        """The whole request. This reads the schema of every tool, which parsing alone never needs."""
         tools = {name: Tool(name, schema) for name, schema in schemas.tools.items()}
         allowed = tuple(tools[name] for name in schemas.allowed)
         return evolve(self.without_tools, tools=tuple(tools.values()), allowed_tools=allowed)
 
 
 def _padding_before(language: Language) -> str:
+    """The whitespace characters with which no text of this language begins."""
     explain = peg.Grammar(language.text).explain
     return "".join(char for char in _WHITESPACE if (refusal := explain(char)) and not refusal.position)
 
@@ -147,9 +162,10 @@ def _padding_before(language: Language) -> str:
 def read_options(
     has_tools: bool | None, tool_choice: Any, parallel: Any, response_format: Any, **settled: Any
 ) -> Options:
-    """The arguments are plain JSON values, but for a `Language`. `settled` are other fields of `Request`.
+    """Checks these options, which are plain JSON values, except that `response_format` may be a `Language`.
 
-    `has_tools` is `None` if there is not even an empty list of them.
+    `has_tools` is `None` for `tools=None`, and false for an empty list. `settled` holds other fields of
+    `Request`, which the caller has checked already.
     """
     if isinstance(tool_choice, dict) and tool_choice.get("disable_parallel_tool_use"):
         parallel = False
@@ -163,11 +179,12 @@ def read_options(
     names_one = isinstance(tool_choice, dict) and tool_choice.get("type") != "allowed_tools"
     language = response_format if isinstance(response_format, Language) else None
     answer_schema = None if language else _read_response_format(response_format)
+    # With `tools=None`, calls to any name are read, unless the request asks for an answer of a given form.
+    reads_any_call = has_tools is None and answer_schema is None and not language
     request = Request(
         must_call=must_call,
         parallel=parallel is not False and not names_one,
-        reads_calls=tool_choice != "none"
-        and (has_tools or (has_tools is None and answer_schema is None and not language)),
+        reads_calls=tool_choice != "none" and (has_tools or reads_any_call),
         answer_schema=answer_schema,
         answer_language=language,
         **settled,
@@ -175,8 +192,20 @@ def read_options(
     return Options(request, chosen, request._shape(bool(has_tools), may_call))
 
 
+def check_budget(budget: object, message: object) -> None:
+    """Raises if these cannot be a `reasoning_budget` and its `budget_message`."""
+    if budget is not None and (type(budget) is not int or budget < 0):
+        raise RequestError(f"reasoning_budget must be a count of tokens, not {budget!r}")
+    if message is None:
+        return
+    if budget is None or not isinstance(message, str):
+        raise RequestError("budget_message must be a str, and needs a reasoning_budget")
+    if unwritable := next((char for char in message if not is_writable(char)), None):
+        raise RequestError(f"budget_message holds {unwritable!r}, which no model can write")
+
+
 def _in_openais_shape(choice: object) -> object:
-    """From Anthropic's."""
+    """Translates a `tool_choice` of Anthropic's, and leaves any other as it is."""
     match choice:
         case {"type": "auto" | "none" | "any" as kind}:
             return "required" if kind == "any" else kind
@@ -186,7 +215,7 @@ def _in_openais_shape(choice: object) -> object:
 
 
 def _read_choice(choice: object) -> tuple[tuple[str, ...] | None, bool]:
-    """The names of the tools that may be called, unless all may, and whether one must be."""
+    """The names of the tools that may be called, or `None` for all, and whether one must be called."""
     allowed = None
     if isinstance(choice, dict):
         entries, mode = [choice], "required"
@@ -206,6 +235,7 @@ def _read_choice(choice: object) -> tuple[tuple[str, ...] | None, bool]:
 
 
 def _read_response_format(given: object) -> dict[str, Any] | bool | None:
+    """The schema that the answer must satisfy, or `None` for free text."""
     if given is None:
         return None
     kind = given.get("type") if isinstance(given, dict) else None

@@ -1,4 +1,4 @@
-"""How a model spells values: the record that tells the schema emitter what to write."""
+"""Describes how a model spells values, such as JSON's or Python's way, for parsers and grammars."""
 
 from typing import Literal
 
@@ -23,14 +23,15 @@ class Quote:
 class Arguments:
     """How the outermost object is written, where it is a list of arguments without braces.
 
-    An argument is `before_key`, the bare key, `before_value`, the value and `after_value`, and
-    `separator` stands between two. A key never holds a line break or one of `not_in_key`.
+    An argument is `before_key`, the bare key, `before_value`, the value and `after_value`, and `separator`
+    stands between two. So `city="Oslo", days=3` has `before_value="="` and `separator=", "`. A key never
+    holds a line break or one of `not_in_key`.
 
-    With `raw`, a string has no quotes or escapes, and never holds `after_value` less the whitespace
-    around it. `before_string`, if given, then replaces `before_value`, so that no string can be
-    taken for a value of another type. With `quoted`, values that are not strings may also stand
-    between the dialect's first quotes. With `item`, the objects and arrays inside raw arguments are such
-    lists too, and that is the key of each item.
+    With `raw`, a string has no quotes or escapes, and never holds `after_value` less the whitespace around
+    it. `before_string`, if given, then replaces `before_value` for strings, so that none can be taken for a
+    value of another type. With `quoted`, values that are not strings may also stand between the dialect's
+    first quotes. With `item`, objects and arrays inside raw arguments are written as such lists too, and
+    `item` is the key under which each item of an array stands.
     """
 
     before_key: str = ""
@@ -65,9 +66,10 @@ class RawValue:
 class Dialect:
     """The spellings that a grammar allows. The defaults are JSON's.
 
-    A bare key has no quotes, no whitespace at either end, and none of `NOT_IN_BARE_KEY`. Without
-    `spaces`, no whitespace stands between the parts of a value. Where keys have a fixed order,
-    which those of a call have not, `sorted_keys` orders them as text, ignoring case, and not as the schema.
+    With `bare_keys`, a key has no quotes, no whitespace at either end, and none of `NOT_IN_BARE_KEY`. Without
+    `spaces`, no whitespace stands between the parts of a value. `sorted_keys` matters only where keys have a
+    fixed order, which is never in a call: they then come sorted, ignoring case, and not in the schema's
+    order.
     """
 
     quotes: tuple[Quote, ...] = (Quote('"', '"'),)
@@ -81,7 +83,9 @@ class Dialect:
 
 
 KEY = "{key}"
+"""In a text that closes a value, such as `</{key}>`, this stands for the value's key."""
 KINDS = ("string", "null", "boolean", "integer", "number", "array", "object")
+"""The types of JSON Schema."""
 NOT_IN_BARE_KEY = ":,{}[]<\"'\r\n"
 
 JSON = Dialect()

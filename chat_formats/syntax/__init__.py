@@ -1,4 +1,8 @@
-"""Descriptions of the shared ways to write reasoning, content and calls."""
+"""Formats as data: descriptions of the common ways to write reasoning, content and calls.
+
+`from_template` derives a description, and you can write one too. It is translated into the same combinators
+that a function for `define` calls.
+"""
 
 from chat_formats.syntax.descriptions import (
     ARGUMENTS,

@@ -16,11 +16,13 @@ from peg.dialect import JSON, Dialect
 
 
 class Slot(Enum):
+    """A place in a call where the text varies."""
+
     NAME = "name"
     ID = "id"
     ARGUMENTS = "arguments"
     INDEX = "index"
-    """Digits that count the calls, and mean nothing to the caller."""
+    """Digits that number the calls. They are not reported."""
 
     def __repr__(self) -> str:
         return self.name
@@ -30,6 +32,7 @@ NAME, ID, ARGUMENTS, INDEX = Slot
 """The place of a call's name, id, arguments or count."""
 
 Piece = str | Slot
+"""A fixed text or a slot."""
 
 
 @frozen
@@ -59,7 +62,7 @@ class Content:
     indent: str = ""
     """Spaces that stand before content, where it has no `open`."""
     aside: str | None = None
-    """What stands in place of `open` when calls follow, if that differs."""
+    """What opens content in place of `open` when calls follow it, if that differs."""
     turn_close: str = ""
     """What may stand at the end of any reply, before the turn's end."""
     kept_empty: bool = False
@@ -117,11 +120,11 @@ class NamedCall:
     trailer: tuple[Piece, ...] = ()
     """Slots and texts after `tail`, where the name comes again or the id comes last."""
     empty: str | None = None
-    """All from the head's last slot through `tail`, where a call without arguments is spaced otherwise."""
+    """If a call without arguments is spaced otherwise: its text from the head's last slot through `tail`."""
     bare_strings: bool = False
     """Among `key=value` arguments, a string may also stand without quotes."""
     wrappings: tuple[Wrapping, ...] = ()
-    """They take the place of the texts in `arguments`, where those cannot tell all the differences."""
+    """The texts around raw values, by type. They replace those in `arguments` where types differ more."""
 
     @property
     def prefix(self) -> str:
@@ -135,7 +138,10 @@ class NamedCall:
 
 @frozen
 class Calls:
-    """`section_open`, then `open` call `close` with `separator` between two, then `section_close`."""
+    """A section of calls, and the markers in it.
+
+    Two calls are written as `section_open open CALL close separator open CALL close section_close`.
+    """
 
     call: JsonCall | NamedCall
     open: str = ""
@@ -146,7 +152,7 @@ class Calls:
     parallel: bool = True
     """Whether the model may write several calls."""
     parse_only: bool = False
-    """A spelling that is read, but that the grammar does not offer."""
+    """The parser reads this spelling, but the grammar does not offer it."""
 
     @property
     def openers(self) -> tuple[str, str, str]:
@@ -155,5 +161,5 @@ class Calls:
 
     @property
     def is_marked(self) -> bool:
-        """Whether more than a bracket comes first. If not, a call cannot begin in the middle of text."""
+        """Whether more than a bracket opens a call. If not, a call cannot begin in the middle of text."""
         return any(len("".join(text.split()).strip("[({")) > 1 for text in self.openers)

@@ -1,4 +1,4 @@
-"""Guesses from a template's text which parts of it are tokens. The combinators are told instead."""
+"""Guesses which parts of a text are tokens, such as `<think>` or `[TOOL_CALLS]`, by how they are spelled."""
 
 import re
 from functools import lru_cache
@@ -8,11 +8,12 @@ _TOKEN = r"<[^<>\s]+>|\[/?[A-Z_]+\]|\[\|[^\s|]+\|\]|◁[^▷\s]+▷"
 
 @lru_cache(maxsize=1024)
 def split(text: str) -> tuple[str, ...]:
-    """Text cut into what may be single tokens, runs of whitespace, and the rest."""
+    """Splits text into tokens, runs of whitespace, and the texts between them."""
     return tuple(filter(None, re.split(rf"({_TOKEN}|\s+)", text)))
 
 
 def around_tokens(text: str) -> list[str]:
+    """Splits text into tokens and the texts between them."""
     return [*filter(None, re.split(f"({_TOKEN})", text))]
 
 
@@ -21,10 +22,5 @@ def is_token(piece: str) -> bool:
 
 
 def has_tag(text: str) -> bool:
-    """Whether it holds something that prose seldom does: a token, or the start of a tag."""
+    """Whether the text holds something that prose seldom does: a token, or the start of a tag."""
     return re.search(rf"{_TOKEN}|<[^\s<>]{{2}}", text) is not None
-
-
-def lead(opener: str) -> str:
-    """An opener without the whitespace and the bracket that belong to what follows it."""
-    return opener.strip().removesuffix("[").rstrip()

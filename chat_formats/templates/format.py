@@ -148,7 +148,7 @@ def _derived(source: TemplateSource, recognize: bool) -> TemplateFormat:
         recognize=recognize,
         derivation=derivation,
     )
-    return evolve(chat_format, usual_start=chat_format._start(derivation.usual_prompt))
+    return evolve(chat_format, usual_start=chat_format.start_after(derivation.usual_prompt))
 
 
 def _with_cut_marker(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:

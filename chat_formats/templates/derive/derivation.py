@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 from attrs import evolve, frozen
 
 from chat_formats.models import MODULES
-from chat_formats.prompts import last_turn, start_after
+from chat_formats.prompts import last_turn, start_in_turn
 from chat_formats.registry import built_in
 from chat_formats.request import Start
 from chat_formats.syntax import Calls, Syntax
+from chat_formats.syntax.reply import outline_of
 from chat_formats.templates.derive.answers import find_syntax
 from chat_formats.templates.derive.diff import after, without_prefix
 from chat_formats.templates.derive.indentation import with_padding
@@ -142,7 +143,8 @@ def _headers(replies: Replies, syntax: Syntax, stop: Sequence[str]) -> tuple[str
     """
     turn_start = replies.turn_start
     header = turn_start.header.lstrip()
-    extras = [text for text in turn_start.openings if start_after(text, syntax) is Start.MID_CONTENT]
+    outline = outline_of(syntax)
+    extras = [text for text in turn_start.openings if start_in_turn(text, outline) is Start.MID_CONTENT]
     headers = [*(header.rstrip() + text for text in extras), header]
     has_no_header = turn_start.header == turn_start.before_reply
     if syntax.calls and (has_no_header or _takes_result_for_reply(replies.prober, headers, stop)):

@@ -21,7 +21,6 @@ from chat_formats.format import ChatFormat
 from chat_formats.models import MODULES
 from chat_formats.registry import built_in
 from chat_formats.syntax import Calls, Reasoning, Syntax
-from chat_formats.syntax.reply import outline
 from chat_formats.syntax.spelling import has_tag
 from chat_formats.templates.derive.diff import last_unit, without_whitespace
 from chat_formats.templates.derive.verification import PLAIN_CALL, Trial, finds_calls, misreading, rejection
@@ -57,7 +56,7 @@ class Likeness(NamedTuple):
 
 def fixed_texts(name: str) -> list[FixedTexts]:
     """The fixed texts of each spelling of a call in the built-in format of this name."""
-    reply = outline(built_in(name)._described)
+    reply = built_in(name).outline
     found = {
         header + calls.open.text + text + calls.close.text: [
             end.text.strip() for end in (call.close, calls.close) if end
@@ -118,7 +117,9 @@ class Evidence:
 
     def may_be(self, named: ChatFormat) -> bool:
         """If the format marks its content and the template does not, they must at least share a header."""
-        return bool(self.syntax.content.open) or not named._described.content.open or self.has_turns_of(named)
+        return (
+            bool(self.syntax.content.open) or not named.outline.content.open.text or self.has_turns_of(named)
+        )
 
     @property
     def plain(self) -> Trial:
@@ -132,6 +133,11 @@ class Evidence:
 class _Match(NamedTuple):
     named: ChatFormat
     likeness: Likeness
+
+    @property
+    def syntax(self) -> Syntax:
+        assert isinstance(self.named.syntax, Syntax)  # Every built-in format has a description.
+        return self.named.syntax
 
 
 def recognize_format(evidence: Evidence) -> tuple[ChatFormat, Syntax, list[str]] | None:
@@ -171,7 +177,7 @@ def _matches(evidence: Evidence) -> Iterator[list[_Match]]:
         named, likeness = match
         return (
             evidence.has_turns_of(named) and likeness.is_usual,
-            _reads_alike(named._described.reasoning, evidence.syntax.reasoning),
+            _reads_alike(match.syntax.reasoning, evidence.syntax.reasoning),
             evidence.has_turns_of(named),
             likeness.spacing,
             len({*named.stop} & {*evidence.stop}),
@@ -193,11 +199,11 @@ def _candidates(matches: list[_Match], evidence: Evidence) -> Iterator[tuple[Cha
     """
     derived = evidence.syntax
     fitted = [
-        (match, _with_turns(match.named._described, derived))
+        (match, _with_turns(match.syntax, derived))
         for match in matches
-        if _suits_reasoning(derived, match.named._described)
+        if _suits_reasoning(derived, match.syntax)
     ]
-    adapted = [(match, _with_texts(match.named._described, derived)) for match in matches]
+    adapted = [(match, _with_texts(match.syntax, derived)) for match in matches]
     for some in (fitted, adapted):
         yield from ((named, syntax) for (named, likeness), syntax in some if likeness.has_closers)
         for match, syntax in some:

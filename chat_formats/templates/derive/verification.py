@@ -12,10 +12,11 @@ from functools import lru_cache
 
 from attrs import frozen
 
-from chat_formats.format import ChatFormat
+from chat_formats.format import ChatFormat, begins_call
 from chat_formats.messages import Message, Status
 from chat_formats.parser import ChatParser
 from chat_formats.syntax import Syntax
+from chat_formats.syntax.reply import outline_of
 from chat_formats.templates.derive.probes import Probe, ProbeCall
 from chat_formats.templates.derive.replies import Replies
 from chat_formats.templates.errors import TemplateError
@@ -95,7 +96,7 @@ def _trials(replies: Replies, probes: Mapping[str, Probe]) -> Iterator[Trial | s
 
 def faults(syntax: Syntax, stop: Iterable[str], trials: Iterable[Trial]) -> Iterator[str]:
     """A warning for each trial that fails. If the plain call is misread, it raises `TemplateError`."""
-    stop = [text for text in stop if not syntax.begins_call(text)]
+    stop = [text for text in stop if not begins_call(outline_of(syntax), text)]
     for trial in trials:
         misread = misreading(syntax, trial)
         if fault := misread or _early_stop(stop, trial) or rejection(syntax, trial):

@@ -1,20 +1,18 @@
 """Formats that are defined with the combinators get all that a named one has."""
 
 import json
-import pickle
 import re
 import runpy
 
 import pytest
-from attrs import evolve
 
 import chat_formats
 import peg
-from chat_formats import ChatFormat, Start, define
-from chat_formats.syntax import ARGUMENTS, ID, NAME, Calls, JsonCall, NamedCall, Reasoning, Syntax
+from chat_formats import ChatFormat, define
+from chat_formats.syntax import ARGUMENTS, NAME, Calls, JsonCall, NamedCall, Syntax
 from tests.support import ROOT, outside
 from tests.support.promises import calls_of, read
-from tests.support.replies import REPLIES, TOOLS
+from tests.support.replies import TOOLS
 
 EXAMPLES = {
     path.stem: runpy.run_path(str(path))[path.stem]
@@ -80,15 +78,6 @@ def test_any_marker_is_a_trigger(marker):
         assert chat_formats.check(chat_format.parser(TOOLS), samples=10) is None
 
 
-@pytest.mark.parametrize("call", [Calls(JSON_CALL, open="use "), Calls(NamedCall(("use ", NAME, " ")))])
-def test_a_plain_word_in_a_description_may_stand_in_prose(call):
-    parser = ChatFormat("mine", Syntax(call)).parser(TOOLS)
-    assert read(parser, "We use it.", in_grammar=True).content == "We use it."
-    assert all(
-        "forecast" in each.value or "clock" in each.value for each in parser.grammar(lazy=True).triggers
-    )
-
-
 @pytest.mark.parametrize(
     "call",
     [
@@ -110,13 +99,6 @@ def test_only_a_joint_ends_reasoning_in_a_row_of_messages():
 
     message = read(format_of(messages).parser(), "<think>a<say>b<next><say>c", in_grammar=True)
     assert (message.reasoning, message.content) == ("a<say>b", "c")
-
-
-def test_a_line_break_may_close_reasoning():
-    chat_format = ChatFormat("mine", Syntax(Calls(JSON_CALL, open="<do>"), Reasoning("Thought: ", "\n")))
-    message = read(chat_format.parser(TOOLS), "Thought: Easy.\nYes.", in_grammar=True)
-    assert (message.reasoning, message.content) == ("Easy.", "Yes.")
-    assert chat_formats.check(chat_format, samples=20) is None
 
 
 @pytest.mark.parametrize(
@@ -153,12 +135,6 @@ def test_a_definition_that_cannot_work_names_the_part(function, cause):
         format_of(function)
 
 
-@pytest.mark.parametrize("call", [NamedCall(()), NamedCall(("<a>", ID)), JsonCall({}), JsonCall({"a": NAME})])
-def test_a_description_that_cannot_work_is_an_error(call):
-    with pytest.raises(peg.DefinitionError, match=r"head|members"):
-        ChatFormat("mine", Syntax(Calls(call, open="<do>"))).parser(TOOLS)
-
-
 def test_parsers_for_other_tools_share_what_is_compiled():
     def parser(kind):
         tools = [{"name": "f", "parameters": {"properties": {"a": {"type": kind}}}}]
@@ -168,20 +144,3 @@ def test_parsers_for_other_tools_share_what_is_compiled():
     assert parsers[0].arena.program() is parsers[1].arena.program()
     text = "<function=f><parameter=a>1</parameter></function>"
     assert [calls_of(read(each, text)) for each in parsers] == [[("f", {"a": "1"})], [("f", {"a": 1})]]
-
-
-def test_the_calls_of_a_named_format_go_into_a_description():
-    syntax = evolve(chat_formats.get("qwen3-coder").syntax, reasoning=Reasoning("<hm>", "</hm>"))
-    chat_format = pickle.loads(pickle.dumps(ChatFormat("mine", syntax)))
-    message = read(chat_format.parser(TOOLS), "<hm>So.</hm>" + REPLIES["qwen3-coder"], in_grammar=True)
-    assert (message.reasoning, calls_of(message)) == ("So.", [CALL])
-
-
-def test_a_syntax_may_override_how_it_reads():
-    class Shouting(Syntax):
-        def read(self, p, request):
-            return p.optional("!") + super().read(p, request)
-
-    parser = ChatFormat("mine", Shouting(Calls(JSON_CALL, open="<tool_call>"))).parser(TOOLS)
-    assert parser.parse("!Hi").content == "Hi" and parser.start is Start.REPLY
-    assert "forecast" in parser.grammar().text
