@@ -1,4 +1,4 @@
-"""Anthropic's Messages API, as plain dicts."""
+"""Reads requests and writes responses of Anthropic's Messages API, as plain dicts."""
 
 from __future__ import annotations
 
@@ -30,10 +30,15 @@ _DELTAS = {
     "content": ("text", "text"),
     "call": ("input_json", "partial_json"),
 }
+"""For each kind of block: what its deltas are called, and the key of their text."""
 
 
 def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
-    """From the body of `POST /v1/messages`. A tool that Anthropic defines is an error, or is skipped."""
+    """Reads the body of `POST /v1/messages`.
+
+    A tool that Anthropic defines, such as a web search, is an error. With `skip_hosted` it is left out
+    instead.
+    """
     body = plain_body(body)
     system = {"role": "system", "content": body.get("system")}
     messages = _messages(system, "system", skip_hosted) if system["content"] else []
@@ -56,7 +61,10 @@ def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
 
 
 def _messages(message: Any, place: str, skip_hosted: bool) -> list[Json]:
-    """Each result of a tool is a message of its own, before the rest."""
+    """Converts one of Anthropic's messages to OpenAI's form, where each tool result is a message of its own.
+
+    The results come first. `place` says where the message is in the request, for errors.
+    """
     if not isinstance(message, dict) or not isinstance(role := message.get("role"), str):
         raise unsupported(message, place)
     results: list[Json] = []
@@ -90,6 +98,7 @@ def _parts(content: object, place: str) -> list[Json]:
 
 
 def _parts_of(block: Any, place: str) -> list[Json]:
+    """Converts a block of text, a document, a search result or an image to OpenAI's content parts."""
     match block:
         case {"type": "text", "text": str(text)}:
             return [{"type": "text", "text": text}]
@@ -109,14 +118,17 @@ def _labels(block: Json, *keys: str) -> list[Json]:
 
 
 def stop_reason(message: Message) -> str:
-    """Never `tool_use` for a damaged reply, since a client reads half-written input without an error."""
+    """The `stop_reason` for a message: `max_tokens`, `tool_use` or `end_turn`.
+
+    It is never `tool_use` for a damaged reply, since a client reads half-written input without an error.
+    """
     return _STOP_REASONS[finish_reason(message)]
 
 
 class Response(BlockWriter):
     """Writes the response to one request. `usage` has `input_tokens` and `output_tokens`.
 
-    If one of the request's `stop` ends the reply, set `stop_sequence` to it before the end is written.
+    If one of the request's stop strings ends the reply, set `stop_sequence` to it before the end is written.
     """
 
     def __init__(self, model: str, *, id: str | None = None) -> None:
@@ -130,7 +142,7 @@ class Response(BlockWriter):
         }
 
     def first_events(self) -> list[Json]:
-        """Those before any delta."""
+        """The events that come before any delta."""
         empty: Json = {"content": [], "stop_reason": None, "stop_sequence": None, "usage": _usage(None)}
         return [{"type": "message_start", "message": self._fields | empty}]
 

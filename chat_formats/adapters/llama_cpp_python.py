@@ -1,4 +1,4 @@
-"""A `chat_handler` for llama-cpp-python: tool calls and reasoning, held to the format's grammar."""
+"""A `chat_handler` for llama-cpp-python. It reads calls and reasoning, and holds the model to a grammar."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from chat_formats.tools import Json
 from peg.sampling import Matcher
 
 # isort: split
-import numpy as np  # After peg.sampling, which names the extra if numpy is missing.
+import numpy as np  # peg.sampling comes first, since it says which extra to install for numpy.
 
 __all__ = ["ChatHandler"]
 
@@ -29,10 +29,11 @@ _vocabularies: WeakKeyDictionary[Any, peg.Vocabulary] = WeakKeyDictionary()
 
 
 class ChatHandler:
-    """Prompts come from `template`, a source for `from_template`, or else from the GGUF file's own.
+    """Serves `Llama.create_chat_completion`. Pass it as `chat_handler=`.
 
-    Replies are read in `chat_format`, or else in the format that the template gives.
-    `variables`, such as `enable_thinking`, go to the template.
+    Prompts are written with `template`, a source for `from_template`, or else with the GGUF file's own.
+    Replies are read in `chat_format`, or else in the format that the template gives. `variables`, such as
+    `enable_thinking`, go to the template.
     """
 
     def __init__(
@@ -75,7 +76,10 @@ class ChatHandler:
 
 
 class _Reply:
-    """Samples with `Llama.generate`, since the text of `create_completion` lacks markers and long tokens."""
+    """Generates one reply under the parser's grammar, and parses it as it comes.
+
+    It samples with `Llama.generate`, since the text of `create_completion` lacks markers and long tokens.
+    """
 
     def __init__(
         self,
@@ -94,7 +98,7 @@ class _Reply:
         self._llama = llama
         self._prompt = llama.tokenize(prompt.encode(errors="replace"), add_bos=False, special=True)
         room = llama.n_ctx() - len(self._prompt)
-        if room < 1:  # The type and the words that llama-cpp-python's server looks for.
+        if room < 1:  # llama-cpp-python's server looks for this type of error, and for these words.
             raise ValueError(
                 f"Requested tokens ({len(self._prompt)}) exceed context window of {llama.n_ctx()}"
             )
@@ -133,12 +137,13 @@ class _Reply:
             yield from self._reader.feed(token)
             if self._reader.ended:
                 break
-            # Here and not in `_constrain`, where an error would only be printed.
+            # The mask is made here, since an error inside `_constrain` would only be printed.
             self._matcher.accept(token)
             self._allowed = self._matcher.mask()
         yield from self._reader.finish()
 
     def _constrain(self, input_ids: Any, scores: Any) -> Any:
+        """The logits processor. It removes the tokens that the grammar refuses, and adds the `logit_bias`."""
         scores = np.where(self._allowed, scores, -np.inf)
         for token, bias in self._bias.items():
             scores[token] += bias

@@ -1,4 +1,4 @@
-"""llama-server's `POST /completion`. Any HTTP client can carry the request and the response."""
+"""Writes requests for llama-server's `POST /completion`, and reads its responses. Use any HTTP client."""
 
 from __future__ import annotations
 
@@ -12,42 +12,56 @@ from chat_formats import ChatParser, ChatStream, Delta, Message
 
 __all__ = ["async_deltas", "deltas", "message", "request_fields", "tokenize_fields"]
 
-# The server makes a token trigger of any word that is one token, and older ones take no other.
+# A token trigger is sent as a word: the server converts a word that is one token, and older builds need that.
 _TRIGGER_TYPES = {"word": 1, "token": 1, "pattern": 2}
-_BETWEEN_BARS = re.compile("｜[^｜]+｜")  # A special token may be only part of a marker: <｜DSML｜invoke.
+_BETWEEN_BARS = re.compile("｜[^｜]+｜")
 
 
 def request_fields(parser: ChatParser, *, lazy: bool = False, tokens: bool = False) -> dict[str, Any]:
-    """What to send beside `prompt`. `lazy` and `tokens` are those of `ChatParser.grammar`."""
+    """The fields to send beside `prompt`. `lazy` and `tokens` are those of `ChatParser.grammar`."""
     grammar = parser.grammar(lazy=lazy, tokens=tokens)
     words = [trigger.value for trigger in grammar.triggers if trigger.kind != "pattern"]
-    parts = [part for marker in parser.markers for part in _BETWEEN_BARS.findall(marker)]
-    # Or it may have the line breaks after it, as GigaChat's do. The server ignores what is no token.
-    spelled = (marker + "\n" * count for marker in parser.markers for count in (1, 2))
-    parts += [text for text in spelled if text in parser.stop or text.replace("\n", "\\n") in grammar.text]
     return {
         "grammar": grammar.text,
         "grammar_lazy": bool(grammar.triggers),
         "grammar_triggers": [{"type": _TRIGGER_TYPES[t.kind], "value": t.value} for t in grammar.triggers],
-        "preserved_tokens": sorted({*parser.markers, *parser.stop, *words, *parts}),
+        "preserved_tokens": sorted(
+            {*parser.markers, *parser.stop, *words, *_possible_tokens(parser, grammar)}
+        ),
         "stop": list(parser.stop),
     }
 
 
+def _possible_tokens(parser: ChatParser, grammar: peg.Grammar) -> Iterator[str]:
+    """Texts that may be special tokens, though they are not whole markers. The server ignores wrong guesses.
+
+    A token may be a part of a marker, as `｜DSML｜` is of `<｜DSML｜invoke`. It may also be a marker with the
+    line breaks after it, as GigaChat's are.
+    """
+    for marker in parser.markers:
+        yield from _BETWEEN_BARS.findall(marker)
+        for text in (f"{marker}\n", f"{marker}\n\n"):
+            if text in parser.stop or text.replace("\n", "\\n") in grammar.text:
+                yield text
+
+
 def tokenize_fields(prompt: str) -> dict[str, Any]:
-    """For `POST /tokenize`. Send its `tokens` as the `prompt`: to a text the server adds a second BOS."""
+    """The body of a `POST /tokenize` for a prompt.
+
+    Send the `tokens` of its response as the `prompt`, since the server adds a second BOS to a text.
+    """
     return {"content": prompt, "add_special": False, "parse_special": True}
 
 
 def message(parser: ChatParser, response: dict[str, Any], *, id_seed: object = None) -> Message:
-    """From the decoded body of a response that was not streamed."""
+    """Parses the decoded body of a response that was not streamed."""
     return parser.parse(_content(response), id_seed=id_seed, truncated=_is_cut_off(response))
 
 
 def deltas(stream: ChatStream, lines: Iterable[bytes | str]) -> Iterator[Delta]:
-    """From a streamed response: its bytes in any chunks, or its lines. `stream.message` is then whole.
+    """Parses a streamed response, given as its bytes in any chunks or as its lines.
 
-    A response that ends before its last event is truncated.
+    Afterwards `stream.message` is the whole message. A response that ends before its last event is truncated.
     """
     events = _Events(stream)
     for line in lines:
@@ -56,7 +70,7 @@ def deltas(stream: ChatStream, lines: Iterable[bytes | str]) -> Iterator[Delta]:
 
 
 async def async_deltas(stream: ChatStream, lines: AsyncIterable[bytes | str]) -> AsyncIterator[Delta]:
-    """As `deltas`, for an asynchronous client."""
+    """The same as `deltas`, for an asynchronous client."""
     events = _Events(stream)
     async for line in lines:
         for delta in events.read(line):
@@ -66,9 +80,11 @@ async def async_deltas(stream: ChatStream, lines: AsyncIterable[bytes | str]) ->
 
 
 class _Events:
+    """Splits a response into server-sent events, and feeds their text to a parser's stream."""
+
     def __init__(self, stream: ChatStream) -> None:
         self._stream = stream
-        self._begun = b""  # An event of which the rest is still to come.
+        self._begun = b""  # The start of an event whose rest is still to come.
 
     def read(self, chunk: bytes | str) -> list[Delta]:
         if isinstance(chunk, str):
@@ -79,11 +95,12 @@ class _Events:
                 )
             chunk = chunk.encode(errors="surrogatepass")
         *lines, last = (self._begun + chunk).split(b"\n")
+        # A client that yields lines drops their line breaks, so the last line may be a whole event already.
         is_begun = b"data: {".startswith(last[:7]) and not (last.rstrip().endswith(b"}") and _event(last))
         self._begun = last if is_begun else b""
-        return [
-            delta for line in (lines if is_begun else [*lines, last]) for delta in self._line(line.strip())
-        ]
+        if not is_begun:
+            lines.append(last)
+        return [delta for line in lines for delta in self._line(line.strip())]
 
     def _line(self, line: bytes) -> list[Delta]:
         if not line or line.startswith(b":") or line == b"data: [DONE]":
@@ -97,6 +114,7 @@ class _Events:
 
 
 def _event(line: bytes) -> Any:
+    """The JSON of a `data:` line, or `None` if it is not valid."""
     try:
         return json.loads(line.removeprefix(b"data:").decode(errors="replace"))
     except (ValueError, RecursionError):

@@ -1,8 +1,9 @@
-"""A grammar in llguidance's own notation: one regular expression, or one from each token to the next.
+"""Writes a grammar in Lark notation, which is llguidance's own.
 
 llguidance reads GBNF too, but cuts it into greedy lexemes, so it refuses some text that the grammar allows.
 Its parser also runs out of items in free text, which GBNF can only write as recursive rules. A lexeme that
-only a token or the end can follow has neither fault. A special token matches no lexeme, so it is in a rule.
+only a token or the end can follow has neither fault. So the whole grammar becomes one regular expression or,
+if it has token terminals, one for each stretch of text between them.
 """
 
 import json
@@ -31,18 +32,12 @@ __all__ = ["to_lark"]
 
 
 def to_lark(grammar: peg.Grammar) -> str:
-    """Text for `llguidance.grammar_from`, and for the servers that use llguidance."""
+    """The grammar as text for `llguidance.grammar_from`, and for the servers that use llguidance."""
     if grammar.triggers:
         raise GrammarError("llguidance has no triggers, so it needs a grammar that is not lazy")
     steps, texts = stretches(simplify(grammar.rules))
-    roots = [
-        *dict.fromkeys(
-            leaf.name
-            for body in steps.values()
-            for leaf in walk(body)
-            if isinstance(leaf, Ref) and leaf.name in texts
-        )
-    ]
+    used = (leaf.name for body in steps.values() for leaf in walk(body) if isinstance(leaf, Ref))
+    roots = [name for name in dict.fromkeys(used) if name in texts]
     parts = Parts("T")
     lexemes: dict[Expr, Expr] = dict(zip(map(Ref, roots), unrolled(texts, roots, parts), strict=True))
     rules = _with_fewer_names(parts.rules, set(lexemes.values()))
@@ -53,9 +48,9 @@ def to_lark(grammar: peg.Grammar) -> str:
 
 
 def _with_fewer_names(rules: Rules, lexemes: set[Expr]) -> Rules:
-    """The engine loads a name slowly, so a flat part that is used once stands in its place.
+    """Inlines each shallow part that is used only once, since llguidance loads each name slowly.
 
-    Each rule comes after those that it uses. The `lexemes` keep their names, and so stay whole.
+    Each rule must come after those that it uses. The `lexemes` keep their names, and so stay whole.
     """
     uses = Counter(leaf for body in rules.values() for leaf in walk(body) if isinstance(leaf, Ref))
     flat: dict[Expr, Expr] = {}
@@ -73,6 +68,7 @@ def _with_fewer_names(rules: Rules, lexemes: set[Expr]) -> Rules:
 
 
 def _written(expr: Expr, is_whole: bool = False) -> str:
+    """An expression in Lark notation. One that `is_whole` needs no parentheses around its alternatives."""
     match expr:
         case Text(text):
             return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions API, as plain dicts."""
+"""Reads requests and writes responses of OpenAI's Chat Completions API, as plain dicts."""
 
 from __future__ import annotations
 
@@ -21,14 +21,17 @@ from chat_formats.adapters.protocol import (
     stop_strings,
     template_variables,
 )
-from chat_formats.adapters.writing import CustomInput, is_cut_off
+from chat_formats.adapters.writing import CustomInput, StreamDriver, is_cut_off
 from chat_formats.tools import INPUT, Json, Offered
 
 __all__ = ["Completion", "finish_reason", "read_request"]
 
 
 def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
-    """From the body of `POST /v1/chat/completions`. A hosted tool is an error, or is skipped."""
+    """Reads the body of `POST /v1/chat/completions`.
+
+    A hosted tool, such as a web search, is an error. With `skip_hosted` it is left out instead.
+    """
     body = plain_body(body)
     messages = [message for message, _ in listed(body.get("messages"), "messages")]
     tools = own_tools(body.get("tools", body.get("functions", [])), skip_hosted)
@@ -45,14 +48,17 @@ def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
 
 
 def finish_reason(message: Message) -> str:
-    """Never `tool_calls` for a damaged reply, since a client may hold the deltas of a half-written call."""
+    """The `finish_reason` for a message: `length`, `tool_calls` or `stop`.
+
+    It is never `tool_calls` for a damaged reply, since a client may hold the deltas of a half-written call.
+    """
     if is_cut_off(message):
         return "length"
     return "tool_calls" if message.tool_calls and message.status is Status.COMPLETE else "stop"
 
 
 def damage(message: Message) -> Json:
-    """What OpenAI's message has no place for. It is empty if the reply was complete."""
+    """Extra fields that say what is wrong with a truncated or malformed reply. A complete one has none."""
     if message.status is Status.COMPLETE:
         return {}
     fields = {
@@ -68,7 +74,7 @@ def damage(message: Message) -> Json:
 class Completion:
     """Writes the response to one request, whole or as chunks.
 
-    By the `tools`, a call gets its namespace back, and a custom tool's its free text.
+    Given the request's `tools`, it gives a call its namespace back, and a custom tool's call its free text.
     """
 
     model: str
@@ -78,6 +84,7 @@ class Completion:
     _inputs: dict[int, CustomInput] = field(factory=dict, init=False, eq=False, repr=False)
 
     def whole(self, message: Message, usage: Json | None = None) -> Json:
+        """The response to a request that is not streamed."""
         written = message.to_openai()
         for call in written.get("tool_calls", ()):
             if self._restore_name(call).is_custom:
@@ -88,26 +95,24 @@ class Completion:
     def chunks(
         self, stream: ChatStream, texts: Iterable[str], truncated: bool | Callable[[], bool] = False
     ) -> Iterator[Json]:
-        """`truncated` says whether a limit of tokens ended the reply. A function is asked at the end."""
-        yield self.first_chunk()
-        for text in texts:
-            yield from map(self.chunk, stream.feed(text))
-        yield from self._last_chunks(stream, truncated)
+        """Feeds `texts` to the stream, and yields all the chunks of the response.
 
-    async def async_chunks(
+        `truncated` says whether a limit of tokens ended the reply. If it is a function, it is called last.
+        """
+        return self._driver().run(stream, texts, truncated)
+
+    def async_chunks(
         self, stream: ChatStream, texts: AsyncIterable[str], truncated: bool | Callable[[], bool] = False
     ) -> AsyncIterator[Json]:
-        yield self.first_chunk()
-        async for text in texts:
-            for delta in stream.feed(text):
-                yield self.chunk(delta)
-        for chunk in self._last_chunks(stream, truncated):
-            yield chunk
+        """The same as `chunks`, for text that arrives asynchronously."""
+        return self._driver().run_async(stream, texts, truncated)
 
     def first_chunk(self) -> Json:
+        """The chunk that comes before any delta."""
         return self._chunk({"delta": {"role": "assistant"}, "finish_reason": None})
 
     def chunk(self, delta: Delta) -> Json:
+        """The chunk for the next delta."""
         written = delta.to_openai()
         if delta.index is not None and delta.name and self._restore_name(written["tool_calls"][0]).is_custom:
             self._inputs[delta.index] = CustomInput()
@@ -117,30 +122,41 @@ class Completion:
         return self._chunk({"delta": written, "finish_reason": None})
 
     def last_chunk(self, message: Message, usage: Json | None = None) -> Json:
+        """The chunk that comes after the last delta, with the `finish_reason`."""
         # A client that adds up the chunks then has `content: null` only beside calls, as in `whole`.
         delta = {} if message.content or message.tool_calls else {"content": ""}
         return self._chunk({"delta": delta, **_ending(message)}, usage)
 
     def _restore_name(self, call: Json) -> Offered:
+        """Changes the call's name from the one that the model saw to the client's, and returns its tool."""
         name = call["function"]["name"]
         tool = by_flat_name(self.tools).get(name, Offered({}, name))
         call["function"] |= full_name(tool)
         return tool
 
-    def _last_chunks(self, stream: ChatStream, truncated: bool | Callable[[], bool]) -> Iterator[Json]:
-        yield from map(self.chunk, stream.finish(truncated() if callable(truncated) else truncated))
-        yield self.last_chunk(stream.message)
+    def _driver(self) -> StreamDriver:
+        return StreamDriver(
+            first_events=lambda: [self.first_chunk()],
+            events_of=lambda delta: [self.chunk(delta)],
+            last_events=lambda message: [self.last_chunk(message)],
+        )
 
     def _chunk(self, choice: Json, usage: Json | None = None) -> Json:
         return self._response("chat.completion.chunk", choice, usage)
 
     def _response(self, kind: str, choice: Json, usage: Json | None) -> Json:
-        response = {"id": self.id, "object": kind, "created": self.created, "model": self.model}
-        choices = [{"index": 0, "logprobs": None, **choice}]
-        return {**response, "choices": choices, **({"usage": usage} if usage else {})}
+        response = {
+            "id": self.id,
+            "object": kind,
+            "created": self.created,
+            "model": self.model,
+            "choices": [{"index": 0, "logprobs": None, **choice}],
+        }
+        return {**response, "usage": usage} if usage else response
 
 
 def _as_custom(call: Json, reader: CustomInput, is_last: bool) -> None:
+    """Rewrites a function's call, or a piece of one, as the call of a custom tool."""
     call["custom"] = custom = call.pop("function")
     custom[INPUT] = reader.feed(custom.pop("arguments"), is_last)
 

@@ -1,4 +1,4 @@
-"""What vLLM and SGLang call as they start, from the entry points of the package."""
+"""Registers our parsers as `peg`. vLLM and SGLang call these functions at start-up, through entry points."""
 
 
 def register_with_vllm() -> None:

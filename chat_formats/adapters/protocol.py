@@ -1,4 +1,4 @@
-"""What the readers of chat APIs' requests share: a request in our terms."""
+"""A request of any chat API in one common form, and the helpers with which each API's reader makes it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ __all__ = ["ChatRequest"]
 
 @frozen
 class ChatRequest:
-    """A request of any API. Its messages and options are those that `TemplateFormat.prepare` takes."""
+    """A request of any API, with its messages and options as `TemplateFormat.prepare` takes them."""
 
     messages: list[Json]
     tools: list[Json] | None = None
@@ -28,13 +28,13 @@ class ChatRequest:
     parallel_tool_calls: bool | None = True
     response_format: Any = None
     variables: Json = field(factory=dict)
-    """For the template, such as `enable_thinking`."""
+    """Variables for the chat template, such as `enable_thinking`."""
     max_tokens: int | None = None
     stop: tuple[str, ...] = ()
-    """The client's own stop strings, for the engine."""
+    """The client's own stop strings, which you give to the engine."""
 
     def prepare(self, chat_format: TemplateFormat, **options: Any) -> tuple[str, ChatParser]:
-        """The prompt and the parser. `options`, such as `mend=True`, go to `TemplateFormat.prepare`."""
+        """Makes the prompt and the parser. `options`, such as `mend=True`, go to the format's `prepare`."""
         if taken := self.variables.keys() & signature(type(chat_format).prepare).parameters:
             raise RequestError(f"{min(taken)!r} is an option of the server, and no variable of a template")
         request = self.tools, self.tool_choice, self.parallel_tool_calls, self.response_format
@@ -42,7 +42,7 @@ class ChatRequest:
 
 
 def plain_body(body: object) -> Json:
-    """A copy in JSON's values, without the fields that are null."""
+    """A copy of a request's body that holds only JSON's types, without the top-level fields that are null."""
     copy = json_copy(body, "the request")
     if not isinstance(copy, dict):
         raise RequestError(f"a request must be an object, not {brief(copy)}")
@@ -50,26 +50,31 @@ def plain_body(body: object) -> Json:
 
 
 def section(body: Json, key: str) -> Json:
+    """The object under a key of the body, or an empty one if the key is missing."""
     if not isinstance(found := body.get(key, {}), dict):
         raise RequestError(f"{key} must be an object, not {brief(found)}")
     return found
 
 
 def listed(value: object, place: str) -> Iterator[tuple[Any, str]]:
-    """Each item, with its own place."""
+    """Checks that a value is a list, and yields each item with its place for errors, such as `input[2]`."""
     if not isinstance(value, list):
         raise RequestError(f"{place} must be a list, not {brief(value)}")
     return ((item, f"{place}[{index}]") for index, item in enumerate(value))
 
 
 def own_tools(tools: object, skip_hosted: bool) -> list[Json]:
+    """The checked list of a request's tools. Hosted tools are an error, unless `skip_hosted` drops them."""
     kept = [tool for tool, _ in listed(tools, "tools") if not (skip_hosted and is_hosted(tool))]
-    by_flat_name(kept)  # It refuses what is no tool.
+    by_flat_name(kept)  # This raises an error for an entry that is not a tool.
     return kept
 
 
 def own_choice(choice: Any, tools: list[Json], skip_hosted: bool) -> Any:
-    """With the namespace of each tool that it names, and without the hosted tools that it only allows."""
+    """A `tool_choice` in which each tool has its full name, with its namespace.
+
+    With `skip_hosted`, hosted tools are dropped from a list of allowed tools.
+    """
     known = by_flat_name(tools)
     match choice:
         case {"type": "allowed_tools", "allowed_tools": dict(subset)}:
@@ -83,7 +88,11 @@ def own_choice(choice: Any, tools: list[Json], skip_hosted: bool) -> Any:
 
 
 def _meant(entry: Any, known: dict[str, Offered]) -> list[Any]:
-    """A namespace stands for its tools, and a bare name for the only tool that has it."""
+    """The tools that one entry of a `tool_choice` means.
+
+    A namespace means all of its tools, and a name without a namespace means the only tool that has it. Any
+    other entry is returned as it is.
+    """
     name = (fields := named(entry, "tool_choice"))["name"]
     if entry.get("type") == "namespace":
         found = [tool for tool in known.values() if tool.namespace == name]
@@ -95,12 +104,15 @@ def _meant(entry: Any, known: dict[str, Offered]) -> list[Any]:
 
 
 def full_name(tool: Offered) -> Json:
-    """As the client knows it."""
+    """The `name` and the `namespace`, if there is one, by which the client knows a tool."""
     return {"name": tool.name} | ({"namespace": tool.namespace} if tool.namespace else {})
 
 
 def template_variables(body: Json, effort: object, thinks: bool | None = None) -> Json:
-    """`chat_template_kwargs`, as vLLM and llama-server take it, wins over the API's own fields."""
+    """The chat template's variables, from the request's effort of reasoning and its switch for thinking.
+
+    `chat_template_kwargs`, a field that vLLM and llama-server take, wins over both.
+    """
     variables = {} if effort is None else {"reasoning_effort": effort, "enable_thinking": effort != "none"}
     switch = {} if thinks is None else {"enable_thinking": thinks}
     return variables | switch | section(body, "chat_template_kwargs")
@@ -115,15 +127,18 @@ def stop_strings(body: Json, key: str) -> tuple[str, ...]:
 
 
 def paragraphs(*texts: object) -> str:
+    """Joins the texts that are not empty, with a blank line between them."""
     return "\n\n".join(str(text) for text in texts if text)
 
 
 def by_flat_name(tools: Iterable[Any] | None) -> dict[str, Offered]:
+    """The tools by the names that the model sees, such as `namespace__name`."""
     given = plain_body({"tools": [*(tools or ())]})["tools"]
     return {tool.function["name"]: tool for tool in offered(given)}
 
 
 def unsupported(value: object, place: str) -> RequestError:
+    """The error for a part of a request that cannot be converted."""
     kind = value.get("type") if isinstance(value, dict) else None
     what = f"an incomplete or unsupported {kind!r}" if kind else brief(value)
     return RequestError(f"{place} is {what}, which cannot be given to a model")

@@ -1,4 +1,4 @@
-"""OpenAI's Responses API, as plain dicts."""
+"""Reads requests and writes responses of OpenAI's Responses API, as plain dicts."""
 
 from __future__ import annotations
 
@@ -37,7 +37,10 @@ _KINDS = {
 
 
 def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
-    """From the body of `POST /v1/responses`. A hosted tool is an error, or is skipped."""
+    """Reads the body of `POST /v1/responses`.
+
+    A hosted tool, such as a web search, is an error. With `skip_hosted` it is left out instead.
+    """
     body = plain_body(body)
     if stored := body.keys() & {"previous_response_id", "conversation", "prompt"}:
         raise RequestError(
@@ -64,11 +67,13 @@ def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
 
 
 def _is_of_hosted_tool(kind: str) -> bool:
+    """Whether input items of this type belong to a hosted tool, as `web_search_call` does."""
     call = kind.removesuffix("_output")
     return call not in _KINDS and (call.endswith("_call") or kind.startswith(("mcp_", "tool_search")))
 
 
 def _message(item: Any, place: str) -> Json:
+    """Converts one input item to a chat message. `place` says where it is in the request, for errors."""
     match item:
         case {"role": str(role), "content": content}:
             return {"role": role, "content": _parts(content, f"{place}.content")}
@@ -105,7 +110,7 @@ def _part(part: Any, place: str) -> Json:
 
 
 def _add(messages: list[Json], message: Json) -> None:
-    """The assistant's items in a row are one turn."""
+    """Appends a message. Items of the assistant that follow each other are merged into one turn."""
     if not messages or not messages[-1]["role"] == message["role"] == "assistant":
         messages.append(message)
         return
@@ -119,7 +124,7 @@ def _add(messages: list[Json], message: Json) -> None:
 class Response(BlockWriter):
     """Writes the response to one request. `usage` has `input_tokens` and `output_tokens`.
 
-    By the `request`'s tools, a call gets its namespace back, and a custom tool's its free text.
+    Given the `request`, it gives a call its namespace back, and a custom tool's call its free text.
     """
 
     def __init__(self, model: str, request: ChatRequest | None = None, *, id: str | None = None) -> None:
@@ -138,7 +143,7 @@ class Response(BlockWriter):
         }
 
     def first_events(self) -> list[Json]:
-        """Those before any delta."""
+        """The events that come before any delta."""
         begun = self._fields | {"status": "in_progress", "output": []}
         return [self._event(name, response=begun) for name in ("created", "in_progress")]
 
@@ -175,6 +180,7 @@ class Response(BlockWriter):
         }
 
     def _type(self, block: Block) -> str:
+        """The type of the output item that a block becomes, which is a key of `_KINDS`."""
         if block.kind != "call":
             return "message" if block.kind == "content" else "reasoning"
         tool = self._tools.get(block.call.name)
@@ -200,6 +206,7 @@ class Response(BlockWriter):
         return {"type": f"response.{name}", "sequence_number": next(self._numbers), **fields}
 
     def _in_item(self, block: Block, name: str, /, **fields: Any) -> Json:
+        """An event about a block, with the fields that tell the client which item it belongs to."""
         fields |= {} if block.kind == "call" else {"content_index": 0}
         return self._event(name, item_id=self._id(block), output_index=block.index, **fields)
 

@@ -1,4 +1,7 @@
-"""What the parsers inside vLLM and SGLang share. No server passes them options, so the environment does."""
+"""What the plug-ins for vLLM and SGLang share.
+
+Neither server passes options to a parser, so they come from the environment: `PEG_FORMAT` and `PEG_MEND`.
+"""
 
 import logging
 import os
@@ -16,7 +19,7 @@ _log = logging.getLogger("peg")
 
 
 def served_format(tokenizer: Any) -> ChatFormat:
-    """`PEG_FORMAT` is a format's name, or the path of a template. Without it, the tokenizer's is taken."""
+    """The format that `PEG_FORMAT` names, by name or by a template's path, or else the tokenizer's own."""
     if name := os.environ.get("PEG_FORMAT"):
         return _named(name, *(getattr(tokenizer, f"{end}_token", None) for end in ("bos", "eos")))
     if not getattr(tokenizer, "chat_template", None):
@@ -32,17 +35,21 @@ def _named(name: str, bos: str | None, eos: str | None) -> ChatFormat:
 
 
 def reasoning_markers(chat_format: ChatFormat) -> list[tuple[str, str]]:
-    """Each opener of reasoning with its closer. A format without any has one empty pair."""
+    """Each marker that opens reasoning, with the one that closes it. Without any, there is one empty pair."""
     pairs = chat_format.syntax.reasoning_pairs if isinstance(chat_format.syntax, Syntax) else []
     return [(opener.strip(), closer.strip()) for opener, closer in pairs] or [("", "")]
 
 
 def mends() -> bool:
+    """Whether broken calls are repaired. They are, unless `PEG_MEND` switches that off."""
     return os.environ.get("PEG_MEND", "").lower() not in ("0", "false", "no", "off")
 
 
 def content_of(message: Message, reply: str) -> str:
-    """With the text of a call that broke or was cut off, for which a whole response has no other place."""
+    """The content for a response that is not streamed.
+
+    The text of a call that broke or was cut off is added, since such a response has no other place for it.
+    """
     if message.status is Status.COMPLETE:
         return message.content
     _log.warning("The reply is %s. %s", message.status, message.error or "")
@@ -50,7 +57,7 @@ def content_of(message: Message, reply: str) -> str:
 
 
 def _damaged_calls(message: Message, reply: str) -> Iterator[str]:
-    """They stand between the parts that were read."""
+    """The text of each call that broke or was cut off. It lies in a gap between the message's parts."""
     breaks = [note.offset for note in message.notes if note.kind is NoteKind.BROKEN_CALL]
     edges = [0, *(edge for part in message.parts for edge in (part.start, part.end)), len(reply)]
     last = message.unfinished_call

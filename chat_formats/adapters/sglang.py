@@ -1,6 +1,6 @@
-"""SGLang's `--tool-call-parser peg --reasoning-parser peg`.
+"""The plug-in behind SGLang's `--tool-call-parser peg --reasoning-parser peg`.
 
-Its reasoning detector runs first, and hands the raw text after reasoning to the tool detector. Neither
+SGLang runs a reasoning detector first, which hands the raw text after reasoning to a tool detector. Neither
 is told the prompt. The server holds the model to a grammar once reasoning is over.
 """
 
@@ -23,8 +23,8 @@ from chat_formats.adapters.xgrammar import to_structural_tag
 
 
 @lru_cache(maxsize=8)
-def _switch(chat_format: ChatFormat) -> str | None:
-    """The variable of the template that decides whether a prompt opens reasoning."""
+def _thinking_switch(chat_format: ChatFormat) -> str | None:
+    """The name of the template's variable that decides whether a prompt opens reasoning, if it has one."""
     if not isinstance(chat_format, TemplateFormat):
         return None
     for name in ("thinking", "enable_thinking"):  # Where both work, the second is an alias.
@@ -37,14 +37,19 @@ def _switch(chat_format: ChatFormat) -> str | None:
 
 
 def _reasoning_default(chat_format: ChatFormat) -> str | None:
-    """In SGLang's words. It asks for this where it finds no switch in the template itself."""
-    switch = _switch(chat_format)
+    """When the model reasons, as SGLang spells it: `always`, a switch's name, or `explicit_` and that name.
+
+    The last means that the switch is off by default. SGLang asks where it finds no switch in the template.
+    """
+    switch = _thinking_switch(chat_format)
     if chat_format.usual_start.in_reasoning:
         return switch or "always"
     return switch and f"explicit_{switch}"
 
 
 class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # type: ignore[misc]
+    """Separates reasoning from the rest of a reply. Without a tool detector, it parses the rest too."""
+
     _in_reasoning: bool
 
     def __init__(
@@ -59,15 +64,15 @@ class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # typ
         self._markers, start = reasoning_markers(chat_format), chat_format.usual_start
         super().__init__(*self._markers[0], reasoning_default=_reasoning_default(chat_format), **options)
         # `force_reasoning` says that thinking is on, also for a model that writes the opener itself.
-        if force_reasoning and _switch(chat_format):
+        if force_reasoning and _thinking_switch(chat_format):
             start = Start.REASONING
         elif start is not Start.REPLY and force_reasoning is not None and self.think_end_token:
             start = Start.REASONING if force_reasoning else Start.ANSWER
         if self.previous_content:
             start = Start.MID_REASONING if self._in_reasoning else Start.MID_CONTENT
-        self._hands_on = tool_call_parser_active
+        self._has_tool_detector = tool_call_parser_active
         self._parser = chat_format.parser(
-            tool_choice="auto" if self._hands_on else "none",
+            tool_choice="auto" if self._has_tool_detector else "none",
             start=Start.ANSWER if prompt_closed_reasoning else start,
         )
         self._stream: ChatStream | None = self._parser.stream()
@@ -79,7 +84,7 @@ class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # typ
 
     def detect_and_parse(self, text: str) -> Any:
         message = self._parser.parse(text)
-        if not self._hands_on:
+        if not self._has_tool_detector:
             return reasoning_parser.StreamingParseResult(content_of(message, text), message.reasoning)
         thought, rest = self._split(message, text)
         return reasoning_parser.StreamingParseResult(rest, thought)
@@ -96,14 +101,16 @@ class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # typ
         return self._step(self._stream, self._stream.finish(), is_last=True)
 
     def _step(self, stream: ChatStream, deltas: list[Delta], is_last: bool) -> Any:
+        """The result for the next deltas. Once reasoning is over, a tool detector gets all further text."""
         leading = [*takewhile(lambda delta: delta.reasoning, deltas)]
-        if self._hands_on and (is_last or len(leading) < len(deltas)):
+        if self._has_tool_detector and (is_last or len(leading) < len(deltas)):
             self._stream = None  # The rest is the tool detector's, as it was written.
             _, rest = self._split(stream.message, "".join(self._read))
             return self._result(leading, rest, is_last)
         return self._result(deltas, "".join(delta.content for delta in deltas), is_last)
 
     def _result(self, deltas: list[Delta], rest: str, is_last: bool) -> Any:
+        """Reasoning is held back until it is over, if the client asked not to have it streamed."""
         self._in_reasoning = bool(deltas and deltas[-1].reasoning) or (self._in_reasoning and not rest)
         self._unsent += "".join(delta.reasoning for delta in deltas)
         if not (self.stream_reasoning or rest or is_last):
@@ -124,13 +131,18 @@ class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # typ
 
 
 class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
+    """Parses the content and the calls that follow reasoning, and gives the server their grammar."""
+
     def __init__(self, tokenizer: Any = None) -> None:
         super().__init__()
         self._format = served_format(tokenizer)
         self._stream: ChatStream | None = None
 
     def has_tool_call(self, text: str) -> bool:
-        """It errs toward yes, since the tools are not known yet, and markers are dropped only then."""
+        """Whether SGLang should call `detect_and_parse`.
+
+        In doubt it should, since the tools are not known yet, and since only that method drops markers.
+        """
         may_be_unmarked = mends() and "{" in text and text.rstrip().endswith(("}", "]", "`", ">"))
         return may_be_unmarked or self._parser(None).parse(text) != Message(content=text)
 
@@ -167,11 +179,14 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
         thinking_mode: bool = False,
         parallel_tool_calls: bool = True,
     ) -> Any:
-        """With `thinking_mode` it covers reasoning that the prompt opens. It always allows any other."""
+        """The grammar for a request. It covers reasoning that the prompt opens only with `thinking_mode`.
+
+        Reasoning that the model opens itself is always allowed.
+        """
         start = self._format.usual_start
         if start.in_reasoning and not thinking_mode:
             start = Start.ANSWER
-        elif thinking_mode and _switch(self._format):
+        elif thinking_mode and _thinking_switch(self._format):
             start = Start.REASONING
         choice = tool_choice if isinstance(tool_choice, str) else {"name": tool_choice.function.name}
         parser = self._format.parser(tools, choice, parallel_tool_calls, mend=mends(), start=start)
@@ -180,17 +195,19 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
     def get_auto_tool_call_structural_tag(
         self, tools: list[Any] | None = None, thinking_mode: bool = False, parallel_tool_calls: bool = True
     ) -> Any:
-        """A plain request gets no grammar, but only one can hold the model to a single call."""
+        """A request with `tool_choice="auto"` gets a grammar only if it must be held to a single call."""
         if parallel_tool_calls or not tools:
             return None
         return self.get_structural_tag(tools, "auto", thinking_mode, parallel_tool_calls)
 
     def _parser(self, tools: list[Any] | None) -> ChatParser:
-        """A result has no field for reasoning, so any that comes after the answer has begun is its text."""
+        """The answer's parser. SGLang has no field for reasoning that comes later, so that becomes text."""
         return self._format.parser(tools, mend=mends(), start=Start.ANSWER)
 
 
 def _segments(deltas: list[Delta]) -> list[Any]:
+    """One result for each run of deltas that belong to the same call, or to no call."""
+
     def segment(index: int | None, some: list[Delta]) -> Any:
         text = "".join(delta.reasoning + delta.content + delta.arguments for delta in some)
         if index is None:

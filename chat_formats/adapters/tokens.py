@@ -6,12 +6,14 @@ import peg
 from chat_formats import ChatParser, Delta, Message
 
 _NO_TOKEN = -1
+"""The id that is given with a token's piece when a stop string cuts the token short."""
 
 
 class TokenReader:
-    """A reply ends at one of the vocabulary's end tokens, or before a stop string.
+    """Feeds sampled tokens to a parser's stream until the reply ends.
 
-    A stop string of the parser that is a special token ends it only as that token, not spelled out.
+    It ends at one of the vocabulary's end tokens, or before a stop string. A stop string of the parser that
+    is a special token ends it only as that token, and not where it is spelled out.
     """
 
     def __init__(
@@ -34,6 +36,7 @@ class TokenReader:
         return self._stream.message
 
     def feed(self, token: int) -> list[Delta]:
+        """Takes the next token. Tokens are held back while their text ends in the start of a stop string."""
         if self.ended or token in self._end_tokens:
             self.ended = True
             return []
@@ -45,7 +48,7 @@ class TokenReader:
         return [] if text.endswith(self._beginnings) else self._release(len(text))
 
     def finish(self) -> list[Delta]:
-        """A reply that has not ended by now is truncated."""
+        """Returns the last deltas. A reply that has not ended by now is truncated."""
         held = self._release(sum(len(piece) for _, piece in self._held))
         return held + self._stream.finish(truncated=not self.ended)
 

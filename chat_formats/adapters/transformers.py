@@ -15,24 +15,27 @@ from chat_formats.adapters.tokens import TokenReader
 from peg.sampling import Matcher
 
 # isort: split
-import numpy as np  # After peg.sampling, which names the extra if numpy is missing.
+import numpy as np  # peg.sampling comes first, since it says which extra to install for numpy.
 
 __all__ = ["DeltaStreamer", "GrammarProcessor", "generate"]
 
 
 @frozen
 class _Row:
+    """How far one sequence of a batch has come in its grammar."""
+
     matcher: Matcher
-    """It is at the end of `accepted`, and is never moved: beams may share it."""
+    """It has read the accepted tokens. Beams may share it, so it is forked and never moved."""
     accepted: int
-    """The length of the row up to its end token, or up to a token that the grammar refused."""
+    """The length of the sequence up to its end token, or up to a token that the grammar refused."""
 
 
 class GrammarProcessor:
-    """Holds each sequence of a batch to a grammar: the same one, or one for each prompt.
+    """A logits processor that holds each sequence of a batch to a grammar.
 
-    A row is known by its tokens, not its place, so beams may be reordered and drafts taken back.
-    It serves one `generate` at a time.
+    Give one grammar for all, or one for each prompt. A sequence is known by its tokens and not by its place
+    in the batch, so beams may be reordered and drafts taken back. A processor serves one `generate` at a
+    time.
     """
 
     def __init__(self, grammar: peg.Grammar | Sequence[peg.Grammar], vocabulary: peg.Vocabulary) -> None:
@@ -60,6 +63,7 @@ class GrammarProcessor:
         return scores.masked_fill(stuck & ~mask, 0) if stuck.any() else scores
 
     def _follow(self, ids: Any) -> None:
+        """Brings the matchers up to date with the tokens that the batch has now."""
         rows_per_grammar, left_over = divmod(len(ids), len(self._starts) or len(ids) + 1)
         if left_over:
             raise peg.Error(f"{len(self._starts)} grammars cannot be shared among {len(ids)} sequences")
@@ -76,7 +80,7 @@ class GrammarProcessor:
         return ids.shape[1] <= self._ids.shape[1] + 1 and np.array_equal(ids[prompt], self._ids[prompt])
 
     def _row(self, place: int, tokens: Any, rows_per_grammar: int) -> _Row:
-        """Goes on from the row of the last step that has most in common with these tokens."""
+        """The row for these tokens. It goes on from the last step's row that shares the longest prefix."""
         shared = _common_length(tokens, self._ids[place])
         if shared < len(tokens) - 1:
             first = place - place % rows_per_grammar
@@ -100,7 +104,7 @@ def _common_length(one: Any, other: Any) -> int:
 
 
 class DeltaStreamer:
-    """The `streamer` of one `generate`. Iterate over it for deltas, meanwhile or afterwards."""
+    """The `streamer` of one `generate`. Iterate over it for deltas, during generation or afterwards."""
 
     def __init__(self, parser: ChatParser, vocabulary: peg.Vocabulary, *, id_seed: object = None) -> None:
         self._reader = TokenReader(parser, vocabulary, id_seed=id_seed)
@@ -121,10 +125,10 @@ class DeltaStreamer:
                 yield from item
         finally:
             self._is_abandoned = True
-            self._queue.put(None)  # So that a second iteration ends, and does not wait.
+            self._queue.put(None)  # A second iteration then ends at once, and does not wait.
 
     def put(self, ids: Any) -> None:
-        if self._has_prompt:
+        if self._has_prompt:  # transformers passes the prompt first.
             self._queue.put([delta for token in ids.flatten().tolist() for delta in self._reader.feed(token)])
         elif len(ids) > 1:
             raise peg.Error(f"a streamer follows one sequence, but the batch has {len(ids)}")

@@ -1,4 +1,4 @@
-"""Makes a tokenizer's `parse_response` ours, which is how TRL's trainers read tool calls."""
+"""Replaces a tokenizer's `parse_response`, with which TRL's trainers read tool calls, by our parser."""
 
 from __future__ import annotations
 
@@ -12,11 +12,14 @@ from chat_formats.tools import Json
 __all__ = ["use_parser"]
 
 _STAND_IN = {"parsed_by": "peg-gbnf"}
-"""TRL asks for a `response_template`, or else for a chat template that it knows."""
+"""A dummy `response_template`. TRL refuses a tokenizer that has none, unless it knows its chat template."""
 
 
 def use_parser(tokenizer: Any, chat_format: ChatFormat | str | None = None, *, mend: bool = False) -> Any:
-    """Changes a tokenizer, or a processor's, and returns it. By default the format is its template's."""
+    """Makes a tokenizer, or a processor's tokenizer, parse replies in a format, and returns the argument.
+
+    By default the format is derived from the chat template.
+    """
     named = chat_formats.get(chat_format) if isinstance(chat_format, str) else chat_format
     inner = tokenizer if hasattr(tokenizer, "eos_token") else tokenizer.tokenizer
     methods = _Methods(inner, named or chat_formats.from_template(tokenizer), mend)
@@ -26,7 +29,7 @@ def use_parser(tokenizer: Any, chat_format: ChatFormat | str | None = None, *, m
 
 
 class _Methods:
-    """An object, and no closures, so that the tokenizer can still be copied and pickled."""
+    """The methods that are put on the tokenizer. Unlike closures, they can be copied and pickled with it."""
 
     def __init__(self, tokenizer: Any, chat_format: ChatFormat, mend: bool) -> None:
         self._tokenizer, self._format, self._mend = tokenizer, chat_format, mend
@@ -45,7 +48,7 @@ class _Methods:
         return [self._message(reply, prompt, tools) for reply, prompt in zip(replies, prompts, strict=True)]
 
     def save_pretrained(self, *args: Any, **options: Any) -> Any:
-        """The stand-in must not ship with a checkpoint."""
+        """Saves the tokenizer without the dummy `response_template`."""
         tokenizer, template = self._tokenizer, self._tokenizer.response_template
         tokenizer.response_template = None if template == _STAND_IN else template
         try:
@@ -54,7 +57,7 @@ class _Methods:
             tokenizer.response_template = template
 
     def _texts(self, given: Any) -> Any:
-        """A text, or for a batch a list of them."""
+        """Decodes token ids to a text, or a batch of them to a list of texts. Text is returned as it is."""
         given = given.tolist() if hasattr(given, "tolist") else given
         if given is None or isinstance(given, str):
             return given

@@ -1,7 +1,8 @@
-"""vLLM's `--tool-call-parser peg --reasoning-parser peg`.
+"""The plug-in behind vLLM's `--tool-call-parser peg --reasoning-parser peg`.
 
-vLLM asks two objects, one for reasoning and one for calls, and tells only the first the prompt. Here they
-share one reading of the whole reply. So reasoning is said to be over from the start, and the grammar has it.
+vLLM asks two objects, one for reasoning and one for calls, and tells only the first the prompt. Ours share a
+`_ReplyReader`, which parses the whole reply. They tell vLLM that reasoning is over from the first token, so
+that it passes them all the text and applies our grammar, which covers reasoning too.
 """
 
 from __future__ import annotations
@@ -31,17 +32,22 @@ from chat_formats.adapters.xgrammar import to_structural_tag
 from chat_formats.tools import Json, is_hosted, offered, plain
 
 _PARSER = "_peg_parser"
-"""On a request, since `adjust` has changed its constraint and choice when other objects parse the reply."""
+"""The attribute under which a request keeps its parser.
+
+The parser cannot be made again later, since `adjust` changes the request's constraint and `tool_choice`.
+"""
+
 
 _PROMPT_TAIL = 4096
-"""Tokens of a prompt that are looked at for what it has begun of the reply."""
-
-_unpaired: ContextVar[_Reading | None] = ContextVar("unpaired", default=None)
-"""vLLM makes a tool parser right after the reasoning parser that it goes with."""
+"""How many tokens at the end of a prompt are read to see how it begins the reply."""
 
 
-class _Reading:
-    """Of the replies to one request."""
+_unpaired: ContextVar[_ReplyReader | None] = ContextVar("unpaired", default=None)
+"""The reader of the latest reasoning parser. vLLM makes the tool parser that shares it right afterwards."""
+
+
+class _ReplyReader:
+    """Parses the replies to one request, for both the reasoning parser and the tool parser."""
 
     def __init__(self, tokenizer: Any, start: Start | None) -> None:
         self._tokenizer = tokenizer
@@ -54,18 +60,21 @@ class _Reading:
         self.has_tool_parser = False
 
     def adjust(self, request: Any) -> Any:
+        """Changes a request so that special tokens stay in the text, and adds a grammar if it needs one."""
         request.skip_special_tokens = False
         try:
             parser = self._parser(request)
             if _needs_grammar(request, parser):
                 _constrain(request, parser.grammar())
-        except peg.Error as error:  # vLLM answers this kind with status 400.
+        except peg.Error as error:  # vLLM answers a ValueError with status 400.
             raise ValueError(str(error)) from error
         if self.has_tool_parser and getattr(request.tool_choice, "type", None) == "allowed_tools":
-            request.tool_choice = request.tool_choice.mode  # Or vLLM would not ask for a whole reply's calls.
+            # With `allowed_tools`, vLLM would not ask for the calls of a reply that is not streamed.
+            request.tool_choice = request.tool_choice.mode
         return request
 
     def message(self, reply: str, request: Any) -> Message:
+        """Parses a whole reply. The latest result is kept, since both parsers ask for it."""
         if not self._latest or self._latest[0] != reply:
             self._latest = reply, self._parser(request).parse(reply)
         return self._latest[1]
@@ -82,7 +91,7 @@ class _Reading:
         return min(len(self._tokenizer.encode(reasoning, add_special_tokens=False)), len(token_ids))
 
     def _parser(self, request: Any) -> ChatParser:
-        """vLLM asks some things without the request. The last one that it showed is meant."""
+        """The request's parser. vLLM calls some methods without a request, and then means the last one."""
         self._request = request = request or self._request
         if request is None:
             return self.format.parser(tool_choice="none", **self._beginning())
@@ -93,10 +102,12 @@ class _Reading:
         return parser
 
     def _beginning(self) -> Json:
+        """The parser's options that say where the reply begins."""
         prompt = self._text(self.prompt[-_PROMPT_TAIL:]) if self.prompt else None
         return {"start": self._start, "prompt": prompt}
 
     def _calls(self, request: Any) -> Json:
+        """The parser's options that say which calls are allowed."""
         if not self.has_tool_parser or not (tools := _tools(request)):
             return {"tool_choice": "none"}
         choice = request.tool_choice
@@ -120,11 +131,12 @@ def _constrain(request: Any, grammar: peg.Grammar) -> None:
     constraint = StructuredOutputsParams(structural_tag=json.dumps(to_structural_tag(grammar)))
     if hasattr(request, "messages"):
         request.structured_outputs, request.response_format = constraint, None
-    else:  # The Responses API echoes the request's own.
+    else:  # The Responses API echoes the request's own fields, so they must not change.
         request._parser_structured_outputs = constraint
 
 
 def _answer_options(request: Any) -> Json:
+    """The parser's options that follow from the request's own constraint on the answer, if it has one."""
     if not (constraint := request.extract_structured_outputs()):
         return {}
     if answer := _answer(constraint):
@@ -133,7 +145,10 @@ def _answer_options(request: Any) -> Json:
 
 
 def _answer(constraint: Any) -> Any:
-    """As a `response_format`, so that the model may think first; or `None` if only vLLM can enforce it."""
+    """Converts vLLM's constraint to a `response_format`, which lets the model think before it answers.
+
+    The result is `None` if only vLLM can enforce the constraint.
+    """
     if constraint.disable_any_whitespace or constraint.whitespace_pattern:
         return None
     if (schema := constraint.json) is not None:
@@ -150,7 +165,10 @@ def _answer(constraint: Any) -> Any:
 
 
 def _needs_grammar(request: Any, parser: ChatParser) -> bool:
-    """As with vLLM's own parsers, a plain request for calls gets none, which saves compiling it."""
+    """Whether the request constrains the answer, forces a call, has a strict tool or limits the calls.
+
+    As with vLLM's own parsers, any other request gets no grammar, which saves compiling one.
+    """
     asked = parser.request
     assert asked
     if asked.shape.answer or asked.must_call:
@@ -163,7 +181,7 @@ def _needs_grammar(request: Any, parser: ChatParser) -> bool:
 
 
 def _merged(deltas: list[Delta]) -> DeltaMessage | None:
-    """vLLM takes one delta for each step."""
+    """Merges our deltas into one of vLLM's, since it takes only one for each step."""
     calls: dict[int, DeltaToolCall] = {}
     for delta in deltas:
         if delta.index in calls:
@@ -183,27 +201,29 @@ def _merged(deltas: list[Delta]) -> DeltaMessage | None:
 
 
 class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
+    """Gives vLLM the reasoning of a reply, and also its content if there is no tool parser."""
+
     engine_based_streaming = True
     opens_reasoning_in_content = True  # Without a tool parser, it is then given all of the reply.
 
     def __init__(self, tokenizer: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(tokenizer, *args, **kwargs)
-        self._reading = _Reading(tokenizer, None)
-        _unpaired.set(self._reading)
+        self._reader = _ReplyReader(tokenizer, None)
+        _unpaired.set(self._reader)
 
     @property
     def reasoning_start_str(self) -> str | None:
-        return reasoning_markers(self._reading.format)[0][0] or None
+        return reasoning_markers(self._reader.format)[0][0] or None
 
     @property
     def reasoning_end_str(self) -> str | None:
-        return reasoning_markers(self._reading.format)[0][1] or None
+        return reasoning_markers(self._reader.format)[0][1] or None
 
     def count_reasoning_tokens(self, token_ids: Sequence[int]) -> int:
-        return self._reading.count_reasoning(token_ids)
+        return self._reader.count_reasoning(token_ids)
 
     def set_prompt_token_ids(self, prompt_token_ids: Sequence[int]) -> None:
-        self._reading.prompt = prompt_token_ids
+        self._reader.prompt = prompt_token_ids
 
     def is_reasoning_end(self, input_ids: Sequence[int]) -> bool:
         return True
@@ -212,39 +232,42 @@ class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
         return input_ids
 
     def adjust_request(self, request: Any) -> Any:
-        return request if self._reading.has_tool_parser else self._reading.adjust(request)
+        return request if self._reader.has_tool_parser else self._reader.adjust(request)
 
     def extract_reasoning(self, model_output: str, request: Any) -> tuple[str | None, str | None]:
-        message = self._reading.message(model_output, request)
-        rest = model_output if self._reading.has_tool_parser else content_of(message, model_output)
+        message = self._reader.message(model_output, request)
+        rest = model_output if self._reader.has_tool_parser else content_of(message, model_output)
         return message.reasoning or None, rest
 
     def extract_reasoning_streaming(
         self, previous_text: str, current_text: str, delta_text: str, *ids: Any, **named_ids: Any
     ) -> DeltaMessage | None:
-        return self._reading.feed(delta_text, None)
+        return self._reader.feed(delta_text, None)
 
     def finish_streaming(self) -> DeltaMessage | None:
-        return self._reading.finish()
+        return self._reader.finish()
 
 
 class PegToolParser(ToolParser):  # type: ignore[misc]
-    """Beside another reasoning parser, or none, it reads and constrains what comes after reasoning."""
+    """Gives vLLM the content and the calls of a reply.
+
+    Beside another reasoning parser, or none, it reads and constrains only what comes after reasoning.
+    """
 
     engine_based_streaming = True
-    supports_required_and_named = False  # Or vLLM would read a forced call as bare JSON.
+    supports_required_and_named = False  # Otherwise vLLM would read a forced call as bare JSON.
 
     def __init__(self, tokenizer: Any, tools: Any = None) -> None:
         super().__init__(tokenizer, tools)
-        self._reading = _unpaired.get() or _Reading(tokenizer, Start.ANSWER)
-        self._reading.has_tool_parser = True
+        self._reader = _unpaired.get() or _ReplyReader(tokenizer, Start.ANSWER)
+        self._reader.has_tool_parser = True
         _unpaired.set(None)
 
     def adjust_request(self, request: Any) -> Any:
-        return self._reading.adjust(request)
+        return self._reader.adjust(request)
 
     def extract_tool_calls(self, model_output: str, request: Any) -> ExtractedToolCallInformation:
-        message = self._reading.message(model_output, request)
+        message = self._reader.message(model_output, request)
         calls = [
             ToolCall(id=call.id, function=FunctionCall(name=call.name, arguments=call.arguments))
             for call in message.tool_calls
@@ -262,7 +285,7 @@ class PegToolParser(ToolParser):  # type: ignore[misc]
         delta_token_ids: Sequence[int],
         request: Any,
     ) -> DeltaMessage | None:
-        return self._reading.feed(delta_text, request)
+        return self._reader.feed(delta_text, request)
 
     def finish_streaming(self) -> DeltaMessage | None:
-        return self._reading.finish()
+        return self._reader.finish()

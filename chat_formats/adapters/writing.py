@@ -1,4 +1,8 @@
-"""What the writers of chat APIs' responses share: a reply as a row of blocks."""
+"""What the writers of chat APIs' responses share.
+
+`StreamDriver` drives any writer from a stream of text. `BlockWriter` is the base of the writers whose API
+gives a reply as a list of blocks, which are Anthropic's Messages and OpenAI's Responses.
+"""
 
 from __future__ import annotations
 
@@ -8,31 +12,77 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
 from typing import Any, Literal
 
-from attrs import define, field
+from attrs import define, field, frozen
 
 from chat_formats import ChatStream, Delta, Message, Part, Status, ToolCall
 from chat_formats.messages import CONTENT, REASONING, Subject
 from chat_formats.tools import INPUT, Json
 
 _INPUT_BEGINS = re.compile(rf'\{{\s*"{INPUT}"\s*:\s*"')
+"""Matches `{"input": "`, with which the arguments of a custom tool begin."""
+
 _WHOLE_CHARACTERS = re.compile(
     r'(?:[^"\\]+|\\[^u]|\\u(?![dD][89abAB])\w{4}|\\u\w{4}\\u\w{4}|\\u\w{4}(?=[^\\]|\\[^u]))*+'
 )
+"""Matches the inside of a JSON string, up to an escape or a surrogate pair that is not yet whole."""
 
 
 def is_cut_off(message: Message) -> bool:
+    """Whether a limit of tokens ended the reply, and not the model itself."""
     return message.status is Status.TRUNCATED and not message.has_ended_turn
 
 
+@frozen
+class StreamDriver:
+    """Feeds texts to a parser's stream, and yields the events that a writer makes of its deltas."""
+
+    first_events: Callable[[], Iterable[Json]]
+    events_of: Callable[[Delta], Iterable[Json]]
+    last_events: Callable[[Message], Iterable[Json]]
+
+    def run(
+        self, stream: ChatStream, texts: Iterable[str], truncated: bool | Callable[[], bool]
+    ) -> Iterator[Json]:
+        yield from self.first_events()
+        for text in texts:
+            for delta in stream.feed(text):
+                yield from self.events_of(delta)
+        yield from self._finish(stream, truncated)
+
+    async def run_async(
+        self, stream: ChatStream, texts: AsyncIterable[str], truncated: bool | Callable[[], bool]
+    ) -> AsyncIterator[Json]:
+        for event in self.first_events():
+            yield event
+        async for text in texts:
+            for delta in stream.feed(text):
+                for event in self.events_of(delta):
+                    yield event
+        for event in self._finish(stream, truncated):
+            yield event
+
+    def _finish(self, stream: ChatStream, truncated: bool | Callable[[], bool]) -> Iterator[Json]:
+        for delta in stream.finish(truncated() if callable(truncated) else truncated):
+            yield from self.events_of(delta)
+        yield from self.last_events(stream.message)
+
+
 class CustomInput:
-    """The free text of a custom tool, from the arguments of its function as they arrive."""
+    """Extracts a custom tool's free text from its arguments as they stream.
+
+    The model calls such a tool as a function with one string, `{"input": "ls -l"}`, but the client expects
+    only `ls -l`.
+    """
 
     def __init__(self) -> None:
         self._unread = ""
         self._state: Literal["before", "inside", "after"] = "before"
 
     def feed(self, arguments: str, is_last: bool = False) -> str:
-        """Arguments that do not begin with the input are the input themselves."""
+        """Takes the next piece of the arguments, and returns the free text that it adds.
+
+        Arguments that turn out to have another form are returned as they are, with the last piece.
+        """
         self._unread += arguments if self._state != "after" else ""
         if self._state == "before" and (opening := _INPUT_BEGINS.match(self._unread)):
             self._unread, self._state = self._unread[opening.end() :], "inside"
@@ -46,12 +96,12 @@ class CustomInput:
 
 @define
 class Block:
-    """A stretch of reasoning or content, or a call."""
+    """One stretch of reasoning, one stretch of content, or one call, in a response."""
 
     kind: Literal["reasoning", "content", "call"]
     index: int
     call: ToolCall = field(factory=lambda: ToolCall("", "", ""))
-    """Its id and name."""
+    """For a call, this holds the id and the name. The arguments are in `pieces`."""
     pieces: list[str] = field(factory=list)
     is_whole: bool = False
 
@@ -61,14 +111,17 @@ class Block:
 
 
 class BlockWriter(ABC):
-    """Writes the response to one request, whole or as events. A subclass spells them."""
+    """Groups deltas into blocks, and writes the response to one request, whole or as events.
+
+    A subclass says how its API spells each event, and the whole response.
+    """
 
     def __init__(self) -> None:
         self._blocks: list[Block] = []
         self._open: Block | None = None
 
     def whole(self, message: Message, usage: Json | None = None) -> Json:
-        """The response that is not streamed. A call that broke or was cut off is not in it."""
+        """The response to a request that is not streamed. It leaves out a call that broke or was cut off."""
         for delta in _replayed(message):
             self.events_of(delta)
         self._close_last(message)
@@ -77,36 +130,30 @@ class BlockWriter(ABC):
     def events(
         self, stream: ChatStream, texts: Iterable[str], truncated: bool | Callable[[], bool] = False
     ) -> Iterator[Json]:
-        """`truncated` says whether a limit of tokens ended the reply. A function is asked at the end."""
-        yield from self.first_events()
-        for text in texts:
-            yield from self._all(stream.feed(text))
-        yield from self._finished(stream, truncated)
+        """Feeds `texts` to the stream, and yields all the events of the response.
 
-    async def async_events(
+        `truncated` says whether a limit of tokens ended the reply. If it is a function, it is called last.
+        """
+        return self._driver().run(stream, texts, truncated)
+
+    def async_events(
         self, stream: ChatStream, texts: AsyncIterable[str], truncated: bool | Callable[[], bool] = False
     ) -> AsyncIterator[Json]:
-        """As `events`, for asynchronous text."""
-        for event in self.first_events():
-            yield event
-        async for text in texts:
-            for event in self._all(stream.feed(text)):
-                yield event
-        for event in self._finished(stream, truncated):
-            yield event
+        """The same as `events`, for text that arrives asynchronously."""
+        return self._driver().run_async(stream, texts, truncated)
 
     @abstractmethod
     def first_events(self) -> list[Json]:
-        """Those before any delta."""
+        """The events that come before any delta."""
 
     def events_of(self, delta: Delta) -> list[Json]:
-        """Those for the next delta."""
+        """The events for the next delta."""
         text, events = delta.reasoning + delta.content + delta.arguments, []
         kind: Any = "call" if delta.index is not None else "reasoning" if delta.reasoning else "content"
         if not self._open or self._open.kind != kind or delta.name is not None:
             events = self._close(self._open is not None and self._open.kind != "call")
             if kind == "content" and any(block.kind == kind for block in self._blocks):
-                text = text.removeprefix("\n\n")  # It parts two texts, as blocks do by themselves.
+                text = text.removeprefix("\n\n")  # The parser put it between two texts; blocks need none.
             self._open = Block(kind, len(self._blocks), ToolCall(delta.id or "", delta.name or "", ""))
             self._blocks.append(self._open)
             events += self._opened(self._open)
@@ -115,17 +162,14 @@ class BlockWriter(ABC):
         return events + (self._close(True) if delta.finished_call else [])
 
     def last_events(self, message: Message, usage: Json | None = None) -> list[Json]:
-        """Those after the last delta."""
+        """The events that come after the last delta."""
         return self._close_last(message) + self._ended(message, usage)
 
-    def _all(self, deltas: list[Delta]) -> list[Json]:
-        return [event for delta in deltas for event in self.events_of(delta)]
-
-    def _finished(self, stream: ChatStream, truncated: bool | Callable[[], bool]) -> list[Json]:
-        events = self._all(stream.finish(truncated() if callable(truncated) else truncated))
-        return events + self.last_events(stream.message)
+    def _driver(self) -> StreamDriver:
+        return StreamDriver(self.first_events, self.events_of, self.last_events)
 
     def _close_last(self, message: Message) -> list[Json]:
+        """Closes the open block. Text is whole unless the reply was cut off inside it; a call never is."""
         is_text = self._open is not None and self._open.kind != "call"
         return self._close(is_text and (message.unfinished_call is not None or not is_cut_off(message)))
 
@@ -136,23 +180,28 @@ class BlockWriter(ABC):
         return self._closed(block)
 
     @abstractmethod
-    def _opened(self, block: Block) -> list[Json]: ...
+    def _opened(self, block: Block) -> list[Json]:
+        """The events that announce a new block."""
 
     @abstractmethod
-    def _added(self, block: Block, text: str) -> list[Json]: ...
+    def _added(self, block: Block, text: str) -> list[Json]:
+        """Adds text to the block's `pieces`, and returns the events that carry it."""
 
     @abstractmethod
-    def _closed(self, block: Block) -> list[Json]: ...
+    def _closed(self, block: Block) -> list[Json]:
+        """The events that end a block."""
 
     @abstractmethod
-    def _ended(self, message: Message, usage: Json | None) -> list[Json]: ...
+    def _ended(self, message: Message, usage: Json | None) -> list[Json]:
+        """The events that end the response."""
 
     @abstractmethod
-    def _response(self, message: Message, usage: Json | None) -> Json: ...
+    def _response(self, message: Message, usage: Json | None) -> Json:
+        """The whole response, from the blocks that were written."""
 
 
 def _replayed(message: Message) -> Iterator[Delta]:
-    """A message that was made by hand has no parts."""
+    """Deltas that add up to a message. One that a caller constructed has no parts, so its fields are used."""
     parts = message.parts or [
         Part("reasoning", 0, 0, message.reasoning),
         Part("content", 0, 0, message.content),

@@ -1,4 +1,4 @@
-"""A grammar as xgrammar's structural tag, the form in which vLLM lets it match special tokens."""
+"""Writes a grammar as xgrammar's structural tag. Only in that form does vLLM let it match special tokens."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ __all__ = ["to_structural_tag"]
 
 
 def to_structural_tag(grammar: peg.Grammar) -> dict[str, Any]:
-    """As JSON's values. xgrammar matches a special token by its text."""
+    """The structural tag for a grammar, ready for `json.dumps`. It matches a special token by its text."""
     if grammar.triggers:
         raise GrammarError("a structural tag needs a grammar that is not lazy")
     leaves = (leaf for body in grammar.rules.values() for leaf in walk(body))

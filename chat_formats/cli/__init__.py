@@ -1,4 +1,8 @@
-"""The `peg-gbnf` command."""
+"""The `peg-gbnf` command.
+
+`arguments` reads the flags and picks a function of `commands`, which gets its files and parsers from `inputs`
+and prints through `output`. `batch` is `parse --jsonl`.
+"""
 
 import io
 import os
@@ -10,8 +14,8 @@ from chat_formats.cli.arguments import read_arguments
 from chat_formats.cli.output import note
 
 _ERROR = 2
-_INTERRUPTED = 130  # What a shell reports for SIGINT,
-_PIPE_CLOSED = 141  # and for SIGPIPE.
+_INTERRUPTED = 130  # A shell reports this status for SIGINT.
+_PIPE_CLOSED = 141  # A shell reports this status for SIGPIPE.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,5 +42,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _drop_output() -> None:
-    """Python flushes standard output as it exits, and would complain of the closed pipe."""
+    """Sends standard output nowhere. Python flushes it on exit, and would complain of the closed pipe."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -14,11 +14,14 @@ _TEMPLATE_HELP = "a chat template: a .jinja file, tokenizer_config.json, a model
 
 
 class _Flags(ArgumentParser):
+    """Raises a `peg.Error` for a wrong flag, so that it is reported in one line like any other error."""
+
     def error(self, message: str) -> NoReturn:
         raise peg.Error(f"{message} (see '{self.prog} --help')")
 
 
 def read_arguments(argv: Sequence[str] | None) -> Namespace:
+    """Parses the command line. The result's `run` is the function of the chosen command."""
     arguments = _flags().parse_args(argv)
     piped = [name for name in _FILES if getattr(arguments, name, None) == STANDARD_INPUT]
     if len(piped) > 1:
@@ -51,11 +54,9 @@ def _flags() -> ArgumentParser:
 
 
 def _add_sources(flags: ArgumentParser, of_grammar: bool = False) -> None:
-    add = (
-        flags.add_argument_group("the source (one of)")
-        .add_mutually_exclusive_group(required=True)
-        .add_argument
-    )
+    """Adds the flags that name a parser and its request. With `of_grammar`, a schema or GBNF will do too."""
+    one_source = flags.add_argument_group("the source (one of)").add_mutually_exclusive_group(required=True)
+    add = one_source.add_argument
     add("--format", metavar="NAME", help=f"a format's name or alias; '{PROGRAM} formats' lists them")
     add("--template", metavar="FILE", help=_TEMPLATE_HELP)
     add("--parser", metavar="FILE", help=f"a document from '{PROGRAM} export' or to_json()")

@@ -1,4 +1,4 @@
-"""`parse --jsonl`: any number of replies in constant memory, in order, on one process or several."""
+"""`parse --jsonl`: parses any number of replies in constant memory, in order, on one process or several."""
 
 from __future__ import annotations
 
@@ -24,12 +24,16 @@ from chat_formats import ChatParser, Message, Status
 from chat_formats.cli import inputs
 from chat_formats.cli.output import Progress, json_line, note, remarks, write
 
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
 _INVALID = "invalid"
+_ITEMS_AHEAD_PER_JOB = 2
 
 
 @frozen
-class Block:
-    """Whole lines of the input."""
+class Lines:
+    """Some whole lines of the input, which one process parses together."""
 
     first_line: int
     data: bytes
@@ -37,6 +41,8 @@ class Block:
 
 @define
 class Results:
+    """What some `Lines` gave: the text to print, a count of each status, and the errors of invalid lines."""
+
     bytes_read: int
     output: str = ""
     counts: Counter[str] = field(factory=Counter)
@@ -45,25 +51,25 @@ class Results:
 
 @frozen
 class Job:
-    """How to read each line."""
+    """The options with which each line is parsed. Each worker process gets a copy."""
 
     usual_parser: ChatParser
     source: inputs.FormatAndRequest | None
-    """It gives the parser for a line with a request of its own. A document has none."""
+    """It makes the parser for a line that has a request of its own. With `--parser` there is none."""
     reply_keys: tuple[str, ...]
     id_seed: str | None
     truncated: bool
 
-    def run(self, block: Block) -> Results:
-        results, lines = Results(len(block.data)), []
-        for number, line in enumerate(block.data.splitlines(), block.first_line):
+    def run(self, lines: Lines) -> Results:
+        results, written = Results(len(lines.data)), []
+        for number, line in enumerate(lines.data.splitlines(), lines.first_line):
             if line.strip():
                 record = self._record(number, line)
-                lines.append(json_line(record))
+                written.append(json_line(record))
                 results.counts[record["status"]] += 1
                 if record["status"] == _INVALID:
                     results.complaints.append(f"line {number}: {record['error']}")
-        results.output = "".join(lines)
+        results.output = "".join(written)
         return results
 
     def _record(self, number: int, line: bytes) -> dict[str, Any]:
@@ -97,17 +103,17 @@ def run(arguments: Namespace) -> int:
     parser = source.parser() if source else inputs.read_chat_parser(arguments)
     reply_keys = ("reply", "text", "output") if arguments.field is None else (arguments.field,)
     job = Job(parser, source, reply_keys, arguments.id_seed, arguments.truncated)
-    with closing(_results(job, _blocks(arguments.reply), arguments.jobs)) as results:
+    with closing(_results(job, _read_lines(arguments.reply), arguments.jobs)) as results:
         size = 0 if arguments.reply == inputs.STANDARD_INPUT else Path(arguments.reply).stat().st_size
         counts = _print(results, Progress(size))
     note(", ".join(f"{counts[status]:,} {status}" for status in (*Status, _INVALID)))
     return 1 if counts[_INVALID] else 0
 
 
-def _blocks(path: str) -> Iterator[Block]:
+def _read_lines(path: str) -> Iterator[Lines]:
     first_line = 1
     for data in inputs.read_whole_lines(path):
-        yield Block(first_line, data)
+        yield Lines(first_line, data)
         first_line += len(data.splitlines())
 
 
@@ -129,23 +135,21 @@ def _print(all_results: Iterable[Results], progress: Progress) -> Counter[str]:
     return counts
 
 
-def _results(job: Job, blocks: Iterable[Block], jobs: int | None) -> Generator[Results, None, None]:
+def _results(job: Job, all_lines: Iterable[Lines], jobs: int | None) -> Generator[Results, None, None]:
     if jobs is None or jobs == 1:
-        yield from map(job.run, blocks)
+        yield from map(job.run, all_lines)
     else:
-        yield from map_in_order(job.run, blocks, jobs)
+        yield from _map_in_order(job.run, all_lines, jobs)
 
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
-
-_ITEMS_AHEAD_PER_JOB = 2
-
-
-def map_in_order(
+def _map_in_order(
     function: Callable[[_Item], _Result], items: Iterable[_Item], jobs: int
 ) -> Generator[_Result, None, None]:
-    """Each result comes when it is ready, even while `items` waits for input."""
+    """Maps a function over items on `jobs` processes, which end when this one does.
+
+    A thread submits the items, so each result is yielded when it is ready, even while `items` waits for
+    input.
+    """
     pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(function,))
     pending: Queue[Future[_Result] | Exception | None] = Queue(jobs * _ITEMS_AHEAD_PER_JOB)
 
@@ -181,7 +185,7 @@ def _start_worker(function: Callable[[Any], Any]) -> None:
 
 
 def _end_with_parent() -> None:
-    """A parent that is killed cannot end its workers, and they would hold its output open."""
+    """Ends this worker when its parent ends. If that was killed, the worker would hold its output open."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

@@ -50,6 +50,7 @@ def _show_events(arena: peg.Arena, arguments: Namespace) -> int:
 
 
 def _outcome(error: peg.Failure | None, left: int) -> int:
+    """Reports an arena's error, or the characters that it `left` unread, and returns the exit status."""
     if error:
         note(f"error: {error.splitlines()[0]}")
     elif left:

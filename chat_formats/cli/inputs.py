@@ -1,4 +1,7 @@
-"""Reads the files that the command is given. The name `-` is standard input."""
+"""Reads what the command's flags name: files, and the parser or grammar that they describe.
+
+The file name `-` means standard input.
+"""
 
 import codecs
 import io
@@ -21,12 +24,16 @@ from peg.definition import serialization
 STANDARD_INPUT = "-"
 BLOCK_BYTES = 2**18
 
+_REQUEST_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "prompt", "mend")
+_RESPONSE_TYPES = ("text", "json_object", "json_schema")
 
-def shown(path: str) -> str:
+
+def _shown(path: str) -> str:
+    """A file's name as an error message gives it."""
     return "standard input" if path == STANDARD_INPUT else path
 
 
-def opened(path: str) -> AbstractContextManager[io.BufferedReader]:
+def _opened(path: str) -> AbstractContextManager[io.BufferedReader]:
     if path != STANDARD_INPUT:
         return open(path, "rb")
     if sys.stdin is None:
@@ -35,27 +42,27 @@ def opened(path: str) -> AbstractContextManager[io.BufferedReader]:
 
 
 def read_bytes(path: str) -> bytes:
-    with opened(path) as file:
+    with _opened(path) as file:
         return file.read()
 
 
 def read_pieces(path: str) -> Iterator[str]:
-    """The text as it arrives, with its own line endings."""
+    """Yields a file's text as it arrives, with its line endings unchanged."""
     decoder = codecs.getincrementaldecoder("utf-8-sig")()
-    with opened(path) as file:
+    with _opened(path) as file:
         try:
             while block := file.read1(BLOCK_BYTES):
                 yield decoder.decode(block)
             yield decoder.decode(b"", final=True)
         except UnicodeDecodeError as error:
             near = error.object[max(error.start - 20, 0) : error.end + 20]
-            raise peg.Error(f"{shown(path)} is not UTF-8: {error.reason} in {near!r}") from None
+            raise peg.Error(f"{_shown(path)} is not UTF-8: {error.reason} in {near!r}") from None
 
 
 def read_whole_lines(path: str) -> Iterator[bytes]:
-    """As many at a time as have arrived. They do not wait for the end of one that has only begun."""
+    """Yields as many whole lines at a time as have arrived, without waiting for one that has only begun."""
     begun = bytearray()
-    with opened(path) as file:
+    with _opened(path) as file:
         # Python aborts at its exit if a thread is waiting inside the buffer of standard input.
         read = file.raw.read if isinstance(file, io.BufferedReader) else file.read
         while block := read(BLOCK_BYTES):
@@ -73,7 +80,7 @@ def read_text(path: str) -> str:
 
 
 def read_json(path: str) -> Any:
-    return decode_json(read_bytes(path), shown(path))
+    return decode_json(read_bytes(path), _shown(path))
 
 
 def decode_json(data: bytes, place: str) -> Any:
@@ -85,12 +92,10 @@ def decode_json(data: bytes, place: str) -> Any:
         raise peg.Error(f"{place} is nested too deeply") from None
 
 
-_REQUEST_FIELDS = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "prompt", "mend")
-_RESPONSE_TYPES = ("text", "json_object", "json_schema")
-
-
 @frozen
 class FormatAndRequest:
+    """The format and the request that the flags give. A line of a batch may change parts of the request."""
+
     chat_format: ChatFormat
     request: dict[str, Any]
 
@@ -99,11 +104,12 @@ class FormatAndRequest:
 
 
 def request_fields(holder: Mapping[str, Any]) -> dict[str, Any]:
-    """Those fields of a request that shape a parser."""
+    """Picks out the fields of a request that affect its parser."""
     return {name: holder[name] for name in _REQUEST_FIELDS if holder.get(name) is not None}
 
 
 def read_source(arguments: Namespace) -> FormatAndRequest:
+    """Reads `--format` or `--template`, and the flags of the request."""
     if arguments.template is None:
         return FormatAndRequest(chat_formats.get(arguments.format), _request(arguments))
     derived = read_template(arguments.template)
@@ -119,21 +125,21 @@ def read_template(path: str) -> "chat_formats.TemplateFormat":
 def read_chat_parser(arguments: Namespace) -> ChatParser:
     parser = read_parser(arguments)
     if isinstance(parser, peg.Arena):
-        raise peg.Error(f"{shown(arguments.parser)} holds an arena, but --jsonl needs a chat parser")
+        raise peg.Error(f"{_shown(arguments.parser)} holds an arena, but --jsonl needs a chat parser")
     return parser
 
 
 def read_parser(arguments: Namespace) -> ChatParser | peg.Arena:
     if arguments.parser is None:
         return read_source(arguments).parser()
-    refuse_request(arguments, "--parser")
+    _refuse_request(arguments, "--parser")
     data = read_bytes(arguments.parser)
     try:
         return (
             ChatParser.from_json(data) if "kind" in serialization.decode(data) else peg.Arena.from_json(data)
         )
     except peg.Error as error:
-        raise peg.Error(f"{shown(arguments.parser)}: {error}") from None
+        raise peg.Error(f"{_shown(arguments.parser)}: {error}") from None
 
 
 def read_grammar(arguments: Namespace) -> peg.Grammar:
@@ -144,19 +150,20 @@ def read_grammar(arguments: Namespace) -> peg.Grammar:
     flag = "--schema" if arguments.grammar is None else "--grammar"
     if arguments.lazy:
         raise peg.Error(f"--lazy does not go with {flag}, whose grammar has no trigger")
-    refuse_request(arguments, flag)
+    _refuse_request(arguments, flag)
     if arguments.grammar is None:
         return peg.Grammar.from_schema(read_json(arguments.schema), any_order=arguments.any_order)
     return peg.Grammar.from_gbnf(read_text(arguments.grammar))
 
 
-def refuse_request(arguments: Namespace, flag: str) -> None:
+def _refuse_request(arguments: Namespace, flag: str) -> None:
+    """Raises an error if a flag of the request was given, since it would have no effect beside `flag`."""
     for name in request_fields(vars(arguments)):
         raise peg.Error(f"--{name.replace('_', '-')} goes with --format or --template, not with {flag}")
 
 
 def _request(arguments: Namespace) -> dict[str, Any]:
-    """A flag wins over the same field in the file of tools."""
+    """The request that the flags describe. A flag wins over the same field in the file of `--tools`."""
     request = {} if arguments.tools is None else _read_tools(arguments.tools)
     if (choice := arguments.tool_choice) is not None:
         named = {"type": "function", "function": {"name": choice}}
@@ -171,21 +178,23 @@ def _request(arguments: Namespace) -> dict[str, Any]:
 
 
 def _read_tools(path: str) -> dict[str, Any]:
+    """Reads the fields of a request from a file that holds a list of tools, one tool, or a whole request."""
     match given := read_json(path):
         case list():
             return {"tools": given}
         case {"tools": _}:
             return request_fields(given)
-        case {"functions": functions}:  # What OpenAI's API called tools at first.
+        case {"functions": functions}:  # This is the older name for tools in OpenAI's API.
             return {**request_fields(given), "tools": functions}
         case {"messages": _} | {"response_format": _}:
             return request_fields(given)
         case {"function": _} | {"name": _}:
             return {"tools": [given]}
-    raise peg.Error(f"{shown(path)} must hold a list of tools, one tool, or a request with 'tools'")
+    raise peg.Error(f"{_shown(path)} must hold a list of tools, one tool, or a request with 'tools'")
 
 
 def _read_response_format(path: str) -> Any:
+    """Reads a file that holds a `response_format`, a request with one, or only the answer's schema."""
     match given := read_json(path):
         case {"type": kind} if kind in _RESPONSE_TYPES:
             return given

@@ -1,4 +1,4 @@
-"""What the command prints."""
+"""What the command prints: results on standard output, and notes and a progress bar on standard error."""
 
 import json
 import sys
@@ -10,18 +10,21 @@ from chat_formats.adapters.openai import damage
 
 PROGRAM = "peg-gbnf"
 
+_BAR_WIDTH = 30
+_SECONDS_BETWEEN_DRAWINGS = 0.1
+
 
 def write(text: str) -> None:
     print(text, end="", flush=True)
 
 
 def note(text: str) -> None:
-    """One line on standard error."""
+    """Prints a text as one line on standard error."""
     print(f"{PROGRAM}:", *text.splitlines(), file=sys.stderr, flush=True)
 
 
 def remarks(message: Message) -> dict[str, Any]:
-    """The keys that a reply has only if something is off."""
+    """The extra keys of a reply that is damaged or has notes. Any other reply has none."""
     notes = [{"kind": it.kind, "call": it.call, "offset": it.offset, "text": str(it)} for it in message.notes]
     return damage(message) | ({"notes": notes} if notes else {})
 
@@ -30,13 +33,11 @@ def json_line(value: object, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent) + "\n"
 
 
-_WIDTH = 30
-_SECONDS_BETWEEN_DRAWINGS = 0.1
-
-
 class Progress:
+    """A progress bar on standard error, if that is a terminal."""
+
     def __init__(self, total_bytes: int) -> None:
-        """Without a total, as on a pipe, it only counts."""
+        """If `total_bytes` is 0, as for a pipe, only the count of replies is shown."""
         self._total_bytes = total_bytes
         self._visible = sys.stderr.isatty()
         self._drawn = ""
@@ -48,7 +49,7 @@ class Progress:
         self._drawn = f"{replies:,} replies"
         if self._total_bytes:
             share = min(done_bytes / self._total_bytes, 1)
-            self._drawn = f"[{'#' * round(share * _WIDTH):<{_WIDTH}}] {share:4.0%}  {self._drawn}"
+            self._drawn = f"[{'#' * round(share * _BAR_WIDTH):<{_BAR_WIDTH}}] {share:4.0%}  {self._drawn}"
         print(f"\r{self._drawn}", end="", file=sys.stderr, flush=True)
         self._due = monotonic() + _SECONDS_BETWEEN_DRAWINGS
 
