@@ -26,14 +26,11 @@ PACKAGES = (
 )
 
 PLUMBING = {
-    "Arena.__init__", "Arena.program", "Arena.token_ids", "Builder.add", "Calls.is_marked",
-    "Calls.openers", "ChatBuilder.build", "ChatBuilder.schemas", "ChatBuilder.values", "ChatParser.__init__",
-    "ChatFormat.definition", "ChatFormat.outline", "ChatFormat.start_after",
+    "Arena.__init__", "Arena.program", "Arena.token_ids", "Builder.add", "Calls.is_marked", "Calls.openers",
+    "ChatFormat.definition", "ChatFormat.outline", "ChatFormat.start_after", "ChatParser.__init__",
     "ChatStream.__init__", "DeltaStreamer.end", "Failure.at", "Grammar.attachments", "Grammar.from_rules",
     "Grammar.rules", "NamedCall.prefix", "Parser.__init__", "Parser.index", "Parser.parts", "Request.schemas",
-    "Stream.__init__", "Syntax.reply", "ChatBuilder.declared_key",
-    "ChatBuilder.flat_member", "ChatBuilder.inserted", "ChatBuilder.is_object", "ChatBuilder.mendable",
-    "ChatBuilder.__init__", "ChatBuilder.mends", "ChatBuilder.note", "ChatBuilder.until_certain",
+    "Stream.__init__", "Syntax.reply",
 }  # fmt: skip
 """Members that would be listed, but that users never call."""
 

@@ -1,9 +1,29 @@
-"""The constructs of a reply. Each is one method of `ChatBuilder`, which both reads and writes.
+"""The constructs from which a chat format is defined, and the code that makes one parser of them.
 
-Two classes are each spread over a chain of modules, in which each link uses only those before it:
+A format is a function that calls the methods of a `ChatBuilder` and returns a `Reply`. `assembly.assemble`
+then applies a request to that `Reply`, which gives the definition of a parser and of its grammar.
 
-- `ChatBuilder`, which a format's function is given: `tags`, `arguments`, `raw_arguments`, `calls`, `builder`.
-- `Assembly`, which applies a request to that function's result: `landmarks`, `unmarked`, `texts`, `assembly`.
+| job | modules |
+|---|---|
+| the public methods | `builder` |
+| a reply and its calls | `reply`, `calls`, `json_call` |
+| arguments | `json_arguments`, `keyword_arguments`, `tag_arguments`, `argument_list`, `values` |
+| applying a request | `assembly`, which introduces the modules that it uses |
+| what a parser with `mend=True` also reads | `repairs/` |
+| what follows from a format without a request | `outline` |
+| helpers | `primitives`, `lookups`, `markers`, `analysis` |
+
+These modules share a few words:
+
+- Each construct has two sides. The parser *reads* a tolerant one, and the grammar has the model *write* a
+  strict one.
+- A *marker* is fixed text of a format, such as `<tool_call>`.
+- A call's *head* is its text through the tool's name. Until the head is whole, the text is no call.
+- A *row* is calls that follow each other, with the markers around them.
+- A call is *marked* if a marker announces it. An unmarked one, such as a bare JSON object, counts only where
+  a part of the reply begins.
+- A *trigger prefix* is the first token of a head, or else its first text. It starts a lazy grammar, and the
+  grammar keeps it out of free text.
 """
 
 from chat_formats.combinators.builder import ChatBuilder

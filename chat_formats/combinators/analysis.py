@@ -1,4 +1,4 @@
-"""Questions about a piece of a definition."""
+"""Answers questions about a piece of a definition: what it holds, what it spells, and how it begins."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from peg import Parser
 from peg.definition import nodes as n
 
 VARIES = "\0"
-"""In a spelling, it stands for text that is not fixed, such as a name."""
+"""In a spelling, this stands for text that is not fixed, such as a name."""
 
 _MOST_SPELLINGS = 16
 
 
 def walk(part: Parser) -> Iterator[Parser]:
-    """The part and all inside it, each once, short of rules and arguments."""
+    """The part and all parsers inside it, each once. It does not enter rules or arguments."""
     pending, seen = [part], set[int]()
     while pending:
         if (inner := pending.pop()).index not in seen:
@@ -37,8 +37,13 @@ def has_token(part: Parser) -> bool:
     return has_node(part, n.Token)
 
 
+def is_noted(node: n.Node) -> bool:
+    """Whether it is the tag that `p.note` or `p.mend` makes."""
+    return isinstance(node, n.Tag) and node.tag.startswith(("note:", "repair:"))
+
+
 def spellings(part: Parser) -> list[str]:
-    """The first few texts that a grammar has for it."""
+    """The first few texts that the grammar has for the part, with `VARIES` for what is not fixed."""
     match node := part.node:
         case n.Literal(text) | n.Token(text):
             return [text]
@@ -59,13 +64,16 @@ def spellings(part: Parser) -> list[str]:
 
 
 def written(part: Parser) -> str:
+    """The first text that the grammar has for the part."""
     return next(iter(spellings(part)), "")
 
 
-def leads(part: Parser) -> list[Parser | None]:
-    """The *lead* of each way to read it: the first token, or else the first text of several characters.
+def trigger_prefixes(part: Parser) -> list[Parser | None]:
+    """For each way to read the part, its first token, or else its first text of several characters.
 
-    So text without any of them holds no match of the part. `None` stands for a way that has no lead.
+    `None` stands for a way that has neither. If there is no such way, text without any of the prefixes holds
+    no match of the part. For example, `p.usually(p.token("<tool_call>")) + "<function=" + p.name()` has the
+    prefixes `<tool_call>` and, since the token may be left out, `<function=`.
     """
     match node := part.node:
         case n.Token() | n.Literal() | n.Atomic():
@@ -73,25 +81,23 @@ def leads(part: Parser) -> list[Parser | None]:
         case n.Only(side="grammar"):
             return []
         case n.Choice():
-            return _distinct(lead for inner in part.parts for lead in leads(inner))
+            return _distinct(prefix for inner in part.parts for prefix in trigger_prefixes(inner))
     found: list[Parser | None] = [None]
-    is_transparent = isinstance(node, n.Sequence | n.Only | n.Repetition | n.Rule | n.Label)
-    for inner in part.parts if is_transparent or is_noted(node) else ():
-        later = leads(inner)
-        found = _distinct(max(first, then, key=_rank) for first in found for then in later)
+    if isinstance(node, n.Sequence | n.Only | n.Repetition | n.Rule | n.Label) or is_noted(node):
+        for inner in part.parts:
+            later = trigger_prefixes(inner)
+            found = _distinct(max(first, then, key=_rank) for first in found for then in later)
     return [*found, None] if isinstance(node, n.Repetition) and not node.min_count else found
 
 
-def token_leads(part: Parser) -> list[Parser]:
-    return [lead for lead in leads(part) if lead and has_token(lead)]
+def token_prefixes(part: Parser) -> list[Parser]:
+    """Those of the part's trigger prefixes that hold a token."""
+    return [prefix for prefix in trigger_prefixes(part) if prefix and has_token(prefix)]
 
 
-def is_noted(node: n.Node) -> bool:
-    return isinstance(node, n.Tag) and node.tag.startswith(("note:", "repair:"))
-
-
-def _rank(lead: Parser | None) -> int:
-    return 0 if lead is None else 1 + has_token(lead)
+def _rank(prefix: Parser | None) -> int:
+    """A token is a better prefix than a text, and a text is better than none."""
+    return 0 if prefix is None else 1 + has_token(prefix)
 
 
 def _distinct(parts: Iterable[Parser | None]) -> list[Parser | None]:
@@ -118,7 +124,11 @@ def as_read(part: Parser, is_last: bool = True) -> Parser:
     return part.with_parts([as_read(inner, is_last and inner in last) for inner in parts])
 
 
-def barred(part: Parser) -> Parser:
-    """What a grammar keeps out of free text, so that the parser finds no match of the part there."""
-    tokens = token_leads(part)
-    return as_read(part.builder.choice(*tokens) if len(tokens) == len(leads(part)) else part)
+def excluded_strings(delimiter: Parser) -> Parser:
+    """What a grammar must keep out of free text, so that the parser finds no match of the delimiter there.
+
+    If every way to read the delimiter has a token, it is enough to exclude those tokens.
+    """
+    tokens = token_prefixes(delimiter)
+    always_has_token = len(tokens) == len(trigger_prefixes(delimiter))
+    return as_read(delimiter.builder.choice(*tokens) if always_has_token else delimiter)

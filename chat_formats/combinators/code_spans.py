@@ -1,45 +1,49 @@
-"""The spans of a text in which a call is a quotation: code, block quotes and a few elements.
+"""Finds the spans of a text in which a call is a quotation: code, block quotes and a few HTML elements.
 
-The text before a call is *recalled*, and the tests here look back over it for a span that is still open.
+Text is streamed as it is read, so the parser does not track spans as it goes. It only remembers the text.
+When it comes to a call, the tests here look back over that text for a span that is still open.
 """
 
 from typing import NamedTuple
 
+from chat_formats.combinators.primitives import look_behind
+from chat_formats.combinators.repairs.foreign_syntaxes import RESULT_WORDS
 from peg import Builder, Parser, limits
-from peg.definition import nodes as n
 
 
-class Spans(NamedTuple):
-    """Spans that quote a call under the same conditions. A test consumes nothing."""
+class SpanKind(NamedTuple):
+    """SpanKind that quote a call under the same conditions, such as all fences. A test consumes nothing."""
 
     is_open: Parser
-    """The test that one of them may be open."""
+    """Tests whether a span of this kind may be open."""
     closers: list[tuple[Parser, Parser]]
-    """For each, the test that it is the open one, and what closes it."""
+    """For each span of this kind, the test that it is the open one, and the parser of its closer."""
     broken: Parser
-    """What shows that it will never close."""
-    spares_last_calls: Parser
-    """The test that calls in it are real all the same, if no text follows them."""
+    """Text which shows that the span will never close, such as a blank line in inline code."""
+    last_calls_are_real: Parser
+    """Tests whether calls in the span count all the same, if no text follows them."""
     may_stay_open: bool = False
-    """It quotes a call even if it never closes."""
+    """Whether the span quotes a call even if it never closes."""
 
 
 class CodeSpans:
-    """`kinds` are in the order in which to try them, once `any_is_open` has matched."""
+    """All kinds of span in a text whose end `ends` matches.
+
+    `any_is_open` is a quick first test. Once it has matched, the `kinds` are tried in their order.
+    """
 
     def __init__(self, p: Builder, ends: Parser) -> None:
-        """`ends` matches where the text that they stand in is over."""
         self._p = p
         self._line_end = p.chars(r"[\r\n]", 1, 1)
         fences, inline, in_code = self._code()
         quote, in_quote = self._block_quote(ends)
         elements = self._elements()
         has_element = self._before(p.choice(*(open for open, _ in elements))) + p.any()
-        self.any_is_open = self._behind(in_code | in_quote | has_element)
+        self.any_is_open = look_behind(p, in_code | in_quote | has_element)
         self.kinds = [fences, quote, *(self._element(*tags) for tags in elements), inline]
 
-    def _code(self) -> tuple[Spans, Spans, Parser]:
-        """Fences, inline code, and what matches a text that leaves either open."""
+    def _code(self) -> tuple[SpanKind, SpanKind, Parser]:
+        """The kinds for fences and for inline code, and a parser of any text that leaves either open."""
         p = self._p
         paragraph_end = "\n" + p.chars(r"[ \t\r]", 0) + p.choice("\n", "```")
         fences = [*self._fences("`"), *self._fences("~")]
@@ -50,22 +54,26 @@ class CodeSpans:
         closed += [
             run + self._up_to(run | paragraph_end) + (run | p.peek(paragraph_end)) for run, _ in inline
         ]
+        # This passes plain text and closed spans, so it stops at the opener of a span that is left open.
         outside = p.rule(
             "outside-code", p.zero_or_more(p.choice(p.chars("[^`~]"), *closed, p.negate("~~~") + "~"))
         )
 
         def left_open(spans: list[tuple[Parser, Parser]]) -> list[tuple[Parser, Parser]]:
-            return [(self._behind(outside + open), close) for open, close in spans]
+            return [(look_behind(p, outside + open), close) for open, close in spans]
 
-        in_fence = self._behind(outside + p.choice("```", "~~~"))
+        in_fence = look_behind(p, outside + p.choice("```", "~~~"))
+        always, never = p.eps(), p.choice()
         return (
-            Spans(in_fence, left_open(fences), p.choice(), p.eps(), may_stay_open=True),
-            Spans(p.eps(), left_open(inline), paragraph_end, p.choice()),
+            SpanKind(
+                in_fence, left_open(fences), broken=never, last_calls_are_real=always, may_stay_open=True
+            ),
+            SpanKind(always, left_open(inline), broken=paragraph_end, last_calls_are_real=never),
             outside + p.any(),
         )
 
     def _fences(self, mark: str) -> list[tuple[Parser, Parser]]:
-        """A fence closes at a run as long or longer that ends a line.
+        """The opener and the closer of each fence. It closes at a run as long or longer that ends a line.
 
         A PEG cannot count, so each length is a span of its own, and a fence past the longest never closes.
         """
@@ -78,42 +86,42 @@ class CodeSpans:
         return [*counted, (p.chars(run, limits.FENCE_LENGTH + 1), p.choice())]
 
     def _up_to(self, end: Parser) -> Parser:
+        """Text up to `end`. It passes each run of marks whole, so `end` is never found inside one."""
         p = self._p
         return p.zero_or_more(
             p.chars(r"[^`~\n]") | p.negate(end) + p.choice(p.chars("[`]"), p.chars("[~]"), "\n")
         )
 
-    def _block_quote(self, ends: Parser) -> tuple[Spans, Parser]:
-        """The span, and what matches a text whose last line is one. It may be an item of a list."""
+    def _block_quote(self, ends: Parser) -> tuple[SpanKind, Parser]:
+        """The kind for a `>` line, which may be in a list, and a parser of any text that ends in one."""
         p, indent = self._p, self._p.chars(r"[ \t]", 0)
         bullet = p.chars("[-+*]", 1, 1) | p.chars("[0-9]", 1, 9) + p.chars("[.)]", 1, 1)
         quote = p.zero_or_more(p.chars(r"[^\n]", 0) + "\n") + indent + p.optional(bullet + indent) + ">"
-        # Many templates write a call right after the last word of the content, which may be a quote's.
-        leads_on = """> \\t:"'`(“«"""
+        # Many templates write a call right after the last word of the content, even if that is in a quote.
+        # So a last call is quoted only after a space or punctuation that introduces it.
+        introduces = """> \\t:"'`(“«"""
         ends_in_word = (
-            quote + p.zero_or_more(p.chars(f"[^{leads_on}]", 0) + p.chars(f"[{leads_on}]")) + p.any()
+            quote + p.zero_or_more(p.chars(f"[^{introduces}]", 0) + p.chars(f"[{introduces}]")) + p.any()
         )
         closers = [(p.eps(), p.peek(self._line_end | p.end() | ends))]
-        return Spans(self._behind(quote), closers, self._line_end, self._behind(ends_in_word)), quote
+        is_open, after_word = look_behind(p, quote), look_behind(p, ends_in_word)
+        return SpanKind(is_open, closers, broken=self._line_end, last_calls_are_real=after_word), quote
 
     def _elements(self) -> list[tuple[Parser, Parser]]:
         """The opener and closer of HTML's elements for code and quotes, and of those for a tool's result."""
         p = self._p
-        result = (
-            p.choice("tool", "function") + "_" + p.choice("result", "response", "output") + p.optional("s")
-        )
+        result = p.choice("tool", "function") + "_" + p.choice(*RESULT_WORDS) + p.optional("s")
         names = [*map(p.literal, ("code", "pre", "blockquote")), result]
         return [("<" + name + p.chars("[ >]", 1, 1), "</" + name + ">") for name in names]
 
-    def _element(self, open: Parser, close: Parser) -> Spans:
-        """Another opener breaks it, so that many which never close are not each followed to the end."""
+    def _element(self, open: Parser, close: Parser) -> SpanKind:
+        """The kind for one element. A second opener breaks it, which keeps the time for many linear."""
         p = self._p
         closed = p.zero_or_more(self._before(open) + open + self._before(close) + close)
-        return Spans(self._behind(closed + self._before(open) + open), [(p.eps(), close)], open, p.choice())
+        is_open = look_behind(p, closed + self._before(open) + open)
+        return SpanKind(is_open, [(p.eps(), close)], broken=open, last_calls_are_real=p.choice())
 
     def _before(self, tag: Parser) -> Parser:
+        """Text up to the tag, or else all of it."""
         p = self._p
         return p.zero_or_more(p.chars("[^<]") | p.negate(tag) + "<")
-
-    def _behind(self, part: Parser) -> Parser:
-        return self._p.add(n.Behind(part.index))

@@ -6,12 +6,25 @@ I need the weather.
 """
 
 from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.combinators.repairs import repair
 from chat_formats.format import define
+from chat_formats.notes import NoteKind
+from peg import Parser
 from peg.dialect import Dialect, Quote
 
 
 def _values(quote: str) -> Dialect:
     return Dialect(quotes=(Quote(quote, quote, escapes="none"),), bare_keys=True, spaces=False)
+
+
+@repair(NoteKind.MENDED_MARKUP)
+def _missing_call_word(p: ChatBuilder) -> Parser:
+    """`<|tool_call>get_weather{` is read as `<|tool_call>call:get_weather{`."""
+    return p.eps()
+
+
+def _head(p: ChatBuilder, opener: str) -> Parser:
+    return p.token(opener) + ("call:" | _missing_call_word(p)) + p.name(",='") + "{"
 
 
 QUOTE = '<|"|>'
@@ -20,7 +33,7 @@ VALUES = _values(QUOTE)
 
 @define("gemma4", stop=["<turn|>", "<|tool_response>", "<eos>"], turn_headers="<|turn>model\n")
 def gemma4(p: ChatBuilder) -> Reply:
-    head = p.token("<|tool_call>") + "call:" + p.name(",='") + "{"
+    head = _head(p, "<|tool_call>")
     call = p.call(head, p.keyword_arguments(":", ",", end="}", dialect=VALUES), p.token("<tool_call|>"))
     opener, closer = p.token("<|channel>") + "thought\n", p.token("<channel|>")
     return p.reply(
@@ -37,6 +50,6 @@ def gemma4(p: ChatBuilder) -> Reply:
     turn_headers="<start_of_turn>model\n",
 )
 def functiongemma(p: ChatBuilder) -> Reply:
-    head = p.token("<start_function_call>") + "call:" + p.name(",='") + "{"
+    head = _head(p, "<start_function_call>")
     arguments = p.keyword_arguments(":", ",", end="}", dialect=_values("<escape>"), quoted=True)
     return p.reply(p.calls(p.call(head, arguments, p.token("<end_function_call>"))))

@@ -6,7 +6,16 @@
 """
 
 from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.combinators.repairs import repair
 from chat_formats.format import define
+from chat_formats.notes import NoteKind
+from peg import Parser
+
+
+@repair(NoteKind.MENDED_MARKUP)
+def _missing_message_token(p: ChatBuilder, address: Parser, content_type: Parser) -> Parser:
+    """`to=functions.get_weather<|channel|>commentary json{…}` is read as if it had its `<|message|>`."""
+    return address + p.offered() + content_type + p.peek("{")
 
 
 @define("gpt-oss", stop=["<|return|>", "<|call|>"], turn_headers="<|start|>assistant")
@@ -24,12 +33,11 @@ def gpt_oss(p: ChatBuilder) -> Reply:
     stray = p.tolerate(commentary + p.peek(channel))
     kind = p.tolerate(constrain) + p.tolerate(p.chars("[A-Za-z]", 1, 16))
     to_itself = p.tolerate(channels + "to=assistant" + p.peek(final))
-    unclosed = any_channel + " " + recipient | recipient + any_channel
     read = p.parse_only(channels + p.optional("json") + recipient + channels + kind + message)
-    read |= p.mend(unclosed + p.offered() + kind + p.peek("{"))
+    read |= _missing_message_token(p, any_channel + " " + recipient | recipient + any_channel, kind)
 
-    # The template writes the recipient first, and the model more often the channel. A lazy grammar begins
-    # at the cut, which by itself shows a header only after a channel.
+    # The template writes the recipient first, and the model more often the channel. A lazy grammar is
+    # triggered by the text up to the cut. A bare `to=` could be prose, so that order is not marked.
     to, on = "to=" + p.cut() + "functions." + p.name(), p.rule("call-channel", commentary | analysis)
     json = " json" | p.optional(" ") + constrain + p.optional(" ") + "json"
     ending = p.rule("content-type", p.optional(json)) + message

@@ -8,8 +8,10 @@
 """
 
 from chat_formats.combinators import ChatBuilder, Reply
+from chat_formats.combinators.repairs import repair
 from chat_formats.format import define
 from chat_formats.models.common import invoke, think
+from chat_formats.notes import NoteKind
 from chat_formats.request import Start
 from peg import Parser
 
@@ -19,6 +21,12 @@ def minimax_m2(p: ChatBuilder) -> Reply:
     call = invoke(p, "\n")
     opener, closer = p.usually(p.token("<minimax:tool_call>")) + "\n", "\n" + p.token("</minimax:tool_call>")
     return p.reply(p.calls(call, between="\n", open=opener, close=closer), reasoning=think(p))
+
+
+@repair(NoteKind.MENDED_MARKUP)
+def _invoke_without_token(p: ChatBuilder, token: Parser) -> Parser:
+    """M3's `<invoke name="f">` is read without the token before it, if the next tag does have the token."""
+    return "<invoke name=" + p.peek(p.chars("[^<>]", 1, 260) + ">" + p.pad() + token)
 
 
 @define("minimax-m3", stop="[e~[", turn_headers="]~b]ai\n")
@@ -32,9 +40,8 @@ def minimax_m3(p: ChatBuilder) -> Reply:
         tag("<"), ">", tag("</{key}>"), end=tag("</invoke>"), not_in_key="<>/", item="item"
     )
     quote = p.lenient(parser=p.chars("[\"']", 0, 1), grammar='"')
-    # The model may leave out the token before a call's own tag.
-    bare = p.mend("<invoke name=" + p.peek(p.chars("[^<>]", 1, 260) + ">" + p.pad() + token))
-    call = p.call((tag("<invoke name=") | bare) + quote + p.name("'") + quote + ">", arguments)
+    invoke_tag = tag("<invoke name=") | _invoke_without_token(p, token)
+    call = p.call(invoke_tag + quote + p.name("'") + quote + ">", arguments)
     return p.reply(
         p.calls(
             call, between="\n", open=p.usually(tag("<tool_call>")) + "\n", close="\n" + tag("</tool_call>")

@@ -7,8 +7,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from itertools import islice
 
-from chat_formats.combinators.foreign import BARE_KEYS
-from chat_formats.combinators.json_call import NAME_KEYS
+from chat_formats.combinators.repairs.foreign_syntaxes import JSON_CALL_KEYS, NAME_KEYS
 from chat_formats.messages import CONTENT
 from chat_formats.notes import Note, NoteKind
 from chat_formats.reading.passages import Call, Passage, Settings
@@ -22,7 +21,7 @@ _OF_CALLS = r"(?=[<\[][^\n<>\[\]]{0,40}?(?i:tool|function|call|invoke))"
 _LIKE_A_CALL = rf"""(?mx)
     # At the start of a line, after any brackets, fences and tags: a JSON object, or a call as in Python.
     ^ (?: [^\S\n]++ | [>\[(,;] | [`~]{{3,}}+ (?:[\w+-]++(?!\())? | {_TAG} ){{0,32}}?
-    (?: (?P<object> \{{ ) (?= \s* ["'] (?:{"|".join(BARE_KEYS)}) ["'] )
+    (?: (?P<object> \{{ ) (?= \s* ["'] (?:{"|".join(JSON_CALL_KEYS)}) ["'] )
       | \{{ \s* ["'] (?P<key> {_WORD} ) ["'] \s* : \s* \{{
       | (?P<function> {_WORD} ) \( )
     # The member that names the call of such an object.

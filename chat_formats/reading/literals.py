@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 
 from chat_formats.combinators import ChatBuilder
+from chat_formats.combinators.values import values_in
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
 from chat_formats.reading.inspection import decoder
@@ -31,4 +32,4 @@ def _is_value(text: str) -> bool:
 def _python() -> ChatParser:
     """It reads a value as the arguments of a call, since those come out as JSON."""
     p = ChatBuilder()
-    return ChatParser(p.build(p.tool(p.tool_name("") + p.tool_args(p.values(PYTHON).value)) + p.end()))
+    return ChatParser(p.build(p.tool(p.tool_name("") + p.tool_args(values_in(p, PYTHON).value)) + p.end()))
