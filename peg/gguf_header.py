@@ -1,4 +1,4 @@
-"""The metadata of a GGUF file. What is not asked for is skipped, and the weights are never read."""
+"""Reads the metadata of a GGUF file. What is not asked for is skipped, and the weights are never read."""
 
 import mmap
 import struct
@@ -9,10 +9,13 @@ from typing import Any
 from peg.errors import Error
 
 _NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
+"""The `struct` code of each of GGUF's numeric types."""
+
 _STRING, _ARRAY = 8, 9
 
 
 def read_metadata(path: str | PathLike[str], is_wanted: Callable[[str], bool]) -> dict[str, Any]:
+    """The values of the keys for which `is_wanted` is true."""
     try:
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             return _Reader(data).fields(is_wanted)
@@ -40,6 +43,7 @@ class _Reader:
         return found
 
     def _values(self, kind: int, count: int, keeps: bool) -> list[Any]:
+        """Moves past `count` values of one type. Strings are decoded and returned only with `keeps`."""
         if kind == _STRING:
             return self._strings(count, keeps)
         if kind == _ARRAY:

@@ -26,7 +26,7 @@ from peg.parsing.failure import Failure
 
 @frozen
 class Trigger:
-    """What switches a lazy grammar on. `value` is the text of a word or token, or a regular expression."""
+    """What switches a lazy grammar on. `value` is the text of a word or a token, or a regular expression."""
 
     kind: Literal["word", "token", "pattern"]
     value: str
@@ -53,9 +53,9 @@ class Grammar:
 
     @classmethod
     def from_gbnf(cls, text: str, triggers: Iterable[Trigger | str] = ()) -> Grammar:
-        """Checks the text. It is kept as it is, unless llama.cpp would refuse it or drop one of its bounds.
+        """Makes a grammar from GBNF text, after checking it. A trigger that is given as a str is a word.
 
-        A trigger given as a str is a word.
+        The text is kept as it is, unless llama.cpp would refuse it or drop one of its bounds.
         """
         analysis = read_analysed(text)
         if not (is_writable(text) and suits_llama_cpp(analysis)):
@@ -84,10 +84,10 @@ class Grammar:
 
     @classmethod
     def from_schema(cls, schema: Any, *, closed: bool = True, any_order: bool | None = None) -> Grammar:
-        """The JSON texts that satisfy a JSON Schema.
+        """The grammar of the JSON texts that satisfy a JSON Schema.
 
-        With `closed`, an object has no undeclared keys unless its schema asks for them. Its keys then keep
-        the schema's order, and otherwise come in any; `any_order` decides that apart.
+        With `closed`, an object has no undeclared keys unless its schema asks for them. Keys come in the
+        schema's order if it is closed, and otherwise in any order; give `any_order` to decide that yourself.
         """
         from peg.schema import emit_schema  # Loaded on first use: it is large, and GBNF does not need it.
 
@@ -98,12 +98,15 @@ class Grammar:
 
     @property
     def rules(self) -> Rules:
-        """Read from the text, so that what is checked and sampled here is what an engine is given."""
+        """The rules, read back from `text`, so that we check and sample exactly what an engine is given."""
         return self._analysis.given
 
     @cached_property
     def attachments(self) -> WeakKeyDictionary[Any, Any]:
-        """What others have worked out from this grammar and some key, kept only while both are in use."""
+        """A place for what other modules derive from this grammar, such as the masks for a vocabulary.
+
+        An entry lasts as long as both the grammar and its key are in use.
+        """
         return WeakKeyDictionary()
 
     def accepts(self, text: str) -> bool:
@@ -116,9 +119,10 @@ class Grammar:
         return self._recognizer.accepts(text)
 
     def explain(self, text: str) -> Failure | None:
-        """Why `accepts` refuses the text: the place, the rule, and what could have come. Else `None`.
+        """Says why `accepts` refuses the text: where, in which rule, and what could have come there.
 
-        Ask a grammar without token terminals: in text, a marker could also be mere characters.
+        The result is `None` if the text is accepted. Ask a grammar without token terminals, since a text does
+        not show whether a marker was a token.
         """
         return None if self.accepts(text) else refusal(self._recognizer, text)
 
@@ -147,6 +151,7 @@ class Grammar:
         return Sampler(self._rules_on_text())
 
     def _rules_on_text(self) -> Rules:
+        """The rules with each token terminal replaced by its text, for `accepts` and `sample`."""
         unknown: list[Token] = []
 
         def spell(leaf: Expr) -> Expr:
@@ -174,7 +179,10 @@ def analysis_of(grammar: Grammar) -> Analysis:
 
 
 def _naming(rules: Rules, tokens: Sequence[Token]) -> Rules:
-    """A terminal keeps its token out of the character rules, even from a rule that nothing uses."""
+    """Adds an unused rule that names those of `tokens` which no other rule does.
+
+    A token that any terminal names matches no character rule, so this keeps the tokens out of free text.
+    """
     present = (
         {part for body in rules.values() for part in walk(body) if type(part) is Token} if tokens else ()
     )

@@ -1,4 +1,8 @@
-"""Every limit of size, nesting and work. Each is set well above real use."""
+"""Every limit on size, nesting and work. Each is set well above real use.
+
+A constant is the most that is allowed of what its docstring names. `docs/limits.md` says what happens past
+it.
+"""
 
 # Definitions and documents
 
@@ -9,7 +13,8 @@ NODES = 1_000_000
 """Nodes in one arena."""
 
 REPEAT_COUNT = 10_000_000
-"""A count in a repetition of a definition or of a GBNF text."""
+"""The count of one repetition, in a definition or in a GBNF text."""
+
 
 DELIMITER_NESTING = 50
 DELIMITER_NODES = 5_000
@@ -25,7 +30,8 @@ SCHEMA_NESTING = 3 * NESTING
 """Levels of JSON in a schema that a definition holds. One level of a schema takes two of JSON."""
 
 DOCUMENT_BYTES = 32 * 2**20
-"""Size of a serialized parser."""
+"""Bytes in a parser's JSON document."""
+
 
 DOCUMENT_EXPANSION = 2_000_000
 DOCUMENT_EXPANSION_FACTOR = 4
@@ -44,13 +50,15 @@ Entering a rule, a counted repeat and each character that is read again cost one
 """
 
 FREE_RETRY = 256
-"""Characters that each retry may read again at no cost. That slows a parse by a fixed factor at most."""
+"""Characters that a retry may read again without being charged. That slows a parse by a fixed factor."""
+
 
 REPLY_NESTING = 30_000
 """Rules that are open at once while a reply is read. A level of brackets in a value opens two or three."""
 
 BROKEN_CALLS = 100
-"""Broken calls after which a reply is read on. The rest of one that has more stays unparsed."""
+"""Broken calls after which the parser reads on. If a reply has more, its rest stays unparsed."""
+
 
 FENCE_LENGTH = 8
 """Backticks or tildes in a code fence that is seen to close. A longer one stays open to the end."""
@@ -64,17 +72,20 @@ HEADER_SPACE = 64
 # Grammars
 
 GRAMMAR_CHARACTERS = 16 * 2**20
-"""Size of a GBNF text, read or written."""
+"""Characters in a GBNF text that is read or written."""
+
 
 GRAMMAR_PARTS = 4_000_000
 """Literals, classes, references and groups in one grammar."""
 
 GRAMMAR_STEPS = 2_500_000
 GRAMMAR_STEPS_PER_TOOL = 400
-"""Steps for a grammar's automata, triggers and copies for each tool, beside those of its schemas."""
+"""Steps to make a grammar, apart from its schemas: the first figure, plus the second for each tool."""
+
 
 TRIGGER_SIZE = 200_000
-"""Characters, classes and groups in all the triggers of one rule."""
+"""Characters, classes and groups in all the triggers of one rule, or in one pattern for a `Matcher`."""
+
 
 AUTOMATON_STATES = 10_000
 """States of one character automaton."""
@@ -97,17 +108,23 @@ SCHEMA_STEPS = 400_000
 """Steps to compile one schema. A step takes a few microseconds."""
 
 SCHEMA_AUTOMATON_STEPS = 750_000
-"""Steps for all the automata of one schema. A fifth more is kept for small ones; the rest give warnings."""
+"""Steps for all the automata of one schema.
+
+Past it, small automata may use a fifth more. A keyword that needs a larger one gives a warning.
+"""
+
 
 REQUEST_STEPS = 400_000
 REQUEST_STEPS_PER_CHARACTER = 2
-"""Steps for the schemas of all the tools in a grammar. Its other schemas share as many again.
+"""Steps for the schemas of all the tools in a grammar. Its other schemas share a second such budget.
 
 The second figure is added for each character of the schemas, until that doubles the first.
 """
 
+
 SCHEMA_CASES = 64
-"""Cases that conditions, dependencies and negations may split one value into; then comes a warning."""
+"""Cases that conditions, dependencies and negations may split one value into. More give a warning."""
+
 
 NUMBER_DIGITS = 1000
 """Digits of an integer in a schema."""
@@ -119,13 +136,15 @@ COUNTED_KEYS = 80
 """Optional keys of an object up to which `minProperties` and `maxProperties` are enforced."""
 
 ANY_ORDER_KEYS = 6
-"""Keys of which a grammar remembers whether they were written. Each one more would double the rules."""
+"""Keys of an object for which a grammar tracks whether they were written. Each doubles the rules."""
+
 
 UNDECLARED_MEMBERS = 500
 """Members in a row that a grammar allows although the schema does not declare their keys."""
 
 WRITTEN_DIGITS = 80
-"""Digits that a grammar allows in a run, beyond those that a bound needs. 256 bits take 78."""
+"""Digits in a row that a grammar allows, beyond those that a bound needs. A 256-bit number has 78."""
+
 
 MULTIPLE_LENGTH = 24
 """Characters by which a multiple may be longer than the shortest. Each costs a rule for each remainder."""

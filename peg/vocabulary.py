@@ -17,7 +17,8 @@ _END_TEXTS = frozenset(
     " <|eot_id|> <|eom_id|> <|eot|> <|end|> <|return|> <|call|> <|flush|> <|calls|> <|tool_response>"
     " <end_of_utterance> <｜end▁of▁sentence｜> [e~[".encode().split()
 )
-"""Those that end a reply in llama.cpp."""
+"""The texts of the tokens that llama.cpp takes to end a reply."""
+
 _GGUF_KEYS = ("model", "tokens", "token_type", "eos_token_id", "eot_token_id", "eom_token_id")
 _GGUF_SPECIAL = (2, 3, 4)  # Unknown, control and user-defined tokens, which are spelled as they are.
 _GGUF_UNUSED = 5
@@ -25,9 +26,9 @@ _BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>").fullmatch
 
 
 class Vocabulary:
-    """`tokens` are bytes by id. `special` are the ids of markers, and `eos` those that end a reply.
+    """A model's tokens, as bytes by id. `special` are the ids of markers, and `eos` those that end a reply.
 
-    Make one and keep it: what is worked out for masks is kept with the object.
+    Make one and keep it, since the index for masks is cached with the object.
     """
 
     def __init__(
@@ -44,7 +45,7 @@ class Vocabulary:
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Any, *, eos: Iterable[int] | int | None = None) -> Vocabulary:
-        """From a byte-level or SentencePiece tokenizer of `transformers` or `tokenizers`.
+        """Reads a byte-level or SentencePiece tokenizer of `transformers` or `tokenizers`.
 
         `eos` defaults to the tokenizer's own end token. A model's generation config may list more.
         """
@@ -65,7 +66,7 @@ class Vocabulary:
 
     @classmethod
     def from_gguf(cls, path: str | PathLike[str], *, eos: Iterable[int] | int | None = None) -> Vocabulary:
-        """From a GGUF file's metadata. `eos` defaults to the file's end tokens, and the well-known ones."""
+        """Reads a GGUF file's metadata. `eos` defaults to the file's end tokens and the well-known ones."""
         fields = _tokenizer_fields(path)
         model, spellings = fields.get("model"), fields.get("tokens")
         if model not in _GGUF_DECODERS or not isinstance(spellings, list):
@@ -115,17 +116,21 @@ class Vocabulary:
 
 
 def _end_tokens(tokens: Sequence[bytes], special: Iterable[int]) -> list[int]:
+    """The special tokens whose text is known to end a reply."""
     found = {tokens[token_id]: token_id for token_id in special if tokens[token_id] in _END_TEXTS}
     if b"<|return|>" in found or b"<|flush|>" in found:
         found.pop(b"<|end|>", None)  # In Harmony and Solar Open it ends one message of several.
     if b"<|tool_response>" in found:
-        found.pop(b"</s>", None)  # To Gemma 4 it is HTML.
+        found.pop(b"</s>", None)  # In Gemma 4 it is only an HTML tag.
     return list(found.values())
 
 
 @cache
 def _byte_spellings() -> dict[str, bytes]:
-    """GPT-2's: a printable byte stands for itself, and the others take the code points from 256 on."""
+    """The byte that each character stands for in a byte-level tokenizer, by GPT-2's scheme.
+
+    A printable byte stands for itself, and the others take the code points from 256 on.
+    """
     printable = [byte for byte in range(0x21, 0x100) if chr(byte).isprintable()]
     others = [byte for byte in range(0x100) if byte not in printable]
     codes = [*zip(printable, printable, strict=True), *enumerate(others, 0x100)]
@@ -150,7 +155,10 @@ _GGUF_DECODERS: dict[object, Callable[[str], bytes]] = {
 
 
 def _decoder_of(tokenizer: Any) -> Callable[[str], bytes]:
-    """Tells the two spellings apart by how the tokenizer decodes the space of each."""
+    """The function that turns this tokenizer's spelling of a token into bytes.
+
+    A byte-level tokenizer spells a space `Ġ` and SentencePiece `▁`, so decoding each tells which this is.
+    """
     if hasattr(tokenizer, "sp_model"):
         return _from_sentencepiece
     decoder = getattr(getattr(tokenizer, "backend_tokenizer", tokenizer), "decoder", None)

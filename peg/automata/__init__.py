@@ -1,4 +1,7 @@
-"""Character automata: for delimiters, and for the patterns, formats and bounds of a schema.
+"""Finite automata over characters: for delimiters, and for the patterns, formats and bounds of a schema.
+
+A `Dfa` is a regular language, and `&`, `|`, `-` and `~` are its set operations. `languages` and `pattern`
+make one, mostly by way of an `Nfa`, and `compaction` prepares one to be written as grammar rules.
 
 An operation that would pass `limits.AUTOMATON_STATES`, or its budget of work, raises `LimitError`.
 """

@@ -1,4 +1,4 @@
-"""Character sets as bit masks, so that the algorithms meet and join them in one operation."""
+"""Character sets as bit masks, so that an intersection or a union is one operation on integers."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,11 @@ from peg.errors import LimitError
 
 
 class Alphabet:
-    """Cuts the code points wherever one of some sets begins or ends. Each piece is one bit."""
+    """Divides the code points into ranges that none of the given sets splits, and gives each range one bit.
+
+    For `[a-f]` and `[d-z]` the ranges are: all below `a`, `a-c`, `d-f`, `g-z`, and all above `z`. The `masks`
+    of the two sets are then 0b00110 and 0b01100.
+    """
 
     def __init__(self, sets: Iterable[CharSet], budget: AutomatonBudget) -> None:
         self._budget = budget
@@ -32,15 +36,17 @@ class Alphabet:
         self._sets = {mask: chars for chars, mask in self.masks.items()}
 
     def chars(self, mask: int) -> CharSet:
+        """The character set that a mask stands for."""
         if mask not in self._sets:
             self._sets[mask] = tuple(self._ranges(mask))
             self._budget.spend(2 * len(self._sets[mask]))
         return self._sets[mask]
 
     def _ranges(self, mask: int) -> Iterable[tuple[int, int]]:
+        """Yields a range of code points for each run of set bits."""
         while mask:
-            first = mask & -mask
-            carried = mask + first
+            first = mask & -mask  # The lowest set bit.
+            carried = mask + first  # Adding it clears its run, and sets the bit just above that.
             after = carried & -carried
             yield self._cuts[first.bit_length() - 1], self._cuts[after.bit_length() - 1] - 1
             mask = carried ^ after

@@ -1,4 +1,11 @@
-"""The bounds on building one automaton."""
+"""Limits the work that goes into automata, which is counted in steps.
+
+An `AutomatonBudget` bounds the building of one automaton. A `Meter` bounds all the automata of one job, such
+as compiling a schema.
+
+A cached result is charged at what it cost to build. So what a job can afford, and with that its output, does
+not depend on what the process did before.
+"""
 
 from __future__ import annotations
 
@@ -13,14 +20,20 @@ from attrs import Factory, define, frozen
 from peg import limits
 from peg.errors import Error, LimitError
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 STATE_COST = 8
-"""Steps charged for making a state, beside those for its edges."""
+"""The steps that are charged for making a state, beside those for its edges."""
+
 
 CACHED = 512
-"""Results that each operation on automata remembers."""
+"""How many results each operation on automata keeps in its cache."""
 
 
 class AutomatonBudget:
+    """The steps that are left for building one automaton. They are charged to the current `Meter` too."""
+
     def __init__(self) -> None:
         self._left = limits.AUTOMATON_WORK
         self._meter = current_meter()
@@ -39,17 +52,17 @@ def check_states(count: int) -> None:
         raise LimitError(f"a character automaton needs more than {limits.AUTOMATON_STATES:,} states")
 
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
 class _Unaffordable(LimitError):
+    """The current meter has run out. Unlike other errors it is never cached, since it depends on the job."""
+
     def __init__(self) -> None:
         super().__init__("too much work has gone into automata already")
 
 
 @frozen
 class _Outcome:
+    """The result or the error of an operation, and the steps that it took."""
+
     steps: int
     result: Any
     error: Error | None = None
@@ -57,10 +70,11 @@ class _Outcome:
 
 @define
 class Meter:
-    """Counts the steps taken inside a `with` block.
+    """Counts the steps that are taken inside a `with` block.
 
     An operation fails if it costs more than is left of `allowance`. One of at most `small` steps may also
-    draw on `reserve`. Meters that share `paid` pay once between them.
+    draw on `reserve`, so that cheap automata still work after a costly one has used up the allowance. Meters
+    that share the dict `paid` pay for each cached operation only once between them.
     """
 
     allowance: int = sys.maxsize
@@ -86,11 +100,12 @@ class Meter:
 
     @property
     def room(self) -> int:
+        """The most steps that the next operation may take."""
         left = self.allowance - self.steps
         return max(left, min(self.small, left + self.reserve), 0)
 
     def pay(self, operation: Hashable, run: Callable[[], _Outcome]) -> _Outcome:
-        """Each operation is paid for once."""
+        """Runs an operation and charges its steps, unless this meter has paid for it before."""
         if operation in self.paid:
             return self.paid[operation]
         try:
@@ -108,11 +123,12 @@ _CURRENT: ContextVar[Meter | None] = ContextVar("meter", default=None)
 
 
 def current_meter() -> Meter:
+    """The meter of the innermost `with` block, or else a new one without a limit."""
     return _CURRENT.get() or Meter()
 
 
 def remembered(size: int) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """As `lru_cache`, but it keeps errors too, and each call is charged to the current meter."""
+    """A decorator like `lru_cache` that also caches errors, and charges each call to the current meter."""
 
     def decorate(operation: Callable[P, T]) -> Callable[P, T]:
         @lru_cache(size)

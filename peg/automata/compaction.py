@@ -1,4 +1,8 @@
-"""An automaton as a few nodes joined by expressions: chains become sequences, and runs become counts."""
+"""Shrinks a DFA to a few nodes that are joined by regular expressions, so that it needs few grammar rules.
+
+This is state elimination, stopped before the expressions grow large. A chain of states becomes a sequence,
+and a run of equal edges becomes a count: the five states of `[0-9]{4}` become one edge with that label.
+"""
 
 from collections import defaultdict
 from typing import TypeAlias, TypeGuard
@@ -11,18 +15,23 @@ from peg.base.expressions import EMPTY, Chars, Expr, Repeat, Seq, alt, children,
 START, END = -1, -2
 
 Graph: TypeAlias = dict[int, dict[int, Expr]]
-"""For each node, what leads to each target. Paths run from `START` to `END`, which has no entry."""
+"""For each node, the label of its edge to each target. Paths run from `START` to `END`, which is no key."""
+
 
 _LABEL_TERMINALS = 32
-"""Merging stops before an expression has more, which keeps rules short and shallow."""
+"""The most character classes in one label. Stopping there keeps rules short and shallow."""
+
 
 _COUNTED_ENDINGS = 8
-"""Engines expand each count into rules, so past so many of them one chain of states is cheaper."""
+"""The most final loops that become counts. Engines expand each count, so more are cheaper as states."""
 
 
 @remembered(CACHED // 8)
 def compact(dfa: Dfa, least: int = 0, most: int | None = None) -> Graph:
-    """The strings of `dfa` whose length is in range; no nodes if there are none. Do not change the result."""
+    """The graph for the strings of `dfa` that have `least` to `most` characters. It is empty if none has.
+
+    The result is cached, so do not change it.
+    """
     shortest, longest = length_range(dfa)
     if most is not None and longest is not None and longest <= most:
         most = None
@@ -33,7 +42,10 @@ def compact(dfa: Dfa, least: int = 0, most: int | None = None) -> Graph:
 
 
 def _with_lengths(dfa: Dfa, least: int, most: int | None) -> Graph:
-    """A node for each state and length, but a final loop takes what is left of the range as a count."""
+    """A graph with a node for each pair of a state and the length read so far.
+
+    A final state that only loops is not unrolled: what is left of the range becomes its count.
+    """
     labels = [[(Chars(chars), target) for chars, target in edges] for edges in dfa.edges]
     counted = _countable_loops(dfa, least, most)
     nodes, numbers = [(0, 0)], {(0, 0): 0}
@@ -71,6 +83,7 @@ def _countable_loops(dfa: Dfa, least: int, most: int | None) -> set[int]:
 
 
 def _sources(graph: Graph) -> dict[int, dict[int, None]]:
+    """For each node, the nodes that have an edge to it, as an ordered set."""
     sources: dict[int, dict[int, None]] = defaultdict(dict)
     for node, row in graph.items():
         for target in row:
@@ -79,6 +92,7 @@ def _sources(graph: Graph) -> dict[int, dict[int, None]]:
 
 
 def _trimmed(graph: Graph) -> Graph:
+    """The graph without the nodes that cannot reach `END`."""
     sources, pending, live = _sources(graph), [END], {END}
     for node in pending:
         pending.extend(source for source in sources[node] if source not in live)
@@ -91,7 +105,7 @@ def _trimmed(graph: Graph) -> Graph:
 
 
 class _Merger:
-    """Removes the nodes that have one way on, where that repeats no more than a character."""
+    """Eliminates each node that has only one successor, unless that would copy more than one class."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -105,7 +119,11 @@ class _Merger:
         return self._graph
 
     def _share_exits(self, node: int) -> list[int]:
-        """Lead a node of a run to the run's last, if both have the same ways out. The run can then merge."""
+        """Leads a node to the exits of a later one, if it has the same exits. Returns the nodes to try again.
+
+        In `a{0,3}(b|c)`, each state has its own edges for `b` and `c`. If only the last keeps them, the
+        others have one successor each and can be eliminated.
+        """
         row = self._graph[node]
         if not 2 < len(row) <= _LABEL_TERMINALS or node in row:
             return []
@@ -122,7 +140,7 @@ class _Merger:
         return []
 
     def _remove(self, node: int) -> list[int]:
-        """Bypass a node if that is worth it, and give the nodes that may now be removable."""
+        """Bypasses a node if that is worth it, and returns the nodes that may now be removable."""
         row = self._graph[node]
         if len(row) - (node in row) != 1:
             return []
@@ -142,6 +160,7 @@ class _Merger:
         return [*sources, target]
 
     def _bypass(self, source: int, node: int, onward: Expr, target: int) -> Expr:
+        """The label from `source` to `target` once it includes the way through `node`."""
         row = self._graph[source]
         through = _joined(row[node], onward)
         return _either(row[target], through) if target in row else through
@@ -156,7 +175,7 @@ def _counted(expr: Expr) -> Repeat:
 
 
 def _joined(first: Expr, second: Expr) -> Expr:
-    """The sequence, in which two runs of one thing that meet become one."""
+    """The two in sequence. Repetitions of one item that meet are added up: `a{2}` and `a?` give `a{2,3}`."""
     left, right = _items(first), _items(second)
     if left and right and (a := _counted(left[-1])).item == (b := _counted(right[0])).item:
         most = None if a.max is None or b.max is None else a.max + b.max
@@ -165,7 +184,7 @@ def _joined(first: Expr, second: Expr) -> Expr:
 
 
 def _either(first: Expr, second: Expr) -> Expr:
-    """The choice, with a common ending written once."""
+    """The choice of the two, with a common ending written once: `ac` and `bc` give `(a|b)c`."""
     shorter, longer = sorted([_items(first), _items(second)], key=len)
     ending: Expr = EMPTY
     while shorter and shorter[-1] == longer[-1]:

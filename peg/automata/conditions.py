@@ -1,4 +1,8 @@
-"""Automata with nodes that can be passed only where the text around them meets a condition."""
+"""Automata with assertions: anchors, word boundaries and lookarounds.
+
+Each assertion is a `Condition` on the text before and after a place. To remove the conditions, their own DFAs
+are run in step with the NFA, as in a product construction.
+"""
 
 from typing import TypeAlias
 
@@ -21,10 +25,12 @@ class Condition:
 
 
 Meanings: TypeAlias = dict[Ref | Token, list[Condition]]
-"""For each reference, the conditions of which one must hold."""
+"""For each reference that stands for an assertion, the conditions of which at least one must hold."""
 
 
 class ConditionalNfa(Nfa):
+    """An NFA in which the nodes in `conditions` can be passed only where their condition holds."""
+
     def __init__(self, meanings: Meanings, budget: AutomatonBudget) -> None:
         super().__init__(budget)
         self._meanings = meanings
@@ -38,21 +44,26 @@ class ConditionalNfa(Nfa):
         return self.node(skips=guards)
 
     def language(self, entry: int, preceding: str = "") -> Dfa:
-        """The texts accepted from `entry`, where they follow the text `preceding`."""
+        """The texts that are accepted from the node `entry`, given that `preceding` came before them."""
         if not self.conditions:
             return self.determinize(entry, decisive=self.matched)
         return _Unfolding(self).language(entry, preceding)
 
 
 _Run: TypeAlias = tuple[Dfa, int]
-"""A condition's automaton, in one of its states."""
+"""The DFA of a condition, and the state that it is in."""
+
 
 _Thread: TypeAlias = tuple[int, frozenset[_Run], frozenset[_Run]]
-"""A node, the live runs over the text so far, and the runs that the rest of the text must satisfy."""
+"""A node of the NFA, with two sets of runs.
+
+The first set has read all the text so far, and tells which `before` conditions hold. The second is of the
+`after` conditions that were passed, which the rest of the text must still satisfy.
+"""
 
 
 class _Unfolding:
-    """Builds a plain automaton with a node for each thread."""
+    """Builds an NFA without conditions, which has one node for each thread that can be reached."""
 
     def __init__(self, source: ConditionalNfa) -> None:
         self._source = source
@@ -99,7 +110,10 @@ class _Unfolding:
     def _advance(
         self, runs: frozenset[_Run], mask: int, *, may_fail: bool
     ) -> list[tuple[int, frozenset[_Run]]]:
-        """The parts of `mask`, each with what becomes of the runs on its characters."""
+        """Splits the characters of `mask` by where they lead the runs. Each part comes with its next runs.
+
+        If a run cannot read a character, `may_fail` drops the run. Otherwise the character is dropped.
+        """
         parts: list[tuple[int, frozenset[_Run]]] = [(mask, frozenset())]
         for dfa, state in runs:
             outcomes = [
@@ -120,6 +134,6 @@ def _holds(before: Dfa, behind: frozenset[_Run]) -> bool:
 
 
 def _unsettled(dfa: Dfa, state: int) -> frozenset[_Run]:
-    """The run, unless every text satisfies it."""
+    """A set that holds this run, or an empty set if the run accepts whatever follows."""
     settled = state in dfa.accepting and dfa.edges[state] == ((EVERYTHING, state),)
     return frozenset() if settled else frozenset({(dfa, state)})

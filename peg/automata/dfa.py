@@ -1,4 +1,4 @@
-"""Deterministic automata over code points, in one canonical form, and their set operations."""
+"""Deterministic automata over code points, and their set operations. Each is minimized as it is made."""
 
 from __future__ import annotations
 
@@ -17,6 +17,9 @@ from peg.base.charset import CharSet
 
 Edge: TypeAlias = tuple[CharSet, int]
 State = TypeVar("State", bound=Hashable)
+
+_Table: TypeAlias = list[dict[int, int]]
+"""For each state, the mask of the characters that lead to each target."""
 
 
 @frozen(cache_hash=True)
@@ -39,8 +42,8 @@ class Dfa:
         return (chars for edges in self.edges for chars, _ in edges)
 
     @property
-    def has_circuit(self) -> bool:
-        """Whether a state can be left and reached again."""
+    def has_long_cycle(self) -> bool:
+        """Whether some cycle passes through two or more states."""
         onward = {state: {to for _, to in edges} - {state} for state, edges in enumerate(self.edges)}
         try:
             TopologicalSorter(onward).prepare()
@@ -49,6 +52,7 @@ class Dfa:
         return False
 
     def prefixes(self) -> Dfa:
+        """The strings with which some string of the language begins."""
         return self._accepting(lambda _: not self.is_empty)
 
     def before(self, text: str) -> Dfa:
@@ -56,6 +60,7 @@ class Dfa:
         return self._accepting(lambda state: self.run(text, state) in self.accepting)
 
     def _accepting(self, accepts: Callable[[int], bool]) -> Dfa:
+        """The same automaton, with the accepting states chosen anew."""
         alphabet = Alphabet(self.labels(), budget := AutomatonBudget())
         return explore(alphabet, 0, _rows(self, alphabet, complete=False).__getitem__, accepts, budget)
 
@@ -101,9 +106,12 @@ def explore(
     accepts: Callable[[State], bool],
     budget: AutomatonBudget,
 ) -> Dfa:
-    """The automaton of all that `start` reaches. `moves` gives disjoint masks, each with its target."""
+    """Builds the DFA of all the states that `start` reaches. A state may be any hashable value.
+
+    `moves` gives a state's edges, as disjoint masks of the alphabet, each with its target.
+    """
     states, numbers = [start], {start: 0}
-    table: Table = []
+    table: _Table = []
     for state in states:
         row: dict[int, int] = defaultdict(int)
         for mask, target in moves(state):
@@ -116,10 +124,11 @@ def explore(
     return _canonical(alphabet, table, {number for number, state in enumerate(states) if accepts(state)})
 
 
-def _canonical(alphabet: Alphabet, table: Table, accepting: set[int]) -> Dfa:
+def _canonical(alphabet: Alphabet, table: _Table, accepting: set[int]) -> Dfa:
+    """Minimizes an automaton, and numbers its states and orders its edges as `Dfa` requires."""
     if not accepting:
         return NOTHING
-    classes = equivalence_classes(table, accepting)
+    classes = _equivalence_classes(table, accepting)
     representative = {block: state for state, block in classes.items()}
     check_states(len(representative))
     order, numbers = [classes[0]], {classes[0]: 0}
@@ -142,6 +151,7 @@ _DEAD = -1
 
 @remembered(CACHED)
 def _product(first: Dfa, second: Dfa, keeps: Callable[[bool, bool], bool]) -> Dfa:
+    """The product construction. `keeps` decides on a string, given whether each of the two accepts it."""
     budget = AutomatonBudget()
     alphabet = Alphabet([*first.labels(), *second.labels()], budget)
     first_rows = _rows(first, alphabet, complete=keeps(False, True))
@@ -159,7 +169,7 @@ def _product(first: Dfa, second: Dfa, keeps: Callable[[bool, bool], bool]) -> Df
 
 
 def _rows(dfa: Dfa, alphabet: Alphabet, *, complete: bool) -> list[list[tuple[int, int]]]:
-    """Edges as masks. If `complete`, all other characters lead to `_DEAD`, which is the last row."""
+    """Each state's edges as masks. If `complete`, all other characters lead to `_DEAD`, the last row."""
     rows = [[(alphabet.masks[chars], target) for chars, target in edges] for edges in dfa.edges]
     if complete:
         rows.append([])
@@ -168,12 +178,11 @@ def _rows(dfa: Dfa, alphabet: Alphabet, *, complete: bool) -> list[list[tuple[in
     return rows
 
 
-Table: TypeAlias = list[dict[int, int]]
-"""For each state, the mask of the characters that lead to each target."""
+def _equivalence_classes(table: _Table, accepting: set[int]) -> dict[int, int]:
+    """Hopcroft's minimization: gives the same number to states that accept the same strings.
 
-
-def equivalence_classes(table: Table, accepting: set[int]) -> dict[int, int]:
-    """A class for each state that can reach acceptance. States share one if they accept the same."""
+    States that cannot reach acceptance are left out.
+    """
     incoming: list[list[tuple[int, int]]] = [[] for _ in table]
     for source, row in enumerate(table):
         for target, mask in row.items():
@@ -200,6 +209,8 @@ def _reaching(targets: set[int], incoming: list[list[tuple[int, int]]]) -> set[i
 
 
 class _Partition:
+    """The states in blocks that may still be equivalent. `splitters` are the blocks yet to refine it by."""
+
     def __init__(self, blocks: Iterable[set[int]]) -> None:
         self.blocks: list[set[int]] = []
         self.block_of: dict[int, int] = {}
@@ -208,7 +219,7 @@ class _Partition:
             self._add(block)
 
     def refine(self, masks: dict[int, int]) -> None:
-        """Separate the states whose masks differ. A state that is not listed has the empty mask."""
+        """Separates states whose masks into the splitter differ. A state that is not listed has none."""
         groups: dict[tuple[int, int], set[int]] = defaultdict(set)
         for state, mask in masks.items():
             if len(self.blocks[self.block_of[state]]) > 1:

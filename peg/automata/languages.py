@@ -1,4 +1,4 @@
-"""Languages from expressions, from texts and from other languages."""
+"""Makes regular languages from expressions, texts, lengths and other languages, and measures them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -21,7 +21,7 @@ def from_expression(expr: Expr) -> Dfa:
 
 
 def from_texts(texts: Iterable[str]) -> Dfa:
-    """Exactly these strings."""
+    """The language of exactly these strings."""
     return _from_texts(frozenset(texts))
 
 
@@ -49,7 +49,10 @@ def from_steps(
     step: Callable[[State, str], State | None],
     accepts: Callable[[State], bool],
 ) -> Dfa:
-    """The language of a machine that reads only these characters. `step` gives None to refuse one."""
+    """The language of a state machine that reads only these characters.
+
+    `step` gives the next state, or `None` to refuse the character.
+    """
     budget = AutomatonBudget()
     alphabet = Alphabet(map(charset.of, characters), budget)
     masks = [(character, alphabet.masks[charset.of(character)]) for character in characters]
@@ -69,7 +72,11 @@ def concat(first: Dfa, second: Dfa) -> Dfa:
 
 @remembered(CACHED)
 def through_first(dfa: Dfa) -> Dfa:
-    """Everything up to and including the match that ends first: the Aho-Corasick automaton."""
+    """The strings that end where their first match of `dfa` ends.
+
+    For the word `ab`, those include `ab` and `xaab`, but not `abab`. For words, this is the Aho-Corasick
+    automaton.
+    """
     nfa = Nfa(AutomatonBudget())
     return nfa.determinize(nfa.automaton(ANYTHING, nfa.automaton(dfa, FINAL)), decisive=FINAL)
 
@@ -92,7 +99,10 @@ def of_length(min: int, max: int | None) -> Dfa:
 
 @lru_cache(CACHED)
 def length_range(dfa: Dfa) -> tuple[int, int | None]:
-    """The least and the greatest length, which is None if there is none. The empty language gives (0, 0)."""
+    """The lengths of the shortest and the longest string. The second is `None` if there is no bound.
+
+    The empty language gives `(0, 0)`.
+    """
     return _shortest(dfa), _longest(dfa)
 
 
@@ -105,6 +115,7 @@ def _shortest(dfa: Dfa) -> int:
 
 
 def _longest(dfa: Dfa) -> int | None:
+    """Visits the states in topological order. If some are never reached, there is a cycle and so no bound."""
     waiting = Counter(target for edges in dfa.edges for _, target in edges)
     ready = [] if waiting[0] else [(0, 0)]
     for state, depth in ready:

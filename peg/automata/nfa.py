@@ -1,4 +1,4 @@
-"""Nondeterministic automata, built backwards from their end, and the subset construction."""
+"""Nondeterministic automata, and the subset construction that makes them deterministic."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -16,7 +16,11 @@ FINAL = 0
 
 
 class Nfa:
-    """Each method that adds nodes takes the node that follows them, and gives their entry."""
+    """An NFA that is built backwards from `FINAL`, by Thompson's construction.
+
+    For each node, `moves` has the edges that read a character, and `skips` the epsilon edges. A method that
+    adds nodes takes the node `then` that follows them, and returns the node at which they are entered.
+    """
 
     def __init__(self, budget: AutomatonBudget) -> None:
         self.moves: list[list[tuple[CharSet, int]]] = [[]]
@@ -83,11 +87,17 @@ class Nfa:
         return entry
 
     def determinize(self, entry: int, *, decisive: int | None = None) -> Dfa:
-        """The language from `entry`. Once a text reaches the node `decisive`, its other paths are dropped."""
+        """The language that is accepted from the node `entry`.
+
+        Once a text reaches the node `decisive`, its other paths are dropped. That is how a search ends at its
+        first match.
+        """
         return _Subsets(self, decisive).automaton(entry)
 
 
 class _Subsets:
+    """The subset construction: each state of the DFA is a set of the NFA's nodes."""
+
     def __init__(self, nfa: Nfa, decisive: int | None) -> None:
         self._alphabet = Alphabet(nfa.labels(), nfa.budget)
         self._moves = [[(self._alphabet.masks[chars], node) for chars, node in moves] for moves in nfa.moves]
@@ -109,6 +119,7 @@ class _Subsets:
         return [(mask, self._closure(targets)) for mask, targets in self._disjoint(by_mask)]
 
     def _disjoint(self, by_mask: dict[int, list[int]]) -> list[tuple[int, frozenset[int]]]:
+        """Splits masks that overlap, so that each part leads to all the targets that its characters have."""
         parts: list[tuple[int, frozenset[int]]] = []
         covered = 0
         for mask, targets in sorted(by_mask.items()):
@@ -122,7 +133,7 @@ class _Subsets:
         return parts
 
     def _closure(self, nodes: frozenset[int]) -> frozenset[int]:
-        """The nodes that matter among those reached without reading a character."""
+        """The epsilon closure of the nodes, without those that neither read a character nor accept."""
         if nodes not in self._closures:
             reached = self._skip_from(nodes)
             if self._decisive in reached:

@@ -1,4 +1,4 @@
-"""The strings in which a JSON Schema pattern finds a match."""
+"""Compiles a regular expression to a DFA. `regex_parser` reads it, and `conditions` handles assertions."""
 
 from itertools import product
 
@@ -25,23 +25,27 @@ from peg.base.expressions import Alt, Chars, Expr, Ref, Seq, seq, walk
 
 @remembered(CACHED)
 def from_pattern(pattern: str) -> Dfa:
-    """The strings in which both ECMA-262 and Python's `re` find a match.
+    """The strings in which both ECMA-262 and Python's `re` find a match, as JSON Schema's `pattern` asks.
 
-    Raises `UnsupportedPattern`, or `LimitError`.
+    Raises `UnsupportedPattern` or `LimitError`.
     """
     return _Compiler(pattern).search()
 
 
 @remembered(CACHED)
 def from_whole_pattern(pattern: str, ignore_case: bool) -> Dfa:
-    """The strings that match from end to end."""
-    return _Compiler(pattern, is_judged=False, ignore_case=ignore_case).whole()
+    """The strings that the pattern matches from end to end, as ECMA-262 reads it."""
+    return _Compiler(pattern, for_validators=False, ignore_case=ignore_case).whole()
 
 
 class _Compiler:
-    def __init__(self, text: str, *, is_judged: bool = True, ignore_case: bool = False) -> None:
+    """Parses a pattern and turns its assertions into conditions. `search` or `whole` then builds the DFA."""
+
+    def __init__(self, text: str, *, for_validators: bool = True, ignore_case: bool = False) -> None:
         self._budget = AutomatonBudget()
-        self._pattern = read_pattern(text, self._budget, is_judged=is_judged, ignore_case=ignore_case)
+        self._pattern = read_pattern(
+            text, self._budget, for_validators=for_validators, ignore_case=ignore_case
+        )
         self._meanings: Meanings = {
             START: [Condition(before=of_length(0, 0))],
             END: [Condition(after=of_length(0, 0))],
@@ -81,14 +85,18 @@ class _Compiler:
         return [Condition(before=~before if look.negated else before)]
 
     def _lookahead(self, look: Lookaround) -> list[Condition]:
-        """An anchor or a boundary inside sees the character before, so each kind of it has a condition."""
+        """The conditions for a lookahead.
+
+        An anchor or a word boundary inside it depends on the character before it. So there is one condition
+        for each kind of character that can stand there, with the body compiled after a sample of that kind.
+        """
         inner = _references(look.body)
         assertions = [self._pattern.assertions.get(reference) for reference in inner]
         if any(isinstance(assertion, Lookaround) and assertion.behind for assertion in assertions):
             raise UnsupportedPattern("a lookahead in the pattern holds a lookbehind")
         contexts = {"": of_length(0, 0), " ": of_length(1, None)} if inner else {"": ANYTHING}
         if inner & self._depends_on_words:
-            contexts |= {side.sample: side.before - contexts[""] for side in _sides()}
+            contexts |= {side.sample: side.before - contexts[""] for side in _neighbours()}
         nfa = ConditionalNfa(self._meanings, self._budget)
         entry = nfa.expression(look.body, nfa.matched)
         languages = {before: nfa.language(entry, sample) for sample, before in contexts.items()}
@@ -100,7 +108,10 @@ def _references(expr: Expr) -> set[Ref]:
 
 
 def _add_search(nfa: ConditionalNfa, expr: Expr) -> int:
-    """Anchors at the two ends, where most patterns have them, need no conditions."""
+    """Adds nodes that match `expr` anywhere in a text, and returns their entry.
+
+    Anchors at the two ends, where most patterns have them, are handled here without conditions.
+    """
     items = expr.items if isinstance(expr, Seq) else (expr,)
     at_start, at_end = items[0] == START, items[-1] == END
     entry = nfa.expression(seq(*items[at_start : len(items) - at_end]), FINAL if at_end else nfa.matched)
@@ -108,8 +119,11 @@ def _add_search(nfa: ConditionalNfa, expr: Expr) -> int:
 
 
 @frozen
-class _Side:
-    """A kind of character beside a word boundary, with the texts that end, and that begin, with one."""
+class _Neighbour:
+    """A kind of character beside a word boundary.
+
+    `before` holds the texts that end with such a character, and `after` those that begin with one.
+    """
 
     sample: str
     before: Dfa
@@ -117,25 +131,31 @@ class _Side:
 
 
 @remembered(CACHED)
-def _sides() -> tuple[_Side, _Side, _Side]:
-    """Word characters, those that only Python counts as such, and all others with the text's edge."""
+def _neighbours() -> tuple[_Neighbour, _Neighbour, _Neighbour]:
+    """The three kinds: ASCII word characters, those that only Python counts as such, and all others.
+
+    The edge of the text belongs to the last kind.
+    """
     word = shorthand("w", wide=False)
     disputed = charset.difference(shorthand("w", wide=True), word)
     first, second = (
-        _Side(sample, concat(ANYTHING, character), concat(character, ANYTHING))
+        _Neighbour(sample, concat(ANYTHING, character), concat(character, ANYTHING))
         for sample, character in [
             ("a", from_expression(Chars(word))),
             ("é", from_expression(Chars(disputed))),
         ]
     )
-    return first, second, _Side(" ", ~(first.before | second.before), ~(first.after | second.after))
+    return first, second, _Neighbour(" ", ~(first.before | second.before), ~(first.after | second.after))
 
 
 def _boundary(boundary: Boundary) -> list[Condition]:
-    word, _, other = _sides()
+    r"""One condition for each pair of neighbours between which `\b`, or `\B`, holds."""
+    word, _, other = _neighbours()
 
-    def is_boundary(left: _Side, right: _Side) -> bool:
-        return left != right if boundary.wide != boundary.negated else {left, right} == {word, other}
+    def is_boundary(left: _Neighbour, right: _Neighbour) -> bool:
+        if boundary.wide != boundary.negated:
+            return left != right  # It is one to at least one of ECMA-262 and Python.
+        return {left, right} == {word, other}  # It is one to both.
 
-    pairs = product(_sides(), repeat=2)
+    pairs = product(_neighbours(), repeat=2)
     return [Condition(a.before, b.after) for a, b in pairs if is_boundary(a, b) != boundary.negated]

@@ -1,4 +1,12 @@
-"""A position in the text of a pattern."""
+r"""Parses an ECMA-262 regular expression, with the mistakes that browsers forgive, into an `Expr`.
+
+Some validators of JSON Schema read a pattern as ECMA-262 does and some as Python does, and the two disagree
+on some characters: only Python's `\w` matches `é`. The parameter `wide` says what to do about that:
+
+- `False` takes the characters that both accept, so that every validator accepts what a grammar writes.
+- `True` takes those that either accepts. That is the safe side under a negation, such as `[^\w]`.
+- `None` takes ECMA-262's meaning, for a pattern that no validator will see.
+"""
 
 import re
 from array import array
@@ -22,6 +30,8 @@ class UnsupportedPattern(Error):
 
 
 class Scanner:
+    """The text of a pattern, and the position up to which it has been read."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.position = 0
@@ -37,11 +47,13 @@ class Scanner:
         return character
 
     def take(self, literal: str) -> bool:
+        """Moves past `literal` if it comes next, and says whether it did."""
         if found := self.text.startswith(literal, self.position):
             self.position += len(literal)
         return found
 
     def match(self, expression: str) -> re.Match[str] | None:
+        """Moves past a match of a regular expression, if one begins here."""
         if found := re.compile(expression).match(self.text, self.position):
             self.position = found.end()
         return found
@@ -52,11 +64,13 @@ class Scanner:
 
 START, END = Ref("^"), Ref("$")
 LAST_LINE_END = Ref("wide $")
-"""Python's `$`, which also holds before a final newline."""
+"""Stands for Python's `$`, which also holds before a final newline."""
 
 
 @frozen
 class Boundary:
+    r"""The assertion `\b`, or `\B` if it is `negated`."""
+
     negated: bool
     wide: bool
 
@@ -70,16 +84,17 @@ class Lookaround:
 
 @frozen
 class Pattern:
-    """An expression whose references are anchors, or stand for the assertions in `assertions`."""
+    """A parsed pattern. Each reference in `expr` is an anchor, or a key of `assertions`."""
 
     expr: Expr
     assertions: dict[Ref, Boundary | Lookaround]
 
 
-def read_pattern(text: str, budget: AutomatonBudget, *, is_judged: bool, ignore_case: bool) -> Pattern:
+def read_pattern(text: str, budget: AutomatonBudget, *, for_validators: bool, ignore_case: bool) -> Pattern:
+    """Parses a pattern. With `for_validators`, it keeps to what both ECMA-262 and Python accept."""
     budget.spend(_CHARACTER_COST * len(text))
     budget.spend(_PROPERTY_COST * len(set(re.findall(r"\\[pP]\{[^{}]*\}", text))))
-    return _Reader(text, budget, is_judged, ignore_case).pattern()
+    return _Reader(text, budget, for_validators, ignore_case).pattern()
 
 
 _CHARACTER_COST = 10
@@ -89,15 +104,15 @@ _ASSERTION_ESCAPES = {"\\A": START, "\\Z": END, "\\z": END}
 
 
 class _Reader:
-    """Classes are read narrowly, but widely where a negative lookaround turns a match into a refusal."""
+    """A recursive-descent parser. A negative lookaround switches it between narrow and wide classes."""
 
-    def __init__(self, text: str, budget: AutomatonBudget, is_judged: bool, ignore_case: bool) -> None:
+    def __init__(self, text: str, budget: AutomatonBudget, for_validators: bool, ignore_case: bool) -> None:
         self._ignore_case = ignore_case
         self._scanner = Scanner(text)
         self._budget = budget
         self._references: dict[Boundary | Lookaround, Ref] = {}
         self._depth = 0
-        self._wide = False if is_judged else None
+        self._wide = False if for_validators else None
 
     def pattern(self) -> Pattern:
         expr = unwind(self._alternatives())
@@ -179,7 +194,7 @@ def read_quantifier(scanner: Scanner) -> tuple[int, int | None] | None:
 
 
 def _without_named_surrogates(chars: CharSet) -> CharSet:
-    """Lone surrogates stand in for tokens, so a class keeps them only as part of a wider range."""
+    """Removes lone surrogates, which stand in for tokens, unless a wider range merely passes over them."""
     [(first, last)] = charset.SURROGATES
     if not chars or chars[-1][1] < first or any(low < first and last < high for low, high in chars):
         return chars
@@ -193,6 +208,8 @@ _NARROW = {
         charset.of("\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000"), ((0x2000, 0x200A),)
     ),
 }
+r"""The characters of `\d`, `\w` and `\s` on which ECMA-262 and Python agree."""
+
 _DISPUTED_SPACES = charset.of("\x1c\x1d\x1e\x1f\x85\ufeff")
 _LAST_CASED = 0x1E943
 _HEX = "[0-9a-fA-F]"
@@ -209,11 +226,13 @@ def read_characters(scanner: Scanner, *, wide: bool | None) -> CharSet:
 
 
 def _flipped(wide: bool | None, negated: bool = True) -> bool | None:
+    """The value of `wide` under a negation: to refuse enough, take the other reading of what is negated."""
     return None if wide is None else wide != negated
 
 
 @cache
 def shorthand(letter: str, *, wide: bool | None) -> CharSet:
+    r"""The characters of `\d`, `\w` or `\s`, or of their negations in upper case, by the letter."""
     if letter.isupper():
         return charset.complement(shorthand(letter.lower(), wide=_flipped(wide)))
     if not wide:
@@ -224,6 +243,7 @@ def shorthand(letter: str, *, wide: bool | None) -> CharSet:
 
 
 def _in_any_case(chars: CharSet) -> CharSet:
+    """The characters, with their other cases."""
     last = 0x7F if not chars or chars[-1][1] <= 0x7F else _LAST_CASED
     found = (group for group in _cases(last) if any(charset.contains(chars, ord(each)) for each in group))
     return charset.union(chars, charset.of("".join(found)))
@@ -231,7 +251,10 @@ def _in_any_case(chars: CharSet) -> CharSet:
 
 @cache
 def _cases(last: int) -> list[str]:
-    """The letters that differ only in case. An ASCII letter goes with no other, such as the Kelvin sign."""
+    """Groups the letters up to `last` that differ only in case.
+
+    An ASCII letter is grouped only with ASCII, so `k` does not match the Kelvin sign.
+    """
     groups: dict[tuple[str, bool], str] = defaultdict(str)
     for letter in map(chr, range(last + 1)):
         if letter.swapcase() != letter:
@@ -241,7 +264,7 @@ def _cases(last: int) -> list[str]:
 
 
 def _read_class(scanner: Scanner, *, wide: bool | None) -> CharSet:
-    """What follows an opening bracket."""
+    """Reads a class, from after its opening bracket through its closing one."""
     negated = scanner.take("^")
     start = scanner.position
     members: set[CharSet] = set()
@@ -250,7 +273,7 @@ def _read_class(scanner: Scanner, *, wide: bool | None) -> CharSet:
             raise scanner.error("POSIX classes are not part of ECMA-262")
         members.add(_read_range(scanner, wide=_flipped(wide, negated)))
     escaped = set(re.findall(r"(?s)\\(.)", scanner.text[start : scanner.position]))
-    # A shorthand and its negation are everything to each validator, but their narrow readings leave a gap.
+    # To each validator `[\s\S]` is everything, although the narrow readings of its two halves leave a gap.
     is_everything = any({letter, letter.upper()} <= escaped for letter in _NARROW)
     chars = charset.EVERYTHING if is_everything else charset.union(*members)
     return charset.complement(chars) if negated else chars
@@ -273,7 +296,7 @@ def _is_single(chars: CharSet) -> bool:
 
 
 def _read_character(scanner: Scanner, *, wide: bool | None) -> CharSet:
-    """A character that stands for itself, or an escape."""
+    """Reads a character that stands for itself, or an escape."""
     if (character := scanner.next()) != "\\":
         return charset.of(character)
     if found := scanner.match("[dDsSwW]"):
@@ -286,6 +309,7 @@ def _read_character(scanner: Scanner, *, wide: bool | None) -> CharSet:
 
 
 def _read_escaped(scanner: Scanner) -> str:
+    """Reads an escape that stands for one character, from after its backslash."""
     if found := scanner.match(rf"u([dD][89abAB]{_HEX}{{2}})\\u([dD][c-fC-F]{_HEX}{{2}})"):
         return bytes.fromhex(found[1] + found[2]).decode("utf-16-be")
     if found := scanner.match(rf"x{_HEX}{{2}}|u{_HEX}{{4}}|[ux]\{{0*(10|{_HEX})?{_HEX}{{1,4}}\}}"):
@@ -304,6 +328,7 @@ def _read_escaped(scanner: Scanner) -> str:
 
 @lru_cache(64)
 def _property(name: str) -> CharSet | None:
+    """The characters that have a Unicode property, or `None` if the name is unknown."""
     import regex  # Slow to import, and seldom needed.
 
     try:

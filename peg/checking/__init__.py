@@ -1,4 +1,7 @@
-"""Searches for texts on which a definition breaks a promise."""
+"""Tests a definition by searching for a text on which it breaks one of the library's promises.
+
+`probes` makes the texts, and `promises` judges them.
+"""
 
 from peg.checking.promises import CounterExample, Promise, check
 

@@ -1,4 +1,4 @@
-"""Texts that a grammar allows and a parser is likely to get wrong, and ways to shorten them."""
+"""Makes texts that a grammar allows and a parser is likely to get wrong, and shrinks those that fail."""
 
 from __future__ import annotations
 
@@ -26,19 +26,21 @@ from peg.grammar import Grammar, Trigger
 _SPLICES_TRIED = 8
 _WORDS_TRIED = 2
 _SAMPLES_OF_A_LOOKAHEAD = 20
-_SAMPLES_FOR_LEADS = 40
+_SAMPLES_FOR_PREFIXES = 40
 _SHRINK_CHARACTERS = 20_000_000
 _LOOKALIKES = ("true", "null", "None", "0", "-1.5", "[]", "{}", '"a"', "'a'", "\\", "\n", "\n\n", " ", "\t")
 
 
 class Probe(NamedTuple):
+    """A text to test, from a grammar."""
+
     text: str
     allows: Callable[[str], bool]
-    """Whether the grammar that wrote `text` could have written another."""
+    """Says whether the same grammar allows some other text, such as a shrunk form of this one."""
 
 
 def markers_of(definition: n.Definition) -> list[str]:
-    """The texts that mean something to a parser."""
+    """The fixed texts that a parser acts on: its literals, tokens, delimiters and quotes."""
     found: list[object] = []
     for node in definition.nodes:
         match node:
@@ -53,7 +55,7 @@ def markers_of(definition: n.Definition) -> list[str]:
 
 
 def looked_for(definition: n.Definition) -> list[str]:
-    """Texts that a lookahead, a delimiter or a regex may match. No grammar need have them."""
+    """Samples of what the lookaheads, delimiters and regexes match. The grammar may not hold them at all."""
     reading, rng = Reading(StandIns({}).apply(definition)), Random(0)
     texts: set[str] = set()
     for node in definition.nodes:
@@ -76,6 +78,8 @@ def trigger_pattern(trigger: Trigger) -> re.Pattern[str]:
 
 
 class Prober:
+    """Samples a grammar, splices troublesome text into the samples, and keeps those that stay valid."""
+
     def __init__(self, definition: n.Definition, stop: Iterable[str], rng: Random) -> None:
         self._rng = rng
         self._markers = [*markers_of(definition), *stop] or [*_LOOKALIKES]
@@ -85,29 +89,36 @@ class Prober:
         return self._with_splices([grammar.sample(self._rng) for _ in range(count)], grammar.accepts)
 
     def lazy(self, lazy: Grammar, whole: Grammar, count: int) -> list[Probe]:
-        """Texts of a lazy grammar, each after free text that its trigger is known to follow."""
-        leads = self._leads(lazy, whole)
+        """Texts of a lazy grammar, each after some free text that its trigger is known to follow."""
+        prefixes = self._prefixes(lazy, whole)
 
         def allows(text: str) -> bool:
             return any(
-                text.startswith(lead) and trigger.match(text, len(lead)) and lazy.accepts(text[len(lead) :])
-                for trigger, lead in leads.items()
+                text.startswith(prefix)
+                and trigger.match(text, len(prefix))
+                and lazy.accepts(text[len(prefix) :])
+                for trigger, prefix in prefixes.items()
             )
 
         samples = [lazy.sample(self._rng) for _ in range(count)]
-        texts = [lead + text for text in samples for trigger, lead in leads.items() if trigger.match(text)]
+        texts = [
+            prefix + text for text in samples for trigger, prefix in prefixes.items() if trigger.match(text)
+        ]
         return self._with_splices([*filter(allows, texts)], allows)
 
-    def _leads(self, lazy: Grammar, whole: Grammar) -> dict[re.Pattern[str], str]:
-        """For each trigger, a short text before it; if possible, one after which the two grammars agree."""
+    def _prefixes(self, lazy: Grammar, whole: Grammar) -> dict[re.Pattern[str], str]:
+        """For each trigger, a short text that precedes it in a sample of the whole grammar.
+
+        Samples whose rest the lazy grammar accepts are preferred.
+        """
         triggers = [*map(trigger_pattern, lazy.triggers)]
         agreed: dict[re.Pattern[str], str] = {}
         others: dict[re.Pattern[str], str] = {}
-        for text in sorted((whole.sample(self._rng) for _ in range(_SAMPLES_FOR_LEADS)), key=len):
+        for text in sorted((whole.sample(self._rng) for _ in range(_SAMPLES_FOR_PREFIXES)), key=len):
             if fired := [match for trigger in triggers if (match := trigger.search(text))]:
                 first = min(fired, key=re.Match.start)
-                leads = agreed if lazy.accepts(text[first.start() :]) else others
-                leads.setdefault(first.re, text[: first.start()])
+                prefixes = agreed if lazy.accepts(text[first.start() :]) else others
+                prefixes.setdefault(first.re, text[: first.start()])
         return agreed or others
 
     def _with_splices(self, samples: list[str], allows: Callable[[str], bool]) -> list[Probe]:
@@ -126,15 +137,16 @@ class Prober:
         return [Probe(text, allows) for text in texts]
 
     def _spliced(self, text: str, other: str) -> str:
+        """The text with something inserted, often at a marker's edge, and sometimes in place of a part."""
         rng = self._rng
         edges = [0, len(text), *(edge for marker in self._some_markers() for edge in _edges(marker, text))]
         start = rng.choice(edges) if rng.random() < 0.5 else rng.randint(0, len(text))
         later = [edge for edge in edges if edge > start]
         end = min(later) if later and rng.random() < 0.25 else start
-        return text[:start] + self._intruder(other) + text[end:]
+        return text[:start] + self._insertion(other) + text[end:]
 
-    def _intruder(self, other: str) -> str:
-        """Markers, a marker that is slightly wrong, text like a value, or a stretch of another sample."""
+    def _insertion(self, other: str) -> str:
+        """Some markers, a misspelt marker, text like a value, or a part of the `other` sample, at random."""
         rng = self._rng
         marker = rng.choice(self._markers)
         place = rng.randrange(len(marker))
@@ -156,6 +168,7 @@ class Prober:
 
 
 def _edges(marker: str, text: str) -> Iterator[int]:
+    """The start and the end of each occurrence of a marker."""
     start = text.find(marker)
     while start >= 0:
         yield from (start, start + len(marker))
@@ -163,7 +176,7 @@ def _edges(marker: str, text: str) -> Iterator[int]:
 
 
 def chunkings(text: str) -> list[list[str]]:
-    """A character at a time, and in uneven pieces that depend on the text alone."""
+    """Two ways to split a text: into characters, and into uneven pieces that are the same on every run."""
     rng = Random(len(text))
     pieces, start = [], 0
     while start < len(text):
@@ -185,7 +198,7 @@ def shrunk(text: str, still_fails: Callable[[str], bool]) -> str:
 
 
 def _shorter(text: str) -> Iterator[str]:
-    """The text less one stretch: first halves, quarters and so on, and then every other stretch."""
+    """Yields the text with one stretch removed: first halves, quarters and so on, and then any stretch."""
     length = len(text)
     for size in (length >> halvings for halvings in range(length.bit_length())):
         yield from (text[:start] + text[start + size :] for start in range(0, length, size))

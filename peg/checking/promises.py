@@ -21,7 +21,7 @@ _Event: TypeAlias = Open | Text | Close
 
 
 class Promise(StrEnum):
-    """What `check` tests."""
+    """The promises that `check` tests."""
 
     CHUNKING = "any chunking gives the same result"
     STREAMING = "what was streamed is never taken back"
@@ -48,9 +48,12 @@ class CounterExample:
 
 
 Judge: TypeAlias = Callable[[str], CounterExample | None]
+"""Tests one text, and returns the promise that it breaks, if any."""
 
 
 class Portable(Protocol):
+    """An arena or a chat parser: something that gives a grammar and can be saved as JSON."""
+
     def grammar(self, lazy: bool = False) -> Grammar: ...
 
     def to_json(self) -> bytes: ...
@@ -79,7 +82,7 @@ def search(
     samples: int,
     seed: int,
 ) -> CounterExample | None:
-    """Puts texts of a whole grammar and of its lazy one before the judge, the shortest first."""
+    """Judges texts of a whole grammar and of its lazy one, shortest first, and shrinks the first to fail."""
     if not isinstance(samples, int) or samples < 1 or not isinstance(seed, int):
         raise Error(f"samples must be a positive integer and seed an integer, not {samples!r} and {seed!r}")
     whole, lazy = grammars
@@ -120,12 +123,14 @@ def _shrunk(found: CounterExample, probe: Probe, judge: Judge) -> CounterExample
 
 
 def _untriggered(lazy: Grammar, text: str) -> CounterExample | None:
+    """Judges whether a text of a lazy grammar begins with one of its triggers."""
     if not text or any(trigger_pattern(trigger).match(text) for trigger in lazy.triggers):
         return None
     return CounterExample(Promise.TRIGGER, text, f"the triggers are {[each.value for each in lazy.triggers]}")
 
 
 def _judge(arena: Arena, reloaded: Arena, text: str) -> CounterExample | None:
+    """Judges whether a text of the grammar parses, and does so alike in pieces and after reloading."""
     result = arena.parse(text)
     if not result.ok or result.end < len(text):
         detail = result.error or f"the parser stops after {result.end} of its {len(text)} characters"
@@ -146,7 +151,7 @@ def _judge(arena: Arena, reloaded: Arena, text: str) -> CounterExample | None:
 
 
 def _events_of(nodes: list[Node], text: str) -> Iterator[_Event]:
-    """What a stream should give for a tree."""
+    """The events that a stream should give for this tree."""
     position = depth = 0
     pending = [(node, True) for node in reversed(nodes)]
     while pending:
@@ -161,6 +166,7 @@ def _events_of(nodes: list[Node], text: str) -> Iterator[_Event]:
 
 
 def _merged(events: Iterable[_Event]) -> list[_Event]:
+    """The events with neighbouring texts joined, so that they do not depend on the chunking."""
     merged: list[_Event] = []
     for event in events:
         if merged and isinstance(event, Text) and isinstance(last := merged[-1], Text):

@@ -1,4 +1,11 @@
-"""The definition of a parser: frozen nodes that refer to each other by index."""
+"""The definition of a parser: frozen nodes that refer to each other by their index in `Definition.nodes`.
+
+The names of the classes and of their fields are written to saved documents, so they cannot change.
+
+The kinds from `Verbatim` on serve chat formats. One definition fits every list of tools, because it looks
+names and types up while it parses: a `SchemaCursor` points into the request's tool schemas, `Key` moves it,
+and `Has` tests it. Documents call those schemas the `table`.
+"""
 
 from __future__ import annotations
 
@@ -20,46 +27,52 @@ WHITESPACE = " \t\n\r\v\f"
 
 @frozen
 class Epsilon:
-    pass
+    """Matches the empty text."""
 
 
 @frozen
 class Start:
-    pass
+    """Matches the empty text at the start of the input."""
 
 
 @frozen
 class End:
-    pass
+    """Matches the empty text at the end of the input."""
 
 
 @frozen
 class Any:
-    pass
+    """Matches any one character."""
 
 
 @frozen
 class Space:
-    """Any run of `WHITESPACE`, also none. A grammar allows only a short one."""
+    """Matches any run of `WHITESPACE`, also an empty one. A grammar allows only a short run."""
 
 
 @frozen
 class Cut:
-    pass
+    """Matches the empty text, and commits to all choices made so far, so that the parser never backtracks."""
 
 
 @frozen
 class Literal:
+    """Matches exactly this text."""
+
     literal: str
 
 
 @frozen
 class Token:
+    """Matches a marker, such as `<think>`, that may be a single token of the model's vocabulary."""
+
     text: str
 
 
 @frozen
 class Chars:
+    """Matches `min_count` to `max_count` characters of a class. `pattern` is the class as it was written."""
+
     pattern: str
     ranges: CharSet
     negated: bool
@@ -73,7 +86,7 @@ class Chars:
 
 @frozen
 class Regex:
-    """The longest match of a pattern. If that is a word of `exclude`, it fails."""
+    """Matches the longest text that a pattern does, but fails if that text is one of `exclude`."""
 
     pattern: str
     exclude: tuple[str, ...] = ()
@@ -82,7 +95,7 @@ class Regex:
 
 @frozen
 class String:
-    """The body of a string with JSON's escapes, up to its closing quote."""
+    """Matches the body of a string with JSON's escapes, up to the closing quote, which is `delimiter`."""
 
     delimiter: str
     control_characters: bool = True
@@ -90,7 +103,7 @@ class String:
 
 @frozen
 class Until:
-    """Text up to one of `delimiters` or a match of `child`, less any `padding` characters before it."""
+    """Matches text up to one of `delimiters` or a match of `child`, less any `padding` before that."""
 
     delimiters: tuple[str, ...]
     child: int | None = None
@@ -99,17 +112,24 @@ class Until:
 
 @frozen
 class Sequence:
+    """Matches its children one after another."""
+
     children: tuple[int, ...]
 
 
 @frozen
 class Choice:
+    """Matches the first of its children that matches."""
+
     children: tuple[int, ...]
 
 
 @frozen
 class AnyOrder:
-    """The first child is the separator. Each other comes once at most, and the first `required` must."""
+    """Matches items in any order. The first child is the separator between them, and the rest are the items.
+
+    Each item comes at most once, and the first `required` of them must come.
+    """
 
     children: tuple[int, ...]
     required: int
@@ -117,6 +137,8 @@ class AnyOrder:
 
 @frozen
 class Repetition:
+    """Matches its child as often as it can, from `min_count` up to `max_count` times."""
+
     child: int
     min_count: int
     max_count: int | None
@@ -124,21 +146,29 @@ class Repetition:
 
 @frozen
 class And:
+    """Positive lookahead: matches the empty text if its child matches here."""
+
     child: int
 
 
 @frozen
 class Not:
+    """Negative lookahead: matches the empty text if its child does not match here."""
+
     child: int
 
 
 @frozen
 class Ref:
+    """Matches what the rule of this name matches."""
+
     name: str
 
 
 @frozen
 class Rule:
+    """Names its child, for `Ref` and for the grammar. A lazy grammar begins at the `trigger` rules."""
+
     name: str
     child: int
     trigger: bool = False
@@ -146,13 +176,15 @@ class Rule:
 
 @frozen
 class Tag:
+    """Marks what its child matches, as a node of the result's tree and as events of a stream."""
+
     tag: str
     child: int
 
 
 @frozen
 class Label:
-    """Where its child cannot begin, an error says that this was expected."""
+    """Names its child for errors: where the child cannot begin, an error says that `name` was expected."""
 
     name: str
     child: int
@@ -160,12 +192,17 @@ class Label:
 
 @frozen
 class Atomic:
+    """Matches as its child does. A stream holds back the child's events until it has matched as a whole."""
+
     child: int
 
 
 @frozen
 class Schema:
-    """`schema` is JSON text, which keeps the node hashable and its keys in order."""
+    """Parses as its child does, while a grammar has the texts that satisfy a JSON Schema.
+
+    `schema` is JSON text, which keeps the node hashable and the schema's keys in order.
+    """
 
     child: int
     name: str
@@ -174,18 +211,21 @@ class Schema:
     closed: bool = True
     dialect: Dialect = JSON
     from_table: bool = False
-    """The schema is the table's instead: inside `Each` the row's, and elsewhere its `other`."""
+    """The request gives the schema instead: inside `Each` it is the tool's, and elsewhere the answer's."""
     any_order: bool = False
     """Keys come in any order, as they do in a schema that is not `closed`."""
     may_fail: bool = False
-    """If the schema cannot be compiled, the grammar has any object, and a warning."""
+    """If the schema cannot be compiled, the grammar allows any object and gives a warning."""
     raw_values: tuple[RawValue, ...] = ()
-    """They take the place of the spellings of raw values in the dialect's `arguments`."""
+    """How unquoted values are written. These replace the spellings in the dialect's `arguments`."""
 
 
 @frozen
 class Gbnf:
-    """`grammar` is one right-hand side, or whole rules with a `root`."""
+    """Parses as its child does, while a grammar has the given GBNF.
+
+    `grammar` is one right-hand side, or whole rules with a `root`.
+    """
 
     child: int
     grammar: str
@@ -193,18 +233,24 @@ class Gbnf:
 
     @property
     def is_whole(self) -> bool:
+        """Whether `grammar` is whole rules, which is so if it begins with `name ::=`."""
         return bool(re.match(r"\ufeff?(?:\s|#[^\r\n]*)*+[\w-]+[ \t]*::=", self.grammar))
 
 
 @frozen
 class Ac:
+    """Parses as its child does, while a grammar has any text through the first of `delimiters`.
+
+    The name, which is llama.cpp's, is short for Aho-Corasick.
+    """
+
     child: int
     delimiters: tuple[str, ...]
 
 
 @frozen
 class Only:
-    """A branch that exists on one side, and never matches on the other."""
+    """A branch that exists only in the parser or only in the grammar, and never matches in the other."""
 
     child: int
     side: typing.Literal["parser", "grammar"]
@@ -212,30 +258,34 @@ class Only:
 
 @frozen
 class Verbatim:
-    """Its child's tags and cuts have no effect."""
+    """Matches as its child does, but the tags and cuts inside have no effect."""
 
     child: int
 
 
 @frozen
 class Json:
-    """A promise that its child matches any strict JSON value that it can begin, with no tag inside."""
+    """Promises that its child matches any strict JSON value that it can begin, with no tag inside.
+
+    The parser may then cross such a value with a fast JSON scanner.
+    """
 
     child: int
 
 
 @frozen
 class Each:
-    """A grammar has one copy of its child for each written row of the table."""
+    """Parses as its child does, while a grammar has one copy of the child for each allowed tool."""
 
     child: int
 
 
 @frozen
 class Key:
-    """Its child's text picks the current entry, from those of the table or of the latest `Scope`.
+    """Looks its child's text up in the tool schemas, and moves the cursor to what it finds.
 
-    In a grammar it is the name of the row, as in a JSON string if it is `quoted`.
+    The text is looked up among the tools or, inside a `Scope`, inside the place where that began. In a
+    grammar the node is the tool's name, escaped as in a JSON string if it is `quoted`.
     """
 
     child: int
@@ -244,35 +294,38 @@ class Key:
 
 @frozen
 class Scope:
-    """Keys in its child pick from inside the current entry, which is current again afterwards."""
+    """Makes each `Key` in its child look inside the cursor's place, and moves the cursor back afterwards."""
 
     child: int
 
 
 @frozen
 class Has:
-    """Matches nothing, if the current entry has this label. A search takes it to match anywhere."""
+    """Matches the empty text if the cursor has this label. Inside a delimiter it always matches."""
 
     label: str
 
 
 @frozen
 class Recall:
-    """Its child's text becomes the current entry, without being held back."""
+    """Keeps its child's text in the cursor for a later `Behind`. A stream does not hold that text back."""
 
     child: int
 
 
 @frozen
 class Behind:
-    """Matches nothing, if its child, which is limited like a delimiter, matches the recalled text."""
+    """Matches the empty text if its child matches the text that `Recall` kept.
+
+    The child is limited as a delimiter is.
+    """
 
     child: int
 
 
 @frozen
 class CutOff:
-    """The end of input that the caller says was cut off."""
+    """Matches the empty text at the end of the input, if the caller says that the input was cut off."""
 
 
 class SchemaCursor(Shared):
@@ -295,14 +348,15 @@ class SchemaCursor(Shared):
 Wrapper: TypeAlias = (
     Rule | Tag | Label | Atomic | Schema | Gbnf | Ac | Only | Verbatim | Json | Each | Key | Scope | Recall
 )
-"""Kinds that match the text that their child matches."""
+"""The kinds that match the same text as their child."""
+
 
 Parent: TypeAlias = Wrapper | Repetition | And | Not | Behind
 Leaf: TypeAlias = (
     Epsilon | Start | End | Any | Space | Cut | Literal | Token | Chars | Regex | String | Ref | Has | CutOff
 )
 Node: TypeAlias = Leaf | Until | Sequence | Choice | AnyOrder | Parent
-_WITH_TABLE = (Verbatim, Json, Each, Key, Scope, Has, Recall, Behind, CutOff)
+_NEED_SCHEMAS = (Verbatim, Json, Each, Key, Scope, Has, Recall, Behind, CutOff)
 
 
 def children(node: Node) -> tuple[int, ...]:
@@ -313,6 +367,7 @@ def children(node: Node) -> tuple[int, ...]:
 
 
 def renumbered(node: Node, new_index: Callable[[int], int]) -> Node:
+    """A copy of the node in which each child's index is replaced by `new_index` of it."""
     if isinstance(node, (Sequence, Choice)):
         return type(node)(tuple(map(new_index, node.children)))
     if isinstance(node, AnyOrder):
@@ -324,7 +379,7 @@ def renumbered(node: Node, new_index: Callable[[int], int]) -> Node:
 
 @frozen(slots=False)
 class Definition:
-    """Nodes, the index of each rule among them, and the index of the one to start from."""
+    """A whole parser: its nodes, the index of each rule by name, and the index of the node to start from."""
 
     nodes: tuple[Node, ...]
     rules: Mapping[str, int] = field(hash=False)
@@ -332,13 +387,15 @@ class Definition:
 
     @property
     def needs_schemas(self) -> bool:
+        """Whether some node works only with a request's tool schemas."""
         return any(
-            node.from_table if isinstance(node, Schema) else isinstance(node, _WITH_TABLE)
+            node.from_table if isinstance(node, Schema) else isinstance(node, _NEED_SCHEMAS)
             for node in self.nodes
         )
 
     @property
     def fits_version_1(self) -> bool:
+        """Whether the nodes and fields in use were all in version 1 of the document format."""
         return not any(
             isinstance(node, Regex | AnyOrder | Label)
             or (isinstance(node, Schema) and (node.any_order or node.may_fail))
@@ -352,6 +409,7 @@ class Definition:
 
     @cached_property
     def markers(self) -> tuple[str, ...]:
+        """The texts of the `Token` nodes, sorted."""
         return tuple(sorted({node.text for node in self.nodes if isinstance(node, Token)}))
 
     def inside(self, index: int) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""A definition as text for people to read."""
+"""Writes a definition in a PEG notation for people to read, which is what `str(arena)` gives."""
 
 import json
 import re
@@ -8,7 +8,8 @@ from peg.definition import nodes as n
 from peg.definition.validation import too_large_to_copy
 
 _CHOICE, _SEQUENCE, _PREFIXED, _ATOM = range(4)
-_SIDES = ["parser", "grammar"]
+"""How tightly a piece of notation binds, from the loosest to the tightest."""
+
 _PAD = rf"[ \t\n\r]{{0,{limits.HEADER_SPACE}}}"
 _WIDTH = 110
 _EMPTY = {"eps", '""'}
@@ -20,7 +21,7 @@ def quoted(text: str) -> str:
 
 
 def notation(definition: n.Definition) -> str:
-    """A line for the root, one for each rule, and a numbered one for each large part that is shared."""
+    """Writes a line for the root, one for each rule, and a numbered one for each large shared part."""
     printer = Printer(definition, too_large_to_copy(definition))
     lines = [_line("root", printer.show(definition.root))]
     for node in definition.nodes:
@@ -31,7 +32,7 @@ def notation(definition: n.Definition) -> str:
 
 
 def _line(name: str, text: str) -> str:
-    """A long one is broken, though not inside a literal or a class."""
+    """Writes `name <- text`. A long line is wrapped, but never inside a literal or a class."""
     lines = [f"{name} <-"]
     for word in _WORD.findall(text):
         if len(lines[-1]) + len(word) >= _WIDTH:
@@ -41,7 +42,10 @@ def _line(name: str, text: str) -> str:
 
 
 class Printer:
-    """Writes nodes. The `large` ones are `numbered` as they come."""
+    """Writes nodes as notation.
+
+    A node in `large` is written as `#1`, `#2` and so on, and is added to `numbered` for a line of its own.
+    """
 
     def __init__(self, definition: n.Definition, large: frozenset[int]) -> None:
         self._nodes = definition.nodes
@@ -50,6 +54,7 @@ class Printer:
         self.numbered: list[n.Node] = []
 
     def show(self, index: int, needed: int = _CHOICE) -> str:
+        """A node's text, in parentheses if it binds less tightly than is `needed`."""
         if index not in self._large:
             text, binding = self.spell(self._nodes[index])
             return text if binding >= needed else f"({text})"
@@ -57,7 +62,11 @@ class Printer:
             self.numbered.append(self._nodes[index])
         return f"#{self._numbers[index]}"
 
+    def _is_two_sided(self, children: tuple[int, ...]) -> bool:
+        return [getattr(self._nodes[child], "side", "") for child in children] == ["parser", "grammar"]
+
     def _two_sided(self, parser: int, grammar: int) -> tuple[str, int]:
+        """Writes a choice of a parser's branch and a grammar's branch, in a short form if it has one."""
         read, wrote = (self.show(*n.children(self._nodes[side])) for side in (parser, grammar))
         if read == _PAD:
             return "pad" if wrote in _EMPTY else f"pad({wrote})", _ATOM
@@ -73,9 +82,7 @@ class Printer:
             case n.Sequence(children) if children:
                 texts = [self.show(child, _SEQUENCE) for child in children]
                 return " ".join(text for text in texts if text not in _EMPTY) or "eps", _SEQUENCE
-            case n.Choice(children) if [
-                getattr(self._nodes[child], "side", "") for child in children
-            ] == _SIDES:
+            case n.Choice(children) if self._is_two_sided(children):
                 return self._two_sided(*children)
             case n.Choice(children) if children:
                 return " / ".join([self.show(child) for child in children]), _CHOICE
@@ -101,7 +108,7 @@ class Printer:
 
 
 def _call(node: n.Node) -> tuple[str, list[str]]:
-    """A node that is written like a call: its name, and the arguments that follow its child."""
+    """For a node that is written like a function call: its name, and the arguments that follow its child."""
     match node:
         case n.Tag(tag):
             return f"@{tag}", []

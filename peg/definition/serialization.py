@@ -1,4 +1,4 @@
-"""A definition as a JSON document. Node kinds that llama.cpp serializes keep its names and fields."""
+"""Writes and reads a definition as JSON. Node kinds that llama.cpp has keep its names and fields."""
 
 from __future__ import annotations
 
@@ -18,7 +18,11 @@ from peg.dialect import Arguments, Dialect, Quote, RawValue
 from peg.errors import DocumentError, LimitError
 
 VERSION = 2
-"""Version 2 added the table, and some nodes and fields. A document without them is still version 1."""
+"""The newest version of the document format.
+
+Version 2 added the tool schemas, and some nodes and fields. A document without them is written as version 1.
+"""
+
 
 T = TypeVar("T")
 _KINDS: dict[str, type[n.Node]] = {kind.__name__.lower(): kind for kind in get_args(n.Node)}
@@ -26,7 +30,7 @@ _JSON_NAMES = {str: "a string", int: "an integer", bool: "true or false", list: 
 
 
 def encode(document: object) -> bytes:
-    # The standard library, since orjson refuses integers past 64 bits, which a schema may hold.
+    # This uses `json`, since orjson refuses integers past 64 bits, which a schema may hold.
     return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
 
@@ -45,6 +49,7 @@ def decode(data: bytes | str) -> dict[str, Any]:
 
 
 def expect(value: object, kind: type[T], place: str) -> T:
+    """Returns the value if it has this JSON type, or else raises an error that names its `place`."""
     if type(value) is not kind:
         found = "missing or null" if value is None else _JSON_NAMES.get(type(value), "a fraction")
         raise DocumentError(f"{place} must be {_JSON_NAMES[kind]}, but is {found}")
@@ -59,7 +64,10 @@ def check_version(document: dict[str, Any], newest: int) -> None:
 
 
 def schema_text(schema: object) -> str:
-    """Raises a `ValueError` whose text completes a sentence about the schema."""
+    """A schema as compact JSON text.
+
+    For a bad schema it raises a `ValueError`, whose text completes a sentence that begins "the schema".
+    """
     if not isinstance(schema, (dict, bool)):
         raise ValueError(f"must be an object, true or false, not {type(schema).__name__}")
     try:
@@ -94,7 +102,7 @@ def to_document(definition: n.Definition, table: dict[str, Any] | None) -> dict[
 
 
 def _write(record: Any) -> dict[str, Any]:
-    """Fields that llama.cpp does not have are left out while they hold their defaults."""
+    """The fields of a node or a record. Those at their default are left out, unless llama.cpp has them."""
     written = {}
     for field in attrs.fields(type(record)):
         value = getattr(record, field.name)
@@ -114,6 +122,7 @@ _WRITERS: dict[str, Callable[[Any], object]] = {
 
 
 def from_document(document: dict[str, Any]) -> n.Definition:
+    """Reads a definition, and checks that it is valid and within the limits."""
     if "kind" in document:
         raise DocumentError(f"the document holds a {expect(document['kind'], str, 'kind')!r}, not an arena")
     if "version" in document:  # One without a version is llama.cpp's.

@@ -1,4 +1,7 @@
-"""How large nodes become where they are compiled or copied, in characters of a literal."""
+"""Estimates how large a node becomes when it is compiled or copied, so that limits can be checked first.
+
+The unit is one character of a literal. A node's children are not included.
+"""
 
 from peg.definition import nodes as n
 from peg.definition import regexes
@@ -7,7 +10,7 @@ _GBNF_CHARACTER = 8
 
 
 def matched_size(node: n.Node) -> int:
-    """What a node without its children adds to a regular expression."""
+    """What a node adds to a regular expression."""
     if isinstance(node, n.Literal):
         return len(node.literal)
     if isinstance(node, n.Token):
@@ -16,12 +19,12 @@ def matched_size(node: n.Node) -> int:
 
 
 def searched_size(node: n.Node) -> int:
-    """The same inside a delimiter, where a regex is written out too."""
+    """What a node adds to the search for a delimiter, in which a `Regex` node is written out too."""
     return regexes.sized_expression(node)[1] if isinstance(node, n.Regex) else matched_size(node)
 
 
 def written_size(node: n.Node) -> int:
-    """What a node without its children adds to a grammar."""
+    """What a node adds to a grammar."""
     if isinstance(node, n.Schema):
         return len(node.schema)
     if isinstance(node, n.Gbnf):

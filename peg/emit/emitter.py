@@ -1,4 +1,9 @@
-"""From a definition to a grammar."""
+"""Writes the GBNF rules for a definition.
+
+Most nodes have a direct counterpart in GBNF. Free text (`Until`) and negative lookahead have none, so they
+become automata, with one rule for each state. While rules are written, a marker that is one token is a single
+stand-in character; the last step turns those into token terminals.
+"""
 
 from __future__ import annotations
 
@@ -40,18 +45,21 @@ from peg.schema.write.emit import emit_schema
 from peg.schema.write.members import Member, Members
 
 _LITERAL_LOOKAHEAD = limits.AUTOMATON_STATES
-"""How far into the literals after free text its delimiter is looked for. No automaton could spell more."""
+"""How far into the literals after free text to look for its delimiter. No automaton could hold more."""
+
 
 _STEPS_FOR_AN_ITEM = 3
 _CHARACTERS_IN_A_STEP = 16
 
 
 class _Item(NamedTuple):
+    """A node that is about to be written."""
+
     node: int
     hint: str
-    """A name for the rules that it needs."""
+    """The name to give to any rules that the node needs."""
     is_copy: bool = False
-    """It is part of a trigger rule that was copied to where it is used. A copy holds no further copies."""
+    """Whether the node is part of an inlined trigger rule. Nothing is inlined inside such a copy."""
 
     def of(self, child: int) -> _Item:
         return self._replace(node=child)
@@ -60,8 +68,9 @@ class _Item(NamedTuple):
 def emit(
     definition: n.Definition, schemas: ToolSchemas | None, stand_ins: StandIns, *, lazy: bool
 ) -> Grammar:
+    """The grammar of a definition. A `lazy` one holds only the trigger rules, if there are any."""
     whole, tools = stand_ins.apply(definition), len(schemas.tools) if schemas else 0
-    with _within(limits.GRAMMAR_STEPS + limits.GRAMMAR_STEPS_PER_TOOL * tools):
+    with _work_limit(limits.GRAMMAR_STEPS + limits.GRAMMAR_STEPS_PER_TOOL * tools):
         definition = whole if schemas is None else expanded(whole, schemas)
         entries = trigger_rules(definition) if lazy else []
         triggers = triggers_of(definition, entries, stand_ins)
@@ -69,8 +78,8 @@ def emit(
             entries if triggers else [definition.root]
         )
     return Grammar.from_rules(
-        with_terminals(rules.rules, stand_ins),
-        named=barred_tokens(rules.rules, stand_ins),
+        _with_terminals(rules.rules, stand_ins),
+        named=_barred_tokens(rules.rules, stand_ins),
         triggers=triggers,
         warnings=[stand_ins.restore(warning) for warning in rules.warnings],
         token_texts={token: stand_ins.restore(stand_in) for token, stand_in in stand_ins.by_id.items()},
@@ -78,8 +87,8 @@ def emit(
 
 
 @contextmanager
-def _within(steps: int) -> Iterator[None]:
-    """Work that runs out of steps is an error, also where a pass would make do without an automaton."""
+def _work_limit(steps: int) -> Iterator[None]:
+    """Makes running out of steps an error, even if the code inside caught that and carried on."""
     with Meter(steps) as meter:
         try:
             yield
@@ -91,14 +100,16 @@ def _within(steps: int) -> Iterator[None]:
 
 
 class _Emitter:
+    """Writes one grammar. A rule gets its name when it is first used, and its body later, from a queue."""
+
     def __init__(self, definition: n.Definition, reading: Reading, tools: int) -> None:
         self._reading = reading
         self._tools = tools
-        # Apart, so that hard tools cannot turn the schema of an answer into an error.
+        # The budgets are separate, so that costly tools cannot leave too little for the answer's schema.
         self._tools_budget, self._others_budget = SharedBudget(), SharedBudget()
         self._definition = definition
         self._nodes = definition.nodes
-        # Negative lookahead must stay beside what it limits. It becomes an automaton, not a copy.
+        # Large nodes get rules of their own, but a negative lookahead must stay beside the item it limits.
         self._large = frozenset(
             i for i in too_large_to_copy(definition) if not isinstance(self._nodes[i], n.Not)
         )
@@ -108,6 +119,7 @@ class _Emitter:
         self._undefined: deque[int] = deque()
 
     def grammar(self, entries: list[int]) -> RuleSet:
+        """All the rules, with a `root` that is a choice of the nodes in `entries`."""
         self._rules.rules["root"] = x.alt(*[self._sequence(_Item(entry, "text")) for entry in entries])
         while self._undefined:
             index = self._undefined.popleft()
@@ -129,7 +141,7 @@ class _Emitter:
         return self._sequence(_Item(index, name), entered=index)
 
     def _items(self, item: _Item, entered: int | None = None) -> Iterator[_Item]:
-        """The nodes that match in a row, seen through all that means nothing to a grammar."""
+        """Flattens a node to those that match in a row, without tags and all else that a grammar ignores."""
         node = self._nodes[item.node]
         inner = self._regular.branches(item.node)
         is_only_branch = isinstance(node, (n.Choice, n.Only)) and len(inner) == 1
@@ -143,7 +155,10 @@ class _Emitter:
             yield item
 
     def _sequence(self, whole: _Item, entered: int | None = None) -> x.Expr:
-        """A large node is a reference, unless it is the one that was `entered` to define its rule."""
+        """The expression for a node. Each item may consume those after it, as free text does its delimiter.
+
+        A large node becomes a reference, unless it is the one that was `entered` to define its own rule.
+        """
         items = deque(self._items(whole, entered))
         texts = (node.literal for item in items if isinstance(node := self._nodes[item.node], n.Literal))
         current_meter().spend(_STEPS_FOR_AN_ITEM * len(items) + sum(map(len, texts)) // _CHARACTERS_IN_A_STEP)
@@ -153,7 +168,7 @@ class _Emitter:
             if item.node in self._large and item.node != entered:
                 parts.append(self._reference(item.node, item.hint))
             elif isinstance(node := self._nodes[item.node], n.Until):
-                parts.append(self._search(node, item.hint, items, ANYTHING))
+                parts.append(self._free_text(node, item.hint, items, ANYTHING))
             elif isinstance(node, n.Not):
                 parts.append(self._negated(item.node, node, items))
             else:
@@ -161,6 +176,7 @@ class _Emitter:
         return x.seq(*parts)
 
     def _single(self, item: _Item) -> x.Expr:
+        """The expression for a node that does not depend on what follows it."""
         match node := self._nodes[item.node]:
             case n.Choice() | n.Only():
                 return x.alt(*[self._sequence(item.of(child)) for child in self._regular.branches(item.node)])
@@ -186,7 +202,7 @@ class _Emitter:
                     grammar, lambda: self._renamed_apart(shallow(read(grammar))[0], item.hint)
                 )
             case n.Gbnf(_, grammar):
-                return self._written(grammar)
+                return self._given_expression(grammar)
             case n.And():
                 return self._dropped(item.node)
         return terminal(node)
@@ -232,13 +248,16 @@ class _Emitter:
         return some if node.required else x.optional(some)
 
     def _renamed_apart(self, rules: x.Rules, hint: str) -> x.Expr:
+        """Adds the rules of a whole GBNF text under fresh names, and returns a reference to its root."""
         names = {name: self._rules.reserve(hint if name == "root" else name) for name in rules}
         for name, body in rules.items():
             renamed = substitute(body, lambda leaf: names[leaf.name] if isinstance(leaf, x.Ref) else leaf)
             self._rules.define(names[name], renamed)
         return names["root"]
 
-    def _written(self, grammar: str) -> x.Expr:
+    def _given_expression(self, grammar: str) -> x.Expr:
+        """Reads a right-hand side that the definition gives as GBNF. It may name the definition's rules."""
+
         def resolve(leaf: x.Expr) -> x.Expr:
             if not isinstance(leaf, x.Ref):
                 return leaf
@@ -251,12 +270,16 @@ class _Emitter:
         return substitute(read_expression(grammar), resolve)
 
     def _dropped(self, lookahead: int) -> x.Expr:
+        """Leaves a lookahead out of the grammar, with a warning."""
         shown = Printer(self._definition, self._large).spell(self._nodes[lookahead])[0]
         self._rules.warn(f"GBNF cannot express the lookahead {shown}, so the grammar may accept too much")
         return x.EMPTY
 
     def _negated(self, index: int, node: n.Not, items: deque[_Item]) -> x.Expr:
-        """Negative lookahead, which is exact before free text, and before one character that decides it."""
+        """The expression for a negative lookahead, together with the item after it.
+
+        It is exact before free text, and before one character if that decides it. Elsewhere it is dropped.
+        """
         after = self._nodes[items[0].node] if items else None
         single = isinstance(after, n.Any) or (
             isinstance(after, n.Chars) and after.min_count == after.max_count == 1
@@ -265,14 +288,18 @@ class _Emitter:
         if refused is not None:
             allowed = ~automata.concat(refused, ANYTHING)
             if isinstance(after, n.Until):
-                return self._search(after, items.popleft().hint, items, allowed)
+                return self._free_text(after, items.popleft().hint, items, allowed)
             if (refused - automata.of_length(1, 1)).is_empty:
                 kept = automata.from_expression(terminal(self._nodes[items.popleft().node])) & allowed
                 return x.alt(*map(x.Chars, kept.labels()))
         return self._dropped(index)
 
-    def _search(self, node: n.Until, hint: str, items: deque[_Item], allowed: Dfa) -> x.Expr:
-        """Free text. A delimiter that follows it joins its automaton, so that none can begin earlier."""
+    def _free_text(self, node: n.Until, hint: str, items: deque[_Item], allowed: Dfa) -> x.Expr:
+        """The expression for free text, restricted to `allowed`, and for its delimiter if that comes next.
+
+        The two must be one automaton. "Text without `aa`, and then `aa`" would accept `aaa`, in which the
+        parser finds the delimiter one character earlier.
+        """
         delimiter = self._regular.delimiter(node)
         if delimiter.accepts(""):
             delimiter &= automata.of_length(1, None)
@@ -291,14 +318,17 @@ class _Emitter:
         return x.seq(rules_from(self._rules, language & allowed, hint), left)
 
     def _copy_trigger_rule(self, items: deque[_Item]) -> None:
-        """It is a rule for the lazy grammar's sake, and most likely begins with the delimiter before it."""
+        """Inlines a trigger rule that comes next, since it probably begins with the free text's delimiter."""
         rule = self._nodes[items[0].node] if items and not items[0].is_copy else None
         if isinstance(rule, n.Rule) and rule.trigger:
             items.popleft()
             items.extendleft(reversed([*self._items(_Item(rule.child, rule.name, is_copy=True))]))
 
     def _take_literals(self, delimiter: Dfa, items: deque[_Item]) -> tuple[str, str]:
-        """If the next literals hold a delimiter, remove them all: their text through it, and what is left."""
+        """Removes the next literals if they hold a delimiter, and returns their text, split after that.
+
+        Otherwise it removes nothing, and returns two empty texts.
+        """
         texts: list[str] = []
         while len(texts) < len(items) and isinstance(node := self._nodes[items[len(texts)].node], n.Literal):
             texts.append(node.literal)
@@ -311,7 +341,7 @@ class _Emitter:
         return text[:end], "".join(texts)[end:]
 
     def _take_delimiter(self, node: n.Until, delimiter: Dfa, items: deque[_Item]) -> bool:
-        """If what comes next matches just what the delimiter matches, remove it."""
+        """Removes the next items if they match exactly what the delimiter does, and says whether it did."""
         if not items or delimiter.is_empty:
             return False
         if self._regular.language(items[0].node) == delimiter:
@@ -327,8 +357,8 @@ class _Emitter:
         return True
 
 
-def barred_tokens(rules: x.Rules, stand_ins: StandIns) -> list[x.Token]:
-    """Those that some free text must not hold."""
+def _barred_tokens(rules: x.Rules, stand_ins: StandIns) -> list[x.Token]:
+    """The tokens that some free text excludes. The grammar must name them, or they would pass as text."""
     if not stand_ins.by_id:
         return []
     classes = {leaf.chars for body in rules.values() for leaf in x.walk(body) if isinstance(leaf, x.Chars)}
@@ -340,7 +370,8 @@ def barred_tokens(rules: x.Rules, stand_ins: StandIns) -> list[x.Token]:
     ]
 
 
-def with_terminals(rules: x.Rules, stand_ins: StandIns) -> x.Rules:
+def _with_terminals(rules: x.Rules, stand_ins: StandIns) -> x.Rules:
+    """Replaces the stand-ins in literals and classes by token terminals."""
     tokens = {stand_in: token for token, stand_in in stand_ins.by_id.items()}
     if not tokens:
         return rules

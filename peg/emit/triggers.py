@@ -1,4 +1,9 @@
-"""Finds what starts a lazy grammar: a trigger rule's text up to its first cut, or else its first literal."""
+"""Finds the triggers of a lazy grammar: the texts with which its trigger rules begin.
+
+A rule's *prefix* runs up to its first cut or, failing that, through its first literal. For `"@" [0-9]+ ":"
+cut "ok"` it is `"@" [0-9]+ ":"`, which becomes a pattern. A prefix that is fixed text becomes a word or a
+token.
+"""
 
 from __future__ import annotations
 
@@ -18,15 +23,17 @@ from peg.grammar import Trigger
 
 _LONGEST_PATH = 2_000
 _START = x.Ref("^")
-_CHILD_UNWRITTEN = (n.And, n.Not, n.Until, n.Schema, n.Gbnf, n.Ac)
+"""Stands for the anchor `start` in an expression."""
+
+_CHILD_NOT_IN_GRAMMAR = (n.And, n.Not, n.Until, n.Schema, n.Gbnf, n.Ac)
 
 
 def trigger_rules(definition: n.Definition) -> list[int]:
-    """The trigger rules that the grammar reaches."""
+    """The indexes of the trigger rules that the grammar reaches."""
     regular = Regular(definition)
     reached, pending = {definition.root}, [definition.root]
     while pending:
-        if not isinstance(definition.nodes[index := pending.pop()], _CHILD_UNWRITTEN):
+        if not isinstance(definition.nodes[index := pending.pop()], _CHILD_NOT_IN_GRAMMAR):
             fresh = set(regular.branches(index)) - reached
             reached |= fresh
             pending += fresh
@@ -34,12 +41,13 @@ def trigger_rules(definition: n.Definition) -> list[int]:
 
 
 def triggers_of(definition: n.Definition, rules: list[int], stand_ins: StandIns) -> list[Trigger]:
+    """The triggers of these rules: one for each alternative of each rule's prefix."""
     tokens = {stand_in: token for token, stand_in in stand_ins.by_id.items()}
     triggers: dict[Trigger, None] = {}
-    finders = _Leads(definition, n.Cut), _Leads(definition, n.Literal, n.Regex)
+    finders = _PrefixFinder(definition, n.Cut), _PrefixFinder(definition, n.Literal, n.Regex)
     for index in rules:
-        lead = _lead(definition, index, finders)
-        for option in lead.options if isinstance(lead, x.Alt) else (lead,):
+        prefix = _prefix(definition, index, finders)
+        for option in prefix.options if isinstance(prefix, x.Alt) else (prefix,):
             if not isinstance(option, x.Text):
                 triggers[Trigger("pattern", _pattern(option, stand_ins))] = None
             elif option.text in tokens:
@@ -49,7 +57,8 @@ def triggers_of(definition: n.Definition, rules: list[int], stand_ins: StandIns)
     return list(triggers)
 
 
-def _lead(definition: n.Definition, index: int, finders: tuple[_Leads, ...]) -> x.Expr:
+def _prefix(definition: n.Definition, index: int, finders: tuple[_PrefixFinder, ...]) -> x.Expr:
+    """A rule's prefix, from the first of the finders that has one for each of its texts."""
     for finder in finders:
         if (found := finder.of(index, 0)) and found.is_decisive:
             return _without_late_anchors(found.ended, is_first=True)
@@ -79,28 +88,31 @@ def _without_late_anchors(expr: x.Expr, *, is_first: bool) -> x.Expr:
 
 
 class _Paths(NamedTuple):
+    """The ways through a node, divided by whether the prefix ends inside it."""
+
     ended: x.Expr
-    """Texts from a node's start to where the lead ends."""
+    """The texts from the node's start to the place where the prefix ends."""
     open: x.Expr
-    """Texts that match the whole node without ending the lead."""
+    """The texts that match the whole node without ending the prefix."""
 
     @property
     def is_decisive(self) -> bool:
-        """Whether each text of the node, but the empty one, has a lead that is not empty."""
-        has_lead = self.open == x.NEVER or (self.open == x.EMPTY and self.ended != x.NEVER)
-        return has_lead and not can_be_empty(self.ended, {_START.name})
+        """Whether each text of the node, except the empty one, has a prefix that is not empty."""
+        has_prefix = self.open == x.NEVER or (self.open == x.EMPTY and self.ended != x.NEVER)
+        return has_prefix and not can_be_empty(self.ended, {_START.name})
 
 
-class _Leads:
+class _PrefixFinder:
+    """Works out the `_Paths` of nodes, where a prefix ends with the first node of a kind in `last`."""
+
     def __init__(self, definition: n.Definition, *last: type[n.Node]) -> None:
-        """A lead ends with the first node of a kind in `last`."""
         self._nodes = definition.nodes
         self._branches = Regular(definition).branches
         self._last = last
         self._known: dict[int, _Paths | None] = {}
 
     def of(self, index: int, level: int) -> _Paths | None:
-        """`None` if something that no short pattern describes may come before the end of the lead."""
+        """A node's paths, or `None` if no short pattern describes them, as with free text or recursion."""
         if index not in self._known and level <= limits.DELIMITER_NESTING:
             self._known[index] = None
             paths = self._paths(index, level + 1)
@@ -117,7 +129,7 @@ class _Leads:
             case _ if has_no_expression(node):
                 return None
             case n.Choice() | n.Only():
-                return self._either(self._branches(index), level)
+                return self._choice(self._branches(index), level)
             case n.Repetition():
                 return self._repeated(node, level)
             case n.Start():
@@ -127,20 +139,20 @@ class _Leads:
             case n.And() | n.Not() | n.Literal("") | n.Sequence(()):
                 return _Paths(x.NEVER, x.EMPTY)
         if inner := self._branches(index):
-            return self._in_turn(inner, level)
+            return self._sequence(inner, level)
         return (
             _Paths(terminal(node), x.NEVER)
             if isinstance(node, self._last)
             else _Paths(x.NEVER, terminal(node))
         )
 
-    def _either(self, children: list[int], level: int) -> _Paths | None:
+    def _choice(self, children: list[int], level: int) -> _Paths | None:
         options = [paths for child in children if (paths := self.of(child, level))]
         if len(options) < len(children):
             return None
         return _Paths(x.alt(*(paths.ended for paths in options)), x.alt(*(paths.open for paths in options)))
 
-    def _in_turn(self, children: list[int], level: int) -> _Paths | None:
+    def _sequence(self, children: list[int], level: int) -> _Paths | None:
         paths = _Paths(x.NEVER, x.EMPTY)
         for child in children:
             if paths.open == x.NEVER:
@@ -158,6 +170,7 @@ class _Leads:
 
 
 def _exceeds(expr: x.Expr, limit: int) -> bool:
+    """Whether an expression has more than `limit` parts and characters. It stops counting there."""
     meter = current_meter()
     for part in x.walk(expr):
         meter.spend(1)
@@ -167,15 +180,19 @@ def _exceeds(expr: x.Expr, limit: int) -> bool:
 
 
 def _pattern(expr: x.Expr, stand_ins: StandIns) -> str:
-    """A regex that means the same in ECMAScript, which llama.cpp reads, and in Python."""
+    """Writes a regex that means the same in ECMAScript, which llama.cpp reads, and in Python."""
     match expr:
         case x.Text(text):
             return "".join(map(_escaped, stand_ins.restore(text)))
         case x.Chars(chars):
             negated = chars[-1][1] == charset.LAST
             spans = charset.difference(charset.complement(chars) if negated else chars, charset.SURROGATES)
-            members = "".join("-".join(dict.fromkeys(_escaped(chr(code)) for code in span)) for span in spans)
-            return f"[{'^' * negated}{members}]" if members else r"[\s\S]" if negated else r"[^\s\S]"
+            if not spans:
+                return r"[\s\S]" if negated else r"[^\s\S]"
+            members = (
+                _escaped(chr(low)) + (f"-{_escaped(chr(high))}" if high > low else "") for low, high in spans
+            )
+            return f"[{'^' * negated}{''.join(members)}]"
         case x.Seq(items):
             return "".join(_pattern(item, stand_ins) for item in items)
         case x.Alt(options):

@@ -1,6 +1,7 @@
-"""What can be known about rules: who refers to whom, what can be empty, what can match at all.
+"""Facts about rules: which refer to which, which can match the empty text, and whether any is left-recursive.
 
-`shallow` takes expressions of any depth. The rest, like all later passes, recurse, so they take its result.
+Only `shallow` takes expressions of any depth. The other functions recurse, as do all later passes, so they
+must be given its result.
 """
 
 from collections import deque
@@ -11,9 +12,10 @@ from peg.base.expressions import Alt, Expr, Ref, Repeat, Rules, Seq, Text, child
 from peg.base.recursion import Recursive, unwind
 from peg.errors import GrammarError, LimitError
 
-_DEPTH = 48
+_DEEPEST_BODY = 48
 
 References = Mapping[str, Sequence[str]]
+"""For each rule, the names of the rules that its body uses."""
 
 
 class LeftRecursionError(GrammarError):
@@ -27,11 +29,15 @@ class LeftRecursionError(GrammarError):
 
 
 class Analysis:
-    """What several passes ask of the same rules, which are all defined. Left recursion is an error."""
+    """The facts that several passes need about the same rules. Left recursion is an error.
+
+    Each rule that is used must be defined. `given` holds the rules as they came, and `bodies` their shallow
+    form. `nullable` names those that can match the empty text.
+    """
 
     def __init__(self, rules: Rules, has_leading_bar: bool = False) -> None:
         self.given = rules
-        self.has_leading_bar = has_leading_bar  # In their text, outside parentheses.
+        self.has_leading_bar = has_leading_bar  # A line of their text began with `|`, outside parentheses.
         self.bodies, self.references = shallow(rules)
         self.nullable = rules_that(can_be_empty, self.bodies, self.references)
         self.entry_order = entry_order(self.bodies, self.nullable)
@@ -66,7 +72,7 @@ class Names:
 
 
 def shallow(rules: Rules) -> tuple[Rules, References]:
-    """The rules with their deep parts moved to rules of their own, and the names that each refers to."""
+    """Moves deeply nested parts to rules of their own, and returns all rules with their references."""
     result: Rules = {}
     references: dict[str, list[str]] = {}
     names = Names(rules)
@@ -76,7 +82,7 @@ def shallow(rules: Rules) -> tuple[Rules, References]:
     def cut(expr: Expr, owner: str, depth: int) -> Recursive[Expr]:
         if not children(expr):
             return expr
-        if depth == _DEPTH - 1:
+        if depth == _DEEPEST_BODY - 1:
             pending.append((name := names.fresh(f"{owner.partition('-inner')[0]}-inner"), expr))
             return Ref(name)
         parts = []
@@ -89,7 +95,7 @@ def shallow(rules: Rules) -> tuple[Rules, References]:
     while pending:
         name, body = pending.popleft()
         used, depth, size = _survey(body, room)
-        if depth > _DEPTH:
+        if depth > _DEEPEST_BODY:
             pending.appendleft((name, unwind(cut(body, name, 0))))
         else:
             result[name], references[name] = body, used
@@ -98,7 +104,7 @@ def shallow(rules: Rules) -> tuple[Rules, References]:
 
 
 def _survey(body: Expr, room: int) -> tuple[list[str], int, int]:
-    """The names that an expression refers to, its depth and its size."""
+    """The names that an expression refers to, its depth and its size, which must not exceed `room`."""
     used: dict[str, None] = {}
     level, depth, size = [body], 0, 0
     while level:
@@ -140,6 +146,7 @@ def callees_first(
 
 
 def users_of(references: References) -> dict[str, list[str]]:
+    """For each rule, the names of the rules that use it."""
     users: dict[str, list[str]] = {name: [] for name in references}
     for name, used in references.items():
         for callee in used:
@@ -150,7 +157,10 @@ def users_of(references: References) -> dict[str, list[str]]:
 def rules_that(
     holds: Callable[[Expr, Container[str]], bool], rules: Rules, references: References
 ) -> set[str]:
-    """The least set of rules of which `holds(body, that set)` is true. Quickest with callees first."""
+    """The least fixed point: the smallest set of rules for each of which `holds(body, that set)` is true.
+
+    With `can_be_empty` it gives the nullable rules. It is quickest if callees come before their users.
+    """
     found: set[str] = set()
     waiting: dict[str, list[str]] = {}
     pending = deque(rules)
@@ -194,7 +204,7 @@ def first_references(expr: Expr, nullable: Container[str]) -> Iterator[str]:
 
 
 def entry_order(rules: Rules, nullable: Container[str]) -> list[str]:
-    """All rules, each after those that it can enter without consuming. Left recursion is an error."""
+    """All rules, each after those that it can enter without consuming text. Left recursion is an error."""
 
     def refuse(cycle: list[str]) -> None:
         raise LeftRecursionError(cycle)

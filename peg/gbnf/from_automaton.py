@@ -1,4 +1,4 @@
-"""Rules for an automaton."""
+"""Writes a DFA as grammar rules: a state becomes a rule, and each of its edges an alternative."""
 
 from collections.abc import Callable
 from functools import cache
@@ -26,16 +26,18 @@ from peg.base.expressions import (
 from peg.gbnf.ruleset import RuleSet
 
 Spell: TypeAlias = Callable[[CharSet], Expr]
-"""Writes one character of a set."""
+"""Writes one character of a set, for example with the escapes of a JSON string."""
+
 
 Loop: TypeAlias = Callable[[Expr], Expr]
-"""Writes what may come any number of times in a row."""
+"""Writes any number of repetitions of an expression."""
+
 
 _LONGEST_RUN_IN_A_WORD = 4
 
 
 def rules_from(rules: RuleSet, dfa: Dfa, hint: str, spell: Spell = one_of, then: Expr = EMPTY) -> Expr:
-    """A string of `dfa` followed by `then`, with one rule for each state that has edges."""
+    """An expression for a string of `dfa` followed by `then`. It adds a rule for each state with edges."""
     if dfa.is_empty or then == NEVER:
         return NEVER
     return rules.shared((dfa, spell, then), lambda: _define_states(rules, dfa, hint, spell, then))
@@ -59,7 +61,7 @@ def compact_rules(
     lengths: tuple[int, int | None] = (0, None),
     loop: Loop = repeat,
 ) -> Expr:
-    """As `rules_from`, with sequences and counts in place of most rules, and within a range of lengths."""
+    """Like `rules_from`, but with sequences and counts for most rules, and only for some `lengths`."""
     graph = compact(dfa, *lengths)
     if not graph or then == NEVER:
         return NEVER
@@ -83,6 +85,7 @@ def _define_nodes(rules: RuleSet, graph: Graph, hint: str, spell: Spell, then: E
 
 
 def _spelled(label: Expr, spell: Spell, loop: Loop) -> Expr:
+    """An edge's label, with its characters written by `spell` and its unbounded repetitions by `loop`."""
     parts = [_spelled(part, spell, loop) for part in children(label)]
     match label:
         case Chars(chars):
@@ -101,7 +104,7 @@ def _spelled(label: Expr, spell: Spell, loop: Loop) -> Expr:
 
 
 def _reserve_states(rules: RuleSet, states: list[int], hint: str) -> dict[int, Ref]:
-    """Rules named `hint`, `hint-01`, `hint-02` and so on."""
+    """Reserves a rule for each state, named `hint`, `hint-01`, `hint-02` and so on."""
     if not states:
         return {}
     first = rules.reserve(hint)

@@ -1,4 +1,4 @@
-"""Rules reshaped to stay inside the engines' limits on names, counts and groups."""
+"""Reshapes rules so that they stay inside the engines' limits on names, counts and groups."""
 
 import re
 
@@ -26,18 +26,19 @@ LARGEST_COUNT = 1999
 """llama.cpp refuses or ignores a larger count, and refuses to repeat a group that makes more rules."""
 
 CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
-"""Characters that are written in hexadecimal, and end their literal."""
+"""The characters that are written in hexadecimal. A literal is closed after each, for xgrammar's sake."""
+
 
 _BLOCK = 1000
 
 
 def portable(rules: Rules) -> Rules:
-    """Equal rules in which counts are small, and a counted item is a terminal or a named rule."""
+    """Equivalent rules in which each count is small, and repeats only a terminal or a named rule."""
     return _Reshaper(_renamed(rules)).run()
 
 
 def suits_llama_cpp(analysis: Analysis) -> bool:
-    """False if llama.cpp would refuse these rules as they stand, or drop one of their bounds."""
+    """Whether llama.cpp takes these rules as they stand, and keeps all of their bounds."""
     has_other_syntax = analysis.has_leading_bar or any("_" in name for name in analysis.bodies)
     return not has_other_syntax and not any(
         max(each.min, each.max or 1) * max(_hidden_rules(each.item), 1) > LARGEST_COUNT
@@ -48,10 +49,12 @@ def suits_llama_cpp(analysis: Analysis) -> bool:
 
 
 def is_one_symbol(expr: Expr) -> bool:
+    """Whether an expression is written as one symbol, so that a count after it needs no parentheses."""
     return not re.search(CONTROL, expr.text[:-1]) if isinstance(expr, Text) else not children(expr)
 
 
 def _renamed(rules: Rules) -> Rules:
+    """The rules, with each name that some engine refuses replaced."""
     safe = re.compile(r"(?!start\Z|true\Z)[a-z][a-z0-9-]*").fullmatch
     names = Names(rules)
     new = {name: names.fresh(rule_name(name)) for name in rules if not safe(name)}
@@ -65,7 +68,7 @@ def _renamed(rules: Rules) -> Rules:
 
 
 def _hidden_rules(expr: Expr) -> int:
-    """At least the number of rules that llama.cpp makes for the groups and repetitions of an expression."""
+    """An upper bound on the rules that llama.cpp makes for the groups and repetitions of an expression."""
     if not children(expr):
         return 0
     own = (expr.max or expr.min or 1) if isinstance(expr, Repeat) else 1
@@ -83,7 +86,7 @@ class _Reshaper:
     def run(self) -> Rules:
         for name, body in self._given.items():
             self._owner = name
-            self._rules[name] = body  # It keeps its place, before the rules made for it.
+            self._rules[name] = body  # This keeps the rule ahead of those that reshaping it adds.
             self._rules[name] = self._reshape(body)
         return self._rules
 
@@ -115,7 +118,10 @@ class _Reshaper:
         return self._counted(item, expr.min, expr.max)
 
     def _counted(self, item: Expr, low: int, high: int | None) -> Expr:
-        """Each number of items is spelled in one way only: so many whole blocks, and a remainder."""
+        """Splits a large count into blocks of 1,000 and a remainder: `x{2500}` becomes `block{2} x{500}`.
+
+        Each number of items can be matched in only one way, so the grammar stays unambiguous.
+        """
         if max(low, high or 0) <= LARGEST_COUNT:
             return repeat(item, low, high)
         block = self._name(Repeat(item, _BLOCK, _BLOCK), "block")

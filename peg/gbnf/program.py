@@ -1,4 +1,8 @@
-"""Rules as a graph of places, which is what stacks hold. A rule is laid out when it is first entered."""
+"""Compiles rules to a graph of *places*, which are the positions inside a rule that a stack can hold.
+
+`a ::= "x" b?` becomes a `Terminal` for `x`, whose `next` is a `Fork` to a `RuleCall` of `b` or to `RETURN`. A
+rule is compiled when it is first entered.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,10 @@ from peg.gbnf.simplify import writable
 
 
 class Rule:
-    """A rule ranks before those that it can enter without consuming."""
+    """A rule, or the item of a count, whose graph begins at `entry`.
+
+    Its `rank` is lower than that of each rule that it can enter without consuming text.
+    """
 
     def __init__(self, lay_out: Callable[[], Place], rank: int, nullable: bool) -> None:
         self._lay_out = lay_out
@@ -29,7 +36,11 @@ class Rule:
 
 @define(eq=False)
 class Terminal:
-    """Takes `token`, or else a character. `edges` holds each range's start and the code after its end."""
+    """Consumes `token`, or else one character.
+
+    `edges` holds the start of each range and the code just past its end, so `[a-c]` is `(97, 100)`. A code is
+    in the class if `bisect(edges, code)` is odd.
+    """
 
     edges: tuple[int, ...]
     token: Token | None
@@ -38,49 +49,57 @@ class Terminal:
 
 @define(eq=False)
 class Fork:
+    """Goes on at any one of its options, without consuming text."""
+
     options: list[Place]
 
 
 @define(eq=False)
 class RuleCall:
+    """Enters a rule, and goes on at `next` when that returns."""
+
     rule: Rule
     next: Place
 
 
 class Count(NamedTuple):
-    """A call that is still to be made `min` to `max` times. A tuple, since it is hashed at every step."""
+    """A call that is still to be made `min` to `max` times. It is a tuple since each step hashes it."""
 
     call: RuleCall
     min: int
     max: int | None
 
     def after_one(self) -> Place:
+        """The place to go on at after one more call."""
         if self.max == 1:
             return self.call.next
         return Count(self.call, max(self.min - 1, 0), self.max and self.max - 1)
 
     def within(self, horizon: int) -> Count:
-        """A count that cannot be told from this one in `horizon` calls."""
+        """A count that behaves like this one for `horizon` calls. All large counts give the same one."""
         return self if (self.max or horizon) < horizon else Count(self.call, min(self.min, horizon), None)
 
 
 Place: TypeAlias = Terminal | Fork | RuleCall | Count
 
 RETURN = Fork([])
+"""The end of every rule."""
 
 
 class Program:
+    """The graph of a grammar, which begins at `start`."""
+
     def __init__(self, analysis: Analysis) -> None:
-        """The rules are `runnable`."""
+        """The rules must be a result of `simplify` or `runnable`."""
         self._bodies, self._nullable = analysis.bodies, analysis.nullable
         self._ranks = {name: rank for rank, name in enumerate(reversed(analysis.entry_order))}
         self._rules: dict[Expr, Rule] = {}
         self.largest_count = 0
-        """Of the rules that have been laid out."""
+        """The largest count in the rules that have been compiled so far."""
         self.start = RuleCall(self._rule(Ref("root")), RETURN)
 
     def rule_of(self, wanted: Place) -> str:
-        """The name of the rule that holds a place which a text has reached."""
+        """The name of the rule that holds a place. Only rules that have been entered are searched."""
         wanted = wanted.call if isinstance(wanted, Count) else wanted
         named = [(item.name, rule) for item, rule in [*self._rules.items()] if type(item) is Ref]
         for name, rule in named:
@@ -95,9 +114,10 @@ class Program:
         return "root"
 
     def _after(self, place: Place) -> list[Place]:
-        """The places next to one in the same rule. What is counted belongs to that, unless it is named."""
+        """The successors of a place in its own rule, which includes a counted item that has no name."""
         if isinstance(place, Count):
-            return [place.call, *[place.call.rule.entry] * (place.call.rule.rank < 0)]
+            is_named = place.call.rule.rank >= 0
+            return [place.call] if is_named else [place.call, place.call.rule.entry]
         return place.options if isinstance(place, Fork) else [place.next]
 
     def _rule(self, item: Expr) -> Rule:
@@ -110,6 +130,7 @@ class Program:
         return rule
 
     def _place(self, expr: Expr, then: Place) -> Place:
+        """Compiles an expression that is followed by `then`, and returns the place at which it begins."""
         match expr:
             case Text(text):
                 for code in map(ord, reversed(text)):

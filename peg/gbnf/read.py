@@ -1,4 +1,4 @@
-"""GBNF text to rules, in the syntax that llama.cpp reads. A line may also begin with a bar."""
+"""Parses GBNF text into rules. The syntax is llama.cpp's, and a line may also begin with `|`."""
 
 import re
 
@@ -31,12 +31,12 @@ _UNCLOSED = {'"': "literal", "[": "character class", "<": "token", "{": "count"}
 
 
 def read(text: str) -> Rules:
-    """The rules of a grammar that has a root, no undefined rule and no left recursion."""
+    """Parses a grammar, and checks that it has a root, no undefined rule and no left recursion."""
     return read_analysed(text).given
 
 
 def read_analysed(text: str) -> Analysis:
-    """The rules that `read` gives, with what was learned in checking them."""
+    """Like `read`, but returns the `Analysis` that checking the rules made."""
     reader = _Reader(text)
     rules: Rules = {}
     defined_at: dict[str, int] = {}
@@ -60,7 +60,7 @@ def read_analysed(text: str) -> Analysis:
 
 
 def read_expression(text: str) -> Expr:
-    """One right-hand side, on any number of lines. Its references are not checked."""
+    """Parses one right-hand side, which may span lines. Its references are not checked."""
     return _Reader(text).expression(one_line=False)
 
 
@@ -101,12 +101,13 @@ class _Reader:
         return kind(f"line {line}, column {column}: {message}")
 
     def skip_blank(self) -> bool:
-        """Whether any text is left after the whitespace and comments."""
+        """Moves past whitespace and comments, and says whether any text is left."""
         if blank := self._blank.match(self.text, self.at):
             self.at = blank.end()
         return self.at < len(self.text)
 
     def head(self) -> str:
+        """Reads `name ::=`, and returns the name."""
         if not (head := self._head.match(self.text, self.at)):
             found = self.text[self.at : self.at + 20].splitlines()[0]
             raise self.error(f"expected a rule, as in name ::= ..., but found {found!r}", self.at)
@@ -114,6 +115,7 @@ class _Reader:
         return head[1]
 
     def expression(self, *, one_line: bool) -> Expr:
+        """Reads a right-hand side. With `one_line`, a line break after a whole alternative ends it."""
         groups = [_Group(self.at)]
         counts_in_a_row = 0
         for piece in self._piece.finditer(self.text, self.at):
@@ -192,7 +194,7 @@ class _Reader:
             low, high = self._character(member[1], at), self._character(member[2] or member[1], at)
             ranges.append((ord(low), ord(high)))
         if not ranges:
-            return EMPTY  # As in llama.cpp, for both [] and [^].
+            return EMPTY  # llama.cpp reads both [] and [^] as the empty text.
         chars = charset.from_ranges((low, high) for low, high in ranges if low <= high)
         return one_of(charset.complement(chars) if negated else chars)
 

@@ -1,4 +1,4 @@
-"""Whether a text is in a grammar's language."""
+"""Tells whether a grammar accepts a text and, if it does not, where and why it refuses."""
 
 from bisect import bisect
 from collections import defaultdict
@@ -15,7 +15,7 @@ _TABLE_ENTRIES = 100_000
 
 
 class Recognizer:
-    """Remembers a bounded number of moves from one text to the next. Threads can share it."""
+    """Runs a grammar over texts. It caches a bounded number of transitions, and threads can share it."""
 
     def __init__(self, rules: Rules) -> None:
         self.program = Program(Analysis(rules))
@@ -29,7 +29,7 @@ class Recognizer:
         return length == len(text) and state.can_end
 
     def longest_prefix(self, text: str) -> tuple[int, Stacks]:
-        """How much of the text can begin one of the language, and the state after that."""
+        """The length of the longest prefix that some accepted text begins with, and the state after it."""
         automaton, moves = self._tables
         state, room, length = automaton.start, _TABLE_ENTRIES, len(text)
         for place, char in enumerate(text):
@@ -38,7 +38,7 @@ class Recognizer:
                 row[char] = automaton.after_character(state, ord(char))
                 automaton.size += 1
                 if automaton.size > room:
-                    # The room grows, since work that deep stacks had shared must now be done again.
+                    # New tables must redo the work that deep stacks had shared, so they get more room.
                     automaton, moves = self._new_tables()
                     room = min(2 * room, 16 * _TABLE_ENTRIES)
             if row[char] is DEAD:
@@ -51,6 +51,7 @@ class Recognizer:
 
 
 def refusal(recognizer: Recognizer, text: str) -> failure.Failure:
+    """Says where a grammar refuses a text, in which rule, and what it would have accepted there."""
     length, state = recognizer.longest_prefix(text)
     terminals = [top for top in state.tops if isinstance(top, Terminal)]
     terminals.sort(key=lambda top: (chr(top.edges[-1] - 1).isspace(), _described(top)))  # Whitespace last.
@@ -58,13 +59,15 @@ def refusal(recognizer: Recognizer, text: str) -> failure.Failure:
     if state.can_end:
         expected.append("the end of input")
     rule = "root"
-    if length and (place := _waiting(recognizer.longest_prefix(text[: length - 1])[1], text[length - 1])):
+    if length and (
+        place := _innermost_open_place(recognizer.longest_prefix(text[: length - 1])[1], text[length - 1])
+    ):
         rule = recognizer.program.rule_of(place)
     return failure.Failure.at(failure.Place().after(text[:length]), text[length:], tuple(expected), rule=rule)
 
 
-def _waiting(state: Stacks, char: str) -> Place | None:
-    """A place in the innermost rule that is begun, and not over, once the character is read."""
+def _innermost_open_place(state: Stacks, char: str) -> Place | None:
+    """A place in the innermost rule that has begun and is not over once the character is read."""
     pushes = [
         (top.next, below)
         for top, below in state.tops.items()
@@ -78,7 +81,7 @@ def _waiting(state: Stacks, char: str) -> Place | None:
 
 
 def _described(terminal: Terminal) -> str:
-    """What is left of a literal, or a class."""
+    """What a terminal expects, for an error: the rest of its literal, or its class."""
     text = ""
     place: Place = terminal
     while (

@@ -1,4 +1,7 @@
-"""Rules as regular expressions of named parts: tail recursion becomes loops, and other is written out."""
+"""Removes recursion from rules, so that llguidance can take them as regular expressions.
+
+Tail recursion becomes a loop, which is exact. Any other recursion is written out to a fixed depth.
+"""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import TypeAlias
@@ -23,11 +26,14 @@ from peg.gbnf.analysis import callees_first, shallow, users_of
 from peg.gbnf.simplify import substitute
 
 Tails: TypeAlias = dict[str | None, Expr]
-"""A rule's body as what comes before each rule that it may end in. Under `None`, it ends in none."""
+"""A rule's body, split by the rule in which each alternative ends.
+
+`"a" x | "b" y | "c"` is `{"x": "a", "y": "b", None: "c"}`.
+"""
 
 
 class Parts:
-    """Gives expressions names, so that using one many times does not copy it."""
+    """Gives names to expressions, so that one can be used many times without being copied."""
 
     def __init__(self, prefix: str) -> None:
         self.rules: Rules = {}
@@ -48,8 +54,8 @@ class Parts:
 
 
 def without_tail_recursion(rules: Rules) -> Rules:
-    """Automata, whose rules end in each other, become loops."""
-    parts = Parts("_")  # No name in GBNF holds it.
+    """Equivalent rules in which those that end in each other, as an automaton's states do, are loops."""
+    parts = Parts("_")  # These names begin as none of the given rules can.
     ends_in = {name: [end for end in tails_of(body, rules) if end] for name, body in rules.items()}
     solved: Rules = {}
     for cycle in cycles(ends_in):
@@ -59,6 +65,7 @@ def without_tail_recursion(rules: Rules) -> Rules:
 
 
 def tails_of(expr: Expr, rules: Container[str]) -> Tails:
+    """Splits an expression by which of `rules` it ends in."""
     match expr:
         case Ref(name) if name in rules:
             return {name: EMPTY}
@@ -76,7 +83,7 @@ def tails_of(expr: Expr, rules: Container[str]) -> Tails:
 
 
 def cycles(references: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
-    """Strongly connected components, by Kosaraju's method. Each begins with the rule that leads into it."""
+    """The strongly connected components, by Kosaraju's algorithm. Each begins with its entry rule."""
     order = callees_first(references, references)[::-1]
     users, unplaced = users_of(references), {name: place for place, name in enumerate(order)}
     for first in order:
@@ -106,13 +113,13 @@ def _solved(equations: dict[str, Tails], parts: Parts) -> Rules:
 
 
 def unrolled(rules: Rules, roots: list[str], parts: Parts) -> list[Expr]:
-    """The roots, without recursion. Each round allows one more level."""
+    """An expression without recursion for each root. Each round of substitution allows one more level."""
     rules, references = shallow(rules)
     order = callees_first(roots, references)
     known: Rules = {}
 
     def so_far(leaf: Expr) -> Expr:
-        if isinstance(leaf, Chars):  # Each one that is written costs the engine a regex to read.
+        if isinstance(leaf, Chars):  # The engine compiles a class each time it is written, so it is named.
             return parts.named(leaf)
         return known.get(leaf.name, NEVER) if isinstance(leaf, Ref) else leaf
 

@@ -1,4 +1,4 @@
-"""The rules of a grammar while it is being emitted."""
+"""Collects the rules and the warnings of a grammar while it is being written."""
 
 import re
 import zlib
@@ -12,7 +12,7 @@ _LONGEST_NAME = 60
 
 
 def rule_name(hint: str) -> str:
-    """A name that every engine takes, and that is as like `hint` as it can be."""
+    """A name that every engine accepts, and that is as close to `hint` as it can be."""
     name = re.sub(r"[^a-z0-9]+", "-", hint.lower()).strip("-")
     if not hint.isascii() or len(name) > _LONGEST_NAME:
         name = f"{name[:_LONGEST_NAME]}-{zlib.crc32(hint.encode(errors='replace')):08x}".strip("-")
@@ -39,13 +39,13 @@ class RuleSet:
         return rule
 
     def add(self, hint: str, body: Expr) -> Expr:
-        """A reference to a rule with this body. A reference, or `NEVER`, needs no rule."""
+        """A reference to a rule with this body. A body that is a reference or `NEVER` needs no rule."""
         if isinstance(body, Ref) or body == NEVER:
             return body
         return self.shared(body, lambda: self.define(self.reserve(hint), body))
 
     def shared(self, key: Hashable, make: Callable[[], Expr]) -> Expr:
-        """What `make` gave the first time that `key` was asked for."""
+        """Calls `make` the first time that `key` is asked for, and returns the same result from then on."""
         if key not in self._shared:
             self._shared[key] = make()
         return self._shared[key]

@@ -1,4 +1,4 @@
-"""Random texts of a grammar, for tests: short, varied, and rich in the characters that it treats apart."""
+"""Draws random texts from a grammar, for tests. They are short, varied and rich in troublesome characters."""
 
 from __future__ import annotations
 
@@ -18,20 +18,25 @@ if TYPE_CHECKING:
     from random import Random
 
 _FREE_STEPS = 6000
+"""After this many steps, a sample is finished by the shortest way."""
+
 _LONGEST_DETOUR = 900
-"""The characters that one choice may add to the shortest text."""
+"""The most characters that one choice may add to the shortest text."""
+
 _LONGEST_FULL_COUNT = 300
 _AWKWARD = " \n\t\"'\\<>/{}[],:=aZ09é漢😀"
 
 
 class Sampler:
-    """Chooses freely at first. Each turn of a recursion makes the shortest way out more likely.
+    """Expands rules at random, with a bias that makes each sample end.
 
-    That freedom is kept by branch, so that a long early part does not starve a later one.
+    Each branch has a *freedom*, which sets the chance that it chooses at random and not by the shortest way.
+    It starts at 1 and falls with each turn of a recursion. Since it is kept for each branch, a long early
+    part does not starve a later one.
     """
 
     def __init__(self, rules: Rules) -> None:
-        """The rules are simplified, and hold no tokens."""
+        """The rules must be simplified, and hold no token terminals."""
         self._rules, references = shallow(rules)
         self._shortest: dict[str, float] = {}
         self._measure(users_of(references))
@@ -45,7 +50,7 @@ class Sampler:
         self._favourites: dict[CharSet, list[str]] = {}
 
     def _measure(self, users: dict[str, list[str]]) -> None:
-        """Finds each rule's shortest text, shortest first."""
+        """Finds the length of each rule's shortest text, the shortest first, as Dijkstra's algorithm does."""
         queue = sorted((self._length(body), name) for name, body in self._rules.items())
         while queue:
             length, touched = queue[0][0], {}
@@ -57,6 +62,7 @@ class Sampler:
                 heapq.heappush(queue, (self._length(self._rules[user]), user))
 
     def _length(self, expr: Expr) -> float:
+        """The length of an expression's shortest text, by the rules that are measured so far."""
         match expr:
             case Text(text):
                 return float(len(text))
@@ -109,11 +115,15 @@ class Sampler:
         return "".join(pieces)
 
     def _affordable(self, options: tuple[Expr, ...], extra: int) -> tuple[Expr, ...]:
+        """The options whose shortest text is at most `extra` characters longer than the shortest of all."""
         most = min(map(self._known_length, options)) + extra
         return tuple(option for option in options if self._known_length(option) <= most)
 
     def _onward(self, options: tuple[Expr, ...], rule: str) -> tuple[Expr, ...]:
-        """In a state of an automaton, the moves that go further into a delimiter."""
+        """If the options are the edges of an automaton's state, those that go further into a delimiter.
+
+        Choosing them often makes free text hold parts of its delimiter, which is where parsers go wrong.
+        """
         moves = {
             option: self._distance[last.name] > self._distance[rule]
             for option in options
@@ -124,6 +134,7 @@ class Sampler:
         return tuple(option for option, onward in moves.items() if onward and falls_back)
 
     def _times(self, expr: Repeat, rng: Random) -> int:
+        """A random count for a repetition. It is mostly small, and sometimes the maximum."""
         room = int(_LONGEST_DETOUR // self._known_length(expr.item))
         spare = inf if expr.max is None else expr.max - expr.min
         if spare <= _LONGEST_FULL_COUNT and rng.random() < (0.6 if spare == 1 else 0.1):
@@ -142,7 +153,7 @@ class Sampler:
 
 
 def _notable_characters(rules: Rules) -> list[str]:
-    """Those that the grammar spells or excludes, and those that are often mishandled."""
+    """The characters that the grammar names one by one, and those that are often mishandled."""
     found = set(_AWKWARD)
     for body in rules.values():
         for expr in walk(body):

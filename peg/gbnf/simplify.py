@@ -1,4 +1,4 @@
-"""Rules without their dead, empty and repeated parts. What can be generated stays the same."""
+"""Removes the dead, empty and duplicate parts of rules. The texts that can be generated stay the same."""
 
 from collections.abc import Callable, Container
 from functools import lru_cache
@@ -38,10 +38,10 @@ UNWRITABLE: CharSet = ((0, 0), *charset.SURROGATES)
 
 
 def simplify(rules: Rules) -> Rules:
-    """Equal rules in which every branch can match, and nothing that can be empty is repeated.
+    """Equivalent rules in which every branch can match, and nothing that can be empty is repeated.
 
-    `root` comes first, and each other rule after the first one that uses it. Bodies are shallow enough
-    to recurse on.
+    `root` comes first, and each other rule after the first one that uses it. Bodies are shallow enough to
+    recurse on.
     """
     rules, references = shallow(rules)
     _check_defined(references)
@@ -55,7 +55,10 @@ def simplify(rules: Rules) -> Rules:
 
 
 def runnable(analysis: Analysis) -> Analysis:
-    """The rules as they are, or simplified if a branch cannot match or what can be empty is repeated."""
+    """Rules that a `Program` can run: these, unless a branch cannot match or something empty is repeated.
+
+    In those two cases they are simplified first.
+    """
     rules = {name: analysis.bodies[name] for name in callees_first(analysis.bodies, analysis.references)}
     productive = rules_that(_can_match, rules, analysis.references)
     has_dead_branch = not all(_can_match(leaf, productive) for leaf in analysis.leaves)
@@ -67,6 +70,7 @@ def runnable(analysis: Analysis) -> Analysis:
 
 @lru_cache(maxsize=1024)
 def writable(chars: CharSet) -> CharSet:
+    """The characters of a set that an engine can generate."""
     is_plain = chars and chars[0][0] > 0 and chars[-1][1] < 0xD800
     return chars if is_plain else charset.difference(chars, UNWRITABLE)
 
@@ -96,6 +100,7 @@ def _check_defined(references: References) -> None:
 
 
 def _can_match(expr: Expr, productive: Container[str]) -> bool:
+    """Whether an expression matches any text, given the `productive` rules, which are known to."""
     if type(expr) is Text:
         return is_writable(expr.text)
     if type(expr) is Ref:
@@ -110,7 +115,11 @@ def _can_match(expr: Expr, productive: Container[str]) -> bool:
 
 
 class _Simplifier:
-    """Rewrites each rule once, callees first, so that a reference finds what became of its rule."""
+    """Rewrites each rule once, callees first, so that a reference can see what became of its rule.
+
+    A rule that is dead, empty, an alias or a duplicate goes into `_replaced`. In a cycle a rule may be used
+    before it is rewritten, and such references are resolved at the end.
+    """
 
     def __init__(self, rules: Rules, nullable: set[str], productive: set[str]) -> None:
         self._given = rules
@@ -119,8 +128,8 @@ class _Simplifier:
         self._replaced: Rules = {name: NEVER for name in rules if name not in productive}
         self._used_early: set[str] = set()
         self._names = Names(rules)
-        self._filled: dict[str, Ref] = {}
-        self._unfilled: list[str] = []
+        self._nonempty_rules: dict[str, Ref] = {}
+        self._undefined_nonempty: list[str] = []
 
     def run(self) -> Rules:
         owners: dict[Expr, str] = {}
@@ -134,9 +143,9 @@ class _Simplifier:
                 self._replaced[name] = Ref(owners[body])
             else:
                 self._rules[name] = body
-        while self._unfilled:
-            name = self._unfilled.pop()
-            self._rules[self._filled[name].name] = self._nonempty(self._rules[name])
+        while self._undefined_nonempty:
+            name = self._undefined_nonempty.pop()
+            self._rules[self._nonempty_rules[name].name] = self._nonempty(self._rules[name])
         if self._used_early.isdisjoint(self._replaced):
             return self._rules
         return {name: substitute(body, self._resolve) for name, body in self._rules.items()}
@@ -166,15 +175,15 @@ class _Simplifier:
         return NEVER if type(expr) is Chars and not writable(expr.chars) else expr
 
     def _nonempty(self, expr: Expr) -> Expr:
-        """What a rewritten expression matches, less the empty string."""
+        """An expression for all that a rewritten one matches, except the empty text."""
         expr = self._resolve(expr)
         if not can_be_empty(expr, self._nullable):
             return expr
         if type(expr) is Ref:
-            if expr.name not in self._filled:
-                self._filled[expr.name] = Ref(self._names.fresh(f"{expr.name}-nonempty"))
-                self._unfilled.append(expr.name)
-            return self._filled[expr.name]
+            if expr.name not in self._nonempty_rules:
+                self._nonempty_rules[expr.name] = Ref(self._names.fresh(f"{expr.name}-nonempty"))
+                self._undefined_nonempty.append(expr.name)
+            return self._nonempty_rules[expr.name]
         if type(expr) is Seq:
             half = len(expr.items) // 2
             head, tail = seq(*expr.items[:half]), self._shareable(seq(*expr.items[half:]))
@@ -184,7 +193,7 @@ class _Simplifier:
         return repeat(expr.item, 1, expr.max) if type(expr) is Repeat else NEVER
 
     def _shareable(self, nullable: Expr) -> Expr:
-        """A nested expression gets a name, since using it twice at every level would double the text."""
+        """Gives a nested expression a name, since using it twice at every level would double the text."""
         if not any(map(children, children(nullable))):
             return nullable
         name = self._names.fresh("rest")
@@ -194,6 +203,7 @@ class _Simplifier:
 
 
 def _in_reading_order(rules: Rules) -> Rules:
+    """The rules that `root` reaches, in the order in which they are first used."""
     ordered: Rules = {}
     pending: list[Expr] = [Ref("root")]
     while pending:

@@ -1,7 +1,9 @@
-"""A grammar as a deterministic automaton that is built on demand.
+"""Runs a grammar as a deterministic automaton whose states are built on demand.
 
-A state is the set of all stacks that the input so far can have left. Sets are interned, and share what
-lies below their tops, so ambiguity adds no work and equal situations are the same object.
+A stack holds the places at which the open rules go on. A grammar may be ambiguous, so a state is the set of
+all stacks that the input so far can have left. Such a set is a graph-structured stack, as in GLL parsing:
+stacks with the same top share it. Sets are interned, so ambiguity adds no work, and equal states are the same
+object.
 """
 
 from __future__ import annotations
@@ -21,9 +23,10 @@ from peg.gbnf.program import RETURN, Count, Fork, Place, Program, Rule, RuleCall
 
 @define(eq=False, repr=False, weakref_slot=False)
 class Stacks:
-    """A set of stacks: each top with all that can lie below it, and whether the empty stack is a member.
+    """A set of stacks, which is never changed once it is made.
 
-    In a state, every top is a `Terminal`. Never changed once made.
+    `tops` maps each place that is on top of some stack to the set of stacks below it. `can_end` says whether
+    the empty stack is in the set. In a state of the automaton, every top is a `Terminal`.
     """
 
     tops: dict[Place, Stacks]
@@ -31,14 +34,19 @@ class Stacks:
 
 
 DEAD = Stacks({}, False)
+"""The state after a text that the grammar refuses."""
+
 FINISHED = Stacks({}, True)
+"""The state in which the text is whole and nothing can follow."""
+
 
 _Pushes: TypeAlias = list[tuple[Place, Stacks]]
+"""A set of stacks that is not yet merged: each place, with the stacks on which it is pushed."""
 
 
 @define
 class _Reach:
-    """What a place leads to inside its own rule, without consuming."""
+    """The terminals and calls that a place reaches in its own rule, and whether it reaches the end."""
 
     terminals: list[Terminal]
     calls: list[tuple[Rule, Place]]
@@ -46,7 +54,10 @@ class _Reach:
 
 
 class Automaton:
-    """The tables only save work: a state made by one automaton is valid in any other of its program."""
+    """The transitions between the states of a program.
+
+    Its tables only save work: a state that one automaton made is valid in any other of the same program.
+    """
 
     def __init__(self, program: Program) -> None:
         self.size = 0
@@ -55,7 +66,7 @@ class Automaton:
         self._unions: dict[frozenset[Stacks], Stacks] = {}
         self._states: dict[Stacks, Stacks] = {}
         self._reaches: dict[Place, _Reach] = {}
-        self._twins: dict[tuple[Stacks, int, int], Stacks] = {}
+        self._clamped: dict[tuple[Stacks, int, int], Stacks] = {}
         self._program = program
         self.start = self._state(self._merge([(program.start, FINISHED)]))
 
@@ -63,7 +74,7 @@ class Automaton:
         return self.after(state, lambda terminal: bisect(terminal.edges, code) & 1)
 
     def after_characters(self, state: Stacks, codes: Iterable[int]) -> Stacks:
-        """No state is made between two terminals in a row, as inside a literal."""
+        """The state after several characters. It makes no states on the way through a literal."""
         pushes: _Pushes = []
         for code in codes:
             if len(pushes) != 1 or type(pushes[0][0]) is not Terminal:
@@ -78,7 +89,7 @@ class Automaton:
         return self._entered(pushes) if pushes else state
 
     def after(self, state: Stacks, matches: Callable[[Terminal], int]) -> Stacks:
-        """The state once the terminals that match have consumed."""
+        """The state after one character or token, which is consumed by each terminal that `matches`."""
         tops = state.tops.items()
         moved = [(top.next, below) for top, below in tops if type(top) is Terminal and matches(top)]
         return self._entered(moved)
@@ -88,20 +99,24 @@ class Automaton:
         return next(iter(distinct)) if len(distinct) == 1 else unwind(self._unite(distinct))
 
     def within(self, stacks: Stacks, horizon: int, depth: int = 4) -> Stacks:
-        """Stacks that allow the same next `horizon` characters, with counts near the top cut to that."""
+        """Stacks that allow the same next `horizon` characters, with the large counts near the top clamped.
+
+        The states inside `[a-z]{0,500}` then become one, as long as the limit is out of a token's reach.
+        """
         if not depth or not stacks.tops or self._program.largest_count < horizon:
             return stacks
-        if (twin := self._twins.get(key := (stacks, horizon, depth))) is None:
+        if (clamped := self._clamped.get(key := (stacks, horizon, depth))) is None:
             pushes = [
                 (top.within(horizon) if type(top) is Count else top, self.within(below, horizon, depth - 1))
                 for top, below in stacks.tops.items()
             ]
             is_same = pushes == list(stacks.tops.items())
-            twin = self._twins[key] = stacks if is_same else self._merge(pushes, stacks.can_end)
+            clamped = self._clamped[key] = stacks if is_same else self._merge(pushes, stacks.can_end)
             self.size += 1
-        return twin
+        return clamped
 
     def _entered(self, pushes: _Pushes) -> Stacks:
+        """The state that these stacks lead to. Two common cases with one stack skip the merging."""
         if len(pushes) == 1:
             [(place, below)] = pushes
             if place is RETURN:
@@ -111,6 +126,7 @@ class Automaton:
         return self._state(self._merge(pushes)) if pushes else DEAD
 
     def _intern(self, tops: dict[Place, Stacks], can_end: bool) -> Stacks:
+        """The one object for this set of stacks."""
         if len(tops) > 1 and Count in map(type, tops):
             tops = _with_counts_joined(tops)
         stacks = self._interned.get(digest := _digest(tops, can_end))
@@ -120,6 +136,7 @@ class Automaton:
         return stacks
 
     def _merge(self, pushes: _Pushes, can_end: bool = False) -> Stacks:
+        """The set of these stacks. Those with the same top share it, above the union of what is below."""
         tops = dict(pushes)
         if len(tops) < len(pushes):
             tops = {top: self.union(belows) for top, belows in _grouped(pushes).items()}
@@ -135,7 +152,7 @@ class Automaton:
         return self._unions[sets]
 
     def _state(self, stacks: Stacks) -> Stacks:
-        """The stacks once every call and return has been made, so that only terminals are on top."""
+        """The closure of the stacks: every call and return is made, until only terminals are on top."""
         states = self._states
         pending = [stacks]
         while pending:
@@ -155,7 +172,10 @@ class Automaton:
         return states[stacks]
 
     def _descend(self, stacks: Stacks) -> _Pushes:
-        """The terminals that the tops lead to. Each rule is entered once, for all its callers together."""
+        """The terminals that the tops reach by calls. Each rule is entered once, for all its callers.
+
+        Rules are taken by rank, so all the callers of one are known before it is entered.
+        """
         found: _Pushes = []
         callers: dict[Rule, list[Stacks]] = {}
         queue: list[tuple[int, int, Rule]] = []
@@ -183,7 +203,7 @@ class Automaton:
 
 
 def _digest(tops: dict[Place, Stacks], can_end: bool) -> int:
-    """A number, since keys that are objects would double the memory and the garbage collector's work."""
+    """The key for interning. It is a number, since objects would double the garbage collector's work."""
     return hash(frozenset(tops.items())) + can_end
 
 
@@ -219,7 +239,7 @@ def _grouped(pushes: Iterable[tuple[Place, Stacks]]) -> dict[Place, set[Stacks]]
 
 
 def _with_counts_joined(tops: dict[Place, Stacks]) -> dict[Place, Stacks]:
-    """Makes x{2,4} and x{3,5} into x{2,5}, or an ambiguous item would leave a stack for every count."""
+    """Joins `x{2,4}` and `x{3,5}` to `x{2,5}`. Otherwise an ambiguous item leaves a stack for every count."""
     joined = {top: below for top, below in tops.items() if type(top) is not Count}
     runs: dict[tuple[RuleCall, Stacks], list[Count]] = {}
     for top in sorted((top for top in tops if type(top) is Count), key=lambda top: top.min):

@@ -1,4 +1,9 @@
-"""Cuts a grammar at its token terminals, into rules that lead from token to token and the texts between."""
+"""Cuts a grammar at its token terminals, since llguidance cannot have a token inside a regular expression.
+
+The result has *steps*, which lead from one token to the next, and *texts*, which hold no tokens. `root ::=
+[a-z]* <[1]> "x"` gives the steps `start: text0 <[1]> step_1` and `step_1: text1`, where the two texts are
+`[a-z]*` and `"x"`.
+"""
 
 from peg import limits
 from peg.base.expressions import (
@@ -20,21 +25,21 @@ from peg.errors import LimitError
 from peg.gbnf.analysis import References, callees_first, shallow, users_of
 from peg.gbnf.regular import Parts, Tails, cycles, tails_of, without_tail_recursion
 
-_END = Ref("$end")  # No name in GBNF holds a dollar.
+_END = Ref("$end")  # No name in GBNF holds a dollar sign, so this one cannot collide.
 
 
 def stretches(rules: Rules) -> tuple[Rules, Rules]:
-    """Steps, from the one named `start`, and rules without tokens or tail recursion, which the steps name.
+    """The steps, which begin at `start`, and the texts, as rules without tokens or tail recursion.
 
-    A text is followed by a token or the end, except beside a rule that holds tokens and nests.
+    A token or the end follows each text, except next to a rule that both holds tokens and nests.
     """
     rules, references = shallow(rules)
-    tokened = _reaching({name for name, body in rules.items() if _has_token(body)}, references)
-    if not tokened:
+    with_tokens = _reaching({name for name, body in rules.items() if _has_token(body)}, references)
+    if not with_tokens:
         return {"start": Ref("root")}, without_tail_recursion(rules)
-    linear = _RightLinear(rules, tokened, _nesting(rules, references, tokened))
+    linear = _RightLinear(rules, with_tokens, _nesting(rules, references, with_tokens))
     texts = without_tail_recursion(linear.rules | dict.fromkeys([_END.name, *linear.exits], EMPTY))
-    fronts, named = _fronts(texts, [_END.name, *linear.exits], [*linear.entries])
+    to_exits, named = _texts_to_exits(texts, [_END.name, *linear.exits], [*linear.entries])
     names = {state: f"step_{place}" if place else "start" for place, state in enumerate(linear.entries)}
 
     def onward(exit: str | None) -> Expr:
@@ -44,7 +49,7 @@ def stretches(rules: Rules) -> tuple[Rules, Rules]:
         return seq(Ref(names[leaf.name]) if isinstance(leaf, Ref) else leaf, Ref(names[then.name]))
 
     steps = {
-        names[state]: alt(*(seq(text, onward(exit)) for exit, text in fronts[state].items()))
+        names[state]: alt(*(seq(text, onward(exit)) for exit, text in to_exits[state].items()))
         for state in names
     }
     return steps, texts | named
@@ -55,6 +60,7 @@ def _has_token(expr: Expr) -> bool:
 
 
 def _reaching(targets: set[str], references: References) -> set[str]:
+    """The targets, and all the rules that use one of them, directly or not."""
     users, found = users_of(references), [*targets]
     reached = set(found)
     for name in found:
@@ -63,22 +69,26 @@ def _reaching(targets: set[str], references: References) -> set[str]:
     return reached
 
 
-def _nesting(rules: Rules, references: References, tokened: set[str]) -> set[str]:
-    """The rules with tokens that a rule of their own cycle names before its end."""
+def _nesting(rules: Rules, references: References, with_tokens: set[str]) -> set[str]:
+    """The rules with tokens that recurse other than by a tail call, so that no loop can replace them."""
     nesting: set[str] = set()
     for cycle in map(set, cycles(references)):
-        for name in cycle & tokened:
+        for name in cycle & with_tokens:
             inner = (part for before in tails_of(rules[name], cycle).values() for part in walk(before))
             nesting |= {part.name for part in inner if isinstance(part, Ref)} & cycle
     return nesting
 
 
 class _RightLinear:
-    """Rules that each end in the next or in an exit: a token or a rule that nests, and the state after it."""
+    """Rewrites the rules that hold tokens so that each is some text, followed by another rule or an exit.
 
-    def __init__(self, rules: Rules, tokened: set[str], nesting: set[str]) -> None:
-        self._given, self._tokened, self._nesting = rules, tokened, nesting
-        self.rules = {name: body for name, body in rules.items() if name not in tokened}
+    An *exit* is a placeholder for a token, or for a rule that nests, together with the rule that goes on
+    after it. `entries` names the rules at which a step begins.
+    """
+
+    def __init__(self, rules: Rules, with_tokens: set[str], nesting: set[str]) -> None:
+        self._given, self._with_tokens, self._nesting = rules, with_tokens, nesting
+        self.rules = {name: body for name, body in rules.items() if name not in with_tokens}
         self.exits: dict[str, tuple[Token | Ref, Ref]] = {}
         self._names: dict[object, Ref] = {}
         self._pending: list[tuple[Ref, Expr, Ref]] = []
@@ -87,7 +97,7 @@ class _RightLinear:
             self.rules[state.name] = self._before(expr, then)
 
     def _state(self, expr: Expr, then: Ref) -> Ref:
-        """A rule for the expression and all after it."""
+        """A rule for the expression followed by `then`. Its body is written later, from the queue."""
         if (expr, then) not in self._names:
             if len(self._names) > limits.LLGUIDANCE_PARTS:
                 raise LimitError(
@@ -106,10 +116,11 @@ class _RightLinear:
     def _is_text(self, expr: Expr) -> bool:
         leaves = (part for part in walk(expr) if not children(part))
         return not any(
-            isinstance(leaf, Token) or getattr(leaf, "name", None) in self._tokened for leaf in leaves
+            isinstance(leaf, Token) or getattr(leaf, "name", None) in self._with_tokens for leaf in leaves
         )
 
     def _before(self, expr: Expr, then: Ref) -> Expr:
+        """The right-linear form of an expression that is followed by `then`."""
         match expr:
             case _ if self._is_text(expr):
                 return seq(expr, then)
@@ -129,18 +140,18 @@ class _RightLinear:
         return alt(again, NEVER if expr.min else then)
 
 
-def _fronts(rules: Rules, exits: list[str], entries: list[str]) -> tuple[dict[str, Tails], Rules]:
-    """For each entry, the text up to each exit; and the rules that name those texts."""
+def _texts_to_exits(rules: Rules, exits: list[str], entries: list[str]) -> tuple[dict[str, Tails], Rules]:
+    """For each entry, the text that leads to each exit. The second result has the rules for those texts."""
     references = {
         name: [part.name for part in walk(body) if isinstance(part, Ref)] for name, body in rules.items()
     }
     is_open, parts = _reaching(set(exits), references), Parts("$text")
-    fronts: dict[str, Tails] = {exit: {exit: EMPTY} for exit in exits}
+    to_exits: dict[str, Tails] = {exit: {exit: EMPTY} for exit in exits}
     for name in callees_first(entries, references):
-        if name in is_open and name not in fronts:
+        if name in is_open and name not in to_exits:
             merged: Tails = {}
             for end, before in tails_of(rules[name], is_open).items():
-                for exit, text in fronts[end].items() if end else ():
+                for exit, text in to_exits[end].items() if end else ():
                     merged[exit] = alt(merged.get(exit, NEVER), seq(before, text))
-            fronts[name] = {exit: parts.named(text) for exit, text in merged.items()}
-    return fronts, parts.rules
+            to_exits[name] = {exit: parts.named(text) for exit, text in merged.items()}
+    return to_exits, parts.rules

@@ -1,4 +1,4 @@
-"""Rules to text that loads, and means the same, in llama.cpp, xgrammar and llguidance."""
+"""Writes rules as GBNF text that loads, and means the same, in llama.cpp, xgrammar and llguidance."""
 
 import re
 from functools import lru_cache
@@ -19,7 +19,7 @@ _SHORT_COUNTS = {(0, None): "*", (1, None): "+", (0, 1): "?"}
 
 
 def write(rules: Rules) -> str:
-    """The text of rules that `simplify` gave, one rule a line."""
+    """The text of rules that `simplify` gave, with one rule on each line."""
     lines = []
     room = limits.GRAMMAR_CHARACTERS
     for name, body in portable(rules).items():
@@ -101,6 +101,7 @@ def _members(chars: CharSet) -> str:
 
 
 def _member(char: str, after_hex: bool) -> str:
+    """Writes one character of a class. A hex digit after a hex escape is escaped too, for xgrammar."""
     if char in _CLASS_ESCAPES:
         return _CLASS_ESCAPES[char]
     if char < " " or char == "\x7f" or char in _CLASS_SYNTAX or (after_hex and char in _HEX_DIGITS):

@@ -1,4 +1,8 @@
-"""A grammar as a table of moves on the bytes of UTF-8, filled in as the moves are asked for."""
+"""A grammar as a lazy DFA over the bytes of UTF-8: a table of transitions that is filled in on demand.
+
+`peg.gbnf.stacks` reads whole characters, but a token may end inside one. This adds the states for that, and
+numbers all states, so that numpy can move many of them at once.
+"""
 
 from __future__ import annotations
 
@@ -16,26 +20,35 @@ from peg.gbnf.simplify import writable
 from peg.gbnf.stacks import DEAD, Automaton, Stacks
 
 NO_STATE = 0
+"""The number of the dead state."""
+
 UNKNOWN = -1
+"""In the table, a transition that has not been worked out yet."""
+
 
 ASCII = 2**128 - 1
-"""Sets of bytes are integers, with a bit for each."""
+"""The set of all ASCII bytes. A set of bytes is an integer, with one bit for each."""
+
 
 _BYTES = bytes(range(256))
 _DEAD_ROW = array("i", [NO_STATE] * 256)
 _NON_ASCII = writable(((0x80, charset.LAST),))
 _CONTINUATIONS = (2**64 - 1) << 0x80
 _SEQUENCES = ((0xC0, 1, 0x80, 0x7FF), (0xE0, 2, 0x800, 0xFFFF), (0xF0, 3, 0x10000, charset.LAST))
-"""For each length of UTF-8: the base of its lead byte, the bytes that follow, and its code points."""
+"""For each length of a UTF-8 sequence: the base of its lead byte, how many follow, and its code points."""
+
 
 _Classes = frozenset[tuple[int, ...]]
 _Targets = tuple[tuple[int, int, Stacks], ...]
 
 
 class Configuration(NamedTuple):
-    """A state. Inside a character, `targets` gives the stacks for each value of the `missing` bytes.
+    """Where a grammar stands after some bytes. Between two characters, `stacks` says it all.
 
-    If a negated token terminal took the start of a character, `cut` stands for it, and `stacks` can
+    Inside a character, `missing` bytes are still to come. `targets` then has the stacks that follow for each
+    range of the value that those bytes encode.
+
+    If a negated token terminal took the start of a character, `cut` stands for that start, and `stacks` can
     go on only by another such terminal.
     """
 
@@ -50,7 +63,7 @@ class Configuration(NamedTuple):
 
     @property
     def classes(self) -> list[tuple[int, ...]]:
-        """The edges of each class of characters that can come next."""
+        """The `Terminal.edges` of each class of characters that can come next."""
         return (
             [] if self.cut else [top.edges for top in self.stacks.tops if type(top) is Terminal and top.edges]
         )
@@ -62,20 +75,28 @@ class Configuration(NamedTuple):
 
 
 class BytePartition(NamedTuple):
-    """How a state divides the bytes. It depends only on the classes that can come next, so it is shared."""
+    """How a state divides the bytes into groups. States that expect the same classes share one."""
 
     live: bytes
+    """The bytes that may lead somewhere."""
     row: array[int]
+    """A new state's row of the table: `UNKNOWN` for the live bytes, and `NO_STATE` for the rest."""
     groups: list[bytes]
-    """The live ASCII bytes, in groups that move alike."""
+    """The live ASCII bytes, in groups that lead to the same state."""
     spans: tuple[tuple[int, int], ...]
-    """Non-ASCII ranges that move alike."""
+    """The live ranges of code points past ASCII. All of one range lead to the same state."""
     apart: int | None
-    """If all non-ASCII characters are treated alike, the ASCII bytes that are treated otherwise."""
+    """The ASCII bytes that are treated otherwise than non-ASCII characters, or `None` if those differ too.
+
+    Inside a JSON string they are the quote, the backslash and the control characters.
+    """
 
 
 class ByteAutomaton:
-    """States are row numbers of `table`, which is replaced when it grows."""
+    """The lazy DFA. A state is a number, which indexes `configs` and `partitions`.
+
+    `table[state * 256 + byte]` is the next state. The array is replaced when it grows, so do not keep it.
+    """
 
     def __init__(self, program: Program) -> None:
         self.stacks = Automaton(program)
@@ -89,11 +110,12 @@ class ByteAutomaton:
 
     @property
     def nbytes(self) -> int:
-        """An estimate that errs on the high side."""
+        """An estimate of the memory in use, which errs on the high side."""
         objects = 250 * self.stacks.size + 400 * len(self.configs) + 4000 * len(self._known_partitions)
         return self.table.nbytes + objects
 
     def number(self, config: Configuration) -> int:
+        """The state for a configuration. A new one gets a row in the table."""
         if (state := self._numbers.get(config)) is None:
             state = self._numbers[config] = len(self.configs)
             self.configs.append(config)
@@ -111,7 +133,10 @@ class ByteAutomaton:
         return self._work_out(state, byte) if target == UNKNOWN else target
 
     def after(self, config: Configuration, text: bytes) -> Configuration | None:
-        """None if the text cannot follow. A narrow state makes no rows, but uses those that a mask made."""
+        """The configuration after some bytes, or `None` if they cannot follow.
+
+        Where only ASCII can come next, it uses the rows that a mask has made, but does not pay for new ones.
+        """
         state = self._numbers.get(config)
         is_new = state is None or (text and self._cells[state * 256 + text[0]] == UNKNOWN)
         if is_new and text.isascii() and config.is_narrow:
@@ -123,7 +148,7 @@ class ByteAutomaton:
         return None if state == NO_STATE else self.configs[state]
 
     def within(self, config: Configuration, horizon: int) -> Configuration:
-        """A state that allows the same next `horizon` characters, and that many counts have in common."""
+        """A configuration that allows the same next `horizon` characters, with its large counts clamped."""
         stacks, missing, targets, cut = config
         if targets:
             targets = tuple((low, high, self.stacks.within(to, horizon)) for low, high, to in targets)
@@ -136,7 +161,7 @@ class ByteAutomaton:
         return partition
 
     def _work_out(self, state: int, byte: int) -> int:
-        """Fills in the move, for this byte and for others that move alike."""
+        """Fills in the transition for this byte, and for the others that lead to the same state."""
         config, partition = self.configs[state], self.partitions[state]
         alike: Sequence[int]
         if byte < 0x80:
@@ -165,7 +190,10 @@ def _is_wide(top: Place) -> bool:
 
 
 def _after_digit(targets: _Targets, byte: int, base: int, missing: int) -> tuple[Configuration, range]:
-    """The state after one more byte of a character, and the bytes that lead to the same state."""
+    """The configuration after one more byte of a character, and all the bytes that lead to the same one.
+
+    Each byte is one base-64 digit of the code point, `byte - base`, and `missing` more digits follow it.
+    """
     width = 64**missing
     first = (byte - base) * width
     last = first + width - 1
@@ -183,6 +211,7 @@ def _after_digit(targets: _Targets, byte: int, base: int, missing: int) -> tuple
 
 
 def members(byte_set: int) -> bytes:
+    """The bytes in a set of bytes, in order."""
     found = bytearray()
     while byte_set:
         lowest = byte_set & -byte_set
@@ -193,6 +222,7 @@ def members(byte_set: int) -> bytes:
 
 
 def _between(low: int, high: int) -> int:
+    """The set of the bytes from `low` through `high`."""
     return (2 << high) - (1 << low)
 
 
@@ -222,7 +252,7 @@ def _partition_of(classes: _Classes, inside_character: bool) -> BytePartition:
 
 
 def _halves(edges: tuple[int, ...]) -> tuple[int, CharSet]:
-    """The ASCII bytes of a class, and its other characters."""
+    """Splits a class into the set of its ASCII bytes and the ranges of its other characters."""
     taken, others = 0, []
     for low, end in zip(edges[::2], edges[1::2], strict=True):
         if low < 0x80:
@@ -233,6 +263,7 @@ def _halves(edges: tuple[int, ...]) -> tuple[int, CharSet]:
 
 
 def _spans(classes: set[CharSet]) -> Iterator[tuple[int, int]]:
+    """Cuts the union of the classes into ranges that no class splits."""
     covered = charset.union(*classes)
     edges = sorted({edge for chars in classes for low, high in chars for edge in (low, high + 1)})
     gaps = {high + 1 for _, high in covered}

@@ -1,4 +1,4 @@
-"""The moves and masks of one grammar and vocabulary, remembered within a bound."""
+"""Caches the transitions and the masks of one grammar and vocabulary, within a bound on memory."""
 
 from __future__ import annotations
 
@@ -28,7 +28,10 @@ _MASK_OVERHEAD_BYTES = 500
 
 @define(eq=False, weakref_slot=False)
 class State:
-    """`moves` and `mask_number` are what the cache remembers. Without them it is still a whole state."""
+    """Where a matcher stands: `Waiting` for a trigger, or at a `Configuration` of the grammar.
+
+    `moves`, by token, and `mask_number` only cache results. A state stays valid when the cache drops them.
+    """
 
     position: Configuration | Waiting
     can_end: bool
@@ -37,9 +40,10 @@ class State:
 
 
 class Cache:
-    """Configuration `masks` and a state's `moves` needs no lock. All that is worked out is done under one.
+    """The states and masks that all matchers of one grammar and vocabulary share.
 
-    The oldest masks go first. The tables are started afresh when they alone pass half the bound.
+    Reading `masks` and a state's `moves` needs no lock, and all else is done under one. When memory runs
+    short, the oldest masks are dropped. Once the other tables alone pass half the bound, everything is.
     """
 
     def __init__(self, grammar: Grammar, vocabulary: Vocabulary) -> None:
@@ -69,7 +73,7 @@ class Cache:
             )
 
     def after(self, state: State, token: int) -> State | None:
-        """None if the token is not allowed."""
+        """The state after a token, or `None` if the token is not allowed."""
         with self._lock:
             at = state.position
             then = (
@@ -131,6 +135,7 @@ class Cache:
         _REGISTRY.charge(self, max(growth, 0))
 
     def empty_if_idle(self) -> None:
+        """Drops everything that is cached, unless a thread is working on it."""
         if self._lock.acquire(blocking=False):
             try:
                 self._start_afresh()
@@ -147,7 +152,7 @@ class _Registry:
         self._lock = threading.Lock()
         self._clock = count()
         self._at_most = 0
-        """Only growth is reported, so the true total is counted again when this passes the bound."""
+        """An upper bound on the bytes of all caches. They report only growth, so it is recounted at times."""
 
     def cache(self, grammar: Grammar, vocabulary: Vocabulary) -> Cache:
         if (cache := grammar.attachments.get(vocabulary)) is None:
@@ -159,6 +164,7 @@ class _Registry:
         return cache
 
     def charge(self, grown: Cache, nbytes: int) -> None:
+        """Notes that a cache has grown by `nbytes`, and empties others if the total is then too large."""
         with self._lock:
             grown.last_used = next(self._clock)
             self._at_most += nbytes

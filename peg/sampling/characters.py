@@ -1,7 +1,10 @@
-"""The tokens whose characters can follow a state.
+"""Finds the tokens whose text can follow a state of the grammar. There are three ways, for speed.
 
-A walk of the whole trie is slow only where nearly every token passes, as inside a string. There, all
-characters but a few stops move alike, so a token's length, or its short tail, settles it without a walk.
+- Where few tokens fit, as in a key, `_nodes_after` walks the vocabulary's trie beside the grammar's stacks.
+  It makes no DFA states, most of which would never be used again.
+- Where nearly all fit, as inside a string, all characters but a few *stops* have the same effect. A token's
+  length, or its short tail from the first stop, then settles it without a walk. See `index.Split`.
+- Anywhere else, the whole trie is walked through the `ByteAutomaton`.
 """
 
 from __future__ import annotations
@@ -16,8 +19,12 @@ from peg.sampling.byte_automaton import NO_STATE, ByteAutomaton, Configuration, 
 from peg.sampling.index import Split, TokenIndex
 from peg.sampling.trie import Flags, Trie
 
+_MOST_STEPS = 400
+_MOST_CHILDREN = 20
+"""The limits of `_nodes_after`. Past either, the table of a `ByteAutomaton` is quicker."""
+
 _SHORT_TAIL = 12
-"""Few tails get further than this, so larger counts are first tried as if they had no bound."""
+"""Few tails match for more bytes than this, so a larger count is first tried as if it had no bound."""
 
 
 class CharacterMasks:
@@ -29,8 +36,8 @@ class CharacterMasks:
         self._tails: dict[tuple[int, Split], tuple[Flags, int]] = {}
 
     def viable(self, config: Configuration) -> Flags:
-        """A new array."""
-        if config.is_narrow and (nodes := nodes_after(config.stacks, self._index.trie)) is not None:
+        """A new array that says for each token whether its text can follow."""
+        if config.is_narrow and (nodes := _nodes_after(config.stacks, self._index.trie)) is not None:
             return self._index.trie.strings_at(nodes)
         state = self._automaton.number(config)
         run = self._run(state)
@@ -38,6 +45,7 @@ class CharacterMasks:
         if not run or not split:
             return self._index.trie.viable(self._automaton, state)[0]
         mask = self._by_lengths(run[0], split)
+        # The first character may have stops of its own. Tokens that begin with one of those are walked.
         if odd := members((self._automaton.partitions[state].apart or 0) & ~split.stops):
             for byte in odd:
                 mask &= self._index.first_bytes != byte
@@ -45,9 +53,10 @@ class CharacterMasks:
         return mask
 
     def _run(self, state: int) -> tuple[list[int], int] | None:
-        """The states after 0, 1, 2... ordinary characters, and the stops of all but the first.
+        """The states after 0, 1, 2... ordinary characters, and the stops of all those states but the first.
 
-        The last state repeats from there on. None unless ordinary characters move alike all the way.
+        An ordinary character is one that is no stop. The last state repeats from there on. The result is
+        `None` unless all ordinary characters have the same effect all the way.
         """
         partitions = self._automaton.partitions
         if partitions[state].apart is None or not partitions[state].spans:
@@ -70,6 +79,7 @@ class CharacterMasks:
         return self._onward[state]
 
     def _by_lengths(self, states: list[int], split: Split) -> Flags:
+        """The mask for a `_run`: tokens without a stop by their length, and the others by their tails."""
         last = len(states) - 1
         mask = split.lengths <= (last - 1 if states[last] == NO_STATE else self._index.longest)
         if split.runs:
@@ -78,9 +88,12 @@ class CharacterMasks:
         return mask
 
     def _viable_tails(self, state: int, split: Split) -> tuple[Flags, int]:
+        """Which of the split's tails can follow a state, and the length of the longest prefix that can."""
         if (state, split) not in self._tails:
-            twin = self._automaton.number(self._automaton.within(self._automaton.configs[state], _SHORT_TAIL))
-            if twin == state or (found := self._viable_tails(twin, split))[1] >= _SHORT_TAIL:
+            clamped = self._automaton.number(
+                self._automaton.within(self._automaton.configs[state], _SHORT_TAIL)
+            )
+            if clamped == state or (found := self._viable_tails(clamped, split))[1] >= _SHORT_TAIL:
                 found = split.tails.viable(self._automaton, state)
                 self.nbytes += found[0].nbytes
             self._tails[state, split] = found
@@ -88,13 +101,8 @@ class CharacterMasks:
         return self._tails[state, split]
 
 
-_MOST_STEPS = 400
-_MOST_CHILDREN = 20
-"""Past either, the tables of a `ByteAutomaton` are quicker."""
-
-
-def nodes_after(stacks: Stacks, trie: Trie) -> list[int] | None:
-    """The trie's nodes that can follow. None if they are too many, or one may be beyond ASCII."""
+def _nodes_after(stacks: Stacks, trie: Trie) -> list[int] | None:
+    """The trie's nodes whose bytes can follow, or `None` if they are too many or may go beyond ASCII."""
     labels, first_child = trie.label_bytes, trie.first_child
     reached: list[int] = []
     walks = [(0, top, below) for top, below in stacks.tops.items()]

@@ -1,4 +1,4 @@
-"""A grammar over tokens: its characters, its token terminals and the end of the reply."""
+"""Applies a grammar to tokens: by their characters, by token terminals, and by the end of the reply."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ from peg.sampling.trie import Flags
 from peg.vocabulary import Vocabulary
 
 ENDED = Configuration(FINISHED)
+"""The configuration after an end token."""
 
 
 def token_ids(analysis: Analysis, vocabulary: Vocabulary) -> dict[Token, CharSet]:
@@ -38,9 +39,10 @@ def token_ids(analysis: Analysis, vocabulary: Vocabulary) -> dict[Token, CharSet
 
 
 class Constraint:
-    """As in llama.cpp, a token that a terminal names matches no characters, and an end token matches nothing.
+    """The transitions and the masks of a grammar that is in force.
 
-    An end token is allowed exactly where the grammar can end, and only more of them can follow it.
+    As in llama.cpp, a token that a terminal names matches no characters, and an end token matches nothing. An
+    end token is allowed exactly where the grammar can end, and only more of them can follow it.
     """
 
     def __init__(self, program: Program, ids: dict[Token, CharSet], index: TokenIndex) -> None:
@@ -57,7 +59,7 @@ class Constraint:
         return self.automaton.nbytes + self._characters.nbytes
 
     def after(self, config: Configuration, token: int) -> Configuration | None:
-        """None if the token is not allowed."""
+        """The configuration after a token, or `None` if the token is not allowed."""
         if token in self._index.eos:
             return ENDED if config.can_end else None
         piece = self._index.tokens[token]
@@ -72,10 +74,11 @@ class Constraint:
         return spelled._replace(stacks=stacks, cut=taken.cut)
 
     def takes_unnamed_tokens(self, config: Configuration) -> bool:
+        """Whether a negated token terminal, such as `!<think>`, can come next."""
         return any(terminal.negated for terminal in self._terminals(config))
 
     def mask_key(self, config: Configuration) -> Hashable:
-        """States with equal keys have equal masks."""
+        """A key for caching: configurations with equal keys have equal masks."""
         if not config.missing and not config.classes:
             return self._terminals(config), config.can_end, config.cut
         return self.automaton.within(config, self._index.longest)
@@ -94,11 +97,13 @@ class Constraint:
         return mask
 
     def _terminals(self, config: Configuration) -> frozenset[Token]:
+        """The token terminals that can come next."""
         if not self._ids:
             return frozenset()
         return frozenset(top.token for top in config.stacks.tops if type(top) is Terminal and top.token)
 
     def _after_terminals(self, config: Configuration, token: int) -> Configuration | None:
+        """The configuration after a token terminal has consumed the token, or `None` if none can."""
         text = config.cut + self._index.tokens[token]
         is_well_formed = self._index.first_bytes[token] != 0 and utf8.characters(text) > 0
 

@@ -1,4 +1,4 @@
-"""What is worked out once for a vocabulary, whatever the grammar."""
+"""The tables for masks that depend only on the vocabulary, and so are built once for all grammars."""
 
 from __future__ import annotations
 
@@ -22,23 +22,27 @@ _MOST_STOPPED = 16_384
 
 @frozen(eq=False)
 class Split:
-    """The tokens, divided by a few ASCII stops, such as the quote and backslash inside a string.
+    """The tokens, divided by a few ASCII *stops*, such as the quote and the backslash inside a string.
 
-    A token without a stop is known by its length alone. Any other is a run of some length, and a tail
-    that begins with a stop; there are few different tails.
+    Only the length matters of a token without a stop. Any other token is a run of some length, and then a
+    tail that begins with a stop: `abc",` is a run of 3 and the tail `",`. There are few different tails.
     """
 
     stops: int
     lengths: NDArray[np.unsignedinteger]
-    """In characters. It is more than the longest token's for one that is stopped, empty or not UTF-8."""
+    """Each token's length in characters. One that has a stop, is empty or is not UTF-8 counts as too long."""
     stopped: Indexes
+    """The ids of the tokens that hold a stop."""
     runs: list[int]
+    """The different lengths of their runs."""
     tails: Trie
     cells: Indexes
     """Each stopped token's place in a table with a row for each of `runs` and a column for each tail."""
 
 
 class TokenIndex:
+    """A vocabulary's trie and its splits. Threads can share it."""
+
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.tokens = tokens = vocabulary.tokens
         self.eos = vocabulary.eos
@@ -48,29 +52,32 @@ class TokenIndex:
         sizes = np.fromiter(map(len, tokens), np.intp, len(tokens))
         text = np.frombuffer(b"".join(tokens) + b"\0", np.uint8)
         self.first_bytes: NDArray[np.uint8] = np.where(sizes, text[sizes.cumsum() - sizes], np.uint8(0))
-        """An empty token counts as one that begins with NUL."""
+        """The first byte of each token, or 0 for an empty one."""
         self._holders = _holders(text[:-1], np.arange(len(tokens)).repeat(sizes))
         self._splits: dict[int, Split | None] = {}
         self._lock = threading.Lock()
         self.split(_JSON_STOPS)
 
     def well_formed(self, cut: bytes) -> Flags:
-        """The tokens that keep the output UTF-8, after a character cut short or a whole one. A new array."""
+        """A new array that says which tokens keep the output valid UTF-8.
+
+        `cut` is the unfinished character with which the output ends, if there is one.
+        """
         found: Flags = self.first_bytes != 0
         if not cut:
             return found & (self._lengths <= self.longest)
-        found &= self.first_bytes >> 6 == 2
+        found &= self.first_bytes >> 6 == 0b10  # Only a continuation byte can come next.
         for token in np.flatnonzero(found).tolist():
             found[token] = utf8.characters(cut + self.tokens[token]) > 0
         return found
 
     def split(self, stops: int) -> Split | None:
-        """A split at these stops, and perhaps more. None if too many tokens hold one for it to pay."""
+        """A split at these stops and perhaps more, or `None` if too many tokens hold one for it to pay."""
         with self._lock:
             if stops not in self._splits:
                 wider = [each for each in self._splits.values() if each and not stops & ~each.stops]
                 if len(self._splits) == _SPLITS_KEPT:
-                    del self._splits[list(self._splits)[1]]  # JSON's, the first, stays.
+                    del self._splits[list(self._splits)[1]]  # The first, which is JSON's, always stays.
                 self._splits[stops] = wider[0] if wider else self._new_split(stops)
             return self._splits[stops]
 

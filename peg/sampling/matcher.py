@@ -1,4 +1,4 @@
-"""One reply's way through a grammar, a token at a time."""
+"""Follows one reply through a grammar, a token at a time."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from peg.sampling.trie import Flags
 from peg.vocabulary import Vocabulary
 
 _History: TypeAlias = "tuple[State, _History] | None"
+"""The earlier states as a linked list, the latest first, so that forks can share it."""
 
 
 class Matcher:

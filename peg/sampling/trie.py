@@ -1,4 +1,4 @@
-"""Many byte strings at once, walked through an automaton with their common prefixes shared."""
+"""A trie of byte strings, which runs them all through an automaton and reads each shared prefix once."""
 
 from __future__ import annotations
 
@@ -16,11 +16,15 @@ Indexes = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 _FEW = 24
-"""Up to so many live nodes, a Python loop is quicker than the calls to numpy for one level."""
+"""For up to this many nodes on one level, a Python loop is quicker than numpy."""
 
 
 class Trie:
-    """Nodes are numbered level by level from the root, 0, so a node's children are neighbours."""
+    """A trie in flat arrays. Nodes are numbered level by level from the root, which is 0.
+
+    So the children of `node` are those from `first_child[node]` up to `first_child[node + 1]`, in the order
+    of their bytes, which are in `label_bytes`.
+    """
 
     def __init__(self, strings: Sequence[bytes]) -> None:
         self._size = len(strings)
@@ -60,7 +64,7 @@ class Trie:
         return self._with_repeats(found[:-1]), bisect_right(self._levels, reached[-1]) - 1
 
     def strings_at(self, nodes: list[int]) -> Flags:
-        """Which strings end at one of the nodes."""
+        """A flag for each string that says whether it ends at one of the nodes."""
         found, string_at = _sparse_flags(self._size), self._string_at.data
         for node in nodes:
             if (string := string_at[node]) < self._size:
@@ -68,13 +72,14 @@ class Trie:
         return self._with_repeats(np.frombuffer(found, np.bool_))
 
     def end_states(self, table: NDArray[np.int16], state: int) -> NDArray[np.int16]:
-        """Where each string leads in an automaton that has a whole table, with a row of 256 a state."""
+        """The state to which each string leads from `state`, in the DFA `table[state, byte]`."""
         states = np.full(len(self._labels), state, np.int16)
         for low, high in pairwise(self._levels[1:]):
             states[low:high] = table[states.take(self._parents[low:high]), self._labels[low:high]]
         return states.take(self._node_of)
 
     def _with_repeats(self, found: Flags) -> Flags:
+        """Copies each flag to the duplicates of its string, since a node records only one of them."""
         if len(self._repeats):
             found[self._repeats] = found[self._originals]
         return found
@@ -82,6 +87,7 @@ class Trie:
     def _step_few(
         self, automaton: ByteAutomaton, nodes: list[int], states: list[int], only: bytes | None = None
     ) -> tuple[list[int], list[int]]:
+        """Goes one level down from these nodes, and returns the live children with their states."""
         labels, first_child, move = self.label_bytes, self.first_child, automaton.move
         children, targets = [], []
         for node, state in zip(nodes, states, strict=True):
@@ -100,6 +106,7 @@ class Trie:
     def _step_many(
         self, automaton: ByteAutomaton, nodes: Indexes, states: Indexes
     ) -> tuple[Indexes, Indexes]:
+        """The same as `_step_few`, with numpy."""
         counts = self._child_counts.take(nodes)
         ends = counts.cumsum()
         parents = np.arange(len(nodes)).repeat(counts)
@@ -126,7 +133,7 @@ def _sparse_flags(size: int) -> bytearray | mmap.mmap:
 
 
 def _lay_out(strings: Sequence[bytes]) -> tuple[Indexes, Indexes, NDArray[np.uint8], list[int]]:
-    """Each string's node, each node's parent and byte, and where the levels begin and end."""
+    """Builds the arrays: each string's node, each node's parent and byte, and each level's first node."""
     lengths = np.fromiter(map(len, strings), np.intp, len(strings))
     starts = lengths.cumsum() - lengths
     text = np.frombuffer(b"".join(strings), np.uint8)

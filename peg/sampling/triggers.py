@@ -1,4 +1,8 @@
-"""A lazy grammar before it fires: all is allowed but a token that would fire it and then break it."""
+"""Runs a lazy grammar until a trigger fires.
+
+Until then every token is allowed, except one that would fire a trigger and then break the grammar. When a
+trigger fires, the output from its start on is *replayed* into the grammar, so that part of it must be kept.
+"""
 
 from __future__ import annotations
 
@@ -21,14 +25,16 @@ from peg.sampling.trie import Flags, Indexes
 from peg.vocabulary import Vocabulary
 
 _RECENT = 64
+"""Once this many tokens are kept, they are packed, and searched again only after as many more."""
+
 _OPENINGS_TRIED = 5000
 
 
 class Waiting(NamedTuple):
-    """Each pattern's state, and the tokens that a match could still begin in.
+    r"""The state before a trigger has fired: each pattern's DFA state, and the tokens a match could begin in.
 
-    `before` stands for the byte before them, and is empty at the start of the output. A long list of
-    tokens is packed into `older`, which many states share.
+    `before` stands for the byte before those tokens, for `^` and `\b`, and is empty at the start of the
+    output. A long list of tokens is packed into `older`, which many states share, and goes on in `recent`.
     """
 
     states: tuple[int, ...]
@@ -41,6 +47,7 @@ class Waiting(NamedTuple):
 
 
 def trigger_token(trigger: Trigger, vocabulary: Vocabulary) -> int:
+    """The id of a token trigger, which is looked up by its text if the trigger does not give it."""
     token = vocabulary.id_of(trigger.value) if trigger.token is None else trigger.token
     if token not in range(len(vocabulary)):
         raise GrammarError(f"the token trigger {trigger.value or token!r} is not one token of the vocabulary")
@@ -48,6 +55,8 @@ def trigger_token(trigger: Trigger, vocabulary: Vocabulary) -> int:
 
 
 class Triggers:
+    """The transitions and the masks of `Waiting` states. `tokens` are the ids of the token triggers."""
+
     def __init__(
         self, constraint: Constraint, index: TokenIndex, tokens: Sequence[int], patterns: Sequence[Pattern]
     ) -> None:
@@ -60,7 +69,7 @@ class Triggers:
         self._firing: dict[tuple[int, ...], Indexes] = {}
 
     def check(self) -> None:
-        """Refuses a trigger that could only ever break the grammar."""
+        """Raises an error for a trigger with which the grammar cannot begin."""
         unfit = [p.trigger.value for p in self._patterns if not any(self._fits(*o) for o in p.openings())]
         for token in self._tokens:
             if not self._constraint.after(self._constraint.start, token):
@@ -71,7 +80,10 @@ class Triggers:
             )
 
     def after(self, waiting: Waiting, token: int) -> Waiting | Configuration | None:
-        """None if the token is not allowed."""
+        """The state after a token, which is a `Configuration` if that fired a trigger.
+
+        The result is `None` if the token is not allowed.
+        """
         if token in self._tokens:
             return self._constraint.after(self._constraint.start, token)
         if token in self._index.eos:
@@ -91,12 +103,13 @@ class Triggers:
                 if start == starts[first]:
                     return self._replay(b"", tokens[first:])
                 return self._replay(text[start : starts[first + 1]], tokens[first + 1 :])
+        # Nothing has fired, so the tokens before the earliest place where a match could begin are dropped.
         keep_from = min((p.earliest_start(text, starts[0]) for p in self._patterns), default=len(text))
         first = bisect_right(starts, keep_from) - 1
         return self._keeping(states, text[: starts[first]][-1:], tokens[first:])
 
     def mask_key(self, waiting: Waiting) -> Hashable:
-        """States with equal keys have equal masks."""
+        """A key for caching: states with equal keys have equal masks."""
         return waiting if len(self._firing_tokens(waiting)) else "free"
 
     def mask(self, waiting: Waiting) -> Flags:
@@ -106,6 +119,7 @@ class Triggers:
         return mask
 
     def _keeping(self, states: tuple[int, ...], before: bytes, tokens: list[int]) -> Waiting:
+        """The state that keeps these tokens. If no pattern reads `before`, a space stands for any byte."""
         if before and not any(pattern.sees_previous_byte for pattern in self._patterns):
             before = b" "
         if len(tokens) < _RECENT:
@@ -114,6 +128,7 @@ class Triggers:
         return Waiting(states, before, array("i", tokens).tobytes())
 
     def _replay(self, piece: bytes, tokens: list[int]) -> Configuration | None:
+        """Feeds the grammar `piece`, the matched end of the token that a match began in, and `tokens`."""
         config = self._constraint.automaton.after(self._constraint.start, piece)
         for token in tokens:
             if config and self._index.tokens[token]:
@@ -121,6 +136,7 @@ class Triggers:
         return config
 
     def _firing_tokens(self, waiting: Waiting) -> Indexes:
+        """The ids of the tokens that would complete a match of some pattern."""
         if waiting.states not in self._firing:
             fires = np.zeros(len(self._index.tokens), np.bool_)
             for pattern, state in zip(self._patterns, waiting.states, strict=True):
@@ -130,7 +146,7 @@ class Triggers:
         return self._firing[waiting.states]
 
     def _fits(self, table: NDArray[np.int16], accepting: Flags) -> bool:
-        """Whether the grammar can begin with some text of the automaton. In doubt, it can."""
+        """Whether the grammar can begin with some text that the DFA accepts. In doubt, it can."""
         constraint, pieces = self._constraint, self._index.tokens
         named = [token for low, high in constraint.named for token in range(low, min(high + 1, len(pieces)))]
         dead = len(table) - 1

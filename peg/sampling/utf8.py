@@ -1,15 +1,17 @@
-"""UTF-8 that is cut into tokens, perhaps inside a character."""
+"""Helpers for UTF-8 that is cut into tokens, perhaps in the middle of a character."""
 
 import re
 
 _CUT_CHARACTER = rb"""(?x) [\xC2-\xF4] | \xE0[\xA0-\xBF] | [\xE1-\xEC\xEE\xEF][\x80-\xBF] | \xED[\x80-\x9F]
     | (?: \xF0[\x90-\xBF] | [\xF1-\xF3][\x80-\xBF] | \xF4[\x80-\x8F] ) [\x80-\xBF]?"""
+"""Matches the first bytes of a valid character, without its last."""
+
 _LEADS_THAT_RESTRICT = (b"\xe0", b"\xed", b"\xf0", b"\xf4")
 _PLAIN_LEADS = {1: b"\xc2", 2: b"\xe1", 3: b"\xf1"}
 
 
 def characters(piece: bytes) -> int:
-    """How many characters the bytes begin, the last perhaps cut short. 0 if no text begins so."""
+    """How many characters the bytes hold, counting a last one that is cut short, or 0 if not UTF-8."""
     try:
         return len(piece.decode())
     except UnicodeDecodeError as error:
@@ -18,7 +20,10 @@ def characters(piece: bytes) -> int:
 
 
 def cut_end(piece: bytes) -> bytes:
-    """One byte that can be completed in the same ways as the last character. Empty if that is whole."""
+    """One byte that can be completed in the same ways as the unfinished character at the end of `piece`.
+
+    It is empty if the last character is whole. With one byte for all such ends, more states are equal.
+    """
     cut = piece[len(piece.decode(errors="ignore").encode()) :]
     if not cut or cut in _LEADS_THAT_RESTRICT:
         return cut

@@ -105,7 +105,9 @@ class Scalars:
         if shape.low or shape.high or shape.excluded or shape.avoided_steps or len(shape.steps) > is_integer:
             try:
                 spellings = self._spellings(shape)
-                most = length_range(spellings)[0] + limits.MULTIPLE_LENGTH if spellings.has_circuit else None
+                most = (
+                    length_range(spellings)[0] + limits.MULTIPLE_LENGTH if spellings.has_long_cycle else None
+                )
                 written = compact_rules(self._rules, spellings, hint, lengths=(0, most), loop=self._run)
             except LimitError:
                 self._warn(*shape.gaps_for((), _TOO_LARGE))
