@@ -12,7 +12,7 @@ For a format whose reasoning stands in `<think>` tags, the prompt's last turn ma
 from collections.abc import Sequence
 
 from chat_formats.combinators import Reply
-from chat_formats.combinators.analysis import as_read, written
+from chat_formats.combinators.analysis import written
 from chat_formats.combinators.markers import Marker
 from chat_formats.request import Start
 from peg.definition.nodes import Choice
@@ -78,4 +78,4 @@ def reasoning_pairs(reply: Reply) -> list[tuple[str, str]]:
 def _alternatives(marker: Marker) -> list[str]:
     """The text of each branch of a marker that is a choice, even of those that only a parser takes."""
     branches = marker.whole.parts if isinstance(marker.whole.node, Choice) else ()
-    return [written(as_read(branch)) for branch in branches]
+    return [written(branch.as_read()) for branch in branches]

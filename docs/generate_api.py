@@ -92,7 +92,7 @@ def resolve(module: str, name: str) -> Definition | None:
 
 @cache
 def exports() -> dict[str, dict[str, Definition]]:
-    """What each module of the reference has in its `__all__`."""
+    """For each module of the reference, the definitions of the names in its `__all__`."""
     adapters = sorted(path.stem for path in (ROOT / "chat_formats" / "adapters").glob("[!_]*.py"))
     return {
         module: {name: resolve(module, name) for name in ast.literal_eval(listed.node.value)}
@@ -102,7 +102,7 @@ def exports() -> dict[str, dict[str, Definition]]:
 
 
 def home(definition: Definition | None) -> str | None:
-    """The first name under which it is exported, which is the heading that describes it."""
+    """The first name under which a definition is exported, which is the heading that describes it."""
     for module, exported in exports().items():
         for name, each in exported.items():
             if each == definition:
@@ -112,14 +112,14 @@ def home(definition: Definition | None) -> str | None:
 
 @cache
 def named_in_manual() -> set[str]:
-    """What the other pages' code calls, takes as an attribute, or quotes alone."""
+    """The names that code in the manual's other pages calls, uses as an attribute, or quotes alone."""
     pages = "\n".join(page.read_text(encoding="utf-8") for page in PAGE.parent.glob("*.md") if page != PAGE)
     code = "\n".join(re.findall(r"```.*?```|`[^`\n]+`", pages, re.DOTALL))
     return set(re.findall(r"(?<=\.)\w+|\w+(?=\()|(?<=`)\w+(?=`)", code))
 
 
 def lineage(cls: Definition) -> tuple[list[str], dict[str, Definition]]:
-    """The bases to name, and the members. A base that is not exported gives its own of both."""
+    """A class's bases and members. A base that is not exported is replaced by its own bases and members."""
     bases, members = [], {}
     for base in cls.node.bases:
         found = resolve(cls.module, ast.unparse(base.value if isinstance(base, ast.Subscript) else base))

@@ -1,4 +1,7 @@
-"""The combinators."""
+"""The parser combinators. A `Builder` makes `Parser`s, which combine by operators, and builds an `Arena`.
+
+A builder keeps one list of nodes, and stores equal nodes once. A `Parser` is a handle on one of them.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +14,7 @@ from peg.arena import Arena
 from peg.base.classes import read_class
 from peg.definition import nodes as n
 from peg.definition import regexes
+from peg.definition.as_read import as_read
 from peg.definition.notation import notation, quoted
 from peg.definition.serialization import schema_text
 from peg.definition.validation import checked, defined_twice, reachable
@@ -51,13 +55,16 @@ class Parser:
     def __str__(self) -> str:
         """In PEG notation, with the rules that it reaches."""
         builder, root = self.builder, self.index
-        later = {node.name: index for index, node in enumerate(builder._nodes) if isinstance(node, n.Ref)}
-        return notation(reachable(builder._nodes, later | builder._rules, root)).removeprefix("root <- ")
+        # A rule that is not defined yet stands for itself.
+        undefined = {node.name: index for index, node in enumerate(builder._nodes) if isinstance(node, n.Ref)}
+        return notation(reachable(builder._nodes, undefined | builder._rules, root)).removeprefix("root <- ")
 
     def __repr__(self) -> str:
         return f"<peg.Parser {str(self).splitlines()[0]}>"
 
-    # For constructs that look into their parts.
+    # The members below are for code that analyses or rewrites a parser, as `chat_formats` does. `index` is
+    # the place of its `node` in the builder, `parts` are its children, `with_parts` is a copy with other
+    # children, and `as_read` is explained in `peg.definition.as_read`.
 
     @property
     def index(self) -> int:
@@ -75,13 +82,16 @@ class Parser:
         indexes = (part.index for part in parts)
         return self.builder.add(n.renumbered(self.node, lambda _: next(indexes)))
 
+    def as_read(self) -> Parser:
+        return Parser(self.builder, as_read(self.index, self.builder._nodes, self.builder._stored))
+
 
 Part: TypeAlias = Parser | str
 """Wherever a parser is wanted, a `str` is a literal."""
 
 
 class _Chain(NamedTuple):
-    """A sequence or choice that is no node yet, so that a long chain of operators makes only one."""
+    """A sequence or choice that is not stored yet, so that `a + b + c + d` makes one node and not three."""
 
     kind: type[n.Sequence | n.Choice]
     first: Parser
@@ -105,7 +115,7 @@ class Builder:
         return Arena(checked(self._nodes, self._rules, index))
 
     def eps(self) -> Parser:
-        """Match nothing, always."""
+        """Match the empty text, which always succeeds."""
         return self.add(n.Epsilon())
 
     def start(self) -> Parser:
@@ -152,11 +162,11 @@ class Builder:
         return self.add(n.Chars(pattern, ranges, negated, *_counts(min, max)))
 
     def sequence(self, *parsers: Part) -> Parser:
-        """Each in turn."""
+        """Each of the parsers in turn."""
         return self._joined(n.Sequence, parsers)
 
     def choice(self, *parsers: Part) -> Parser:
-        """The first that matches. A later failure does not come back to try the others."""
+        """The first of the parsers that matches. A later failure does not come back to try the others."""
         return self._joined(n.Choice, parsers)
 
     def repeat(self, parser: Part, min: int, max: int | None = None) -> Parser:
@@ -168,11 +178,11 @@ class Builder:
         return self.repeat(parser, 0, 1)
 
     def zero_or_more(self, parser: Part) -> Parser:
-        """As many matches as there are."""
+        """As many matches of `parser` as there are, perhaps none."""
         return self.repeat(parser, 0)
 
     def one_or_more(self, parser: Part) -> Parser:
-        """As many matches as there are, and at least one."""
+        """As many matches of `parser` as there are, and at least one."""
         return self.repeat(parser, 1)
 
     def separated(self, item: Part, separator: Part, min: int = 1, max: int | None = None) -> Parser:
@@ -298,7 +308,7 @@ class Builder:
         return self.add(n.Only(self._index(parser), "grammar"))
 
     def lenient(self, *, parser: Part, grammar: Part) -> Parser:
-        """Read one thing, and have a model write a stricter one."""
+        """Parse as `parser`; in the grammar, be `grammar`, which should accept no more."""
         return self.parse_only(parser) | self.grammar_only(grammar)
 
     def usually(self, parser: Part, *others: Part) -> Parser:
@@ -376,15 +386,18 @@ class Builder:
         return self.sequence(opener, space, self.optional(items), closer)
 
     def add(self, node: n.Node) -> Parser:
+        """A parser for a node that has no method here. Its children are indexes in this builder."""
         return Parser(self, self._stored(node))
 
     def _stored(self, node: n.Node) -> int:
+        """The index of the node, which is appended unless an equal one is there."""
         index = self._indexes.setdefault(node, len(self._nodes))
         if index == len(self._nodes):
             self._nodes.append(node)
         return index
 
     def _own(self, part: Part) -> Parser:
+        """The part as a parser of this builder, or else a `DefinitionError`."""
         if isinstance(part, str):
             return self.literal(part)
         if not isinstance(part, Parser):
@@ -394,12 +407,14 @@ class Builder:
         return part
 
     def _index(self, part: Part) -> int:
+        """The index of the part's node. A chain is stored at this point."""
         parser = self._own(part)
         if not isinstance(parser._node, int):
             parser._node = self._stored(self._flattened(parser._node))
         return parser._node
 
     def _joined(self, kind: type[n.Sequence | n.Choice], parts: tuple[Part, ...]) -> Parser:
+        """A sequence or a choice of the parts, as a chain that further operators may extend."""
         if not parts:
             return self.add(kind(()))
         first = self._own(parts[0])
@@ -408,7 +423,7 @@ class Builder:
         return Parser(self, _Chain(kind, first, [*map(self._index, parts[1:])])) if parts[1:] else first
 
     def _flattened(self, chain: _Chain) -> n.Node:
-        """A chain takes over the children of a first part of its own kind, so that it does not nest."""
+        """The node for a chain. A first part of the same kind gives its children, so it does not nest."""
         backwards: list[int] = []
         link: int | _Chain = chain
         while isinstance(link, _Chain):
@@ -434,7 +449,7 @@ def _listed(parts: Part | Iterable[Part]) -> list[Part]:
 
 
 def _words(words: Iterable[str]) -> tuple[str, ...]:
-    """Sorted, since a set has another order in each process."""
+    """The distinct words, sorted so that a definition is the same in every process."""
     return tuple(sorted(set(map(_text, _listed(words)))))
 
 

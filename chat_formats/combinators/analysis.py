@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from attrs import evolve
-
 from peg import Parser
 from peg.definition import nodes as n
 
@@ -104,26 +102,6 @@ def _distinct(parts: Iterable[Parser | None]) -> list[Parser | None]:
     return [*{part and part.node: part for part in parts}.values()]
 
 
-def as_read(part: Parser, is_last: bool = True) -> Parser:
-    """For a grammar: all that the parser takes, and a little more, which needs far fewer states."""
-    p, parts = part.builder, part.parts
-    match node := part.node:
-        case n.Only(side="grammar"):
-            return p.choice()
-        case n.Not() | n.Has() | n.End():
-            return p.eps()
-        case n.Ref() if is_last:  # A rule may look ahead. To end before it only bars more.
-            return p.eps()
-        case n.And():  # An automaton has no lookahead. At its end it can simply read on.
-            return as_read(parts[0]) if is_last else p.eps()
-        case n.Only() | n.Tag() | n.Key() | n.Scope() | n.Atomic() | n.Rule():
-            return as_read(parts[0], is_last)
-        case n.Chars(max_count=int(most)) | n.Repetition(max_count=int(most)) if most > 2:
-            part = p.add(evolve(node, max_count=None))
-    last = parts if isinstance(node, n.Choice) else parts[-1:] if isinstance(node, n.Sequence) else []
-    return part.with_parts([as_read(inner, is_last and inner in last) for inner in parts])
-
-
 def excluded_strings(delimiter: Parser) -> Parser:
     """What a grammar must keep out of free text, so that the parser finds no match of the delimiter there.
 
@@ -131,4 +109,4 @@ def excluded_strings(delimiter: Parser) -> Parser:
     """
     tokens = token_prefixes(delimiter)
     always_has_token = len(tokens) == len(trigger_prefixes(delimiter))
-    return as_read(delimiter.builder.choice(*tokens) if always_has_token else delimiter)
+    return (delimiter.builder.choice(*tokens) if always_has_token else delimiter).as_read()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from chat_formats.combinators.analysis import as_read, excluded_strings
+from chat_formats.combinators.analysis import excluded_strings
 from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.combinators.delimiters import Delimiters
 from chat_formats.combinators.free_text import FreeText, space_after_opener
@@ -96,7 +96,7 @@ class ContentBlock:
             others += [span.open.core, span.close.core] if span.lone_close else [span.open.core]
         if reply.header and start is Start.REPLY:
             others.append(reply.header.core)
-        return [as_read(blanks(p) + p.choice(*others))] if others else []
+        return [(blanks(p) + p.choice(*others)).as_read()] if others else []
 
     # The answer to a response format
 

@@ -7,7 +7,7 @@ more, namely the trigger prefix, so that once a model has written `<tool_call>`,
 from collections.abc import Sequence
 from functools import cached_property
 
-from chat_formats.combinators.analysis import as_read, trigger_prefixes, written
+from chat_formats.combinators.analysis import trigger_prefixes, written
 from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.combinators.delimiters import Delimiters
 from chat_formats.combinators.markers import Marker
@@ -41,11 +41,11 @@ class FreeText:
         self.quotations = Quotations(p, reply, delimiters, rows, unmarked)
         openings = [calls.opening for calls in reply.calls if calls.marked]
         prefixes = [prefix for opening in openings for prefix in trigger_prefixes(opening) if prefix]
-        self.mentionable = [as_read(prefix) for prefix in prefixes if written(prefix)[0] in NOT_IN_NAME]
+        self.mentionable = [prefix.as_read() for prefix in prefixes if written(prefix)[0] in NOT_IN_NAME]
         """The trigger prefixes that a grammar allows in Markdown code, so that a model can speak of them."""
         # A prefix that begins like a name is never allowed, since a name before it could take it in.
         self._unmentionable = [
-            as_read(prefix) for prefix in prefixes if written(prefix)[0] not in NOT_IN_NAME
+            prefix.as_read() for prefix in prefixes if written(prefix)[0] not in NOT_IN_NAME
         ]
 
     def until(

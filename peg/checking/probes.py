@@ -15,7 +15,7 @@ from peg.base.expressions import NEVER
 from peg.definition import nodes as n
 from peg.definition.regexes import languages
 from peg.definition.stand_ins import StandIns
-from peg.emit.regular import Reading
+from peg.emit.regular import expression_as_read
 from peg.errors import GrammarError
 from peg.gbnf.from_automaton import rules_from
 from peg.gbnf.ruleset import RuleSet
@@ -56,7 +56,7 @@ def markers_of(definition: n.Definition) -> list[str]:
 
 def looked_for(definition: n.Definition) -> list[str]:
     """Samples of what the lookaheads, delimiters and regexes match. The grammar may not hold them at all."""
-    reading, rng = Reading(StandIns({}).apply(definition)), Random(0)
+    without_tokens, rng = StandIns({}).apply(definition), Random(0)
     texts: set[str] = set()
     for node in definition.nodes:
         rules = RuleSet()
@@ -64,7 +64,7 @@ def looked_for(definition: n.Definition) -> list[str]:
             texts.update(node.exclude)
             root = rules_from(rules, languages(node).matched, "regex")
         elif isinstance(node, n.And | n.Not | n.Until) and node.child is not None:
-            root = reading.of(node.child) or NEVER
+            root = expression_as_read(without_tokens, node.child) or NEVER
         else:
             continue
         with suppress(GrammarError):  # It may match nothing.

@@ -13,6 +13,7 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ from peg.definition.regexes import languages
 from peg.definition.stand_ins import UNUSED, StandIns
 from peg.definition.validation import too_large_to_copy
 from peg.emit.expansion import expanded
-from peg.emit.regular import SPACE, Reading, Regular, terminal
+from peg.emit.regular import SPACE, Regular, rule_as_read, terminal
 from peg.emit.triggers import trigger_rules, triggers_of
 from peg.errors import GrammarError, LimitError, SchemaError
 from peg.gbnf.analysis import shallow
@@ -74,9 +75,7 @@ def emit(
         definition = whole if schemas is None else expanded(whole, schemas)
         entries = trigger_rules(definition) if lazy else []
         triggers = triggers_of(definition, entries, stand_ins)
-        rules = _Emitter(definition, Reading(whole), tools).grammar(
-            entries if triggers else [definition.root]
-        )
+        rules = _Emitter(definition, whole, tools).grammar(entries if triggers else [definition.root])
     return Grammar.from_rules(
         _with_terminals(rules.rules, stand_ins),
         named=_barred_tokens(rules.rules, stand_ins),
@@ -102,8 +101,8 @@ def _work_limit(steps: int) -> Iterator[None]:
 class _Emitter:
     """Writes one grammar. A rule gets its name when it is first used, and its body later, from a queue."""
 
-    def __init__(self, definition: n.Definition, reading: Reading, tools: int) -> None:
-        self._reading = reading
+    def __init__(self, definition: n.Definition, unexpanded: n.Definition, tools: int) -> None:
+        self._rule_as_read = cache(partial(rule_as_read, unexpanded))
         self._tools = tools
         # The budgets are separate, so that costly tools cannot leave too little for the answer's schema.
         self._tools_budget, self._others_budget = SharedBudget(), SharedBudget()
@@ -213,7 +212,7 @@ class _Emitter:
             if isinstance(schema, dict) and schema.keys() - {"type", "title", "description", "default"}:
                 self._rules.warn(f"{node.name}: the limits of a raw string are not enforced")
             return self._sequence(item.of(node.child))
-        ends = {raw: self._reading.of_rule(raw.until) for raw in node.raw_values}
+        ends = {raw: self._rule_as_read(raw.until) for raw in node.raw_values}
         budget = self._tools_budget if node.may_fail else self._others_budget
         budget.admit(len(node.schema))
         try:

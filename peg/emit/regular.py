@@ -1,6 +1,11 @@
-"""Nodes without recursion, read as a grammar reads them: as regular expressions and automata."""
+"""Turns the nodes of a definition that have no recursion into regular expressions and automata.
+
+The emitter needs those for the delimiter of free text, a negative lookahead, and the end of a raw value.
+"""
 
 from functools import cache
+
+from attrs import evolve
 
 from peg import automata, limits
 from peg.automata import Dfa
@@ -9,6 +14,7 @@ from peg.base import charset
 from peg.base import expressions as x
 from peg.definition import nodes as n
 from peg.definition import regexes
+from peg.definition.as_read import as_read
 from peg.errors import GrammarError, LimitError
 
 SPACE = x.optional(
@@ -41,14 +47,20 @@ def terminal(node: n.Node) -> x.Expr:
 
 
 def has_no_expression(node: n.Node) -> bool:
+    """Whether the node is of a kind that the grammar can have only as rules or as an automaton."""
     return isinstance(node, n.AnyOrder) or (isinstance(node, n.Regex) and not regexes.expression(node))
 
 
 class _Irregular(Exception):
-    pass
+    """The node cannot be written as a regular expression within the limits."""
 
 
 class Regular:
+    """The regular languages of a definition's nodes, as its grammar has them.
+
+    `language` and `delimiter` are the methods `_language` and `_delimiter`, with their results cached.
+    """
+
     def __init__(self, definition: n.Definition) -> None:
         self._definition = definition
         self._visits = 0
@@ -62,25 +74,28 @@ class Regular:
         return [] if _parse_only(node) else list(self._definition.inside(index))
 
     def _language(self, index: int) -> Dfa | None:
-        """The texts that a node matches, if an automaton can tell them."""
+        """Exactly the texts that a node matches, or `None` if no automaton of a fair size can tell them."""
         if isinstance(node := self._definition.nodes[index], n.Regex):
             return regexes.languages(node).allowed
         try:
-            return self._automaton(index, exact=True)
+            return automata.from_expression(self.expression(index, exact=True))
         except (_Irregular, LimitError):
             return None
 
     def _delimiter(self, node: n.Until) -> Dfa:
-        """The texts that end a search. Errs toward more, so that free text excludes enough."""
+        """The texts that end an `until`. It may hold too many, so that free text never excludes too few."""
         texts = automata.from_texts(node.delimiters)
+        if node.child is None:
+            return texts
         try:
-            return texts if node.child is None else texts | self._automaton(node.child, exact=False)
+            return texts | automata.from_expression(self.expression(node.child, exact=False))
         except _Irregular:
             raise GrammarError("a delimiter is too large for a grammar") from None
 
-    def _automaton(self, index: int, exact: bool) -> Dfa:
+    def expression(self, index: int, exact: bool) -> x.Expr:
+        """The node as an expression. Unless it must be `exact`, lookaheads and anchors are ignored."""
         self._visits = 0
-        return automata.from_expression(self._expression(index, exact, 0))
+        return self._expression(index, exact, 0)
 
     def _expression(self, index: int, exact: bool, level: int) -> x.Expr:
         node = self._definition.nodes[index]
@@ -102,59 +117,29 @@ class Regular:
         return x.seq(*inner) if inner else terminal(node)
 
 
-class Reading:
-    """Rules as the parser reads them, where more text follows. It errs toward more, which saves states."""
+def expression_as_read(definition: n.Definition, index: int) -> x.Expr | None:
+    """All that the parser reads for a node where more text follows, or `None` if that is not regular."""
+    nodes = [*definition.nodes]
 
-    def __init__(self, definition: n.Definition) -> None:
-        self._definition = definition
-        self._visits = 0
-        self.of_rule = cache(self._of_rule)
+    def add(node: n.Node) -> int:
+        nodes.append(node)
+        return len(nodes) - 1
 
-    def _of_rule(self, name: str) -> Dfa | None:
-        rules = self._definition.rules
-        try:
-            return (
-                automata.from_expression(read) if name in rules and (read := self.of(rules[name])) else None
-            )
-        except LimitError:
-            return None
-
-    def of(self, index: int) -> x.Expr | None:
-        self._visits = 0
-        try:
-            return self._expression(index, True, 0)
-        except _Irregular:
-            return None
-
-    def _expression(self, index: int, is_last: bool, level: int) -> x.Expr:
-        self._visits += 1
-        current_meter().spend(_STEPS_FOR_A_NODE)
-        if level > limits.NESTING or self._visits > limits.DELIMITER_NODES:
-            raise _Irregular
-        inside = self._definition.inside(index)
-        match node := self._definition.nodes[index]:
-            case n.Only(side="grammar") | n.End() | n.CutOff():
-                return x.NEVER
-            case n.Not() | n.Behind():
-                return x.EMPTY
-            case n.And() if not is_last:  # An automaton has no lookahead. At its end it can simply read on.
-                return x.EMPTY
-            case _ if isinstance(node, n.Until) or has_no_expression(node):
-                raise _Irregular
-            case n.Chars(min_count=least, max_count=most):
-                return _loosely(x.one_of(node.members), least, most)
-            case n.Repetition(child, least, most):
-                return _loosely(self._expression(child, False, level + 1), least, most)
-            case n.Choice():
-                return x.alt(*[self._expression(child, is_last, level + 1) for child in inside])
-        rest = x.EMPTY if inside else terminal(node)
-        for child in reversed(inside):
-            rest = x.seq(self._expression(child, is_last and rest == x.EMPTY, level + 1), rest)
-        return rest
+    try:
+        root = as_read(index, nodes, add, definition.rules)
+        return Regular(evolve(definition, nodes=tuple(nodes))).expression(root, exact=True)
+    except (_Irregular, LimitError):
+        return None
 
 
-def _loosely(item: x.Expr, least: int, most: int | None) -> x.Expr:
-    return x.repeat(item, least, most if most in (0, 1) else None)
+def rule_as_read(definition: n.Definition, name: str) -> Dfa | None:
+    """The automaton of `expression_as_read` for a rule, or `None` if there is none or it is too large."""
+    if name not in definition.rules or not (read := expression_as_read(definition, definition.rules[name])):
+        return None
+    try:
+        return automata.from_expression(read)
+    except LimitError:
+        return None
 
 
 def _parse_only(node: n.Node) -> bool:
