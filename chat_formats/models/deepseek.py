@@ -10,8 +10,10 @@ V3.1:  ...<｜tool▁call▁begin｜>get_weather<｜tool▁sep｜>{"city": "Pari
 import re
 
 from chat_formats.combinators import Call, ChatBuilder, Reply
+from chat_formats.combinators.repairs import repair
 from chat_formats.format import define
 from chat_formats.models.common import think
+from chat_formats.notes import NoteKind
 from chat_formats.request import Start
 from peg import Parser
 
@@ -19,17 +21,21 @@ STOP, HEADER = "<｜end▁of▁sentence｜>", "<｜Assistant｜>"
 BEGIN, SEPARATOR, END = "<｜tool▁call▁begin｜>", "<｜tool▁sep｜>", "<｜tool▁call▁end｜>"
 
 
-def other_bars(p: ChatBuilder, text: str) -> Parser:
-    """A repair: `<|tool▁sep|>`, `<|tool_sep|>` and `<｜｜tool▁sep｜｜>` are read as `<｜tool▁sep｜>`.
+@repair(NoteKind.MENDED_MARKUP)
+def _other_bars(p: ChatBuilder, text: str) -> Parser:
+    """`<|tool▁sep|>`, `<|tool_sep|>` and `<｜｜tool▁sep｜｜>` are read as `<｜tool▁sep｜>`.
 
     A tag may also lose a prefix in bars, so `</parameter>` is read as `</｜DSML｜parameter>`.
     """
-    if "｜" not in text:
-        return p.choice()
     single, *doubled = (text.replace("｜", bars) for bars in ("|", "｜｜", "||"))
     without_prefix = re.sub(r"^(</?)｜\w+｜", r"\1", text)
     spellings = dict.fromkeys([single, *doubled, single.replace("▁", "_"), without_prefix])
-    return p.mend(p.choice(*(spelling for spelling in spellings if spelling != text)))
+    return p.choice(*(spelling for spelling in spellings if spelling != text))
+
+
+def misspelt_bars(p: ChatBuilder, text: str) -> Parser:
+    """For `p.mend_markers`, the repair above for each word or token that has full-width bars."""
+    return _other_bars(p, text) if "｜" in text else p.choice()
 
 
 def _reply(p: ChatBuilder, call: Call, between: str) -> Reply:
@@ -38,7 +44,7 @@ def _reply(p: ChatBuilder, call: Call, between: str) -> Reply:
 
 
 def _fenced(p: ChatBuilder) -> Reply:
-    p.mend_markers(other_bars)
+    p.mend_markers(misspelt_bars)
     # The fence may lack its language, or be left out.
     fence = "```json" | p.parse_only(p.choice("```", p.peek("{"), p.peek(p.token(END))))
     head = p.token(BEGIN) + "function" + p.token(SEPARATOR) + p.name() + "\n" + fence + "\n"
@@ -57,6 +63,6 @@ def v3(p: ChatBuilder) -> Reply:
 
 @define("deepseek-v3.1", stop=STOP, turn_headers=HEADER, usual_start=Start.ANSWER)
 def v3_1(p: ChatBuilder) -> Reply:
-    p.mend_markers(other_bars)
+    p.mend_markers(misspelt_bars)
     head = p.token(BEGIN) + p.name() + p.token(SEPARATOR)
     return _reply(p, p.call(head, p.json_arguments(), p.token(END)), between="")

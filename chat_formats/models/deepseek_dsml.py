@@ -13,7 +13,7 @@ V4 calls the block `tool_calls`. V4.1 calls it `calls`, and has a space after ea
 from chat_formats.combinators import Calls, ChatBuilder, Reply
 from chat_formats.format import define
 from chat_formats.models.common import think
-from chat_formats.models.deepseek import HEADER, STOP, other_bars
+from chat_formats.models.deepseek import HEADER, STOP, misspelt_bars
 from chat_formats.request import Start
 from peg import Parser
 
@@ -22,7 +22,7 @@ def _calls(p: ChatBuilder, block: str, prefix: str = "｜DSML｜", parse_only: b
     def tag(text: str) -> Parser:
         return p.marker(text) if " " in text else p.token(text)
 
-    p.mend_markers(other_bars)
+    p.mend_markers(misspelt_bars)
     after = tag(f"</{prefix}parameter>") + "\n"
     arguments = p.tag_arguments(
         f'<{prefix}parameter name="',

@@ -1,4 +1,4 @@
-"""Functionary v3.2. Each part names its recipient after `>>>`; the prompt holds the first of those.
+"""Functionary v3.2. Each part names its recipient after `>>>`; the prompt holds the first `>>>`.
 
 all
 Let me look.>>>get_weather

@@ -40,7 +40,7 @@ def gemma4(p: ChatBuilder) -> Reply:
         p.calls(call),
         reasoning=p.span(opener, closer),
         stray=[opener + closer, closer],  # After its content, the model may write an empty thought.
-        calls_before_content=True,  # As E2B's template does.
+        calls_before_content=True,  # The template of Gemma 4 E2B has that order.
     )
 
 

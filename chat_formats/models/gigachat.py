@@ -1,4 +1,4 @@
-"""GigaChat 3 and 3.1: one call. In 3.0 it is a message of its own, so it begins as a turn ends.
+"""GigaChat 3 and 3.1, which make one call at most. In 3.0 it is a message, opened by the stop marker.
 
 3.0:  <|message_sep|>
 

@@ -19,6 +19,7 @@ STOP = ["<|user|>", "<|observation|>", "<|endoftext|>"]
 
 
 def call(p: ChatBuilder, line_end: str, tag: str = "tool_call", argument: str = "arg") -> Call:
+    """One call. `tag` names the outer tags, and `argument` is the first word of the inner ones."""
     arguments = p.tag_arguments(
         p.token(f"<{argument}_key>"),
         p.token(f"</{argument}_key>") + line_end + p.token(f"<{argument}_value>"),

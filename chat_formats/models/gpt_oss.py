@@ -30,7 +30,7 @@ def gpt_oss(p: ChatBuilder) -> Reply:
     # The model may name a channel twice, before the recipient or after it. The last one counts.
     any_channel = analysis | commentary | final
     channels = p.repeat(any_channel, 0, 2)
-    stray = p.tolerate(commentary + p.peek(channel))
+    extra_channel = p.tolerate(commentary + p.peek(channel))
     kind = p.tolerate(constrain) + p.tolerate(p.chars("[A-Za-z]", 1, 16))
     to_itself = p.tolerate(channels + "to=assistant" + p.peek(final))
     read = p.parse_only(channels + p.optional("json") + recipient + channels + kind + message)
@@ -46,8 +46,8 @@ def gpt_oss(p: ChatBuilder) -> Reply:
     return p.reply(
         p.calls(p.call(read, p.json_arguments()), channel_first, parallel=False),
         p.calls(recipient_first, parallel=False),
-        reasoning=p.span(stray + analysis + message),
-        content=p.span(to_itself + stray + (final | p.parse_only(commentary)) + kind + message),
+        reasoning=p.span(extra_channel + analysis + message),
+        content=p.span(to_itself + extra_channel + (final | p.parse_only(commentary)) + kind + message),
         preamble=p.grammar_only(commentary + message),
         between=p.usually(end + header),
         stray=[end, p.tolerate(p.token("<|call|>")) + header],

@@ -11,7 +11,8 @@ from chat_formats.models.common import GRANITE_HEADER, gap, json_array
 
 @define("granite-3", stop="<|end_of_text|>", turn_headers=GRANITE_HEADER)
 def granite_3(p: ChatBuilder) -> Reply:
-    return p.reply(json_array(p, p.token("<|tool_call|>") | p.token("<tool_call>")))  # The second is 3.1's.
+    # Granite 3.1 writes the marker without the bars.
+    return p.reply(json_array(p, p.token("<|tool_call|>") | p.token("<tool_call>")))
 
 
 @define("granite-20b-fc", stop="<|endoftext|>", turn_headers="ASSISTANT: ")

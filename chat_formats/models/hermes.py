@@ -19,7 +19,7 @@ def calls(p: ChatBuilder) -> Calls:
 
 
 def spaced_calls(p: ChatBuilder, tag: str) -> Calls:
-    """For relatives whose whitespace no template shows."""
+    """JSON calls in `<tag>` with any whitespace, for related models whose template is not known."""
     return p.calls(p.json_call(p.token(f"<{tag}>") + gap(p), p.space() + p.token(f"</{tag}>")))
 
 

@@ -17,6 +17,7 @@ SUFFIXES = (":opensource", "")
 
 
 def _suffixed(text: str) -> list[str]:
+    """The text with each of the suffixes in place of `:S`."""
     return [text.replace(":S", suffix) for suffix in SUFFIXES]
 
 

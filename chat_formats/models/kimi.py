@@ -15,7 +15,7 @@ HEADER = "<|im_assistant|>assistant<|im_middle|>"
 @define("kimi-k2", stop=CHATML_END, turn_headers=HEADER, id_style="functions.{name}:{index}")
 def kimi_k2(p: ChatBuilder) -> Reply:
     def section(edge: str) -> Parser:
-        """The model sometimes spells these in the singular."""
+        """The token at the section's begin or end. The model sometimes writes `call` for `calls` in it."""
         return p.token(f"<|tool_calls_section_{edge}|>") | p.parse_only(
             p.token(f"<|tool_call_section_{edge}|>")
         )

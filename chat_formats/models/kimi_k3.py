@@ -1,4 +1,4 @@
-"""Kimi K3, which writes all as elements. Here `<`, `</` and `>` stand for its three tokens.
+"""Kimi K3, which writes every part as an element. Here `<`, `</` and `>` stand for its three tokens.
 
 I need the weather.</think><response></response><tools><call tool="get_weather" index="1">
 <argument key="city" type="string">Paris</argument></call></tools></message>

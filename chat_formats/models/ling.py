@@ -21,5 +21,5 @@ def ling3(p: ChatBuilder) -> Reply:
         p.token("<arg_key>"), before_value, p.token("</arg_value>"), end=end, not_in_key="<"
     )
     call = p.call(p.token("<tool_call>") + p.name() + "\n", arguments)
-    # The model does write that line break.
+    # Unlike its template, the model does write a line break between arguments, as GLM does.
     return p.reply(p.calls(call, glm.call(p, "\n"), between="\n"), reasoning=think(p))

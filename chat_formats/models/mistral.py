@@ -23,7 +23,7 @@ def _id(p: ChatBuilder) -> Parser:
 
 
 def _named_calls(p: ChatBuilder, writes_id: bool) -> Calls:
-    """Relatives write an id or none, and an engine that strips special tokens leaves no marker at all."""
+    """Calls with the name first. The id is optional, and so is `[ARGS]`, which an engine may strip."""
     with_id, without = p.token("[CALL_ID]") + _id(p), p.tool_id("")
     id = (with_id if writes_id else p.parse_only(with_id)) | without
     head = p.token(CALL) + p.name() + id + (p.token("[ARGS]") | p.parse_only(p.peek("{")))
@@ -50,6 +50,7 @@ def small(p: ChatBuilder) -> Reply:
 @_mistral("ministral3")
 def ministral3(p: ChatBuilder) -> Reply:
     reasoning = p.span(p.token("[THINK]"), p.token("[/THINK]"))
-    calls = _named_calls(p, writes_id=False), _array(p, parse_only=True)  # `mistral` names all generations.
+    # The alias `mistral` leads here for all generations, so Nemo's array is read too.
+    calls = _named_calls(p, writes_id=False), _array(p, parse_only=True)
     # Ministral tends to put a JSON answer in a code fence.
     return p.reply(*calls, reasoning=reasoning, fenced_json=True)

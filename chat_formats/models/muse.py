@@ -23,13 +23,13 @@ def muse(p: ChatBuilder) -> Reply:
     call = p.call(
         " " + p.usually(to(p.name_again())) + block, arguments, "\n" + p.token("</atem:function_calls>")
     )
-    joint = p.token("<|eom|>") + p.token("<|start|>") + "assistant"
+    separator = p.token("<|eom|>") + p.token("<|start|>") + "assistant"
     answer = to("user" | p.parse_only("commentary"))
     return p.reply(
-        p.calls(call, between=joint),
+        p.calls(call, between=separator),
         reasoning=p.span(" " + to("self")),
         content=p.span(" " + answer),
         preamble=" " + to("commentary"),
-        between=joint,
+        between=separator,
         stray=[p.token("<|eom|>"), answer],
     )

@@ -21,6 +21,7 @@ from peg.dialect import Dialect
 def calls(
     p: ChatBuilder, tag: str = "tool_call", padding: str = "\n", values: Dialect = JINJA_VALUES
 ) -> Calls:
+    """A row of calls, each inside `<tag>`. `padding` stands on both sides of each value."""
     after = padding + p.token("</parameter>") + "\n"
     arguments = p.tag_arguments(
         "<parameter=", ">" + padding, after, end=p.token("</function>"), dialect=values

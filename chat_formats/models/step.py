@@ -8,13 +8,13 @@
 from chat_formats.combinators import ChatBuilder, Reply
 from chat_formats.format import define
 from chat_formats.models.common import LINE_ENDS, gap, invoke, think
-from chat_formats.models.deepseek import other_bars
+from chat_formats.models.deepseek import misspelt_bars
 from chat_formats.request import Start
 
 
 @define("step3", usual_start=Start.REASONING)
 def step3(p: ChatBuilder) -> Reply:
-    p.mend_markers(other_bars)
+    p.mend_markers(misspelt_bars)
     begin = p.token("<｜tool_call_begin｜>") + p.usually("function" + p.token("<｜tool_sep｜>"))
     end = p.token("<｜tool_call_end｜>") + p.space()
     calls = (invoke(p, line_end, "steptml:", begin, end) for line_end in LINE_ENDS)

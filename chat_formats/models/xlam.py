@@ -13,7 +13,7 @@ from chat_formats.models.common import CHATML_END, CHATML_HEADER, json_array, th
 def xlam(p: ChatBuilder) -> Reply:
     return p.reply(
         json_array(p, marked=False),
-        # The models that it was trained from show through.
+        # It also writes the markers of the models that it was trained from.
         json_array(p, "```" + p.optional("json"), "```", marked=False, parse_only=True),
         json_array(p, p.token("[TOOL_CALLS]"), parse_only=True),
         json_array(p, p.token("<tool_call>"), p.token("</tool_call>"), parse_only=True),

@@ -15,7 +15,8 @@ schema, such as `"3"` for an integer, are made after parsing, in `chat_formats/r
 To add a repair, write a function that matches the broken text, decorate it with `@repair`, and offer it as an
 alternative to the sound syntax in its construct: `key | repairs.key_without_quotes(p)`. It must have one
 sensible reading, need evidence that the model had finished, and apply only to a tool that the request allows.
-For that last condition, include `p.offered()` or test `Label.MENDABLE`.
+For that last condition, include `p.offered()` or test `Label.MENDABLE`. Then give it an example in
+`tests/chat_formats/combinators/test_repairs.py`.
 """
 
 from __future__ import annotations

@@ -93,7 +93,7 @@ def test_each_slot_of_a_call_ends_where_the_next_begins(call):
     assert chat_formats.check(format_of(lambda p: p.reply(p.calls(call(p)))), samples=25) is None
 
 
-def test_only_a_joint_ends_reasoning_in_a_row_of_messages():
+def test_only_a_separator_ends_reasoning_in_a_row_of_messages():
     def messages(p):
         return p.reply(reasoning=p.span("<think>"), content=p.span("<say>"), between=p.token("<next>"))
 
