@@ -13,15 +13,13 @@ from chat_formats.messages import Message
 from chat_formats.reading.flat import flat_message
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.reading.mapper import Mapper
-from chat_formats.reading.passages import Settings
+from chat_formats.reading.segments import Settings
 from chat_formats.reading.stream import ChatStream, ends_of_turn
 from chat_formats.request import Request, Start
 from peg import limits
 from peg.definition import serialization
 from peg.definition.serialization import expect
 from peg.errors import DocumentError
-from peg.parsing.machine import Machine, State
-from peg.parsing.memo import Marks
 
 KIND = "chat-parser"
 VERSION = 3
@@ -96,7 +94,8 @@ class ChatParser:
 
     def parse(self, text: str, *, id_seed: object = None, truncated: bool = False) -> Message:
         """`id_seed` makes generated ids repeatable. `truncated` says that the reply was cut off."""
-        marks = self._marks(text) if isinstance(text, str) and not truncated else None
+        is_whole = isinstance(text, str) and not truncated
+        marks = self._arena.match_whole(text, limits.REPLY_NESTING) if is_whole else None
         if marks and marks[-1][0] == len(text):
             if not (message := flat_message(text, marks, self._settings, id_seed)):
                 mapper = Mapper(self._settings, id_seed)
@@ -108,14 +107,6 @@ class ChatParser:
         stream.feed(text)
         stream.finish(truncated)
         return stream.message
-
-    def _marks(self, text: str) -> Marks | None:
-        program, schemas = self._arena.program(), self._arena.cursor
-        if marks := program.plan.marks(text, schemas):
-            return marks
-        machine = Machine(program, schemas, True, limits.REPLY_NESTING)
-        marks = machine.feed(text, final=True)[2]
-        return marks if machine.state is State.MATCHED else None
 
     def stream(self, *, id_seed: object = None) -> ChatStream:
         """A parse that takes the reply in chunks or tokens, and gives deltas."""

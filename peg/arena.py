@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,9 @@ from peg.definition import nodes as n
 from peg.definition import serialization
 from peg.definition.notation import notation
 from peg.definition.stand_ins import StandIns
+from peg.parsing.fast.caches import Caches
+from peg.parsing.fast.chunks import ChunkReader
+from peg.parsing.instructions import Marks
 from peg.parsing.program import Program
 from peg.parsing.results import Result, Stream, parse
 from peg.schema.typing.tool_schemas import ToolSchemas
@@ -27,26 +31,35 @@ class Arena:
         self.definition = definition
         self.schemas = schemas or (ToolSchemas({}, ()) if definition.needs_schemas else None)
         self.cursor = self.schemas or _NO_SCHEMAS
-        self._programs: dict[object, Program] = {}
+        self._compiled: dict[object, Caches] = {}
 
     def with_schemas(self, schemas: ToolSchemas) -> Arena:
         arena = Arena(self.definition, schemas)
-        arena._programs = self._programs  # What is compiled does not depend on the table.
+        arena._compiled = self._compiled  # What is compiled does not depend on the table.
         return arena
 
-    def program(self, tokens: Mapping[str, int] | None = None, traces: bool = False) -> Program:
-        key = (frozenset(tokens.items()) if tokens else None, traces)
-        return self._programs.get(key) or self._programs.setdefault(
-            key, Program(self.definition, StandIns(tokens or {}), traces)
+    def compiled(self, tokens: Mapping[str, int] | None = None, logs_rules: bool = False) -> Caches:
+        """The program with its caches. With `tokens`, it reads those markers as single tokens."""
+        key = (frozenset(tokens.items()) if tokens else None, logs_rules)
+        return self._compiled.get(key) or self._compiled.setdefault(
+            key, Caches(Program(self.definition, StandIns(tokens or {}), logs_rules))
         )
+
+    def match_whole(self, text: str, deepest: int) -> Marks | None:
+        """The marks of a match of complete input, or `None` if it takes a `reader` to tell what is wrong."""
+        return self.compiled().match_whole(text, self.cursor, deepest)
+
+    def reader(self, tokens: Mapping[str, int] | None = None, deepest: int = sys.maxsize) -> ChunkReader:
+        """What a stream parses its chunks with. It fails once more than `deepest` rules are open."""
+        return self.compiled(tokens).reader(self.cursor, deepest)
 
     def parse(self, text: str, partial: bool = False, *, trace: bool = False) -> Result:
         """Match the start of `text`. With `partial`, more input may follow. `trace` fills `Result.trace`."""
-        return parse(self.program(traces=bool(trace)), self.cursor, text, partial)
+        return parse(self.compiled(logs_rules=bool(trace)), self.cursor, text, partial)
 
     def stream(self) -> Stream:
         """A parse that takes its input in chunks."""
-        return Stream(self.program(), self.cursor)
+        return Stream(self.reader())
 
     def grammar(self, lazy: bool = False, vocabulary: Vocabulary | None = None) -> Grammar:
         """The GBNF grammar. With `vocabulary`, each marker that is one token is a token terminal.

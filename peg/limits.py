@@ -26,6 +26,9 @@ DELIMITER_CHARACTERS = 32_000
 DELIMITER_SPACE = 256
 """Characters that one `space` matches inside a delimiter, where a search reads them again and again."""
 
+REGEX_RUN_NODES = 250
+"""Nodes that a parser joins into one regular expression. It matches a larger part piece by piece."""
+
 SCHEMA_NESTING = 3 * NESTING
 """Levels of JSON in a schema that a definition holds. One level of a schema takes two of JSON."""
 

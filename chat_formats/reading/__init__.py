@@ -1,1 +1,1 @@
-"""From what the machine marks in a reply to deltas and a message."""
+"""From what the parser releases to deltas and messages. Start with `stream.py`, which shows a chunk's way."""

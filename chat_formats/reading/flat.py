@@ -14,13 +14,12 @@ from chat_formats.messages import Message, Part, ToolCall
 from chat_formats.notes import Note
 from chat_formats.reading.ids import new_id
 from chat_formats.reading.mapper import Mapper, escaped
-from chat_formats.reading.passages import Settings
-from peg.parsing.instructions import CLOSE
-from peg.parsing.memo import Marks
+from chat_formats.reading.segments import Settings
+from peg.parsing.instructions import CLOSE, Marks
 
 
 def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -> Message | None:
-    reasoning = content = joint = name = arguments = key = ""
+    reasoning = content = separator = name = arguments = key = ""
     members: dict[str, str] | None = None  # While a call is open.
     calls: dict[str, ToolCall] = {}
     rest, has_messages = iter(marks), False
@@ -30,7 +29,7 @@ def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -
                 _Details(text, marks, settings, calls)
             )
         if members is None and tag == "tool":
-            members, name, arguments, key, joint = {}, "", "", "", "\n\n" if content else ""
+            members, name, arguments, key, separator = {}, "", "", "", "\n\n" if content else ""
         elif members is not None and tag == CLOSE:
             if not name or key or (members and arguments):
                 return None
@@ -48,10 +47,10 @@ def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -
                 if tag == "reasoning" and not (reasoning and has_messages):
                     reasoning += piece
                 elif tag == "new_message":
-                    joint, has_messages = "\n\n" if content else "", True
+                    separator, has_messages = "\n\n" if content else "", True
                 elif tag == "content" and piece:
-                    content += joint + piece
-                    joint = ""
+                    content += separator + piece
+                    separator = ""
                 elif tag != "content" and tag != "tool_end":
                     return None
             elif tag == "tool_arg_name" and piece and not key and piece not in members:

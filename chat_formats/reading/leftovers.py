@@ -10,7 +10,7 @@ from itertools import islice
 from chat_formats.combinators.repairs.foreign_syntaxes import JSON_CALL_KEYS, NAME_KEYS
 from chat_formats.messages import CONTENT
 from chat_formats.notes import Note, NoteKind
-from chat_formats.reading.passages import Call, Passage, Settings
+from chat_formats.reading.segments import CallSegment, Segment, Settings
 from peg.schema.typing.tool_schemas import ToolSchemas
 
 _LEFT_BY_A_CALL = ("{", "}", "[", "]", ")", ",", '"', "</")
@@ -33,48 +33,50 @@ _LIKE_A_CALL = rf"""(?mx)
 """
 
 
-def leftovers(passages: list[Passage], settings: Settings, quoted: list[int]) -> Iterator[Note]:
+def leftovers(segments: list[Segment], settings: Settings, quoted: list[int]) -> Iterator[Note]:
     """`quoted` has the start and the end of each quotation, which has a note of its own."""
-    filled, schemas, before = [passage for passage in passages if passage.pieces], settings.schemas, None
-    for passage in filled:
+    filled, schemas, before = [segment for segment in segments if segment.pieces], settings.schemas, None
+    for segment in filled:
         # A call in reasoning is a draft, unless the reply ends there.
-        is_answer = passage.subject is CONTENT or (passage is filled[-1] and not isinstance(passage, Call))
+        is_answer = segment.subject is CONTENT or (
+            segment is filled[-1] and not isinstance(segment, CallSegment)
+        )
         if is_answer and schemas and schemas.tools and schemas.answer is None:
-            yield from _unmarked_calls(passage, schemas, quoted)
-        if passage.subject is CONTENT:
-            yield from _markup(passage, before, settings.markup, quoted)
-        before = passage
+            yield from _unmarked_calls(segment, schemas, quoted)
+        if segment.subject is CONTENT:
+            yield from _markup(segment, before, settings.markup, quoted)
+        before = segment
 
 
 def _markup(
-    passage: Passage, before: Passage | None, markup: tuple[str, ...], quoted: list[int]
+    segment: Segment, before: Segment | None, markup: tuple[str, ...], quoted: list[int]
 ) -> Iterator[Note]:
-    text = passage.text
-    if isinstance(before, Call) and text.lstrip().startswith(_LEFT_BY_A_CALL):
+    text = segment.text
+    if isinstance(before, CallSegment) and text.lstrip().startswith(_LEFT_BY_A_CALL):
         sentence = f"The call is followed by {text.lstrip()[:20]!r}, which is no part of it."
-        yield Note(NoteKind.LEFTOVER_MARKUP, before.index, passage.start, sentence)
+        yield Note(NoteKind.LEFTOVER_MARKUP, before.index, segment.start, sentence)
     for marker in markup:
-        places = (passage.start + found.start() for found in re.finditer(re.escape(marker), text))
+        places = (segment.start + found.start() for found in re.finditer(re.escape(marker), text))
         for place in islice((place for place in places if not bisect(quoted, place) % 2), 1):
             sentence = f"The text holds {marker!r}, which is part of no call."
             yield Note(NoteKind.LEFTOVER_MARKUP, None, place, sentence)
 
 
-def _unmarked_calls(passage: Passage, schemas: ToolSchemas, quoted: list[int]) -> Iterator[Note]:
+def _unmarked_calls(segment: Segment, schemas: ToolSchemas, quoted: list[int]) -> Iterator[Note]:
     brace = None  # Of the latest object that began a line, until its name is found.
-    for found in re.finditer(_LIKE_A_CALL, passage.text):
+    for found in re.finditer(_LIKE_A_CALL, segment.text):
         assert found.lastgroup
         brace = found.start("object") if found["object"] else brace
         name = schemas.name_of(found[found.lastgroup])
         start = brace if found.lastgroup == "member" else found.start(found.lastgroup)
         if name in schemas.tools and start is not None:
             brace = None
-            if not bisect(quoted, passage.start + start) % 2:
+            if not bisect(quoted, segment.start + start) % 2:
                 sentence = (
                     f"The text has what looks like a call to {name!r}, which was not run."
                     " To make the call, write it in the required format, with valid arguments and unquoted."
                 )
-                yield Note(NoteKind.UNMARKED_CALL, None, passage.start + start, sentence)
+                yield Note(NoteKind.UNMARKED_CALL, None, segment.start + start, sentence)
 
 
 def start_of_cut_marker(held: str, settings: Settings, follows_text: bool) -> int:

@@ -14,11 +14,10 @@ import orjson
 
 from chat_formats.messages import CONTENT, REASONING, ToolCall
 from chat_formats.notes import SENTENCES, NoteKind
-from chat_formats.reading.passages import Call, Passage, Settings
+from chat_formats.reading.segments import CallSegment, Segment, Settings
 from chat_formats.reading.transcript import Transcript
-from peg.parsing.instructions import CLOSE
+from peg.parsing.instructions import CLOSE, Marks
 from peg.parsing.machine import Released
-from peg.parsing.memo import Marks
 
 DROP, KEEP, ESCAPE = range(3)
 """What happens to the text directly inside a tag. To escape is to write it inside a JSON string."""
@@ -52,10 +51,10 @@ class Mapper(Transcript):
         "_frames",
         "_has_text",
         "_has_thought",
-        "_joint",
+        "_separator",
         "_prose",
         "_released",
-        "_thought_joint",
+        "_thought_separator",
         "_unparsed",
         "_value",
         "mode",
@@ -65,11 +64,11 @@ class Mapper(Transcript):
         Transcript.__init__(self, settings, id_seed)
         self.mode = DROP
         self._frames: list[Frame] = []
-        self._prose: list[Passage] = []  # The reasoning and content that are open.
+        self._prose: list[Segment] = []  # The reasoning and content that are open.
         self._value: Pieces = []  # Where the value of the latest `tool_arg_name` goes.
         self._has_text = self._has_thought = False
-        self._joint = ""  # What will stand before further content.
-        self._thought_joint = ""  # And before further reasoning, if there has been any.
+        self._separator = ""  # What will stand before further content.
+        self._thought_separator = ""  # And before further reasoning, if there has been any.
         self._unparsed: Pieces = []
         self._released: Released | None = None  # Only while it is being taken.
 
@@ -94,13 +93,15 @@ class Mapper(Transcript):
                 pieces, mode, openers, close = frame
         self.mode, self._released = mode, None
 
-    def outlet(self) -> Passage | None:
-        """The passage that text would now be sent in at once, if any."""
-        if not self.mode or not self._passages:
+    def outlet(self) -> Segment | None:
+        """The segment that text would now be sent in at once, if any."""
+        if not self.mode or not self._segments:
             return None
-        passage = self._passages[-1]
-        is_direct = passage.pieces is self._frames[-1][0] and (passage.sent or not passage.joint)
-        return passage if is_direct and passage.named else None
+        segment = self._segments[-1]
+        is_direct = segment.pieces is self._frames[-1][0] and (segment.sent or not segment.separator)
+        # Escaped text skips the hold-back, which is right only while that lets a string's text pass.
+        is_held = self.mode == ESCAPE and segment.hold_back and not segment.hold_back.passes_text
+        return segment if is_direct and segment.named and not is_held else None
 
     def break_off(self, at: int, error: str | None) -> Pieces:
         """Close all, since the reply ends or has an `error` here. Gives where to put what is skipped."""
@@ -109,25 +110,25 @@ class Mapper(Transcript):
         return self._unparsed
 
     def _open_reasoning(self, around: Pieces) -> Frame:
-        self._passages.append(passage := Passage(REASONING, self._at, self._thought_joint))
-        self._prose.append(passage)
-        return passage.pieces, KEEP, _IN_REASONING, Mapper._close_prose
+        self._segments.append(segment := Segment(REASONING, self._at, self._thought_separator))
+        self._prose.append(segment)
+        return segment.pieces, KEEP, _IN_REASONING, Mapper._close_prose
 
     def _open_content(self, around: Pieces) -> Frame:
-        self._passages.append(passage := Passage(CONTENT, self._at, self._joint))
-        self._prose.append(passage)
-        return passage.pieces, KEEP, _IN_CONTENT, Mapper._close_prose
+        self._segments.append(segment := Segment(CONTENT, self._at, self._separator))
+        self._prose.append(segment)
+        return segment.pieces, KEEP, _IN_CONTENT, Mapper._close_prose
 
     def _close_prose(self, pieces: Pieces, around: Pieces) -> None:
-        passage = self._prose.pop()
-        passage.open, passage.end = False, self._at
-        if pieces and passage.subject is CONTENT:
-            self._joint, self._has_text = "", True
-        self._has_thought |= bool(pieces) and passage.subject is REASONING
+        segment = self._prose.pop()
+        segment.open, segment.end = False, self._at
+        if pieces and segment.subject is CONTENT:
+            self._separator, self._has_text = "", True
+        self._has_thought |= bool(pieces) and segment.subject is REASONING
 
     def _begin_message(self, around: Pieces) -> None:
-        self._joint = "\n\n" if self._has_text else ""
-        self._thought_joint = "\n\n" if self._has_thought else ""
+        self._separator = "\n\n" if self._has_text else ""
+        self._thought_separator = "\n\n" if self._has_thought else ""
 
     def _open_unmarked(self, around: Pieces) -> Frame | None:
         """Calls that are text, unless each is allowed and fits its tool. They come in one release."""
@@ -151,25 +152,25 @@ class Mapper(Transcript):
     def _open_tool(self, around: Pieces) -> Frame | None:
         if self._call:
             return None
-        self._call = call = Call(self._count, self._at, self._settings, self._calls[-2:])
+        self._call = call = CallSegment(self._count, self._at, self._settings, self._calls[-2:])
         # The repairs since the latest text or call were made for this one.
         while self._notes and (note := self._notes[-1]).kind.is_repair and note.offset >= self._latest_end():
             call.note(note.kind, str(note), self._notes.pop().offset)
             call.is_repaired = True
-        self._passages.append(call)
-        self._joint = "\n\n" if self._has_text else ""
+        self._segments.append(call)
+        self._separator = "\n\n" if self._has_text else ""
         return [], DROP, _IN_MARKUP, Mapper._close_tool
 
     def _latest_end(self) -> int:
-        return self._passages[-1].end if self._passages else 0
+        return self._segments[-1].end if self._segments else 0
 
     def _open_in_prose(self, around: Pieces) -> Frame | None:
         """A `tool` that turns out to have no name is the user's own tag, so its text is set aside."""
-        joint = self._joint
+        separator = self._separator
 
         def close(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
             if mapper._call and mapper._call.name is None:
-                mapper._joint = joint
+                mapper._separator = separator
                 around += pieces
             mapper._close_tool(pieces, around)
 
@@ -205,7 +206,7 @@ class Mapper(Transcript):
             self._call.is_repaired = True
 
     def _extend_call(self, around: Pieces) -> None:
-        if self._passages and isinstance(call := self._passages[-1], Call):
+        if self._segments and isinstance(call := self._segments[-1], CallSegment):
             call.end = self._at
 
     def _close_name(self, pieces: Pieces, around: Pieces) -> None:

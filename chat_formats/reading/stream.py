@@ -1,27 +1,35 @@
-"""One reply, parsed as it arrives."""
+"""One reply, parsed as it arrives.
+
+A chunk becomes deltas in three steps, which are those of `ChatStream._parse`:
+
+1. The *reader* parses it, and releases the text and the tags that no later chunk can change.
+2. The *mapper* gives the tags their meaning: it adds the text to a segment of reasoning, content or a call.
+3. Each segment that has grown gives a delta.
+
+Most chunks open and close no tag, and only add to the segment that is open, the *outlet*. They pass through
+the reader and become a delta at once. The segment is given their text later, in one piece.
+"""
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Callable, Mapping
-from itertools import accumulate, pairwise
-from json.encoder import encode_basestring
+from functools import lru_cache
 from typing import NamedTuple
 
 import peg
 from chat_formats.messages import CONTENT, Delta, Message, Status
-from chat_formats.reading.hold_back import HoldBack
-from chat_formats.reading.mapper import DROP, ESCAPE, KEEP, Mapper, escaped
-from chat_formats.reading.passages import Passage
+from chat_formats.reading.mapper import ESCAPE, Mapper, escaped
+from chat_formats.reading.segments import Segment
+from chat_formats.reading.token_text import TokenText
 from peg import limits
+from peg.parsing import machine
 from peg.parsing.failure import Failure
-from peg.parsing.lane import Lane
-from peg.parsing.machine import Machine, Released, State
-from peg.parsing.moves import LONGEST_HELD, never
-from peg.parsing.program import Program
+from peg.parsing.machine import Released
+from peg.parsing.scanners import never
 
-_new = object.__new__
+_FAILED = machine.Status.FAILED
 _ESCAPED_IN_JSON = frozenset({'"', "\\", *map(chr, range(0x20))})
+_new = object.__new__
 
 
 def ends_of_turn(stop: tuple[str, ...]) -> frozenset[str]:
@@ -29,55 +37,41 @@ def ends_of_turn(stop: tuple[str, ...]) -> frozenset[str]:
 
 
 class _Break(NamedTuple):
+    """A place where a call broke, and after which reading went on."""
+
     error: Failure
     skipped: list[str]
-    """The text up to the next call, of which so many characters were `read` before."""
-    read: int
+    """The text up to the next call. The mapper fills this as the reply goes on."""
+    reread: int
+    """So many characters at its start were already read as part of the broken call."""
 
 
-class ChatStream(Lane):
+class ChatStream:
     """Takes text or tokens, never both. It belongs to one reply and one thread."""
 
     __slots__ = (
-        "_arena",
-        "_breaks",
-        "_by_id",
-        "_decoder",
-        "_extra",
-        "_has_begun",
-        "_hold_back",
-        "_mapper",
-        "_message",
-        "_passage",
-        "_restore",
-        "_stop",
-        "_subject",
-        "_tokens",
+        "_arena", "_breaks", "_is_open", "_is_plain", "_mapper", "_message", "_outlet", "_reader", "_stop",
+        "_subject", "_token_ids", "_token_text",
     )  # fmt: skip
 
     def __init__(
-        self, arena: peg.Arena, tokens: Mapping[str, int], stop: tuple[str, ...], mapper: Mapper
+        self, arena: peg.Arena, token_ids: Mapping[str, int], stop: tuple[str, ...], mapper: Mapper
     ) -> None:
-        Lane.__init__(self, limits.REPLY_NESTING)
-        self._arena, self._tokens, self._stop = arena, tokens, stop
-        self._mapper = mapper
-        self._has_begun = False
-        self._message: Message | None = None
-        self._decoder: codecs.IncrementalDecoder | None = None
-        self._restore: Callable[[str], str] | None = None
-        # Where text goes that comes without a tag, and so passes the mapper.
-        self._passage: Passage | None = None
-        self._subject = CONTENT
-        self._hold_back: HoldBack | None = None
-        self._extra = 0  # How much longer the released text is than the machine's, with its stand-ins.
+        self._arena, self._token_ids, self._stop, self._mapper = arena, token_ids, stop, mapper
+        self._is_open = False  # From the first chunk, which shows whether tokens come, until `finish`.
+        self._token_text: TokenText | None = None
+        self._outlet: Segment | None = None
+        self._subject = CONTENT  # That of the outlet.
+        self._is_plain = never  # Whether a chunk is, just as it stands, the text of the outlet's next delta.
         self._breaks: list[_Break] = []
+        self._message: Message | None = None
 
     @property
     def message(self) -> Message:
         """The whole message after `finish`. Before, it is what the deltas so far add up to."""
         if self._message:
             return self._message
-        self._send_passed()
+        self._keep_passed()
         message = self._mapper.message()
         message.status = Status.TRUNCATED
         return message
@@ -86,21 +80,14 @@ class ChatStream(Lane):
         """The deltas that this chunk releases."""
         if not isinstance(text, str):
             raise peg.Error(f"a reply must be a str, not {type(text).__name__}")
-        if self._decoder:
+        if self._token_text:
             raise peg.Error("this stream has taken tokens, so it cannot take text")
         if self._is_plain(text) and text:
-            self._passed.append(text)
-            delta = _new(Delta)  # Calling `__init__` would add a third to the cost of a chunk.
+            self._reader.passed.append(text)
+            delta = _new(Delta)  # Calling `__init__` would add a sixth to the cost of a long reply.
             delta._subject, delta._text = self._subject, text
             return [delta]
-        if self._settle:
-            return self._take(text)
-        if (situation := self._situation) and text in situation.holding and len(self._rest) < LONGEST_HELD:
-            self._situation = situation.holding[text]
-            self._rest += text
-            self._unseen.append(text)
-            return []
-        return self._run(text)
+        return self._pass_through(text) if self._outlet else self._parse(text)
 
     def feed_token(self, id: int, piece: bytes | str) -> list[Delta]:
         """`piece` is the token's own bytes, which may begin or end inside a character."""
@@ -108,140 +95,137 @@ class ChatStream(Lane):
             piece = piece.encode(errors="surrogatepass")
         elif not isinstance(piece, (bytes, bytearray)):
             raise peg.Error(f"a token's piece must be bytes or a str, not {type(piece).__name__}")
-        if self._decoder is None:
-            if self._has_begun:
+        if not (tokens := self._token_text):
+            if self._is_open or self._message:
                 raise peg.Error("this stream has taken text, so it cannot take tokens")
-            program = self._arena.program(self._tokens)
-            self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-            self._start(program)
-            self._by_id, self._restore = program.stand_ins.by_id, program.stand_ins.restore
-        if stand_in := self._by_id.get(id):
-            return self._run(self._decoder.decode(b"", final=True) + stand_in)
-        text = self._decoder.decode(piece)
+            self._open(self._token_ids)
+            tokens = self._token_text = TokenText(self._reader.stand_ins)
+        if stand_in := tokens.stand_ins.by_id.get(id):
+            return self._parse(tokens.flush() + stand_in)
+        text = tokens.decoder.decode(piece)
         if self._is_plain(text) and text:
-            self._passed.append(text)
+            self._reader.passed.append(text)
             return [Delta(self._subject, text)]
-        return self._take(text)
+        return self._pass_through(text) if self._outlet else self._parse(text)
 
     def finish(self, truncated: bool = False) -> list[Delta]:
         """The reply has ended. `truncated` says that it was cut off, as by a limit of tokens."""
         if self._message:
             return []
-        if not self._has_begun:
-            self._start(self._arena.program())
-        if self._decoder and (broken_character := self._decoder.decode(b"", final=True)):
-            return self._take(broken_character) + self.finish(truncated)
-        self._send_passed()
-        held, mapper = self._leave_lane(), self._mapper
-        if not (truncated or self._breaks) and (ending := self._known_ending(held)):
-            self._map(ending)
-            self._message = mapper.message()
-            return mapper.deltas()
-        self._map(self._run_to_end(held, bool(truncated)))
-        machine = self._caught_up()
-        while self._resumed(machine, final=True):
-            self._map(self._run_machine("", final=True))
-        rest, failed = self._restored(machine.rest), machine.state is State.FAILED
-        ends_turn = self._ends_turn(rest)
-        is_unfinished = failed and (machine.is_starved or ends_turn)
-        error = machine.failure() if not is_unfinished and (failed or (rest and not ends_turn)) else None
-        mapper.break_off(machine.end + self._extra, error)
+        if not self._is_open:
+            self._open()
+        if self._token_text and (broken_character := self._token_text.flush()):
+            return self._parse(broken_character) + self.finish(truncated)
+        self._keep_passed()
+        self._map(self._reader.finish(is_cut_off=bool(truncated)))
+        is_sound = self._reader.has_matched_all and not (truncated or self._breaks)
+        self._message = self._mapper.message() if is_sound else self._unsound_message(truncated)
+        self._is_open, self._outlet, self._is_plain = False, None, never
+        return self._mapper.deltas()
+
+    def _open(self, token_ids: Mapping[str, int] | None = None) -> None:
+        if self._message:
+            raise peg.Error("the stream is finished, and takes no more input")
+        self._reader, self._is_open = self._arena.reader(token_ids, limits.REPLY_NESTING), True
+
+    def _parse(self, chunk: str) -> list[Delta]:
+        """The way of a chunk that may open or close a tag."""
+        if not self._is_open:
+            self._open()
+        reader, mapper = self._reader, self._mapper
+        if reader.passed:
+            self._keep_passed()
+        if not (released := reader.feed(chunk)):
+            self._is_plain = never
+            return []
+        self._map(released)
+        deltas = mapper.deltas()
+        while reader.status is _FAILED and self._resume(final=False):
+            deltas += mapper.deltas()
+        self._outlet = outlet = mapper.outlet()
+        if outlet:
+            self._subject = outlet.subject
+        self._is_plain = self._plain_test(outlet) if outlet else never
+        return deltas
+
+    def _map(self, released: Released | None) -> None:
+        if released:
+            self._mapper.take(self._token_text.with_markers(released) if self._token_text else released)
+
+    def _pass_through(self, chunk: str) -> list[Delta]:
+        """The way of a chunk that is not plain, but may still do no more than add text to the outlet."""
+        if (text := self._reader.pass_through(chunk)) is None:
+            return self._parse(chunk)
+        outlet = self._outlet
+        assert outlet
+        if self._mapper.mode == ESCAPE:
+            text = text and escaped(text)
+        elif outlet.hold_back:
+            text = outlet.hold_back.feed(text)
+        self._is_plain = self._plain_test(outlet)
+        return [Delta(self._subject, text)] if text else []
+
+    def _plain_test(self, outlet: Segment) -> Callable[[str], bool]:
+        if outlet.hold_back and not outlet.hold_back.passes_text:
+            return never
+        return _plain_in_json(self._reader.stops) if self._mapper.mode == ESCAPE else self._reader.is_plain
+
+    def _keep_passed(self) -> None:
+        """Give the outlet the text that was sent without it."""
+        if self._outlet and (text := self._reader.take_passed()):
+            self._outlet.add_sent(escaped(text) if self._mapper.mode == ESCAPE else text)
+
+    def _resume(self, final: bool) -> bool:
+        """After a failure, read on to the next call. That is not done where the reply has merely ended."""
+        parse = self._reader.machine
+        if parse.is_starved or len(self._breaks) >= limits.BROKEN_CALLS or not parse.can_resume(final):
+            return False
+        rest, stops = self._restored(parse.rest).strip(), ends_of_turn(self._stop)
+        if rest in stops or (not final and any(stop.startswith(rest) for stop in stops)):
+            return False
+        error = parse.failure()
+        skipped = self._mapper.break_off(self._end(), error)
+        again = self._reader.resume()
+        self._breaks.append(_Break(error, skipped, reread := len(self._restored(again))))
+        if self._token_text:
+            self._token_text.growth -= reread - len(again)
+        self._map(self._reader.feed(""))
+        if final:
+            self._map(self._reader.finish(parse.is_cut_off))
+        return True
+
+    def _unsound_message(self, truncated: bool) -> Message:
+        """The message of a reply that was cut off, had a broken call, or did not match to its end."""
+        reader, mapper = self._reader, self._mapper
+        while reader.status is _FAILED and self._resume(final=True):
+            pass
+        parse, has_failed = reader.machine, reader.status is _FAILED
+        rest = self._restored(parse.rest)
+        ends_turn = rest.strip() in ends_of_turn(self._stop)
+        is_unfinished = has_failed and (parse.is_starved or ends_turn)
+        is_broken = not is_unfinished and (has_failed or (rest and not ends_turn))
+        error = parse.failure() if is_broken else None
+        mapper.break_off(self._end(), error)
         mapper.has_ended_turn = ends_turn and not truncated
         cut_marker = mapper.take_cut_marker() if truncated or is_unfinished else ""
-        self._message = message = mapper.message()
-        message.unparsed = "".join("".join(each.skipped)[each.read :] for each in self._breaks)
-        message.unparsed += cut_marker + ("" if ends_turn else rest)
+
+        message = mapper.message()
+        skipped = ("".join(each.skipped)[each.reread :] for each in self._breaks)
+        message.unparsed = "".join([*skipped, cut_marker, "" if ends_turn else rest])
         message.error = error or (self._breaks[-1].error if self._breaks else message.error)
         if message.error or truncated or is_unfinished:
             message.status = Status.MALFORMED if message.error and not truncated else Status.TRUNCATED
-        return mapper.deltas()
+        return message
 
-    def _resumed(self, machine: Machine, final: bool) -> bool:
-        """Read on after a call that broke, unless that is only where the reply ends."""
-        has_broken = machine.state is State.FAILED and not machine.is_starved
-        if not has_broken or len(self._breaks) >= limits.BROKEN_CALLS or not machine.can_resume(final):
-            return False
-        if self._ends_turn(self._restored(machine.rest), may_go_on=not final):
-            return False
-        error = machine.failure()
-        skipped = self._mapper.break_off(machine.end + self._extra, error)
-        again = machine.resume()
-        self._breaks.append(_Break(error, skipped, len(self._restored(again))))
-        self._extra -= self._breaks[-1].read - len(again)
-        self._end = machine.end
-        self._map(self._run_machine(""))
-        return True
-
-    def _ends_turn(self, rest: str, may_go_on: bool = False) -> bool:
-        text, stops = rest.strip(), ends_of_turn(self._stop)
-        return any(stop.startswith(text) for stop in stops) if may_go_on else text in stops
+    def _end(self) -> int:
+        """How much of the reply is released, counted in the model's own text."""
+        return self._reader.end + (self._token_text.growth if self._token_text else 0)
 
     def _restored(self, text: str) -> str:
-        return self._restore(text) if self._restore else text
+        return self._reader.stand_ins.restore(text)
 
-    def _map(self, released: Released) -> None:
-        self._mapper.take(self._with_markers(released) if self._restore else released)
 
-    def _with_markers(self, released: Released) -> Released:
-        """In place of their stand-ins."""
-        text, start, marks, offset = released
-        pieces = [self._restored(text[a:b]) for a, b in pairwise([start, *(end for end, _ in marks)])]
-        ends, offset = [*accumulate(map(len, pieces))], offset + start + self._extra
-        self._extra += ends[-1] - (marks[-1][0] - start)
-        return "".join(pieces), 0, [(end, mark) for end, (_, mark) in zip(ends, marks, strict=True)], offset
-
-    def _take(self, chunk: str) -> list[Delta]:
-        """A chunk that may hold the start of a delimiter, or something to escape."""
-        if (text := self._pass(chunk)) is None:
-            return self._run(chunk)
-        if self._mapper.mode == ESCAPE:
-            text = text and encode_basestring(text)[1:-1]
-        elif hold_back := self._hold_back:
-            text = hold_back.feed(text)
-            self._is_plain = self._is_plain if hold_back.passes_text else never
-        return [Delta(self._subject, text)] if text else []
-
-    def _start(self, program: Program) -> None:
-        self._has_begun = True
-        self._begin(program, self._arena.cursor)
-
-    def _run(self, chunk: str) -> list[Delta]:
-        if self._settle:
-            self._send_passed()
-            chunk = self._leave_lane() + chunk
-        elif not self._situation:
-            if self._message:
-                raise peg.Error("the stream is finished, and takes no more input")
-            if not self._has_begun:
-                self._start(self._arena.program())
-        if not (released := self._feed(chunk)):
-            return []
-        text, start, marks, _ = released
-        mapper, passage = self._mapper, self._passage
-        end, first_tag = marks[0]
-        is_only_text = first_tag is None and not self._restore
-        if is_only_text and (end == start or mapper.mode == DROP):
-            deltas = []
-        elif is_only_text and mapper.mode == KEEP and passage and not passage.hold_back:
-            passage.add_sent(text := text[start:end])
-            deltas = [Delta(passage.subject, text)]
-        else:
-            mapper.take(self._with_markers(released) if self._restore else released)
-            deltas, self._passage = mapper.deltas(), mapper.outlet()
-        while not self._situation and self._machine and self._resumed(self._machine, final=False):
-            deltas += mapper.deltas()
-            self._passage = mapper.outlet()
-        if passage := self._passage:
-            self._subject, self._hold_back = passage.subject, passage.hold_back
-            passes_text = not passage.hold_back or passage.hold_back.passes_text
-            if mapper.mode == ESCAPE:
-                if self._waiting and passes_text:
-                    self._enter_lane(_ESCAPED_IN_JSON)
-            elif self._waiting or (self._situation and self._situation.passing):
-                self._enter_lane()
-                self._is_plain = self._is_plain if passes_text else never
-        return deltas
-
-    def _send_passed(self) -> None:
-        if self._passed and self._passage and (passed := self._take_passed()):
-            self._passage.add_sent(escaped(passed) if self._mapper.mode == ESCAPE else passed)
+@lru_cache(maxsize=64)
+def _plain_in_json(stops: frozenset[str] | None) -> Callable[[str], bool]:
+    """The test for a plain chunk of a raw value, which must also need no escape in a JSON string."""
+    return never if stops is None else (stops | _ESCAPED_IN_JSON).isdisjoint

@@ -10,7 +10,7 @@ from attrs import evolve
 from chat_formats.messages import CONTENT, REASONING, Delta, Message, Part, Status, ToolCall
 from chat_formats.notes import SENTENCES, Note, NoteKind
 from chat_formats.reading.ids import new_id
-from chat_formats.reading.passages import Call, Passage, Settings
+from chat_formats.reading.segments import CallSegment, Segment, Settings
 
 _start = attrgetter("start")
 
@@ -18,18 +18,18 @@ _start = attrgetter("start")
 class Transcript:
     __slots__ = (
         "_at", "_broken", "_call", "_calls", "_count", "_id_seed", "_ids", "_next_index", "_notes",
-        "_passages", "_quoted", "_refusal", "_settings", "_unsent", "has_ended_turn",
+        "_segments", "_quoted", "_refusal", "_settings", "_unsent", "has_ended_turn",
     )  # fmt: skip
 
     def __init__(self, settings: Settings, id_seed: object) -> None:
         self._settings = settings
         self._id_seed = id_seed
         self._at = 0  # Where in the reply the latest mark is.
-        self._passages: list[Passage] = []
+        self._segments: list[Segment] = []
         self._unsent = 0  # Passages before this one are sent whole.
         self._calls: list[ToolCall] = []
-        self._call: Call | None = None
-        self._broken: Call | None = None
+        self._call: CallSegment | None = None
+        self._broken: CallSegment | None = None
         self._count = self._next_index = 0
         self._ids: set[str] = set()
         self._notes: list[Note] = []  # Those about no call.
@@ -40,22 +40,22 @@ class Transcript:
     def deltas(self) -> list[Delta]:
         """What was not sent before."""
         deltas: list[Delta] = []
-        passages = self._passages
-        for passage in passages[self._unsent :]:
-            has_more = passage.named and (passage.sent < len(passage.pieces) or passage.has_news)
-            if has_more and (delta := passage.delta()):
+        segments = self._segments
+        for segment in segments[self._unsent :]:
+            has_more = segment.named and (segment.sent < len(segment.pieces) or segment.has_news)
+            if has_more and (delta := segment.delta()):
                 deltas.append(delta)
-            if not passage.open and passage is passages[self._unsent]:
+            if not segment.open and segment is segments[self._unsent]:
                 self._unsent += 1
         return deltas
 
     def message(self) -> Message:
         reasoning: list[str] = []
         content: list[str] = []
-        for passage in self._passages:
-            if passage.pieces and (passage.subject is REASONING or passage.subject is CONTENT):
-                texts = reasoning if passage.subject is REASONING else content
-                texts += (passage.joint, *passage.pieces) if passage.joint else passage.pieces
+        for segment in self._segments:
+            if segment.pieces and (segment.subject is REASONING or segment.subject is CONTENT):
+                texts = reasoning if segment.subject is REASONING else content
+                texts += (segment.separator, *segment.pieces) if segment.separator else segment.pieces
         last = self._call if self._call and self._call.named else self._broken
         unfinished = last.so_far() if last else None
         message = Message("".join(reasoning), "".join(content), [*self._calls], unfinished)
@@ -67,30 +67,30 @@ class Transcript:
         """The reply was cut off. If that was inside a marker, this takes the piece off the unsent text."""
         from chat_formats.reading.leftovers import start_of_cut_marker
 
-        passage = next((each for each in reversed(self._passages) if any(each.pieces)), None)
-        if not passage or isinstance(passage, Call):
+        segment = next((each for each in reversed(self._segments) if any(each.pieces)), None)
+        if not segment or isinstance(segment, CallSegment):
             return ""
-        text, sent = passage.text, sum(map(len, passage.pieces[: passage.sent]))
-        held = max(sent, self._quoted[-1] - passage.start if self._quoted else 0)
+        text, sent = segment.text, sum(map(len, segment.pieces[: segment.sent]))
+        held = max(sent, self._quoted[-1] - segment.start if self._quoted else 0)
         end = held + start_of_cut_marker(text[held:], self._settings, follows_text=held > 0)
         if end < len(text):
-            passage.pieces[passage.sent :], passage.end = filter(None, [text[sent:end]]), passage.start + end
+            segment.pieces[segment.sent :], segment.end = filter(None, [text[sent:end]]), segment.start + end
         return text[end:].lstrip("\r\n")
 
     def parts(self) -> list[Part]:
-        return [part for passage in self._passages if (part := passage.part())]
+        return [part for segment in self._segments if (part := segment.part())]
 
     def notes(self) -> list[Note]:
         from chat_formats.reading.leftovers import leftovers  # Most programs never ask.
 
-        calls = [call for call in self._passages if isinstance(call, Call) and call.named]
+        calls = [call for call in self._segments if isinstance(call, CallSegment) and call.named]
         notes = [note for call in calls for note in call.notes()]
         for note in self._notes:
             if not note.kind.is_repair:
                 notes.append(note)
             elif (before := bisect(calls, note.offset, key=_start)) and calls[before - 1].finished:
                 notes.append(evolve(note, call=calls[before - 1].index))  # A repair of what closes that call.
-        notes += leftovers(self._passages, self._settings, self._quoted)
+        notes += leftovers(self._segments, self._settings, self._quoted)
         return sorted(notes, key=lambda note: note.offset)
 
     def _note(self, kind: NoteKind) -> None:
@@ -100,7 +100,7 @@ class Transcript:
         elif all(note.kind is not kind for note in self._call.made):
             self._call.note(kind, SENTENCES[kind], self._at)
 
-    def _name(self, call: Call) -> None:
+    def _name(self, call: CallSegment) -> None:
         """A repeated id is replaced, since clients match results to calls by it."""
         while not call.id or call.id in self._ids:
             index = self._next_index if self._next_index > call.index else call.index
@@ -111,7 +111,7 @@ class Transcript:
         self._ids.add(call.id)
         call.named = True
 
-    def _break(self, call: Call) -> None:
+    def _break(self, call: CallSegment) -> None:
         if not call.named:
             self._name(call)
         if call.hold_back:
@@ -119,9 +119,9 @@ class Transcript:
         self._broken, self._count, call.has_news = call, self._count + 1, True
 
     def _end_all(self, at: int, error: str | None) -> None:
-        for passage in self._passages[self._unsent :]:
-            if passage.open:
-                passage.open, passage.end = False, at
+        for segment in self._segments[self._unsent :]:
+            if segment.open:
+                segment.open, segment.end = False, at
         call, self._call = self._call, None
         if call and call.name is not None:
             self._break(call)

@@ -13,8 +13,6 @@ from peg.errors import LimitError
 
 _NODE_BYTES = 30
 _NODE_CHARACTERS = 2
-_JOINED_NODES = 250
-"""A parser joins at most so many nodes into one regular expression."""
 _SEARCH_FACTOR = 4
 """A delimiter is also compiled for input that may go on, which takes far longer."""
 _MASK_BITS_IN_A_CHARACTER = 256
@@ -106,7 +104,7 @@ class _Sizes:
 
     def of(self, index: int) -> int:
         size = unwind(self._size(index))
-        return size.characters if self._in_search or size.nodes <= _JOINED_NODES else size.longest
+        return size.characters if self._in_search or size.nodes <= limits.REGEX_RUN_NODES else size.longest
 
     def _size(self, index: int) -> Recursive[_Size]:
         if index not in self._known:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from peg import limits
-from peg.base.recursion import Recursive, unwind
 from peg.definition import nodes as n
 from peg.definition import regexes
+from peg.definition.first_sets import CharacterClasses, FirstSets, LeftRecursion
 from peg.definition.sizes import searched_size, written_size
 from peg.dialect import Dialect
 from peg.errors import DefinitionError, LimitError
@@ -14,8 +14,6 @@ from peg.errors import DefinitionError, LimitError
 _INLINE_SIZE = 16
 _INLINE_DEPTH = 50
 _CHARACTERS_IN_A_NODE = 64
-_TESTS = (n.Start, n.End, n.CutOff, n.And, n.Not, n.Has, n.Behind)
-_MAY_BE_EMPTY = (n.Epsilon, n.Space, n.Cut, n.String, n.Until, *_TESTS)
 
 
 def checked(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.Definition:
@@ -118,15 +116,14 @@ class _Checker:
         self._definition = definition
         self._owners = owners
         self._depths: dict[int, int] = {}
-        self._can_be_empty: dict[int, bool] = {}
-        self._entered: dict[int, None] = {}
+        self._first_sets = FirstSets(definition, CharacterClasses())  # No check tells characters apart.
         self._delimiter_sizes: dict[tuple[int, int], tuple[int, int]] = {}
 
     def check(self, index: int) -> None:
         self._depth(index, 0)
         node = self._definition.nodes[index]
         if isinstance(node, n.Rule):
-            unwind(self._empty(index))
+            self._is_nullable(index)
         elif isinstance(node, (n.Repetition, n.Chars)):
             self._check_repetition(index, node)
         elif isinstance(node, (n.Until, n.Ac)):
@@ -171,47 +168,16 @@ class _Checker:
             raise self._cycle(index)
         return depth
 
-    def _empty(self, index: int) -> Recursive[bool]:
-        """Whether a node may match without consuming; errs toward yes.
-
-        Enters only children that can start where the node starts, so a cycle is left recursion.
-        """
-        if index in self._can_be_empty:
-            return self._can_be_empty[index]
-        if index in self._entered:
-            raise self._left_recursion(index)
-        self._entered[index] = None
-        node = self._definition.nodes[index]
-        empty = isinstance(node, n.Sequence)
-        inside = self._definition.inside(index)
-        for child in inside[1:] if isinstance(node, n.AnyOrder) else inside:
-            if isinstance(node, n.Sequence):
-                empty = empty and (yield self._empty(child))
-            else:
-                empty = (yield self._empty(child)) or empty
-        if isinstance(node, n.AnyOrder) and inside:
-            if empty:  # The separator can then come first.
-                yield self._empty(inside[0])
-            empty = all(self._can_be_empty[child] for child in inside[1 : node.required + 1])
-        if isinstance(node, (n.Repetition, n.Chars)):
-            empty = empty or node.min_count == 0
-        elif isinstance(node, n.Literal):
-            empty = not node.literal
-        elif isinstance(node, n.Regex):
-            empty = regexes.languages(node).matched.accepts("")
-        elif isinstance(node, _MAY_BE_EMPTY):
-            empty = True
-        del self._entered[index]
-        self._can_be_empty[index] = empty
-        return empty
-
-    def _left_recursion(self, index: int) -> DefinitionError:
-        path = list(self._entered)
-        cycle = (self._definition.nodes[member] for member in path[path.index(index) :])
-        names = [node.name for node in cycle if isinstance(node, n.Rule)]
-        if not names:
-            return self._cycle(index)
-        return DefinitionError(f"rule {names[0]!r} is left-recursive: {' -> '.join([*names, names[0]])}")
+    def _is_nullable(self, index: int) -> bool:
+        """Whether a node may match the empty text. Finding that out also reveals left recursion."""
+        try:
+            return self._first_sets.of(index).nullable
+        except LeftRecursion as found:
+            nodes = (self._definition.nodes[member] for member in found.cycle)
+            if not (names := [node.name for node in nodes if isinstance(node, n.Rule)]):
+                raise self._cycle(found.cycle[0]) from None
+            path = " -> ".join([*names, names[0]])
+            raise DefinitionError(f"rule {names[0]!r} is left-recursive: {path}") from None
 
     def _check_repetition(self, index: int, node: n.Repetition | n.Chars) -> None:
         least, most = node.min_count, node.max_count
@@ -221,7 +187,7 @@ class _Checker:
             raise self._error(
                 index, f"repeats something from {least} to {'many' if most is None else most} times"
             )
-        if isinstance(node, n.Repetition) and most is None and unwind(self._empty(node.child)):
+        if isinstance(node, n.Repetition) and most is None and self._is_nullable(node.child):
             raise self._error(index, "has a loop over something that can be empty")
 
     def _check_delimiters(self, index: int, node: n.Until | n.Ac) -> None:
@@ -255,7 +221,7 @@ class _Checker:
             )
         times = 1
         if isinstance(node, n.Repetition) and node.max_count != 1:
-            if unwind(self._empty(node.child)):
+            if self._is_nullable(node.child):
                 raise self._error(index, "has a loop over something that can be empty inside a delimiter")
             times = node.min_count + 1  # Where input runs out, a loop tries once more than it must.
         if above > limits.DELIMITER_NESTING:

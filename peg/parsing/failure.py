@@ -99,7 +99,9 @@ def describe(program: Program, indexes: Iterable[int]) -> tuple[str, ...]:
                 names[f"anything but {program.stand_ins.restore(printer.show(child))}"] = None
             case n.Sequence(children):
                 needed = (
-                    place for place, child in enumerate(children) if not program.openings.of(child).sure
+                    place
+                    for place, child in enumerate(children)
+                    if not program.first_sets.of(child).never_fails
                 )
                 pending += reversed(children[: next(needed, len(children)) + 1])
             case n.Until() | n.Behind():

@@ -1,10 +1,17 @@
-"""A backtracking machine that stops when input runs out, and resumes there."""
+"""A backtracking machine that stops when input runs out, and resumes there.
+
+It runs the instructions of a `Program` as LPeg's machine does: a choice saves the position, and a failure
+returns to the latest choice. It builds no tree, and only notes marks where tags open and close.
+
+Text is *released* once no open choice can undo it. In `"<a>" x | "<ab>" y`, the chunk `<a` releases nothing,
+since either alternative may match. A cut closes all open choices, so that what follows it can stream.
+"""
 
 from __future__ import annotations
 
 import sys
 from enum import Enum
-from typing import NamedTuple, TypeAlias, cast
+from typing import TypeAlias, cast
 
 from peg import limits
 from peg.definition.nodes import SchemaCursor
@@ -31,6 +38,7 @@ from peg.parsing.instructions import (
     JSON,
     LABEL,
     LITERAL,
+    LOG_RULE,
     LOOK_UP,
     MARK,
     MATCHED_CALL,
@@ -41,47 +49,45 @@ from peg.parsing.instructions import (
     REWIND,
     SCAN,
     START,
-    TRACE,
     Instruction,
-)  # fmt: skip
-from peg.parsing.memo import Marks, Memo, Recalled, Scopes
+    Marks,
+    Recalled,
+    Scopes,
+)
+from peg.parsing.memo import Memo
 from peg.parsing.program import Program
 from peg.parsing.scanners import MATCHED, WAITING, json_end
 
 Released: TypeAlias = tuple[str, int, Marks, int]
-"""Text, where in it the release begins, marks of which the last is its end, and the input before the text."""
+"""What a chunk releases: `(text, start, marks, offset)`.
+
+The released part of `text` runs from `start` to the last of the `marks`, whose positions count in `text`.
+Adding `offset` to a position gives the position in the whole input.
+"""
 
 Stack: TypeAlias = tuple[Instruction, "Stack", int, int]
-"""A return address, the stack below it, how many rules are open, and a count. A choice saves it whole."""
+"""A linked list: a return address, the stack below it, how many rules are open, and a count or position."""
 
-_Choice: TypeAlias = tuple[Instruction, int, Stack, int, Scopes]
-"""Where to go on after a failure: at this position, with this stack and so many marks."""
-
-
-class Reading(NamedTuple):
-    """A stretch of the input that the machine went back over, or looked up."""
-
-    start: int
-    end: int
-    lookup: tuple[SchemaCursor, SchemaCursor, SchemaCursor] | None = None
-    """The entry that it picked from, the one that was current, and the one that it found."""
+OpenChoice: TypeAlias = tuple[Instruction, int, Stack, int, Scopes]
+"""Where to go on after a failure, and the position, stack, number of marks and scopes to go back to."""
 
 
-class State(Enum):
+class Status(Enum):
     RUNNING = "running"
     MATCHED = "matched"
     FAILED = "failed"
 
 
-_RUNNING = State.RUNNING
+_RUNNING = Status.RUNNING
 _START = Place()
 BOTTOM = cast(Stack, (None, None, 0, 0))
 _CHARGED = frozenset({CALL, REWIND, COUNT})
+"""The instructions that count against the budget of work, `limits.PARSE_WORK`."""
 _RETRIES_BEFORE_MEMO = 100
 _HIDDEN_RULES = 5_000
-"""More than one fused regex or JSON value can have open without the machine seeing them."""
+"""The most rules that can be open inside one regex run or JSON value, where the machine does not see them."""
 _JSON_FAILURES = 4
-"""Each costs time in proportion to its position, so the short cut is then given up."""
+"""A failure of the standard JSON scanner takes time in proportion to its position, so it gets only so many."""
 _MOST_EXPECTED = 10_000
 _LABEL_DEPTH = 100
 _LOOKBACK = 128
@@ -103,7 +109,7 @@ class Machine:
         "_cut_at",
         "_deepest",
         "_expected",
-        "_forgotten",
+        "_dropped",
         "_furthest",
         "_instruction",
         "_json_tries",
@@ -113,7 +119,6 @@ class Machine:
         "_place",
         "_pos",
         "_program",
-        "_readings",
         "_recalled",
         "_released",
         "_retries",
@@ -123,58 +128,74 @@ class Machine:
         "_text",
         "is_cut_off",
         "is_starved",
-        "state",
-        "trace",
+        "status",
+        "rule_log",
     )  # fmt: skip
 
     def __init__(
-        self, program: Program, schemas: SchemaCursor, whole: bool = False, deepest: int = sys.maxsize
+        self, program: Program, cursor: SchemaCursor, deepest: int = sys.maxsize, is_whole: bool = False
     ) -> None:
-        """With `whole`, the first chunk must be final, and a failure counts only if single steps repeat it.
+        """`cursor` is the root of the tool schemas. The parse fails once more than `deepest` rules are open.
 
-        The parse fails once more than `deepest` rules are open.
+        With `is_whole`, the first chunk must be all of the input. That is faster, but such a machine may
+        fail where another would not, and does not know why.
         """
-        self._deepest = deepest - _HIDDEN_RULES if whole else deepest
+        self._deepest = deepest - _HIDDEN_RULES if is_whole else deepest
         self._program = program
-        self._instruction = program.whole if whole else program.stepwise
-        self.state = _RUNNING
-        self._text = ""
-        self._place = _START  # Where `_text` begins in the input. Positions below count from there.
-        self._forgotten = self._pos = self._released = 0
-        self._mark: int | None = None  # Belongs to a scanner that waits.
-        self._awaited = ""  # The rest of a literal that waits.
-        self._marks: Marks = []
-        self._sent = 0  # So many marks were released while a choice, which counts them, was open.
-        self._stack: Stack = BOTTOM
-        self._scopes: Scopes = (schemas, schemas, None)
-        self._choices: list[_Choice] = []
-        self._closed = 0  # So many choices, the oldest, were closed by a cut.
-        self._furthest = 0  # Of all failures.
-        self._blamed = 0  # The furthest one outside lookahead, where these nodes were expected.
-        self._expected: list[int] = []
-        self._credit = limits.PARSE_WORK
-        self._credited = 0
-        self._retries = 0  # Since a failure was last the furthest.
-        self._memo: Memo | None = None
-        self._recalled: list[str] | None = None  # The text that was dropped while some is being recalled.
-        self._readings: list[Reading | None] | None = None  # While they are wanted. `None` is released text.
-        self._cut_at = 0
-        self.is_cut_off = False  # For the caller to set before the input ends.
+        self.status = _RUNNING
+        self.is_cut_off = False  # The caller sets this before the last chunk, if the input was cut off.
         self.is_starved = False  # Since the latest cut, something has failed only because the input ended.
+        self.rule_log: list[tuple[str, int, int]] = []  # The rule, position and depth of each `LOG_RULE`.
+
+        # The input. Its released start is dropped now and then, and positions count from what is left.
+        self._text = ""
+        self._dropped = 0
+        self._place = _START  # The line and column at which `_text` begins.
+        self._recalled: list[str] | None = None  # What was dropped while a `Recall` node is open.
+        self._released = 0
+
+        # Where the parse stands.
+        self._instruction = program.whole if is_whole else program.stepwise
+        self._pos = 0
+        self._mark: int | None = None  # The bookmark of the scanner that waits for input, if one does.
+        self._awaited = ""  # The rest of a literal that waits, so that a long one is compared only once.
+        self._stack: Stack = BOTTOM
+        self._scopes: Scopes = (cursor, cursor, None)
+        self._choices: list[OpenChoice] = []
+        self._closed = 0  # The oldest so many choices were closed by a cut, and are never gone back to.
+        self._cut_at = 0
+        self._marks: Marks = []
+        self._sent = 0  # So many of `_marks` are released. They stay while an open choice counts them.
+
+        # What an error will say.
+        self._furthest = 0  # The furthest position at which anything failed.
+        self._blamed = 0  # The same outside lookahead. There the nodes of `_expected` were tried.
+        self._expected: list[int] = []
+
+        # What keeps the time linear.
+        self._credit = limits.PARSE_WORK  # The work that is left.
+        self._credited = 0  # The input up to here has added to the credit.
+        self._retries = 0  # How often it has backtracked without getting any further.
+        self._memo: Memo | None = None
         self._json_tries = _JSON_FAILURES
-        self.trace: list[tuple[str, int, int]] = []  # The rule, position and depth of each `TRACE`.
 
     @property
     def end(self) -> int:
         """How much of the input is released."""
-        return self._forgotten + self._released
+        return self._dropped + self._released
 
     @property
     def rest(self) -> str:
         """The input that is not released."""
         return self._text[self._released :]
 
+    @property
+    def has_matched_all(self) -> bool:
+        """Whether the definition has matched, and has left none of the input so far."""
+        return self.status is Status.MATCHED and self._released == len(self._text)
+
     def failure(self) -> Failure:
+        """Where the input stopped matching, and what was expected there."""
         position = max(self._blamed, self._pos)
         expected = describe(self._program, self._expected if position == self._blamed else [])
         before, after = map(self._program.stand_ins.restore, (self._text[:position], self._text[position:]))
@@ -189,6 +210,7 @@ class Machine:
         return Failure.at(self._place.after(before), after, expected, limit)
 
     def feed(self, chunk: str, final: bool = False) -> Released:
+        """Run as far as the input allows, and give what is newly released. `final` marks the last chunk."""
         # CPython appends in place to a string that has no other reference, which keeps this linear.
         text, self._text = self._text, ""
         text += chunk
@@ -196,22 +218,22 @@ class Machine:
         if awaited := self._awaited:
             if len(chunk) < len(awaited) and awaited.startswith(chunk) and not final:
                 self._awaited = awaited[len(chunk) :]
-                return text, self._released, [(self._released, None)], self._forgotten
+                return text, self._released, [(self._released, None)], self._dropped
             self._awaited = ""
-        if self.state is _RUNNING:
+        if self.status is _RUNNING:
             if self._released > _KEPT + _LOOKBACK and len(self._choices) == self._closed:
-                self._forget()
+                self._drop_released()
             self.is_starved = final
             self._run(final)
         start, marks = self._released, self._marks
-        if len(self._choices) > self._closed and self.state is _RUNNING:
+        if len(self._choices) > self._closed and self.status is _RUNNING:
             _, self._released, _, count, _ = self._choices[self._closed]
             marks, self._sent = marks[self._sent : count], count
         else:
             marks, self._marks = marks[self._sent :] if self._sent else marks, []
             self._released, self._sent = self._pos, 0
         marks.append((self._released, None))
-        return self._text, start, marks, self._forgotten
+        return self._text, start, marks, self._dropped
 
     def can_resume(self, final: bool) -> bool:
         """Whether the input has failed to match, and enough of it is here to show where."""
@@ -224,11 +246,14 @@ class Machine:
         )
 
     def resume(self) -> str:
-        """Read on after a failure. That may be noticed late, so it gives back the text just before it."""
+        """After a failure, go on with the rule `RESUME` when the next chunk comes.
+
+        A failure may be noticed late, so that rule begins a little earlier. This gives the text in between.
+        """
         assert self._program.resumed
         start = max(self._cut_at, self._pos - _LOOKBACK)
         again = self._text[start : self._pos]
-        self.state, self._instruction, self._stack = _RUNNING, self._program.resumed, BOTTOM
+        self.status, self._instruction, self._stack = _RUNNING, self._program.resumed, BOTTOM
         while self._scopes[2]:
             self._scopes = self._scopes[2]
         self._pos = self._released = self._furthest = self._blamed = self._cut_at = start
@@ -236,7 +261,7 @@ class Machine:
         return again
 
     def _cut(self, pos: int) -> None:
-        """What was tried before no longer tells why the input fails."""
+        """Close all choices. What failed beyond this position no longer explains a later error."""
         self._closed, self._cut_at, self.is_starved = len(self._choices), pos, False
         if self._furthest > pos:
             self._earn(pos)
@@ -244,33 +269,37 @@ class Machine:
         if self._blamed > pos:
             self._blamed, self._expected = pos, []
 
-    def _look_up(self, pos: int) -> None:
-        (entry, inside, outside), start = self._scopes, self._choices.pop()[1]
-        self._scopes = (found := inside.look_up(self._text[start:pos], entry)), inside, outside
-        if self._closed > len(self._choices):
-            self._closed -= 1
-            self._read(None)
-        elif self._readings is not None:
-            self._read(Reading(self._forgotten + start, self._forgotten + pos, (inside, entry, found)))
+    def _go_back(self) -> OpenChoice:
+        """Close the latest choice, in order to read the text again from where it opened."""
+        return self._choices.pop()
 
-    def _read(self, reading: Reading | None) -> None:
-        if self._readings is not None:
-            self._readings.append(reading)
+    def _look_up(self, pos: int) -> None:
+        """Close the choice that a key opened, and move the cursor to what the key's text names."""
+        (current, inside, outside), start = self._scopes, self._choices.pop()[1]
+        self._scopes = inside.look_up(self._text[start:pos], current), inside, outside
+        self._closed = min(self._closed, len(self._choices))
+
+    def _is_behind(self, step: Instruction) -> bool:
+        """Whether the text of the latest `Recall` node matches this instruction's regex."""
+        return bool(step.regex[0].match(self._scopes[0].text))
 
     def _labelled(self, failed: Instruction, pos: int, stack: Stack) -> tuple[int, ...]:
-        """The outermost label that began here or is just of what failed, or else what that expected."""
+        """The nodes that an error names for a failed instruction.
+
+        A label stands in for them if its node began at this position, or is the very node that failed.
+        """
         expected = failed.expected
         for _ in range(_LABEL_DEPTH):
             if stack is BOTTOM:
                 break
             frame, stack, _, start = stack
             if frame.op == LABEL and start:  # A call that returns to a label has zero there.
-                if start <= self._forgotten + pos:
+                if start <= self._dropped + pos:
                     return frame.expected if expected == (frame.number,) else expected
                 expected = frame.expected
         return expected
 
-    def _forget(self) -> None:
+    def _drop_released(self) -> None:
         """Drop the text that is released."""
         past, self._text = self._text[: self._released - _LOOKBACK], self._text[self._released - _LOOKBACK :]
         if self._recalled is not None:
@@ -278,7 +307,7 @@ class Machine:
         self._place = self._place.after(self._program.stand_ins.restore(past))
         self._pos = self._released = _LOOKBACK
         self._cut_at -= len(past)
-        self._forgotten += len(past)
+        self._dropped += len(past)
         self._furthest -= len(past)
         self._blamed -= len(past)
         self._credited -= len(past)
@@ -295,8 +324,8 @@ class Machine:
     def _call_once(
         self, memo: Memo, call: Instruction, pos: int, stack: Stack
     ) -> tuple[Instruction, int, Stack]:
-        """Give what the call gave before at this position, or make it so that its result is noted."""
-        key = (call.other, self._forgotten + pos, self._scopes)
+        """Take the result of a call from the memo, or else make the call so that its result goes there."""
+        key = (call.other, self._dropped + pos, self._scopes)
         if key not in memo:
             failed = Instruction(FAILED_CALL, other=call.other)
             self._choices.append((failed, pos, stack, len(self._marks), self._scopes))
@@ -310,7 +339,11 @@ class Machine:
         return call.next, pos + match.length, stack
 
     def _run(self, final: bool) -> None:
-        """One loop with its state in locals, since a call for each instruction would double the time."""
+        """Run instructions until the parse ends or needs more input. `instructions.py` says what each does.
+
+        A branch that succeeds ends in `continue`, and one that fails falls through to the backtracking at
+        the bottom. It is one loop, since a call for each instruction would double the time.
+        """
         text, pos, step, stack = self._text, self._pos, self._instruction, self._stack
         marks, choices = self._marks, self._choices
         while True:
@@ -326,7 +359,7 @@ class Machine:
                 step = step.routes.get(char) or step.find(char, 0)
                 continue
             if op == PATTERN:
-                regex, tags, key, cuts = step.fused
+                regex, tags, key, cuts = step.regex
                 if not (match := regex.match(text, pos)):
                     step = step.other
                     continue
@@ -334,8 +367,8 @@ class Machine:
                     for group, tag in tags:
                         marks.append((match.start(group) if tag else match.end(group), tag))
                 if key:
-                    entry, inside, outside = self._scopes
-                    self._scopes = inside.look_up(match[key], entry), inside, outside
+                    current, inside, outside = self._scopes
+                    self._scopes = inside.look_up(match[key], current), inside, outside
                 if cuts:
                     self._closed = len(choices)
                 step, pos = step.next, match.end()
@@ -396,9 +429,7 @@ class Machine:
             elif op in _CHARGED:
                 if op == REWIND:
                     self._credit -= max(0, pos - choices[-1][1] - limits.FREE_RETRY)
-                    step, (_, pos, _, _, self._scopes) = step.next, choices.pop()
-                    if self._readings is not None:
-                        self._readings.append(Reading(self._forgotten + pos, self._forgotten + len(text)))
+                    step, (_, pos, _, _, self._scopes) = step.next, self._go_back()
                 elif op == COUNT:
                     self._credit -= 1
                     step, stack = step.after(stack[3]), (stack[0], stack[1], stack[2], stack[3] + step.number)
@@ -410,16 +441,16 @@ class Machine:
                         step, pos, stack = self._call_once(self._memo, step, pos, stack)
                 if (self._credit >= 0 or self._earn(pos)) and stack[2] <= self._deepest:
                     continue
-                self.state = State.FAILED
+                self.status = Status.FAILED
                 break
             elif op == BEGIN_RECALL:
-                step, stack = step.next, (step, stack, stack[2], self._forgotten + pos)
+                step, stack = step.next, (step, stack, stack[2], self._dropped + pos)
                 self._recalled = self._recalled or []
                 continue
             elif op == END_RECALL:
-                start, (entry, inside, outside) = stack[3] - self._forgotten, self._scopes
+                start, (current, inside, outside) = stack[3] - self._dropped, self._scopes
                 past = text[start:pos] if start >= 0 else "".join(self._recalled or ())[start:] + text[:pos]
-                self._scopes = Recalled(past, entry), inside, outside
+                self._scopes = Recalled(past, current), inside, outside
                 if len(choices) == self._closed:  # Otherwise it may be lookahead inside another recall.
                     self._recalled = None
                 step, stack = step.next, stack[1]
@@ -432,45 +463,44 @@ class Machine:
                         step = step.next
                         continue
             elif op == ACCEPT:
-                self.state = State.MATCHED
+                self.status = Status.MATCHED
                 break
             elif op == BEGIN_SCOPE or op == END_SCOPE:  # noqa: SIM109
-                entry, _, outside = scopes = self._scopes
-                self._scopes = (entry, entry, scopes) if op == BEGIN_SCOPE else outside or scopes
+                current, _, outside = scopes = self._scopes
+                self._scopes = (current, current, scopes) if op == BEGIN_SCOPE else outside or scopes
                 step = step.next
                 continue
             elif op == BEHIND:
-                self._read(None)
-                step = step.next if step.fused[0].match(self._scopes[0].text, 0) else step.other
+                step = step.next if self._is_behind(step) else step.other
                 continue
             elif op == START:
-                if self._forgotten + pos == 0:
+                if self._dropped + pos == 0:
                     step = step.next
                     continue
             elif op == BEGIN_COUNT or op == END_COUNT:  # noqa: SIM109
                 step, stack = step.next, (step, stack, stack[2], 0) if op == BEGIN_COUNT else stack[1]
                 continue
             elif op == LABEL:
-                step, stack = step.next, (step, stack, stack[2], self._forgotten + pos + 1)
+                step, stack = step.next, (step, stack, stack[2], self._dropped + pos + 1)
                 continue
             elif op == PENDING:
                 step.resolve()
                 continue
-            elif op == TRACE:
-                self.trace.append((step.text, self._forgotten + pos, stack[2]))
+            elif op == LOG_RULE:
+                self.rule_log.append((step.text, self._dropped + pos, stack[2]))
                 step = step.next
                 continue
             elif op == MATCHED_CALL:
                 if len(choices) > self._closed and self._memo is not None:
                     _, start, _, first, scopes = choices[-1]
-                    call = (step.other, self._forgotten + start, scopes)
+                    call = (step.other, self._dropped + start, scopes)
                     self._memo.note_match(call, start, pos, marks, first, self._scopes)
                 step = step.next
                 continue
             elif op == FAILED_CALL and self._memo is not None:
-                self._memo.note_failure((step.other, self._forgotten + pos, self._scopes))
+                self._memo.note_failure((step.other, self._dropped + pos, self._scopes))
 
-            # The instruction failed.
+            # The instruction failed. Note that for an error, and go back to the latest open choice.
             if final and pos == len(text):
                 self.is_starved = True
             if pos > self._furthest:
@@ -492,11 +522,9 @@ class Machine:
                 if (again := pos - choices[-1][1]) > limits.FREE_RETRY:
                     self._credit -= again - limits.FREE_RETRY
                 if self._credit >= 0 or self._earn(pos):
-                    step, pos, stack, count, self._scopes = choices.pop()
+                    step, pos, stack, count, self._scopes = self._go_back()
                     del marks[count:]
-                    if self._readings is not None:
-                        self._readings.append(Reading(self._forgotten + pos, self._forgotten + len(text)))
                     continue
-            self.state = State.FAILED
+            self.status = Status.FAILED
             break
         self._pos, self._instruction, self._stack = pos, step, stack

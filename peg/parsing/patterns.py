@@ -6,8 +6,8 @@ from peg import limits
 from peg.base import expressions as x
 from peg.base.charset import EVERYTHING, LAST, CharSet, complement
 from peg.definition import nodes as n
+from peg.definition.first_sets import SPACES
 from peg.definition.regexes import expression
-from peg.parsing.analysis import SPACES
 
 NEVER = "(?!)"
 HIT_END = r"\Z()"

@@ -12,18 +12,15 @@ from functools import cache
 from peg.base import charset
 from peg.base.shared import Shared
 from peg.definition import nodes as n
+from peg.definition.first_sets import ALL, END_OF_INPUT, SPACES, CharacterClasses, FirstSets
 from peg.definition.stand_ins import StandIns
 from peg.definition.validation import reachable, too_large_to_copy
 from peg.parsing import instructions as ops
 from peg.parsing import scanners
-from peg.parsing.analysis import ALL, END_OF_INPUT, SPACES, Openings
-from peg.parsing.fusion import Fusion, unless
-from peg.parsing.instructions import Instruction, Then, pending
-from peg.parsing.longest import longest_match
-from peg.parsing.moves import Situations
+from peg.parsing.instructions import Continuation, Instruction, pending
+from peg.parsing.lowering import Permutation, longest_match
 from peg.parsing.patterns import Patterns
-from peg.parsing.permutation import Permutation
-from peg.parsing.plan import Plan
+from peg.parsing.regex_runs import RegexRuns, not_followed_by
 from peg.parsing.search import Search
 
 _FAIL = Instruction(ops.FAIL)
@@ -43,25 +40,23 @@ class Program(Shared):
     Both match the same text with the same tags; only `stepwise` knows where and why a parse failed.
     """
 
-    def __init__(self, definition: n.Definition, stand_ins: StandIns, traces: bool = False) -> None:
+    def __init__(self, definition: n.Definition, stand_ins: StandIns, logs_rules: bool = False) -> None:
         self.definition = definition = _parser_side(stand_ins.apply(definition))
-        self.traces = traces
+        self.logs_rules = logs_rules
         self.has_labels = any(isinstance(node, n.Label) for node in definition.nodes)
-        self.situations = Situations()
         self.stand_ins = stand_ins
-        self.openings = Openings(definition, tries_every_rule=traces)
+        self.first_sets = FirstSets(definition, CharacterClasses.of(definition), tries_every_rule=logs_rules)
         self.large = too_large_to_copy(definition)
         self._scanners: dict[int, scanners.Scanner] = {}
-        accept = Then(Instruction(ops.ACCEPT), ALL)
+        accept = Continuation(Instruction(ops.ACCEPT), ALL)
         stepwise = _Compiler(self, None)
         self.stepwise = stepwise.later(definition.root, accept)
         self.resumed = (
             stepwise.later(definition.rules[RESUME], accept) if RESUME in definition.rules else None
         )
-        self.whole = _Compiler(self, Fusion(definition, self.openings, self.large)).later(
+        self.whole = _Compiler(self, RegexRuns(definition, self.first_sets, self.large)).later(
             definition.root, accept
         )
-        self.plan = Plan(self.whole)
 
     def scanner(self, index: int) -> scanners.Scanner:
         if index not in self._scanners:
@@ -77,7 +72,11 @@ class Program(Shared):
             case n.String():
                 return scanners.StringBody(node)
             case n.Until(delimiters, child):
-                first = () if child is None else self.openings.characters(self.openings.of(child).before(ALL))
+                first = (
+                    ()
+                    if child is None
+                    else self.first_sets.classes.characters(self.first_sets.of(child).before(ALL))
+                )
                 first = charset.union(first, *(charset.of(text[0]) for text in delimiters))
                 return Search(self.definition, node, first)
         return scanners.Run(charset.EVERYTHING, 1, 1)
@@ -103,54 +102,54 @@ def _parser_side(definition: n.Definition) -> n.Definition:
 
 
 class _Compiler:
-    def __init__(self, program: Program, fusion: Fusion | None) -> None:
+    def __init__(self, program: Program, regex_runs: RegexRuns | None) -> None:
         self._program = program
         self._nodes = program.definition.nodes
-        self._openings = program.openings
-        self._fusion = fusion
+        self._first_sets = program.first_sets
+        self._regex_runs = regex_runs
         self._bodies: dict[tuple[int, int, bool], Instruction] = {}
 
-    def later(self, index: int, then: Then) -> Instruction:
+    def later(self, index: int, then: Continuation) -> Instruction:
         return pending(lambda: self._node(index, then))
 
-    def _node(self, index: int, then: Then) -> Instruction:
+    def _node(self, index: int, then: Continuation) -> Instruction:
         node = self._nodes[index]
         if self._is_inline_sequence(index):
             return self._sequence([index], then)
         worth_it = not isinstance(node, (n.Literal, n.Ref, n.String, n.End, n.Cut))
-        if self._fusion and worth_it and self._fusion.fits(index, then.looking):
+        if self._regex_runs and worth_it and self._regex_runs.fits(index, then.in_lookahead):
             long_way = pending(lambda: self._called(index, then))
             return Instruction(
-                ops.PATTERN, then.next, long_way, fused=self._fusion.fused([index], then.looking)
+                ops.PATTERN, then.next, long_way, regex=self._regex_runs.compiled([index], then.in_lookahead)
             )
         return self._called(index, then)
 
-    def _called(self, index: int, then: Then) -> Instruction:
+    def _called(self, index: int, then: Continuation) -> Instruction:
         node = self._nodes[index]
         if isinstance(node, n.Rule) or index in self._program.large:
-            key = (index, then.follow, then.looking)
+            key = (index, then.follow, then.in_lookahead)
             if key not in self._bodies:
                 self._bodies[key] = pending(lambda: self._body(index, then))
             cost = 1 if isinstance(node, n.Rule) else _LARGE_NODE_COST
             return Instruction(ops.CALL, then.next, self._bodies[key], number=cost)
         return self._inline(index, then)
 
-    def _body(self, index: int, then: Then) -> Instruction:
+    def _body(self, index: int, then: Continuation) -> Instruction:
         node, leave = self._nodes[index], Instruction(ops.RETURN)
-        if not (self._program.traces and isinstance(node, n.Rule)):
+        if not (self._program.logs_rules and isinstance(node, n.Rule)):
             return self._inline(index, then._replace(next=leave))
-        body = self._inline(index, then._replace(next=Instruction(ops.TRACE, leave)))
-        return Instruction(ops.TRACE, body, text=node.name)
+        body = self._inline(index, then._replace(next=Instruction(ops.LOG_RULE, leave)))
+        return Instruction(ops.LOG_RULE, body, text=node.name)
 
-    def _inline(self, index: int, then: Then) -> Instruction:
+    def _inline(self, index: int, then: Continuation) -> Instruction:
         node = self._nodes[index]
-        expected = () if then.looking else (index,)
+        expected = () if then.in_lookahead else (index,)
         match node:
             case n.Literal(text):
                 return Instruction(ops.LITERAL, then.next, text=text, number=len(text), expected=expected)
             case n.Chars(min_count=0) | n.Space():
                 scan = Instruction(ops.SCAN, then.next, scanner=self._program.scanner(index))
-                members = self._openings.of(index).consumes
+                members = self._first_sets.of(index).consumes
                 return self.dispatch(lambda bit: scan if members & bit else then.next)
             case n.Chars() | n.Any() | n.String() | n.Until():
                 return Instruction(
@@ -163,23 +162,25 @@ class _Compiler:
             case n.Repetition():
                 return self._repetition(node, then)
             case n.Regex():
-                return longest_match(self, self._openings, node, then.next, expected)
+                return longest_match(self, self._first_sets, node, then.next, expected)
             case n.AnyOrder():
-                return Permutation(self, self._openings, node, then).first()
-            case n.Label(_, child) if expected and not self._fusion:
+                return Permutation(self, self._first_sets, node, then).first()
+            case n.Label(_, child) if expected and not self._regex_runs:
                 inside = self.later(child, then._replace(next=Instruction(ops.END_COUNT, then.next)))
                 return Instruction(ops.LABEL, inside, number=child, expected=expected)
-            case n.Tag(tag, child) if not then.looking:
+            case n.Tag(tag, child) if not then.in_lookahead:
                 close = Instruction(ops.MARK, then.next, text=ops.CLOSE)
                 return Instruction(ops.MARK, self.later(child, then._replace(next=close)), text=tag)
-            case n.Cut() if not then.looking:
+            case n.Cut() if not then.in_lookahead:
                 return Instruction(ops.CUT, then.next)
             case n.Start() | n.End():
                 return Instruction(
                     ops.START if isinstance(node, n.Start) else ops.END, then.next, expected=expected
                 )
             case n.And(child):
-                inside = self.later(child, Then(Instruction(ops.REWIND, then.next), ALL, looking=True))
+                inside = self.later(
+                    child, Continuation(Instruction(ops.REWIND, then.next), ALL, in_lookahead=True)
+                )
                 return Instruction(ops.CHOICE, inside, other=Instruction(ops.FAIL, expected=expected))
             case n.Not(child) if isinstance(self._nodes[child], n.End):
                 refuse = Instruction(ops.FAIL, expected=expected)
@@ -187,11 +188,15 @@ class _Compiler:
             case n.Not(child):
                 refuse = Instruction(ops.REWIND, Instruction(ops.FAIL, expected=expected))
                 return Instruction(
-                    ops.CHOICE, self.later(child, Then(refuse, ALL, looking=True)), other=then.next
+                    ops.CHOICE,
+                    self.later(child, Continuation(refuse, ALL, in_lookahead=True)),
+                    other=then.next,
                 )
             case n.Atomic(child) | n.Key(child):
                 close = Instruction(ops.LOOK_UP if isinstance(node, n.Key) else ops.COMMIT, then.next)
-                return Instruction(ops.CHOICE, self.later(child, Then(close, ALL, then.looking)), _FAIL)
+                return Instruction(
+                    ops.CHOICE, self.later(child, Continuation(close, ALL, then.in_lookahead)), _FAIL
+                )
             case n.Scope(child):
                 close = Instruction(ops.END_SCOPE, then.next)
                 return Instruction(ops.BEGIN_SCOPE, self.later(child, then._replace(next=close)))
@@ -200,23 +205,25 @@ class _Compiler:
                 return Instruction(ops.BEGIN_RECALL, self.later(child, then._replace(next=close)))
             case n.Behind(child):
                 regex = re.compile(Patterns(self._program.definition).of(child))
-                return Instruction(ops.BEHIND, then.next, _FAIL, fused=(regex, (), 0, False))
+                return Instruction(ops.BEHIND, then.next, _FAIL, regex=(regex, (), 0, False))
             case n.CutOff():
                 return Instruction(ops.END, then.next, number=1)
             case n.Has(label):
                 return Instruction(ops.HAS, then.next, _FAIL, label)
-            case n.Json(child) if self._fusion:
-                slowly, first = self.later(child, then), self._openings.of(child).consumes
+            case n.Json(child) if self._regex_runs:
+                slowly, first = self.later(child, then), self._first_sets.of(child).consumes
                 crossing = Instruction(ops.JSON, then.next, slowly)
                 return self.dispatch(lambda bit: crossing if first & bit else slowly)
             case n.Verbatim(child):
-                return self.later(child, then._replace(looking=True))
+                return self.later(child, then._replace(in_lookahead=True))
         return self._sequence(self._program.definition.inside(index), then)
 
-    def _fused(self, run: Sequence[int], then: Then) -> Instruction:
-        assert self._fusion
+    def _as_regex(self, run: Sequence[int], then: Continuation) -> Instruction:
+        assert self._regex_runs
         long_way = pending(lambda: self._chain([[index] for index in run], then))
-        return Instruction(ops.PATTERN, then.next, long_way, fused=self._fusion.fused(run, then.looking))
+        return Instruction(
+            ops.PATTERN, then.next, long_way, regex=self._regex_runs.compiled(run, then.in_lookahead)
+        )
 
     def _is_inline_sequence(self, index: int) -> bool:
         return isinstance(self._nodes[index], n.Sequence) and index not in self._program.large
@@ -227,56 +234,64 @@ class _Compiler:
                 self._flat(n.children(self._nodes[child])) if self._is_inline_sequence(child) else [child]
             )
 
-    def _sequence(self, children: Sequence[int], then: Then) -> Instruction:
+    def _sequence(self, children: Sequence[int], then: Continuation) -> Instruction:
         children = [*self._flat(children)]
-        runs = self._fusion.runs(children, then.looking) if self._fusion else [[child] for child in children]
+        runs = (
+            self._regex_runs.runs(children, then.in_lookahead)
+            if self._regex_runs
+            else [[child] for child in children]
+        )
         return self._chain(runs, then)
 
-    def _chain(self, runs: Sequence[Sequence[int]], then: Then) -> Instruction:
+    def _chain(self, runs: Sequence[Sequence[int]], then: Continuation) -> Instruction:
         for run in reversed(runs):
             follow = then.follow
             for child in reversed(run):
-                follow = self._openings.of(child).before(follow)
-            then = Then(self._run_later(run, then), follow, then.looking)
+                follow = self._first_sets.of(child).before(follow)
+            then = Continuation(self._run_later(run, then), follow, then.in_lookahead)
         return then.next
 
-    def _run_later(self, run: Sequence[int], then: Then) -> Instruction:
-        return self.later(run[0], then) if len(run) == 1 else pending(lambda: self._fused(run, then))
+    def _run_later(self, run: Sequence[int], then: Continuation) -> Instruction:
+        return self.later(run[0], then) if len(run) == 1 else pending(lambda: self._as_regex(run, then))
 
-    def attempt(self, index: int, then: Then, otherwise: Instruction) -> Instruction:
+    def attempt(self, index: int, then: Continuation, otherwise: Instruction) -> Instruction:
         """An alternative, with a choice that is open only until the rest of it cannot be undone."""
         parts = [*self._flat([index])]
         cuts = (place for place, part in enumerate(parts) if isinstance(self._nodes[part], n.Cut))
-        split = len(parts) if then.looking else next(cuts, len(parts))
-        while split and self._openings.of(parts[split - 1]).sure:
+        split = len(parts) if then.in_lookahead else next(cuts, len(parts))
+        while split and self._first_sets.of(parts[split - 1]).never_fails:
             split -= 1
         tried = pending(
             lambda: self._tried(parts[:split], self._sequence(parts[split:], then), otherwise, then)
         )
-        run = self._fusion.runs(parts, then.looking)[0] if self._fusion and parts else []
-        if self._fusion and len(run) >= split > 0 and self._fusion.fits(run[0], then.looking):
+        run = self._regex_runs.runs(parts, then.in_lookahead)[0] if self._regex_runs and parts else []
+        if self._regex_runs and len(run) >= split > 0 and self._regex_runs.fits(run[0], then.in_lookahead):
             rest = self._sequence(parts[len(run) :], then)
-            return Instruction(ops.PATTERN, rest, tried, fused=self._fusion.fused(run, then.looking))
+            return Instruction(
+                ops.PATTERN, rest, tried, regex=self._regex_runs.compiled(run, then.in_lookahead)
+            )
         return tried
 
-    def _last_attempt(self, index: int, then: Then, failed: Instruction) -> Instruction:
+    def _last_attempt(self, index: int, then: Continuation, failed: Instruction) -> Instruction:
         """It opens no choice. If its first word is not there, the other alternatives were expected too."""
         first, *rest = [*self._flat([index])] or [index]
-        if self._fusion or not isinstance(word := self._nodes[first], n.Literal):
+        if self._regex_runs or not isinstance(word := self._nodes[first], n.Literal):
             return self.later(index, then)
         return Instruction(ops.LITERAL, self._sequence(rest, then), failed, word.literal, len(word.literal))
 
-    def _tried(self, test: list[int], rest: Instruction, otherwise: Instruction, then: Then) -> Instruction:
+    def _tried(
+        self, test: list[int], rest: Instruction, otherwise: Instruction, then: Continuation
+    ) -> Instruction:
         first = self._nodes[test[0]] if test else None
         if isinstance(first, n.Literal) and len(test) == 1:
-            failed = Instruction(ops.NOTE, otherwise, expected=() if then.looking else (*test,))
+            failed = Instruction(ops.NOTE, otherwise, expected=() if then.in_lookahead else (*test,))
             return Instruction(ops.LITERAL, rest, failed, first.literal, len(first.literal))
-        inside = self._sequence(test, Then(Instruction(ops.COMMIT, rest), ALL, then.looking))
+        inside = self._sequence(test, Continuation(Instruction(ops.COMMIT, rest), ALL, then.in_lookahead))
         tried = Instruction(ops.CHOICE, inside, otherwise)
         # A label that is missing is no reason to open a choice.
         return Instruction(ops.HAS, tried, otherwise, first.label) if isinstance(first, n.Has) else tried
 
-    def _choice(self, options: Sequence[int], then: Then, expected: tuple[int, ...]) -> Instruction:
+    def _choice(self, options: Sequence[int], then: Continuation, expected: tuple[int, ...]) -> Instruction:
         @cache
         def attempt(candidates: tuple[int, ...]) -> Instruction:
             return starting_at(candidates, 0)
@@ -291,28 +306,28 @@ class _Compiler:
         def route(bit: int) -> Instruction:
             candidates: list[int] = []
             for index in options:
-                opening = self._openings.of(index)
-                if opening.before(ALL) & bit:
+                first = self._first_sets.of(index)
+                if first.before(ALL) & bit:
                     candidates.append(index)
-                    if opening.sure:
+                    if first.never_fails:
                         break
             # A last resort that leads nowhere is no reason to keep the choice open.
-            while len(candidates) > 1 and not self._openings.of(candidates[-1]).before(then.follow) & bit:
+            while len(candidates) > 1 and not self._first_sets.of(candidates[-1]).before(then.follow) & bit:
                 candidates.pop()
             return attempt(tuple(candidates))
 
         return self.dispatch(route)
 
-    def _optional(self, child: int, again: Then, leave: Then) -> Instruction:
+    def _optional(self, child: int, again: Continuation, leave: Continuation) -> Instruction:
         """Match `child` and go on at `again`, or else go on at `leave`."""
-        opening = self._openings.of(child)
+        first = self._first_sets.of(child)
         enter = self.later(child, again)
         try_it = pending(lambda: self.attempt(child, again, leave.next))
-        dead_end = Instruction(ops.NOTE, leave.next, expected=() if leave.looking else (child,))
+        dead_end = Instruction(ops.NOTE, leave.next, expected=() if leave.in_lookahead else (child,))
 
         def route(bit: int) -> Instruction:
-            if opening.before(ALL) & bit:
-                return try_it if leave.follow & bit and not opening.sure else enter
+            if first.before(ALL) & bit:
+                return try_it if leave.follow & bit and not first.never_fails else enter
             return leave.next if leave.follow & bit else dead_end
 
         return self.dispatch(route)
@@ -321,7 +336,7 @@ class _Compiler:
         table: dict[str, Instruction] = {}
 
         def find(char: str, hops: int) -> Instruction:
-            target = route(self._openings.bit(char))
+            target = route(self._first_sets.classes.bit(char))
             if target.op == ops.PENDING:
                 target.resolve()
             if target.op == ops.DISPATCH and hops < _DISPATCH_HOPS:  # The same character decides there.
@@ -333,23 +348,28 @@ class _Compiler:
         @cache
         def split(own: int) -> tuple[Instruction, str]:
             target = route(own)
-            alike = (bit for bit in self._openings.bits[:_COMPARED_ROUTES] if route(bit) is target)
-            return target, unless(self._openings, ~(own | sum(alike)))
+            alike = (bit for bit in self._first_sets.classes.bits[:_COMPARED_ROUTES] if route(bit) is target)
+            return target, not_followed_by(self._first_sets, ~(own | sum(alike)))
 
         return Instruction(
-            ops.DISPATCH, routes=table, find=find, split=lambda char: split(self._openings.bit(char))
+            ops.DISPATCH,
+            routes=table,
+            find=find,
+            split=lambda char: split(self._first_sets.classes.bit(char)),
         )
 
-    def _repetition(self, node: n.Repetition, then: Then) -> Instruction:
+    def _repetition(self, node: n.Repetition, then: Continuation) -> Instruction:
         child, least, most = node.child, node.min_count, node.max_count
         if (least, most) == (0, 1):
             return self._optional(child, then, then)
-        follow = then.follow | self._openings.of(child).consumes
+        follow = then.follow | self._first_sets.of(child).consumes
         if most is None and least <= 1:
-            again: Then = Then(pending(lambda: self._optional(child, again, then)), follow, then.looking)
+            again: Continuation = Continuation(
+                pending(lambda: self._optional(child, again, then)), follow, then.in_lookahead
+            )
             return self.later(child, again) if least else again.next
         count = Instruction(ops.COUNT, number=1)
-        again = Then(count, follow, then.looking)
+        again = Continuation(count, follow, then.in_lookahead)
         leave = then._replace(next=Instruction(ops.END_COUNT, then.next))
         required, allowed = self.later(child, again), self._optional(child, again, leave)
         count.after = lambda done: required if done < least else leave.next if done == most else allowed

@@ -12,10 +12,10 @@ from peg.definition.nodes import SchemaCursor
 from peg.definition.notation import quoted
 from peg.errors import Error
 from peg.parsing.failure import Failure
-from peg.parsing.lane import Lane
-from peg.parsing.machine import Machine, Released, State
-from peg.parsing.memo import Marks
-from peg.parsing.program import Program
+from peg.parsing.fast.caches import Caches
+from peg.parsing.fast.chunks import ChunkReader
+from peg.parsing.instructions import Marks
+from peg.parsing.machine import Machine, Released, Status
 from peg.parsing.tree import Node, Result
 
 __all__ = ["Close", "Node", "Open", "Result", "Stream", "Text", "parse"]
@@ -23,23 +23,21 @@ __all__ = ["Close", "Node", "Open", "Result", "Stream", "Text", "parse"]
 _INDENTS = _SHOWN = 40
 
 
-def parse(program: Program, schemas: SchemaCursor, text: str, partial: bool) -> Result:
-    whole = not partial and not program.traces
-    if whole and (marks := program.plan.marks(_checked(text), schemas)):
+def parse(caches: Caches, cursor: SchemaCursor, text: str, partial: bool) -> Result:
+    program, text = caches.program, _checked(text)
+    if not (partial or program.logs_rules) and (marks := caches.match_whole(text, cursor, sys.maxsize)):
         return Result(True, marks[-1][0], _tree(text, marks))
-    machine = Machine(program, schemas, whole)
-    marks = machine.feed(_checked(text), final=not partial)[2]
-    if machine.state is State.FAILED and whole:
-        machine = Machine(program, schemas)
-        marks = machine.feed(text, final=True)[2]
-    trace = _trace(text, machine.trace) if program.traces else ""
-    if machine.state is State.FAILED:
+    machine = Machine(program, cursor)
+    _, _, marks, _ = machine.feed(text, final=not partial)
+    trace = _trace(text, machine.rule_log) if program.logs_rules else ""
+    if machine.status is Status.FAILED:
         return Result(False, machine.end, [], machine.failure(), trace=trace)
-    matched = machine.state is State.MATCHED
+    matched = machine.status is Status.MATCHED
     return Result(matched, machine.end, _tree(text, marks), incomplete=not matched, trace=trace)
 
 
 def _trace(text: str, steps: list[tuple[str, int, int]]) -> str:
+    """The machine's log of rules as lines for people: where each was tried, and what it matched."""
     lines: list[list[str]] = []
     latest: dict[int, tuple[int, list[str]]] = {}  # The rule last entered at each depth.
     starts = [0, *(found.end() for found in re.finditer("\n", text))]
@@ -97,53 +95,52 @@ class Close:
     tag: str
 
 
-class Stream(Lane):
+class Stream:
     """Parses input as it arrives. After a failure it gives no more events, and `error` says why."""
 
-    def __init__(self, program: Program, schemas: SchemaCursor) -> None:
-        super().__init__(sys.maxsize)
-        self._begin(program, schemas)
-        self._open: list[str] = []
+    def __init__(self, reader: ChunkReader) -> None:
+        self._reader = reader
+        self._open: list[str] = []  # The tags that are open.
         self._finished = False
 
     @property
     def ok(self) -> bool:
         """Whether the definition has matched."""
-        return self._machine is not None and self._machine.state is State.MATCHED
+        return self._reader.status is Status.MATCHED
 
     @property
     def end(self) -> int:
         """How much of the input is released."""
-        self._take_passed()
-        return self._end
+        self._reader.take_passed()
+        return self._reader.end
 
     @property
     def error(self) -> Failure | None:
         """Why the input does not match, once that is certain."""
-        return self._machine.failure() if self._machine and self._machine.state is State.FAILED else None
+        return self._reader.machine.failure() if self._reader.status is Status.FAILED else None
 
     def feed(self, chunk: str) -> list[Open | Text | Close]:
         """The events that this chunk releases."""
-        if self._is_plain(_checked(chunk)):
-            self._passed.append(chunk)
+        reader = self._reader
+        if reader.is_plain(_checked(chunk)):
+            reader.passed.append(chunk)
             return [Text(chunk)] if chunk and self._open else []
-        if (text := self._pass(chunk)) is not None:
-            return [Text(text)] if text and self._open else []
         if self._finished:
             raise Error("the stream is finished, and takes no more input")
-        self._take_passed()
-        released = self._feed(self._leave_lane() + chunk)
-        if self._waiting:
-            self._enter_lane()
-        return self._events(released) if released else []
+        if (text := reader.pass_through(chunk)) is not None:
+            return [Text(text)] if text and self._open else []
+        reader.take_passed()  # Its events have been given already.
+        return self._events(reader.feed(chunk))
 
     def finish(self) -> list[Open | Text | Close]:
         """Say that the input has ended, and get the last events."""
         self._finished = True
-        self._take_passed()
-        return self._events(self._run_to_end(self._leave_lane()))
+        self._reader.take_passed()
+        return self._events(self._reader.finish())
 
-    def _events(self, released: Released) -> list[Open | Text | Close]:
+    def _events(self, released: Released | None) -> list[Open | Text | Close]:
+        if not released:
+            return []
         text, start, marks, _ = released
         events: list[Open | Text | Close] = []
         for pos, mark in marks:

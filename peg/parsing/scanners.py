@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from functools import cached_property
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import orjson
 
@@ -19,9 +19,8 @@ _LONG = 400
 _scan_json = json.JSONDecoder(parse_constant=int).raw_decode  # `int` refuses NaN and Infinity.
 _BARE_QUOTE = re.compile(r'"(?<!\\")')
 
-
-Waiting: TypeAlias = tuple[Callable[[str], int], frozenset[str]]
-"""The `settle` and `stops` of a scanner that waits."""
+never: Callable[[str], bool] = ().__contains__
+"""The test that no chunk passes. Like `stops.isdisjoint`, it is quick to call because it is built in."""
 
 
 class Scanner(Protocol):
@@ -38,7 +37,7 @@ class Scanner(Protocol):
         `mark` is a place in the text that the scanner keeps for itself; at first it is `pos`.
         """
 
-    def settle(self, text: str) -> int:
+    def safe_prefix(self, text: str) -> int:
         """How much of `text` it takes while it waits, or -1 if it stops waiting there. Needs `stops`."""
 
 
@@ -73,7 +72,7 @@ class Run:
             return WAITING, end if enough else pos, mark
         return (MATCHED, end, mark) if enough else (FAILED, pos, mark)
 
-    def settle(self, text: str) -> int:
+    def safe_prefix(self, text: str) -> int:
         return len(text) if self._match(text).end() == len(text) else -1  # type: ignore[union-attr]
 
 
@@ -93,7 +92,7 @@ class StringBody:
         end = self._match(text, pos).end()  # type: ignore[union-attr]
         return MATCHED if final or not self._unfinished(text, end) else WAITING, end, mark
 
-    def settle(self, text: str) -> int:
+    def safe_prefix(self, text: str) -> int:
         end = self._match(text).end()  # type: ignore[union-attr]
         return end if end == len(text) or self._unfinished(text, end) else -1
 

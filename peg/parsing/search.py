@@ -1,15 +1,17 @@
 """The scanner of `until`."""
 
+import math
 import re
 from functools import cached_property
 from itertools import starmap
 from typing import NamedTuple
 
+from peg import limits
 from peg.base import charset
 from peg.base.charset import CharSet
 from peg.definition import nodes as n
+from peg.definition.regexes import languages
 from peg.parsing import patterns
-from peg.parsing.analysis import reach
 from peg.parsing.scanners import MATCHED, WAITING, few_characters
 
 _NEAR = 1000
@@ -29,8 +31,8 @@ class Search:
         self._node = node
         self._first = first
         self._padding = node.padding
-        inner = 0 if node.child is None else reach(definition, node.child)
-        self._reach = max([inner, *map(len, node.delimiters)])
+        inner = 0 if node.child is None else _longest_match(definition, node.child)
+        self._longest = max([inner, *map(len, node.delimiters)])
 
     def _compiled(self, writer: patterns.Patterns) -> re.Pattern[str]:
         # The shortest first, so that a delimiter never waits for a longer one that it begins.
@@ -67,7 +69,7 @@ class Search:
         if size - start > _NEAR:
             start = self._skip(text, start)
             if not final:  # The end of the text may hold the beginning of an anchor.
-                start = int(max(searched, min(start, size - self._reach)))
+                start = int(max(searched, min(start, size - self._longest)))
         if final:
             found = self._whole.search(text, start)
             if found is None:
@@ -82,7 +84,7 @@ class Search:
             end = tail + kept if kept else pos
         return MATCHED if found and not found.lastindex else WAITING, end, mark
 
-    def settle(self, text: str) -> int:
+    def safe_prefix(self, text: str) -> int:
         if found := self._open_ended.search(text):
             if not found.lastindex:
                 return -1
@@ -146,5 +148,32 @@ def _anchors(definition: n.Definition, index: int) -> list[_Anchor] | None:
             found.append([_Anchor(text, inner + int(offset)) for text, inner in anchors])
             if all(len(text) >= _RARE_LENGTH for text, _ in anchors):
                 return found[-1]
-        offset += reach(definition, child, looks_ahead=False)
+        offset += _longest_match(definition, child, looks_ahead=False)
     return found[0] if found else None
+
+
+def _longest_match(definition: n.Definition, index: int, looks_ahead: bool = True) -> float:
+    """The most characters that a delimiter may read, or else consume. It may be infinity."""
+    node = definition.nodes[index]
+    inner = [_longest_match(definition, child, looks_ahead) for child in definition.inside(index)]
+    match node:
+        case n.And() | n.Not() if not looks_ahead:
+            return 0
+        case n.Literal(text):
+            return len(text)
+        case n.Chars(max_count=most) | n.Repetition(max_count=most):
+            each = inner[0] if inner else 1
+            return math.inf if most is None else most and most * each
+        case n.Space():
+            return limits.DELIMITER_SPACE
+        case n.String():
+            return math.inf
+        case n.Regex():
+            matched = languages(node).matched
+            loops = any(to == state for state, edges in enumerate(matched.edges) for _, to in edges)
+            return math.inf if loops else len(matched.edges)
+        case n.Any() | n.End():
+            return 1
+        case n.Choice():
+            return max(inner, default=0)
+    return sum(inner)

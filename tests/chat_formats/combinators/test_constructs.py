@@ -141,6 +141,6 @@ def test_parsers_for_other_tools_share_what_is_compiled():
         return chat_formats.get("qwen3-coder").parser(tools)
 
     parsers = parser("string"), parser("integer")
-    assert parsers[0].arena.program() is parsers[1].arena.program()
+    assert parsers[0].arena.compiled() is parsers[1].arena.compiled()
     text = "<function=f><parameter=a>1</parameter></function>"
     assert [calls_of(read(each, text)) for each in parsers] == [[("f", {"a": "1"})], [("f", {"a": 1})]]

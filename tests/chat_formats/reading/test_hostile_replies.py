@@ -8,10 +8,10 @@ import pytest
 
 import chat_formats
 import peg.limits
+from tests.support.caches import never
 from tests.support.hostile_replies import hostile_replies
 from tests.support.promises import read
 from tests.support.replies import REPLIES, TOOLS, USUAL
-from tests.support.short_cuts import never
 from tests.support.slow import slow_except
 
 pytestmark = pytest.mark.parametrize("name", USUAL)

@@ -12,8 +12,8 @@ from peg.checking.promises import Promise
 from peg.errors import GrammarError, LimitError
 from peg.parsing import search
 from tests.peg.parsing.reference_parser import TooMuchWork, outline, reference_parse
+from tests.support.caches import at_once, never
 from tests.support.random_arenas import EFFORT, random_arena, random_pieces, random_texts, transcript
-from tests.support.short_cuts import at_once, never
 
 each_batch = pytest.mark.parametrize("batch", range(4 * EFFORT))
 
@@ -70,12 +70,12 @@ def as_if_long():
 
 
 @each_batch
-@pytest.mark.parametrize("short_cuts", [never, at_once, as_if_long])
-def test_the_machine_agrees_with_the_reference(batch, short_cuts):
+@pytest.mark.parametrize("caches", [never, at_once, as_if_long])
+def test_the_machine_agrees_with_the_reference(batch, caches):
     for arena, rng in arenas(batch, 100):
         for text in random_texts(arena, rng, 10):
             try:
-                with short_cuts(), suppress(TooMuchWork):
+                with caches(), suppress(TooMuchWork):
                     compare(arena, text, rng)
             except AssertionError as error:
                 error.add_note(f"{arena}\non {text!r}")

@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 from peg import limits
 from peg.definition import nodes as n
-from peg.parsing.analysis import ALL, END_OF_INPUT, SPACES, Openings
-from peg.parsing.instructions import CLOSE, Fused
+from peg.definition.first_sets import ALL, END_OF_INPUT, SPACES, FirstSets
+from peg.parsing.instructions import CLOSE, RegexRun
 from peg.parsing.patterns import NEVER, Patterns, character_class, count, run_of, short_string_body
 
-_MOST_NODES = 250
 _MOST_LEVELS = 30
 _WORD = 16
 """A generous guess at the length of a repeated item that is not long itself."""
@@ -40,37 +39,37 @@ class _Unfit(Exception):
     pass
 
 
-class Fusion:
-    def __init__(self, definition: n.Definition, openings: Openings, large: frozenset[int]) -> None:
+class RegexRuns:
+    def __init__(self, definition: n.Definition, first_sets: FirstSets, large: frozenset[int]) -> None:
         self._definition = definition
-        self._openings = openings
+        self._first_sets = first_sets
         self._large = large
         self._known: dict[tuple[int, bool], str | None] = {}
 
-    def pattern(self, index: int, looking: bool) -> str | None:
+    def pattern(self, index: int, in_lookahead: bool) -> str | None:
         """Only a rule may leave out branches, or each node inside would read the text and fail in turn."""
-        if (index, looking) not in self._known:
+        if (index, in_lookahead) not in self._known:
             partly = isinstance(self._definition.nodes[index], n.Rule)
             try:
-                piece = _Writer(self._definition, self._openings, looking, partly).piece(index, 0)
+                piece = _Writer(self._definition, self._first_sets, in_lookahead, partly).piece(index, 0)
             except _Unfit:
                 piece = None
-            self._known[index, looking] = piece and piece.pattern
-        return self._known[index, looking]
+            self._known[index, in_lookahead] = piece and piece.pattern
+        return self._known[index, in_lookahead]
 
-    def fits(self, index: int, looking: bool) -> bool:
+    def fits(self, index: int, in_lookahead: bool) -> bool:
         """Whether it can be part of a fused regex, if nothing but a sequence stands around it."""
         node = self._definition.nodes[index]
         if isinstance(node, n.Tag | n.Key | n.Cut | n.Sequence) and index not in self._large:
-            return all(self.fits(child, looking) for child in n.children(node))
-        return self.pattern(index, looking) is not None
+            return all(self.fits(child, in_lookahead) for child in n.children(node))
+        return self.pattern(index, in_lookahead) is not None
 
-    def runs(self, children: Sequence[int], looking: bool) -> list[list[int]]:
+    def runs(self, children: Sequence[int], in_lookahead: bool) -> list[list[int]]:
         """The children of a sequence, with neighbours together where one regex can match them."""
         runs: list[list[int]] = []
         joinable = False
         for child in children:
-            fits = not isinstance(self._definition.nodes[child], n.Rule) and self.fits(child, looking)
+            fits = not isinstance(self._definition.nodes[child], n.Rule) and self.fits(child, in_lookahead)
             if fits and joinable and len(runs[-1]) < _MOST_LEVELS:
                 runs[-1].append(child)
             else:
@@ -78,7 +77,7 @@ class Fusion:
             joinable = fits
         return runs
 
-    def fused(self, run: Sequence[int], looking: bool) -> Fused:
+    def compiled(self, run: Sequence[int], in_lookahead: bool) -> RegexRun:
         groups: list[int] = []
         marks: list[tuple[int, str]] = []
         key, cuts = 0, False
@@ -86,10 +85,10 @@ class Fusion:
         def pattern(index: int) -> str:
             nonlocal key, cuts
             node = self._definition.nodes[index]
-            if (plain := self.pattern(index, looking)) is not None:
+            if (plain := self.pattern(index, in_lookahead)) is not None:
                 return plain
             cuts |= isinstance(node, n.Cut)
-            if not isinstance(node, n.Key) and (looking or not isinstance(node, n.Tag)):
+            if not isinstance(node, n.Key) and (in_lookahead or not isinstance(node, n.Tag)):
                 return "".join(map(pattern, n.children(node)))
             groups.append(group := len(groups) + 1)
             marks.extend([(group, node.tag)] if isinstance(node, n.Tag) else [])
@@ -103,10 +102,12 @@ class Fusion:
 
 
 class _Writer:
-    def __init__(self, definition: n.Definition, openings: Openings, looking: bool, partly: bool) -> None:
+    def __init__(
+        self, definition: n.Definition, first_sets: FirstSets, in_lookahead: bool, partly: bool
+    ) -> None:
         self._definition = definition
-        self._openings = openings
-        self._looking = looking
+        self._first_sets = first_sets
+        self._in_lookahead = in_lookahead
         self._partly = partly
         self._inside: set[int] = set()
         self._visits = 0
@@ -114,7 +115,7 @@ class _Writer:
     def piece(self, index: int, level: int) -> _Piece | None:
         """`None` stands for a regex that always gives up."""
         self._visits += 1
-        if self._visits > _MOST_NODES or level > _MOST_LEVELS:
+        if self._visits > limits.REGEX_RUN_NODES or level > _MOST_LEVELS:
             raise _Unfit
         piece = None
         if index not in self._inside:
@@ -131,7 +132,7 @@ class _Writer:
                 return None
             case n.Regex() | n.AnyOrder():
                 return None
-            case n.Tag() | n.Cut() if not self._looking:
+            case n.Tag() | n.Cut() if not self._in_lookahead:
                 return None
             case n.Literal() | n.Any() | n.End():
                 return _Piece(Patterns(self._definition).of(index))
@@ -164,13 +165,15 @@ class _Writer:
         options: list[_Piece] = []
         undecided = 0  # The next characters for which an earlier option may have given up.
         for child in children:
-            inner, opening = self.piece(child, level), self._openings.of(child).before(ALL)
-            if inner and opening & ~undecided:
+            inner, first = self.piece(child, level), self._first_sets.of(child).before(ALL)
+            if inner and first & ~undecided:
                 options.append(
-                    inner._replace(pattern=unless(self._openings, opening & undecided) + inner.pattern)
+                    inner._replace(
+                        pattern=not_followed_by(self._first_sets, first & undecided) + inner.pattern
+                    )
                 )
             if not inner or inner.gives_up:
-                undecided |= opening
+                undecided |= first
         if not options:
             return None if undecided else _Piece(NEVER)
         pattern = f"(?>{'|'.join(option.pattern for option in options)})"
@@ -178,10 +181,12 @@ class _Writer:
 
     def _repetition(self, node: n.Repetition, level: int) -> _Piece | None:
         least, most = node.min_count, node.max_count
-        inner, opening = self.piece(node.child, level), self._openings.of(node.child)
-        if inner is None or (opening.passes and most != 1):
-            return None if least else _Piece(unless(self._openings, opening.before(ALL)), gives_up=True)
-        done = unless(self._openings, opening.before(ALL)) if inner.gives_up else ""
+        inner, first = self.piece(node.child, level), self._first_sets.of(node.child)
+        if inner is None or (first.passes and most != 1):
+            return (
+                None if least else _Piece(not_followed_by(self._first_sets, first.before(ALL)), gives_up=True)
+            )
+        done = not_followed_by(self._first_sets, first.before(ALL)) if inner.gives_up else ""
         if (least, most) == (0, 1):
             return _Piece(f"(?>{inner.pattern}|{done})", inner.gives_up, inner.long, inner.gives_up)
         gives_up = inner.gives_up or (inner.long and least > 1)
@@ -195,7 +200,7 @@ class _Writer:
         return _Piece(f"(?{'=' if isinstance(node, n.And) else '!'}{inner.pattern})")
 
 
-def unless(openings: Openings, mask: int) -> str:
+def not_followed_by(first_sets: FirstSets, mask: int) -> str:
     """Fails on the next characters of the mask."""
-    chars = openings.characters(mask)
+    chars = first_sets.classes.characters(mask)
     return (f"(?!{character_class(chars)})" if chars else "") + (r"(?!\Z)" if mask & END_OF_INPUT else "")

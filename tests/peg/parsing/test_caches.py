@@ -4,21 +4,21 @@ import tracemalloc
 from unittest.mock import patch
 
 import peg
+from peg.parsing.fast.tracer import Tracer
 from peg.parsing.machine import Machine
-from peg.parsing.recorder import Recorder
-from tests.support.short_cuts import at_once
+from tests.support.caches import at_once
 
 p = peg.Builder()
 
 
 def test_an_input_that_fails_is_recorded_ever_more_rarely():
     arena = p.build(p.choice("ax", "bx") + p.end())
-    with patch.object(Recorder, "record", autospec=True, side_effect=Recorder.record) as record:
+    with patch.object(Tracer, "record", autospec=True, side_effect=Tracer.record) as record:
         assert not any(arena.parse("ay").ok for _ in range(1000))
     assert record.call_count < 8
 
 
-def test_a_definition_that_reads_nothing_has_a_plan():
+def test_a_definition_that_reads_nothing_is_traced():
     arena = p.build(p.eps())
     with at_once():
         arena.parse("a")

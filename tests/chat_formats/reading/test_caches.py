@@ -11,12 +11,12 @@ import pytest
 
 import chat_formats
 import peg
-from peg.parsing import moves
+from peg.parsing.fast import lazy_dfa
 from peg.parsing.machine import Machine
+from tests.support.caches import at_once, never
 from tests.support.promises import all_of, assert_deltas_add_up, calls_of
 from tests.support.random_arenas import EFFORT
 from tests.support.replies import REPLIES, TOOLS
-from tests.support.short_cuts import at_once, never
 from tests.support.slips import SLIPS, damaged
 from tests.support.slow import in_every_format
 
@@ -63,14 +63,14 @@ def test_results_do_not_depend_on_earlier_replies(name, mend, read):
             assert read(parser, text) == expected[text], text
 
 
-@pytest.mark.parametrize("short_cuts", [never, at_once])
+@pytest.mark.parametrize("caches", [never, at_once])
 @pytest.mark.parametrize("mend", [False, True])
 @in_every_format
-def test_empty_chunks_change_nothing(name, mend, short_cuts):
+def test_empty_chunks_change_nothing(name, mend, caches):
     parser, rng = chat_formats.get(name).parser(TOOLS, mend=mend), random.Random(name)
     for text in [REPLIES[name]] * 4 + [*variants(name, rng)]:
         chunks = [each for char in text for each in [char, ""][: rng.randint(1, 2)]]
-        with short_cuts():
+        with caches():
             stream = parser.stream(id_seed=1)
             deltas = [delta for chunk in chunks for delta in stream.feed(chunk)] + stream.finish()
         assert all_of(stream.message) == all_of(parser.parse(text, id_seed=1))
@@ -113,5 +113,5 @@ def test_threads_learn_and_forget_side_by_side():
     texts = [*variants("qwen3.5", random.Random(0))] * 4
     with never():
         expected = [outcome(parser, text) for text in texts]
-    with at_once(), patch.object(moves, "_MOST_MOVES", 50), ThreadPoolExecutor(8) as threads:
+    with at_once(), patch.object(lazy_dfa, "_MOST_ENTRIES", 50), ThreadPoolExecutor(8) as threads:
         assert [*threads.map(lambda text: outcome(parser, text), texts)] == expected

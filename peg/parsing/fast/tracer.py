@@ -1,7 +1,7 @@
-"""Follows the instructions over one input, and writes the path that they take as a Python function.
+"""Records a trace: it follows the instructions over one input, and writes their path as a Python function.
 
 Calls, choices and counts are settled while recording, so the function is left with the tests on the text.
-It gives `None`, and changes nothing, where one of them has another outcome than it had.
+Each test is a guard: if it comes out otherwise than it did here, the function gives `None` and changes nothing.
 """
 
 from __future__ import annotations
@@ -12,13 +12,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from peg import limits
 from peg.parsing import instructions as ops
-from peg.parsing.instructions import Instruction
-from peg.parsing.memo import Marks, Recalled, Scopes
+from peg.parsing.fast.trace_code import Position, TraceCode
+from peg.parsing.instructions import Instruction, Marks, Recalled, Scopes
 from peg.parsing.scanners import Run, json_end
-from peg.parsing.stride_source import Position, Source
 
 MOST_WORK = 100
-"""A stride ends once the machine would have charged so many steps for it."""
+"""A trace ends once the machine would have charged so many steps for it."""
 _MOST_INSTRUCTIONS = 300
 _DEEPEST = 24
 
@@ -30,41 +29,41 @@ Saved: TypeAlias = list[tuple[int, int, Scopes]]
 
 
 class Control(NamedTuple):
-    """The part of a machine's state that many inputs share."""
+    """The part of a machine's state that does not depend on positions in the input, so many inputs share it."""
 
     step: Instruction
     frames: Frames = ()
     choices: tuple[tuple[Instruction | None, Frames], ...] = ()
-    """One that leads nowhere only keeps the position at which a recall began."""
+    """Where each open choice goes on. `None` is no real choice, and keeps the position where a recall began."""
     closed: int = 0
 
 
-class _Choice(NamedTuple):
-    """As in the machine, but its scopes are an expression."""
+class _TracedChoice(NamedTuple):
+    """An open choice, as the machine has it, but with expressions of the trace in place of values."""
 
     other: Instruction | None
     frames: Frames
     pos: Position
     scopes: str
     marks: int | None
-    """How many marks this stride had made, or `None` if an earlier stride opened the choice."""
+    """How many marks this trace had made, or `None` if an earlier trace opened the choice."""
 
 
-class Unplanned(Exception):
+class Untraceable(Exception):
     """The input fails here, or needs what only the machine does."""
 
 
-class Recorder:
-    """Records one stride. That ends after long text, which a failed test should not make us read again."""
+class Tracer:
+    """Records one trace. A trace ends after long text, so that a later guard never makes us read that again."""
 
     def __init__(
         self, control: Control, text: str, pos: int, scopes: Scopes, marks: Marks, saved: Saved
     ) -> None:
-        self._source = Source(text=text, pos=pos, scopes=scopes, marks=marks, saved=saved)
+        self._code = TraceCode(text=text, pos=pos, scopes=scopes, marks=marks, saved=saved)
         self._text, self._pos, self._scopes = text, self._root("pos"), "scopes"
         self._step, self._frames, choices, self._closed = control
         self._choices = [
-            _Choice(*choice, self._root(f"saved[{place}][0]"), f"saved[{place}][2]", None)
+            _TracedChoice(*choice, self._root(f"saved[{place}][0]"), f"saved[{place}][2]", None)
             for place, choice in enumerate(choices)
         ]
         self._were_open = len(choices)
@@ -74,7 +73,10 @@ class Recorder:
         self._has_read_far = False
 
     def record(self, point_at: Callable[[Control], object]) -> Any:
-        """A function of the arguments after `control`, which gives the next point, position and scopes."""
+        """The trace: a function of `text`, `pos`, `scopes`, `marks` and `saved`.
+
+        It updates the last two, and gives the guard point, position and scopes at which it ends.
+        """
         seen: set[object] = set()
         while not self._has_read_far and self._work < MOST_WORK and len(seen) < _MOST_INSTRUCTIONS:
             if self._step.op == ops.PENDING:
@@ -85,18 +87,19 @@ class Recorder:
             seen.add(here)
             self._step = self._follow(self._step) or self._backtrack()
             if max(len(self._frames), len(self._choices)) > _DEEPEST:
-                raise Unplanned
+                raise Untraceable
         choices = tuple((choice.other, choice.frames) for choice in self._choices)
-        point = self._source.constant(point_at(Control(self._step, self._frames, choices, self._closed)))
-        self._source.write(f"reached = {point}, {self._pos}, {self._scopes}")
+        point = self._code.constant(point_at(Control(self._step, self._frames, choices, self._closed)))
+        self._code.write(f"reached = {point}, {self._pos}, {self._scopes}")
         self._write_effects()
-        self._source.write("return reached")
-        return self._source.function()
+        self._code.write("return reached")
+        return self._code.function()
 
     def _write_effects(self) -> None:
-        write = self._source.write
+        """Marks and choices change only after the last guard, so a trace that does not fit leaves no sign."""
+        write = self._code.write
         new = [choice for choice in self._choices if choice.marks is not None]
-        made = self._source.name(None)
+        made = self._code.name(None)
         write(f"{made} = ({''.join(self._marks)})")
         if self._kept:
             write(f"del marks[{self._kept}:]")
@@ -106,12 +109,13 @@ class Recorder:
         write(f"marks += {made}")
 
     def _root(self, expression: str) -> Position:
-        return Position(self._source, self._source.value(expression), expression)
+        """A position that Python code finds, and from which a new regex starts."""
+        return Position(self._code, self._code.value(expression), expression)
 
     def _follow(self, step: Instruction) -> Instruction | None:
         """The next instruction, or `None` if this one fails."""
-        source, pos, scopes, choices = self._source, self._pos, self._scopes, self._choices
-        constant, variable, test = source.constant, source.variable, source.test
+        code, pos, scopes, choices = self._code, self._pos, self._scopes, self._choices
+        constant, variable, test = code.constant, code.variable, code.test
         match step.op:
             case ops.MARK:
                 self._marks.append(f"({pos}, {constant(step.text)}), ")
@@ -120,7 +124,7 @@ class Recorder:
                 pos.require(assertion)
                 return target
             case ops.PATTERN:
-                return step.next if self._pattern(*step.fused) else step.other
+                return step.next if self._pattern(*step.regex) else step.other
             case ops.LITERAL:
                 return step.next if self._pattern(re.compile(re.escape(step.text))) else step.other
             case ops.SCAN if isinstance(step.scanner, Run):
@@ -130,10 +134,10 @@ class Recorder:
                 self._pos, self._has_read_far = self._root(end), True
             case ops.JSON:
                 if not test(end := variable(f"{constant(json_end)}(text, {pos})")):
-                    raise Unplanned
+                    raise Untraceable
                 self._pos, self._has_read_far = self._root(end), True
             case ops.CHOICE | ops.BEGIN_RECALL:
-                choices.append(_Choice(step.other, self._frames, pos, scopes, len(self._marks)))
+                choices.append(_TracedChoice(step.other, self._frames, pos, scopes, len(self._marks)))
             case ops.COMMIT:
                 self._pop()
             case ops.REWIND:
@@ -166,7 +170,7 @@ class Recorder:
                 return step.next if test(f"{constant(step.text)} in {scopes}[0].labels") else step.other
             case ops.BEHIND:
                 return (
-                    step.next if test(f"{constant(step.fused[0].match)}({scopes}[0].text, 0)") else step.other
+                    step.next if test(f"{constant(step.regex[0].match)}({scopes}[0].text, 0)") else step.other
                 )
             case ops.START:
                 return None if test(f"{pos}") else step.next
@@ -184,7 +188,7 @@ class Recorder:
         assert match.end
         for group, tag in tags:
             self._marks.append(
-                f"({match.read('start' if tag else 'end', group)}, {self._source.constant(tag)}), "
+                f"({match.read('start' if tag else 'end', group)}, {self._code.constant(tag)}), "
             )
         if key:
             self._look_up(match.read("group", key))
@@ -197,18 +201,18 @@ class Recorder:
         self._enter(f"{self._scopes}[1].look_up({text}, {self._scopes}[0])")
 
     def _enter(self, entry: str) -> None:
-        self._scopes = self._source.variable(f"{entry}, {self._scopes}[1], {self._scopes}[2]")
+        self._scopes = self._code.variable(f"{entry}, {self._scopes}[1], {self._scopes}[2]")
 
-    def _pop(self) -> _Choice:
+    def _pop(self) -> _TracedChoice:
         self._closed = min(self._closed, len(self._choices) - 1)
         return self._choices.pop()
 
-    def _rewind(self, choice: _Choice) -> None:
-        """Only as far as the machine would for free."""
-        if choice.pos is not self._pos and self._source.test(
+    def _rewind(self, choice: _TracedChoice) -> None:
+        """Go back to a choice. A long way back costs the machine work that it must count, so that is not traced."""
+        if choice.pos is not self._pos and self._code.test(
             f"{self._pos} - {choice.pos} > {limits.FREE_RETRY}"
         ):
-            raise Unplanned
+            raise Untraceable
         self._pos, self._scopes = choice.pos, choice.scopes
 
     def _backtrack(self) -> Instruction:
@@ -219,4 +223,4 @@ class Recorder:
                 del self._marks[choice.marks or 0 :]
                 self._kept = f"saved[{len(self._choices)}][1]" if choice.marks is None else self._kept
                 return choice.other
-        raise Unplanned
+        raise Untraceable

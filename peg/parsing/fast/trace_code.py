@@ -1,4 +1,11 @@
-"""The code of one stride: Python lines, and for each place that they start from, one regex of its tests."""
+"""The source code of one trace.
+
+The tests that a trace makes on neighbouring text are joined into one regex. A trace that saw `<a>`, then
+no `<b>`, and then a tagged number, begins like this:
+
+    if not (m := c1(text, pos)): return  # `c1` is the `match` of (?><a>)(?!<b>)(?>([0-9]+))
+    v2 = m.start(1)
+"""
 
 from __future__ import annotations
 
@@ -10,11 +17,15 @@ from typing import Any
 _NAME = re.compile(r"\b[cv]\d+\b")
 
 
-class Source:
-    """Values enter the code by name, so no text of a user's is code."""
+class TraceCode:
+    """Lines of Python, each of which is also run on the input that is being recorded.
+
+    Values enter the code by name, so a user's text never becomes code. The finished function keeps the
+    constants (`c0`, `c1`, …), which come from the program, and no variable (`v0`, `v1`, …).
+    """
 
     def __init__(self, **arguments: object) -> None:
-        self._header = f"def stride({', '.join(arguments)}):"
+        self._header = f"def trace({', '.join(arguments)}):"
         self._lines: list[str | Callable[[], list[str]]] = []
         self._values = arguments
         self._names: dict[object, str] = {}
@@ -41,13 +52,14 @@ class Source:
         return eval(expression, {"__builtins__": {"len": len}}, self._values)
 
     def test(self, condition: str) -> bool:
-        """Its outcome now, which it must have in every input."""
+        """Evaluate a condition, and add a guard that it comes out the same for any later input."""
         holds = bool(self.value(condition))
         if (guard := f"if {'not ' * holds}({condition}): return") not in self._lines:
             self.write(guard)
         return holds
 
     def write(self, line: str | Callable[[], list[str]]) -> None:
+        """Add a line, or a function that gives some lines once the recording is over."""
         self._lines.append(line)
 
     def function(self) -> Any:
@@ -55,45 +67,50 @@ class Source:
         code = "\n    ".join([self._header, *lines])
         constants = {name: self._values[name] for name in _NAME.findall(code) if name[0] == "c"}
         exec(code, constants)
-        return constants.pop("stride")
+        return constants.pop("trace")
 
 
 class Position:
-    """A place in the input. The tests on the text after it, and after the places they reach, are a tree."""
+    """A place in the input, with the regexes that were tried there.
 
-    def __init__(self, source: Source, value: int, expression: str = "") -> None:
-        """With an `expression`, it is a root."""
-        self._source, self.value, self._expression = source, value, expression
+    Each match leads to another position, so they form a tree. Its root writes the whole tree as one regex.
+    """
+
+    def __init__(self, code: TraceCode, value: int, expression: str = "") -> None:
+        """`value` is the position in the recorded input. A root has the `expression` that gives it in any."""
+        self._code, self.value, self._expression = code, value, expression
         self._assertions: list[str] = []
-        self._matches: dict[str, Match] = {}
+        self._matches: dict[str, TracedMatch] = {}
         if expression:
-            source.write(self._lines)
+            code.write(self._lines)
 
     def __str__(self) -> str:
-        """Its expression. Asking for one gives it a group in its root's regex."""
-        self._expression = self._expression or self._source.name(self.value)
+        """The position as an expression. Unless it is a root, that takes a group in the root's regex."""
+        self._expression = self._expression or self._code.name(self.value)
         return self._expression
 
     def require(self, assertion: str) -> None:
-        self._assertions += [assertion] * (assertion not in self._assertions)
+        """Add a lookahead that must hold here."""
+        if assertion not in self._assertions:
+            self._assertions.append(assertion)
 
-    def match(self, regex: re.Pattern[str], text: str) -> Match | None:
-        """Its outcome now, which it must have in every input."""
+    def match(self, regex: re.Pattern[str], text: str) -> TracedMatch | None:
+        """Try a regex here, and require that it matches, or fails, for any later input too."""
         if not (found := regex.match(text, self.value)):
-            self._matches.setdefault(regex.pattern, Match(self._source, regex, None))
+            self._matches.setdefault(regex.pattern, TracedMatch(self._code, regex, None))
             return None
-        return self._matches.setdefault(regex.pattern, Match(self._source, regex, found))
+        return self._matches.setdefault(regex.pattern, TracedMatch(self._code, regex, found))
 
     def _lines(self) -> list[str]:
         groups: list[list[tuple[str, str]]] = []
         if not (pattern := self._pattern(groups)):
             return []
         reads = (f"{name} = m.{how}({at})" for at, group in enumerate(groups, 1) for how, name in group)
-        match = self._source.constant(re.compile(pattern).match)
+        match = self._code.constant(re.compile(pattern).match)
         return [f"if not (m := {match}(text, {self})): return", *reads]
 
     def _pattern(self, groups: list[list[tuple[str, str]]]) -> str:
-        """Adds, for each group, what is read from it and under which name."""
+        """The regex of all tests from here on. For each group, it adds to `groups` what the trace reads from it."""
         pattern = "".join(self._assertions)
         for place, (regex, match) in enumerate(self._matches.items(), 1):
             groups += ([*group.items()] for group in match.groups)
@@ -109,12 +126,14 @@ class Position:
         return pattern
 
 
-class Match:
-    def __init__(self, source: Source, regex: re.Pattern[str], found: re.Match[str] | None) -> None:
-        self._source, self._found = source, found
+class TracedMatch:
+    """The outcome of one regex. `end` is where it ended, or `None` if it failed."""
+
+    def __init__(self, code: TraceCode, regex: re.Pattern[str], found: re.Match[str] | None) -> None:
+        self._code, self._found = code, found
         self.groups: list[dict[str, str]] = [{} for _ in range(regex.groups)]
-        self.end = found and Position(source, found.end())
+        self.end = found and Position(code, found.end())
 
     def read(self, how: str, group: int) -> str:
-        """The name of a group's `start`, `end` or `group`."""
-        return self.groups[group - 1].setdefault(how, self._source.name(getattr(self._found, how)(group)))
+        """The name of a variable with a group's `start`, `end` or text, which `how` gives as `"group"`."""
+        return self.groups[group - 1].setdefault(how, self._code.name(getattr(self._found, how)(group)))

@@ -45,14 +45,14 @@ class Settings(NamedTuple):
         return schemas is not None and not (name in schemas.tools and schemas.type_of(name).fits(arguments))
 
 
-class Passage:
+class Segment:
     """A stretch of reasoning or content, from `start` to `end` in the reply."""
 
     __slots__ = (
         "end",
         "has_news",
         "hold_back",
-        "joint",
+        "separator",
         "named",
         "open",
         "pieces",
@@ -61,10 +61,10 @@ class Passage:
         "subject",
     )
 
-    def __init__(self, subject: Subject, start: int, joint: str) -> None:
+    def __init__(self, subject: Subject, start: int, separator: str) -> None:
         self.subject = subject
         self.start = start
-        self.joint = joint  # What stands before its text in the message, if it gets any.
+        self.separator = separator  # What stands before its text in the message, if it gets any.
         self.pieces: list[str] = []
         self.end = self.sent = 0
         self.open = self.named = True
@@ -73,7 +73,7 @@ class Passage:
 
     def delta(self) -> Delta | None:
         text = "".join(self.pieces[self.sent :])
-        text, self.sent = text if self.sent else self.joint + text, len(self.pieces)
+        text, self.sent = text if self.sent else self.separator + text, len(self.pieces)
         return Delta(self.subject, text)
 
     def add_sent(self, text: str) -> None:
@@ -94,7 +94,7 @@ class Passage:
         )
 
 
-class Call(Passage):
+class CallSegment(Segment):
     """Its pieces are the arguments. It is sent once it is `named`: once it has a name and an id."""
 
     __slots__ = (
@@ -103,7 +103,7 @@ class Call(Passage):
     )  # fmt: skip
 
     def __init__(self, index: int, start: int, settings: Settings, earlier: list[ToolCall]) -> None:
-        Passage.__init__(self, _UNANNOUNCED, start, "")
+        Segment.__init__(self, _UNANNOUNCED, start, "")
         self.index = index
         self.settings = settings
         self.id = ""

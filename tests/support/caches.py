@@ -1,19 +1,19 @@
-"""Turns a parser's short cuts off, or on from the first input."""
+"""Turns a parser's caches off, or on from the first input."""
 
 import sys
 from contextlib import contextmanager
 from unittest.mock import patch
 
 from chat_formats import parser
-from peg.parsing import lane, plan
+from peg.parsing.fast import lazy_dfa, traces
 from peg.schema.typing.value_types import ValueType
 
 
 @contextmanager
 def never():
     with (
-        patch.object(plan.Plan, "marks", lambda *_: None),
-        patch.object(lane, "STREAMS_BEFORE_LEARNING", sys.maxsize),
+        patch.object(traces.TraceCache, "match", lambda *_: None),
+        patch.object(lazy_dfa, "STREAMS_BEFORE_CACHING", sys.maxsize),
         patch.object(parser, "flat_message", lambda *_: None),
         patch.object(ValueType, "fits", lambda *_: False),
     ):
@@ -23,7 +23,7 @@ def never():
 @contextmanager
 def at_once():
     with (
-        patch.multiple(plan, MISSES_BEFORE_RECORDING=1, MISSES_BEFORE_BRANCHING=1),
-        patch.object(lane, "STREAMS_BEFORE_LEARNING", 0),
+        patch.multiple(traces, MISSES_BEFORE_FIRST_TRACE=1, MISSES_BEFORE_SIDE_TRACE=1),
+        patch.object(lazy_dfa, "STREAMS_BEFORE_CACHING", 0),
     ):
         yield

@@ -1,0 +1,219 @@
+"""Parses a stream's chunks with as little use of the machine as possible.
+
+A chunk goes the first of three ways that is open to it:
+
+1. The fast path. Most of a long input arrives while the machine waits in one scanner, such as the search for
+   `</think>`. Text that cannot end that scan is released at once.
+2. A transition of the lazy DFA, if an earlier stream has had the same chunk in the same state.
+3. The machine. It first catches up on all the chunks that went the other two ways.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from peg.definition.nodes import SchemaCursor
+from peg.definition.stand_ins import StandIns
+from peg.parsing.fast.lazy_dfa import HELD_TEXT, LONGEST_HELD, UNCACHED, DfaState, Guard, LazyDfa, Transition
+from peg.parsing.fast.transitions import WatchedMachine
+from peg.parsing.machine import Machine, Released, Status
+from peg.parsing.scanners import never
+
+_LONGEST_SPLIT = 32
+"""The machine reads a longer chunk faster than the DFA reads its characters."""
+_LONGEST_UNDECIDED = 1024
+"""The fast path searches undecided text again with each chunk, which the machine does not."""
+_MOST_BACKLOG = 4096
+"""The machine catches up after so many chunks, so that an endless stream does not keep its input."""
+
+
+class ChunkReader:
+    """One parse of input that comes in chunks. It releases exactly what a `Machine` would.
+
+    Offer each chunk to `pass_through`. If that declines it, call `take_passed` and then `feed`. At the end
+    of the input, call `take_passed` and then `finish`.
+    """
+
+    __slots__ = (
+        "_backlog", "_cursors", "_deepest", "_dfa", "_held", "_machine", "_places", "_root", "_state",
+        "_undecided", "end", "has_matched_all", "is_plain", "passed", "status",
+    )  # fmt: skip
+
+    def __init__(self, dfa: LazyDfa, cursor: SchemaCursor, deepest: int) -> None:
+        self.status = Status.RUNNING
+        self.has_matched_all = False
+        """Whether the input has ended, and the definition has matched all of it."""
+        self.end = 0
+        """How much of the input is released, without what is still in `passed`."""
+        self.passed: list[str] = []
+        """The text that has passed through since `take_passed` was last called."""
+        self.is_plain = never
+        """Whether a chunk would pass through whole. To save a call, append such a chunk to `passed` instead."""
+
+        self._dfa, self._root, self._deepest = dfa, cursor, deepest
+        self._machine: WatchedMachine | None = None
+        self._backlog: list[str] = []  # The input that the machine has not read.
+        self._undecided = ""  # Text after `passed` that may be the start of what ends the scan.
+        self._held, self._cursors = "", [cursor]  # With `_places`, the registers of the DFA.
+        self._places: list[int] = []
+        self._state = UNCACHED
+        dfa.streams += 1
+        if dfa.is_in_use:
+            self._state = dfa.start = dfa.start or self._caught_up().snapshot().state
+
+    @property
+    def machine(self) -> Machine:
+        """A machine that has read all that was fed. Ask it where and why the input fails."""
+        return self._caught_up()
+
+    @property
+    def stand_ins(self) -> StandIns:
+        """The characters that stand for marker tokens in the input."""
+        return self._dfa.program.stand_ins
+
+    @property
+    def stops(self) -> frozenset[str] | None:
+        """The characters that a plain chunk does not hold, or `None` if no chunk is plain now."""
+        return self._state.scanner.stops if self._state.scanner and not self._undecided else None
+
+    def pass_through(self, chunk: str) -> str | None:
+        """Take a chunk that opens and closes no tag, and give the text that it releases. Decline any other."""
+        state = self._state
+        if self._undecided:
+            chunk = self._undecided + chunk
+        elif target := state.passing.get(chunk):
+            self._state, self.is_plain = target, target.is_plain
+            self.passed.append(chunk)
+            return chunk
+        elif chunk in state.transitions:
+            return None
+        if not state.scanner or len(chunk) > _LONGEST_UNDECIDED:
+            return None
+        if (length := state.safe_prefixes.get(chunk)) is None:
+            length = self._dfa.safe_prefix(state, chunk)
+        if length < 0:
+            return None
+        text, self._undecided = chunk[:length], chunk[length:]
+        self.is_plain = never if self._undecided else state.is_plain
+        self.passed.append(text)
+        return text
+
+    def take_passed(self) -> str:
+        """The text that has passed through. It comes before whatever `feed` or `finish` releases next."""
+        if text := "".join(self.passed):
+            self._backlog.append(text)
+            self.end += len(text)
+        self.passed.clear()
+        return text
+
+    def feed(self, chunk: str) -> Released | None:
+        """The text and marks that a chunk releases. `None` means that there are none."""
+        if self._undecided:
+            chunk, self._undecided = self._undecided + chunk, ""
+        state, key = self._state, chunk
+        if not state.is_cached or len(self._held) > LONGEST_HELD:
+            return self._run_machine(chunk)
+        if not (found := state.transitions.get(chunk)) and chunk:
+            if state.is_held(chunk):
+                return self._take(chunk, HELD_TEXT)
+            if len(chunk) == 1:
+                found = self._by_class(state, chunk)
+            elif chunk not in self._dfa.fixed_texts:
+                return self._feed_free_text(chunk)
+        return self._follow(found, chunk) if type(found) is Transition else self._take(chunk, key)
+
+    def finish(self, is_cut_off: bool = False) -> Released | None:
+        """The input has ended. `is_cut_off` makes the definition's `CutOff` nodes match."""
+        chunk, self._undecided = self._undecided, ""
+        key = None
+        if self._state.is_cached and not is_cut_off and chunk in self._dfa.fixed_texts:
+            if transition := self._find(key := (chunk,), chunk):
+                released = self._follow(transition, chunk)
+                self.status, self.has_matched_all = Status.MATCHED, True
+                return released
+        self._caught_up().is_cut_off = is_cut_off
+        return self._run_machine(chunk, key, final=True)
+
+    def resume(self) -> str:
+        """After a failure, let the next chunk go on as `Machine.resume` says. Gives the text to be read again."""
+        again = self.machine.resume()
+        self.end = self.machine.end
+        return again
+
+    def _take(self, chunk: str, key: Hashable) -> Released | None:
+        transition = self._find(key, chunk)
+        return self._follow(transition, chunk) if transition else self._run_machine(chunk, key)
+
+    def _find(self, key: Hashable, chunk: str) -> Transition | None:
+        """A guard may append to the cursors. The transition then updates them, or else the machine does."""
+        found = self._state.transitions.get(key)
+        while type(found) is Guard:
+            answer = found.question(self._held + chunk, len(self._held), self._places, self._cursors)
+            found = found.answers.get(answer)
+        assert not isinstance(found, Guard)
+        return found
+
+    def _by_class(self, state: DfaState, char: str) -> Transition | None:
+        """The transition of another character of the same class, if that holds for all of them."""
+        found = state.transitions.get(self._dfa.program.first_sets.classes.bit(char))
+        if isinstance(found, Transition):
+            self._dfa.add(state, char, found)
+            return found
+        return None
+
+    def _follow(self, transition: Transition, chunk: str) -> Released | None:
+        held, marks, start = self._held, transition.marks, self.end
+        if transition.update:
+            marks, self._places, self._cursors = transition.update(len(held), self._places, self._cursors)
+        self._state, self.is_plain = transition.target, transition.target.is_plain
+        if len(self._backlog) > _MOST_BACKLOG:
+            self._caught_up()
+        self._backlog.append(chunk)
+        if not marks:
+            self._held = held + chunk
+            return None
+        text, length = held + chunk, marks[-1][0]
+        self._held, self.end = text[length:], start + length
+        return text, 0, marks, start
+
+    def _feed_free_text(self, chunk: str) -> Released | None:
+        """A chunk that may not be a key goes in two parts. Its first character mostly starts a scan for the rest."""
+        if len(chunk) > _LONGEST_SPLIT:
+            return self._run_machine(chunk)
+        first, rest = self.feed(chunk[0]), chunk[1:]
+        if first and self.is_plain(rest):
+            self._backlog.append(rest)
+            self.end += len(rest)
+            text, start, marks, offset = first
+            return text + rest, start, [*marks[:-1], (len(text) + len(rest), None)], offset
+        second = self.feed(rest)
+        return _joined(first, second) if first and second else first or second
+
+    def _run_machine(self, chunk: str, key: Hashable = None, final: bool = False) -> Released:
+        """With a `key`, what the chunk does becomes a transition."""
+        machine = self._caught_up()
+        if key is None:
+            (text, _, marks, offset), after = machine.feed(chunk, final), machine.snapshot()
+        else:
+            (text, _, marks, offset), after = machine.feed_and_cache(chunk, final, key)
+        self._state, self._held, self._places, self._cursors = after
+        self.status, self.is_plain = machine.status, self._state.is_plain
+        self.has_matched_all = final and machine.has_matched_all
+        # The fast path may be ahead of the machine: it released a `<` once it saw text that is no marker.
+        start, self.end = self.end - offset, machine.end
+        return text, start, marks, offset
+
+    def _caught_up(self) -> WatchedMachine:
+        if not self._machine:
+            self._machine = WatchedMachine(self._dfa, self._root, self._deepest)
+        if self._backlog:
+            self._machine.feed("".join(self._backlog), final=self.has_matched_all)
+            self._backlog.clear()
+        return self._machine
+
+
+def _joined(first: Released, second: Released) -> Released:
+    (text, start, marks, offset), (later_text, later_start, later_marks, _) = first, second
+    end = marks[-1][0]
+    moved = [(end + at - later_start, mark) for at, mark in later_marks]
+    return text[:end] + later_text[later_start : later_marks[-1][0]], start, [*marks[:-1], *moved], offset

@@ -1,0 +1,140 @@
+"""The cache for streams: a DFA whose states are those of the machine, and whose input symbols are chunks.
+
+It is built lazily, as RE2 builds its own. When a chunk has no transition yet, the machine reads it, and
+`transitions.py` stores what happened. Later streams follow that transition without running the machine.
+
+A state leaves out what differs between streams. Each stream keeps that for itself, in three registers:
+
+- `held`: the text that is not released yet, because a choice is open or a marker is incomplete.
+- `places`: the positions in that text at which choices and tags opened.
+- `cursors`: where the machine stands in the tool schemas.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import TypeAlias
+
+from attrs import define, field
+
+from peg.base.shared import Shared
+from peg.definition.nodes import SchemaCursor
+from peg.parsing.fast.fixed_texts import FixedTexts
+from peg.parsing.instructions import Marks
+from peg.parsing.program import Program
+from peg.parsing.scanners import Scanner, never
+
+STREAMS_BEFORE_CACHING = 3
+"""Building transitions slows a stream down, so it begins only once more streams are likely to follow."""
+LONGEST_HELD = 50_000
+"""Each transition copies the held text, so longer text is left to the machine."""
+_MOST_ENTRIES = 5_000
+"""States and transitions of one program. Each takes a kilobyte at most."""
+
+HELD_TEXT = object()
+"""The key of the one transition for all chunks that a scanner takes whole while a choice is open."""
+
+Question: TypeAlias = Callable[[str, int, list[int], list[SchemaCursor]], Hashable]
+"""A function of the held text with the chunk after it, the held text's length, the places and the cursors."""
+
+Update: TypeAlias = Callable[
+    [int, list[int], list[SchemaCursor]], tuple[Marks, list[int], list[SchemaCursor]]
+]
+"""From the held text's length, the places and the cursors, it gives the marks and the new places and cursors."""
+
+
+@define(eq=False, repr=False)
+class DfaState(Shared):
+    """Two machines in the same state do the same with a chunk, unless a `Guard` tells them apart."""
+
+    is_cached: bool = False
+    """If not, it stands for any machine whose state is not worth keeping, and never gets a transition."""
+    scanner: Scanner | None = None
+    """The scanner in which the machine waits, if the text that this takes is released at once."""
+    is_plain: Callable[[str], bool] = never
+    """Whether that scanner takes all of a chunk and goes on waiting."""
+    is_held: Callable[[str], bool] = never
+    """The same test for a scanner that waits inside a choice, so that its text is held."""
+    unread: str = ""
+    """The end of the held text that the machine has not consumed, such as the start of a marker."""
+    transitions: dict[Hashable, Transition | Guard] = field(factory=dict)
+    """A key is a chunk, `HELD_TEXT`, the bit of a character's class, or a tuple of the input's last chunk."""
+    passing: dict[str, DfaState] = field(factory=dict)
+    """The targets of those transitions that do nothing but release their chunk."""
+    safe_prefixes: dict[str, int] = field(factory=dict)
+    """What `scanner.safe_prefix` gave for earlier chunks."""
+
+
+@define(eq=False, repr=False)
+class Transition:
+    """What a chunk does: it releases `marks`, counted from the start of the held text, and leads to `target`."""
+
+    target: DfaState
+    marks: Marks
+    """Empty if the chunk is only held."""
+    update: Update | None
+    """If the registers change, or the marks depend on them, this function takes the place of `marks`."""
+
+
+@define(eq=False, repr=False)
+class Guard:
+    """Stands before transitions that depend on the registers, such as on the type of the key just read."""
+
+    question: Question
+    answers: dict[Hashable, Transition | Guard] = field(factory=dict)
+
+
+UNCACHED = DfaState()
+
+
+class LazyDfa(Shared):
+    """The states of one program. It only saves work, so it may forget all of them, and threads may race."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.streams = 0
+        self._clear()
+
+    def _clear(self) -> None:
+        self.start: DfaState | None = None
+        self._states: dict[Hashable, DfaState] = {}
+        self._entries = 0
+
+    @property
+    def is_in_use(self) -> bool:
+        return self.streams > STREAMS_BEFORE_CACHING
+
+    @cached_property
+    def fixed_texts(self) -> FixedTexts:
+        """The only texts that may be part of a key."""
+        return FixedTexts(self.program.definition)
+
+    def state(self, key: Hashable, make: Callable[[], DfaState]) -> DfaState:
+        if not (state := self._states.get(key)):
+            state = self._states.setdefault(key, make())
+            self.count_entry()
+        return state
+
+    def add(self, state: DfaState, key: Hashable, transition: Transition) -> None:
+        """Store a transition that needs no guard."""
+        state.transitions[key] = transition
+        is_simple = isinstance(key, str) and not transition.update and not state.unread
+        if is_simple and isinstance(key, str) and transition.marks == [(len(key), None)]:
+            state.passing[key] = transition.target
+        self.count_entry()
+
+    def safe_prefix(self, state: DfaState, chunk: str) -> int:
+        """Ask the state's scanner, and remember its answer if the chunk may be kept."""
+        assert state.scanner
+        length = state.scanner.safe_prefix(chunk)
+        if self.is_in_use and chunk in self.fixed_texts:
+            state.safe_prefixes[chunk] = length
+            self.count_entry()
+        return length
+
+    def count_entry(self) -> None:
+        """A full cache starts again from nothing. Streams that are under way keep the states they can reach."""
+        self._entries += 1
+        if self._entries > _MOST_ENTRIES:
+            self._clear()
