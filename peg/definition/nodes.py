@@ -336,6 +336,8 @@ class SchemaCursor(Shared):
     """
 
     text = ""
+    name = ""
+    """That of the tool or parameter, if the schemas declare it."""
 
     def __init__(self, labels: Iterable[str] = ()) -> None:
         self.labels = frozenset(labels)

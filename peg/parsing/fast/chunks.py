@@ -19,7 +19,7 @@ from peg.parsing.fast.transitions import WatchedMachine
 from peg.parsing.machine import Machine, Released, Status
 from peg.parsing.scanners import never
 
-_LONGEST_SPLIT = 32
+_LONGEST_SPLIT = 64
 """The machine reads a longer chunk faster than the DFA reads its characters."""
 _LONGEST_UNDECIDED = 1024
 """The fast path searches undecided text again with each chunk, which the machine does not."""
@@ -110,7 +110,7 @@ class ChunkReader:
         """The text and marks that a chunk releases. `None` means that there are none."""
         if self._undecided:
             chunk, self._undecided = self._undecided + chunk, ""
-        state, key = self._state, chunk
+        state = self._state
         if not state.is_cached or len(self._held) > LONGEST_HELD:
             return self._run_machine(chunk)
         if not (found := state.transitions.get(chunk)) and chunk:
@@ -118,9 +118,11 @@ class ChunkReader:
                 return self._take(chunk, HELD_TEXT)
             if len(chunk) == 1:
                 found = self._by_class(state, chunk)
-            elif chunk not in self._dfa.fixed_texts:
-                return self._feed_free_text(chunk)
-        return self._follow(found, chunk) if type(found) is Transition else self._take(chunk, key)
+            elif len(chunk) > _LONGEST_SPLIT:
+                return self._run_machine(chunk)
+            elif (piece := self._dfa.fixed_texts.first_piece(chunk)) != chunk:
+                return self._feed_both(piece, chunk[len(piece) :])
+        return self._follow(found, chunk) if type(found) is Transition else self._take(chunk, chunk)
 
     def finish(self, is_cut_off: bool = False) -> Released | None:
         """The input has ended. `is_cut_off` makes the definition's `CutOff` nodes match."""
@@ -176,11 +178,9 @@ class ChunkReader:
         self._held, self.end = text[length:], start + length
         return text, 0, marks, start
 
-    def _feed_free_text(self, chunk: str) -> Released | None:
-        """A chunk that may not be a key goes in two parts. Its first character mostly starts a scan for the rest."""
-        if len(chunk) > _LONGEST_SPLIT:
-            return self._run_machine(chunk)
-        first, rest = self.feed(chunk[0]), chunk[1:]
+    def _feed_both(self, piece: str, rest: str) -> Released | None:
+        """Free text may not be a key, so such a chunk goes in pieces. The first mostly starts a scan."""
+        first = self.feed(piece)
         if first and self.is_plain(rest):
             self._backlog.append(rest)
             self.end += len(rest)

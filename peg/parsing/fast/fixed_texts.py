@@ -9,31 +9,50 @@ _WORD = re.compile(r"\w+")
 
 
 class FixedTexts:
-    """Holds each single character, and each short text that is made of the definition's words and signs.
+    """Holds each single character, and each short text made of the definition's signs and known words.
 
-    A cache outlives the reply that filled it, so it must not keep free text or values. If the definition
-    has the literals `<tool_call>` and `{"name":`, then `call>{"na` is in here, and `"Oslo"` is not.
+    A cache outlives the reply that filled it, so it must not keep free text or values. The known words are
+    those of the definition's literals, and the names that tools declare. With the literals `<tool_call>`
+    and `{"name":`, the text `call>{"na` is in here, and `"Oslo"` is not.
     """
 
     def __init__(self, definition: n.Definition) -> None:
-        fixed = " ".join({text for node in definition.nodes for text in _texts(node)})
-        signs = "".join(set(_WORD.sub("", fixed) + n.WHITESPACE))
-        self._split = re.compile(f"[{re.escape(signs)}]+").split
-        self._words = f" {' '.join(set(_WORD.findall(fixed)))} "
+        literals = " ".join({text for node in definition.nodes for text in _literal_texts(node)})
+        signs = "".join(set(_WORD.sub("", literals) + n.WHITESPACE))
+        self._find_words = re.compile(f"[^{re.escape(signs)}]+").finditer
+        self._words = f" {' '.join(set(_WORD.findall(literals)))} "
+        self._declared: set[str] = set()
+
+    def declare(self, name: str) -> bool:
+        """Add the name of a tool or of one of its parameters, and say whether that is new."""
+        words = {word[0] for word in self._find_words(name)} - self._declared
+        self._declared |= words
+        return bool(words)
 
     def __contains__(self, text: str) -> bool:
-        if not 1 < len(text) <= _LONGEST:
-            return len(text) <= 1
-        words = self._split(text)
-        if len(words) == 1:
-            return text in self._words
-        # A chunk may begin and end inside a word, but the words in between must be whole.
-        first, *whole, last = words
-        known = self._words
-        return f"{first} " in known and f" {last}" in known and all(f" {word} " in known for word in whole)
+        return len(text) <= 1 or (len(text) <= _LONGEST and not self._free_word(text))
+
+    def first_piece(self, text: str) -> str:
+        """All of a text that is in here. Of any other: what precedes its first free word, or else that word.
+
+        Of a free word alone, it is the first character.
+        """
+        if not (word := self._free_word(text)):
+            return text[:_LONGEST]
+        if word.start():
+            return text[: word.start()]
+        return word[0] if word.end() < len(text) else text[0]
+
+    def _free_word(self, text: str) -> re.Match[str] | None:
+        for word in self._find_words(text):
+            # A text may begin and end inside a word of a literal, but a sign must stand at the word's edge.
+            before, after = " " if word.start() else "", " " if word.end() < len(text) else ""
+            if f"{before}{word[0]}{after}" not in self._words and word[0] not in self._declared:
+                return word
+        return None
 
 
-def _texts(node: n.Node) -> tuple[str, ...]:
+def _literal_texts(node: n.Node) -> tuple[str, ...]:
     match node:
         case n.Literal(text):
             return (text,)

@@ -98,8 +98,9 @@ class LazyDfa(Shared):
 
     def _clear(self) -> None:
         self.start: DfaState | None = None
-        self._states: dict[Hashable, DfaState] = {}
+        self._states: dict[object, DfaState] = {}
         self._entries = 0
+        vars(self).pop("fixed_texts", None)  # The declared names go too.
 
     @property
     def is_in_use(self) -> bool:
@@ -110,7 +111,7 @@ class LazyDfa(Shared):
         """The only texts that may be part of a key."""
         return FixedTexts(self.program.definition)
 
-    def state(self, key: Hashable, make: Callable[[], DfaState]) -> DfaState:
+    def state(self, key: object, make: Callable[[], DfaState]) -> DfaState:
         if not (state := self._states.get(key)):
             state = self._states.setdefault(key, make())
             self.count_entry()
@@ -119,7 +120,7 @@ class LazyDfa(Shared):
     def add(self, state: DfaState, key: Hashable, transition: Transition) -> None:
         """Store a transition that needs no guard."""
         state.transitions[key] = transition
-        is_simple = isinstance(key, str) and not transition.update and not state.unread
+        is_simple = not transition.update and not state.unread
         if is_simple and isinstance(key, str) and transition.marks == [(len(key), None)]:
             state.passing[key] = transition.target
         self.count_entry()
