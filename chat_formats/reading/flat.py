@@ -1,6 +1,7 @@
-"""The short cut from a whole reply's marks to its message, where its texts and values hold no tags.
+"""The fast path from a whole reply's marks to its message, for the usual reply without nested tags.
 
-It never gives another message than the mapper would, which it leaves the notes and parts to.
+It gives the message that the mapper would, in about half the time, or else `None`. The mapper then runs only
+if notes or parts are asked for.
 """
 
 from __future__ import annotations
@@ -20,11 +21,11 @@ from peg.parsing.instructions import CLOSE, Marks
 
 def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -> Message | None:
     reasoning = content = separator = name = arguments = key = ""
-    members: dict[str, str] | None = None  # While a call is open.
+    members: dict[str, str] | None = None  # The arguments so far, by key, while a call is open.
     calls: dict[str, ToolCall] = {}
     rest, has_messages = iter(marks), False
     for start, tag in rest:
-        if tag is None:
+        if tag is None:  # The end of the reply.
             return Message(reasoning, content, [*calls.values()])._with(
                 _Details(text, marks, settings, calls)
             )
@@ -38,7 +39,7 @@ def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -
             if not call_id or call_id in calls or (settings.mend and settings.may_mend(name, arguments)):
                 return None
             calls[call_id], members = ToolCall(call_id, name, arguments), None
-        else:
+        else:  # Any other tag must close before the next one opens.
             end, inside = next(rest)
             piece = text[start:end]
             if inside != CLOSE:
@@ -69,6 +70,8 @@ def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -
 
 
 class _Details:
+    """Works out a flat message's notes and parts on demand, by mapping its reply after all."""
+
     has_ended_turn = False
 
     def __init__(self, text: str, marks: Marks, settings: Settings, calls: dict[str, ToolCall]) -> None:

@@ -1,4 +1,14 @@
-"""The one mapper from tags to a message. `ChatBuilder` says what each tag means."""
+"""Gives the parser's tags their meaning. It is the same for every format; `ChatBuilder` lists the tags.
+
+For a call with tag arguments, the parser releases text and marks like these:
+
+    tool( <do tool_name(forecast) ><arg tool_arg_name(city) > tool_arg_string(Oslo) </arg></do> )
+
+The mapper keeps a stack with one `Frame` for each open tag. `tool` starts a call and drops the markup in it.
+`tool_name` collects its text and names the call. `tool_arg_name` writes `{"city": ` to the call's arguments,
+`tool_arg_string` writes `"Oslo"`, and the end of `tool` writes `}`. The tables at the end of this file say
+which method runs for which tag.
+"""
 
 from __future__ import annotations
 
@@ -25,15 +35,16 @@ DROP, KEEP, ESCAPE = range(3)
 _LONG = 300
 
 Pieces: TypeAlias = list[str]
+"""A text that is being collected."""
 
 Opener: TypeAlias = Callable[["Mapper", Pieces], "Frame | None"]
-"""Given the pieces around a tag that opens, its frame, or `None` if the tag changes nothing there."""
+"""Runs when a tag opens, with the pieces of the tag around it. It gives the new frame, if there is one."""
 
 Closer: TypeAlias = Callable[["Mapper", Pieces, Pieces], None]
-"""Runs when a tag closes, with its pieces and those around it."""
+"""Runs when a tag closes, with that tag's pieces and those of the tag around it."""
 
 Frame: TypeAlias = tuple[Pieces, int, dict[str, Opener], Closer | None]
-"""An open tag: where its text goes and how, what the tags inside it mean, and what its end does."""
+"""An open tag: where its text goes, in which mode, what the tags inside it mean, and what its end does."""
 
 
 def escaped(text: str) -> str:
@@ -47,18 +58,12 @@ def escaped(text: str) -> str:
 
 
 class Mapper(Transcript):
+    """Writes a transcript from what the parser releases. `mode` is that of the innermost open tag."""
+
     __slots__ = (
-        "_frames",
-        "_has_text",
-        "_has_thought",
-        "_separator",
-        "_prose",
-        "_released",
-        "_thought_separator",
-        "_unparsed",
-        "_value",
-        "mode",
-    )
+        "_frames", "_has_text", "_has_thought", "_prose", "_released", "_separator", "_thought_separator",
+        "_unparsed", "_value", "mode",
+    )  # fmt: skip
 
     def __init__(self, settings: Settings, id_seed: object) -> None:
         Transcript.__init__(self, settings, id_seed)
@@ -73,6 +78,7 @@ class Mapper(Transcript):
         self._released: Released | None = None  # Only while it is being taken.
 
     def take(self, released: Released) -> None:
+        """Add text and tags to the transcript. A tag without a meaning here shares the frame around it."""
         text, start, marks, offset = self._released = released
         frames = self._frames = self._frames or [_OUTERMOST]
         pieces, mode, openers, close = frame = frames[-1]
@@ -94,7 +100,7 @@ class Mapper(Transcript):
         self.mode, self._released = mode, None
 
     def outlet(self) -> Segment | None:
-        """The segment that text would now be sent in at once, if any."""
+        """The segment to which further text would go and be sent at once, if no tag came before it."""
         if not self.mode or not self._segments:
             return None
         segment = self._segments[-1]
@@ -104,7 +110,10 @@ class Mapper(Transcript):
         return segment if is_direct and segment.named and not is_held else None
 
     def break_off(self, at: int, error: str | None) -> Pieces:
-        """Close all, since the reply ends or has an `error` here. Gives where to put what is skipped."""
+        """Close all tags, since the reply ends here or has an `error`.
+
+        It gives the list that will collect the text which the parser skips from here on.
+        """
         self._end_all(at, error)
         self._frames, self.mode, self._prose, self._unparsed = [], DROP, [], []
         return self._unparsed
@@ -127,11 +136,15 @@ class Mapper(Transcript):
         self._has_thought |= bool(pieces) and segment.subject is REASONING
 
     def _begin_message(self, around: Pieces) -> None:
+        """In a reply of several messages, a blank line stands between the texts of two."""
         self._separator = "\n\n" if self._has_text else ""
         self._thought_separator = "\n\n" if self._has_thought else ""
 
     def _open_unmarked(self, around: Pieces) -> Frame | None:
-        """Calls that are text, unless each is allowed and fits its tool. They come in one release."""
+        """Calls without the format's markers count only if each is allowed and fits its tool.
+
+        A second mapper tries them first, which works since they come in one release. Else they are content.
+        """
         from chat_formats.reading.inspection import satisfies  # Most replies have none.
 
         assert self._released
@@ -198,7 +211,9 @@ class Mapper(Transcript):
             self._count += 1
 
     def _end_quotation(self, around: Pieces) -> None:
-        self._quoted += (self._notes[-1].offset, self._at) if self._notes else ()
+        """A quoted call ends here. It began where the latest note was made, which is the one about it."""
+        if self._notes:
+            self._quoted += self._notes[-1].offset, self._at
 
     def _repair(self, kind: NoteKind) -> None:
         self._note(kind)
@@ -206,6 +221,7 @@ class Mapper(Transcript):
             self._call.is_repaired = True
 
     def _extend_call(self, around: Pieces) -> None:
+        """The markers up to here belong to the latest call's part, although the call is already closed."""
         if self._segments and isinstance(call := self._segments[-1], CallSegment):
             call.end = self._at
 
@@ -218,6 +234,7 @@ class Mapper(Transcript):
                 self._name(call)
 
     def _close_name_in_id(self, pieces: Pieces, around: Pieces) -> None:
+        """The name is also part of the id around it, as in `functions.forecast:0`."""
         around += pieces
         self._close_name(pieces, around)
 
@@ -228,7 +245,7 @@ class Mapper(Transcript):
                 self._name(call)
 
     def _open_arguments(self, around: Pieces) -> Frame:
-        """Further arguments join the first, if a repair is to make one object of them."""
+        """A second object of arguments is dropped, unless mending will merge it with the first."""
         call = self._call
         if call and call.pieces and (call.keys or not call.mends):
             call.note(NoteKind.REPEATED_ARGUMENT, "The arguments are given twice; the first count.", self._at)
@@ -238,6 +255,7 @@ class Mapper(Transcript):
         return call.pieces if call else [], KEEP, _IN_JSON, None
 
     def _close_key(self, pieces: Pieces, around: Pieces) -> None:
+        """Write a key to the arguments. The value of a repeated key goes to a list that nothing reads."""
         key, call = "".join(pieces), self._call
         if call and key not in call.keys and (call.keys or not call.pieces):
             call.pieces.append(f"{', ' if call.keys else '{'}{encode_basestring(key)}: ")
@@ -250,6 +268,7 @@ class Mapper(Transcript):
             call.note(NoteKind.REPEATED_ARGUMENT, sentence, self._at - len(key))
 
     def _name_only_key(self, around: Pieces) -> None:
+        """A value without a key gets that of the tool's only parameter."""
         if (call := self._call) and call.name and (schemas := self._settings.schemas):
             self._close_key([schemas.only_key(call.name)], around)
 
@@ -303,10 +322,13 @@ def _close_array(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
 
 
 def _word(close: Closer) -> Opener:
+    """The opener of a tag whose text is not streamed, but collected and given to `close`."""
     return lambda mapper, around: ([], KEEP, _IN_WORD, close)
 
 
 def _writing(text: str, mode: int = DROP, close: Closer | None = None) -> Opener:
+    """The opener of a tag that writes some JSON in place of the model's spelling, as `true` for `True`."""
+
     def write(mapper: Mapper, around: Pieces) -> Frame:
         around.append(text)
         return around, mode, _IN_JSON, close
@@ -318,6 +340,7 @@ def _noting(note: Callable[[Mapper, NoteKind], None], kind: NoteKind) -> Opener:
     return lambda mapper, around: note(mapper, kind)
 
 
+# What each tag means, by the kind of tag around it.
 _EVERYWHERE: dict[str, Opener] = {
     "content": Mapper._open_content,
     "reasoning": Mapper._open_reasoning,

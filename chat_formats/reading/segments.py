@@ -1,4 +1,4 @@
-"""The stretches of a reply as they are read: reasoning, content and calls."""
+"""Segments: the stretches of reasoning and content, and the calls, of a reply that is being read."""
 
 from __future__ import annotations
 
@@ -23,12 +23,14 @@ def _arguments_of(index: int) -> Subject:
 
 
 class Settings(NamedTuple):
-    """What a parser knows of a reply besides its tags."""
+    """What the mapper needs to know of the format and the request."""
 
     schemas: ToolSchemas | None
     id_style: str
     waits_for_id: bool
+    """Whether the model writes ids, so that a call's first delta has to wait for one."""
     markup: tuple[str, ...]
+    """The format's markers, which get a note if they are left in text."""
     mend: bool
     parallel: bool
     openers: tuple[str, ...]
@@ -41,6 +43,7 @@ class Settings(NamedTuple):
         return "The request allows only one call." if earlier_calls and not self.parallel else None
 
     def may_mend(self, name: str, arguments: str) -> bool:
+        """Whether mending might change this call's name or arguments."""
         schemas = self.schemas
         return schemas is not None and not (name in schemas.tools and schemas.type_of(name).fits(arguments))
 
@@ -49,34 +52,29 @@ class Segment:
     """A stretch of reasoning or content, from `start` to `end` in the reply."""
 
     __slots__ = (
-        "end",
-        "has_news",
-        "hold_back",
-        "separator",
-        "named",
-        "open",
-        "pieces",
-        "sent",
-        "start",
-        "subject",
-    )
+        "end", "has_news", "hold_back", "named", "open", "pieces", "sent", "separator", "start", "subject",
+    )  # fmt: skip
 
     def __init__(self, subject: Subject, start: int, separator: str) -> None:
         self.subject = subject
         self.start = start
         self.separator = separator  # What stands before its text in the message, if it gets any.
         self.pieces: list[str] = []
-        self.end = self.sent = 0
-        self.open = self.named = True
-        self.has_news = False
+        self.sent = 0  # So many pieces have gone into deltas.
+        self.end = 0
+        self.open = True
+        self.named = True  # Whether it may be sent. A call may not until it has a name and an id.
+        self.has_news = False  # Whether a delta is due even without new text.
         self.hold_back: HoldBack | None = None
 
     def delta(self) -> Delta | None:
+        """The text that has not been sent, which from now on counts as sent."""
         text = "".join(self.pieces[self.sent :])
         text, self.sent = text if self.sent else self.separator + text, len(self.pieces)
         return Delta(self.subject, text)
 
     def add_sent(self, text: str) -> None:
+        """Add text that the stream has already sent by itself."""
         self.pieces.append(text)
         self.sent += 1
 
@@ -95,7 +93,7 @@ class Segment:
 
 
 class CallSegment(Segment):
-    """Its pieces are the arguments. It is sent once it is `named`: once it has a name and an id."""
+    """A call, whose pieces are its arguments as JSON. Its first delta has its name and id."""
 
     __slots__ = (
         "earlier", "finished", "has_id", "id", "index", "is_repaired", "keys", "made", "mends", "name",
@@ -109,13 +107,15 @@ class CallSegment(Segment):
         self.id = ""
         self.name: str | None = None
         self.earlier = earlier  # The last two calls that were returned before it.
-        self.named = self.has_id = self.is_repaired = self.mends = False
+        self.named = self.has_id = False
+        self.is_repaired = False  # Whether the parser had to mend its syntax.
+        self.mends = False  # Whether its arguments are to be mended toward the tool's schema.
         self.skipped: list[tuple[str, int]] = []  # Members beside its name and arguments, with offsets.
         self.undecided: dict[int, str] | None = None  # Raw values whose type is open, by their piece.
-        self.has_news = True  # Its name, or its end.
-        self.keys: set[str] = set()
-        self.made: list[Note] = []
-        self.finished: tuple[str, str, str] | None = None
+        self.has_news = True  # Its name is news, and later its end.
+        self.keys: set[str] = set()  # Those of the arguments that were read one by one.
+        self.made: list[Note] = []  # The notes from reading it. `notes` adds those from checking it.
+        self.finished: tuple[str, str, str] | None = None  # Its id, name and arguments.
 
     def delta(self) -> Delta | None:
         text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
@@ -131,7 +131,7 @@ class CallSegment(Segment):
         return Delta(_new_tuple(Subject, ("arguments", self.index, call_id, name, call, report)), text)
 
     def mend_toward(self, schemas: ToolSchemas) -> None:
-        """Once its name is read."""
+        """Correct the name if it can mean only one tool, and begin to check the arguments."""
         name = schemas.name_of(self.name or "")
         if name not in schemas.tools or self.settings.refusal(name, len(self.earlier)):
             return
@@ -140,7 +140,7 @@ class CallSegment(Segment):
         self.name, self.mends, self.hold_back = name, True, HoldBack(schemas.type_of(name))
 
     def add_undecided(self, raw: str) -> None:
-        """All from this value on is held back, until the whole call shows the value's type."""
+        """Add a raw value whose type depends on other arguments. All is held back until the call is whole."""
         if (schemas := self.settings.schemas) and self.name:
             self.hold_back = self.hold_back or HoldBack(schemas.type_of(self.name))
             self.hold_back.hold_all()
@@ -163,6 +163,7 @@ class CallSegment(Segment):
         self.pieces[:], self.sent, self.hold_back = (shown, text[len(shown) :]), 1, None
 
     def _shown(self) -> str:
+        """The arguments as far as deltas have had them."""
         fed = "".join(self.pieces[: self.sent])
         return fed[: len(fed) - self.hold_back.behind] if self.hold_back else fed
 
@@ -176,7 +177,7 @@ class CallSegment(Segment):
         self.made.append(Note(kind, self.index, self.start if offset is None else offset, sentence))
 
     def notes(self) -> list[Note]:
-        """A call that is not returned was not repaired either."""
+        """All notes about this call. One that is not returned has none about repairs."""
         made = [note for note in self.made if self.finished or not note.kind.is_repair]
         found = [Note(kind, self.index, self.start, sentence) for kind, sentence in self._faults()]
         return [*made, *self._skipped_members(), *found]
@@ -207,13 +208,13 @@ class CallSegment(Segment):
         return schemas.type_of(self.name).declared if schemas and self.name else frozenset()
 
     def _leftovers(self) -> Iterator[str]:
-        """A value that has no quotes, or no escapes, can swallow what comes after it."""
+        """Signs that a raw value lacked its closer, and so swallowed the markup after it."""
         if not (self.finished and self.keys):
             return
         _, _, arguments = self.finished
         markup, lacking = self.settings.markup, sorted(self._declared - self.keys)
         patterns = [re.escape(encode_basestring(text)[1:-1]) for text in markup]
-        if lacking:  # Their openers, also in a spelling that is not the format's.
+        if lacking:  # Look for the openers of the missing keys, also in other formats' spellings.
             key, words = (
                 _any_of(lacking),
                 _any_of(max(re.split(r"\W", text), key=len) or text for text in markup),

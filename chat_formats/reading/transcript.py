@@ -16,9 +16,11 @@ _start = attrgetter("start")
 
 
 class Transcript:
+    """The segments of a reply in order, with its calls and notes. `Mapper` fills it."""
+
     __slots__ = (
-        "_at", "_broken", "_call", "_calls", "_count", "_id_seed", "_ids", "_next_index", "_notes",
-        "_segments", "_quoted", "_refusal", "_settings", "_unsent", "has_ended_turn",
+        "_at", "_broken", "_call", "_calls", "_count", "_id_seed", "_ids", "_next_index", "_notes", "_quoted",
+        "_refusal", "_segments", "_settings", "_unsent", "has_ended_turn",
     )  # fmt: skip
 
     def __init__(self, settings: Settings, id_seed: object) -> None:
@@ -27,10 +29,11 @@ class Transcript:
         self._at = 0  # Where in the reply the latest mark is.
         self._segments: list[Segment] = []
         self._unsent = 0  # Passages before this one are sent whole.
-        self._calls: list[ToolCall] = []
-        self._call: CallSegment | None = None
-        self._broken: CallSegment | None = None
-        self._count = self._next_index = 0
+        self._calls: list[ToolCall] = []  # Those that are finished.
+        self._call: CallSegment | None = None  # The one that is open.
+        self._broken: CallSegment | None = None  # The latest that broke after its name.
+        self._count = 0  # Finished and broken calls, and so the index of the next.
+        self._next_index = 0  # The lowest index that no generated id has used.
         self._ids: set[str] = set()
         self._notes: list[Note] = []  # Those about no call.
         self._quoted: list[int] = []  # Where each quotation starts and ends.
@@ -38,7 +41,7 @@ class Transcript:
         self.has_ended_turn = False
 
     def deltas(self) -> list[Delta]:
-        """What was not sent before."""
+        """One delta for each segment that has something new since this was last called."""
         deltas: list[Delta] = []
         segments = self._segments
         for segment in segments[self._unsent :]:
@@ -64,7 +67,7 @@ class Transcript:
         return message._with(self)
 
     def take_cut_marker(self) -> str:
-        """The reply was cut off. If that was inside a marker, this takes the piece off the unsent text."""
+        """If the reply was cut off inside a marker, take that piece off the unsent text and give it."""
         from chat_formats.reading.leftovers import start_of_cut_marker
 
         segment = next((each for each in reversed(self._segments) if any(each.pieces)), None)
@@ -94,14 +97,14 @@ class Transcript:
         return sorted(notes, key=lambda note: note.offset)
 
     def _note(self, kind: NoteKind) -> None:
-        """A call has one note for each kind of repair in its syntax."""
+        """Make a note here. Inside a call it belongs to that call, which gets one of each kind at most."""
         if not self._call:
             self._notes.append(Note(kind, None, self._at, SENTENCES[kind]))
         elif all(note.kind is not kind for note in self._call.made):
             self._call.note(kind, SENTENCES[kind], self._at)
 
     def _name(self, call: CallSegment) -> None:
-        """A repeated id is replaced, since clients match results to calls by it."""
+        """Let a call be sent, with an id. A repeated id is replaced, since clients match results by it."""
         while not call.id or call.id in self._ids:
             index = self._next_index if self._next_index > call.index else call.index
             style, self._next_index = self._settings.id_style, index + 1
@@ -112,6 +115,7 @@ class Transcript:
         call.named = True
 
     def _break(self, call: CallSegment) -> None:
+        """Give up a call. It keeps its index, since its first deltas may have been sent."""
         if not call.named:
             self._name(call)
         if call.hold_back:

@@ -20,7 +20,7 @@ _NEVER_JOINED = (n.Until, n.Json, n.Regex, n.AnyOrder, n.Behind)
 
 
 def check_regexes(nodes: Mapping[int, n.Node]) -> None:
-    """Builds their automata within one budget, before anything else builds them without."""
+    """Build the automata of a document's regexes within one budget, before anything does so without."""
     if not any(isinstance(node, n.Regex) for node in nodes.values()):
         return
     from peg.automata.budget import Meter
@@ -40,7 +40,10 @@ def check_regexes(nodes: Mapping[int, n.Node]) -> None:
 
 
 def check_expansion(definition: n.Definition, places: Sequence[int]) -> None:
-    """`places` are the indexes that the nodes had in the document."""
+    """Refuse a definition whose compiled form is far larger than its document.
+
+    `places` are the indexes that the nodes had in the document, by which the error names one.
+    """
     own = sum(_NODE_BYTES + _own_bytes(node) for node in definition.nodes)
     limit = limits.DOCUMENT_EXPANSION + limits.DOCUMENT_EXPANSION_FACTOR * own
     costs = [*_costs(definition, places)]
@@ -59,7 +62,7 @@ def _own_bytes(node: n.Node) -> int:
 
 
 def _costs(definition: n.Definition, places: Sequence[int]) -> Iterator[tuple[int, str]]:
-    """Each with its cause."""
+    """Each part of the compiled size, in characters, with the words by which an error would blame it."""
     joined, searched = _Sizes(definition, in_search=False), _Sizes(definition, in_search=True)
     uses: Counter[int] = Counter()
     for index, node in enumerate(definition.nodes):

@@ -336,8 +336,6 @@ class SchemaCursor(Shared):
     """
 
     text = ""
-    name = ""
-    """That of the tool or parameter, if the schemas declare it."""
 
     def __init__(self, labels: Iterable[str] = ()) -> None:
         self.labels = frozenset(labels)
@@ -345,6 +343,10 @@ class SchemaCursor(Shared):
     def look_up(self, text: str, previous: SchemaCursor | None = None) -> SchemaCursor:
         """The place inside this one that `text` names. `previous` is where the cursor stood until now."""
         return self
+
+    def declared_names(self) -> frozenset[str]:
+        """At a tool, its name and all keys in its schema. Unlike values, a cache may keep these."""
+        return frozenset()
 
 
 Wrapper: TypeAlias = (

@@ -26,6 +26,7 @@ def checked(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.D
 
 
 def reachable(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.Definition:
+    """Like `checked`, but without the checks."""
     return _renumbered(nodes, reach(nodes, rules, root), root)
 
 
@@ -112,6 +113,8 @@ def _dialect_fault(dialect: Dialect) -> str | None:
 
 
 class _Checker:
+    """Checks one node at a time. `owners` has the rule that each node is in, which an error names."""
+
     def __init__(self, definition: n.Definition, owners: Mapping[int, str | None]) -> None:
         self._definition = definition
         self._owners = owners
@@ -153,7 +156,7 @@ class _Checker:
         return LimitError(f"{_place(self._owners[index])} {fault}; the limit is {limit:,}")
 
     def _depth(self, index: int, above: int) -> int:
-        """Levels below a node, within its rule. Later passes recurse that deep."""
+        """The levels below a node, within its rule. They are limited, since later passes recurse on them."""
         depth = self._depths.get(index)
         if depth is None and above <= limits.NESTING:
             self._depths[index] = -1
@@ -205,7 +208,7 @@ class _Checker:
             raise self._limit(index, fault, limits.DELIMITER_CHARACTERS)
 
     def _delimiter_size(self, index: int, above: int) -> tuple[int, int]:
-        """Nodes and characters of text in a delimiter, written out as one regular expression runs them."""
+        """The nodes and characters of a delimiter as one regex. It refuses what a regex cannot hold."""
         if (index, above) in self._delimiter_sizes:
             return self._delimiter_sizes[index, above]
         node = self._definition.nodes[index]

@@ -17,6 +17,8 @@ _WORD = re.compile(r"\w+")
 
 
 class Place(NamedTuple):
+    """A position in the input, as an error shows it."""
+
     position: int = 0
     line: int = 1
     column: int = 1
@@ -52,7 +54,7 @@ class Failure(str):
         limit: str | None = None,
         rule: str | None = None,
     ) -> Failure:
-        """`limit` is the cause, if it is not that the input did not match."""
+        """The failure at `place`, before the text `rest`. If a limit was hit, `limit` says which."""
         excerpt = place.before + rest[:CONTEXT].partition("\n")[0]
         cause = limit
         if cause is None:
@@ -68,7 +70,7 @@ class Failure(str):
 
 
 def describe(program: Program, indexes: Iterable[int]) -> tuple[str, ...]:
-    """The terminals that these nodes can begin with."""
+    """What an error lists as expected: the labels and terminals that these nodes can begin with."""
     definition = program.definition
     printer = Printer(definition, program.large)
     names: dict[str, None] = {}

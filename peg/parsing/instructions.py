@@ -58,7 +58,7 @@ The last mark is the end, with `None`. So `[(3, "word"), (5, CLOSE), (9, None)]`
 """
 
 Scopes: TypeAlias = tuple[SchemaCursor, SchemaCursor, "Scopes | None"]
-"""The current cursor in the tool schemas, the cursor in which keys are looked up, and the enclosing scopes."""
+"""The current schema cursor, the cursor in which keys are looked up, and the enclosing scopes."""
 
 
 class Recalled(SchemaCursor):
@@ -72,13 +72,15 @@ _UNUSED: Any = None
 
 
 RegexRun: TypeAlias = tuple[re.Pattern[str], tuple[tuple[int, str], ...], int, bool]
-"""A regex that stands for several instructions, the groups at whose start a tag opens or at
-whose end one closes, any group to look up, and whether it passes a cut."""
+"""A regex that stands for several instructions, with what a match of it does.
+
+That is the marks to make, each with its group; the group to look up, or zero; and whether it passes a cut.
+"""
 
 
 @define(eq=False, repr=False, weakref_slot=False)
 class Instruction(Shared):
-    """Each kind uses a few of the fields. They are one class so that a pending one can become any other."""
+    """Each `op` uses a few of the fields. They are one class so that a pending one can become any other."""
 
     op: int
     next: Instruction = _UNUSED

@@ -1,4 +1,4 @@
-"""Instructions for the longest match of a regex, with one dispatch for each state of its automaton."""
+"""The two kinds of node that compile to a whole graph of instructions: `Regex` and `AnyOrder`."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ _GO_BACK = Instruction(ops.FAIL)
 def longest_match(
     compiler: Compiler, first_sets: FirstSets, node: n.Regex, then: Instruction, expected: tuple[int, ...]
 ) -> Instruction:
+    """Instructions for the longest match of a regex, with one dispatch for each state of its automaton."""
     from peg.automata import NOTHING, length_range
 
     matched, excluded = languages(node)
@@ -41,9 +42,10 @@ def longest_match(
 
 
 class _Walk:
-    """Goes on at `outcome` after the longest match, which it tells whether that is one of `words`.
+    """Walks `dfa` to its longest match, and goes on at `outcome(whether that match is one of words)`.
 
-    Between one match and a longer one, a choice is open that leads back to the shorter.
+    Between one match and a longer one, a choice is open that leads back to the shorter. With `a|abc`, that
+    is so after `ab`.
     """
 
     def __init__(
@@ -60,11 +62,13 @@ class _Walk:
         self._at = cache(self._state)
 
     def start(self, failed: Instruction, holds: bool) -> Instruction:
+        """With `holds`, no text is released until there is a match."""
         if holds and 0 not in self._dfa.accepting:
             return Instruction(ops.CHOICE, self._at(0, 0, _GO_BACK, True), failed)
         return self._at(0, 0, failed, False)
 
     def _state(self, state: int, word: int | None, failed: Instruction, is_open: bool) -> Instruction:
+        """`word` is the state in `words`, if there still is one. `is_open` says that a choice is open."""
         accepts = state in self._dfa.accepting
         if accepts and is_open:
             return Instruction(ops.COMMIT, self._at(state, word, failed, False))
@@ -88,6 +92,8 @@ class _Walk:
 
 
 class Permutation:
+    """Instructions for items in any order. The count on the stack has a bit for each that has been read."""
+
     def __init__(
         self, compiler: Compiler, first_sets: FirstSets, node: n.AnyOrder, then: Continuation
     ) -> None:
@@ -109,6 +115,8 @@ class Permutation:
         return self._leave if seen == self._all else self._more(True, seen & self._required == self._required)
 
     def _new_more(self, separated: bool, may_end: bool) -> Instruction:
+        """One more item, after a separator if `separated`. With `may_end`, the list may end instead."""
+
         def item(commits: bool) -> Instruction:
             chosen = self._compiler.dispatch(lambda bit: self._one_of(bit, 0, commits))
             then = Continuation(chosen, self._any_first, self._then.in_lookahead)

@@ -85,7 +85,7 @@ _CHARGED = frozenset({CALL, REWIND, COUNT})
 """The instructions that count against the budget of work, `limits.PARSE_WORK`."""
 _RETRIES_BEFORE_MEMO = 100
 _HIDDEN_RULES = 5_000
-"""The most rules that can be open inside one regex run or JSON value, where the machine does not see them."""
+"""The most rules that can be open inside one regex run or JSON value, unseen by the machine."""
 _JSON_FAILURES = 4
 """A failure of the standard JSON scanner takes time in proportion to its position, so it gets only so many."""
 _MOST_EXPECTED = 10_000
@@ -100,36 +100,10 @@ class Machine:
     """Runs one parse. What it releases no choice can undo, and is the same however the input was cut."""
 
     __slots__ = (
-        "_awaited",
-        "_blamed",
-        "_choices",
-        "_closed",
-        "_credit",
-        "_credited",
-        "_cut_at",
-        "_deepest",
-        "_expected",
-        "_dropped",
-        "_furthest",
-        "_instruction",
-        "_json_tries",
-        "_mark",
-        "_marks",
-        "_memo",
-        "_place",
-        "_pos",
-        "_program",
-        "_recalled",
-        "_released",
-        "_retries",
-        "_scopes",
-        "_sent",
-        "_stack",
-        "_text",
-        "is_cut_off",
-        "is_starved",
-        "status",
-        "rule_log",
+        "_awaited", "_blamed", "_bookmark", "_choices", "_closed", "_credit", "_credited", "_cut_at",
+        "_deepest", "_dropped", "_expected", "_furthest", "_instruction", "_json_tries", "_marks", "_memo",
+        "_place", "_pos", "_program", "_recalled", "_released", "_retries", "_scopes", "_sent", "_stack",
+        "_text", "is_cut_off", "is_starved", "rule_log", "status",
     )  # fmt: skip
 
     def __init__(
@@ -157,7 +131,7 @@ class Machine:
         # Where the parse stands.
         self._instruction = program.whole if is_whole else program.stepwise
         self._pos = 0
-        self._mark: int | None = None  # The bookmark of the scanner that waits for input, if one does.
+        self._bookmark: int | None = None  # That of the scanner that waits for input, if one does.
         self._awaited = ""  # The rest of a literal that waits, so that a long one is compared only once.
         self._stack: Stack = BOTTOM
         self._scopes: Scopes = (cursor, cursor, None)
@@ -311,8 +285,8 @@ class Machine:
         self._furthest -= len(past)
         self._blamed -= len(past)
         self._credited -= len(past)
-        if self._mark is not None:
-            self._mark -= len(past)
+        if self._bookmark is not None:
+            self._bookmark -= len(past)
 
     def _earn(self, pos: int) -> bool:
         """Add the credit for the input reached so far, and say whether it covers the work done."""
@@ -387,12 +361,12 @@ class Machine:
                     step = step.other
                     continue
             elif op == SCAN:
-                mark = self._mark
-                outcome, pos, mark = step.scanner.advance(text, pos, pos if mark is None else mark, final)
+                bookmark = pos if self._bookmark is None else self._bookmark
+                outcome, pos, bookmark = step.scanner.advance(text, pos, bookmark, final)
                 if outcome == WAITING:
-                    self._mark = mark
+                    self._bookmark = bookmark
                     break
-                self._mark = None
+                self._bookmark = None
                 if outcome == MATCHED:
                     step = step.next
                     continue

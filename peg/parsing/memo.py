@@ -1,4 +1,4 @@
-"""The packrat memo: what each rule gave at each position. A parse starts one only once it backtracks a lot."""
+"""The packrat memo: what each rule gave at each position. A parse starts one once it backtracks a lot."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Match(NamedTuple):
 
 
 class Memo(dict[Key, Match | None]):
-    """The match of each call, or `None` if it failed. The memo only saves work, so it empties when it is full."""
+    """The match of each call, or `None` if it failed. It only saves work, so it empties when it is full."""
 
     _entries = 0
 

@@ -1,4 +1,8 @@
-"""Parsers without recursion as regular expressions. Atomic groups keep a PEG's meaning."""
+"""Writes nodes without recursion as patterns for `re`.
+
+A PEG never backtracks into a choice or a loop that has matched. Atomic groups and possessive counts keep
+that meaning: the choice `"a" | "ab"` is `(?>a|ab)`.
+"""
 
 import re
 
@@ -27,7 +31,7 @@ def character_class(chars: CharSet) -> str:
 
 
 def _string_parts(node: n.String) -> tuple[str, str]:
-    """A character that stands for itself, and an escape."""
+    """The patterns of a character that stands for itself in this string, and of an escape."""
     quote, controls = re.escape(node.delimiter), "" if node.control_characters else r"\x00-\x1f"
     return rf"[^{quote}\\{controls}]", rf"""\\(?:[{quote}"\\/bfnrt]|u[0-9a-fA-F]{{4}})"""
 
@@ -38,7 +42,7 @@ def string_body(node: n.String) -> str:
 
 
 def short_string_body(node: n.String) -> str:
-    """Fails on a long string, for which there is a faster way than a regex."""
+    """Like `string_body`, but it fails on a long string, which `StringBody` crosses faster than a regex."""
     plain, escape = _string_parts(node)
     return f"{plain}{{0,400}}+(?>(?:{escape}{plain}{{0,200}}+){{0,12}})(?={re.escape(node.delimiter)})"
 
@@ -60,7 +64,7 @@ def run_of(chars: CharSet, least: int, most: int | None) -> str:
 
 
 class Patterns:
-    """Writes a delimiter for input that is whole. Tags and cuts have no effect."""
+    """Writes the pattern of a delimiter, for input that is complete. Tags and cuts have no effect."""
 
     def __init__(self, definition: n.Definition) -> None:
         self._definition = definition
@@ -113,7 +117,7 @@ class Patterns:
 
 
 class OpenEndedPatterns(Patterns):
-    """Writes a delimiter for input that may go on.
+    """Writes the pattern of a delimiter, for input that may go on.
 
     Wherever the parser would have to read past the end, the pattern matches up to the end and sets a
     group. A match without a group therefore holds whatever comes next, and so does a failure.

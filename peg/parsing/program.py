@@ -35,9 +35,10 @@ _SEEN_THROUGH = (n.Epsilon, n.Only, n.Schema, n.Gbnf, n.Ac, n.Each)
 
 
 class Program(Shared):
-    """`stepwise` can stop anywhere for more input. `whole` needs all of it, and takes longer strides.
+    """A definition compiled in two ways, which match the same text with the same tags.
 
-    Both match the same text with the same tags; only `stepwise` knows where and why a parse failed.
+    `stepwise` can stop anywhere for more input, and knows where and why a parse failed. `whole` needs all
+    of the input, and is faster because it joins neighbouring nodes into single regexes.
     """
 
     def __init__(self, definition: n.Definition, stand_ins: StandIns, logs_rules: bool = False) -> None:
@@ -54,9 +55,8 @@ class Program(Shared):
         self.resumed = (
             stepwise.later(definition.rules[RESUME], accept) if RESUME in definition.rules else None
         )
-        self.whole = _Compiler(self, RegexRuns(definition, self.first_sets, self.large)).later(
-            definition.root, accept
-        )
+        whole = _Compiler(self, RegexRuns(definition, self.first_sets, self.large))
+        self.whole = whole.later(definition.root, accept)
 
     def scanner(self, index: int) -> scanners.Scanner:
         if index not in self._scanners:
@@ -72,18 +72,15 @@ class Program(Shared):
             case n.String():
                 return scanners.StringBody(node)
             case n.Until(delimiters, child):
-                first = (
-                    ()
-                    if child is None
-                    else self.first_sets.classes.characters(self.first_sets.of(child).before(ALL))
-                )
-                first = charset.union(first, *(charset.of(text[0]) for text in delimiters))
+                inner = 0 if child is None else self.first_sets.of(child).before(ALL)
+                initials = charset.of("".join(text[0] for text in delimiters))
+                first = charset.union(self.first_sets.classes.characters(inner), initials)
                 return Search(self.definition, node, first)
         return scanners.Run(charset.EVERYTHING, 1, 1)
 
 
 def _parser_side(definition: n.Definition) -> n.Definition:
-    """Without all that only a grammar has, and without keys unless something asks what they picked."""
+    """The definition without what only a grammar has, and without lookups if no `Has` node tests them."""
     nodes = definition.nodes
     asks = any(isinstance(node, n.Has) for node in nodes)
 
@@ -102,6 +99,12 @@ def _parser_side(definition: n.Definition) -> n.Definition:
 
 
 class _Compiler:
+    """Compiles backward: a node is given the instruction that follows it, and gives its own first one.
+
+    Where the FIRST sets show that the next character leaves only one way, it opens no choice. That lets a
+    stream release text early. With `regex_runs` it compiles `Program.whole`, and without `Program.stepwise`.
+    """
+
     def __init__(self, program: Program, regex_runs: RegexRuns | None) -> None:
         self._program = program
         self._nodes = program.definition.nodes
@@ -125,6 +128,7 @@ class _Compiler:
         return self._called(index, then)
 
     def _called(self, index: int, then: Continuation) -> Instruction:
+        """A rule, or a large node with several uses, is compiled once and called. Any other is inlined."""
         node = self._nodes[index]
         if isinstance(node, n.Rule) or index in self._program.large:
             key = (index, then.follow, then.in_lookahead)
@@ -255,14 +259,14 @@ class _Compiler:
         return self.later(run[0], then) if len(run) == 1 else pending(lambda: self._as_regex(run, then))
 
     def attempt(self, index: int, then: Continuation, otherwise: Instruction) -> Instruction:
-        """An alternative, with a choice that is open only until the rest of it cannot be undone."""
+        """An alternative that leads to `otherwise` if it fails. Its choice closes once it cannot fail."""
         parts = [*self._flat([index])]
         cuts = (place for place, part in enumerate(parts) if isinstance(self._nodes[part], n.Cut))
         split = len(parts) if then.in_lookahead else next(cuts, len(parts))
         while split and self._first_sets.of(parts[split - 1]).never_fails:
             split -= 1
         tried = pending(
-            lambda: self._tried(parts[:split], self._sequence(parts[split:], then), otherwise, then)
+            lambda: self._try(parts[:split], self._sequence(parts[split:], then), otherwise, then)
         )
         run = self._regex_runs.runs(parts, then.in_lookahead)[0] if self._regex_runs and parts else []
         if self._regex_runs and len(run) >= split > 0 and self._regex_runs.fits(run[0], then.in_lookahead):
@@ -273,15 +277,16 @@ class _Compiler:
         return tried
 
     def _last_attempt(self, index: int, then: Continuation, failed: Instruction) -> Instruction:
-        """It opens no choice. If its first word is not there, the other alternatives were expected too."""
+        """The last alternative needs no choice. If its first literal is missing, `failed` names them all."""
         first, *rest = [*self._flat([index])] or [index]
         if self._regex_runs or not isinstance(word := self._nodes[first], n.Literal):
             return self.later(index, then)
         return Instruction(ops.LITERAL, self._sequence(rest, then), failed, word.literal, len(word.literal))
 
-    def _tried(
+    def _try(
         self, test: list[int], rest: Instruction, otherwise: Instruction, then: Continuation
     ) -> Instruction:
+        """Match the nodes of `test` and go on at `rest`, or else go back and on at `otherwise`."""
         first = self._nodes[test[0]] if test else None
         if isinstance(first, n.Literal) and len(test) == 1:
             failed = Instruction(ops.NOTE, otherwise, expected=() if then.in_lookahead else (*test,))
@@ -333,6 +338,7 @@ class _Compiler:
         return self.dispatch(route)
 
     def dispatch(self, route: Callable[[int], Instruction]) -> Instruction:
+        """Go on where `route` says for the next character. It is asked once for each character."""
         table: dict[str, Instruction] = {}
 
         def find(char: str, hops: int) -> Instruction:

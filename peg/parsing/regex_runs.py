@@ -1,8 +1,9 @@
-"""Joins the parts of a definition into single regexes, for input that is whole.
+"""Compiles runs of neighbouring nodes to single regexes, for input that is complete.
 
-A fused regex is a short cut: if it matches, the parser would match the same text, and if it does not, the
-machine takes the long way. So it may give up, and does at deep recursion, at a tag or cut that is not sure
-to come, and where the parser might retry after reading far: the machine has to see such work, to count it.
+`"<n>" + tag("n", chars("[0-9]")) + "</n>"` becomes `<n>([0-9]{1,}+)</n>`, and the group gives the marks.
+If such a regex matches, the nodes would match the same text. If it does not, the machine tries the nodes one
+by one. So a regex is free to give up. It does so at recursion, at a tag or cut that may not be reached, and
+where the parser might backtrack after reading far, since the machine has to count that work.
 """
 
 from __future__ import annotations
@@ -23,6 +24,8 @@ _WORD = 16
 
 
 class _Piece(NamedTuple):
+    """The pattern of one node, and what the nodes around it have to know about it."""
+
     pattern: str
     fallible: bool = True
     long: bool = False
@@ -36,10 +39,12 @@ def _is_long(most: int | None) -> bool:
 
 
 class _Unfit(Exception):
-    pass
+    """The node cannot be written as one regex."""
 
 
 class RegexRuns:
+    """Finds the runs of one definition. `large` are the nodes that the program calls like rules."""
+
     def __init__(self, definition: n.Definition, first_sets: FirstSets, large: frozenset[int]) -> None:
         self._definition = definition
         self._first_sets = first_sets
@@ -47,7 +52,11 @@ class RegexRuns:
         self._known: dict[tuple[int, bool], str | None] = {}
 
     def pattern(self, index: int, in_lookahead: bool) -> str | None:
-        """Only a rule may leave out branches, or each node inside would read the text and fail in turn."""
+        """A node's pattern, if it has one without groups.
+
+        Only a rule's pattern may give up on some branches. If any node's could, each of several nested
+        nodes would read the same text and give up in turn.
+        """
         if (index, in_lookahead) not in self._known:
             partly = isinstance(self._definition.nodes[index], n.Rule)
             try:
@@ -58,7 +67,7 @@ class RegexRuns:
         return self._known[index, in_lookahead]
 
     def fits(self, index: int, in_lookahead: bool) -> bool:
-        """Whether it can be part of a fused regex, if nothing but a sequence stands around it."""
+        """Whether a node can be part of a run. Tags, keys and cuts can, if only sequences hold them."""
         node = self._definition.nodes[index]
         if isinstance(node, n.Tag | n.Key | n.Cut | n.Sequence) and index not in self._large:
             return all(self.fits(child, in_lookahead) for child in n.children(node))
@@ -91,10 +100,13 @@ class RegexRuns:
             if not isinstance(node, n.Key) and (in_lookahead or not isinstance(node, n.Tag)):
                 return "".join(map(pattern, n.children(node)))
             groups.append(group := len(groups) + 1)
-            marks.extend([(group, node.tag)] if isinstance(node, n.Tag) else [])
+            if isinstance(node, n.Tag):
+                marks.append((group, node.tag))
             inner = pattern(node.child)
-            marks.extend([(group, CLOSE)] if isinstance(node, n.Tag) else [])
-            key = group if isinstance(node, n.Key) else key
+            if isinstance(node, n.Tag):
+                marks.append((group, CLOSE))
+            else:
+                key = group
             return f"({inner})"
 
         regex = re.compile("".join(map(pattern, run)))
@@ -102,6 +114,8 @@ class RegexRuns:
 
 
 class _Writer:
+    """Writes one node's pattern. With `partly`, a branch that no regex can match gives up instead."""
+
     def __init__(
         self, definition: n.Definition, first_sets: FirstSets, in_lookahead: bool, partly: bool
     ) -> None:
@@ -201,6 +215,6 @@ class _Writer:
 
 
 def not_followed_by(first_sets: FirstSets, mask: int) -> str:
-    """Fails on the next characters of the mask."""
+    """A lookahead that fails if the next character, or the end of input, is in the mask."""
     chars = first_sets.classes.characters(mask)
     return (f"(?!{character_class(chars)})" if chars else "") + (r"(?!\Z)" if mask & END_OF_INPUT else "")

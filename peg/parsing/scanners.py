@@ -1,4 +1,4 @@
-"""The instructions that read long stretches of text, each with one compiled regex."""
+"""Scanners read long stretches of text, each with one compiled regex, and can wait for more input."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from peg.parsing import patterns
 
 WAITING, MATCHED, FAILED = range(3)
 _FEW = 4096
-_LONG = 400
+_LONG_STRING = 400
 _scan_json = json.JSONDecoder(parse_constant=int).raw_decode  # `int` refuses NaN and Infinity.
 _BARE_QUOTE = re.compile(r'"(?<!\\")')
 
@@ -24,31 +24,37 @@ never: Callable[[str], bool] = ().__contains__
 
 
 class Scanner(Protocol):
+    """What a `SCAN` instruction runs. Parses share it, so it keeps no state of its own."""
+
     counts: int
-    """Up to how many characters it matters how many it has taken."""
+    """The largest count of characters that its outcome depends on, such as 3 for `[a-z]{3,}`."""
 
     @property
     def stops(self) -> frozenset[str] | None:
-        """While it waits with nothing held back, it takes any chunk that has none of these characters."""
+        """The characters that may end the scan. It is `None` if they are many, or if others may too."""
 
-    def advance(self, text: str, pos: int, mark: int, final: bool) -> tuple[int, int, int]:
-        """Read on from `pos`, and give the outcome with the new `pos` and `mark`.
+    def advance(self, text: str, pos: int, bookmark: int, final: bool) -> tuple[int, int, int]:
+        """Read on from `pos`, and give `WAITING`, `MATCHED` or `FAILED` with the new `pos` and `bookmark`.
 
-        `mark` is a place in the text that the scanner keeps for itself; at first it is `pos`.
+        `bookmark` is a place in the text that the scanner keeps for itself; at first it is `pos`.
         """
 
     def safe_prefix(self, text: str) -> int:
-        """How much of `text` it takes while it waits, or -1 if it stops waiting there. Needs `stops`."""
+        """How much of the next text certainly belongs to the scan, or -1 if the scan ends in it.
+
+        A search for `</a>` gives 2 for `hi</`, and -1 for `hi</a>`. Only a scanner with `stops` is asked.
+        """
 
 
 def few_characters(chars: CharSet) -> frozenset[str] | None:
+    """The characters one by one, unless there are too many to list."""
     if sum(high - low + 1 for low, high in chars) > _FEW:
         return None
     return frozenset(chr(code) for low, high in chars for code in range(low, high + 1))
 
 
 class Run:
-    """A run of characters from a set. The mark is where it began."""
+    """A run of characters from a set. The bookmark is where it began."""
 
     def __init__(self, chars: CharSet, least: int, most: int | None) -> None:
         self._chars = chars
@@ -63,20 +69,22 @@ class Run:
         unlimited = self._most is None and self._least <= 1
         return few_characters(charset.complement(self._chars)) if unlimited else None
 
-    def advance(self, text: str, pos: int, mark: int, final: bool) -> tuple[int, int, int]:
+    def advance(self, text: str, pos: int, bookmark: int, final: bool) -> tuple[int, int, int]:
         size = len(text)
-        limit = size + 1 if self._most is None else mark + self._most
+        limit = size + 1 if self._most is None else bookmark + self._most
         end = self._match(text, pos, limit).end()  # type: ignore[union-attr]
-        enough = end - mark >= self._least
+        enough = end - bookmark >= self._least
         if end == size and end < limit and not final:
-            return WAITING, end if enough else pos, mark
-        return (MATCHED, end, mark) if enough else (FAILED, pos, mark)
+            return WAITING, end if enough else pos, bookmark
+        return (MATCHED, end, bookmark) if enough else (FAILED, pos, bookmark)
 
     def safe_prefix(self, text: str) -> int:
         return len(text) if self._match(text).end() == len(text) else -1  # type: ignore[union-attr]
 
 
 class StringBody:
+    """The inside of a quoted string with JSON's escapes, up to its closing quote."""
+
     counts = 0
 
     def __init__(self, node: n.String) -> None:
@@ -86,11 +94,16 @@ class StringBody:
         controls = () if node.control_characters else map(chr, range(0x20))
         self.stops: frozenset[str] | None = frozenset({node.delimiter, "\\", *controls})
 
-    def advance(self, text: str, pos: int, mark: int, final: bool) -> tuple[int, int, int]:
-        if self._is_json and len(text) - pos > _LONG and pos == mark and (end := _json_string_end(text, pos)):
-            return MATCHED, end, mark
+    def advance(self, text: str, pos: int, bookmark: int, final: bool) -> tuple[int, int, int]:
+        if (
+            self._is_json
+            and len(text) - pos > _LONG_STRING
+            and pos == bookmark
+            and (end := _json_string_end(text, pos))
+        ):
+            return MATCHED, end, bookmark
         end = self._match(text, pos).end()  # type: ignore[union-attr]
-        return MATCHED if final or not self._unfinished(text, end) else WAITING, end, mark
+        return MATCHED if final or not self._unfinished(text, end) else WAITING, end, bookmark
 
     def safe_prefix(self, text: str) -> int:
         end = self._match(text).end()  # type: ignore[union-attr]

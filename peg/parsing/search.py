@@ -1,4 +1,4 @@
-"""The scanner of `until`."""
+"""The scanner of `until`, which searches for the first of some delimiters."""
 
 import math
 import re
@@ -15,14 +15,20 @@ from peg.parsing import patterns
 from peg.parsing.scanners import MATCHED, WAITING, few_characters
 
 _NEAR = 1000
+"""Text of up to this length is searched by the regex alone."""
 _FAR = 2500
+"""In text of this length, it pays to look for single characters of an anchor first."""
 _MOST_ANCHORS = 12
 _RARE_LENGTH = 4
 """A shorter anchor, such as `<`, is too common in code to skip much of it."""
 
 
 class Search:
-    """Text up to a delimiter. The mark is how far no delimiter can begin; before it, padding is held."""
+    """Text up to a delimiter, without the padding before that. `first` are the characters that begin one.
+
+    The bookmark is how far it has searched. That is ahead of the position when the text so far ends in
+    padding, which is dropped if a delimiter comes next, and else is text.
+    """
 
     counts = 0
 
@@ -63,8 +69,8 @@ class Search:
     def stops(self) -> frozenset[str] | None:
         return few_characters(charset.union(self._first, charset.of(self._padding)))
 
-    def advance(self, text: str, pos: int, mark: int, final: bool) -> tuple[int, int, int]:
-        start = searched = mark if mark > pos else pos
+    def advance(self, text: str, pos: int, bookmark: int, final: bool) -> tuple[int, int, int]:
+        start = searched = bookmark if bookmark > pos else pos
         size = len(text)
         if size - start > _NEAR:
             start = self._skip(text, start)
@@ -76,13 +82,17 @@ class Search:
                 return MATCHED, size, size
         else:
             found = self._open_ended.search(text, start)
-        end = mark = found.start() if found else size
+        end = bookmark = found.start() if found else size
         if padding := self._padding:
             # A long text is not copied just to strip its end.
-            tail = mark - _NEAR if mark - searched > _NEAR and text[mark - _NEAR] not in padding else searched
-            kept = len(text[tail:mark].rstrip(padding))
+            tail = (
+                bookmark - _NEAR
+                if bookmark - searched > _NEAR and text[bookmark - _NEAR] not in padding
+                else searched
+            )
+            kept = len(text[tail:bookmark].rstrip(padding))
             end = tail + kept if kept else pos
-        return MATCHED if found and not found.lastindex else WAITING, end, mark
+        return MATCHED if found and not found.lastindex else WAITING, end, bookmark
 
     def safe_prefix(self, text: str) -> int:
         if found := self._open_ended.search(text):
@@ -115,7 +125,7 @@ class Search:
 
 
 def _likely(text: str, word: str, start: int, stop: int) -> int:
-    """The word begins no earlier. One character is found fastest of all, and prose often lacks a marker's."""
+    """A place before which the word cannot begin. One character is found fastest, and prose has few `>`."""
     for char in (word[-1], word[0]):
         if (found := text.find(char, start, stop)) < 0:
             return stop
@@ -124,14 +134,14 @@ def _likely(text: str, word: str, start: int, stop: int) -> int:
 
 
 class _Anchor(NamedTuple):
-    """A text that a delimiter holds, at most `offset` characters from its start."""
+    """A fixed text that a delimiter must hold, at most `offset` characters from its start."""
 
     text: str
     offset: int
 
 
 def _anchors(definition: n.Definition, index: int) -> list[_Anchor] | None:
-    """Anchors, one of which each match of the node holds; `None` if there are none such."""
+    """Anchors such that each match of the node holds one of them, or `None` if no such list is found."""
     node, inside = definition.nodes[index], definition.inside(index)
     if isinstance(node, n.Literal):
         return [_Anchor(node.literal, 0)] if node.literal else None
@@ -153,7 +163,7 @@ def _anchors(definition: n.Definition, index: int) -> list[_Anchor] | None:
 
 
 def _longest_match(definition: n.Definition, index: int, looks_ahead: bool = True) -> float:
-    """The most characters that a delimiter may read, or else consume. It may be infinity."""
+    """The most characters that a node may read, which may be infinity. Lookahead counts if `looks_ahead`."""
     node = definition.nodes[index]
     inner = [_longest_match(definition, child, looks_ahead) for child in definition.inside(index)]
     match node:

@@ -48,7 +48,7 @@ class ChunkReader:
         self.passed: list[str] = []
         """The text that has passed through since `take_passed` was last called."""
         self.is_plain = never
-        """Whether a chunk would pass through whole. To save a call, append such a chunk to `passed` instead."""
+        """Whether a chunk would pass through whole. Such a chunk may simply be appended to `passed`."""
 
         self._dfa, self._root, self._deepest = dfa, cursor, deepest
         self._machine: WatchedMachine | None = None
@@ -77,7 +77,7 @@ class ChunkReader:
         return self._state.scanner.stops if self._state.scanner and not self._undecided else None
 
     def pass_through(self, chunk: str) -> str | None:
-        """Take a chunk that opens and closes no tag, and give the text that it releases. Decline any other."""
+        """Take a chunk that opens and closes no tag, and give what it releases. Else give `None`."""
         state = self._state
         if self._undecided:
             chunk = self._undecided + chunk
@@ -127,27 +127,28 @@ class ChunkReader:
     def finish(self, is_cut_off: bool = False) -> Released | None:
         """The input has ended. `is_cut_off` makes the definition's `CutOff` nodes match."""
         chunk, self._undecided = self._undecided, ""
-        key = None
-        if self._state.is_cached and not is_cut_off and chunk in self._dfa.fixed_texts:
-            if transition := self._find(key := (chunk,), chunk):
-                released = self._follow(transition, chunk)
-                self.status, self.has_matched_all = Status.MATCHED, True
-                return released
+        may_be_cached = self._state.is_cached and not is_cut_off and chunk in self._dfa.fixed_texts
+        key = (chunk,) if may_be_cached else None
+        if key and (transition := self._find(key, chunk)):
+            released = self._follow(transition, chunk)
+            self.status, self.has_matched_all = Status.MATCHED, True
+            return released
         self._caught_up().is_cut_off = is_cut_off
         return self._run_machine(chunk, key, final=True)
 
     def resume(self) -> str:
-        """After a failure, let the next chunk go on as `Machine.resume` says. Gives the text to be read again."""
+        """After a failure, go on as `Machine.resume` says. This gives the text that will be read again."""
         again = self.machine.resume()
         self.end = self.machine.end
         return again
 
     def _take(self, chunk: str, key: Hashable) -> Released | None:
+        """Follow the transition of this key, or else have the machine build it."""
         transition = self._find(key, chunk)
         return self._follow(transition, chunk) if transition else self._run_machine(chunk, key)
 
     def _find(self, key: Hashable, chunk: str) -> Transition | None:
-        """A guard may append to the cursors. The transition then updates them, or else the machine does."""
+        """The transition behind all guards. These may add cursors, which the next step sorts out."""
         found = self._state.transitions.get(key)
         while type(found) is Guard:
             answer = found.question(self._held + chunk, len(self._held), self._places, self._cursors)
@@ -179,7 +180,7 @@ class ChunkReader:
         return text, 0, marks, start
 
     def _feed_both(self, piece: str, rest: str) -> Released | None:
-        """Free text may not be a key, so such a chunk goes in pieces. The first mostly starts a scan."""
+        """Feed a chunk in two pieces, because it holds free text. The first mostly starts a scan."""
         first = self.feed(piece)
         if first and self.is_plain(rest):
             self._backlog.append(rest)

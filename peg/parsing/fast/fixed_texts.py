@@ -5,6 +5,8 @@ import re
 from peg.definition import nodes as n
 
 _LONGEST = 64
+_MOST_NAMES_OF_A_TOOL = 1000
+"""More would crowd everything else out of the cache."""
 _WORD = re.compile(r"\w+")
 
 
@@ -23,11 +25,12 @@ class FixedTexts:
         self._words = f" {' '.join(set(_WORD.findall(literals)))} "
         self._declared: set[str] = set()
 
-    def declare(self, name: str) -> bool:
-        """Add the name of a tool or of one of its parameters, and say whether that is new."""
-        words = {word[0] for word in self._find_words(name)} - self._declared
-        self._declared |= words
-        return bool(words)
+    def declare(self, names: frozenset[str]) -> int:
+        """Add the names of a tool and of its keys. Gives how many of them are new."""
+        new = names - self._declared if len(names) <= _MOST_NAMES_OF_A_TOOL else ()
+        for name in new:
+            self._declared.update([name], (word[0] for word in self._find_words(name)))
+        return len(new)
 
     def __contains__(self, text: str) -> bool:
         return len(text) <= 1 or (len(text) <= _LONGEST and not self._free_word(text))

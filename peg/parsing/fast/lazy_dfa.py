@@ -30,7 +30,7 @@ STREAMS_BEFORE_CACHING = 3
 LONGEST_HELD = 50_000
 """Each transition copies the held text, so longer text is left to the machine."""
 _MOST_ENTRIES = 5_000
-"""States and transitions of one program. Each takes a kilobyte at most."""
+"""States, transitions and declared names of one program. Each takes a kilobyte at most."""
 
 HELD_TEXT = object()
 """The key of the one transition for all chunks that a scanner takes whole while a choice is open."""
@@ -41,7 +41,7 @@ Question: TypeAlias = Callable[[str, int, list[int], list[SchemaCursor]], Hashab
 Update: TypeAlias = Callable[
     [int, list[int], list[SchemaCursor]], tuple[Marks, list[int], list[SchemaCursor]]
 ]
-"""From the held text's length, the places and the cursors, it gives the marks and the new places and cursors."""
+"""Given the held text's length, the places and the cursors, it gives marks, new places and new cursors."""
 
 
 @define(eq=False, repr=False)
@@ -68,7 +68,7 @@ class DfaState(Shared):
 
 @define(eq=False, repr=False)
 class Transition:
-    """What a chunk does: it releases `marks`, counted from the start of the held text, and leads to `target`."""
+    """What a chunk does: it releases `marks`, counted from the held text's start, and leads to `target`."""
 
     target: DfaState
     marks: Marks
@@ -114,7 +114,7 @@ class LazyDfa(Shared):
     def state(self, key: object, make: Callable[[], DfaState]) -> DfaState:
         if not (state := self._states.get(key)):
             state = self._states.setdefault(key, make())
-            self.count_entry()
+            self.count_entries(1)
         return state
 
     def add(self, state: DfaState, key: Hashable, transition: Transition) -> None:
@@ -123,7 +123,7 @@ class LazyDfa(Shared):
         is_simple = not transition.update and not state.unread
         if is_simple and isinstance(key, str) and transition.marks == [(len(key), None)]:
             state.passing[key] = transition.target
-        self.count_entry()
+        self.count_entries(1)
 
     def safe_prefix(self, state: DfaState, chunk: str) -> int:
         """Ask the state's scanner, and remember its answer if the chunk may be kept."""
@@ -131,11 +131,11 @@ class LazyDfa(Shared):
         length = state.scanner.safe_prefix(chunk)
         if self.is_in_use and chunk in self.fixed_texts:
             state.safe_prefixes[chunk] = length
-            self.count_entry()
+            self.count_entries(1)
         return length
 
-    def count_entry(self) -> None:
-        """A full cache starts again from nothing. Streams that are under way keep the states they can reach."""
-        self._entries += 1
+    def count_entries(self, added: int) -> None:
+        """A full cache starts again from nothing. Open streams keep the states that they can reach."""
+        self._entries += added
         if self._entries > _MOST_ENTRIES:
             self._clear()

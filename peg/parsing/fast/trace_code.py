@@ -110,7 +110,7 @@ class Position:
         return [f"if not (m := {match}(text, {self})): return", *reads]
 
     def _pattern(self, groups: list[list[tuple[str, str]]]) -> str:
-        """The regex of all tests from here on. For each group, it adds to `groups` what the trace reads from it."""
+        """The regex of all tests from here on. `groups` gets what the trace reads from each group."""
         pattern = "".join(self._assertions)
         for place, (regex, match) in enumerate(self._matches.items(), 1):
             groups += ([*group.items()] for group in match.groups)

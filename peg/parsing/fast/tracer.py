@@ -1,7 +1,7 @@
 """Records a trace: it follows the instructions over one input, and writes their path as a Python function.
 
 Calls, choices and counts are settled while recording, so the function is left with the tests on the text.
-Each test is a guard: if it comes out otherwise than it did here, the function gives `None` and changes nothing.
+Each test is a guard: if its outcome is not the recorded one, the function gives `None` and changes nothing.
 """
 
 from __future__ import annotations
@@ -29,12 +29,12 @@ Saved: TypeAlias = list[tuple[int, int, Scopes]]
 
 
 class Control(NamedTuple):
-    """The part of a machine's state that does not depend on positions in the input, so many inputs share it."""
+    """The part of a machine's state that holds no position, so that many inputs share it."""
 
     step: Instruction
     frames: Frames = ()
     choices: tuple[tuple[Instruction | None, Frames], ...] = ()
-    """Where each open choice goes on. `None` is no real choice, and keeps the position where a recall began."""
+    """Where each open choice goes on. `None` is no real choice, and only keeps where a recall began."""
     closed: int = 0
 
 
@@ -54,7 +54,7 @@ class Untraceable(Exception):
 
 
 class Tracer:
-    """Records one trace. A trace ends after long text, so that a later guard never makes us read that again."""
+    """Records one trace. It ends after long text, so that a guard that fails never wastes much reading."""
 
     def __init__(
         self, control: Control, text: str, pos: int, scopes: Scopes, marks: Marks, saved: Saved
@@ -208,7 +208,7 @@ class Tracer:
         return self._choices.pop()
 
     def _rewind(self, choice: _TracedChoice) -> None:
-        """Go back to a choice. A long way back costs the machine work that it must count, so that is not traced."""
+        """Go back to a choice. The machine must count a long way back as work, so that is not traced."""
         if choice.pos is not self._pos and self._code.test(
             f"{self._pos} - {choice.pos} > {limits.FREE_RETRY}"
         ):

@@ -55,7 +55,7 @@ class WatchedMachine(Machine):
     def __init__(self, dfa: LazyDfa, cursor: SchemaCursor, deepest: int) -> None:
         super().__init__(dfa.program, cursor, deepest)
         self._dfa = dfa
-        # It is kept only while a transition is built. `None` in it is a look at text that is already released.
+        # It is kept while a transition is built. `None` in it is a look at text that is already released.
         self._log: list[_Rereading | _Lookup | None] | None = None
 
     def _go_back(self) -> OpenChoice:
@@ -68,8 +68,8 @@ class WatchedMachine(Machine):
         (previous, inside, _), start = self._scopes, self._choices[-1][1]
         is_held = len(self._choices) > self._closed
         super()._look_up(pos)
-        if self._dfa.is_in_use and self._dfa.fixed_texts.declare(self._scopes[0].name):
-            self._dfa.count_entry()
+        if self._dfa.is_in_use and (names := self._scopes[0].declared_names()):
+            self._dfa.count_entries(self._dfa.fixed_texts.declare(names))
         if self._log is not None:
             lookup = _Lookup(self._dropped + start, self._dropped + pos, inside, previous, self._scopes[0])
             self._log.append(lookup if is_held else None)
@@ -80,7 +80,7 @@ class WatchedMachine(Machine):
         return super()._is_behind(step)
 
     def feed_and_cache(self, chunk: str, final: bool, key: Hashable) -> tuple[Released, Snapshot]:
-        """Feed a chunk, and store its transition under `key` if every machine in this state would do the same."""
+        """Feed a chunk, and store its transition under `key` if that holds for any machine in this state."""
         before, start, work = self.snapshot(), self.end, self._work_done()
         log = self._log = list[_Rereading | _Lookup | None]()
         released = _, _, marks, offset = self.feed(chunk, final)
@@ -109,7 +109,9 @@ class WatchedMachine(Machine):
         places = sorted({pos, *(choice[1] for choice in choices), *(at for at, _ in marks)})
         cursors: dict[SchemaCursor, int] = {}
         # Where a scanner began matters only for as long as it counts characters.
-        scanned = None if self._mark is None else min(pos - self._mark, self._instruction.scanner.counts)
+        scanned = (
+            None if self._bookmark is None else min(pos - self._bookmark, self._instruction.scanner.counts)
+        )
         # Positions and cursors enter the key by their numbers, so that other streams have the same key.
         key = (
             (self._instruction, _frames(self._stack), _numbered(self._scopes, cursors), self._closed),
@@ -141,7 +143,7 @@ class WatchedMachine(Machine):
 
     def _stop_characters(self) -> frozenset[str] | None:
         """Those of the scanner in which the machine waits, if that has taken all text so far."""
-        is_scanning = self._mark is not None and self._pos == len(self._text)
+        is_scanning = self._bookmark is not None and self._pos == len(self._text)
         return self._instruction.scanner.stops if is_scanning else None
 
     def _releasing_scanner(self) -> Scanner | None:
@@ -149,11 +151,11 @@ class WatchedMachine(Machine):
         if len(self._choices) > self._closed or not self._pos or self._stop_characters() is None:
             return None
         scanner = self._instruction.scanner
-        return None if scanner.counts and self._mark == self._pos else scanner
+        return None if scanner.counts and self._bookmark == self._pos else scanner
 
 
 class _TransitionBuilder:
-    """Rewrites what one machine did in terms of the registers, so that it holds for every stream in the state.
+    """Rewrites what one machine did in terms of the registers, so that it holds for other streams too.
 
     Guards and updates are compiled from Python source. After the key in `<arg city>`, for example, the guard
     is `enter(cursors[1].look_up(text[places[0]:size + 0], cursors[0]), cursors)`.
@@ -187,7 +189,7 @@ class _TransitionBuilder:
         transition = Transition(after.state, marks, self._update(marks, after))
         if self._slot is not state.transitions:
             self._slot[key] = transition
-            self._dfa.count_entry()
+            self._dfa.count_entries(1)
             return
         self._dfa.add(state, key, transition)
         if isinstance(key, str) and len(key) == 1 and not state.unread and not after.state.unread:

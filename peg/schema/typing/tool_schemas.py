@@ -143,6 +143,20 @@ class _Tool(SchemaCursor):
         cell = self._cells.get(text) or self._cell(text or self.only_key)
         return cell.after(previous.keys) if self._is_loose and isinstance(previous, _Parameter) else cell
 
+    def declared_names(self) -> frozenset[str]:
+        return self._declared_names
+
+    @cached_property
+    def _declared_names(self) -> frozenset[str]:
+        names, pending = {self._name}, list[object]([self.schema])
+        while pending:
+            if isinstance(part := pending.pop(), dict):
+                names.update(part)
+                pending += part.values()
+            elif isinstance(part, list):
+                pending += part
+        return frozenset(names)
+
     @property
     def only_key(self) -> str:
         """It is empty unless the schema declares exactly one."""
