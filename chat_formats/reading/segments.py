@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from json.encoder import encode_basestring
 from typing import NamedTuple
 
 from chat_formats.messages import CONTENT, Delta, Part, Report, Subject, ToolCall
-from chat_formats.notes import HARMLESS_MEMBERS, Note, NoteKind
+from chat_formats.notes import Note, NoteKind
 from chat_formats.reading.hold_back import HoldBack
 from peg.schema.typing.tool_schemas import ToolSchemas
 
@@ -178,52 +176,6 @@ class CallSegment(Segment):
 
     def notes(self) -> list[Note]:
         """All notes about this call. One that is not returned has none about repairs."""
-        made = [note for note in self.made if self.finished or not note.kind.is_repair]
-        found = [Note(kind, self.index, self.start, sentence) for kind, sentence in self._faults()]
-        return [*made, *self._skipped_members(), *found]
+        from chat_formats.reading.call_notes import check_call  # Most programs never ask.
 
-    def _faults(self) -> Iterator[tuple[NoteKind, str]]:
-        from chat_formats.reading.inspection import faults_of_call, is_same_value  # Most programs never ask.
-
-        if not self.finished:
-            return
-        schemas, (_, name, arguments) = self.settings.schemas, self.finished
-        yield from faults_of_call(schemas, name, arguments)
-        is_known = not (schemas and schemas.tools) or name in schemas.tools
-        if is_known and (refusal := self.settings.refusal(name, len(self.earlier))):
-            yield NoteKind.DISALLOWED_CALL, refusal
-        if sum(call.name == name and is_same_value(call.arguments, arguments) for call in self.earlier) == 2:
-            yield NoteKind.REPEATED_CALL, "The call is the same as the two before it."
-        yield from ((NoteKind.LEFTOVER_MARKUP, sentence) for sentence in self._leftovers())
-
-    def _skipped_members(self) -> Iterator[Note]:
-        for key, offset in self.skipped:
-            if key not in HARMLESS_MEMBERS or key in self._declared:
-                sentence = f"The call has the member {key[:80]!r}, which was ignored."
-                yield Note(NoteKind.IGNORED_MEMBER, self.index, offset, sentence)
-
-    @property
-    def _declared(self) -> frozenset[str]:
-        schemas = self.settings.schemas
-        return schemas.type_of(self.name).declared if schemas and self.name else frozenset()
-
-    def _leftovers(self) -> Iterator[str]:
-        """Signs that a raw value lacked its closer, and so swallowed the markup after it."""
-        if not (self.finished and self.keys):
-            return
-        _, _, arguments = self.finished
-        markup, lacking = self.settings.markup, sorted(self._declared - self.keys)
-        patterns = [re.escape(encode_basestring(text)[1:-1]) for text in markup]
-        if lacking:  # Look for the openers of the missing keys, also in other formats' spellings.
-            key, words = (
-                _any_of(lacking),
-                _any_of(max(re.split(r"\W", text), key=len) or text for text in markup),
-            )
-            patterns.append(rf", ?{key}=|,{key}:|<[^<>]{{0,20}}{words}[^<>]{{0,20}}\b{key}\b")
-            patterns.append(rf"</{_any_of(self.keys)}>(\\n|\s){{0,20}}<{key}>")
-        if patterns and (found := re.search("|".join(patterns), arguments)):
-            yield f"An argument holds {found[0]!r}, so it may have swallowed the markup after it."
-
-
-def _any_of(texts: Iterable[str]) -> str:
-    return f"(?:{'|'.join(map(re.escape, sorted(texts))) or '(?!)'})"
+        return [*(note for note in self.made if self.finished or not note.kind.is_repair), *check_call(self)]

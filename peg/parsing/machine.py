@@ -87,7 +87,7 @@ _RETRIES_BEFORE_MEMO = 100
 _HIDDEN_RULES = 5_000
 """The most rules that can be open inside one regex run or JSON value, unseen by the machine."""
 _JSON_FAILURES = 4
-"""A failure of the standard JSON scanner takes time in proportion to its position, so it gets only so many."""
+"""A failure of the standard JSON scanner takes time in proportion to its position, so few are allowed."""
 _MOST_EXPECTED = 10_000
 _LABEL_DEPTH = 100
 _LOOKBACK = 128
