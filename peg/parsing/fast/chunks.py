@@ -110,19 +110,10 @@ class ChunkReader:
         """The text and marks that a chunk releases. `None` means that there are none."""
         if self._undecided:
             chunk, self._undecided = self._undecided + chunk, ""
-        state = self._state
-        if not state.is_cached or len(self._held) > LONGEST_HELD:
-            return self._run_machine(chunk)
-        if not (found := state.transitions.get(chunk)) and chunk:
-            if state.is_held(chunk):
-                return self._take(chunk, HELD_TEXT)
-            if len(chunk) == 1:
-                found = self._by_class(state, chunk)
-            elif len(chunk) > _LONGEST_SPLIT:
-                return self._run_machine(chunk)
-            elif (piece := self._dfa.fixed_texts.first_piece(chunk)) != chunk:
-                return self._feed_both(piece, chunk[len(piece) :])
-        return self._follow(found, chunk) if type(found) is Transition else self._take(chunk, chunk)
+        found = self._state.transitions.get(chunk)
+        if type(found) is Transition:
+            return self._follow(found, chunk)
+        return self._take(chunk, chunk) if found else self._feed_unknown(chunk)
 
     def finish(self, is_cut_off: bool = False) -> Released | None:
         """The input has ended. `is_cut_off` makes the definition's `CutOff` nodes match."""
@@ -142,6 +133,22 @@ class ChunkReader:
         self.end = self.machine.end
         return again
 
+    def _feed_unknown(self, chunk: str) -> Released | None:
+        """A chunk that is no key in this state may still have a transition under a more general one."""
+        state = self._state
+        if not state.is_cached or len(chunk) > _LONGEST_SPLIT:
+            return self._run_machine(chunk)
+        if chunk and state.is_held(chunk):
+            return self._take(chunk, HELD_TEXT)
+        if len(chunk) == 1:
+            found = state.transitions.get(self._dfa.program.first_sets.classes.bit(chunk))
+            if isinstance(found, Transition):
+                self._dfa.add(state, chunk, found)
+                return self._follow(found, chunk)
+        elif (piece := self._dfa.fixed_texts.first_piece(chunk)) != chunk:
+            return self._feed_both(piece, chunk[len(piece) :])
+        return self._run_machine(chunk, key=chunk)
+
     def _take(self, chunk: str, key: Hashable) -> Released | None:
         """Follow the transition of this key, or else have the machine build it."""
         transition = self._find(key, chunk)
@@ -156,24 +163,18 @@ class ChunkReader:
         assert not isinstance(found, Guard)
         return found
 
-    def _by_class(self, state: DfaState, char: str) -> Transition | None:
-        """The transition of another character of the same class, if that holds for all of them."""
-        found = state.transitions.get(self._dfa.program.first_sets.classes.bit(char))
-        if isinstance(found, Transition):
-            self._dfa.add(state, char, found)
-            return found
-        return None
-
     def _follow(self, transition: Transition, chunk: str) -> Released | None:
         held, marks, start = self._held, transition.marks, self.end
         if transition.update:
             marks, self._places, self._cursors = transition.update(len(held), self._places, self._cursors)
         self._state, self.is_plain = transition.target, transition.target.is_plain
-        if len(self._backlog) > _MOST_BACKLOG:
+        if marks and len(self._backlog) > _MOST_BACKLOG:
             self._caught_up()
         self._backlog.append(chunk)
         if not marks:
             self._held = held + chunk
+            if len(held) > LONGEST_HELD:
+                self._state = UNCACHED
             return None
         text, length = held + chunk, marks[-1][0]
         self._held, self.end = text[length:], start + length
