@@ -57,6 +57,7 @@ class ChatFormat:
 
     name: str
     definition: ReplyFunction | Syntax | RequestFunction = field(alias="syntax")
+    """What the constructor was given as `syntax`, or the function that `define` was given."""
     stop: tuple[str, ...] = field(default=(), converter=_texts)
     """Strings that end a turn."""
     turn_headers: tuple[str, ...] = field(default=(), converter=_texts)

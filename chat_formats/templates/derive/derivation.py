@@ -82,6 +82,7 @@ def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> De
     if _takes_result_for_reply(prober, headers, stop):
         warnings.append("a reply to a tool's result cannot be read back: no marker shows where it begins")
 
+    # Replace the placeholder for a missing `eos_token` by the best guess.
     eos = tokens.get("eos_token") or (_usual_eos(headers) if _UNKNOWN_EOS in stop else "")
     tokens = {**probing_tokens, "eos_token": eos}
     if _UNKNOWN_EOS in stop:
@@ -89,17 +90,18 @@ def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> De
             f"turns end in eos_token, which was not given to from_template: it is taken as {eos!r}"
         )
     warnings += _input_warnings(prober, has_calls)
+    stop = [text.replace(_UNKNOWN_EOS, eos) for text in stop]
     return Derivation(
-        syntax,
-        named.name if named else None,
-        tuple(evidence.calls),
-        tuple(dict.fromkeys(filter(None, (text.replace(_UNKNOWN_EOS, eos) for text in stop)))),
-        headers,
-        _usual_prompt(prober, tokens),
-        prober,
-        tokens,
-        tuple(tried),
-        tuple(warnings),
+        syntax=syntax,
+        recognized=named.name if named else None,
+        calls=tuple(evidence.calls),
+        stop=tuple(dict.fromkeys(filter(None, stop))),
+        headers=headers,
+        usual_prompt=_usual_prompt(prober, tokens),
+        prober=prober,
+        tokens=tokens,
+        trials=tuple(tried),
+        warnings=tuple(warnings),
     )
 
 

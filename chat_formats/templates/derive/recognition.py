@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from functools import cache
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,29 +57,26 @@ class Likeness(NamedTuple):
 def fixed_texts(name: str) -> list[FixedTexts]:
     """The fixed texts of each spelling of a call in the built-in format of this name."""
     reply = built_in(name).outline
-    found = {
-        header + calls.open.text + text + calls.close.text: [
-            end.text.strip() for end in (call.close, calls.close) if end
-        ]
-        for header in dict.fromkeys(("", reply.header.text))
-        for calls in reply.calls
-        for call in calls.spellings
-        for text in spellings(call.parser)
-    }
-    return [FixedTexts(text.split(VARIES), closers) for text, closers in found.items()]
+    closers_by_text = {}
+    for header, calls in product(dict.fromkeys(("", reply.header.text)), reply.calls):
+        for call in calls.spellings:
+            closers = [end.text.strip() for end in (call.close, calls.close) if end]
+            for text in spellings(call.parser):
+                closers_by_text[header + calls.open.text + text + calls.close.text] = closers
+    return [FixedTexts(text.split(VARIES), closers) for text, closers in closers_by_text.items()]
 
 
 def _formats_like(call: str, opener: str) -> Iterator[tuple[str, Likeness]]:
     """The formats that have the call's opener, and whose texts stand in it, whitespace and closers aside."""
     for name, spelled in _index().items():
-        if found := [
-            likeness for fixed in spelled if (likeness := _likeness(fixed, spelled[0], call, opener))
-        ]:
+        likenesses = (_likeness(fixed, spelled[0], call, opener) for fixed in spelled)
+        if found := [*filter(None, likenesses)]:
             yield name, max(found)
 
 
 @cache
 def _index() -> dict[str, list[FixedTexts]]:
+    """The saved fixed texts. Those of a format that is not in the file yet are computed."""
     saved = json.loads(INDEX.read_bytes())
     return {
         name: [FixedTexts(*each) for each in saved[name]] if name in saved else fixed_texts(name)
@@ -88,6 +85,7 @@ def _index() -> dict[str, list[FixedTexts]]:
 
 
 def _likeness(fixed: FixedTexts, usual: FixedTexts, call: str, opener: str) -> Likeness | None:
+    """Compares one spelling with the call. `usual` is the format's first. `None` means no match."""
     unspaced = without_whitespace(call)
     *texts, last = map(without_whitespace, fixed.texts)
     whole = "".join([*texts, last])

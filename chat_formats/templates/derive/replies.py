@@ -2,9 +2,10 @@ r"""Cuts out of a rendering the reply, which is the part that the model itself w
 
 For a ChatML template, the rendering that follows the user's question divides like this:
 
-    <|im_end|>\n<|im_start|>assistant\nZqtext<|im_end|>\n
-    |---------- before_reply ---------|
-                |------- header ------|reply|-- stop --|
+    before_reply   <|im_end|>\n<|im_start|>assistant\n
+    its header                 <|im_start|>assistant\n
+    the reply      Zqtext
+    the ending     <|im_end|>\n
 """
 
 from __future__ import annotations
@@ -79,7 +80,7 @@ def find_turn_start(prober: Prober) -> TurnStart:
     if _ends_in_reasoning_opener(before_reply, prompt, turns):
         before_reply = _without_last_unit(before_reply)
     if _has_trailer(prober):
-        unprompted = "".join(words(unprompted)[:1])
+        unprompted = "".join(words(unprompted)[:1])  # Only the first marker ends the user's turn.
     header = _header(before_reply, unprompted)
     return TurnStart(before_reply, header, _openings(prober, prompt, header))
 
