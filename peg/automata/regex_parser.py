@@ -24,6 +24,29 @@ from peg.base.expressions import Alt, Expr, Ref, one_of, repeat, seq
 from peg.base.recursion import Recursive, unwind
 from peg.errors import Error, LimitError
 
+START, END = Ref("^"), Ref("$")
+LAST_LINE_END = Ref("wide $")
+"""Stands for Python's `$`, which also holds before a final newline."""
+
+_CHARACTER_COST = 10
+_PROPERTY_COST = 10_000  # Each takes a pass over all of Unicode.
+_QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+_ASSERTION_ESCAPES = {"\\A": START, "\\Z": END, "\\z": END}
+
+_NARROW = {
+    "d": charset.from_ranges([(0x30, 0x39)]),
+    "w": charset.from_ranges([(0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A)]),
+    "s": charset.union(
+        charset.of("\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000"), ((0x2000, 0x200A),)
+    ),
+}
+r"""The characters of `\d`, `\w` and `\s` on which ECMA-262 and Python agree."""
+
+_DISPUTED_SPACES = charset.of("\x1c\x1d\x1e\x1f\x85\ufeff")
+_LAST_CASED = 0x1E943
+_HEX = "[0-9a-fA-F]"
+_CONTROLS = {"t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r", "b": "\b"}
+
 
 class UnsupportedPattern(Error):
     """A pattern is not well formed, or asks for what an automaton cannot do."""
@@ -62,11 +85,6 @@ class Scanner:
         return UnsupportedPattern(f"{reason}, at character {self.position} of the pattern")
 
 
-START, END = Ref("^"), Ref("$")
-LAST_LINE_END = Ref("wide $")
-"""Stands for Python's `$`, which also holds before a final newline."""
-
-
 @frozen
 class Boundary:
     r"""The assertion `\b`, or `\B` if it is `negated`."""
@@ -95,12 +113,6 @@ def read_pattern(text: str, budget: AutomatonBudget, *, for_validators: bool, ig
     budget.spend(_CHARACTER_COST * len(text))
     budget.spend(_PROPERTY_COST * len(set(re.findall(r"\\[pP]\{[^{}]*\}", text))))
     return _Reader(text, budget, for_validators, ignore_case).pattern()
-
-
-_CHARACTER_COST = 10
-_PROPERTY_COST = 10_000  # Each takes a pass over all of Unicode.
-_QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
-_ASSERTION_ESCAPES = {"\\A": START, "\\Z": END, "\\z": END}
 
 
 class _Reader:
@@ -199,21 +211,6 @@ def _without_named_surrogates(chars: CharSet) -> CharSet:
     if not chars or chars[-1][1] < first or any(low < first and last < high for low, high in chars):
         return chars
     return charset.difference(chars, charset.SURROGATES)
-
-
-_NARROW = {
-    "d": charset.from_ranges([(0x30, 0x39)]),
-    "w": charset.from_ranges([(0x30, 0x39), (0x41, 0x5A), (0x5F, 0x5F), (0x61, 0x7A)]),
-    "s": charset.union(
-        charset.of("\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000"), ((0x2000, 0x200A),)
-    ),
-}
-r"""The characters of `\d`, `\w` and `\s` on which ECMA-262 and Python agree."""
-
-_DISPUTED_SPACES = charset.of("\x1c\x1d\x1e\x1f\x85\ufeff")
-_LAST_CASED = 0x1E943
-_HEX = "[0-9a-fA-F]"
-_CONTROLS = {"t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r", "b": "\b"}
 
 
 def read_characters(scanner: Scanner, *, wide: bool | None) -> CharSet:

@@ -90,6 +90,7 @@ def _depth(value: object) -> int:
 
 
 def to_document(definition: n.Definition, table: dict[str, Any] | None) -> dict[str, Any]:
+    """A definition as JSON's values. `table` is the written form of its tool schemas, if it has any."""
     parsers = [{"type": type(node).__name__.lower(), **_write(node)} for node in definition.nodes]
     version = 1 if table is None and definition.fits_version_1 else VERSION
     document = {

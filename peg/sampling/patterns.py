@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
 from peg import limits
@@ -18,8 +18,12 @@ from peg.automata import Dfa, UnsupportedPattern, from_pattern
 from peg.automata.regex_parser import Scanner, read_characters, read_quantifier
 from peg.base import charset
 from peg.base.charset import CharSet
+from peg.definition.regexes import escape
 from peg.errors import GrammarError, LimitError
 from peg.grammar import Trigger
+
+if TYPE_CHECKING:
+    import regex
 
 _PRIVATE_USE = 0xE000
 _NOTHING = r"[^\s\S]"
@@ -28,7 +32,8 @@ _SYNTAX = r"(?s)\\.|\[(?:[^\]\\]|\\.)*\]|\(\?<[=!]|\(\?P?<|\(\?|[()]"
 """Finds each escape, class, opening of a group and closing parenthesis of a pattern."""
 
 _ANY_TEXT_THEN_GROUP = r"\^?\[\\s\\S\]\*\?(\([^?()|*{\\]+\))"
-"""Matches a pattern such as `[\\s\\S]*?(<call>)`, which fires exactly where its group alone would."""
+r"""Matches a pattern such as `[\s\S]*?(<call>)`, which fires exactly where its group alone would."""
+
 
 _ANCHORS = {
     "^": r"\A",
@@ -37,8 +42,11 @@ _ANCHORS = {
     r"\b": r"(?:(?<=\w)(?!\w)|(?<!\w)(?=\w))",
     r"\B": r"(?:(?<=\w)(?=\w)|(?<!\w)(?!\w))",
 }
-"""Each anchor as `regex` is given it. One that depends on the next byte is written as a lookahead, since a
-partial search notices that the text may go on only when it tries to read past the end."""
+"""Each anchor as it is given to `regex`.
+
+One that depends on the next byte is written as a lookahead, since a partial search notices that the text may
+go on only when it tries to read past the end.
+"""
 
 
 class Pattern:
@@ -52,7 +60,7 @@ class Pattern:
         self.trigger = trigger
         source = trigger.value
         if trigger.kind == "word":
-            source = re.sub(r"[\\^$.*+?()\[\]{}|]", r"\\\g<0>", source)
+            source = escape(source)
         elif skipped := re.fullmatch(_ANY_TEXT_THEN_GROUP, source):
             source = skipped[1]  # Otherwise each match would begin at 0, and all the output would be kept.
         syntax = set(re.findall(_SYNTAX, source))
@@ -122,9 +130,9 @@ class Pattern:
 
 
 def _one_character_per_byte(source: str) -> str:
-    """Turns a pattern over characters into one over the bytes of their UTF-8.
+    r"""Turns a pattern over characters into one over the bytes of their UTF-8.
 
-    A byte past ASCII becomes a private-use character, which `\\w` and `\\s` do not match.
+    A byte past ASCII becomes a private-use character, which `\w` and `\s` do not match.
     """
     return "".join(chr(byte if byte < 0x80 else _PRIVATE_USE + byte) for byte in source.encode())
 
@@ -136,11 +144,13 @@ def _byte_ranges(chars: CharSet) -> list[tuple[int, int]]:
 
 
 def _compiled(source: str, *, all_greedy: bool) -> regex.Pattern[bytes]:
-    """Translates a well-formed ECMA-262 pattern for `regex`, with the same groups, and compiles it.
+    r"""Translates a well-formed ECMA-262 pattern for `regex`, with the same groups, and compiles it.
 
     The two disagree on `.`, `$`, `[^]`, `[[]` and many escapes. So all that matches one character is read by
-    our own parser and written as a list of bytes: `(?<n>\\d+)` becomes `([\\x30-\\x39]{1,})`.
+    our own parser and written as a class of bytes: `(?<n>\d+)` becomes `([\x30-\x39]{1,})`.
     """
+    import regex  # It is slow to import, and only a lazy grammar needs it.
+
     scanner, written = Scanner(source), []
     # `regex` compiles a copy of an item for each count. These are the sizes, with such copies, of the items
     # in each group that is open.
