@@ -151,7 +151,7 @@ class Report:
         return Report, (self.make().copy,)
 
 
-class Subject(NamedTuple):
+class DeltaTarget(NamedTuple):
     """The field or the call to which a delta's text is added.
 
     A stream makes a delta for nearly every token. Consecutive ones share this record, which keeps them cheap.
@@ -164,61 +164,61 @@ class Subject(NamedTuple):
     finished_call: ToolCall | None = None
     report: Report | None = None
 
-    def __deepcopy__(self, memo: object) -> Subject:
+    def __deepcopy__(self, memo: object) -> DeltaTarget:
         """A copy must stay the same object, because `REASONING` and `CONTENT` are compared by identity."""
         return self
 
 
-REASONING = Subject("reasoning")
-CONTENT = Subject("content")
+REASONING = DeltaTarget("reasoning")
+CONTENT = DeltaTarget("content")
 
 
 @define(repr=False, weakref_slot=False)
 class Delta:
     """New text for the reasoning, the content or one call's arguments. It is never taken back."""
 
-    _subject: Subject
+    _target: DeltaTarget
     _text: str
 
     @property
     def reasoning(self) -> str:
-        return self._text if self._subject.field == "reasoning" else ""
+        return self._text if self._target.field == "reasoning" else ""
 
     @property
     def content(self) -> str:
-        return self._text if self._subject.field == "content" else ""
+        return self._text if self._target.field == "content" else ""
 
     @property
     def arguments(self) -> str:
-        return self._text if self._subject.field == "arguments" else ""
+        return self._text if self._target.field == "arguments" else ""
 
     @property
     def index(self) -> int | None:
         """Which call this is about, counting from zero."""
-        return self._subject.call_index
+        return self._target.call_index
 
     @property
     def id(self) -> str | None:
         """The call's id. Like `name`, it is only on a call's first delta."""
-        return self._subject.id
+        return self._target.id
 
     @property
     def name(self) -> str | None:
-        return self._subject.name
+        return self._target.name
 
     @property
     def finished_call(self) -> ToolCall | None:
         """The whole call, on the delta that completes it."""
-        return self._subject.finished_call
+        return self._target.finished_call
 
     @property
     def notes(self) -> list[Note]:
         """The notes about the call, on the delta that completes it."""
-        return self._subject.report.make() if self._subject.report else []
+        return self._target.report.make() if self._target.report else []
 
     def to_openai(self) -> dict[str, Any]:
         """The `delta` of a chunk in OpenAI's chat completions."""
-        field, index, call_id, name = self._subject[:4]
+        field, index, call_id, name = self._target[:4]
         if index is None:
             return {"content" if field == "content" else "reasoning_content": self._text}
         if name is None:
@@ -227,6 +227,6 @@ class Delta:
         return {"tool_calls": [{"index": index, "id": call_id, "type": "function", "function": function}]}
 
     def __repr__(self) -> str:
-        shown = {"index": self.index, "id": self.id, "name": self.name, self._subject.field: self._text}
+        shown = {"index": self.index, "id": self.id, "name": self.name, self._target.field: self._text}
         fields = [f"{name}={value!r}" for name, value in shown.items() if value is not None]
         return f"Delta({', '.join(fields + ['finished'] * (self.finished_call is not None))})"

@@ -38,12 +38,12 @@ def leftovers(segments: list[Segment], settings: Settings, quoted: list[int]) ->
     filled, schemas, before = [segment for segment in segments if segment.pieces], settings.schemas, None
     for segment in filled:
         # A call in reasoning is a draft, unless the reply ends there.
-        is_answer = segment.subject is CONTENT or (
+        is_answer = segment.target is CONTENT or (
             segment is filled[-1] and not isinstance(segment, CallSegment)
         )
         if is_answer and schemas and schemas.tools and schemas.answer is None:
             yield from _unmarked_calls(segment, schemas, quoted)
-        if segment.subject is CONTENT:
+        if segment.target is CONTENT:
             yield from _markup(segment, before, settings.markup, quoted)
         before = segment
 

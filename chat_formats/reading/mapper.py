@@ -131,9 +131,9 @@ class Mapper(Transcript):
     def _close_prose(self, pieces: Pieces, around: Pieces) -> None:
         segment = self._prose.pop()
         segment.open, segment.end = False, self._at
-        if pieces and segment.subject is CONTENT:
+        if pieces and segment.target is CONTENT:
             self._separator, self._has_text = "", True
-        self._has_thought |= bool(pieces) and segment.subject is REASONING
+        self._has_thought |= bool(pieces) and segment.target is REASONING
 
     def _begin_message(self, around: Pieces) -> None:
         """In a reply of several messages, a blank line stands between the texts of two."""

@@ -6,18 +6,18 @@ from functools import lru_cache
 from json.encoder import encode_basestring
 from typing import NamedTuple
 
-from chat_formats.messages import CONTENT, Delta, Part, Report, Subject, ToolCall
+from chat_formats.messages import CONTENT, Delta, DeltaTarget, Part, Report, ToolCall
 from chat_formats.notes import Note, NoteKind
 from chat_formats.reading.hold_back import HoldBack
 from peg.schema.typing.tool_schemas import ToolSchemas
 
 _new_tuple = tuple.__new__
-_UNANNOUNCED = Subject("arguments")
+_UNANNOUNCED = DeltaTarget("arguments")
 
 
 @lru_cache(maxsize=64)
-def _arguments_of(index: int) -> Subject:
-    return Subject("arguments", index)
+def _arguments_of(index: int) -> DeltaTarget:
+    return DeltaTarget("arguments", index)
 
 
 class Settings(NamedTuple):
@@ -50,11 +50,11 @@ class Segment:
     """A stretch of reasoning or content, from `start` to `end` in the reply."""
 
     __slots__ = (
-        "end", "has_news", "hold_back", "named", "open", "pieces", "sent", "separator", "start", "subject",
+        "end", "has_news", "hold_back", "named", "open", "pieces", "sent", "separator", "start", "target",
     )  # fmt: skip
 
-    def __init__(self, subject: Subject, start: int, separator: str) -> None:
-        self.subject = subject
+    def __init__(self, target: DeltaTarget, start: int, separator: str) -> None:
+        self.target = target
         self.start = start
         self.separator = separator  # What stands before its text in the message, if it gets any.
         self.pieces: list[str] = []
@@ -69,7 +69,7 @@ class Segment:
         """The text that has not been sent, which from now on counts as sent."""
         text = "".join(self.pieces[self.sent :])
         text, self.sent = text if self.sent else self.separator + text, len(self.pieces)
-        return Delta(self.subject, text)
+        return Delta(self.target, text)
 
     def add_sent(self, text: str) -> None:
         """Add text that the stream has already sent by itself."""
@@ -84,7 +84,7 @@ class Segment:
         text = self.text
         end = self.start + len(text) if self.open else self.end
         return (
-            Part("content" if self.subject is CONTENT else "reasoning", self.start, end, text)
+            Part("content" if self.target is CONTENT else "reasoning", self.start, end, text)
             if text
             else None
         )
@@ -119,14 +119,14 @@ class CallSegment(Segment):
         text, self.sent = "".join(self.pieces[self.sent :]), len(self.pieces)
         if self.hold_back:
             text = self.hold_back.feed(text)
-        is_first = self.subject is _UNANNOUNCED
+        is_first = self.target is _UNANNOUNCED
         has_news, self.has_news = self.has_news and (is_first or self.finished), False
         if not has_news:
-            return Delta(self.subject, text) if text else None
+            return Delta(self.target, text) if text else None
         call_id, name = (self.id, self.name) if is_first else (None, None)
         call, report = (ToolCall(*self.finished), Report(self.notes)) if self.finished else (None, None)
-        self.subject = _arguments_of(self.index)
-        return Delta(_new_tuple(Subject, ("arguments", self.index, call_id, name, call, report)), text)
+        self.target = _arguments_of(self.index)
+        return Delta(_new_tuple(DeltaTarget, ("arguments", self.index, call_id, name, call, report)), text)
 
     def mend_toward(self, schemas: ToolSchemas) -> None:
         """Correct the name if it can mean only one tool, and begin to check the arguments."""

@@ -51,7 +51,7 @@ class ChatStream:
 
     __slots__ = (
         "_arena", "_breaks", "_is_open", "_is_plain", "_mapper", "_message", "_outlet", "_reader", "_stop",
-        "_subject", "_token_ids", "_token_text",
+        "_target", "_token_ids", "_token_text",
     )  # fmt: skip
 
     def __init__(
@@ -61,7 +61,7 @@ class ChatStream:
         self._is_open = False  # From the first chunk, which shows whether tokens come, until `finish`.
         self._token_text: TokenText | None = None
         self._outlet: Segment | None = None
-        self._subject = CONTENT  # That of the outlet.
+        self._target = CONTENT  # That of the outlet.
         self._is_plain = never  # Whether a chunk is, just as it stands, the text of the outlet's next delta.
         self._breaks: list[_Break] = []
         self._message: Message | None = None
@@ -85,7 +85,7 @@ class ChatStream:
         if self._is_plain(text) and text:
             self._reader.passed.append(text)
             delta = _new(Delta)  # Calling `__init__` would add a sixth to the cost of a long reply.
-            delta._subject, delta._text = self._subject, text
+            delta._target, delta._text = self._target, text
             return [delta]
         return self._pass_through(text) if self._outlet else self._parse(text)
 
@@ -105,7 +105,7 @@ class ChatStream:
         text = tokens.decoder.decode(piece)
         if self._is_plain(text) and text:
             self._reader.passed.append(text)
-            return [Delta(self._subject, text)]
+            return [Delta(self._target, text)]
         return self._pass_through(text) if self._outlet else self._parse(text)
 
     def finish(self, truncated: bool = False) -> list[Delta]:
@@ -144,7 +144,7 @@ class ChatStream:
             deltas += mapper.deltas()
         self._outlet = outlet = mapper.outlet()
         if outlet:
-            self._subject = outlet.subject
+            self._target = outlet.target
         self._is_plain = self._plain_test(outlet) if outlet else never
         return deltas
 
@@ -163,7 +163,7 @@ class ChatStream:
         elif outlet.hold_back:
             text = outlet.hold_back.feed(text)
         self._is_plain = self._plain_test(outlet)
-        return [Delta(self._subject, text)] if text else []
+        return [Delta(self._target, text)] if text else []
 
     def _plain_test(self, outlet: Segment) -> Callable[[str], bool]:
         if outlet.hold_back and not outlet.hold_back.passes_text:

@@ -56,8 +56,8 @@ class Transcript:
         reasoning: list[str] = []
         content: list[str] = []
         for segment in self._segments:
-            if segment.pieces and (segment.subject is REASONING or segment.subject is CONTENT):
-                texts = reasoning if segment.subject is REASONING else content
+            if segment.pieces and (segment.target is REASONING or segment.target is CONTENT):
+                texts = reasoning if segment.target is REASONING else content
                 texts += (segment.separator, *segment.pieces) if segment.separator else segment.pieces
         last = self._call if self._call and self._call.named else self._broken
         unfinished = last.so_far() if last else None
