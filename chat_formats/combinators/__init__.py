@@ -6,8 +6,9 @@ then applies a request to that `Reply`, which gives the definition of a parser a
 | job | modules |
 |---|---|
 | the public methods | `builder` |
-| a reply and its calls | `reply`, `calls`, `json_call` |
-| arguments | `json_arguments`, `keyword_arguments`, `tag_arguments`, `argument_list`, `values` |
+| a reply and its calls | `reply`, `calls`, `json_call`, `surroundings` |
+| arguments | `json_arguments`, `keyword_arguments`, `tag_arguments`, `argument_list` |
+| the values in them | `values`, `strings` |
 | applying a request | `assembly`, which introduces the modules that it uses |
 | what a parser with `mend=True` also reads | `repairs/` |
 | what follows from a format without a request | `outline` |

@@ -12,7 +12,7 @@ from peg import Builder, Parser, limits
 
 
 class SpanKind(NamedTuple):
-    """SpanKind that quote a call under the same conditions, such as all fences. A test consumes nothing."""
+    """Spans that quote a call under the same conditions, such as all fences. A test consumes nothing."""
 
     is_open: Parser
     """Tests whether a span of this kind may be open."""
@@ -47,30 +47,26 @@ class CodeSpans:
         p = self._p
         paragraph_end = "\n" + p.chars(r"[ \t\r]", 0) + p.choice("\n", "```")
         fences = [*self._fences("`"), *self._fences("~")]
-        inline = [(run, run) for run in (ticks + p.negate("`") for ticks in ("``", "`"))]
+        backticks = ["``" + p.negate("`"), "`" + p.negate("`")]
 
         closed = [p.chars("[`]", 3) + p.chars(r"[^`\n]") + p.chars("[`]", 3)]  # On one line, it is no fence.
         closed += [open + self._up_to(close) + close for open, close in fences]
-        closed += [
-            run + self._up_to(run | paragraph_end) + (run | p.peek(paragraph_end)) for run, _ in inline
-        ]
+        for run in backticks:  # Inline code also ends with its paragraph.
+            closed.append(run + self._up_to(run | paragraph_end) + (run | p.peek(paragraph_end)))
         # This passes plain text and closed spans, so it stops at the opener of a span that is left open.
         outside = p.rule(
             "outside-code", p.zero_or_more(p.choice(p.chars("[^`~]"), *closed, p.negate("~~~") + "~"))
         )
 
-        def left_open(spans: list[tuple[Parser, Parser]]) -> list[tuple[Parser, Parser]]:
-            return [(look_behind(p, outside + open), close) for open, close in spans]
-
+        fence_closers = [(look_behind(p, outside + open), close) for open, close in fences]
+        inline_closers = [(look_behind(p, outside + run), run) for run in backticks]
         in_fence = look_behind(p, outside + p.choice("```", "~~~"))
         always, never = p.eps(), p.choice()
-        return (
-            SpanKind(
-                in_fence, left_open(fences), broken=never, last_calls_are_real=always, may_stay_open=True
-            ),
-            SpanKind(always, left_open(inline), broken=paragraph_end, last_calls_are_real=never),
-            outside + p.any(),
+        fence = SpanKind(
+            in_fence, fence_closers, broken=never, last_calls_are_real=always, may_stay_open=True
         )
+        inline = SpanKind(always, inline_closers, broken=paragraph_end, last_calls_are_real=never)
+        return fence, inline, outside + p.any()
 
     def _fences(self, mark: str) -> list[tuple[Parser, Parser]]:
         """The opener and the closer of each fence. It closes at a run as long or longer that ends a line.
@@ -115,7 +111,10 @@ class CodeSpans:
         return [("<" + name + p.chars("[ >]", 1, 1), "</" + name + ">") for name in names]
 
     def _element(self, open: Parser, close: Parser) -> SpanKind:
-        """The kind for one element. A second opener breaks it, which keeps the time for many linear."""
+        """The kind for one element.
+
+        A second opener breaks it. Otherwise each of many unclosed elements would be read to the reply's end.
+        """
         p = self._p
         closed = p.zero_or_more(self._before(open) + open + self._before(close) + close)
         is_open = look_behind(p, closed + self._before(open) + open)

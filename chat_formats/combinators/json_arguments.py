@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def json_arguments(p: ChatBuilder, dialect: Dialect) -> Parser:
+    """The construct behind `ChatBuilder.json_arguments`."""
     values = values_in(p, dialect)
     read = p.tool_args(values.outermost(values.object) | values.encoded_object) | values.constant(None)
     if p.mends:

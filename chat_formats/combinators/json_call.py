@@ -42,6 +42,7 @@ def json_call(
     optional: Collection[str],
     marked: bool,
 ) -> Call:
+    """The construct behind `ChatBuilder.json_call`, which explains the parameters."""
     _check_members(p, members, optional)
     reader = _ObjectReader(p, members, marked)
     head, body = reader.head, p.lenient(parser=reader.whole, grammar=_written_object(p, members, optional))

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 def keyword_arguments(
     p: ChatBuilder, listed: ArgumentList, dialect: Dialect, quoted: bool, bare: bool | Iterable[str]
 ) -> Parser:
+    """The construct behind `ChatBuilder.keyword_arguments`, which explains the parameters."""
     dialect = evolve(dialect, arguments=evolve(listed.style, quoted=quoted))
     values, gap = values_in(p, dialect), p.pad()
     argument_start = listed.argument_start([listed.before_value])

@@ -43,6 +43,7 @@ class _ValueMarkers(NamedTuple):
 def tag_arguments(
     p: ChatBuilder, listed: ArgumentList, wrappings: Iterable[Wrapping], dialect: Dialect, item: str | None
 ) -> Parser:
+    """The construct behind `ChatBuilder.tag_arguments`, which explains the parameters."""
     wrapped = _all_value_markers(p, listed, wrappings)
     dialect = evolve(dialect, arguments=evolve(listed.style, item=item))
     tags = _TagList(p, listed, wrapped, values_in(p, dialect), item)
@@ -79,12 +80,10 @@ class _TagList:
         self._mends_keys = p.mends and listed.has_distinct_opener
         self._before_value = p.choice(*(markers.before.core for markers in wrapped))
         start = listed.argument_start([markers.before for markers in wrapped])
-        self.argument_start = (
-            p.choice(start, *repairs.starts_of_misspelt_keys(p, listed)) if self._mends_keys else start
-        )
-        self.after_argument = p.pad() + p.choice(
-            listed.between.spaced + self.argument_start, listed.end, p.end()
-        )
+        if self._mends_keys:
+            start = p.choice(start, *repairs.starts_of_misspelt_keys(p, listed))
+        self.argument_start = start
+        self.after_argument = p.pad() + p.choice(listed.between.spaced + start, listed.end, p.end())
         """What must follow a closing tag for it to end a value."""
 
     def read(self) -> Parser:
