@@ -14,7 +14,7 @@ from collections.abc import Hashable
 
 from peg.definition.nodes import SchemaCursor
 from peg.definition.stand_ins import StandIns
-from peg.parsing.fast.lazy_dfa import HELD_TEXT, LONGEST_HELD, UNCACHED, DfaState, Guard, LazyDfa, Transition
+from peg.parsing.fast.lazy_dfa import HELD_TEXT, LONGEST_HELD, UNCACHED, Guard, LazyDfa, Transition
 from peg.parsing.fast.transitions import WatchedMachine
 from peg.parsing.machine import Machine, Released, Status
 from peg.parsing.scanners import never
