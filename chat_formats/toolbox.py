@@ -13,7 +13,7 @@ from chat_formats.errors import RequestError
 from chat_formats.finite import check_finite, may_hide_one
 from chat_formats.tools import Json, offered, parameters_of, plain_tool
 from peg import limits
-from peg.schema.type_names import as_meant
+from peg.schema.type_names import with_standard_types
 
 Encoded: TypeAlias = bytes | str
 """JSON text. It is a `str` if orjson refused to write it."""
@@ -107,7 +107,7 @@ def _object_schema(name: str, schema: object) -> dict[str, Any]:
         raise RequestError(
             f"the parameters of tool {name!r} must be a JSON Schema object, not {brief(schema)}"
         )
-    meant = as_meant(schema)
+    meant = with_standard_types(schema)
     kinds = meant.get("type") or "object"
     if "object" in (kinds if isinstance(kinds, list) else [kinds]):
         return {**meant, "type": "object"}

@@ -158,6 +158,9 @@ TYPING_DEPTH = 64
 TYPING_STEPS = 500_000
 """Steps to type the arguments of one tool, about one for each value of an enum."""
 
+INNER_UNION_STEPS = 10_000
+"""Steps to tell apart the cases of one union inside a tool's arguments: 50 for a case and 10 for each key."""
+
 REQUEST_TYPING_STEPS = 2_000_000
 """Steps that the tools of a request share equally. Each gets one more for each character of its schema."""
 

@@ -9,11 +9,9 @@ from functools import partial
 from importlib import import_module
 from typing import Any, TypeAlias
 
-import orjson
-
 import peg
+from chat_formats.reading.json_text import spellings_for_grammar
 from chat_formats.request import Request
-from peg import limits
 from peg.definition import nodes as n
 from peg.schema.typing.tool_schemas import Language
 
@@ -87,20 +85,15 @@ def _validator(schema: Any) -> _Validator:
 
 
 def _by_grammar(grammar: peg.Grammar, text: str) -> str | None:
-    """A grammar may want an order of the keys, but only where there are many."""
-    sizes = [0]
-
-    def note(members: dict[str, Any]) -> dict[str, Any]:
-        sizes.append(len(members))
-        return members
-
-    def number(spelled: str) -> orjson.Fragment:
-        """A grammar bounds the digits of an exponent, which JSON does not."""
-        return orjson.Fragment(re.sub(r"([eE][+-]?[0-9]{4})[0-9]+", r"\1", spelled))
-
-    value = json.loads(text, parse_int=orjson.Fragment, parse_float=number, object_hook=note)
     try:
-        refusal = max(sizes) <= limits.ANY_ORDER_KEYS and grammar.explain(orjson.dumps(value).decode())
-    except orjson.JSONEncodeError:
+        spellings = spellings_for_grammar(text, _with_short_exponent)
+    except ValueError:
         return None
-    return f"the schema's grammar refuses it at {refusal}" if refusal else None
+    if any(map(grammar.accepts, spellings)):
+        return None
+    return f"the schema's grammar refuses it at {grammar.explain(spellings[0])}"
+
+
+def _with_short_exponent(number: str) -> str:
+    """A grammar bounds the digits of an exponent, which JSON does not."""
+    return re.sub(r"([eE][+-]?[0-9]{4})[0-9]+", r"\1", number)

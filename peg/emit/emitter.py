@@ -40,8 +40,8 @@ from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.simplify import substitute
 from peg.grammar import Grammar
 from peg.schema.budget import SharedBudget
-from peg.schema.typing.kinds import argument_types
 from peg.schema.typing.tool_schemas import ToolSchemas, typing_steps
+from peg.schema.typing.value_types import ValueType
 from peg.schema.write.emit import emit_schema
 from peg.schema.write.members import Member, Members
 
@@ -208,7 +208,7 @@ class _Emitter:
 
     def _schema(self, node: n.Schema, item: _Item) -> x.Expr:
         schema = json.loads(node.schema)
-        if node.raw and "string" in argument_types({"properties": {"": schema}}).declared[""].kinds:
+        if node.raw and "string" in ValueType.of(schema).kinds.types:
             if isinstance(schema, dict) and schema.keys() - {"type", "title", "description", "default"}:
                 self._rules.warn(f"{node.name}: the limits of a raw string are not enforced")
             return self._sequence(item.of(node.child))

@@ -12,7 +12,7 @@ from attrs import Factory, define, evolve
 
 from peg import limits
 from peg.errors import LimitError, SchemaError
-from peg.schema.type_names import as_meant
+from peg.schema.type_names import with_standard_types
 
 _DATA = frozenset({"const", "default", "enum", "example", "examples"})
 _MAPS = frozenset(
@@ -62,9 +62,9 @@ class Node:
         rest = {key: value for key, value in self.value.items() if key != keyword}
         return evolve(self, value=rest, children={key: self[key] for key in rest})
 
-    def as_meant(self) -> Node:
+    def with_standard_types(self) -> Node:
         """With the standard names of its types."""
-        if (meant := as_meant(self.value)) is self.value:
+        if (meant := with_standard_types(self.value)) is self.value:
             return self
         return evolve(self, value=meant, children={key: self[key] for key in self.value if key != "type"})
 

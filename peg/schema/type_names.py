@@ -41,7 +41,7 @@ class _Type(NamedTuple):
     """For the items or members."""
 
 
-def as_meant(schema: dict[str, Any]) -> dict[str, Any]:
+def with_standard_types(schema: dict[str, Any]) -> dict[str, Any]:
     """The schema with the standard names of its types. It is the same if they are that, or unknown."""
     named = schema.get("type")
     if named is None or named in KINDS:

@@ -76,6 +76,6 @@ def test_tools_share_the_steps_for_typing():
     costly = wide(100, lambda _: ref("e")) | {"$defs": {"e": {"enum": [*range(500)]}}}
     rows = {f"t{number}": costly for number in range(200)} | {"plain": record(k0={"type": "integer"})}
     alone, crowded = ToolSchemas({"t0": costly}, ()), ToolSchemas(rows, ())
-    assert "anything" not in alone.look_up("t0").look_up("k0").labels
-    assert "anything" in crowded.look_up("t0").look_up("k0").labels
+    assert "anything" not in alone.look_up("t0").look_up("k99").labels
+    assert "anything" in crowded.look_up("t0").look_up("k99").labels
     assert "anything" not in crowded.look_up("plain").look_up("k0").labels

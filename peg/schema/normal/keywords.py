@@ -50,7 +50,7 @@ class Keywords:
     def shapes(self, node: Node) -> Shapes:
         if OWN_KEYWORDS.isdisjoint(node.value):
             return ANY
-        node = node.as_meant()
+        node = node.with_standard_types()
         shapes = tuple(shape for kind in _types(node) if (shape := self._of_type(node, kind)))
         if node.has("enum"):
             if not fields.is_list(node, "enum"):

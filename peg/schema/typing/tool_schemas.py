@@ -1,4 +1,22 @@
-"""Schemas that stand beside a definition, so that one compiled parser serves any list of them."""
+"""The schemas of a request's tools, as a parser looks them up.
+
+They stand beside a definition and not in it, so that one compiled parser serves any list of tools. While it
+parses, the machine keeps a `SchemaCursor`. A `Key` node moves the cursor by looking up the text that it
+matched, and a `Has` node tests a `Label` of the place reached. In
+
+    <function=forecast><parameter=days>3</parameter></function>
+
+`forecast` moves the cursor from `ToolSchemas` to a `_Tool`, and `days` from there to a `_Parameter`, whose
+labels say that `3` is an integer.
+
+Some steps have no name in the reply. A definition takes those with a `Key` that matches the empty text:
+
+    from           a text looks up                  the empty text goes to
+    ToolSchemas    a tool, by its name              the tool whose name is still to come
+    _Tool          a parameter, by its key          the only parameter, for a value without a key
+    _Parameter     an enum's value, or its own key  the contents of its object or array
+    _Contents      a member, by its key             the next item
+"""
 
 from __future__ import annotations
 
@@ -12,29 +30,34 @@ from peg import limits
 from peg.definition.nodes import SchemaCursor
 from peg.definition.serialization import expect, read_schema
 from peg.errors import DocumentError
+from peg.schema.typing.labels import Label
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # The typer is imported when it is first needed, which for a JSON format may be never.
     from peg.schema.typing.kinds import Kinds
-    from peg.schema.typing.value_types import ValueType
+    from peg.schema.typing.value_types import SimpleArguments, ValueType
 
-_OFFERED = frozenset({"offered", "mendable"})
-_IN_UNION = frozenset({"in-union"})
-_SAME_KEY, _LISTED = SchemaCursor({"same-key"}), SchemaCursor({"listed"})
+_OFFERED = frozenset({Label.OFFERED.value, Label.MENDABLE.value})
+_SAME_KEY = SchemaCursor({Label.SAME_KEY.value})
+_LISTED = SchemaCursor({Label.LISTED.value})
+_SATISFIED_BY_NO_ARGUMENTS = frozenset(
+    {"type", "properties", "required", "additionalProperties", "$defs", "$schema"}
+    | {"title", "description", "default"}
+)
+"""A schema with only these keywords allows `{}`, unless `required` lists a key."""
 
 
 class Language(NamedTuple):
-    """A whole grammar in GBNF."""
+    """A whole grammar in GBNF, which a request may give for the answer in place of a schema."""
 
     text: str
     warnings: tuple[str, ...]
 
 
 class ToolSchemas(SchemaCursor):
-    """`rows` are schemas of objects by name, of which a grammar has those that are `written`.
+    """The schema of each tool's arguments by the tool's name, and the schema or language of the `answer`.
 
-    `other` is the schema, or the `Language`, of a value outside any row.
-    In a `loose` table, a name also picks its row in
-    another letter case, in quotes or after a prefix, and a key knows which keys came before it.
+    A parser knows all the `tools`, but a grammar has only those that are `allowed`. With `loose`, which is
+    for mending, a misspelt name also finds its tool, and a parameter tells whether its key is `Label.NEW`.
     """
 
     labels = frozenset[str]()
@@ -43,105 +66,118 @@ class ToolSchemas(SchemaCursor):
         self, tools: Mapping[str, Any], allowed: Iterable[str], answer: Any = None, loose: bool = False
     ) -> None:
         self.tools, self.allowed, self.answer, self.loose = tools, list(allowed), answer, loose
-        self._picked: dict[str, _Tool] = {}
+        self._found: dict[str, _Tool] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         return ToolSchemas, (dict(self.tools), self.allowed, self.answer, self.loose)
 
     def look_up(self, text: str, previous: SchemaCursor | None = None) -> _Tool:
-        if row := self._picked.get(text):
-            return row
-        if (name := self.name_of(text) if self.loose else text) not in self.tools:
-            return _UNKNOWN_ROW if text else _UNNAMED_ROW
+        if tool := self._found.get(text):
+            return tool
+        name = self.name_of(text) if self.loose else text
+        if name not in self.tools:
+            return _UNKNOWN_TOOL if text else _TOOL_NOT_YET_NAMED
         labels = _OFFERED if name in self.allowed else frozenset()
-        return self._picked.setdefault(name, _Tool(self.tools, name, labels, self.loose))
+        return self._found.setdefault(name, _Tool(self.tools, name, labels, self.loose))
 
     def labels_in_grammar(self, name: str) -> frozenset[str]:
-        """A parser has no need of the one that takes the schema to tell."""
-        row = self.look_up(name)
-        needs_keys = row.schema.get("required") or not row.schema.keys() <= _NO_CONDITION
-        return row.labels if needs_keys else row.labels | {"may-be-empty"}
+        """A tool's labels with `Label.MAY_BE_EMPTY`. A parser lacks that one, to spare reading the schema."""
+        tool = self.look_up(name)
+        may_be_empty = not tool.schema.get("required") and tool.schema.keys() <= _SATISFIED_BY_NO_ARGUMENTS
+        return tool.labels | {Label.MAY_BE_EMPTY} if may_be_empty else tool.labels
 
     def name_of(self, text: str) -> str:
-        """The row that the text can only mean, or else the text."""
-        if text not in self.tools:
-            bare = text.strip(" '\"`")
-            suffixes = [bare, *(bare[found.end() :] for found in re.finditer("[.:/]", bare))]
-            for name in suffixes:
-                if len(alike := [name] if name in self.tools else self._in_any_case.get(name.casefold(), ())):
-                    return alike[0] if len(alike) == 1 else text
+        """The name of the one tool that a text can mean, or else the text.
+
+        Letter case, quotes and a prefix are forgiven, so `"functions.Search"` can mean `search`.
+        """
+        if text in self.tools:
+            return text
+        bare = text.strip(" '\"`")
+        after_prefixes = [bare[found.end() :] for found in re.finditer("[.:/]", bare)]
+        for name in (bare, *after_prefixes):
+            if name in self.tools:
+                return name
+            if alike := self._names_by_folded_case.get(name.casefold()):
+                return alike[0] if len(alike) == 1 else text
         return text
 
     def type_of(self, name: str) -> ValueType:
+        """The type of a tool's arguments. An unknown tool takes any."""
         return self.look_up(name).type
 
     def only_key(self, name: str) -> str:
+        """The key of a tool that declares exactly one parameter. For any other tool it is empty."""
         return self.look_up(name).only_key
 
     @cached_property
-    def _in_any_case(self) -> dict[str, list[str]]:
+    def _names_by_folded_case(self) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
         for name in self.tools:
             names.setdefault(name.casefold(), []).append(name)
         return names
 
     def to_document(self) -> dict[str, Any]:
-        other = (
-            {"language": self.answer._asdict()}
-            if isinstance(self.answer, Language)
-            else {"other": self.answer}
-        )
-        return {"rows": dict(self.tools), "written": self.allowed, **other, "loose": self.loose}
+        """What a saved parser has under the key `table`."""
+        is_language = isinstance(self.answer, Language)
+        answer = {"language": self.answer._asdict()} if is_language else {"other": self.answer}
+        return {"rows": dict(self.tools), "written": self.allowed, **answer, "loose": self.loose}
 
     @classmethod
     def from_document(cls, document: object) -> ToolSchemas:
         given = expect(document, dict, "table")
-        tools, allowed = expect(given.get("rows"), dict, "table.rows"), given.get("written")
+        tools = expect(given.get("rows"), dict, "table.rows")
         for name, schema in tools.items():
             read_schema(expect(schema, dict, f"table.rows[{name!r}]"), f"table.rows[{name!r}]")
-        read_schema(other := given.get("other"), "table.other")
+        read_schema(answer := given.get("other"), "table.other")
         if "language" in given:
             language = expect(given["language"], dict, "table.language")
             warnings = expect(language.get("warnings"), list, "table.language.warnings")
-            other = Language(
+            answer = Language(
                 expect(language.get("text"), str, "table.language.text"),
                 tuple(expect(text, str, "each of table.language.warnings") for text in warnings),
             )
-        for name in expect(allowed, list, "table.written"):
+        allowed = expect(given.get("written"), list, "table.written")
+        for name in allowed:
             if expect(name, str, "each of table.written") not in tools:
                 raise DocumentError(f"table.written has {name!r}, which is not in table.rows")
-        return cls(tools, given["written"], other, expect(given.get("loose", False), bool, "table.loose"))
+        return cls(tools, allowed, answer, expect(given.get("loose", False), bool, "table.loose"))
 
 
 def typing_steps(schema: object, tools: int) -> int:
-    """A row's part of the steps for typing. A grammar has the same, so it knows how a parser reads."""
+    """The steps for typing one schema, when a request has so many tools.
+
+    The parser and the grammar must use the same figure, or they would type a large schema differently.
+    """
     share = limits.REQUEST_TYPING_STEPS // max(tools, 1)
     return min(share + len(repr(schema)), limits.TYPING_STEPS)
 
 
 class _Tool(SchemaCursor):
-    """Its schema is read when a text first names one of its keys. The empty text names its only key."""
+    """The cursor at one tool. Its schema is not read until one of its keys is looked up."""
 
     def __init__(self, tools: Mapping[str, Any], name: str, labels: frozenset[str], is_loose: bool) -> None:
-        self._rows, self._name, self.labels, self._is_loose = tools, name, labels, is_loose
-        self._types: tuple[dict[str, Kinds], Kinds] | None = None
-        self._cells: dict[str | None, _Parameter] = {}
+        self._tools, self._name, self.labels, self._is_loose = tools, name, labels, is_loose
+        self._known_arguments: SimpleArguments | ValueType | None = None
+        self._parameters: dict[str | None, _Parameter] = {}  # All undeclared keys share the one at `None`.
 
     @property
     def schema(self) -> dict[str, Any]:
-        return self._rows[self._name]  # type: ignore[no-any-return]
+        return self._tools[self._name]  # type: ignore[no-any-return]
 
     @cached_property
     def type(self) -> ValueType:
-        from peg.schema.typing.value_types import (
-            ValueType,  # Like the kinds, it is loaded when it is first needed.
-        )
+        from peg.schema.typing.value_types import ValueType
 
-        return ValueType.shared(json.dumps(self.schema), typing_steps(self.schema, len(self._rows)))
+        return ValueType.of_json(json.dumps(self.schema), typing_steps(self.schema, len(self._tools)))
 
-    def look_up(self, text: str, previous: SchemaCursor | None = None) -> SchemaCursor:
-        cell = self._cells.get(text) or self._cell(text or self.only_key)
-        return cell.after(previous.keys) if self._is_loose and isinstance(previous, _Parameter) else cell
+    def _arguments(self) -> SimpleArguments | ValueType:
+        """The tool's `type`, or its fast path where that applies."""
+        if not self._known_arguments:
+            import peg.schema.typing.value_types as value_types
+
+            self._known_arguments = value_types.SimpleArguments.of(self.schema) or self.type
+        return self._known_arguments
 
     def declared_names(self) -> frozenset[str]:
         return self._declared_names
@@ -159,107 +195,109 @@ class _Tool(SchemaCursor):
 
     @property
     def only_key(self) -> str:
-        """It is empty unless the schema declares exactly one."""
-        declared, _ = self._types = self._types or self._argument_types()
+        declared = self._arguments().declared
         return next(iter(declared)) if len(declared) == 1 else ""
 
-    @cached_property
-    def is_union(self) -> bool:
-        return not _UNITING.isdisjoint(self.schema) and bool(self.type.branches)
+    def look_up(self, text: str, previous: SchemaCursor | None = None) -> SchemaCursor:
+        parameter = self._parameters.get(text) or self._parameter(text or self.only_key)
+        if self._is_loose and isinstance(previous, _Parameter):
+            return parameter.after(previous.keys_so_far)
+        return parameter
 
-    def _cell(self, text: str) -> _Parameter:
-        declared, other = self._types = self._types or self._argument_types()
-        key = text if text in declared else None
-        return self._cells.get(key) or self._cells.setdefault(
-            key, _Parameter(declared.get(text, other), key, self)
+    def _parameter(self, text: str) -> _Parameter:
+        arguments = self._arguments()
+        key = text if text in arguments.declared else None
+        return self._parameters.get(key) or self._parameters.setdefault(
+            key, _Parameter(self, key, arguments.kinds_of_member(key), bool(arguments.branches))
         )
 
-    def _argument_types(self) -> tuple[dict[str, Kinds], Kinds]:
-        import peg.schema.typing.kinds as kinds
 
-        if (declared := kinds.simply_declared(self.schema)) is not None:
-            return declared, kinds.EVERYTHING
-        types = kinds.argument_types(self.schema, typing_steps(self.schema, len(self._rows)))
-        return types.declared, types.other
+_UNKNOWN_TOOL = _Tool({"": {}}, "", frozenset(), False)
+_TOOL_NOT_YET_NAMED = _Tool({"": {}}, "", frozenset({Label.MENDABLE.value}), False)
 
 
 class _Parameter(SchemaCursor):
-    """What a value may be besides a string.
+    """The cursor at a parameter, or at a member or item inside one.
 
-    Inside it are the numbers of its enum, its own key, and under the empty text its members and items.
+    `key` is an index for an item, and `None` for an undeclared key. With `in_union`, the value lies in a
+    union of objects or arrays. `earlier` holds the keys that came before this one in the call.
     """
 
     def __init__(
         self,
-        kinds: Kinds,
+        owner: _Tool | _Contents,
         key: str | int | None,
-        owner: _Tool | _Inside,
+        kinds: Kinds,
+        in_union: bool,
         earlier: frozenset[object] = frozenset(),
     ) -> None:
-        is_declared = isinstance(key, str)
-        self.labels = _labels(
-            kinds, "offered" in owner.labels, is_declared, is_declared and key not in earlier
-        )
-        if "typed" in self.labels and "string" in self.labels and owner.is_union:
-            self.labels |= _IN_UNION
-        self._kinds, self.key, self._owner = kinds, key, owner
-        self.earlier, self.keys = earlier, earlier | {key}
+        self._owner, self.key, self._kinds, self._in_union = owner, key, kinds, in_union
+        self._earlier, self.keys_so_far = earlier, earlier | {key}
         self._latest: _Parameter | None = None
+        self.labels = _labels(kinds, owner.labels, in_union, isinstance(key, str), key in earlier)
 
     def after(self, earlier: frozenset[object]) -> _Parameter:
-        """Most calls give their keys in the order of the one before."""
-        if not (cell := self._latest) or cell.earlier is not earlier:
-            cell = self._latest = _Parameter(self._kinds, self.key, self._owner, earlier)
-        return cell
+        """This parameter, where it follows those keys. The latest is kept, as most calls repeat one order."""
+        latest = self._latest
+        if not latest or latest._earlier is not earlier:
+            latest = self._latest = _Parameter(self._owner, self.key, self._kinds, self._in_union, earlier)
+        return latest
 
     def look_up(self, text: str, previous: SchemaCursor | None = None) -> SchemaCursor:
         if not text:
-            return _Inside(self._owner.type.at(self.key), self._owner)
-        is_same = text == self.key or not isinstance(self.key, str)
-        return _LISTED if text in self._kinds.values else _SAME_KEY if is_same else self
+            return _Contents(self._owner.type.at(self.key), self._owner.labels, self._in_union)
+        if text in self._kinds.constants:
+            return _LISTED
+        return _SAME_KEY if text == self.key or not isinstance(self.key, str) else self
 
 
-class _Inside(SchemaCursor):
-    """A key picks a member, and the empty text the next item."""
+class _Contents(SchemaCursor):
+    """The cursor inside an object or an array, for formats that write its members and items as tags."""
 
-    def __init__(self, type: ValueType, outer: _Tool | _Inside) -> None:
-        self.type, self.labels = type, outer.labels
-        self.is_union: bool = outer.is_union or bool(type.branches)
+    def __init__(self, type: ValueType, labels_of_tool: frozenset[str], in_union: bool) -> None:
+        self.type, self.labels = type, labels_of_tool
+        self._in_union = in_union or bool(type.branches)
 
     def look_up(self, text: str, previous: SchemaCursor | None = None) -> SchemaCursor:
-        index = previous.key + 1 if isinstance(previous, _Parameter) and isinstance(previous.key, int) else 0
-        key = index if not text else text if text in self.type.declared else None
-        return _Parameter(self.type.at(key).kinds, key, self)
+        key: str | int | None
+        if text:
+            key = text if text in self.type.declared else None
+        else:
+            key = (
+                previous.key + 1 if isinstance(previous, _Parameter) and isinstance(previous.key, int) else 0
+            )
+        return _Parameter(self, key, self.type.at(key).kinds, self._in_union)
 
 
 @lru_cache(maxsize=256)
-def _labels(kinds: Kinds, is_offered: bool, is_declared: bool, is_new: bool) -> frozenset[str]:
-    from peg.schema.typing.kinds import EVERYTHING, kind_of
+def _labels(
+    kinds: Kinds, labels_of_tool: frozenset[str], in_union: bool, is_declared: bool, is_repeated: bool
+) -> frozenset[str]:
+    """The labels of a parameter. `Label` says what each means."""
+    from peg.schema.typing.kinds import EVERYTHING
 
-    labels = {*kinds.kinds, *(text if text[0] in "tf" else kind_of(text) for text in kinds.values)}
-    if "boolean" in labels:
-        labels |= {"true", "false"}
-    if kinds == EVERYTHING:
-        labels.add("anything")
-    if labels - {"string"}:
-        labels.add("typed")
-    if "string" not in labels:
-        labels |= {"tuple"} if "array" in labels else set()
-    elif "number" in labels - kinds.kinds:  # Beside strings, only a number that the enum lists is one.
-        labels ^= {"number", "enum"}
-    # Where a string may stand, text that is no other value is one, and needs no repair.
-    flags = {
-        "offered": is_offered,
-        "mendable": is_offered and "string" not in labels,
-        "declared": is_declared,
-        "new": is_new,
+    types = kinds.types | kinds.types_of_constants
+    may_be_string, is_typed = "string" in types, bool(types - {"string"})
+    is_offered = Label.OFFERED in labels_of_tool
+    is_enum = may_be_string and "number" in types - kinds.types
+    holds = {
+        Label.STRING: may_be_string,
+        Label.INTEGER: "integer" in types,
+        Label.NUMBER: "number" in types and not is_enum,
+        Label.ENUM: is_enum,
+        Label.BOOLEAN: "boolean" in kinds.types,
+        Label.TRUE: kinds.allows("true"),
+        Label.FALSE: kinds.allows("false"),
+        Label.NULL: "null" in types,
+        Label.ARRAY: "array" in types,
+        Label.TUPLE: "array" in types and not may_be_string,
+        Label.OBJECT: "object" in types,
+        Label.TYPED: is_typed,
+        Label.ANYTHING: kinds == EVERYTHING,
+        Label.IN_UNION: in_union and is_typed and may_be_string,
+        Label.OFFERED: is_offered,
+        Label.MENDABLE: is_offered and not may_be_string,
+        Label.DECLARED: is_declared,
+        Label.NEW: is_declared and not is_repeated,
     }
-    return frozenset(labels).union(label for label, holds in flags.items() if holds)
-
-
-_NO_CONDITION = {"type", "properties", "required", "additionalProperties", "$defs", "$schema"}
-_NO_CONDITION |= {"title", "description", "default"}
-_UNITING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "enum", "const"})
-_UNKNOWN_ROW = _Tool({"": {}}, "", frozenset(), False)
-_UNNAMED_ROW = _Tool({"": {}}, "", frozenset({"mendable"}), False)
-"""The empty text picks it, for the arguments of a call whose name comes after them."""
+    return frozenset(label.value for label in holds if holds[label])

@@ -1,179 +1,265 @@
-"""What a value and those inside it may be, by kinds, enums and keys alone. It errs toward allowing more."""
+"""The type of a JSON value, and of each value inside it, according to a schema.
+
+This is the only typer. The parser asks it how to read a raw value, the grammar which raw strings would be
+misread, the notes whether a call is wrong, and the repairs what to convert. So the four always agree.
+
+A type errs only by allowing more than a grammar for its schema does. Like a grammar, it reads an object as
+closed: a schema that lists its properties, and says nothing of other keys, has no other keys. That matters in
+a union. Given
+
+    {"anyOf": [{"properties": {"days": {"type": "integer"}}}, {"properties": {"city": {"type": "string"}}}]}
+
+`days` is an integer, because the second branch does not have that key at all.
+"""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cache, cached_property, lru_cache, partial, reduce
-from operator import and_
+from collections import deque
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import orjson
 
 from peg import limits
-from peg.errors import Error
-from peg.schema.document import Document, Node
-from peg.schema.typing.kinds import COMBINING, EVERYTHING, Kinds, Typer
+from peg.base.shared import Shared
+from peg.errors import LimitError, SchemaError
+from peg.schema.document import Node
+from peg.schema.typing.kinds import EVERYTHING, OF_TYPE, Kinds
+from peg.schema.typing.typed_document import COMBINING, Spend, TypedDocument
 
-_MAY_ADD_KEYS = ("patternProperties", "if", "dependentSchemas", "dependencies", "unevaluatedProperties")
-_FIRST = {str: '"', int: "0", float: "0", bool: "t", type(None): "n", dict: "{", list: "["}
+_MAY_ADD_KEYS = ("if", "dependentSchemas", "dependencies", "unevaluatedProperties")
+"""Keywords that are not read here, and through which an object may get keys that it does not declare."""
+_FIRST_CHARACTER = {str: '"', int: "0", float: "0", bool: "t", type(None): "n", dict: "{", list: "["}
 
-
-class _Tool:
-    """The kinds of the schemas in one document. They do not depend on which a reply asks for first."""
-
-    def __init__(self, schema: object, most_steps: int) -> None:
-        self.document = Document(schema)
-        self.typer = partial(Typer, self.document, most_steps)
-        self.kinds_of = cache(self._kinds_of)
-
-    @cached_property
-    def _all_kinds(self) -> dict[str, Kinds]:
-        return {node.pointer: kinds for node, kinds in self.typer().all_kinds().items()}
-
-    def _kinds_of(self, node: Node) -> Kinds:
-        if isinstance(node.value, dict) and not COMBINING.isdisjoint(node.value):
-            return self._all_kinds.get(node.pointer, EVERYTHING)
-        with suppress(Error):
-            return self.typer().kinds(node, 0)
-        return EVERYTHING
+_MOST_PARTS = 256
+_STEPS_FOR_A_CASE = 50
+_STEPS_FOR_A_KEY = 10
 
 
 class _Parts(NamedTuple):
-    schemas: list[Node | None]
-    """Those that a value satisfies. `None` stands for any that are unsure."""
+    """A value's schemas, flattened through `$ref` and `allOf`, given that it is an object (or an array)."""
+
+    schemas: list[Node]
+    """The schemas that the value is sure to satisfy."""
     unions: list[list[Node]]
-    """Those that leave it a choice."""
+    """The unions in which it could satisfy more than one option."""
+    is_complete: bool
+    """Whether `schemas` says all: there is no such union, and no schema that could not be followed."""
+    steps: int
 
 
-class ValueType:
-    """A value that satisfies all of some schemas. The types inside it are worked out when asked for."""
+class ValueType(Shared):
+    """The type of a value that satisfies all of some schemas. Types inside it are worked out when asked for.
 
-    def __init__(self, tool: _Tool, schemas: Sequence[Node], chosen: Sequence[Node] = ()) -> None:
-        """`chosen` are branches of the unions among the schemas, which the value is taken to satisfy."""
-        self._tool = tool
-        self._schemas = [*dict.fromkeys([*schemas, *chosen])]
+    A union is split into cases. Each case is another `ValueType`, with the same schemas and with the
+    options that it has `chosen`.
+    """
+
+    def __init__(
+        self,
+        document: TypedDocument,
+        known_types: dict[tuple[tuple[Node, ...], Kinds], ValueType],
+        schemas: tuple[Node, ...],
+        kinds: Kinds,
+        chosen: tuple[Node, ...] = (),
+    ) -> None:
+        self._document = document
+        self._known_types = known_types  # Reusing them keeps the types of a recursive schema finite.
+        self._schemas = schemas
         self._chosen = chosen
         self._inside: dict[str | int | None, ValueType] = {}
+        self._is_possible = not kinds.is_empty
+        # A schema that allows nothing is taken for a mistake, which must not keep a value from being read.
+        self.kinds = kinds if self._is_possible else EVERYTHING
 
     @classmethod
     def of(cls, schema: object, most_steps: int = limits.TYPING_STEPS) -> ValueType:
-        tool = _Tool(schema, most_steps)
-        return cls(tool, [tool.document.root])
+        document = TypedDocument(schema, most_steps)
+        return cls(document, {}, (document.root,), document.kinds_of(document.root))
 
     @staticmethod
     @lru_cache(maxsize=256)
-    def shared(schema_text: str, most_steps: int) -> ValueType:
-        """Lists of tools differ more often than the tools in them."""
-        return ValueType.of(json.loads(schema_text), most_steps)
+    def of_json(schema: str, most_steps: int) -> ValueType:
+        """Like `of`, but cached, so that requests share the type of any tool that they have in common."""
+        return ValueType.of(json.loads(schema), most_steps)
 
-    @cached_property
-    def kinds(self) -> Kinds:
-        kinds = reduce(and_, map(self._tool.kinds_of, self._schemas), EVERYTHING)
-        return kinds if kinds.kinds or kinds.values else EVERYTHING
+    @property
+    def steps(self) -> int:
+        """The work that has been done on the whole schema so far."""
+        return self._document.steps
+
+    # The keys of an object
 
     @cached_property
     def declared(self) -> frozenset[str]:
-        listed = (part.value.get("properties") for part in self._as_object.schemas if part)
-        return frozenset(self.required).union(*(keys for keys in listed if isinstance(keys, dict)))
+        """The keys that the schemas name, in `properties` or `required`. In a union, those of any case."""
+        return self._own_keys.union(key for key in self._members_of_cases if key is not None)
 
     @cached_property
     def required(self) -> tuple[str, ...]:
-        listed = (part.value.get("required") for part in self._as_object.schemas if part)
-        keys = (key for keys in listed if isinstance(keys, list) for key in keys if isinstance(key, str))
+        """The keys that are required whichever case of a union holds."""
+        lists = (part.value.get("required") for part in self._as_object.schemas)
+        keys = (key for keys in lists if isinstance(keys, list) for key in keys if isinstance(key, str))
         return tuple(dict.fromkeys(keys))
 
     @cached_property
     def is_closed(self) -> bool:
-        """Whether an object has only the declared keys, as in a grammar."""
-        parts = [part for part in self._as_object.schemas if part and not any(map(part.has, _MAY_ADD_KEYS))]
-        others = [part.value["additionalProperties"] for part in parts if part.has("additionalProperties")]
-        speaks = bool(others) or any(part.has("properties") for part in parts)
-        is_sure = len(parts) == len(self._as_object.schemas) and not self._chosen
-        return speaks and is_sure and all(other is False for other in others)
+        """Whether a key that is not declared is certainly a fault. In a union that is never certain."""
+        return self._has_only_own_keys and not self._chosen
 
     def refuses(self, key: str) -> bool:
         return self.is_closed and key not in self.declared
 
-    def fits(self, text: str) -> bool:
-        """Whether it is a JSON object with no unknown key, in which all has a kind that its schema allows."""
-        try:
-            value = orjson.loads(text)
-            is_known = type(value) is dict and (not self.is_closed or self.declared.issuperset(value))
-            return is_known and self._holds(value)
-        except (ValueError, RecursionError):
-            return False
-
-    def _holds(self, container: Any) -> bool:
-        known = self._inside
-        for place, value in container.items() if type(container) is dict else enumerate(container):
-            inner = known.get(place) or (self.member(place) if type(place) is str else self.item(place))
-            if (kind := type(value)) not in inner._classes:
-                return False
-            if (kind is dict or kind is list) and not inner._holds(value):
-                return False
-        return True
+    @cached_property
+    def _own_keys(self) -> frozenset[str]:
+        """The keys that are declared outside any union."""
+        return frozenset(self.required).union(*map(_properties, self._as_object.schemas))
 
     @cached_property
-    def _classes(self) -> frozenset[type]:
-        return frozenset(kind for kind, first in _FIRST.items() if self.kinds.may_begin_with(first))
+    def _has_only_own_keys(self) -> bool:
+        """Whether the schemas speak of keys, and allow no others. A bare `{"type": "object"}` allows any."""
+        speaks_of_keys = self._object_has("properties", "additionalProperties")
+        return speaks_of_keys and not self._may_have_any_key and not self._object_has("patternProperties")
 
     @cached_property
-    def branches(self) -> list[ValueType]:
-        """Where a union or an enum allows several objects or arrays, the type of each.
+    def _may_have_any_key(self) -> bool:
+        parts = self._as_object
+        additional = (part.value.get("additionalProperties") for part in parts.schemas)
+        allows_additional = any(schema is not None and schema is not False for schema in additional)
+        return allows_additional or not parts.is_complete or self._object_has(*_MAY_ADD_KEYS)
 
-        There are none where there would be more than `limits.SCHEMA_CASES`.
-        """
-        found: list[ValueType] = []
-        pending = self._split()
-        while pending and len(found) + len(pending) <= limits.SCHEMA_CASES:
-            further = (branch := pending.pop(0))._split()
-            pending += further
-            found += [] if further else [branch]
-        return [] if pending else found
+    def _object_has(self, *keywords: str) -> bool:
+        return any(part.has(keyword) for part in self._as_object.schemas for keyword in keywords)
 
-    def _split(self) -> list[ValueType]:
-        """By its first union, or else by its enum."""
-        if unions := self._as_object.unions + self._as_array.unions:
-            options = (option for option in unions[0] if self._tool.kinds_of(option).among(["{}", "[]"]))
-            return [ValueType(self._tool, self._schemas, [*self._chosen, option]) for option in options]
-        constants = [text for text in self.kinds.values if text[0] in "{["][: limits.SCHEMA_CASES + 1]
-        return [ValueType.of(_allowing_only(json.loads(text))) for text in constants]
+    # Members and items
 
     def at(self, place: str | int | None) -> ValueType:
-        """An item or a member."""
+        """The type of the item at an index, or of the member at a key."""
         return self.item(place) if isinstance(place, int) else self.member(place)
 
     def member(self, key: str | None) -> ValueType:
-        place = key if key in self.declared else None
-        if place not in self._inside:
-            self._inside[place] = ValueType(self._tool, [*self._schemas_of_member(place)])
-        return self._inside[place]
+        """The type of an object's member. All undeclared keys have one type, which `None` also gives."""
+        key = key if key in self.declared else None
+        if key not in self._inside:
+            schemas, kinds = self._own_member(key)
+            self._inside[key] = self._inner_type(schemas, self._members_of_cases.get(key, kinds))
+        return self._inside[key]
+
+    def kinds_of_member(self, key: str | None) -> Kinds:
+        return self.member(key).kinds
+
+    def _own_member(self, key: str | None) -> tuple[list[Node], Kinds]:
+        """The schemas and the kinds of a member, by what is said outside any union."""
+        document, parts = self._document, self._as_object.schemas
+        document.steps += len(parts)
+        if key not in self._own_keys and self._object_has("patternProperties") and not self._may_have_any_key:
+            patterned = [part for part in parts if part.has("patternProperties")]
+            return [], Kinds.union([*map(document.kinds_of_other_keys, patterned)])
+
+        named = [part["properties"][key] for part in parts if key is not None and key in _properties(part)]
+        others = [part for part in parts if part.has("additionalProperties") and key not in _properties(part)]
+        kinds = as_named = document.kinds_of_all(named)
+        for part in others:
+            kinds &= document.kinds_of_other_keys(part)
+        if kinds.is_empty and named:
+            # One part declares the key and another forbids it. People who write that mean the declaration.
+            return named, as_named
+        additional = [part["additionalProperties"] for part in others if not part.has("patternProperties")]
+        return named + additional, kinds
 
     def item(self, index: int) -> ValueType:
-        place = min(index, self.tuple_length)
-        if place not in self._inside:
-            self._inside[place] = ValueType(self._tool, [*self._schemas_of_item(place)])
-        return self._inside[place]
-
-    def _schemas_of_member(self, key: str | None) -> Iterator[Node]:
-        for part in filter(None, self._as_object.schemas):
-            if key is not None and isinstance(keys := part.value.get("properties"), dict) and key in keys:
-                yield part["properties"][key]
-            elif part.has("additionalProperties") and not part.has("patternProperties"):
-                yield part["additionalProperties"]
+        """The type of an array's item."""
+        index = min(index, self.tuple_length)
+        if index not in self._inside:
+            schemas = [*self._schemas_of_item(index)]
+            self._inside[index] = self._inner_type(schemas, self._document.kinds_of_all(schemas))
+        return self._inside[index]
 
     def _schemas_of_item(self, index: int) -> Iterator[Node]:
-        for part in filter(None, self._as_array.schemas):
-            if index < len(first := _tuple(part)):
-                yield first[index]
+        for part in self._as_array.schemas:
+            if index < len(prefix := _prefix_items(part)):
+                yield prefix[index]
             elif isinstance(part.value.get("items"), dict):
                 yield part["items"]
 
     @cached_property
     def tuple_length(self) -> int:
-        return max((len(_tuple(part)) for part in self._as_array.schemas if part), default=0)
+        """How many of an array's first items have schemas of their own. All later items have one type."""
+        return max((len(_prefix_items(part)) for part in self._as_array.schemas), default=0)
+
+    def _inner_type(self, schemas: list[Node], kinds: Kinds) -> ValueType:
+        key = (tuple(dict.fromkeys(schemas)), kinds)
+        if key not in self._known_types:
+            self._known_types[key] = ValueType(self._document, self._known_types, *key)
+        return self._known_types[key]
+
+    # Unions
+
+    @cached_property
+    def branches(self) -> list[ValueType]:
+        """Where a union or an enum allows several kinds of object or array, the type of each.
+
+        A value is compared with every branch, so there are none if there would be over `limits.SCHEMA_CASES`.
+        """
+        return self._cases if len(self._cases) <= limits.SCHEMA_CASES else []
+
+    @cached_property
+    def _cases(self) -> list[ValueType]:
+        """One type for each way to choose among the unions, or none if there is no union or too much work."""
+        cases, pending, spend = [], deque([self]), self._allowance()
+        try:
+            while pending:
+                case, waiting = pending.popleft(), len(pending)
+                spend(case._as_object.steps + case._as_array.steps)
+                pending += case._split(spend)
+                if len(pending) == waiting and case is not self:
+                    cases.append(case)
+        except LimitError:
+            return []
+        return cases
+
+    def _split(self, spend: Spend) -> Iterator[ValueType]:
+        """One type for each option of the first union, or else for each object or array in the enum."""
+        if unions := self._as_object.unions + self._as_array.unions:
+            for option in unions[0]:
+                spend(_STEPS_FOR_A_CASE + len(self.kinds.constants))
+                kinds = self.kinds & self._document.kinds_of(option)
+                yield ValueType(
+                    self._document, self._known_types, self._schemas, kinds, (*self._chosen, option)
+                )
+        else:
+            for text in self.kinds.constants:
+                if text[0] in "{[":
+                    spend(_STEPS_FOR_A_CASE + len(text) // 16)
+                    yield ValueType.of(_schema_of_constant(json.loads(text)))
+
+    @cached_property
+    def _members_of_cases(self) -> dict[str | None, Kinds]:
+        """For each key, what it may be in any of the cases that have it. `None` is for undeclared keys."""
+        cases = [case for case in self._cases if case._is_possible and case.kinds.may_begin_with("{")]
+        if not cases:
+            return {}
+        found: dict[str | None, list[Kinds]] = {None: []}
+        spend = self._allowance()
+        try:
+            for case in cases:
+                spend(len(case._own_keys))
+                found |= {key: [] for key in sorted(case._own_keys)}
+            for case in cases:
+                for key in sorted(case._own_keys) if case._has_only_own_keys else found:
+                    _, kinds = case._own_member(key)
+                    spend(_STEPS_FOR_A_KEY + len(case._as_object.schemas) + len(kinds.constants))
+                    found[key].append(kinds)
+        except LimitError:
+            return {}
+        return {key: Kinds.union(options) for key, options in found.items()}
+
+    def _allowance(self) -> Spend:
+        """A reply can reach any number of unions inside the arguments, so each of those gets fewer steps."""
+        is_outermost = self._document.root in self._schemas
+        return self._document.allowance(limits.TYPING_STEPS if is_outermost else limits.INNER_UNION_STEPS)
 
     @cached_property
     def _as_object(self) -> _Parts:
@@ -184,31 +270,118 @@ class ValueType:
         return self._parts("[]")
 
     def _parts(self, sample: str) -> _Parts:
-        """Those that apply to a value of the sample's kind."""
-        parts: list[Node | None] = [*self._schemas]
-        unions = []
-        for node in parts:
+        """Flattens the schemas for a value like `sample`. If only one option of a union fits, it is sure."""
+        document = self._document
+        nodes = [*dict.fromkeys([*self._schemas, *self._chosen])]
+        schemas, unions, is_complete, steps = [], [], True, 0
+        for node in nodes:  # The list grows as references are followed.
+            if not isinstance(node.value, dict):
+                continue
+            if not document.is_only_reference(node):
+                schemas.append(node.with_standard_types())
+            elif node.has("properties") or node.has("patternProperties"):
+                is_complete = False  # The draft ignores these keys, but a model is shown them all the same.
             try:
-                groups = self._tool.typer().combined(node) if node and isinstance(node.value, dict) else ()
-                for group in (group for group in groups if not any(map(self._chosen.__contains__, group))):
-                    fitting = [option for option in group if self._tool.kinds_of(option).among([sample])]
-                    unions += [group] if len(fitting) > 1 else []
-                    is_sure = len(fitting) == 1 and len(parts) < limits.TYPING_DEPTH
-                    parts += [None] if not is_sure else [option for option in fitting if option not in parts]
-            except Error:
-                parts.append(None)
-        meant = [part and part.as_meant() for part in parts if part is None or isinstance(part.value, dict)]
-        return _Parts(meant, unions)
+                groups = document.groups(node)
+            except (SchemaError, LimitError):
+                groups, is_complete = [], False
+            for group in groups:
+                if any(option in group for option in self._chosen):
+                    continue
+                steps += len(group)
+                fitting = [option for option in group if document.kinds_of(option).allows(sample)]
+                if len(fitting) > 1:
+                    unions.append(fitting)
+                if len(fitting) != 1 or len(nodes) >= _MOST_PARTS:
+                    is_complete = False
+                elif fitting[0] not in nodes:
+                    nodes += fitting
+        return _Parts(schemas, unions, is_complete, steps + len(nodes) * (1 + len(self._chosen)))
+
+    # A quick test of whole arguments
+
+    def fits(self, text: str) -> bool:
+        """Whether a text is a JSON object with no unknown key, in which every value has a type that it may.
+
+        Such arguments need no repair. Enums and required keys are not checked.
+        """
+        try:
+            value = orjson.loads(text)
+            has_known_keys = type(value) is dict and (not self.is_closed or self.declared.issuperset(value))
+            return has_known_keys and self._contents_fit(value)
+        except (ValueError, RecursionError):
+            return False
+
+    def _contents_fit(self, container: Any) -> bool:
+        known = self._inside
+        for place, value in container.items() if type(container) is dict else enumerate(container):
+            inner = known.get(place) or self.at(place)
+            if (cls := type(value)) not in inner._python_classes:
+                return False
+            if (cls is dict or cls is list) and not inner._contents_fit(value):
+                return False
+        return True
+
+    @cached_property
+    def _python_classes(self) -> frozenset[type]:
+        return frozenset(cls for cls, first in _FIRST_CHARACTER.items() if self.kinds.may_begin_with(first))
 
 
-def _allowing_only(container: Any) -> dict[str, Any]:
-    """A schema that says of each member what the constant has there."""
+_BEYOND_TYPE = COMBINING | {"enum", "const"}
+
+
+class SimpleArguments:
+    """A fast path for `ValueType`, for the many tools that give each parameter one standard type.
+
+    It gives the same `declared`, `branches` and `kinds_of_member`, which are all that a plain parse asks for.
+    """
+
+    __slots__ = ("declared",)
+    branches = ()
+
+    def __init__(self, declared: dict[str, Kinds]) -> None:
+        self.declared = declared
+
+    @classmethod
+    def of(cls, schema: dict[str, Any]) -> SimpleArguments | None:
+        """Returns `None` unless the schema is that simple."""
+        if (
+            schema.get("type") != "object"
+            or schema.get("additionalProperties", False) is not False
+            or "patternProperties" in schema
+            or not _BEYOND_TYPE.isdisjoint(schema)
+        ):
+            return None
+        try:
+            properties = schema["properties"]
+            declared = {
+                key: OF_TYPE[value["type"]]
+                for key, value in properties.items()
+                if _BEYOND_TYPE.isdisjoint(value)
+            }
+            is_all = len(declared) == len(properties) and declared.keys() >= {*schema.get("required", ())}
+        except (KeyError, TypeError, AttributeError):
+            return None
+        return cls(declared) if is_all else None
+
+    def kinds_of_member(self, key: str | None) -> Kinds:
+        return EVERYTHING if key is None else self.declared.get(key, EVERYTHING)
+
+
+def _properties(node: Node) -> dict[str, Any]:
+    properties = node.value.get("properties")
+    return properties if isinstance(properties, dict) else {}
+
+
+def _prefix_items(node: Node) -> list[Node]:
+    """The schemas of a tuple's items. Drafts before 2020-12 list them under `items`."""
+    keywords = [keyword for keyword in ("prefixItems", "items") if isinstance(node.value.get(keyword), list)]
+    return node[keywords[0]].children() if keywords else []
+
+
+def _schema_of_constant(container: Any) -> dict[str, Any]:
+    """A schema that gives each member or item of a constant object or array its own `const`."""
     if isinstance(container, list):
         return {"type": "array", "prefixItems": [{"const": item} for item in container]}
     members = {key: {"const": value} for key, value in container.items()}
     return {"type": "object", "properties": members, "required": [*members]}
-
-
-def _tuple(node: Node) -> list[Node]:
-    listed = [key for key in ("prefixItems", "items") if isinstance(node.value.get(key), list)]
-    return node[listed[0]].children() if listed else []

@@ -13,7 +13,7 @@ from peg.dialect import KEY, KINDS, Arguments, RawValue
 from peg.schema.normal.intersection import meet
 from peg.schema.normal.shapes import INTEGER, UNLIMITED, Number, Object, Shape, Shapes, String
 from peg.schema.normal.terms import TRUE, Schema
-from peg.schema.typing.kinds import EVERYTHING, ArgumentTypes, Kinds, kind_of
+from peg.schema.typing.kinds import EVERYTHING, OF_TYPE, Kinds, kind_of
 from peg.schema.typing.value_types import ValueType
 from peg.schema.write.keys import OtherKeys, bare_key_except, bare_keys
 from peg.schema.write.misreading import is_readable, safe_strings
@@ -22,6 +22,7 @@ from peg.schema.write.scalars import unwritable
 from peg.schema.write.values import Values
 
 _KEY = String(min=1, max=limits.NAME_LENGTH)
+_TYPING_STEPS_IN_A_STEP = 4
 
 
 class ArgumentList:
@@ -32,14 +33,13 @@ class ArgumentList:
         values: Values,
         style: Arguments,
         raw_values: Mapping[RawValue, Dfa | None],
-        types: ArgumentTypes,
-        whole: ValueType,
+        expected: ValueType,
     ) -> None:
         self._values = values
         self._rules = values.rules
         self._style = style
-        self._types = types
-        self._whole = whole
+        self._expected = expected
+        self._paid_typing_steps = 0
         self._keys = bare_keys(style.not_in_key)
         self._raw_values = raw_values or dict.fromkeys(_raw_values_of(style))
         self.separator = seq(style.separator)
@@ -61,25 +61,37 @@ class ArgumentList:
             raise unwritable(key, owner)
         return self._rules.add(f"{key}-argument", seq(self._style.before_key, key, value))
 
+    def _kinds_of(self, key: str | None) -> Kinds:
+        """The kinds by which a parser reads a key's value. The work of typing it is paid from the budget."""
+        kinds = self._expected.kinds_of_member(key)
+        due = self._expected.steps // _TYPING_STEPS_IN_A_STEP - self._paid_typing_steps
+        self._paid_typing_steps += due
+        self._values.normal.budget.spend(due)
+        return kinds
+
     def _read_as(self, key: str, owner: Object) -> Kinds:
-        """In a union, a parser goes by the branches that the required string constants leave."""
-        read_as, style = self._types.declared.get(key, self._types.other), self._style
-        if not (style.raw or style.quoted) or read_as.is_string or not (branches := self._whole.branches):
+        """The kinds by which a parser reads a key's value in this object, which may be a branch of a union.
+
+        The object's required string constants tell a parser which branches it can be. If the key is a
+        string in all of those, then it is read as one, whatever it is in the others.
+        """
+        read_as, style = self._kinds_of(key), self._style
+        if not (style.raw or style.quoted) or read_as.is_string or not (branches := self._expected.branches):
             return read_as
         self._values.normal.budget.spend(len(owner.required) * len(branches))
-        for name in owner.required:
+        for name in sorted(owner.required):
             shapes = self._values.normal.shapes(owner.properties.get(name, TRUE))
             constants = [shape.values for shape in shapes if isinstance(shape, String) and shape.values]
-            if len(constants) == len(shapes) and self._types.declared.get(name, EVERYTHING).is_string:
+            if len(constants) == len(shapes) and self._kinds_of(name).is_string:
                 texts = [json.dumps(text, ensure_ascii=False) for values in constants for text in values]
-                branches = [branch for branch in branches if branch.member(name).kinds.among(texts)]
+                branches = [branch for branch in branches if branch.member(name).kinds.allows_any(texts)]
         is_string = all(branch.member(key).kinds.is_string for branch in branches)
-        return Kinds(frozenset({"string"})) if branches and is_string else read_as
+        return OF_TYPE["string"] if branches and is_string else read_as
 
     def other(self, keys: OtherKeys, schema: Schema, hint: str) -> Recursive[Expr]:
-        if (value := (yield self._value(schema, self._types.other, f"{hint}-value", "value"))) == NEVER:
+        if (value := (yield self._value(schema, self._kinds_of(None), f"{hint}-value", "value"))) == NEVER:
             return NEVER
-        keys = evolve(keys, besides=(*keys.besides, *self._types.declared))
+        keys = evolve(keys, besides=(*keys.besides, *sorted(self._expected.declared)))
         return seq(self._style.before_key, self._other_key(keys, f"{hint}-key"), value)
 
     def _other_key(self, keys: OtherKeys, hint: str) -> Expr:
@@ -94,7 +106,7 @@ class ArgumentList:
         style, values, options = self._style, self._values, []
         if style.quoted or self._raw_values:
             shapes = values.normal.shapes(schema)
-            values.normal.budget.spend(len(shapes) + len(read_as.values) // 8)
+            values.normal.budget.spend(len(shapes) + len(read_as.constants) // 8)
             values.warn(*(message for shape in shapes if isinstance(shape, String) for message in shape.gaps))
         if not style.raw:
             value = (
@@ -115,7 +127,7 @@ class ArgumentList:
         return alt(*quoted, value, seq(quote.open, value, quote.close))
 
     def _safe_strings(self, read_as: Kinds, shapes: Shapes) -> Dfa:
-        others = sum(kind_of(text) != "string" for text in read_as.values)
+        others = sum(kind_of(text) != "string" for text in read_as.constants)
         self._values.normal.budget.spend(len(shapes) * others // 8)
         return safe_strings(read_as, shapes)
 

@@ -11,7 +11,6 @@ from peg.dialect import KEY, Arguments, Dialect
 from peg.gbnf.analysis import can_be_empty
 from peg.schema.normal.shapes import UNLIMITED, Array, Object, Shape, Shapes, String
 from peg.schema.normal.terms import Schema
-from peg.schema.typing.kinds import Kinds
 from peg.schema.write.keys import OtherKeys, bare_key_except, bare_keys
 from peg.schema.write.misreading import kinds_of, safe_strings
 from peg.schema.write.raw_strings import without
@@ -69,12 +68,12 @@ class Elements(Values):
             if key in other.properties
         }
         if any(
-            a.is_string and b.is_string and a & b == Kinds()
+            a.is_string and b.is_string and (a & b).is_empty
             for key, (a, b) in pairs.items()
             if key in shape.required
         ):
             return False
-        return any(a != b and a.may_begin_with('"') and b.kinds & _WORDS for a, b in pairs.values())
+        return any(a != b and a.may_begin_with('"') and b.types & _WORDS for a, b in pairs.values())
 
     def item(self, schema: Schema, hint: str) -> Recursive[Expr]:
         key = self._style.item or ""

@@ -16,13 +16,10 @@ from peg.schema.document import Node
 from peg.schema.normal.form import NormalForm
 from peg.schema.normal.shapes import Object
 from peg.schema.normal.terms import Schema
-from peg.schema.typing.kinds import argument_types
 from peg.schema.typing.value_types import ValueType
 from peg.schema.write.arguments import ArgumentList
 from peg.schema.write.elements import Elements
 from peg.schema.write.values import Values
-
-_TYPING_STEPS_IN_A_STEP = 4
 
 
 def emit_schema(
@@ -71,10 +68,8 @@ def _satisfiable(
 ) -> Expr:
     root = values.normal.root
     if style := values.dialect.arguments:
-        types = argument_types(schema, typing_steps)
-        values.normal.budget.spend(types.steps // _TYPING_STEPS_IN_A_STEP)
-        whole = ValueType.of(schema, typing_steps)
-        written = unwind(ArgumentList(values, style, raw_values, types, whole).write(root))
+        arguments = ArgumentList(values, style, raw_values, ValueType.of(schema, typing_steps))
+        written = unwind(arguments.write(root))
     else:
         written = unwind(values.value(root, values.name))
     if written == NEVER:

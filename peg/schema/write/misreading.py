@@ -23,10 +23,10 @@ def is_readable(shape: Shape, read_as: Kinds) -> bool:
     """For a shape that is not a string's. False where its values would fall back to being strings."""
     if isinstance(shape, Number):
         if shape.values is not None:
-            return len(read_as.among(map(json.dumps, shape.values))) == len(shape.values)
-        return "number" in read_as.kinds or ("integer" in read_as.kinds and ONE in shape.steps)
+            return all(read_as.allows(json.dumps(value)) for value in shape.values)
+        return "number" in read_as.types or ("integer" in read_as.types and ONE in shape.steps)
     kind = type(shape).__name__.lower()
-    return kind in read_as.kinds or kind in read_as.kinds_of_values
+    return kind in read_as.types or kind in read_as.types_of_constants
 
 
 def kinds_of(shapes: Shapes) -> Kinds:
@@ -50,7 +50,7 @@ def _risks(read_as: Kinds, shapes: Shapes) -> Iterator[str]:
     unlimited = {kind for kind, shape in UNLIMITED.items() if shape in shapes}
     if INTEGER in shapes or "number" in unlimited:
         unlimited.add("integer")
-    tried = read_as.kinds | {kind_of(text) for text in read_as.values if not _is_allowed(text, shapes)}
+    tried = read_as.types | {kind_of(text) for text in read_as.constants if not _is_allowed(text, shapes)}
     yield from (pattern for kind, pattern in _SPELLINGS.items() if kind in tried - unlimited)
     if read_as == EVERYTHING and "string" not in unlimited:
         yield _QUOTED

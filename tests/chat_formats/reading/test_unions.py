@@ -115,3 +115,22 @@ def test_a_string_that_has_no_other_reading_is_not_held_back():
 def test_json_is_checked_against_its_branch(arguments, kinds):
     text = f'<tool_call>{{"name": "f", "arguments": {json.dumps(arguments)}}}</tool_call>'
     assert kinds_of(parser_of("hermes", SCHEMAS["root"]).parse(text)) == kinds
+
+
+DAYS_OR_CITY = {"anyOf": [of(days=INTEGER), of(city=TEXT)]}
+
+
+@pytest.mark.parametrize("name", ["hermes", "qwen3-coder"])
+@pytest.mark.parametrize(("days", "kinds"), [("3", []), ("[1]", ["wrong-type"])])
+def test_a_key_that_one_branch_declares_has_that_type(name, days, kinds):
+    call = {
+        "hermes": f'{{"name": "f", "arguments": {{"days": {days}}}}}',
+        "qwen3-coder": f"<function=f>\n<parameter=days>\n{days}\n</parameter>\n</function>",
+    }[name]
+    assert kinds_of(read(parser_of(name, DAYS_OR_CITY), f"<tool_call>\n{call}\n</tool_call>")) == kinds
+
+
+def test_mending_converts_it_to_that_type():
+    text = '<tool_call>{"name": "f", "arguments": {"days": "3"}}</tool_call>'
+    message = read(parser_of("hermes", DAYS_OR_CITY, mend=True), text)
+    assert (calls_of(message), kinds_of(message)) == ([("f", {"days": 3})], ["mended-type"])

@@ -11,7 +11,7 @@ import peg
 from peg import limits
 from peg.errors import SchemaError
 from peg.schema.normal.keywords import OWN_KEYWORDS
-from peg.schema.typing.kinds import ArgumentTypes, argument_types
+from peg.schema.typing.value_types import ValueType
 from tests.peg.schema.random_schemas import SCALARS, key_orders, random_schema, random_value
 from tests.support.hostile_schemas import HOSTILE, record, wide
 
@@ -53,6 +53,11 @@ def test_a_grammar_without_warnings_accepts_only_valid_values(seed, closed):
     assert exact > 40
 
 
+def assert_can_be_typed(schema):
+    expected = ValueType.of(schema)
+    assert not any(expected.member(key).kinds.is_empty for key in [None, *expected.declared])
+
+
 def finite(text):
     return max(-1e308, min(float(text), 1e308))
 
@@ -82,7 +87,7 @@ def test_keywords_of_the_wrong_type_are_errors_or_harmless():
         for value in junk:
             inner = {keyword: value, rng.choice(combining): rng.choice([None, None, *junk])}
             for schema in inner, record(a=inner):
-                assert isinstance(argument_types(schema), ArgumentTypes)
+                assert_can_be_typed(schema)
                 with contextlib.suppress(SchemaError):
                     assert peg.Grammar.from_schema(schema).text
 
@@ -98,7 +103,7 @@ def small_budget(monkeypatch):
 @pytest.mark.parametrize("name", HOSTILE)
 def test_a_hostile_schema_compiles_or_is_refused_with_a_pointer(name):
     schema = HOSTILE[name]()
-    assert isinstance(argument_types(schema), ArgumentTypes)
+    assert_can_be_typed(schema)
     try:
         outcome = peg.Grammar.from_schema(schema, closed=False).text
     except peg.Error as error:

@@ -36,11 +36,11 @@ def test_a_name_means_the_standard_type(names, allowed):
     for name in names:
         grammar, kinds = Grammar.from_schema({"type": name}), ValueType.of({"type": name}).kinds
         assert [value for value in VALUES if grammar.accepts(json.dumps(value))] == allowed, name
-        assert {type(value) for value in VALUES if kinds.among([json.dumps(value)])} == {*map(type, allowed)}
+        assert {type(value) for value in VALUES if kinds.allows(json.dumps(value))} == {*map(type, allowed)}
 
 
 def test_a_parser_knows_the_items():
-    assert ValueType.of({"type": "list[int]"}).item(0).kinds.kinds == {"integer"}
+    assert ValueType.of({"type": "list[int]"}).item(0).kinds.types == {"integer"}
 
 
 def test_a_constant_or_a_key_named_type_is_left_alone():

@@ -1,4 +1,4 @@
-"""Numbers that JSON does not have."""
+"""A request's copy of its tools refuses numbers that JSON does not have."""
 
 from math import inf, nan
 

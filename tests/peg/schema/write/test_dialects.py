@@ -1,11 +1,8 @@
-"""Schemas in the spellings of models, and the types that a parser is told."""
+"""Schemas in the spellings of models."""
 
 import ast
 import itertools
-import json
 import random
-import subprocess
-import sys
 
 import pytest
 from attrs import evolve
@@ -16,10 +13,7 @@ from peg.dialect import NOT_IN_BARE_KEY, PYTHON, Arguments, Dialect, Quote
 from peg.errors import SchemaError
 from peg.gbnf.ruleset import RuleSet
 from peg.schema import emit_schema
-from peg.schema.typing.kinds import EVERYTHING, Kinds, argument_types
-from tests.peg.schema.random_schemas import SCALARS, random_schema, random_value
-from tests.support import ROOT
-from tests.support.hostile_schemas import record, ref, wide
+from tests.support.hostile_schemas import record, wide
 
 TAGS = Dialect(arguments=Arguments("<p=", ">\n", "\n</p>\n", not_in_key="<>", raw=True))
 MARKED = Dialect(
@@ -81,9 +75,9 @@ def test_raw_strings_keep_their_limits_and_are_never_read_as_an_invalid_value(sc
 
 
 def test_no_value_is_written_that_a_parser_would_take_for_a_string():
-    options = [record(a={"type": "null"}), {"unevaluatedProperties": INTEGER}]
+    options = [record(a={"type": "null"}), {"properties": {"b": INTEGER}}]
     grammar = grammar_of({"anyOf": options, "dependentRequired": {"b": ["a"]}}, TAGS)
-    assert grammar.accepts(tags(("c", 1)))
+    assert grammar.accepts(tags(("b", 1), ("a", "null")))
     assert not grammar.accepts(tags(("b", 1), ("a", 1)))
 
 
@@ -157,48 +151,3 @@ def test_tools_share_rules_and_keep_their_names():
     assert names("f") < names("f", "g")
     assert names("f", "g") - names("f") == {"g", "g-b"}
     assert {"g", "g-b"} <= names("g", "f")
-
-
-def kinds(*names, values=()):
-    return Kinds(frozenset(names), values)
-
-
-@pytest.mark.parametrize(
-    ("schema", "expected"),
-    [
-        ({"type": ["string", "null"]}, kinds("string", "null")),
-        ({**INTEGER, "nullable": True}, kinds("integer", "null")),
-        ({"enum": ["é", 1, None]}, kinds(values=('"é"', "1", "null"))),
-        ({**STRING, "enum": ["a", 1]}, kinds(values=('"a"',))),
-        ({"anyOf": [ref("n"), {"const": "a"}, {"const": 1}]}, kinds("number", values=('"a"',))),
-        ({"allOf": [ref("n"), INTEGER]}, kinds("integer")),
-        ({"items": INTEGER}, EVERYTHING),
-        (ref("missing"), EVERYTHING),
-        (False, EVERYTHING),
-    ],
-)
-def test_the_kinds_of_an_argument(schema, expected):
-    assert argument_types(record(a=schema) | {"$defs": {"n": {"type": "number"}}}).declared == {"a": expected}
-
-
-def test_kinds_come_through_the_root_and_cover_undeclared_keys():
-    options = [record(a=INTEGER), record(a=STRING, b=STRING)]
-    types = argument_types({**ref("t"), "$defs": {"t": {"oneOf": options, "additionalProperties": INTEGER}}})
-    assert types.declared == {"a": kinds("integer", "string"), "b": kinds("string")}
-    assert types.other == kinds("integer")
-
-
-def test_kinds_allow_every_valid_value():
-    rng = random.Random(0)
-    for _ in range(300):
-        inner = random_schema(rng)
-        schema = record(a=inner) | {"$defs": inner["$defs"]}
-        found, judge = argument_types(schema).declared["a"], Draft202012Validator(schema)
-        valid = [v for v in [*SCALARS, random_value(rng), random_value(rng)] if judge.is_valid({"a": v})]
-        texts = [json.dumps(value, ensure_ascii=False) for value in valid]
-        assert found.among(texts) == texts, schema
-
-
-def test_typing_arguments_loads_no_emitter():
-    code = "import sys, peg.schema.typing.kinds; sys.exit('peg.schema.write.emit' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from peg.schema.normal.string_formats import format_automaton
-from tests.peg.schema.test_numbers import grammar_of
+from tests.peg.schema.write.test_numbers import grammar_of
 
 EXAMPLES = {
     "date": (["2024-02-29", "0001-01-01"], ["0000-01-01", "2024-1-01", "2024-01-01\n", "２０２４-01-01"]),
