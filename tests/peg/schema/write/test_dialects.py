@@ -75,9 +75,10 @@ def test_raw_strings_keep_their_limits_and_are_never_read_as_an_invalid_value(sc
 
 
 def test_no_value_is_written_that_a_parser_would_take_for_a_string():
-    options = [record(a={"type": "null"}), {"properties": {"b": INTEGER}}]
-    grammar = grammar_of({"anyOf": options, "dependentRequired": {"b": ["a"]}}, TAGS)
-    assert grammar.accepts(tags(("b", 1), ("a", "null")))
+    """The `not` forces the second branch to have an integer `a`, and a parser knows `a` only as a null."""
+    forced = {"properties": {"b": INTEGER}, "not": {"properties": {"a": {"not": INTEGER}}}}
+    grammar = grammar_of({"anyOf": [record(a={"type": "null"}), forced]}, TAGS)
+    assert grammar.accepts(tags(("a", "null")))
     assert not grammar.accepts(tags(("b", 1), ("a", 1)))
 
 
