@@ -1,10 +1,11 @@
 """What a parser has read before changes its speed, and nothing else."""
 
 import copy
-import gc
 import pickle
 import random
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
@@ -14,6 +15,7 @@ import chat_formats
 import peg
 from peg.parsing.fast import lazy_dfa
 from peg.parsing.machine import Machine
+from tests.support import ROOT
 from tests.support.caches import at_once, never
 from tests.support.promises import all_of, assert_deltas_add_up, calls_of
 from tests.support.random_arenas import EFFORT
@@ -118,42 +120,9 @@ def test_threads_learn_and_forget_side_by_side():
         assert [*threads.map(lambda text: outcome(parser, text), texts)] == expected
 
 
-def texts_in_memory(*needles):
-    """Every string in the process that holds a needle. The collector does not list plain tuples and dicts."""
-    gc.collect()
-    found, pending = set(), gc.get_objects()
-    while pending:
-        each = pending.pop()
-        for inner in [*each, *each.values()] if type(each) is dict else gc.get_referents(each):
-            if type(inner) is str and any(needle in inner and needle is not inner for needle in needles):
-                found.add(inner)
-            elif type(inner) in (tuple, dict) and not gc.is_tracked(inner):
-                pending.append(inner)
-    return found
-
-
-def stream_with(secret, parser, reply, rng):
-    """Puts the secret in place of each text, name, key and value, and cuts the reply in many ways."""
-    for word in ["Rain?", "Let me look.", "forecast", "city", "Oslo", "days", "3"]:
-        text = reply.replace(word, rng.choice(["{}", "<{}", "pw={}\n", "`{}`"]).format(secret))
-        for size, end in [(1, None), (5, None), (9, None), (20, None), (9, text.find(secret) + len(secret))]:
-            all_of(parser.parse(text[:end]))
-            stream = parser.stream()
-            for start in range(0, len(text[:end]), size):
-                stream.feed(text[:end][start : start + size])
-            stream.finish()
-
-
-@pytest.mark.parametrize("mend", [False, True])
-@pytest.mark.parametrize("name", ["qwen3", "qwen3.5", "gemma4", "gpt-oss", "kimi-k2", "pythonic"])
-def test_no_cache_keeps_free_text_or_values(name, mend):
-    rng, parser = random.Random(name), chat_formats.get(name).parser(TOOLS, mend=mend)
-    secrets = ["".join(rng.choices(alphabet, k=3)) * 3 for alphabet in ["QXZ", "§¶€", "鍵錠符"]]
-    secrets.append(str(rng.randrange(10**8, 10**9)))
-    with at_once():
-        for secret in secrets * 2:
-            stream_with(secret, parser, REPLIES[name], rng)
-    assert texts_in_memory(*secrets) == set()
+def test_no_cache_keeps_free_text_or_values():
+    kept = subprocess.check_output([sys.executable, "-m", "tests.support.retention"], cwd=ROOT, text=True)
+    assert kept.strip() == "[]"
 
 
 def test_a_full_cache_does_not_empty_that_of_another_format():
