@@ -23,7 +23,6 @@ from chat_formats.combinators.builder import ChatBuilder, TurnBuilder
 from chat_formats.combinators.outline import markup, name_check, openers
 from chat_formats.combinators.reply import Reply
 from chat_formats.errors import RequestError
-from chat_formats.finite import check_finite
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
 from chat_formats.prompts import last_turn, start_by_marker, start_in_turn
@@ -31,7 +30,7 @@ from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Options, Request, RequestShape, Start, check_budget, read_options
 from chat_formats.syntax.defined import ReplyFunction
 from chat_formats.syntax.reply import Syntax, outline_of, view_of
-from chat_formats.toolbox import Encoded, Toolbox, decoded, encoded
+from chat_formats.toolbox import Encoded, Toolbox, check_finite, decoded, encoded
 from peg.schema.typing.tool_schemas import Language, ToolSchemas
 
 CACHE_SIZE = 256

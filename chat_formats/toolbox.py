@@ -1,8 +1,12 @@
-"""A request's own copy of its tools. Most are never called, so each stays JSON text until it is needed."""
+"""A request's own copy of its tools, checked and kept as JSON text.
+
+Most tools are never called, so a schema is decoded only when it is first needed.
+"""
 
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from reprlib import repr as brief
 from typing import Any, TypeAlias
@@ -10,7 +14,6 @@ from typing import Any, TypeAlias
 import orjson
 
 from chat_formats.errors import RequestError
-from chat_formats.finite import check_finite, may_hide_one
 from chat_formats.tools import Json, offered, parameters_of, plain_tool
 from peg import limits
 from peg.schema.type_names import with_standard_types
@@ -21,8 +24,11 @@ Encoded: TypeAlias = bytes | str
 _NO_PARAMETERS = {"type": "object", "properties": {}}
 _first_value = json.JSONDecoder().raw_decode
 
+_MAPS_OF_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
+
 
 def encoded(value: object) -> Encoded:
+    """The JSON text of a part of a request. It serves both as a copy and as the key for a cache."""
     try:
         return orjson.dumps(value, plain_tool)
     except orjson.JSONEncodeError:  # It refuses integers past 64 bits, and says little about the rest.
@@ -37,23 +43,30 @@ def decoded(text: Encoded) -> Any:
 
 
 class Toolbox(Mapping[str, Json]):
-    """The schema of each tool's arguments, by its name. `text` is the `tools`, encoded."""
+    """The schema of each tool's arguments, by the tool's name. `text` is `encoded(tools)`.
+
+    Faults in the list of tools raise a `RequestError` at once, although the schemas are read later.
+    """
 
     __slots__ = ("_schemas", "_text")
 
     def __init__(self, tools: Any, text: Encoded) -> None:
-        if may_hide_one(text):
+        if _may_hide_non_finite(text):
             check_finite(tools, "tools")
         self._text = text
-        self._schemas: dict[str, Json | None] = _plain_names(tools) or {**_read(text)}
+        self._schemas: dict[str, Json | None] = _names_if_well_formed(tools) or {**_read(text)}
 
     def __getitem__(self, name: str) -> Json:
         if not (schema := self._schemas[name]):
-            schema = self._schemas[name] = self._cut_out(name) or self._read_all()[name]
+            schema = self._schemas[name] = self._read_one(name) or self._read_all()[name]
         return schema
 
-    def _cut_out(self, name: str) -> Json | None:
-        """Reads that schema alone, if it is the first to be asked for, and sure to be found."""
+    def _read_one(self, name: str) -> Json | None:
+        """Decodes one schema without the rest, or returns `None` if it cannot be found for certain.
+
+        This is tried only for the first schema that is asked for. If the key `parameters` occurs once for
+        each tool, then its occurrences are the tools' schemas, in order.
+        """
         if isinstance(self._text, bytes) and not any(self._schemas.values()):
             _, *schemas = self._text.rsplit(b'"parameters":')  # Searching backward is faster.
             if len(schemas) == len(self._schemas):
@@ -75,8 +88,11 @@ class Toolbox(Mapping[str, Json]):
         return len(self._schemas)
 
 
-def _plain_names(tools: Any) -> dict[str, Json | None] | None:
-    """If all tools have the shape of chat completions, and `_read` would find no fault in them."""
+def _names_if_well_formed(tools: Any) -> dict[str, Json | None] | None:
+    """The names of the tools, each without a schema yet, or `None` if the list needs a closer look.
+
+    It needs none if all tools have the shape of chat completions, and `_read` would find no fault in them.
+    """
     try:
         names: dict[str, Json | None] = {
             name: None
@@ -90,6 +106,7 @@ def _plain_names(tools: Any) -> dict[str, Json | None] | None:
 
 
 def _read(text: Encoded) -> dict[str, Json]:
+    """Decodes and checks all the tools, in the shape of any API."""
     schemas: dict[str, Json] = {}
     for function, *_ in offered(decoded(text)):
         if (name := function["name"]) in schemas:
@@ -99,11 +116,14 @@ def _read(text: Encoded) -> dict[str, Json]:
 
 
 def _object_schema(name: str, schema: object) -> dict[str, Any]:
+    """A tool's parameters as a schema with the type `object`, which arguments always have."""
     if type(schema) is dict and schema.get("type") == "object":
         return schema
     if schema in ({}, []):  # PHP writes an empty object as the latter.
         return _NO_PARAMETERS
-    if not isinstance(schema := {} if schema is True else schema, dict):
+    if schema is True:
+        schema = {}
+    if not isinstance(schema, dict):
         raise RequestError(
             f"the parameters of tool {name!r} must be a JSON Schema object, not {brief(schema)}"
         )
@@ -111,4 +131,30 @@ def _object_schema(name: str, schema: object) -> dict[str, Any]:
     kinds = meant.get("type") or "object"
     if "object" in (kinds if isinstance(kinds, list) else [kinds]):
         return {**meant, "type": "object"}
-    return {"type": "object", "allOf": [{"type": kinds}]}  # Arguments are an object all the same.
+    return {"type": "object", "allOf": [{"type": kinds}]}  # No value fits, so a grammar warns of it.
+
+
+def _may_hide_non_finite(text: bytes | str) -> bool:
+    """A quick test of whether `check_finite` is needed. orjson writes NaN and the infinities as `null`."""
+    if isinstance(text, str) or text.rfind(b"null") < 0:  # `in` takes three times as long.
+        return False
+    return b'"enum"' in text or b'"const"' in text
+
+
+def check_finite(value: object, place: str, is_constant: bool = False, has_keywords: bool = True) -> None:
+    """Raises a `RequestError` for NaN or an infinity in an `enum` or a `const`, which would turn to null.
+
+    Elsewhere, as in a `default` or a `maximum`, they do no harm. `is_constant` says that the value lies
+    inside an `enum` or a `const`. `has_keywords` is false if its keys are names, as in `properties`.
+    """
+    if isinstance(value, float):
+        if is_constant and not math.isfinite(value):
+            raise RequestError(f"{place} is {value}, which is not a JSON number")
+    elif isinstance(value, list | tuple | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if not isinstance(item, str):
+                keyword = key if has_keywords else None
+                item_is_constant = is_constant or keyword in ("const", "enum")
+                check_finite(item, f"{place}/{key}", item_is_constant, keyword not in _MAPS_OF_SCHEMAS)
+    elif callable(value) or hasattr(value, "model_dump") or hasattr(value, "keys"):
+        check_finite(plain_tool(value), place, is_constant, has_keywords)

@@ -1,4 +1,7 @@
-"""Tools in the shapes of every API, and Python's own, each as a function with a JSON Schema."""
+"""Reads a list of tools, in the shape of any API or as Python functions and pydantic models.
+
+Each becomes a function as chat completions describe it: a `name`, a `description` and `parameters`.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,11 @@ _NOT_OF_A_FUNCTION = frozenset({"type", "cache_control", "defer_loading", *_SCHE
 
 
 class Offered(NamedTuple):
-    """A tool as the model sees it, which is a `function` with a flat name, and as the client named it."""
+    """One tool of a request.
+
+    `function` is what the model is shown, with a name that includes any namespace. `name` and `namespace` are
+    what the client called it.
+    """
 
     function: Json
     name: str
@@ -33,7 +40,7 @@ class Offered(NamedTuple):
 
 
 def plain(value: Any) -> Any:
-    """For JSON encoders: the objects of the `openai` and `anthropic` packages, and other mappings."""
+    """The `default` for a JSON encoder. It converts pydantic objects, as in API clients, and mappings."""
     if hasattr(value, "model_dump") and not isinstance(value, type):
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
     if isinstance(value, Mapping):
@@ -42,12 +49,12 @@ def plain(value: Any) -> Any:
 
 
 def plain_tool(value: Any) -> Any:
-    """As `plain`, but a typed function or a pydantic model is the tool that it describes."""
+    """Like `plain`, but also converts a typed function or a pydantic model to the tool it describes."""
     return _described(value) if inspect.isroutine(value) or _is_model(value) else plain(value)
 
 
 def json_copy(value: object, what: str, default: Callable[[Any], Any] = plain_tool) -> Any:
-    """It has only JSON's values, and shares nothing with the caller's objects."""
+    """A deep copy that holds only JSON's types. `what` names the value in an error."""
     try:
         return json.loads(json.dumps(value, default=default))
     except (TypeError, ValueError, RecursionError) as error:
@@ -60,6 +67,7 @@ def _is_model(value: object) -> bool:
 
 @lru_cache(maxsize=1024)
 def _described(tool: Callable[..., Any]) -> Json:
+    """The tool for a typed function or a pydantic model."""
     if not find_spec("pydantic") and not find_spec("transformers"):
         raise RequestError(f"the tool {tool.__name__} needs pydantic or transformers to describe it")
     try:
@@ -67,7 +75,7 @@ def _described(tool: Callable[..., Any]) -> Json:
             described: Json = import_module("transformers.utils").get_json_schema(tool)
             return described
         schema = import_module("pydantic").TypeAdapter(tool).json_schema()
-    except Exception as error:  # Each library has its own kinds.
+    except Exception as error:  # Each library has its own exceptions.
         raise RequestError(f"the tool {tool.__name__} has no JSON Schema: {error}") from None
     if "$ref" in schema:  # A recursive model is only a reference to its own definition.
         schema |= schema["$defs"][schema.pop("$ref").rpartition("/")[2]]
@@ -77,17 +85,18 @@ def _described(tool: Callable[..., Any]) -> Json:
 
 
 def flat_name(name: str, namespace: object) -> str:
+    """The name that the model sees for a tool, which may be in a namespace."""
     return f"{namespace}__{name}" if namespace else name
 
 
 def is_hosted(entry: object) -> bool:
-    """Whether it is one of a provider's own tools, such as a web search, which come without a schema."""
+    """Whether an entry is one of a provider's own tools, such as a web search, which has no schema."""
     kind = entry.get("type") if isinstance(entry, dict) else None
     return kind not in (None, "function", "custom", "namespace")
 
 
 def offered(tools: object, place: str = "tools", namespace: str | None = None) -> Iterator[Offered]:
-    """The tools are plain JSON values."""
+    """Yields each tool in a list of plain JSON values. `place` names the list in an error."""
     if not isinstance(tools, list | None):
         raise RequestError(f"{place} must be a list, not {type(tools).__name__}")
     for index, entry in enumerate(tools or ()):
@@ -96,14 +105,23 @@ def offered(tools: object, place: str = "tools", namespace: str | None = None) -
         if kind == "namespace":
             yield from offered(fields.get("tools"), f"{place}[{index}].tools", flat_name(name, namespace))
             continue
-        is_custom = kind == "custom" and "input_schema" not in fields  # Anthropic's are functions.
-        function = _of_custom(fields) if is_custom else fields if "function" in entry else _of_flat(fields)
-        function = {**function, "name": flat_name(name, namespace)} if namespace else function
+        is_custom = kind == "custom" and "input_schema" not in fields  # Anthropic calls functions custom.
+        if is_custom:
+            function = _of_custom(fields)
+        elif "function" in entry:
+            function = fields
+        else:
+            function = _of_flat(fields)
+        if namespace:
+            function = {**function, "name": flat_name(name, namespace)}
         yield Offered(function, name, namespace, is_custom)
 
 
 def named(entry: Any, place: str) -> Json:
-    """The fields of a tool or a choice of one. Chat completions nest them; other APIs leave them flat."""
+    """The fields of a tool, or of a `tool_choice` that names one, after checking its name.
+
+    Chat completions nest the fields under `function` or `custom`. Other APIs leave them flat.
+    """
     fields = entry.get("function", entry.get("custom", entry)) if isinstance(entry, dict) else entry
     if not isinstance(fields, dict):
         raise RequestError(f"{place} must be an object, not {brief(fields)}")
@@ -122,10 +140,12 @@ def named(entry: Any, place: str) -> Json:
 
 
 def parameters_of(function: Json) -> object:
+    """A function's schema, under whichever key its API has for it."""
     return next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), {})
 
 
 def _of_flat(fields: Json) -> Json:
+    """The function for a tool whose fields are flat, as in Anthropic's API, MCP and the Responses API."""
     if _NOT_OF_A_FUNCTION.isdisjoint(fields):
         return fields
     function = {key: value for key, value in fields.items() if key not in _NOT_OF_A_FUNCTION}
@@ -135,23 +155,26 @@ def _of_flat(fields: Json) -> Json:
 
 
 def _of_custom(fields: Json) -> Json:
-    """The model is shown a grammar that is not enforced, of which the unknown `format` then warns."""
+    """The function for a custom tool, whose one argument is free text.
+
+    A regex becomes the argument's `pattern`. Any other grammar is only shown to the model, and is also named
+    as an unknown `format`, so that our grammar warns that it is not enforced.
+    """
     text: Json = {"type": "string", "description": "The input, as free text."}
     match fields.get("format"):
-        case {"grammar": {"syntax": syntax, "definition": str(rules)}} | {
-            "syntax": syntax,
-            "definition": str(rules),
-        }:
-            if syntax == "regex":
-                text["pattern"] = f"^(?:{rules})$"
-            else:
-                text |= {
-                    "format": f"{syntax} grammar",
-                    "description": f"The input, in this grammar:\n{rules}",
-                }
+        case {"grammar": {"syntax": syntax, "definition": str(rules)}}:
+            text |= _in_grammar(syntax, rules)
+        case {"syntax": syntax, "definition": str(rules)}:
+            text |= _in_grammar(syntax, rules)
         case None | {"type": "text"}:
             pass
         case other:
             raise RequestError(f"the format of tool {fields['name']!r} is no text or grammar: {brief(other)}")
     parameters = {"type": "object", "properties": {INPUT: text}, "required": [INPUT]}
     return {"name": fields["name"], "description": fields.get("description") or "", "parameters": parameters}
+
+
+def _in_grammar(syntax: object, rules: str) -> Json:
+    if syntax == "regex":
+        return {"pattern": f"^(?:{rules})$"}
+    return {"format": f"{syntax} grammar", "description": f"The input, in this grammar:\n{rules}"}

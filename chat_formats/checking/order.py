@@ -1,4 +1,9 @@
-"""Looks for a valid call that a grammar refuses for the order of its keys, in whatever syntax."""
+"""Looks for a valid call that a grammar refuses because of the order of its keys.
+
+It knows nothing of a format's syntax. It takes a call that the grammar accepts, and exchanges stretches of
+its text that begin at two keys. If the parser reads the result as the same call with those keys in the other
+order, then the grammar must accept it too.
+"""
 
 from __future__ import annotations
 
@@ -19,14 +24,14 @@ from peg.schema.typing.value_types import ValueType
 
 _Calls: TypeAlias = list[tuple[str, Any]]
 
-_PAIRS = 12
-_PLACES = 30
+_MOST_PAIRS = 12
+_MOST_PLACES = 30
 _LONGEST_MEMBER = 160
-_LONGEST_JOINT = 80
+_LONGEST_SEPARATOR = 80
 
 
 def misordered(parser: ChatParser, grammar: peg.Grammar, samples: int, seed: int) -> CounterExample | None:
-    """Swaps two members in sampled calls. If the parser reads the same calls, the grammar must take them."""
+    """A counter-example from swapping two neighbouring members in sampled calls, if one is found."""
     rng, tried = Random(seed), set[tuple[str, str]]()
     schemas = parser.request.schemas if parser.request else parser.arena.schemas or ToolSchemas({}, ())
     for text in sorted((grammar.sample(rng) for _ in range(samples)), key=len):
@@ -34,7 +39,7 @@ def misordered(parser: ChatParser, grammar: peg.Grammar, samples: int, seed: int
             if any(warning.startswith(f"{name}: ") for warning in grammar.warnings):
                 continue
             for pair in _neighbours(arguments, schemas.type_of(name) if name in schemas.tools else None):
-                if pair in tried or len(tried) == _PAIRS or not (places := _places(text, *pair)):
+                if pair in tried or len(tried) == _MOST_PAIRS or not (places := _places(text, *pair)):
                     continue
                 tried.add(pair)
                 if refused := _refused_swap(parser, grammar, text, places):
@@ -44,6 +49,7 @@ def misordered(parser: ChatParser, grammar: peg.Grammar, samples: int, seed: int
 
 
 def _calls(parser: ChatParser, text: str) -> _Calls:
+    """The name and the arguments of each call in a reply, or no calls if the reply has any fault."""
     message = parser.parse(text, id_seed=0)
     is_sound = message.status is Status.COMPLETE and not message.notes
     return [
@@ -52,7 +58,7 @@ def _calls(parser: ChatParser, text: str) -> _Calls:
 
 
 def _neighbours(value: Any, expected: ValueType | None) -> Iterator[tuple[str, str]]:
-    """Keys in a row that must also be able to come the other way round, at any depth."""
+    """The pairs of neighbouring keys, at any depth, that must also be allowed the other way round."""
     if isinstance(value, dict):
         if len(value) <= limits.ANY_ORDER_KEYS:
             yield from (
@@ -66,23 +72,27 @@ def _neighbours(value: Any, expected: ValueType | None) -> Iterator[tuple[str, s
 
 
 def _places(text: str, first: str, second: str) -> list[tuple[int, int]]:
-    """Where the two keys may stand. There are none unless all can be tried."""
+    """The pairs of offsets at which the two keys may stand, or none if there is too much to try."""
     starts = (
         [found.start() for found in re.finditer(rf"(?<!\w){re.escape(key)}(?!\w)", text)]
         for key in (first, second)
     )
     places = [(one, two) for one, two in product(*starts) if one < two]
-    is_small = len(places) <= _PLACES and len(text) - min(places, default=(0, 0))[0] < _LONGEST_MEMBER * 2
+    is_small = (
+        len(places) <= _MOST_PLACES and len(text) - min(places, default=(0, 0))[0] < _LONGEST_MEMBER * 2
+    )
     return places if is_small and all(two - one < _LONGEST_MEMBER for one, two in places) else []
 
 
 def _refused_swap(
     parser: ChatParser, grammar: peg.Grammar, text: str, places: list[tuple[int, int]]
 ) -> str | None:
+    """A text with the two members swapped, if the parser reads one and the grammar accepts none."""
     calls = _calls(parser, text)
 
     def is_reordered(swapped: str) -> bool:
-        return (read := _calls(parser, swapped)) == calls and repr(read) != repr(calls)
+        read = _calls(parser, swapped)
+        return read == calls and repr(read) != repr(calls)  # Only `repr` shows the order of a dict's keys.
 
     if any(map(is_reordered, filter(grammar.accepts, _swaps(text, places)))):
         return None
@@ -90,8 +100,12 @@ def _refused_swap(
 
 
 def _swaps(text: str, places: list[tuple[int, int]]) -> Iterator[str]:
-    """Each member begins with its key. Where it ends is unknown, so every place is tried."""
+    """Every text that might be this one with two members swapped.
+
+    Each member is taken to begin at its key. Where the separator before the second begins, and where the
+    second ends, is unknown, so every place is tried.
+    """
     for one, two in places:
-        joints = range(two, max(one, two - _LONGEST_JOINT), -1)
-        for end, joint in product(range(two + 1, len(text) + 1), joints):
-            yield text[:one] + text[two:end] + text[joint:two] + text[one:joint] + text[end:]
+        separators = range(two, max(one, two - _LONGEST_SEPARATOR), -1)
+        for end, separator in product(range(two + 1, len(text) + 1), separators):
+            yield text[:one] + text[two:end] + text[separator:two] + text[one:separator] + text[end:]

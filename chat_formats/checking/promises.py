@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import peg
-from chat_formats.checking.conformance import ANSWER, Schemas
+from chat_formats.checking.conformance import ANSWER, SchemaJudge
 from chat_formats.checking.order import misordered
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
@@ -52,7 +52,7 @@ def check(
     if not isinstance(parser, ChatParser):
         raise peg.Error(f"check takes a ChatFormat, a ChatParser or an Arena, not {type(parser).__name__}")
     reloaded = ChatParser.from_json(parser.to_json())
-    grammars = _on_text(parser, lazy=False), _on_text(parser, lazy=True)
+    grammars = _grammar_on_text(parser, lazy=False), _grammar_on_text(parser, lazy=True)
     judge = _Judge(parser, reloaded, grammars[0])
     return (
         search(grammars, parser.arena.definition, filter(None, parser.stop), judge, samples, seed)
@@ -61,35 +61,42 @@ def check(
     )
 
 
-def _on_text(parser: ChatParser, lazy: bool) -> peg.Grammar:
+def _grammar_on_text(parser: ChatParser, lazy: bool) -> peg.Grammar:
+    """The parser's grammar with its markers as text, so that samples of it can be parsed as text."""
     try:
         return parser.grammar(lazy, tokens=False)
-    except RequestError:  # A reasoning budget: its token terminals are the only ones in this grammar.
+    except RequestError:  # A reasoning budget counts tokens, so it needs token terminals.
         return parser.arena.grammar(lazy)
 
 
-def _counted_until(parser: ChatParser, grammar: peg.Grammar) -> list[str]:
-    """The markers that end a count of tokens. On text, the grammar takes them for tokens to count too."""
+def _budget_markers(parser: ChatParser, grammar: peg.Grammar) -> list[str]:
+    """The markers at which a reasoning budget stops counting tokens.
+
+    On text, the grammar can also spell such a marker among the tokens that it counts. A sample that holds one
+    twice is therefore ambiguous, and is not judged.
+    """
     leaves = {leaf for body in grammar.rules.values() for leaf in x.walk(body) if isinstance(leaf, x.Token)}
     return [text for text, token in parser.tokens.items() if x.Token(token, True) in leaves]
 
 
 class _Judge:
+    """Called with a reply that the grammar accepts, it returns the first promise which that breaks."""
+
     def __init__(self, parser: ChatParser, reloaded: ChatParser, grammar: peg.Grammar) -> None:
         self._parser = parser
         self._reloaded = reloaded
-        self._schemas = Schemas(parser.arena, parser.request, grammar.warnings)
-        self._ambiguous = _counted_until(parser, grammar)
+        self._schemas = SchemaJudge(parser.arena, parser.request, grammar.warnings)
+        self._budget_markers = _budget_markers(parser, grammar)
 
     def __call__(self, text: str) -> CounterExample | None:
-        if any(text.count(marker) > 1 for marker in self._ambiguous):
+        if any(text.count(marker) > 1 for marker in self._budget_markers):
             return None
         message = self._parser.parse(text, id_seed=0)
         tests: dict[Promise, Callable[[str, Message], str | None]] = {
             Promise.GRAMMAR: _unreadable,
             Promise.REQUEST: self._against_request,
             Promise.SCHEMA: self._against_schema,
-            Promise.DATA: self._changed,
+            Promise.DATA: self._changed_by_reloading,
         }
         for promise, test in tests.items():
             if detail := test(text, message):
@@ -106,7 +113,7 @@ class _Judge:
             return f"tools and tool_choice do not allow a call to {min(refused)!r}"
         if len(names) > 1 and not request.parallel:
             return f"parallel_tool_calls or tool_choice allows one call, but the reply has {len(names)}"
-        if message.reasoning and request.reasoning_budget and not self._ambiguous:
+        if message.reasoning and request.reasoning_budget and not self._budget_markers:
             return "reasoning_budget is set, but the grammar counts no tokens"
         return None
 
@@ -117,17 +124,18 @@ class _Judge:
                 return f"{name} gets {value!r}: {fault}"
         return None
 
-    def _changed(self, text: str, message: Message) -> str | None:
+    def _changed_by_reloading(self, text: str, message: Message) -> str | None:
         again = self._reloaded.parse(text, id_seed=0)
-        if _all_of(again) == _all_of(message):
+        if _with_details(again) == _with_details(message):
             return None
         return f"it gives {message}, but reloaded it gives {again}"
 
     def _in_pieces(self, text: str, message: Message) -> CounterExample | None:
+        """Streams the reply in several chunkings, and compares each result with the whole `message`."""
         for pieces in chunkings(text):
             stream = self._parser.stream(id_seed=0)
             deltas = [*(delta for piece in pieces for delta in stream.feed(piece)), *stream.finish()]
-            if _all_of(stream.message) != _all_of(message):
+            if _with_details(stream.message) != _with_details(message):
                 detail = f"as {pieces} it gives {stream.message}, but whole it gives {message}"
                 return CounterExample(Promise.CHUNKING, text, detail)
             finished = [delta.finished_call for delta in deltas if delta.finished_call]
@@ -137,14 +145,16 @@ class _Judge:
         return None
 
 
-def _all_of(message: Message) -> tuple[object, ...]:
+def _with_details(message: Message) -> tuple[object, ...]:
+    """The message with its notes and parts, which comparing two messages leaves out."""
     return message, message.notes, message.parts
 
 
 def _unreadable(text: str, message: Message) -> str | None:
+    """Why a reply that the grammar accepts did not parse cleanly, if it did not."""
     if message.status is not Status.COMPLETE:
         return f"the reply is {message.status}: {message.error or message}"
-    # An unmarked call is text to the grammar, which leaves text free.
+    # To the grammar an unmarked call is free text, so it may well be written, and need repairs.
     rescued = {note.call for note in message.notes if note.kind is NoteKind.MENDED_UNMARKED}
     if repairs := [note for note in message.notes if note.kind.is_repair and note.call not in rescued]:
         return f"the reply needs a repair: {repairs[0]}"
@@ -163,7 +173,7 @@ def _strictly_loaded(text: str) -> Any:
 
 
 def _added_up(deltas: list[Delta]) -> Message:
-    """The message that a client makes of them."""
+    """The message that a client puts together from the deltas."""
     calls: dict[int, ToolCall] = {}
     for delta in deltas:
         if delta.index is not None:

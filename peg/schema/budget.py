@@ -1,4 +1,4 @@
-"""The work that schemas may cost. It is counted in steps, not time, so that output never varies."""
+"""Limits the work of compiling schemas. It is counted in steps, not time, so the output never varies."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -17,7 +17,7 @@ _STEPS_FOR_A_RULE = 12
 
 @define
 class SharedBudget:
-    """What several schemas have spent. An automaton that one has paid for is free for the others."""
+    """What the schemas of one grammar have spent together. An automaton that they share is paid for once."""
 
     steps: int = 0
     characters: int = 0
@@ -25,16 +25,20 @@ class SharedBudget:
 
     @property
     def left(self) -> int:
+        """The steps that remain. Large schemas get more, up to twice `limits.REQUEST_STEPS`."""
         for_size = min(limits.REQUEST_STEPS_PER_CHARACTER * self.characters, limits.REQUEST_STEPS)
         return limits.REQUEST_STEPS + for_size - self.steps
 
     def admit(self, characters: int) -> None:
-        """Once it is used up, it stays so."""
+        """Counts the size of the next schema. That adds no steps to a budget that is already used up."""
         self.characters += characters if self.left >= 0 else 0
 
 
-class Budget:
-    """Counts the steps of one schema, those of its automata, and the rules that it adds to a set."""
+class SchemaBudget:
+    """Counts the steps for one schema, with those for its automata and for the rules that it adds.
+
+    `pointer` is the part of the schema that is being read, which an error names.
+    """
 
     def __init__(self, rules: Rules, shared: SharedBudget | None = None) -> None:
         self.pointer = "#"
@@ -64,7 +68,7 @@ class Budget:
 
     @property
     def is_low(self) -> bool:
-        """Whether to warn of what is costly to enforce, and keep the rest for writing the grammar."""
+        """Whether costly keywords should now get warnings, to leave enough steps for writing the rules."""
         return self._own_steps > limits.SCHEMA_STEPS // 2 or self._left < limits.REQUEST_STEPS // 4
 
     @property

@@ -14,8 +14,8 @@ from peg import limits
 from peg.errors import LimitError, SchemaError
 from peg.schema.type_names import with_standard_types
 
-_DATA = frozenset({"const", "default", "enum", "example", "examples"})
-_MAPS = frozenset(
+_DATA_KEYWORDS = frozenset({"const", "default", "enum", "example", "examples"})
+_MAPS_OF_SCHEMAS = frozenset(
     {"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"}
 )
 _OLD_DRAFT = re.compile(r"json-schema\.org/draft-0(\d)/")
@@ -24,7 +24,11 @@ _LATEST_DRAFT = 2020
 
 @define(eq=False)
 class Node:
-    """One place in a document. `is_schema` is false for the maps and lists that hold schemas."""
+    """One place in a schema document, with its JSON pointer. `node[key]` is a place inside it.
+
+    Nodes are compared by identity. `is_schema` is false for the maps and lists that hold schemas, such as the
+    value of `properties`, and `depth` counts the schemas around this place.
+    """
 
     value: Any
     pointer: str = "#"
@@ -37,33 +41,33 @@ class Node:
     def __getitem__(self, key: str | int) -> Node:
         if key not in self._children:
             value = self.value[key]
-            is_schema = not (self.is_schema and (key in _MAPS or isinstance(value, list | tuple)))
+            is_schema = not (self.is_schema and (key in _MAPS_OF_SCHEMAS or isinstance(value, list | tuple)))
             pointer = f"{self.pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"
             self._children[key] = Node(value, pointer, str(key), self, self.depth + is_schema, is_schema)
         return self._children[key]
 
     def has(self, keyword: str) -> bool:
-        """Serializers write null for a keyword that was not set, so only `const` can have that value."""
+        """Whether a keyword is set. Null means that it is not, as serializers write it, except in `const`."""
         return keyword in self.value and (self.value[keyword] is not None or keyword == "const")
 
     def children(self) -> list[Node]:
         return [self[key] for key in (self.value if isinstance(self.value, dict) else range(len(self.value)))]
 
     def rewritten(self, value: object) -> Node:
-        """Another schema that stands in this place, for a part of what this one means."""
+        """A made-up schema that expresses part of this one. Warnings about it point to this place."""
         return evolve(self, value=value, is_schema=True, children={})
 
     def as_constant(self) -> Node:
-        """The schema that allows only the value in this place."""
+        """The schema that allows only the value that stands in this place."""
         return evolve(self, value={"const": self.value}, is_schema=True, children={"const": self})
 
     def without(self, keyword: str) -> Node:
-        """The children stay those of the whole schema, which is what a reference from them must find."""
+        """This schema less one keyword. Its children keep the whole as their parent, for references."""
         rest = {key: value for key, value in self.value.items() if key != keyword}
         return evolve(self, value=rest, children={key: self[key] for key in rest})
 
     def with_standard_types(self) -> Node:
-        """With the standard names of its types."""
+        """This schema, with a type such as `list[int]` replaced by standard keywords."""
         if (meant := with_standard_types(self.value)) is self.value:
             return self
         return evolve(self, value=meant, children={key: self[key] for key in self.value if key != "type"})
@@ -77,19 +81,22 @@ class Node:
 
 
 class Document:
+    """A whole schema, in which references can be followed."""
+
     def __init__(self, schema: object) -> None:
         self.root = Node(schema)
         self._targets: dict[Node, Node] = {}
 
     @cached_property
     def draft(self) -> int:
+        """The number of the draft that `$schema` names if it is an old one, and else 2020."""
         declared = self.root.value.get("$schema") if isinstance(self.root.value, dict) else None
         match = _OLD_DRAFT.search(declared) if isinstance(declared, str) else None
         return int(match[1]) if match else _LATEST_DRAFT
 
     @property
     def ref_stands_alone(self) -> bool:
-        """Drafts 4 to 7 ignore the keywords beside a `$ref`."""
+        """Whether the keywords beside a `$ref` are ignored, as they are up to draft 7."""
         return self.draft <= 7
 
     def target(self, node: Node) -> Node:
@@ -99,6 +106,7 @@ class Document:
         return self._targets[node]
 
     def schemas(self) -> Iterator[Node]:
+        """Every schema in the document, breadth first."""
         pending = [self.root]
         for node in pending:
             if node.is_schema:
@@ -122,6 +130,7 @@ class Document:
         return found
 
     def _inside(self, node: Node, fragment: str) -> Node | None:
+        """The place that a reference's fragment names inside a resource, by an anchor or a pointer."""
         anchor, *steps = unquote(fragment).split("/")
         if anchor:
             return self._named.get(f"{self._address(node)}#{fragment}")
@@ -137,6 +146,7 @@ class Document:
         return node
 
     def _id(self, node: Node) -> str:
+        """A schema's own `$id`, or the empty string. Draft 4 spells it `id`."""
         if not (node.is_schema and isinstance(node.value, dict)):
             return ""
         own = node.value.get("$id", node.value.get("id") if self.draft <= 4 or not node.parent else None)
@@ -149,6 +159,7 @@ class Document:
         return node
 
     def _address(self, resource: Node) -> str:
+        """A resource's full address, which is its id resolved against those of the resources around it."""
         outer = self._address(self._resource(resource.parent)) if resource.parent else ""
         return _join(outer, self._id(resource).partition("#")[0])
 
@@ -173,11 +184,12 @@ class Document:
 
 
 def _holders_of_schemas(node: Node) -> list[Node]:
+    """The children that are schemas or may hold some. The values of `const` and the like are only data."""
     entries = node.value.items() if isinstance(node.value, dict) else enumerate(node.value)
     return [
         node[key]
         for key, value in entries
-        if isinstance(value, dict | list | tuple) and not (node.is_schema and key in _DATA)
+        if isinstance(value, dict | list | tuple) and not (node.is_schema and key in _DATA_KEYWORDS)
     ]
 
 

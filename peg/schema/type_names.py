@@ -1,4 +1,7 @@
-"""Types as people write them in a schema: `int`, `STRING`, `varchar(20)`, `Optional[list[str]]`."""
+"""Reads types as people write them in schemas: `int`, `STRING`, `varchar(20)`, `Optional[list[str]]`.
+
+A name is first respelled in the notation of Python, so that `ast` can parse it.
+"""
 
 import ast
 import re
@@ -29,20 +32,26 @@ _RESPELLINGS = {
     "<": "[",
     ">": "]",
 }
-"""From other notations to Python's."""
+"""Substitutions that turn other notations into Python's, such as `string[]` into `list[string]`."""
 _KIND_OF = {name: kind for kind, others in _OTHER_NAMES.items() for name in (kind, *others.split())}
 _NOTATION = re.compile(r"[a-z][a-z0-9_ .,|\[\]()]*")
 _LONGEST = 200
 
 
 class _Type(NamedTuple):
+    """A type in the terms of JSON Schema: the list for `type`, and further keywords."""
+
     kinds: tuple[str, ...]
     keywords: dict[str, Any]
-    """For the items or members."""
+    """The type of the items or members, as `items` or `additionalProperties`."""
 
 
 def with_standard_types(schema: dict[str, Any]) -> dict[str, Any]:
-    """The schema with the standard names of its types. It is the same if they are that, or unknown."""
+    """The schema with its `type` in standard terms.
+
+    For example, `{"type": "list[int]"}` gives `{"type": ["array"], "items": {"type": ["integer"]}}`. If the
+    type is already standard, or is not understood, the result is the very object that was given.
+    """
     named = schema.get("type")
     if named is None or named in KINDS:
         return schema
@@ -58,6 +67,7 @@ def with_standard_types(schema: dict[str, Any]) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def _read(name: str) -> _Type:
+    """Raises `KeyError` or `SyntaxError` for a name that it does not understand."""
     text = name[: _LONGEST + 1].strip().lower()
     for pattern, replacement in _RESPELLINGS.items():
         text = re.sub(pattern, replacement, text)
@@ -80,6 +90,7 @@ def _type(node: ast.expr) -> _Type:
 
 
 def _generic(name: str, inside: list[ast.expr]) -> _Type:
+    """The type `name[inside]`, such as `optional[str]` or `dict[str, int]`."""
     inner = [*map(_inner, inside)]
     if name == "optional":
         return _either([*inner, _Type(("null",), {})])
@@ -92,14 +103,15 @@ def _generic(name: str, inside: list[ast.expr]) -> _Type:
 
 
 def _inner(node: ast.expr) -> _Type:
+    """A type inside brackets. One that is not known, such as a class of the caller's, allows anything."""
     try:
         return _type(node)
-    except KeyError:  # Such as a class of the caller's.
+    except KeyError:
         return _Type(KINDS, {})
 
 
 def _either(options: list[_Type]) -> _Type:
-    """Where two options are of one kind, what is inside it is left open."""
+    """The union of types. Where two have one kind, as in `list[int] | list[str]`, items are open."""
     kinds = [kind for option in options for kind in option.kinds]
     distinct = tuple(dict.fromkeys(kinds))
     keywords = {key: value for option in options for key, value in option.keywords.items()}

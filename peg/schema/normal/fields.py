@@ -1,4 +1,7 @@
-"""The values of keywords, checked. Each function takes a schema and a keyword, which may be absent."""
+"""Reads the value of one keyword, and raises a `SchemaError` with its pointer if it has a wrong type.
+
+A keyword that is absent gives `None`, or an empty list.
+"""
 
 import math
 from decimal import Decimal
@@ -48,6 +51,7 @@ def is_list(node: Node, keyword: str) -> bool:
 
 
 def items(node: Node, keyword: str) -> list[Node]:
+    """The places in a keyword's array, such as the options of `anyOf`."""
     if node.has(keyword) and not is_list(node, keyword):
         raise node[keyword].error("must be an array")
     return node[keyword].children() if node.has(keyword) else []
@@ -62,6 +66,7 @@ def texts(node: Node, keyword: str) -> list[str]:
 
 
 def entries(node: Node, keyword: str) -> list[Node]:
+    """The places in a keyword's object, such as the schemas in `properties`."""
     if not node.has(keyword):
         return []
     if not is_object(node.value[keyword]):

@@ -1,4 +1,9 @@
-"""Brings a schema to its normal form, a union of shapes."""
+"""Resolves the combinations in a schema, which leaves a union of shapes.
+
+It starts from all values, and narrows them by each part of the schema in turn. A union multiplies the shapes
+by its options, and a negation subtracts shapes from them. Where that would make too many shapes, or cannot be
+done exactly, the part is skipped and the shapes get a warning.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,80 +14,105 @@ from peg import limits
 from peg.automata import ANYTHING
 from peg.base.recursion import Recursive, unwind
 from peg.errors import LimitError
-from peg.schema.budget import Budget
+from peg.schema.budget import SchemaBudget
 from peg.schema.document import Document, Node
-from peg.schema.normal.complement import complement
-from peg.schema.normal.intersection import distinct, intersect, meet
+from peg.schema.normal.algebra import complement, distinct, intersect, meet
 from peg.schema.normal.keywords import outside
-from peg.schema.normal.reader import Choice, Clause, Reader, Unevaluated
-from peg.schema.normal.shapes import ANY, Array, KeyRule, Number, Object, Shape, Shapes, String, gap
-from peg.schema.normal.terms import FALSE, Not, Schema, both
+from peg.schema.normal.reader import Alternatives, Clause, Reader, Unevaluated
+from peg.schema.normal.shapes import (
+    ANY,
+    FALSE,
+    Array,
+    KeyRule,
+    Not,
+    Number,
+    Object,
+    Schema,
+    Shapes,
+    String,
+    ValueShape,
+    both,
+    gap,
+)
 
-_LOOK_AHEAD = 4
-"""Levels to look into a value, or into negations, to tell cases apart."""
+_MOST_LEVELS = 4
+"""How many levels of members, items or negations are read to tell cases apart."""
 
 _TOO_MANY = "it makes too many cases"
 
 
 @frozen(cache_hash=True)
-class _View:
-    """With `closed`, a negation does not bring in keys that an object was not to have anyway."""
+class _Effort:
+    """How closely to look when telling cases apart.
+
+    `levels` is how many more levels of members, items or negations may be read. With `closed`, a negation
+    does not bring in keys that an object was not going to have anyway.
+    """
 
     levels: int
     closed: bool = False
 
     @property
-    def inner(self) -> "_View":
-        return _View(self.levels - 1)
+    def inner(self) -> "_Effort":
+        return _Effort(self.levels - 1)
 
 
 class NormalForm:
-    def __init__(self, schema: object, budget: Budget, *, closed: bool) -> None:
+    """The normal form of one document, worked out on demand. `root` is its outermost schema."""
+
+    def __init__(self, schema: object, budget: SchemaBudget, *, closed: bool) -> None:
         document = Document(schema)
         self._reader = Reader(document, budget, closed=closed)
         self.budget, self.closed, self.draft = budget, closed, document.draft
-        self._view = _View(_LOOK_AHEAD, closed)
-        self._narrowed: dict[tuple[Shapes, Schema, _View], Shapes] = {}
-        self._empty: dict[tuple[Shape, _View], bool] = {}
+        self._effort = _Effort(_MOST_LEVELS, closed)
+        self._narrowed: dict[tuple[Shapes, Schema, _Effort], Shapes] = {}
+        self._empty: dict[tuple[ValueShape, _Effort], bool] = {}
         self.root = self._reader.schema_of(document.root)
 
     def shapes(self, schema: Schema, within: Shapes = ANY) -> Shapes:
-        """Shapes that no value has may remain among them."""
-        return unwind(self._narrow(within, schema, self._view))
+        """The shapes of the values in `within` that satisfy a schema. Some may turn out to have no value."""
+        return unwind(self._narrow(within, schema, self._effort))
 
-    def _shapes(self, schema: Schema, view: _View) -> Shapes:
-        return unwind(self._narrow(ANY, schema, view))
+    def _shapes(self, schema: Schema, effort: _Effort) -> Shapes:
+        return unwind(self._narrow(ANY, schema, effort))
 
-    def _narrow(self, shapes: Shapes, schema: Schema, view: _View) -> Recursive[Shapes]:
-        """Clauses come last, since the more is known of a value, the fewer of their cases are possible."""
+    def _narrow(self, shapes: Shapes, schema: Schema, effort: _Effort) -> Recursive[Shapes]:
+        """Narrows the shapes to the values that satisfy a schema.
+
+        Clauses come last, since the more is known of a value, the fewer of their cases are possible.
+        """
         if schema == FALSE or not shapes:
             return ()
-        key = (shapes, schema, view)
+        key = (shapes, schema, effort)
         self.budget.spend(1 + len(shapes) // 16)
         if key not in self._narrowed:
             unions, clauses = self._reader.flatten(schema)
             for union in unions:
                 shapes = intersect(shapes, union, self.budget)
             for clause in clauses:
-                shapes = yield self._apply(shapes, clause, view)
+                shapes = yield self._apply(shapes, clause, effort)
             self._narrowed[key] = shapes
         return self._narrowed[key]
 
-    def _apply(self, shapes: Shapes, clause: Clause, view: _View) -> Recursive[Shapes]:
+    def _apply(self, shapes: Shapes, clause: Clause, effort: _Effort) -> Recursive[Shapes]:
+        """Narrows the shapes by one clause."""
         after: Shapes
         if self.budget.is_low and len(shapes) > len(ANY):
             after = _loosened(shapes, clause.cause, _TOO_MANY)
         elif isinstance(clause, Not):
-            after = self._exclude(shapes, clause, view)
-        elif isinstance(clause, Choice):
-            after = yield self._choose(shapes, clause, view)
+            after = self._exclude(shapes, clause, effort)
+        elif isinstance(clause, Alternatives):
+            after = yield self._choose(shapes, clause, effort)
         else:
-            inner = yield self._narrow(ANY, clause.schema, view)
+            inner = yield self._narrow(ANY, clause.schema, effort)
             after = intersect(shapes, _with_unevaluated(inner, clause), self.budget)
         return self._within_bounds(shapes, after, clause.cause)
 
     def _within_bounds(self, before: Shapes, after: Shapes, cause: Node) -> Shapes:
-        """One list of options may be of any length, but a kind whose cases multiply goes back a step."""
+        """Undoes a clause, with a warning, for each type whose shapes it has multiplied too far.
+
+        A single list of options may be of any length. Only a product of several is limited.
+        """
         self.budget.spend(sum(1 + len(shape.gaps) // 8 for shape in after) // 4)
         if len(after) <= limits.SCHEMA_CASES:
             return after
@@ -91,32 +121,36 @@ class NormalForm:
         kept = [shape.with_gaps(gap(cause, _TOO_MANY)) for shape in before if type(shape) in crowded]
         return (*kept, *(shape for shape in after if type(shape) not in crowded))
 
-    def _choose(self, shapes: Shapes, choice: Choice, view: _View) -> Recursive[Shapes]:
+    def _choose(self, shapes: Shapes, choice: Alternatives, effort: _Effort) -> Recursive[Shapes]:
+        """Narrows the shapes by each option, and unites the results."""
         cases: list[Shapes] = []
         for option in choice.options:
-            case = yield self._narrow(shapes, option, view)
-            cases.append(case if shapes is ANY else self._possible(case, view))
+            case = yield self._narrow(shapes, option, effort)
+            cases.append(case if shapes is ANY else self._possible(case, effort))
         if choice.exclusive:
-            cases = self._exclusive(cases, choice, view)
+            cases = self._exclusive(cases, choice, effort)
         return distinct(shape for case in cases for shape in case)
 
-    def _exclusive(self, cases: list[Shapes], choice: Choice, view: _View) -> list[Shapes]:
-        """Each case less the other options, or else with a warning."""
-        if not view.levels:
+    def _exclusive(self, cases: list[Shapes], choice: Alternatives, effort: _Effort) -> list[Shapes]:
+        """For `oneOf`: takes from the case of each option all that the other options allow."""
+        if not effort.levels:
             return [_loosened(case, choice.cause, "it is nested too deeply") for case in cases]
         kinds = {type(shape) for case in cases for shape in case}
         within = tuple(shape for shape in ANY if type(shape) in kinds)
-        rivals = [unwind(self._narrow(within, option, view.inner)) for option in choice.options]
-        if self._are_tagged(rivals, view):
+        rivals = [unwind(self._narrow(within, option, effort.inner)) for option in choice.options]
+        if self._are_tagged(rivals, effort):
             return cases
         exclusive = []
         for n, case in enumerate(cases):
             others = (rival for k, other in enumerate(rivals) if k != n for rival in other)
-            exclusive.append(self._subtract(case, others, choice.cause, view))
+            exclusive.append(self._subtract(case, others, choice.cause, effort))
         return exclusive
 
-    def _are_tagged(self, options: list[Shapes], view: _View) -> bool:
-        """Whether constants, alone or at one required key, tell all the options apart. A quick first test."""
+    def _are_tagged(self, options: list[Shapes], effort: _Effort) -> bool:
+        """Whether constants, alone or at one required key, tell all the options apart.
+
+        That holds for most unions, and then no option has to be subtracted from another.
+        """
         objects = [[shape for shape in option if isinstance(shape, Object)] for option in options]
         scalars = [[shape for shape in option if not isinstance(shape, Object)] for option in options]
         if not _are_distinct_constants(scalars):
@@ -127,24 +161,26 @@ class NormalForm:
         ]
         return not shapes or any(
             _are_distinct_constants(
-                [tag for shape in option for tag in self._shapes(shape.properties[key], view.inner)]
+                [tag for shape in option for tag in self._shapes(shape.properties[key], effort.inner)]
                 for option in objects
             )
             for key in keys
         )
 
-    def _exclude(self, shapes: Shapes, negated: Not, view: _View) -> Shapes:
-        if not view.levels or negated.nesting > _LOOK_AHEAD:
+    def _exclude(self, shapes: Shapes, negated: Not, effort: _Effort) -> Shapes:
+        """For `not`: takes from the shapes all that the negated schema allows."""
+        if not effort.levels or negated.nesting > _MOST_LEVELS:
             return _loosened(shapes, negated.cause, "it is nested too deeply")
-        return self._subtract(shapes, self._shapes(negated.schema, view.inner), negated.cause, view)
+        return self._subtract(shapes, self._shapes(negated.schema, effort.inner), negated.cause, effort)
 
-    def _subtract(self, shapes: Shapes, rivals: Iterable[Shape], cause: Node, view: _View) -> Shapes:
+    def _subtract(self, shapes: Shapes, rivals: Iterable[ValueShape], cause: Node, effort: _Effort) -> Shapes:
+        """The values of the shapes that have none of the rival shapes."""
         for rival in rivals if shapes else ():
             if self.budget.is_low:
                 return _loosened(shapes, cause, _TOO_MANY)
             self.budget.spend(1 + len(shapes) // 4)
             rest = distinct(
-                piece for shape in shapes for piece in self._difference(shape, rival, cause, view)
+                piece for shape in shapes for piece in self._difference(shape, rival, cause, effort)
             )
             if len(rest) > max(limits.SCHEMA_CASES, len(shapes)):
                 rest = tuple(
@@ -153,47 +189,52 @@ class NormalForm:
             shapes = rest
         return shapes
 
-    def _difference(self, shape: Shape, rival: Shape, cause: Node, view: _View) -> Shapes:
+    def _difference(self, shape: ValueShape, rival: ValueShape, cause: Node, effort: _Effort) -> Shapes:
+        """The values of one shape that do not have the rival shape."""
         if type(shape) is not type(rival):
             return (shape,)
-        if not (common := meet(shape, rival, self.budget)) or self._is_empty(common, view):
+        if not (common := meet(shape, rival, self.budget)) or self._is_empty(common, effort):
             return (shape,)
-        if view.closed and (lacking := _lacking_a_key_of(rival, shape)):
+        if effort.closed and (lacking := _lacking_a_key_of(rival, shape)):
             return (lacking,)
         if (pieces := complement(rival, cause)) is None:
             return _loosened([shape], cause, "what it rules out cannot be told exactly")
-        rest = self._possible(intersect((shape,), pieces, self.budget), view)
-        if view.closed and isinstance(shape, Object):
+        rest = self._possible(intersect((shape,), pieces, self.budget), effort)
+        if effort.closed and isinstance(shape, Object):
             asked = [r for r in rest if isinstance(r, Object) and all(map(shape.asks_for, r.required))]
             return tuple(asked) or rest
         return rest
 
-    def _possible(self, shapes: Shapes, view: _View) -> Shapes:
-        return tuple(shape for shape in shapes if not self._is_empty(shape, view))
+    def _possible(self, shapes: Shapes, effort: _Effort) -> Shapes:
+        return tuple(shape for shape in shapes if not self._is_empty(shape, effort))
 
-    def _is_empty(self, shape: Shape, view: _View) -> bool:
-        """True only if no value has the shape."""
-        if (shape, view) not in self._empty:
+    def _is_empty(self, shape: ValueShape, effort: _Effort) -> bool:
+        """True only if no value has the shape. False proves nothing."""
+        if (shape, effort) not in self._empty:
             self.budget.spend(1)
             if isinstance(shape, String):
-                self._empty[shape, view] = _has_no_string(shape)
+                self._empty[shape, effort] = _has_no_string(shape)
             else:
-                self._empty[shape, view] = view.levels > 0 and any(
-                    all(self._is_empty(inner, view.inner) for inner in self._shapes(schema, view.inner))
+                self._empty[shape, effort] = effort.levels > 0 and any(
+                    all(self._is_empty(inner, effort.inner) for inner in self._shapes(schema, effort.inner))
                     for schema in _mandatory_parts(shape)
                 )
-        return self._empty[shape, view]
+        return self._empty[shape, effort]
 
 
-def _lacking_a_key_of(rival: Shape, shape: Shape) -> Object | None:
-    """The shape, pinned to lack a key that the rival requires and that it does not ask for."""
+def _lacking_a_key_of(rival: ValueShape, shape: ValueShape) -> Object | None:
+    """The shape with one more key forbidden, which the rival requires and the shape does not ask for.
+
+    That sets a closed object apart from the rival at no cost. Returns `None` if there is no such key.
+    """
     if not (isinstance(shape, Object) and isinstance(rival, Object)):
         return None
     unasked = [key for key in rival.properties if key in rival.required and not shape.asks_for(key)]
     return evolve(shape, properties={**shape.properties, unasked[0]: FALSE}) if unasked else None
 
 
-def _mandatory_parts(shape: Shape) -> list[Schema]:
+def _mandatory_parts(shape: ValueShape) -> list[Schema]:
+    """The schemas of the members or items that every value of the shape has."""
     if isinstance(shape, Object):
         return [schema for key, schema in shape.properties.items() if key in shape.required]
     if isinstance(shape, Array):
@@ -212,7 +253,8 @@ def _has_no_string(shape: String) -> bool:
     return language.is_empty
 
 
-def _are_distinct_constants(options: Iterable[list[Shape]]) -> bool:
+def _are_distinct_constants(options: Iterable[list[ValueShape]]) -> bool:
+    """Whether each option allows only listed strings and numbers, and no two options share one."""
     seen: set[str | float] = set()
     for option in options:
         values: set[str | float] = set()
@@ -226,12 +268,16 @@ def _are_distinct_constants(options: Iterable[list[Shape]]) -> bool:
     return True
 
 
-def _loosened(shapes: Iterable[Shape], cause: Node, reason: str) -> Shapes:
+def _loosened(shapes: Iterable[ValueShape], cause: Node, reason: str) -> Shapes:
+    """The shapes as they are, with a warning that the keyword `cause` is not enforced."""
     return tuple(shape.with_gaps(gap(cause, reason)) for shape in shapes)
 
 
 def _with_unevaluated(shapes: Shapes, clause: Unevaluated) -> Shapes:
-    """Exact for one case. With more, the keys that are evaluated depend on how many of them a value fits."""
+    """Applies `unevaluatedProperties`, which is exact only if there is one shape of object.
+
+    With more, the keys that count as evaluated depend on how many of the shapes a value has.
+    """
     objects = [shape for shape in shapes if isinstance(shape, Object)]
     rest = [shape for shape in shapes if not isinstance(shape, Object)]
     if not clause.rest:

@@ -1,4 +1,4 @@
-"""The shapes that one schema's own keywords allow, leaving aside those that combine schemas."""
+"""Turns a schema's own keywords into shapes. Those that combine schemas are left to `reader`."""
 
 from collections.abc import Callable, Iterable
 
@@ -6,13 +6,15 @@ from attrs import evolve
 
 from peg.automata import ANYTHING, Dfa, UnsupportedPattern, from_pattern
 from peg.errors import LimitError
-from peg.schema.budget import Budget
+from peg.schema.budget import SchemaBudget
 from peg.schema.document import Node
 from peg.schema.normal import fields
-from peg.schema.normal.intersection import distinct, intersect, is_contradictory, meet
+from peg.schema.normal.algebra import distinct, intersect, is_contradictory, meet
 from peg.schema.normal.shapes import (
     ANY,
+    FALSE,
     INTEGER,
+    TRUE,
     UNLIMITED,
     Array,
     Boolean,
@@ -20,14 +22,15 @@ from peg.schema.normal.shapes import (
     KeyRule,
     Number,
     Object,
-    Shape,
+    Schema,
     Shapes,
     SomeItem,
     String,
+    ValueShape,
+    both,
     gap,
 )
 from peg.schema.normal.string_formats import format_automaton
-from peg.schema.normal.terms import FALSE, TRUE, Schema, both
 
 _BY_KIND = {
     "number": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -43,11 +46,14 @@ OWN_KEYWORDS = frozenset({"type", "enum", "const", *_UNSUPPORTED}).union(*_BY_KI
 
 
 class Keywords:
-    def __init__(self, schema_of: Callable[[Node], Schema], budget: Budget) -> None:
+    """Reads keywords. `schema_of` gives the unread `Schema` for a member or an item."""
+
+    def __init__(self, schema_of: Callable[[Node], Schema], budget: SchemaBudget) -> None:
         self._schema_of = schema_of
         self._budget = budget
 
     def shapes(self, node: Node) -> Shapes:
+        """The union that the keywords of one schema allow, usually with one shape for each of its types."""
         if OWN_KEYWORDS.isdisjoint(node.value):
             return ANY
         node = node.with_standard_types()
@@ -63,7 +69,8 @@ class Keywords:
             gaps.append(gap(node["required"], "it must be a list of keys, in the object around this schema"))
         return tuple(shape.with_gaps(*gaps) for shape in shapes)
 
-    def _of_type(self, node: Node, kind: str) -> Shape | None:
+    def _of_type(self, node: Node, kind: str) -> ValueShape | None:
+        """The shape of one type under the keywords for that type, or `None` if they leave no value."""
         if kind == "integer":
             number = self._of_type(node, "number")
             return number and meet(number, INTEGER, self._budget)
@@ -71,7 +78,7 @@ class Keywords:
         if not sources:
             return UNLIMITED[kind]
         read = {"number": _number, "string": self._string, "array": self._array, "object": self._object}[kind]
-        shape: Shape = evolve(read(node), sources=sources)
+        shape: ValueShape = evolve(read(node), sources=sources)
         return None if is_contradictory(shape) else shape
 
     def _subschema(self, node: Node, keyword: str) -> Schema:
@@ -81,7 +88,7 @@ class Keywords:
         self._budget.spend(len(source.value))
         strings: dict[str, None] = {}
         numbers: dict[float, None] = {}
-        rest: list[Shape] = []
+        rest: list[ValueShape] = []
         for index, value in enumerate(source.value):
             if isinstance(value, str):
                 strings[value] = None
@@ -92,7 +99,8 @@ class Keywords:
         scalars = (String(values=strings, sources=(source,)), Number(values=numbers, sources=(source,)))
         return distinct([*(shape for shape in scalars if shape.values), *rest])
 
-    def _constant(self, source: Node) -> Shape:
+    def _constant(self, source: Node) -> ValueShape:
+        """The shape that allows only the value at `source`."""
         value, sources = source.value, (source,)
         if value is None:
             return UNLIMITED["null"]
@@ -144,7 +152,8 @@ class Keywords:
         least = fields.count(node, "minContains")
         if least != 0:
             shape = evolve(shape, needs=(SomeItem(0, self._subschema(node, "contains"), node["contains"]),))
-        counts = ["minContains"] * ((least or 0) > 1) + ["maxContains"] * node.has("maxContains")
+        counts = ["minContains"] if least is not None and least > 1 else []
+        counts += ["maxContains"] if node.has("maxContains") else []
         return shape.with_gaps(*(gap(node[keyword], "matching items are not counted") for keyword in counts))
 
     def _object(self, node: Node) -> Object:
@@ -165,6 +174,7 @@ class Keywords:
         )
 
     def _patterned(self, node: Node) -> Object:
+        """The shape for `patternProperties` alone. If a pattern cannot be used, any key is invited."""
         rules, gaps = [], []
         for entry in fields.entries(node, "patternProperties"):
             try:
@@ -175,6 +185,7 @@ class Keywords:
         return Object(others=tuple(rule for rule in rules if rule.schema), invited=invited, gaps=tuple(gaps))
 
     def _with_additional(self, node: Node, patterned: Object) -> Object:
+        """Adds `additionalProperties`, which applies to the keys that match no pattern."""
         if not node.has("additionalProperties"):
             return patterned
         shape = evolve(patterned, invited=(ANYTHING,))
@@ -186,7 +197,7 @@ class Keywords:
 
 
 def outside(languages: Iterable[Dfa]) -> Dfa | None:
-    """The strings in none of the languages, unless that automaton is too large."""
+    """The strings that are in none of the languages, or `None` if that automaton is too large."""
     rest = ANYTHING
     try:
         for language in languages:
@@ -197,6 +208,7 @@ def outside(languages: Iterable[Dfa]) -> Dfa | None:
 
 
 def _types(node: Node) -> Iterable[str]:
+    """The types that a schema allows. `integer` is left out where `number` includes it."""
     if not node.has("type"):
         return UNLIMITED
     names = node.value["type"] if fields.is_list(node, "type") else [node.value["type"]]
@@ -219,7 +231,7 @@ def _number(node: Node) -> Number:
 
 
 def _bounds(node: Node, inclusive: str, exclusive: str) -> list[Bound]:
-    """In draft 4 the exclusive keyword is a flag on the other."""
+    """The bounds on one side. In draft 4, the exclusive keyword is only a flag on the other one."""
     flag = node.value.get(exclusive)
     values = [(fields.number(node, inclusive), flag is True)]
     if not isinstance(flag, bool):

@@ -1,4 +1,9 @@
-"""Reads each schema of a document into parts that all must hold: shapes, other schemas and choices."""
+"""Splits each schema into parts that must all hold.
+
+A part is the union of shapes for the schema's own keywords, another schema from `$ref` or `allOf`, or a
+*clause*: something that splits a value into cases. `nullable`, `if` and the dependencies are all rewritten as
+`Alternatives`, so `form` has only three kinds of clause to resolve.
+"""
 
 from collections.abc import Iterator
 from typing import TypeAlias
@@ -6,29 +11,21 @@ from typing import TypeAlias
 from attrs import frozen
 
 from peg.base.recursion import Recursive, unwind
-from peg.schema.budget import Budget
+from peg.schema.budget import SchemaBudget
 from peg.schema.document import Document, Node
 from peg.schema.normal import fields
 from peg.schema.normal.keywords import OWN_KEYWORDS, Keywords
-from peg.schema.normal.shapes import Shapes
-from peg.schema.normal.terms import FALSE, TRUE, Not, Schema, both, negation
+from peg.schema.normal.shapes import FALSE, TRUE, Not, Schema, Shapes, both, negation
 
 _DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
-_CONSTRAINING = OWN_KEYWORDS | {
-    "allOf",
-    "anyOf",
-    "oneOf",
-    "not",
-    "if",
-    "unevaluatedProperties",
-    *_DEPENDENCIES,
-}
+_COMBINING = {"allOf", "anyOf", "oneOf", "not", "if", "unevaluatedProperties", *_DEPENDENCIES}
+_CONSTRAINING = OWN_KEYWORDS | _COMBINING
 _CYCLE = "refers to itself without going into a value"
 
 
 @frozen
-class Choice:
-    """At least one of the options holds, or with `exclusive` exactly one."""
+class Alternatives:
+    """At least one of the options holds, or with `exclusive` exactly one. `cause` is the keyword."""
 
     options: tuple[Schema, ...]
     cause: Node
@@ -37,19 +34,21 @@ class Choice:
 
 @frozen
 class Unevaluated:
-    """`schema` holds, and `rest` does for the value of each key that `schema` does not speak of."""
+    """`schema` holds, and each member whose key it does not speak of satisfies `rest`."""
 
     schema: Schema
     rest: Schema
     cause: Node
 
 
-Clause: TypeAlias = Choice | Not | Unevaluated
+Clause: TypeAlias = Alternatives | Not | Unevaluated
 Part: TypeAlias = Shapes | Node | Clause
 
 
 class Reader:
-    def __init__(self, document: Document, budget: Budget, *, closed: bool) -> None:
+    """Reads the schemas of one document, each once."""
+
+    def __init__(self, document: Document, budget: SchemaBudget, *, closed: bool) -> None:
         self._document = document
         self._budget = budget
         self._closed = closed
@@ -58,7 +57,7 @@ class Reader:
         self._reading: set[Node] = set()
 
     def schema_of(self, node: Node) -> Schema:
-        """Plain references are followed, so that all the uses of a definition are one schema."""
+        """The `Schema` at a place. Bare references are followed, so all uses of a definition are equal."""
         seen = set()
         while isinstance(node.value, dict):
             self._budget.spend(1)
@@ -77,7 +76,7 @@ class Reader:
         return TRUE if node.value else FALSE
 
     def flatten(self, schema: Schema) -> tuple[list[Shapes], list[Clause]]:
-        """All the parts of a schema, through `$ref` and `allOf`, in the order of the document."""
+        """The unions and clauses of a schema, through `$ref` and `allOf`, in the order of the document."""
         unions, clauses, seen = [], [], set()
         pending: list[Part] = list(reversed(schema))
         while pending:
@@ -93,7 +92,7 @@ class Reader:
         return unions, clauses
 
     def _read(self, node: Node) -> Recursive[list[Part]]:
-        """Also reads each schema that applies to the same value, to be sure that there is no cycle."""
+        """A schema's parts. The schemas among them are read too, to be sure that they form no cycle."""
         if node in self._reading:
             raise node.error(_CYCLE)
         if node not in self._parts:
@@ -108,9 +107,10 @@ class Reader:
         return self._parts[node]
 
     def _split(self, node: Node) -> Iterator[Part]:
+        """Yields the parts in the order of their keywords, since that decides the order of keys."""
         if _is_nullable(node):
             options = (self.schema_of(node.without("nullable")), (node.rewritten({"type": "null"}),))
-            yield Choice(options, node["nullable"])
+            yield Alternatives(options, node["nullable"])
         elif node.has("unevaluatedProperties"):
             rest = node["unevaluatedProperties"]
             yield Unevaluated(self.schema_of(node.without(rest.key)), self.schema_of(rest), rest)
@@ -123,6 +123,7 @@ class Reader:
                     yield from self._combination(node, keyword)
 
     def _combination(self, node: Node, keyword: str) -> Iterator[Part]:
+        """The parts for one keyword that combines schemas. Any other keyword has none."""
         match keyword:
             case "$ref":
                 yield from self.schema_of(self._document.target(node))
@@ -131,7 +132,7 @@ class Reader:
                     yield from self.schema_of(item)
             case "anyOf" | "oneOf":
                 options = tuple(map(self.schema_of, fields.items(node, keyword)))
-                yield Choice(options, node[keyword], exclusive=keyword == "oneOf")
+                yield Alternatives(options, node[keyword], exclusive=keyword == "oneOf")
             case "not":
                 yield from negation(self.schema_of(node["not"]), node["not"])
             case "if":
@@ -141,19 +142,21 @@ class Reader:
             case _ if keyword in _DEPENDENCIES:
                 yield from (self._dependency(node[keyword], e) for e in fields.entries(node, keyword))
 
-    def _condition(self, node: Node) -> Choice:
+    def _condition(self, node: Node) -> Alternatives:
+        """Rewrites `if` as: the test and `then`, or the negated test and `else`."""
         test, then, otherwise = (
             self.schema_of(node[k]) if node.has(k) else TRUE for k in ("if", "then", "else")
         )
-        return Choice((both(test, then), both(negation(test, node["if"]), otherwise)), node["if"])
+        return Alternatives((both(test, then), both(negation(test, node["if"]), otherwise)), node["if"])
 
-    def _dependency(self, dependencies: Node, entry: Node) -> Choice:
+    def _dependency(self, dependencies: Node, entry: Node) -> Alternatives:
+        """Rewrites a dependency as: the key is absent, or it is there with all that it asks for."""
         is_schema = not fields.is_list(dependencies, entry.key)
         keys = [entry.key] if is_schema else [entry.key, *fields.texts(dependencies, entry.key)]
         present = entry.rewritten({"type": "object", "required": keys})
         has_key = entry.rewritten({"type": "object", "required": [entry.key]})
         then = self.schema_of(entry) if is_schema else TRUE
-        return Choice((negation((has_key,), entry), both((present,), then)), entry)
+        return Alternatives((negation((has_key,), entry), both((present,), then)), entry)
 
 
 def _is_nullable(node: Node) -> bool:
@@ -161,18 +164,22 @@ def _is_nullable(node: Node) -> bool:
 
 
 def _discriminator(node: Node) -> Schema:
-    """Pydantic does not list a tag with a default as required, yet needs it to choose a model."""
+    """Requires the key that a `discriminator` names.
+
+    Pydantic does not list that key as required if it has a default, yet needs it to choose a model.
+    """
     key = node.value.get("propertyName") if isinstance(node.value, dict) else None
     return (node.rewritten({"required": [key]}),) if isinstance(key, str) else TRUE
 
 
 def _nodes_in(parts: list[Part]) -> Iterator[Node]:
+    """The schemas in these parts that apply to the same value, and not to one inside it."""
     pending = parts[::-1]
     while pending:
         part = pending.pop()
         if isinstance(part, Node):
             yield part
-        elif isinstance(part, Choice):
+        elif isinstance(part, Alternatives):
             pending.extend(term for option in part.options for term in option)
         elif isinstance(part, Not | Unevaluated):
             pending.extend(part.schema)

@@ -1,7 +1,11 @@
-"""The normal form: a union of shapes, each one kind of value with its limits.
+"""The data of the normal form: shapes, and the schemas inside them that have not been read yet.
 
-A shape allows all that its schema does. It allows more only by the keywords that its `gaps` name.
-Shapes are compared by identity, so an operation that changes nothing returns the shape that it got.
+A shape is one type of value with its limits. It allows all that its schema does, and allows more only where
+one of its `gaps` warns of that. Shapes are compared by identity, so an operation that changes nothing returns
+the shape that it was given.
+
+The members and items of a shape are not shapes but `Schema`s. They are read only when they are needed, which
+is what lets a schema be recursive.
 """
 
 from __future__ import annotations
@@ -11,15 +15,51 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Self, TypeAlias, TypeVar
 
-from attrs import Factory, evolve, frozen
+from attrs import Factory, evolve, field, frozen
 
 from peg import limits
 from peg.automata import Dfa
 from peg.errors import LimitError
 from peg.schema.document import Node
-from peg.schema.normal.terms import TRUE, Schema, both
 
 ONE = Decimal(1)
+
+
+@frozen(cache_hash=True)
+class Not:
+    """All that `schema` refuses.
+
+    `cause` is the keyword to warn of if that cannot be enforced. `nesting` counts the negations inside.
+    """
+
+    schema: Schema
+    cause: Node = field(eq=False)
+    nesting: int = 0
+
+
+Schema: TypeAlias = tuple[Node | Not, ...]
+"""A schema that has not been read yet. A value must satisfy every term, so the empty tuple allows all."""
+
+TRUE: Schema = ()
+FALSE: Schema = (Not(TRUE, Node(False)),)
+
+
+def both(first: Schema, second: Schema) -> Schema:
+    """The schema for the values that satisfy both. It is `FALSE` if a term meets its own negation."""
+    if not first or not second or first == second:
+        return first or second
+    terms = dict.fromkeys(first + second)
+    if any(isinstance(term, Not) and all(part in terms for part in term.schema) for term in terms):
+        return FALSE
+    return tuple(terms)
+
+
+def negation(schema: Schema, cause: Node) -> Schema:
+    """The schema for the values that `schema` refuses."""
+    if len(schema) == 1 and isinstance(schema[0], Not):
+        return schema[0].schema
+    nesting = max((term.nesting + 1 for term in schema if isinstance(term, Not)), default=0)
+    return (Not(schema, cause, nesting),)
 
 
 def gap(keyword: Node, reason: str) -> str:
@@ -28,39 +68,47 @@ def gap(keyword: Node, reason: str) -> str:
 
 
 def decimal(number: float) -> Decimal:
-    """The number as its document spelled it."""
+    """The number as its document spelled it, so that `0.1` is exactly a tenth."""
     return Decimal(str(number) if isinstance(number, float) else number)
 
 
 @frozen(eq=False, kw_only=True)
-class Shape:
+class ValueShape:
+    """What the shapes of all types have in common."""
+
     gaps: tuple[str, ...] = ()
+    """A warning for each keyword that the shape does not enforce."""
     sources: tuple[Node, ...] = ()
-    """The keywords that gave it its limits."""
+    """The keywords that gave the shape its limits, for later warnings to point to."""
 
     def with_gaps(self, *gaps: str) -> Self:
         return evolve(self, gaps=tuple(dict.fromkeys(self.gaps + gaps))) if gaps else self
 
     def sources_among(self, keywords: tuple[str, ...]) -> tuple[Node, ...]:
-        """Those of the keywords that made this shape, or else all that did."""
+        """The shape's sources that are among these keywords, or all its sources if none is."""
         return tuple(source for source in self.sources if source.key in keywords) or self.sources
 
     def gaps_for(self, keywords: tuple[str, ...], reason: str) -> list[str]:
+        """Warnings that these keywords of the shape are not enforced."""
         return [gap(source, reason) for source in self.sources_among(keywords)]
 
 
 @frozen(eq=False, kw_only=True)
-class Null(Shape):
-    pass
+class Null(ValueShape):
+    """The shape of `null`, which has no limits."""
 
 
 @frozen(eq=False, kw_only=True)
-class Boolean(Shape):
+class Boolean(ValueShape):
+    """The booleans that are in `values`."""
+
     values: tuple[bool, ...] = (True, False)
 
 
 @frozen
 class Bound:
+    """A lower or an upper bound on a number."""
+
     value: Decimal
     exclusive: bool = False
 
@@ -74,8 +122,12 @@ class Bound:
 
 
 @frozen(eq=False, kw_only=True)
-class Number(Shape):
-    """With `values`, an ordered set, there are no other limits. An integer has the step `ONE`."""
+class Number(ValueShape):
+    """The numbers in `values`, an ordered set, or if that is `None`, those within the other limits.
+
+    A number is a multiple of all the `steps`, and of none of the `avoided_steps`. Integers have the step
+    `ONE`.
+    """
 
     values: Mapping[float, None] | None = None
     excluded: frozenset[float] = frozenset()
@@ -105,8 +157,8 @@ def in_order(low: Bound | None, high: Bound | None) -> bool:
 
 
 @frozen(eq=False, kw_only=True)
-class Sized(Shape):
-    """`min` and `max` count characters, items or keys."""
+class Sized(ValueShape):
+    """A shape with a least and a greatest size, in characters, items or keys."""
 
     min: int = 0
     max: int | None = None
@@ -119,7 +171,7 @@ S = TypeVar("S", bound=Sized)
 
 
 def countable(shape: S) -> S:
-    """The shape without a greatest size that no grammar can count to."""
+    """The shape with sizes that a grammar can count to. A greater maximum is dropped, with a warning."""
     if shape.min > limits.REPEAT_COUNT:
         pointer = shape.sources_among(("minLength", "minItems", "minProperties"))[0].pointer
         raise LimitError(f"{pointer}: asks for a size above {limits.REPEAT_COUNT:,}")
@@ -131,7 +183,7 @@ def countable(shape: S) -> S:
 
 @frozen(eq=False, kw_only=True)
 class String(Sized):
-    """With `values`, an ordered set, there are no other limits."""
+    """The strings in `values`, an ordered set, or if that is `None`, those within the other limits."""
 
     values: Mapping[str, None] | None = None
     excluded: frozenset[str] = frozenset()
@@ -155,7 +207,7 @@ class String(Sized):
 
 @frozen
 class SomeItem:
-    """An item, at `start` or later, that satisfies a schema."""
+    """Demands an item, at index `start` or later, that satisfies `schema`, as `contains` does."""
 
     start: int
     schema: Schema
@@ -164,6 +216,8 @@ class SomeItem:
 
 @frozen(eq=False, kw_only=True)
 class Array(Sized):
+    """Arrays whose first items satisfy `prefix` and later ones `items`, and that meet all the `needs`."""
+
     prefix: tuple[Schema, ...] = ()
     items: Schema = TRUE
     needs: tuple[SomeItem, ...] = ()
@@ -174,7 +228,7 @@ class Array(Sized):
 
 @frozen
 class KeyRule:
-    """The schema for the values of the keys in a language."""
+    """Says that where a key is in the language `keys`, its value satisfies `schema`."""
 
     keys: Dfa
     schema: Schema
@@ -182,7 +236,7 @@ class KeyRule:
 
 @frozen
 class SomeKey:
-    """A key, not one of `besides`, that is in a rule's language, with a value that satisfies the rule."""
+    """Demands a member that `rule` applies to and that satisfies it, whose key is not in `besides`."""
 
     rule: KeyRule
     besides: frozenset[str]
@@ -191,10 +245,13 @@ class SomeKey:
 
 @frozen(eq=False, kw_only=True)
 class Object(Sized):
-    """`properties` says all about its keys, which include the required ones. `others` is for the rest.
+    """Objects, by the schemas of their members.
 
-    `declared` and `invited` limit nothing. They hold the keys that the schema speaks of, by name and by
-    language, and so those that remain when the object is closed.
+    `properties` has the whole schema for each of its keys, which include the required ones. The rules in
+    `others` apply to all other keys. Every key satisfies `names`, and the object meets all the `needs`.
+
+    `declared` and `invited` limit nothing by themselves. They are the keys that the schema asks for, by name
+    and by pattern, and so the only ones that a grammar writes if it closes the object.
     """
 
     properties: Mapping[str, Schema] = Factory(dict)
@@ -216,9 +273,11 @@ class Object(Sized):
 
     @property
     def is_free_form(self) -> bool:
+        """Whether the schema says nothing of keys, like a bare `{"type": "object"}`."""
         return self.declared is None and not self.invited
 
     def asks_for(self, key: str) -> bool:
+        """Whether the key may still be written once the object is closed."""
         return (
             self.is_free_form
             or key in self.required
@@ -227,9 +286,10 @@ class Object(Sized):
         )
 
 
-Shapes: TypeAlias = tuple[Shape, ...]
+Shapes: TypeAlias = tuple[ValueShape, ...]
+"""A union: a value must have at least one of the shapes."""
 
-UNLIMITED: dict[str, Shape] = {
+UNLIMITED: dict[str, ValueShape] = {
     "object": Object(),
     "array": Array(),
     "string": String(),

@@ -1,7 +1,7 @@
 """The string formats that a grammar enforces, each as a pattern.
 
 Where validators differ, a pattern holds what all of them accept: no leap second and no year 0.
-It also leaves out forms that would cost many rules and that nobody writes, as its comment says.
+Some patterns also leave out rare forms that would cost many rules. A comment at each says which.
 """
 
 from peg.automata import Dfa, from_pattern
@@ -33,12 +33,12 @@ def _hexadecimal_ipv6() -> str:
     return f"(?:{'|'.join([':'.join([_GROUP] * 8), *shortened])})"
 
 
-# A dotted ending follows only the prefixes that are in use for one.
+# An IPv4 address may end an IPv6 one only after the prefixes that are in use for that, such as `::ffff:`.
 _IPV6 = f"{_hexadecimal_ipv6()}|(?:::(?:[Ff]{{4}}:(?:0:)?)?|64:[Ff]{{2}}9[Bb]::){_IPV4}"
 
 _LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?"
 _ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
-# No quoted local part, and no address in place of the domain.
+# An email address has no quoted local part, and no IP address in place of its domain.
 _EMAIL = rf"{_ATOM}(?:\.{_ATOM})*@{_LABEL}(?:\.{_LABEL})*"
 # Counting each label and the whole would take 30,000 states, so the later labels share 63 characters.
 _HOSTNAME = rf"(?![^.]{{64}}){_LABEL}(?:\.(?!.{{64}}){_LABEL}(?:\.{_LABEL})*)?"
@@ -50,7 +50,7 @@ _INTERNATIONAL = (
 
 
 def _uri(*, letters: str = "", relative: bool = False) -> str:
-    """RFC 3986, with further `letters`. An address in brackets is IPv6 in hexadecimal."""
+    """The pattern for a URI of RFC 3986, which may also hold `letters`. An IPv6 host is in hexadecimal."""
 
     def character(punctuation: str) -> str:
         return f"(?:[A-Za-z0-9{letters}._~!$&'()*+,;={punctuation}-]|{_PERCENT})"

@@ -3,9 +3,9 @@
 This is the only typer. The parser asks it how to read a raw value, the grammar which raw strings would be
 misread, the notes whether a call is wrong, and the repairs what to convert. So the four always agree.
 
-A type errs only by allowing more than a grammar for its schema does. Like a grammar, it reads an object as
-closed: a schema that lists its properties, and says nothing of other keys, has no other keys. That matters in
-a union. Given
+A type is read from types, enums and keys alone, so it allows more than its schema does. But like a grammar,
+it reads an object as closed: a schema that lists its properties, and says nothing of other keys, has no
+other keys. That matters in a union. Given
 
     {"anyOf": [{"properties": {"days": {"type": "integer"}}}, {"properties": {"city": {"type": "string"}}}]}
 

@@ -1,4 +1,4 @@
-"""From a JSON Schema to rules."""
+"""Compiles one JSON Schema to rules, and reports its warnings and errors with their pointers."""
 
 from collections.abc import Container, Mapping
 from typing import Any
@@ -11,14 +11,12 @@ from peg.dialect import JSON, Dialect, RawValue
 from peg.errors import LimitError, SchemaError
 from peg.gbnf.analysis import rules_that
 from peg.gbnf.ruleset import RuleSet
-from peg.schema.budget import Budget, SharedBudget
+from peg.schema.budget import SchemaBudget, SharedBudget
 from peg.schema.document import Node
 from peg.schema.normal.form import NormalForm
-from peg.schema.normal.shapes import Object
-from peg.schema.normal.terms import Schema
+from peg.schema.normal.shapes import Object, Schema
 from peg.schema.typing.value_types import ValueType
-from peg.schema.write.arguments import ArgumentList
-from peg.schema.write.elements import Elements
+from peg.schema.write.arguments import ArgumentList, Elements
 from peg.schema.write.values import Values
 
 
@@ -35,22 +33,25 @@ def emit_schema(
     shared: SharedBudget | None = None,
     typing_steps: int = limits.TYPING_STEPS,
 ) -> Expr:
-    """The values that satisfy a schema, as a dialect spells them, with no whitespace around.
+    """Adds the rules for a schema's values, as a dialect spells them, and returns their expression.
 
-    With `closed`, an object has no undeclared keys unless its schema asks for them. New rules are named
-    after `name`. Each warning and error gives a JSON pointer, after `label`. With each of
-    `raw_values` comes the language of its `until`. `typing_steps` is what a parser has to type arguments.
+    With `closed`, an object has no undeclared keys unless its schema asks for them. New rules are named after
+    `name`. Each warning and error begins with `label` and a JSON pointer.
+
+    Three options are for the tools of a request. `raw_values` maps each way to write a raw value to the
+    language of its `until` rule. `shared` is the budget that the tools have together. `typing_steps` must be
+    what the parser has for this tool, so that the grammar knows how a raw value will be read.
     """
     prefix = f"{label}: " if label else ""
     warnings: list[str] = []
     shared = shared or SharedBudget()
-    budget = Budget(rules.rules, shared)
+    budget = SchemaBudget(rules.rules, shared)
     try:
         budget.spend(0)
         with budget.automata:
             normal = NormalForm(schema, budget, closed=closed)
-            kind = Elements if dialect.arguments and dialect.arguments.item else Values
-            values = kind(rules, normal, dialect, name, lambda *gaps: warnings.extend(gaps), any_order)
+            writer = Elements if dialect.arguments and dialect.arguments.item else Values
+            values = writer(rules, normal, dialect, name, lambda *gaps: warnings.extend(gaps), any_order)
             written = _satisfiable(values, schema, raw_values or {}, typing_steps)
     except (SchemaError, LimitError) as error:
         place = "" if str(error).startswith("#") else f"{budget.pointer}: "
@@ -66,6 +67,7 @@ def emit_schema(
 def _satisfiable(
     values: Values, schema: Any, raw_values: Mapping[RawValue, Dfa | None], typing_steps: int
 ) -> Expr:
+    """Writes the outermost value, and raises a `SchemaError` if no value satisfies the schema."""
     root = values.normal.root
     if style := values.dialect.arguments:
         arguments = ArgumentList(values, style, raw_values, ValueType.of(schema, typing_steps))
@@ -99,7 +101,7 @@ def _culprit(values: Values) -> str:
 
 
 def _is_finite(expr: Expr, rules: Rules) -> bool:
-    """Whether the expression has a match, or every way through it recurses without end."""
+    """Whether the expression has any match. It has none if every way through it recurses without end."""
     references: dict[str, list[str]] = {}
     pending = _names_in(expr)
     while pending:
@@ -114,6 +116,7 @@ def _names_in(expr: Expr) -> list[str]:
 
 
 def _can_end(expr: Expr, finite: Container[str]) -> bool:
+    """Whether the expression has a match, given the names of the rules that are known to have one."""
     if isinstance(expr, Ref):
         return expr.name in finite
     if isinstance(expr, Repeat) and not expr.min:

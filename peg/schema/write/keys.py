@@ -1,7 +1,9 @@
-"""Keys without quotes, and keys other than the declared ones.
+"""Writes keys without quotes, and keys that are anything but the declared ones.
 
-An automaton can say "any key but these" too. The tree of prefixes here says it in a fraction of the rules
-and the time, which matters because every open object needs it.
+The second kind is written as a tree of the declared keys' prefixes. For the one key `ab`, that is: anything
+that does not begin with `a`; or `a`, and then anything that does not begin with `b`; or `ab` and at least one
+more character. An automaton could say the same, but takes many more rules and more time, and every open
+object needs this.
 """
 
 from collections import defaultdict
@@ -19,17 +21,18 @@ from peg.base.expressions import EMPTY, NEVER, Chars, Expr, alt, one_of, optiona
 from peg.dialect import Quote
 from peg.gbnf.ruleset import RuleSet
 from peg.schema.normal.shapes import String
-from peg.schema.write.string_characters import Speller, needing_escape
+from peg.schema.write.strings import Speller, needing_escape
 
 _CONTROLS = charset.union(((0, 0x1F),), charset.of("\x85\u2028\u2029"), charset.SURROGATES)
 _SPACES = charset.union(charset.of(" \xa0\u1680\u202f\u205f\u3000"), ((0x2000, 0x200A),))
 
 _LEVELS_IN_A_RULE = 24
+"""Engines limit the nesting in a rule, so a tree of prefixes starts a new rule at this depth."""
 
 
 @frozen
 class OtherKeys:
-    """The keys that have a shape, are `within` a language, and are none of `besides`."""
+    """The keys that have the string `shape`, are in the language `within`, and are not in `besides`."""
 
     shape: String
     within: Dfa
@@ -46,7 +49,7 @@ class OtherKeys:
 
 @cache
 def _bare_characters(forbidden: str) -> tuple[CharSet, CharSet]:
-    """Those that may stand inside a key, and those that may stand at its ends."""
+    """The characters that may stand inside a key without quotes, and those that may stand at its ends."""
     inner = charset.difference(charset.complement(charset.of(forbidden)), _CONTROLS)
     return inner, charset.difference(inner, _SPACES)
 
@@ -59,9 +62,10 @@ def bare_keys(forbidden: str) -> Dfa:
 
 
 def bare_key_except(rules: RuleSet, keys: Collection[str], forbidden: str, hint: str) -> Expr:
-    """One of `bare_keys`, of `NAME_LENGTH` characters at most.
+    """Any of the `bare_keys` but these, of at most `limits.NAME_LENGTH` characters.
 
-    One count serves all the branches, so a key that departs early has less room than that.
+    All the branches of the tree share one rule for the rest of the key, which is sized for the longest. So a
+    key that departs from the tree early has less room than the limit.
     """
     keys = [key for key in keys if len(key) <= limits.NAME_LENGTH and bare_keys(forbidden).accepts(key)]
     inner, outer = _bare_characters(forbidden)
@@ -78,7 +82,7 @@ def bare_key_except(rules: RuleSet, keys: Collection[str], forbidden: str, hint:
 
 
 def are_plain(keys: Collection[str], quote: Quote) -> bool:
-    """Whether `quoted_key_except` can take these."""
+    """Whether the keys are short and need no escapes, as `quoted_key_except` requires."""
     text = "".join(keys)
     is_short = all(len(key) <= limits.NAME_LENGTH for key in keys)
     has_escape = "\\" in text or quote.close[:1] in text or not (text.isascii() and text.isprintable())
@@ -86,7 +90,11 @@ def are_plain(keys: Collection[str], quote: Quote) -> bool:
 
 
 def quoted_key_except(rules: RuleSet, keys: Collection[str], quote: Quote, hint: str) -> Expr:
-    """Where a key departs from `keys`, printable ASCII is not escaped, so no escape spells one of them."""
+    r"""Any key in quotes but these.
+
+    The character at which a key departs from them is not escaped if it is printable ASCII. Otherwise
+    `"\u0061"` could spell the declared key `"a"`.
+    """
     usual = charset.difference(((0x20, 0x7E),), needing_escape(quote))
     speller = Speller(rules, quote)
     ending = rules.shared(("key-end", quote), lambda: rules.add("key-end", _rest_of_string(speller)))
@@ -109,6 +117,7 @@ def _one_but(chars: CharSet, taken: str) -> Expr:
 
 
 def _rest_of_string(speller: Speller) -> Expr:
+    """Any characters, and then the closing quote."""
     plain = repeat(speller.plain())
     return seq(plain, repeat(seq(speller.escape(), plain)), speller.quote.close)
 
@@ -116,7 +125,11 @@ def _rest_of_string(speller: Speller) -> Expr:
 def _prefix_tree(
     rules: RuleSet, keys: Collection[str], prefix: str, leave: Callable[[str, str, bool], Expr], hint: str
 ) -> Expr:
-    """What may follow a prefix of the keys. `leave` gives what may, other than their next characters."""
+    """What may follow `prefix`, with which all the `keys` begin.
+
+    `leave(prefix, taken, is_key)` gives the ways to depart from the tree there. `taken` holds the characters
+    with which some key goes on, and `is_key` says whether the prefix is itself a key.
+    """
     by_next: dict[str, list[str]] = defaultdict(list)
     for key in keys:
         by_next[key[len(prefix) : len(prefix) + 1]].append(key)

@@ -1,4 +1,7 @@
-"""Which keys an object's shape comes to, once it is closed or left open."""
+"""Decides which keys a grammar lets an object have, and the schema for each.
+
+An object's shape may have overlapping patterns, and demands for some key of a kind. A layout has neither.
+"""
 
 from functools import reduce
 from operator import or_
@@ -8,19 +11,30 @@ from attrs import evolve, frozen
 from peg import limits
 from peg.automata import ANYTHING, NOTHING, Dfa, from_texts
 from peg.errors import LimitError
-from peg.schema.budget import Budget
-from peg.schema.normal.disputes import undisputed
+from peg.schema.budget import SchemaBudget
+from peg.schema.normal.algebra import meet, undisputed
 from peg.schema.normal.form import NormalForm
-from peg.schema.normal.intersection import meet
-from peg.schema.normal.shapes import UNLIMITED, KeyRule, Object, SomeKey, String, gap
-from peg.schema.normal.terms import FALSE, TRUE, Schema, both
+from peg.schema.normal.shapes import (
+    FALSE,
+    TRUE,
+    UNLIMITED,
+    KeyRule,
+    Object,
+    Schema,
+    SomeKey,
+    String,
+    both,
+    gap,
+)
 
 
 @frozen
 class Layout:
-    """`others` are for the keys that are not in `shape.properties`, and their languages are disjoint.
+    """The keys of an object, in a form that can be written directly.
 
-    If there is a `last`, the object ends with one more key of that kind.
+    `named` has the schema for each key that is written by name. `others` has the rules for keys outside
+    `shape.properties`, whose languages do not overlap. Such a key must also have one of the shapes in
+    `names`. If there is a `last`, the object ends with one more member that fits one of its rules.
     """
 
     shape: Object
@@ -31,12 +45,19 @@ class Layout:
 
 
 class Layouts:
-    def __init__(self, normal: NormalForm, budget: Budget, *, closed: bool) -> None:
+    """Lays out the objects of one document. With `closed`, they have only the keys that are asked for."""
+
+    def __init__(self, normal: NormalForm, budget: SchemaBudget, *, closed: bool) -> None:
         self._normal = normal
         self._budget = budget
         self._closed = closed
 
     def of(self, shape: Object) -> list[Layout]:
+        """The layouts whose union is the shape.
+
+        There are several if the shape `needs` some key: one for each named key that can meet the need, and
+        one in which an undeclared key meets it.
+        """
         layout = self._layout(shape)
         if not shape.needs:
             return [layout]
@@ -54,6 +75,7 @@ class Layouts:
         return [*map(self._layout, cases), *([evolve(layout, last=last)] if last else [])]
 
     def _met_by_name(self, shape: Object, need: SomeKey, layout: Layout) -> list[Object]:
+        """One narrower shape for each named key that can meet the need."""
         cases = []
         for key in layout.named:
             if key not in need.besides and need.rule.keys.accepts(key):
@@ -64,16 +86,16 @@ class Layouts:
         return [case for case in cases if case]
 
     def _layout(self, shape: Object) -> Layout:
+        """The layout of a shape, without regard to its `needs`."""
         self._budget.spend(8 + len(shape.properties))
         strings = self._normal.shapes(shape.names, (UNLIMITED["string"],))
         names = [name for name in strings if isinstance(name, String)]
         asked = [key for key in shape.properties if shape.asks_for(key)]
-        is_closed = (
-            self._closed and not shape.is_free_form and (bool(shape.invited) or len(asked) >= shape.min)
-        )
+        can_reach_minimum = bool(shape.invited) or len(asked) >= shape.min
+        is_closed = self._closed and not shape.is_free_form and can_reach_minimum
+        keys = dict.fromkeys([*(shape.declared or ()), *(asked if is_closed else shape.properties)])
         named = {
-            key: shape.properties[key] if any(name.allows(key) for name in names) else FALSE
-            for key in {**(shape.declared or {}), **dict.fromkeys(asked if is_closed else shape.properties)}
+            key: shape.properties[key] if any(name.allows(key) for name in names) else FALSE for key in keys
         }
         shape = shape.with_gaps(*(message for name in names for message in name.gaps))
         try:
@@ -85,6 +107,7 @@ class Layouts:
         return Layout(shape, named, names, others)
 
     def _disjoint(self, shape: Object, allowed: tuple[Dfa, ...]) -> list[KeyRule]:
+        """Splits the allowed keys into groups that do not overlap, each with all the rules that apply."""
         keys = ANYTHING if ANYTHING in allowed else reduce(or_, allowed, NOTHING)
         groups = [] if keys.is_empty else [KeyRule(keys, TRUE)]
         for rule in shape.others:
@@ -96,16 +119,19 @@ class Layouts:
 
 
 def _split(group: KeyRule, rule: KeyRule) -> list[KeyRule]:
+    """Splits a group into the keys that a rule applies to and the rest."""
     inside = KeyRule(group.keys & rule.keys, both(group.schema, rule.schema))
     outside = KeyRule(group.keys - rule.keys, group.schema)
     return [part for part in (inside, outside) if part.schema != FALSE and not part.keys.is_empty]
 
 
 def _overlap(groups: list[KeyRule], need: SomeKey) -> list[KeyRule]:
+    """The undeclared members that would meet a need."""
     keys = need.rule.keys - from_texts(need.besides) if groups else need.rule.keys
     return [KeyRule(group.keys & keys, both(group.schema, need.rule.schema)) for group in groups]
 
 
 def _giving_up(layout: Layout) -> Layout:
+    """The layout with a warning for each of its shape's needs, which it does not enforce."""
     gaps = [gap(need.cause, "it depends on keys that are not declared") for need in layout.shape.needs]
     return evolve(layout, shape=layout.shape.with_gaps(*gaps))

@@ -1,4 +1,4 @@
-"""The orders in which the members of an object, or the arguments of a call, may come."""
+"""Writes the orders in which the members of an object, or the arguments of a call, may come."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -12,7 +12,10 @@ from peg.gbnf.ruleset import RuleSet
 
 @frozen
 class Member:
-    """Nothing follows one that `is_last`, so no repeated key can replace its value."""
+    """One member, as the expression for its key and value.
+
+    Nothing may follow one that `is_last`, so that no repeated key can replace its value.
+    """
 
     written: Expr
     required: bool = False
@@ -22,7 +25,12 @@ class Member:
 
 @frozen
 class Members:
-    """Each of `named` comes at most once, `other` up to `run` times in a row. The rules give at least one."""
+    """The members of an object, of which there are `min` to `max` in all.
+
+    Each of `named` comes at most once. `other` is a member with an undeclared key, and may come up to `run`
+    times in a row. The expressions that the methods return hold at least one member. The caller makes them
+    optional if the object `may_be_none`.
+    """
 
     rules: RuleSet
     hint: str
@@ -43,11 +51,12 @@ class Members:
 
     @property
     def needs_counting(self) -> bool:
+        """Whether `min` or `max` rules out anything that would be written without them."""
         can_overflow = self.max is not None and (self.other != NEVER or self.max < len(self.named))
         return can_overflow or self.min > max(self.required, 1)
 
     def in_order(self) -> Expr:
-        """Other members may stand anywhere among the named ones, unless all have to be counted."""
+        """The named members in their order. Others may stand anywhere, or last if all must be counted."""
         if self.needs_counting:
             return self._counted()
         if self.other == NEVER:
@@ -58,14 +67,16 @@ class Members:
 
     @property
     def can_come_in_any_order(self) -> bool:
-        """Keys that may be repeated cannot be counted."""
+        """False for many keys that must be counted, because in any order they could be repeated."""
         return len(self.named) <= limits.ANY_ORDER_KEYS or not self.needs_counting
 
     def in_any_order(self, listed: Sequence[str], tracked: int) -> Expr:
-        """Past `tracked` keys, the optional ones may repeat.
+        """The members in any order, as far as a grammar of modest size can say that.
 
-        Past so many required ones, those come as they are declared, as they are `listed`, or sorted, which
-        templates do with or without regard to case.
+        To remember which of n keys were written takes 2**n rules, so at most `tracked` keys are remembered.
+        With more keys, the optional ones may repeat. With more required keys, those come in one of four
+        orders: as they are declared, as they are `listed` in `required`, or sorted with or without regard to
+        case, as templates do.
         """
         named = [
             evolve(member, written=self.rules.add(f"{member.key}-member", member.written))
@@ -79,10 +90,10 @@ class Members:
         if len(named) <= tracked:
             return evolve(self, named=tuple(named))._by_subsets()
         required = tuple(member for member in named if member.required)
-        loose = [member.written for member in named if not member.required]
-        other = self.rules.add(f"{self.hint}-optional", alt(*loose, self.other))
-        rest = evolve(self, named=required, other=other, max=None)
-        rest = evolve(rest, run=len(loose) + self.run * (self.other != NEVER))
+        repeatable = [member.written for member in named if not member.required]
+        other = self.rules.add(f"{self.hint}-optional", alt(*repeatable, self.other))
+        run = len(repeatable) + (0 if self.other == NEVER else self.run)
+        rest = evolve(self, named=required, other=other, max=None, run=run)
         if len(required) <= tracked:
             return rest._by_subsets()
         places = {key: place for place, key in enumerate(listed)}
@@ -97,30 +108,31 @@ class Members:
         return alt(*(evolve(rest, named=tuple(by_key[key] for key in order)).in_order() for order in orders))
 
     def _by_subsets(self) -> Expr:
-        """One rule for each set of named members that is still to come."""
+        """Every order without repeats, with one rule for each set of named members that may still come."""
         counts_others = self.needs_counting and self.other != NEVER
         others = EMPTY if counts_others else self._others()
-        firsts = [seq(member.written, others) for member in self.named]
-        laters = [
+        as_first = [seq(member.written, others) for member in self.named]
+        as_later = [
             self.rules.add(f"then-{member.key}", seq(self.separator, first))
-            for member, first in zip(self.named, firsts, strict=True)
+            for member, first in zip(self.named, as_first, strict=True)
         ]
 
         def onward(written: list[Expr], left: tuple[int, ...]) -> Expr:
+            """Any member whose index is in `left` and then the rest, or else the end of the object."""
             count = len(self.named) - len(left)
             if any(self.named[n].required for n in left):
                 ending: Expr = NEVER
             elif self.needs_counting:
                 ending = self._counted_others(count)
             else:
-                ending = EMPTY if written is laters else NEVER
+                ending = EMPTY if written is as_later else NEVER
             if self.needs_counting and self.max is not None and count >= self.max:
                 return ending
             return alt(*(seq(written[n], after(tuple(k for k in left if k != n))) for n in left), ending)
 
         @cache
         def after(left: tuple[int, ...]) -> Expr:
-            body = onward(laters, left)
+            body = onward(as_later, left)
             name = f"{self.hint}-{''.join(str(n + 1) for n in left)}"
             return self.rules.add(name, body) if left else body
 
@@ -128,14 +140,16 @@ class Members:
         other_first = (
             NEVER if counts_others or self.other == NEVER else seq(self.other, others, after(everything))
         )
-        return alt(onward(firsts, everything), other_first)
+        return alt(onward(as_first, everything), other_first)
 
     def _others(self) -> Expr:
+        """The run of undeclared members that may follow a member."""
         if self.other == NEVER:
             return EMPTY
         return self.rules.add(f"{self.hint}-others", repeat(seq(self.separator, self.other), 0, self.run))
 
     def _subsequence(self, slots: tuple[Member, ...]) -> Expr:
+        """The slots in their order, where any that is not required may be left out."""
         first = next((index for index, slot in enumerate(slots) if slot.required), None)
         if first is None:
             return self._some_of(slots)
@@ -146,7 +160,11 @@ class Members:
         return seq(*before, slots[first].written, *after)
 
     def _some_of(self, slots: tuple[Member, ...]) -> Expr:
-        """By halves, which keeps the size linear and the depth, which engines limit, logarithmic."""
+        """One or more of the optional slots, in their order.
+
+        Halving the list keeps the size of the rules linear, and their depth, which engines limit,
+        logarithmic.
+        """
         if len(slots) <= 1:
             return slots[0].written if slots else NEVER
         early = self._some_of(slots[: len(slots) // 2])
@@ -154,7 +172,11 @@ class Members:
         return alt(seq(early, optional(seq(self.separator, late))), late)
 
     def _counted(self) -> Expr:
-        """From the last named member back: `rests[count]` is what may follow, when so many came before."""
+        """The members in their order, `min` to `max` of them.
+
+        The rules are built from the last named member backwards. At each, `rests[count]` is what may still be
+        written if `count` members came before it.
+        """
         top = min(len(self.named), max(self.min, 1) if self.max is None else self.max)
         rests = {count: self._counted_others(count) for count in range(top + 1)}
         required = self.required
@@ -170,6 +192,7 @@ class Members:
         return rests[0]
 
     def _counted_others(self, count: int) -> Expr:
+        """The undeclared members that may end the object, when `count` members came before them."""
         if not count:
             return NEVER if self.max == 0 else seq(self.other, self._counted_others(1))
         least = max(self.min - count, 0)

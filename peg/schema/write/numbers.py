@@ -16,7 +16,7 @@ from peg.automata import NOTHING, Dfa, concat, from_pattern, from_steps, from_te
 from peg.automata.budget import CACHED, check_states, remembered
 
 _REMAINDERS = 12_000
-"""Its states before they are minimized."""
+"""The most states that the automaton for a `multipleOf` may have before it is minimized."""
 
 _DIGITS = "0123456789"
 _INTEGER = r"^(?:0|[1-9]\d*)$"
@@ -28,7 +28,7 @@ _ZERO, _ONE, _INFINITY = Decimal(0), Decimal(1), Decimal("Infinity")
 _FIRST_LARGE = Decimal("1e16")
 """From here on, `json.dumps` writes a float with an exponent."""
 _TINY, _HUGE = Decimal("1e-24"), Decimal("1e40")
-"""Past these, plain spellings would cost rules by the hundred to hold to a bound's every digit."""
+"""For a bound beyond these, comparing every digit of a plain spelling would take hundreds of rules."""
 
 
 @remembered(CACHED)
@@ -40,7 +40,10 @@ def number_automaton(
     exclusive_minimum: bool = False,
     exclusive_maximum: bool = False,
 ) -> Dfa:
-    """The spellings within the bounds, both as written and once read as floats. An integer is digits only."""
+    """The spellings of the numbers within the bounds, both as written and once they are read as floats.
+
+    With `integer`, they are digits only.
+    """
     low = -_INFINITY if minimum is None else minimum
     high = _INFINITY if maximum is None else maximum
     negated_high = high.copy_negate()
@@ -76,7 +79,7 @@ def multiple_automaton(step: Decimal) -> Dfa | None:
 
 
 def _multiples(modulus: int, places: int) -> Dfa:
-    """Takes an unsigned plain spelling if, times ten to the `places`, `modulus` divides it."""
+    """The unsigned plain spellings of the numbers that, times `10 ** places`, `modulus` divides."""
 
     def read(state: tuple[int, int | None], character: str) -> tuple[int, int | None] | None:
         """A state is the remainder so far, and the number of digits after the point."""
@@ -95,6 +98,7 @@ def _multiples(modulus: int, places: int) -> Dfa:
 
 
 def _least_integer(bound: Decimal, exclusive: bool) -> Decimal:
+    """The least integer that meets a lower bound."""
     if not bound.is_finite():
         return bound
     check_states(abs(bound.adjusted()))
@@ -113,7 +117,7 @@ def _least_float(bound: Decimal, exclusive: bool) -> Decimal:
 
 
 def _signed(magnitudes: Callable[[Decimal, Decimal], Dfa], low: Decimal, high: Decimal) -> Dfa:
-    """The values from `low` to `high`, given the unsigned spellings of a range that is not empty."""
+    """The spellings from `low` to `high`. `magnitudes` gives the unsigned spellings for a range."""
     if low > high or low == _INFINITY or high == -_INFINITY:
         return NOTHING
     positive = magnitudes(max(_ZERO, low), high.copy_abs()) if high >= 0 else NOTHING
@@ -126,6 +130,7 @@ def _integers(low: Decimal, high: Decimal) -> Dfa:
 
 
 def _floats(low: Decimal, high: Decimal) -> Dfa:
+    """The unsigned spellings in a range that have a point or an exponent."""
     plain = _plain(_FRACTION, low, high)
     if 1 <= high < _FIRST_LARGE:  # Only what is below 1 is then written with an exponent.
         return plain | (_with_exponent(low, _INFINITY) & from_pattern("[eE]-0*[1-9]"))
@@ -146,6 +151,10 @@ def _plain(syntax: str, low: Decimal, high: Decimal) -> Dfa:
 
 
 def _with_exponent(low: Decimal, high: Decimal) -> Dfa:
+    """The unsigned spellings in a range that have an exponent.
+
+    From 2e3 to 5e7, those are the mantissas from 2 with the exponent 3, any with 4 to 6, and up to 5 with 7.
+    """
     if low > high or not high:
         return NOTHING
     first = Decimal(low.adjusted()) if low else -_INFINITY
@@ -178,6 +187,7 @@ def _scientific(least: Decimal, most: Decimal, first: Decimal, last: Decimal) ->
 
 
 def _between(syntax: str, low: Decimal, high: Decimal) -> Dfa:
+    """The unsigned spellings that match the pattern `syntax`, from `low` to `high`."""
     spellings = from_pattern(syntax)
     if low:
         spellings &= _compared(low, 1)
@@ -185,12 +195,19 @@ def _between(syntax: str, low: Decimal, high: Decimal) -> Dfa:
 
 
 _Comparison: TypeAlias = tuple[bool, int, int]
-"""Whether the point has been read, the digits compared since the start or the point, and -1, 0 or 1."""
+"""A state in comparing a number with a bound.
+
+It says whether the point has been read, how many digits were compared since the start or the point, and
+whether those were below (-1), equal to (0) or above (1) the bound's.
+"""
 
 
 @remembered(CACHED)
 def _compared(bound: Decimal, side: int) -> Dfa:
-    """Takes an unsigned plain spelling if it equals `bound` or is on one side of it. Checks no syntax."""
+    """The unsigned plain spellings that equal `bound`, or are above it (`side` 1) or below it (-1).
+
+    The automaton does not check that a spelling is well formed.
+    """
     whole, fraction = _digits(bound)
 
     def read(state: _Comparison, character: str) -> _Comparison:

@@ -1,4 +1,4 @@
-"""Rules for strings, numbers, booleans and null, in a dialect."""
+"""Writes strings, numbers, booleans and null, as a dialect spells them."""
 
 import json
 import operator
@@ -17,8 +17,8 @@ from peg.dialect import Dialect, Quote
 from peg.errors import LimitError, SchemaError
 from peg.gbnf.from_automaton import compact_rules
 from peg.gbnf.ruleset import RuleSet
-from peg.schema.budget import Budget
-from peg.schema.normal.shapes import ONE, Boolean, Number, Shape, String, countable, decimal
+from peg.schema.budget import SchemaBudget
+from peg.schema.normal.shapes import ONE, Boolean, Number, String, ValueShape, countable, decimal
 from peg.schema.write.numbers import multiple_automaton, number_automaton, spellings_of
 from peg.schema.write.strings import string_literal, string_rules
 
@@ -34,13 +34,17 @@ _LANGUAGE_KEYWORDS = ("pattern", "format", "not", "oneOf", "if")
 
 
 class Scalars:
-    """With `plain_numbers` an integer is digits only, and a constant is spelled as in its schema."""
+    """Writes the shapes that have no values inside them.
+
+    With `plain_numbers`, an integer is digits only, and a constant is spelled as in its schema. Without it,
+    `1.0` is an integer too, as the specification says.
+    """
 
     def __init__(
         self,
         rules: RuleSet,
         dialect: Dialect,
-        budget: Budget,
+        budget: SchemaBudget,
         warn: Callable[..., None],
         *,
         plain_numbers: bool,
@@ -51,7 +55,7 @@ class Scalars:
         self._warn = warn
         self._plain_numbers = plain_numbers
 
-    def write(self, shape: Shape, hint: str) -> Expr:
+    def write(self, shape: ValueShape, hint: str) -> Expr:
         if isinstance(shape, String):
             return self.quoted(shape, hint)
         if isinstance(shape, Number):
@@ -64,16 +68,19 @@ class Scalars:
         return self._rules.add("boolean", words) if len(shape.values) > 1 else words
 
     def quoted(self, shape: String, hint: str, within: Dfa = ANYTHING) -> Expr:
+        """The strings of a shape that are in the language `within`, between any of the quotes."""
         if shape.values is not None:
             return alt(*(self.literal(value, shape) for value in shape.values if within.accepts(value)))
         return alt(*(self.string(shape, quote, hint, within) for quote in self._dialect.quotes))
 
     def bare(self, shape: String, hint: str, within: Dfa) -> Expr:
+        """The strings of a shape that are in the language `within`, without quotes."""
         if shape.values is not None:
             return alt(*filter(within.accepts, shape.values))
         return self.string(shape, None, hint, within)
 
-    def literal(self, text: str, owner: Shape) -> Expr:
+    def literal(self, text: str, owner: ValueShape) -> Expr:
+        """One fixed string. If no quote can write it, the error points to the shape `owner`."""
         self._budget.spend(2 + len(text) // 2)
         written = alt(*(string_literal(text, quote) for quote in self._dialect.quotes))
         if written == NEVER:
@@ -81,7 +88,10 @@ class Scalars:
         return written
 
     def string(self, shape: String, quote: Quote | None, hint: str, within: Dfa = ANYTHING) -> Expr:
-        """Only strings of `within`, whatever limits of the shape have to be given up."""
+        """The strings of a shape that are in the language `within`, between one kind of quote.
+
+        If the automaton is too large, limits of the shape are given up with a warning, but never `within`.
+        """
         shape = countable(shape)
         for simpler, dropped in _ever_simpler(shape):
             try:
@@ -120,7 +130,7 @@ class Scalars:
         return self._rules.add("integer", seq(_SIGN, alt("0", seq(_FIRST_DIGIT, self._run(_DIGIT)))))
 
     def _run(self, digit: Expr) -> Expr:
-        """Engines expand a count into rules, so all numbers share one."""
+        """The digits that may follow a first one. Engines expand a count into rules, so it is shared."""
         return self._rules.add("digits", repeat(digit, 0, limits.WRITTEN_DIGITS - 1))
 
     def _constant(self, value: float) -> Expr:
@@ -130,6 +140,7 @@ class Scalars:
         return alt(seq(str(int(value)), _POINT_ZERO), json.dumps(value) if abs(value) >= 1e16 else NEVER)
 
     def _spellings(self, shape: Number) -> Dfa:
+        """The automaton for the spellings of the numbers within all the limits of a shape."""
         language = number_automaton(
             integer=ONE in shape.steps,
             minimum=shape.low.value if shape.low else None,
@@ -143,12 +154,13 @@ class Scalars:
             if step != ONE:
                 language = self._stepped(language, operator.and_, step, shape)
         for step in shape.avoided_steps:
-            language = self._stepped(language, _less, step, shape)
+            language = self._stepped(language, _without_multiples, step, shape)
         return language
 
     def _stepped(
         self, language: Dfa, combine: Callable[[Dfa, Dfa], Dfa], step: Decimal, shape: Number
     ) -> Dfa:
+        """Combines the language with the multiples of `step`, or warns if their automaton is too large."""
         with suppress(LimitError):
             if multiples := multiple_automaton(step):
                 return combine(language, multiples)
@@ -156,19 +168,23 @@ class Scalars:
         return language
 
 
-def unwritable(text: str, owner: Shape) -> SchemaError:
+def unwritable(text: str, owner: ValueShape) -> SchemaError:
+    """The error for a key or a constant that the dialect has no way to spell."""
     places = owner.sources_among(("enum", "const", "properties", "required"))
     return SchemaError(f"{places[0].pointer if places else '#'}: this format cannot write {text[:100]!r}")
 
 
-def _less(language: Dfa, multiples: Dfa) -> Dfa:
-    """Multiples are known only without an exponent, and where a float cannot round to a whole number."""
+def _without_multiples(language: Dfa, multiples: Dfa) -> Dfa:
+    """The spellings of a language that are certainly no multiples.
+
+    That is certain only without an exponent, and where reading a float cannot round it to a whole number.
+    """
     nearly_whole = from_pattern(r"(?:\d{11}\.|[1-9]\d*\.0{5})\d*[1-9]|\.9{5}|\d{15}\.")
     return (language & from_expression(_DECIMAL)) - nearly_whole - multiples
 
 
 def _ever_simpler(shape: String) -> Iterator[tuple[String, tuple[str, ...]]]:
-    """The shape, and then the same with fewer limits, each with the keywords that it has lost."""
+    """Yields the shape, and then versions with ever fewer limits, each with the keywords it has lost."""
     yield shape, ()
     dropped: tuple[str, ...] = ()
     if shape.max is not None:

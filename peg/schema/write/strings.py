@@ -1,14 +1,142 @@
-"""Rules for whole strings, quotes included."""
+"""Writes strings, with their quotes and escapes."""
 
 import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, lru_cache
+
+from attrs import frozen
 
 from peg.automata import ANYTHING, Dfa, concat, containing, from_texts, through_first
+from peg.automata.budget import CACHED
 from peg.base import charset
-from peg.base.expressions import EMPTY, NEVER, Expr, Text, alt, repeat, seq
+from peg.base.charset import CharSet
+from peg.base.expressions import EMPTY, NEVER, Alt, Expr, Text, alt, one_of, repeat, seq
 from peg.dialect import Quote
 from peg.gbnf.from_automaton import compact_rules, rules_from
 from peg.gbnf.ruleset import RuleSet
-from peg.schema.write.string_characters import Speller, terminal, usual_spelling
+
+_CONTROLS: CharSet = ((0, 0x1F),)
+_ASCII: CharSet = ((0, 0x7F),)
+_NON_ASCII: CharSet = ((0x80, 0xD7FF), (0xE000, charset.LAST))
+
+_LETTERS = {
+    "json": {'"': '"', "\\": "\\", "/": "/", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"},
+    "python": {'"': '"', "\\": "\\", "'": "'", "\n": "n", "\r": "r", "\t": "t"},
+}
+"""The letter that stands for a character after a backslash."""
+
+
+@frozen
+class Speller:
+    """Writes single characters of a string whose quote has escapes."""
+
+    rules: RuleSet
+    quote: Quote
+
+    def __call__(self, chars: CharSet) -> Expr:
+        """Any one character of a set, as it stands or escaped."""
+        if chars == charset.EVERYTHING:
+            return self.rules.add(self.hint("char"), alt(self.plain(), self.escape()))
+        if charset.difference(_NON_ASCII, chars):
+            spelling = usual_spelling(chars, self.quote)
+        else:
+            non_ascii = self.rules.add(
+                self.hint("escape-non-ascii"), _unicode_escape(self.quote, with_ascii=False)
+            )
+            spelling = alt(usual_spelling(chars, self.quote), seq("\\", non_ascii))
+        return (
+            self.rules.add(self.hint(_class_name(chars)), spelling) if isinstance(spelling, Alt) else spelling
+        )
+
+    def plain(self) -> Expr:
+        """Any character that needs no escape."""
+        return one_of(charset.complement(needing_escape(self.quote)))
+
+    def escape(self) -> Expr:
+        """Any escape."""
+        return self.rules.add(self.hint("escape"), _any_escape(self.quote))
+
+    def hint(self, name: str) -> str:
+        """The name for a rule, which differs for each style of escapes."""
+        return name if self.quote.escapes == "json" else f"{self.quote.escapes}-{name}"
+
+
+def terminal(chars: CharSet) -> Expr:
+    """Any one character of a set, without escapes. A set of one is written as a literal."""
+    is_single = len(chars) == 1 and chars[0][0] == chars[0][1]
+    return Text(chr(chars[0][0])) if is_single else one_of(chars)
+
+
+@cache
+def needing_escape(quote: Quote) -> CharSet:
+    controls = charset.difference(_CONTROLS, charset.of("\n\t")) if quote.escapes == "python" else _CONTROLS
+    return charset.union(controls, charset.of("\\" + quote.close[:1]))
+
+
+@lru_cache(8 * CACHED)
+def usual_spelling(chars: CharSet, quote: Quote) -> Expr:
+    r"""Any one character of a set, as serializers write it.
+
+    Optional escapes, such as `\/`, are allowed only if the set has another character with an escape.
+    """
+    letters = {
+        key: letter for key, letter in _LETTERS[quote.escapes].items() if charset.contains(chars, ord(key))
+    }
+    escaped = charset.intersection(chars, needing_escape(quote))
+    if not escaped and letters.keys() <= {"/"}:
+        return terminal(chars)
+    numbered = charset.difference(charset.intersection(escaped, _ASCII), charset.of("".join(letters)))
+    codes = [code for low, high in numbered for code in range(low, high + 1)]
+    escapes = alt(terminal(charset.of("".join(letters.values()))), seq("u00", _hex_pairs(codes)))
+    return alt(terminal(charset.difference(chars, escaped)), seq("\\", escapes))
+
+
+def _class_name(chars: CharSet) -> str:
+    """The name for the rule of a set of characters. It does not depend on the grammar's other rules."""
+    return f"char-{zlib.crc32(repr(chars).encode()) % 0x10000:04x}"
+
+
+def _hex(digits: Iterable[int] = range(16)) -> Expr:
+    """One of these hexadecimal digits, in either letter case."""
+    return terminal(charset.of("".join(f"{digit:x}{digit:X}" for digit in digits)))
+
+
+def _hex_pairs(codes: list[int]) -> Expr:
+    """Any of these codes, as two hexadecimal digits."""
+    by_first: dict[int, list[int]] = defaultdict(list)
+    for code in codes:
+        by_first[code // 16].append(code % 16)
+    return alt(*(seq(_hex([first]), _hex(seconds)) for first, seconds in by_first.items()))
+
+
+@cache
+def _any_escape(quote: Quote) -> Expr:
+    letters = terminal(charset.of("".join(_LETTERS[quote.escapes].values())))
+    byte = seq("x", repeat(_hex(), 2, 2)) if quote.escapes == "python" else NEVER
+    return seq("\\", alt(letters, byte, _unicode_escape(quote, with_ascii=True)))
+
+
+@cache
+def _unicode_escape(quote: Quote, *, with_ascii: bool) -> Expr:
+    """The `uXXXX` of an escape, which is never a lone surrogate.
+
+    Only JSON has pairs of surrogates, since Python does not join them into one character.
+    """
+    two, letter_d = repeat(_hex(), 2, 2), _hex([0xD])
+    leading = [digit for digit in range(0 if with_ascii else 1, 16) if digit != 0xD]
+    from_80_to_fff = seq("0", alt(seq("0", _hex(range(8, 16)), _hex()), seq(_hex(range(1, 16)), two)))
+    pair = seq(_hex(range(8, 0xC)), two, "\\u", letter_d, _hex(range(0xC, 16)), two)
+    after_d = alt(seq(_hex(range(8)), two), pair if quote.escapes == "json" else NEVER)
+    return seq(
+        "u",
+        alt(
+            NEVER if with_ascii else from_80_to_fff,
+            seq(_hex(leading), repeat(_hex(), 3, 3)),
+            seq(letter_d, after_d),
+        ),
+    )
 
 
 def string_rules(
@@ -39,7 +167,10 @@ def string_rules(
 
 
 def _unbounded(speller: Speller, min_length: int, hint: str) -> Expr:
-    """Runs of plain characters between escapes: the one shape that is fast in every engine."""
+    """A string of any length, as runs of plain characters between escapes.
+
+    That is the one form which is fast in every engine.
+    """
     required = repeat(speller(charset.EVERYTHING), min_length, min_length) if min_length else EMPTY
     plain = repeat(speller.plain())
     body = seq(speller.quote.open, required, plain, repeat(seq(speller.escape(), plain)), speller.quote.close)
@@ -47,7 +178,7 @@ def _unbounded(speller: Speller, min_length: int, hint: str) -> Expr:
 
 
 def _raw(rules: RuleSet, close: str, language: Dfa, least: int, most: int | None, hint: str) -> Expr:
-    """A body without escapes, and `close`."""
+    """The body of a string that has no escapes, and then its closing quote `close`."""
     closer, hint = from_texts([close]), f"{hint}-text"
     if len(close) <= 1:
         bodies = language - containing(closer) if close else language
@@ -82,5 +213,6 @@ def string_literal(value: str, quote: Quote | None) -> Expr:
 
 
 def _in_ascii(text: str, digits: str) -> str:
+    r"""The text with all outside ASCII as `\u` escapes, whose `digits` are in this format."""
     units = memoryview(text.encode("utf-16")).cast("H")[1:]  # The first is the byte order mark.
     return "".join(chr(unit) if unit < 0x80 else f"\\u{unit:{digits}}" for unit in units)

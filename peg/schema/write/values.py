@@ -1,9 +1,9 @@
-"""Writes the normal form as rules, in a dialect."""
+"""Walks the normal form of a schema, and writes the rules for its values."""
 
 from collections.abc import Callable
 from typing import Protocol
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from peg import limits
 from peg.base import charset
@@ -13,34 +13,93 @@ from peg.dialect import NOT_IN_BARE_KEY, Dialect
 from peg.gbnf.ruleset import RuleSet
 from peg.schema.document import Node
 from peg.schema.normal.form import NormalForm
-from peg.schema.normal.shapes import ANY, UNLIMITED, Array, KeyRule, Object, Shape, Shapes, countable, gap
-from peg.schema.normal.terms import FALSE, TRUE, Schema, both
-from peg.schema.write.items import Items
+from peg.schema.normal.shapes import (
+    ANY,
+    FALSE,
+    TRUE,
+    UNLIMITED,
+    Array,
+    KeyRule,
+    Object,
+    Schema,
+    Shapes,
+    ValueShape,
+    both,
+    countable,
+    gap,
+)
 from peg.schema.write.keys import OtherKeys, are_plain, bare_keys, quoted_key_except
 from peg.schema.write.layout import Layout, Layouts
 from peg.schema.write.members import Member, Members
 from peg.schema.write.scalars import Scalars
 
 _INDENT = limits.HEADER_SPACE - 1
-"""With its line break, as much whitespace as a parser looks past to see what follows a string."""
+"""The deepest indentation. With its line break, it is as far as a parser looks past a string."""
 
 _FEW_KEYS = 4
-"""So many cost few rules in any order."""
+"""Up to this many keys, allowing every order costs only a few rules."""
 
 
-class Syntax(Protocol):
-    """How the members of one object are written."""
+class MemberSyntax(Protocol):
+    """How the members of an object are written: as in JSON, or as the arguments of some format."""
 
     @property
     def separator(self) -> Expr: ...
 
-    def named(self, key: str, schema: Schema, owner: Object) -> Recursive[Expr]: ...
+    def named(self, key: str, schema: Schema, owner: Object) -> Recursive[Expr]:
+        """The member with this key, in the object `owner`."""
 
-    def other(self, keys: OtherKeys, schema: Schema, hint: str) -> Recursive[Expr]: ...
+    def other(self, keys: OtherKeys, schema: Schema, hint: str) -> Recursive[Expr]:
+        """A member whose key the model chooses from `keys`."""
+
+
+@frozen
+class _Items:
+    """The items of an array: one for each of `places`, then any number of `rest`, `min` to `max` in all."""
+
+    rules: RuleSet
+    hint: str
+    separator: Expr
+    places: list[Expr]
+    rest: Expr
+    min: int
+    max: int | None
+
+    def at_least_one(self) -> Expr:
+        """The items of an array that is not empty."""
+        if self.max == 0:
+            return NEVER
+        places = self.places or [self.rest]
+        tail = self._after(len(places))
+        mandatory = max(self.min, 1)
+        for place in reversed(places[mandatory:]):
+            tail = self.rules.add(f"{self.hint}-rest", optional(seq(self.separator, place, tail)))
+        return seq(places[0], *(seq(self.separator, place) for place in places[1:mandatory]), tail)
+
+    def containing(self, match: Expr) -> Expr:
+        """The items of an array without `places`, of which one is `match`.
+
+        There is an option for each index of the match that leaves other bounds on the items after it.
+        """
+        before = seq(self.rest, self.separator)
+        last = max(self.min, 1) - 1 if self.max is None else self.max - 1
+        options = [
+            seq(repeat(before, n, None if n == last and self.max is None else n), match, self._after(n + 1))
+            for n in range(last + 1)
+        ]
+        return alt(*options)
+
+    def _after(self, count: int) -> Expr:
+        """The items that may follow when `count` have been written."""
+        room = None if self.max is None else self.max - count
+        return repeat(seq(self.separator, self.rest), max(self.min - count, 0), room)
 
 
 class Values:
-    """The rules for the values of one document. It is also the `Syntax` of the objects with braces."""
+    """Writes the values of one document. It is also the `MemberSyntax` of objects in braces.
+
+    Methods that descend into a value are `Recursive` generators, since a schema decides how deep they go.
+    """
 
     def __init__(
         self,
@@ -57,8 +116,8 @@ class Values:
         self.scalars = Scalars(rules, dialect, normal.budget, warn, plain_numbers=plain_numbers)
         self.layouts = Layouts(normal, normal.budget, closed=normal.closed)
         self.is_recursive = False
-        self.written: dict[Schema | Shape, Expr] = {FALSE: NEVER}
-        self._open: dict[Schema, str] = {}
+        self.written: dict[Schema | ValueShape, Expr] = {FALSE: NEVER}
+        self._open: dict[Schema, str] = {}  # The schemas that are being written, with their hints.
         indent = repeat(Chars(charset.of(" \t")), 0, _INDENT)
         self._space = rules.add("space", optional(alt(" ", seq("\n", indent)))) if dialect.spaces else EMPTY
 
@@ -68,14 +127,15 @@ class Values:
 
     @property
     def _spelling(self) -> Dialect:
-        """All that the rule for any value depends on."""
+        """The part of the dialect that decides how values are spelled. Equal parts share the rule `any`."""
         return evolve(self.dialect, arguments=None)
 
     def value(self, schema: Schema, hint: str) -> Recursive[Expr]:
+        """The values of a schema. One that is met again while it is being written gets a recursive rule."""
         if schema in self.written:
             return self.written[schema]
         if not schema:
-            return self._anything()
+            return self._any_value()
         if schema in self._open:
             self.is_recursive = True
             return self.written.setdefault(schema, self.rules.reserve(self._open[schema]))
@@ -88,7 +148,8 @@ class Values:
             return self.rules.define(reserved, alt(*options))
         return self.written.setdefault(schema, self.rules.add(hint, alt(*options)))
 
-    def shape(self, shape: Shape, hint: str) -> Recursive[Expr]:
+    def shape(self, shape: ValueShape, hint: str) -> Recursive[Expr]:
+        """The values of one shape. Its warnings are given only if it has any value to write."""
         if shape not in self.written:
             self.normal.budget.spend(6)
             if isinstance(shape, Object | Array):
@@ -100,23 +161,26 @@ class Values:
                 self.warn(*shape.gaps)
         return self.written[shape]
 
-    def option(self, shape: Shape, shapes: Shapes, hint: str) -> Recursive[Expr]:
-        """The spellings of one of several shapes, less those that would be read as another's."""
+    def option(self, shape: ValueShape, shapes: Shapes, hint: str) -> Recursive[Expr]:
+        """The values of one of the `shapes` of a union. `Elements` leaves out those that are ambiguous."""
         return self.shape(shape, hint)
 
     def item(self, schema: Schema, hint: str) -> Recursive[Expr]:
+        """One item of an array. `Elements` puts tags around it."""
         return self.value(schema, hint)
 
-    def _scalar(self, shape: Shape, hint: str) -> Expr:
+    def _scalar(self, shape: ValueShape, hint: str) -> Expr:
         return self.scalars.write(shape, hint)
 
     def _definition_name(self, schema: Schema) -> str | None:
+        """The name for the rule of a schema that stands in `$defs`."""
         first = schema[0]
         if isinstance(first, Node) and first.parent and first.parent.key in ("$defs", "definitions"):
             return f"{self.name}-{first.key}"
         return None
 
-    def _anything(self) -> Expr:
+    def _any_value(self) -> Expr:
+        """The rule for any value at all, which all the schemas of a grammar share."""
         rule = self.written[TRUE] = self.rules.shared(
             ("any", self._spelling), lambda: self.rules.reserve("any")
         )
@@ -134,17 +198,18 @@ class Values:
         for index, schema in enumerate(shape.prefix[: shape.max]):
             places.append((yield self.item(schema, f"{hint}-{index + 1}")))
         rest = yield self.item(shape.items, f"{hint}-item")
-        items = Items(self.rules, hint, self.separator, places, rest, shape.min, shape.max)
+        items = _Items(self.rules, hint, self.separator, places, rest, shape.min, shape.max)
         if shape.needs:
             return self._enclosed("[]", (yield self._containing(shape, items)), False)
-        written = self._enclosed("[]", items.some(), not shape.min)
+        written = self._enclosed("[]", items.at_least_one(), not shape.min)
         return self.rules.add("array", written) if shape in ANY else written
 
-    def _containing(self, shape: Array, items: Items) -> Recursive[Expr]:
+    def _containing(self, shape: Array, items: _Items) -> Recursive[Expr]:
+        """The items of an array with `contains`. That is enforced only where it has few cases."""
         need, *more = shape.needs
         if more or shape.prefix or need.start or max(shape.min, shape.max or 0) > limits.SCHEMA_CASES:
             self.warn(*(gap(need.cause, "it meets other limits on the items") for need in shape.needs))
-            return items.some()
+            return items.at_least_one()
         witness = yield self.item(both(shape.items, need.schema), f"{items.hint}-match")
         return items.containing(witness)
 
@@ -152,14 +217,19 @@ class Values:
         options = []
         for layout in self.layouts.of(shape):
             members = yield self.members(layout, self, "object" if shape in ANY else hint)
-            has_places = layout.named.keys() <= (shape.declared or {}).keys()
-            some = self.arranged(members, shape, unplaced=not has_places and len(members.named) <= _FEW_KEYS)
+            all_are_declared = layout.named.keys() <= (shape.declared or {}).keys()
+            has_no_order = not all_are_declared and len(members.named) <= _FEW_KEYS
+            some = self.arranged(members, shape, has_no_order)
             options.append(self._enclosed("{}", some, members.may_be_none))
         return self.rules.add("object", alt(*options)) if shape in ANY else alt(*options)
 
-    def arranged(self, members: Members, shape: Object, unplaced: bool) -> Expr:
-        """Keys that are `unplaced` have no order of their own, unless the dialect sorts them."""
-        if not self.any_order and (self.dialect.sorted_keys or not unplaced):
+    def arranged(self, members: Members, shape: Object, has_no_order: bool) -> Expr:
+        """One or more of the members, in the orders that are allowed.
+
+        That is any order if the caller asked for it, or if the schema `has_no_order` for these keys and the
+        dialect does not sort them. Otherwise it is the order of `members`.
+        """
+        if not self.any_order and (self.dialect.sorted_keys or not has_no_order):
             return members.in_order()
         if not members.can_come_in_any_order:
             if self.any_order and (counts := shape.sources_among(("minProperties", "maxProperties"))):
@@ -167,10 +237,11 @@ class Values:
             return members.in_order()
         lists = [source.value for source in shape.sources if source.key == "required"]
         listed = [key for keys in lists if isinstance(keys, list | tuple) for key in keys]
-        saves = self.normal.budget.is_low and not members.needs_counting
-        return members.in_any_order(listed, _FEW_KEYS if saves else limits.ANY_ORDER_KEYS)
+        must_save = self.normal.budget.is_low and not members.needs_counting
+        return members.in_any_order(listed, _FEW_KEYS if must_save else limits.ANY_ORDER_KEYS)
 
-    def members(self, layout: Layout, syntax: Syntax, hint: str) -> Recursive[Members]:
+    def members(self, layout: Layout, syntax: MemberSyntax, hint: str) -> Recursive[Members]:
+        """Writes each member of an object, without putting them in any order yet."""
         shape, named = countable(layout.shape), []
         sorts = self.dialect.sorted_keys and not self.any_order
         for key in sorted(layout.named, key=str.lower) if sorts else layout.named:
@@ -190,6 +261,7 @@ class Values:
         )
 
     def _with_feasible_counts(self, members: Members, shape: Object) -> Members:
+        """Warns where `minProperties` or `maxProperties` cannot be enforced, and pays where they can."""
         if not members.needs_counting:
             return members
         if len(members.named) - members.required > limits.COUNTED_KEYS:
@@ -200,7 +272,10 @@ class Values:
         self.normal.budget.spend(6 * len(members.named) * (1 + len(members.named) - members.required))
         return members
 
-    def _others(self, layout: Layout, groups: list[KeyRule], syntax: Syntax, hint: str) -> Recursive[Expr]:
+    def _others(
+        self, layout: Layout, groups: list[KeyRule], syntax: MemberSyntax, hint: str
+    ) -> Recursive[Expr]:
+        """One member with an undeclared key, from any of the groups."""
         options = []
         for group in groups:
             for name in layout.names:
