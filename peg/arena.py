@@ -35,7 +35,7 @@ class Arena:
 
     def with_schemas(self, schemas: ToolSchemas) -> Arena:
         arena = Arena(self.definition, schemas)
-        arena._compiled = self._compiled  # What is compiled does not depend on the table.
+        arena._compiled = self._compiled  # What is compiled does not depend on the schemas.
         return arena
 
     def compiled(self, tokens: Mapping[str, int] | None = None, logs_rules: bool = False) -> Caches:

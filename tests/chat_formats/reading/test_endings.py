@@ -35,7 +35,7 @@ def test_the_piece_is_unparsed_however_the_reply_came(name, text, piece):
     parser = chat_formats.get(name).parser(TOOLS)
     message = parser.parse(text + piece, truncated=True)
     assert (message.reasoning + message.content in ("a", "ab"), message.unparsed) == (True, piece)
-    for _ in range(5):  # Later streams take short cuts.
+    for _ in range(5):  # Later streams use the caches.
         stream = parser.stream()
         deltas = [delta for char in text + piece for delta in stream.feed(char)] + stream.finish(
             truncated=True
