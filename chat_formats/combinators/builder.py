@@ -15,7 +15,6 @@ from chat_formats.combinators.keyword_arguments import keyword_arguments
 from chat_formats.combinators.lookups import has_label, look_up
 from chat_formats.combinators.markers import Marker
 from chat_formats.combinators.primitives import NOT_IN_NAME, all_but
-from chat_formats.combinators.repairs.argument_lists import positional_argument
 from chat_formats.combinators.repairs.heads import name_in_quotes
 from chat_formats.combinators.reply import PADDING, Reply, Span
 from chat_formats.combinators.tag_arguments import Wrapping, tag_arguments
@@ -242,14 +241,6 @@ class ChatBuilder(Builder):
         """Reads any value as JSON text, also in Python's spelling, and writes one that satisfies `schema`."""
         return self.schema(values_in(self, dialect).value, schema, dialect=dialect)
 
-    def undecided(self, typed: Parser, before: Part, text: Parser, after: Part) -> Parser:
-        """A value in a union, which reads both as `typed` and as raw `text` between `before` and `after`.
-
-        Such a value, like `3`, may be a number or a string. The other arguments later decide which.
-        """
-        either = self.tag("tool_arg_either", text)
-        return has_label(self, Label.IN_UNION) + self.peek(typed) + before + either + after
-
     # Repairs and notes
 
     def mend(self, part: Part, kind: NoteKind = NoteKind.MENDED_MARKUP) -> Parser:
@@ -272,10 +263,6 @@ class ChatBuilder(Builder):
         A repair should require this, so that it leads only to a call that the request allows.
         """
         return has_label(self, Label.OFFERED)
-
-    def positional(self, values: Values, end: Parser) -> Parser:
-        """The repair of a value without a key before `end`, as in `forecast("Oslo")`."""
-        return positional_argument(self, values, end)
 
     def note(self, kind: NoteKind) -> Parser:
         """Consumes nothing, and adds a note of this kind to the message."""

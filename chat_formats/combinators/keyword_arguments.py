@@ -13,7 +13,7 @@ from attrs import evolve
 
 from chat_formats.combinators.argument_list import ArgumentList
 from chat_formats.combinators.calls import as_arguments
-from chat_formats.combinators.lookups import has_label, until_checked
+from chat_formats.combinators.lookups import has_label, undecided_value, until_checked
 from chat_formats.combinators.primitives import blanks
 from chat_formats.combinators.repairs import argument_lists as repairs
 from chat_formats.combinators.repairs.json_syntax import leading_zero
@@ -46,7 +46,7 @@ def keyword_arguments(
         mended = repairs.other_sign_after_key(p, listed) + value
     read = listed.arguments(key, gap + listed.before_value.core + value, mended)
     if p.mends and listed.end_marker.text.strip() == ")":
-        read = p.positional(values, gap + listed.end) + gap | read
+        read = repairs.positional_argument(p, values, gap + listed.end) + gap | read
     return as_arguments(p, read, argument_start | listed.end, dialect, raw_values) + listed.closing
 
 
@@ -73,7 +73,7 @@ def _value(
         for open, close in values.strings.quote_pairs:
             in_quotes = p.as_nothing(open) + typed + p.as_nothing(close) + at_end
             alternatives.insert(0, in_quotes)
-            undecided.append(p.undecided(in_quotes, open, p.until(close), close + at_end))
+            undecided.append(undecided_value(p, in_quotes, open, p.until(close), close + at_end))
     if bare:  # Text that is not wholly a value of an allowed type is left for `_bare_string`.
         alternatives.append(values.typed() + at_end)
     else:

@@ -11,6 +11,7 @@ only if the tool `forecast` has an integer parameter `days`:
 from chat_formats.combinators.analysis import has_node
 from chat_formats.combinators.primitives import all_but, any_quote
 from peg import Builder, Parser, limits
+from peg.builder import Part
 from peg.definition import nodes as n
 from peg.schema.typing.labels import Label
 
@@ -53,3 +54,11 @@ def until_checked(p: Builder, end: Parser) -> Parser:
     """
     text = p.until(end)
     return text + p.zero_or_more(p.negate(end) + p.any() + text) if has_node(end, n.Has) else text
+
+
+def undecided_value(p: Builder, typed: Parser, before: Part, text: Parser, after: Part) -> Parser:
+    """A value in a union, which reads both as `typed` and as raw `text` between `before` and `after`.
+
+    Such a value, like `3`, may be a number or a string. The other arguments later decide which.
+    """
+    return has_label(p, Label.IN_UNION) + p.peek(typed) + before + p.tag("tool_arg_either", text) + after

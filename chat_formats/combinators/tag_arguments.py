@@ -14,7 +14,7 @@ from attrs import evolve
 from chat_formats.combinators.analysis import walk, written
 from chat_formats.combinators.argument_list import ArgumentList, fixed_marker
 from chat_formats.combinators.calls import as_arguments
-from chat_formats.combinators.lookups import has_label, inside, look_up, until_checked
+from chat_formats.combinators.lookups import has_label, inside, look_up, undecided_value, until_checked
 from chat_formats.combinators.markers import Marker
 from chat_formats.combinators.primitives import blanks, inserted
 from chat_formats.combinators.repairs import argument_lists as repairs
@@ -149,7 +149,7 @@ class _TagList:
             any_json = values.strings.double_quoted | values.other_than_string
             return blanks(p) + p.tool_arg_value(any_json) + end | string
         typed = blanks(p) + p.tool_arg_value(values.typed()) + end
-        undecided = p.undecided(typed, "", text, sound_end | lost_closer)
+        undecided = undecided_value(p, typed, "", text, sound_end | lost_closer)
         return has_label(p, Label.TYPED) + (undecided | typed) | string
 
     def _nested_value(self, item: str) -> Parser:
@@ -162,7 +162,7 @@ class _TagList:
         typed = blanks(p) + p.tool_arg_value(values.typed()) + gap + closer
         string = p.tool_arg_string(text + p.negate(p.end())) + closer
         value = p.cut() + p.choice(
-            p.ref(name) + gap + closer, p.undecided(typed, "", text, closer), typed, string
+            p.ref(name) + gap + closer, undecided_value(p, typed, "", text, closer), typed, string
         )
 
         def elements(key: Parser) -> Parser:
@@ -177,7 +177,7 @@ class _TagList:
         )
         # An empty element is null rather than `{}`, which might lack required keys.
         null = has_label(p, Label.NULL) + p.as_constant(None, is_empty)
-        return p.rule(name, p.choice(p.undecided(gap + closer, "", p.eps(), ""), array, null, members))
+        return p.rule(name, p.choice(undecided_value(p, gap + closer, "", p.eps(), ""), array, null, members))
 
 
 def _all_value_markers(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from chat_formats.combinators.lookups import has_label, inside, look_up, look_up_string_body
 from chat_formats.combinators.primitives import all_but, any_quote, blanks
 from chat_formats.combinators.repairs import repair
+from chat_formats.combinators.repairs.argument_lists import positional_argument
 from chat_formats.combinators.repairs.foreign_syntaxes import (
     AFTER_BARE_NAME,
     ARGUMENTS_KEYS,
@@ -101,7 +102,7 @@ def _python_call(p: ChatBuilder, name: Parser) -> Parser:
     gap, values, end = p.pad(), values_in(p, PYTHON), blanks(p) + ")"
     keyword = p.tool_arg_name(p.chars(r"[\w]")) + gap + "=" + gap + p.tool_arg_value(values.value)
     keywords = p.zero_or_more(blanks(p) + keyword + (gap + "," | p.peek(end)))
-    return p.tool(name + "(" + (inside(p, p.positional(values, end)) | keywords) + end)
+    return p.tool(name + "(" + (inside(p, positional_argument(p, values, end)) | keywords) + end)
 
 
 def _json_object(p: ChatBuilder) -> Parser:

@@ -17,17 +17,21 @@ from __future__ import annotations
 import json
 from collections import deque
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property, lru_cache, reduce
+from operator import or_
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
 from peg import limits
 from peg.base.shared import Shared
-from peg.errors import LimitError, SchemaError
+from peg.errors import Error, LimitError, SchemaError
 from peg.schema.document import Node
 from peg.schema.typing.kinds import EVERYTHING, OF_TYPE, Kinds
 from peg.schema.typing.typed_document import COMBINING, Spend, TypedDocument
+
+if TYPE_CHECKING:
+    from peg.automata import Dfa
 
 _MAY_ADD_KEYS = ("if", "dependentSchemas", "dependencies", "unevaluatedProperties")
 """Keywords that are not read here, and through which an object may get keys that it does not declare."""
@@ -36,6 +40,7 @@ _FIRST_CHARACTER = {str: '"', int: "0", float: "0", bool: "t", type(None): "n", 
 _MOST_PARTS = 256
 _STEPS_FOR_A_CASE = 50
 _STEPS_FOR_A_KEY = 10
+_STEPS_FOR_PATTERNS = 50_000
 
 
 class _Parts(NamedTuple):
@@ -140,15 +145,35 @@ class ValueType(Shared):
         return self.item(place) if isinstance(place, int) else self.member(place)
 
     def member(self, key: str | None) -> ValueType:
-        """The type of an object's member. All undeclared keys have one type, which `None` also gives."""
-        key = key if key in self.declared else None
+        """The type of an object's member. `None` stands for any undeclared key that a grammar may write."""
+        if key is not None and key not in self.declared:
+            if self._patterned_keys and not self._patterned_keys.accepts(key):
+                return self._inner_type([], EVERYTHING)
+            key = None
         if key not in self._inside:
             schemas, kinds = self._own_member(key)
             self._inside[key] = self._inner_type(schemas, self._members_of_cases.get(key, kinds))
         return self._inside[key]
 
     def kinds_of_member(self, key: str | None) -> Kinds:
-        return self.member(key).kinds
+        """What a parser reads a raw value as. It does not tell undeclared keys apart."""
+        return self.member(key if key in self.declared else None).kinds
+
+    @cached_property
+    def _patterned_keys(self) -> Dfa | None:
+        """The keys that `patternProperties` speaks of, if only that keyword gives undeclared keys a type."""
+        groups = (part.value.get("patternProperties") for part in self._as_object.schemas)
+        patterns = [pattern for group in groups if isinstance(group, dict) for pattern in group]
+        if not patterns or self._may_have_any_key:
+            return None
+        from peg.automata import NOTHING, from_pattern  # Few tools have patterns.
+        from peg.automata.budget import Meter
+
+        try:
+            with Meter(_STEPS_FOR_PATTERNS):
+                return reduce(or_, map(from_pattern, patterns))
+        except Error:
+            return NOTHING
 
     def _own_member(self, key: str | None) -> tuple[list[Node], Kinds]:
         """The schemas and the kinds of a member, by what is said outside any union."""

@@ -156,3 +156,10 @@ assert message.tool_calls and not message.notes
 print(*(name for name in sys.modules if name.startswith(("peg.schema.normal", "peg.schema.write"))))
 """
     assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).strip() == b""
+
+
+@pytest.mark.parametrize(("key", "is_valid"), [("n_1", False), ("label", True)])
+def test_a_pattern_types_only_the_keys_that_it_matches(key, is_valid):
+    schema, value = {"patternProperties": {"^n_": INTEGER}}, {key: "3"}
+    assert Draft202012Validator(schema).is_valid(value) == is_valid
+    assert ValueType.of(schema).fits(json.dumps(value)) == is_valid
