@@ -110,17 +110,21 @@ class ChunkReader:
         """The text and marks that a chunk releases. `None` means that there are none."""
         if self._undecided:
             chunk, self._undecided = self._undecided + chunk, ""
-        found = self._state.transitions.get(chunk)
-        if type(found) is Transition:
-            return self._follow(found, chunk)
-        return self._take(chunk, chunk) if found else self._feed_unknown(chunk)
+        state = self._state
+        key: Hashable = chunk
+        if not (found := state.transitions.get(chunk)):
+            if not (chunk and state.is_held(chunk)):
+                return self._feed_unknown(chunk)
+            found = state.transitions.get(key := HELD_TEXT)
+        transition = found if type(found) is Transition else self._past_guards(found, chunk)
+        return self._follow(transition, chunk) if transition else self._run_machine(chunk, key)
 
     def finish(self, is_cut_off: bool = False) -> Released | None:
         """The input has ended. `is_cut_off` makes the definition's `CutOff` nodes match."""
         chunk, self._undecided = self._undecided, ""
         may_be_cached = self._state.is_cached and not is_cut_off and chunk in self._dfa.fixed_texts
         key = (chunk,) if may_be_cached else None
-        if key and (transition := self._find(key, chunk)):
+        if key and (transition := self._past_guards(self._state.transitions.get(key), chunk)):
             released = self._follow(transition, chunk)
             self.status, self.has_matched_all = Status.MATCHED, True
             return released
@@ -134,12 +138,10 @@ class ChunkReader:
         return again
 
     def _feed_unknown(self, chunk: str) -> Released | None:
-        """A chunk that is no key in this state may still have a transition under a more general one."""
+        """A chunk that is no key here may have the transition of its class, or those of its pieces."""
         state = self._state
         if not state.is_cached or len(chunk) > _LONGEST_SPLIT:
             return self._run_machine(chunk)
-        if chunk and state.is_held(chunk):
-            return self._take(chunk, HELD_TEXT)
         if len(chunk) == 1:
             found = state.transitions.get(self._dfa.program.first_sets.classes.bit(chunk))
             if isinstance(found, Transition):
@@ -149,14 +151,8 @@ class ChunkReader:
             return self._feed_both(piece, chunk[len(piece) :])
         return self._run_machine(chunk, key=chunk)
 
-    def _take(self, chunk: str, key: Hashable) -> Released | None:
-        """Follow the transition of this key, or else have the machine build it."""
-        transition = self._find(key, chunk)
-        return self._follow(transition, chunk) if transition else self._run_machine(chunk, key)
-
-    def _find(self, key: Hashable, chunk: str) -> Transition | None:
-        """The transition behind all guards. These may add cursors, which the next step sorts out."""
-        found = self._state.transitions.get(key)
+    def _past_guards(self, found: Transition | Guard | None, chunk: str) -> Transition | None:
+        """The transition to which the registers lead. A guard may add a cursor for that one's update."""
         while type(found) is Guard:
             answer = found.question(self._held + chunk, len(self._held), self._places, self._cursors)
             found = found.answers.get(answer)
