@@ -25,11 +25,12 @@ from peg import limits
 from peg.parsing import machine
 from peg.parsing.failure import Failure
 from peg.parsing.machine import Released
-from peg.parsing.scanners import never
 
 _FAILED = machine.Status.FAILED
 _ESCAPED_IN_JSON = frozenset({'"', "\\", *map(chr, range(0x20))})
 _new = object.__new__
+_never: Callable[[str], bool] = ().__contains__
+"""The test that no chunk passes. Like `stops.isdisjoint`, it is built in, and so quick to call."""
 
 
 def ends_of_turn(stop: tuple[str, ...]) -> frozenset[str]:
@@ -62,7 +63,7 @@ class ChatStream:
         self._token_text: TokenText | None = None
         self._outlet: Segment | None = None
         self._target = CONTENT  # That of the outlet.
-        self._is_plain = never  # Whether a chunk is, just as it stands, the text of the outlet's next delta.
+        self._is_plain = _never  # Whether a chunk is, just as it stands, the text of the outlet's next delta.
         self._breaks: list[_Break] = []
         self._message: Message | None = None
 
@@ -120,7 +121,7 @@ class ChatStream:
         self._map(self._reader.finish(is_cut_off=bool(truncated)))
         is_sound = self._reader.has_matched_all and not (truncated or self._breaks)
         self._message = self._mapper.message() if is_sound else self._unsound_message(truncated)
-        self._is_open, self._outlet, self._is_plain = False, None, never
+        self._is_open, self._outlet, self._is_plain = False, None, _never
         return self._mapper.deltas()
 
     def _open(self, token_ids: Mapping[str, int] | None = None) -> None:
@@ -136,7 +137,7 @@ class ChatStream:
         if reader.passed:
             self._keep_passed()
         if not (released := reader.feed(chunk)):
-            self._is_plain = never
+            self._is_plain = _never
             return []
         self._map(released)
         deltas = mapper.deltas()
@@ -145,7 +146,7 @@ class ChatStream:
         self._outlet = outlet = mapper.outlet()
         if outlet:
             self._target = outlet.target
-        self._is_plain = self._plain_test(outlet) if outlet else never
+        self._is_plain = self._plain_test(outlet) if outlet else _never
         return deltas
 
     def _map(self, released: Released | None) -> None:
@@ -166,9 +167,10 @@ class ChatStream:
         return [Delta(self._target, text)] if text else []
 
     def _plain_test(self, outlet: Segment) -> Callable[[str], bool]:
-        if outlet.hold_back and not outlet.hold_back.passes_text:
-            return never
-        return _plain_in_json(self._reader.stops) if self._mapper.mode == ESCAPE else self._reader.is_plain
+        stops = self._reader.stops
+        if stops is None or (outlet.hold_back and not outlet.hold_back.passes_text):
+            return _never
+        return _plain_in_json(stops) if self._mapper.mode == ESCAPE else stops.isdisjoint
 
     def _keep_passed(self) -> None:
         """Give the outlet the text that was sent without it."""
@@ -226,6 +228,6 @@ class ChatStream:
 
 
 @lru_cache(maxsize=64)
-def _plain_in_json(stops: frozenset[str] | None) -> Callable[[str], bool]:
+def _plain_in_json(stops: frozenset[str]) -> Callable[[str], bool]:
     """The test for a plain chunk of a raw value, which must also need no escape in a JSON string."""
-    return never if stops is None else (stops | _ESCAPED_IN_JSON).isdisjoint
+    return (stops | _ESCAPED_IN_JSON).isdisjoint

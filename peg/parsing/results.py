@@ -121,8 +121,8 @@ class Stream:
 
     def feed(self, chunk: str) -> list[Open | Text | Close]:
         """The events that this chunk releases."""
-        reader = self._reader
-        if reader.is_plain(_checked(chunk)):
+        reader, chunk = self._reader, _checked(chunk)
+        if reader.stops is not None and reader.stops.isdisjoint(chunk):
             reader.passed.append(chunk)
             return [Text(chunk)] if chunk and self._open else []
         if self._finished:

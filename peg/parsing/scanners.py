@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Callable
 from functools import cached_property
 from typing import Protocol
 
@@ -18,9 +17,6 @@ _FEW = 4096
 _LONG_STRING = 400
 _scan_json = json.JSONDecoder(parse_constant=int).raw_decode  # `int` refuses NaN and Infinity.
 _BARE_QUOTE = re.compile(r'"(?<!\\")')
-
-never: Callable[[str], bool] = ().__contains__
-"""The test that no chunk passes. Like `stops.isdisjoint`, it is quick to call because it is built in."""
 
 
 class Scanner(Protocol):

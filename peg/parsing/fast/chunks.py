@@ -17,7 +17,6 @@ from peg.definition.stand_ins import StandIns
 from peg.parsing.fast.lazy_dfa import HELD_TEXT, LONGEST_HELD, UNCACHED, Guard, LazyDfa, Transition
 from peg.parsing.fast.transitions import WatchedMachine
 from peg.parsing.machine import Machine, Released, Status
-from peg.parsing.scanners import never
 
 _LONGEST_SPLIT = 64
 """The machine reads a longer chunk faster than the DFA reads its characters."""
@@ -36,7 +35,7 @@ class ChunkReader:
 
     __slots__ = (
         "_backlog", "_cursors", "_deepest", "_dfa", "_held", "_machine", "_places", "_root", "_state",
-        "_undecided", "end", "has_matched_all", "is_plain", "passed", "status",
+        "_undecided", "end", "has_matched_all", "passed", "status", "stops",
     )  # fmt: skip
 
     def __init__(self, dfa: LazyDfa, cursor: SchemaCursor, deepest: int) -> None:
@@ -47,8 +46,8 @@ class ChunkReader:
         """How much of the input is released, without what is still in `passed`."""
         self.passed: list[str] = []
         """The text that has passed through since `take_passed` was last called."""
-        self.is_plain = never
-        """Whether a chunk would pass through whole. Such a chunk may simply be appended to `passed`."""
+        self.stops: frozenset[str] | None = None
+        """A chunk without these characters would pass through whole, and may simply be added to `passed`."""
 
         self._dfa, self._root, self._deepest = dfa, cursor, deepest
         self._machine: WatchedMachine | None = None
@@ -71,18 +70,13 @@ class ChunkReader:
         """The characters that stand for marker tokens in the input."""
         return self._dfa.program.stand_ins
 
-    @property
-    def stops(self) -> frozenset[str] | None:
-        """The characters that a plain chunk does not hold, or `None` if no chunk is plain now."""
-        return self._state.scanner.stops if self._state.scanner and not self._undecided else None
-
     def pass_through(self, chunk: str) -> str | None:
         """Take a chunk that opens and closes no tag, and give what it releases. Else give `None`."""
         state = self._state
         if self._undecided:
             chunk = self._undecided + chunk
         elif target := state.passing.get(chunk):
-            self._state, self.is_plain = target, target.is_plain
+            self._state, self.stops = target, target.stops
             self.passed.append(chunk)
             return chunk
         elif chunk in state.transitions:
@@ -94,7 +88,7 @@ class ChunkReader:
         if length < 0:
             return None
         text, self._undecided = chunk[:length], chunk[length:]
-        self.is_plain = never if self._undecided else state.is_plain
+        self.stops = None if self._undecided else state.stops
         self.passed.append(text)
         return text
 
@@ -113,7 +107,7 @@ class ChunkReader:
         state = self._state
         key: Hashable = chunk
         if not (found := state.transitions.get(chunk)):
-            if not (chunk and state.is_held(chunk)):
+            if not chunk or state.held_stops is None or not state.held_stops.isdisjoint(chunk):
                 return self._feed_unknown(chunk)
             found = state.transitions.get(key := HELD_TEXT)
         transition = found if type(found) is Transition else self._past_guards(found, chunk)
@@ -163,7 +157,7 @@ class ChunkReader:
         held, marks, start = self._held, transition.marks, self.end
         if transition.update:
             marks, self._places, self._cursors = transition.update(len(held), self._places, self._cursors)
-        self._state, self.is_plain = transition.target, transition.target.is_plain
+        self._state, self.stops = transition.target, transition.target.stops
         if marks and len(self._backlog) > _MOST_BACKLOG:
             self._caught_up()
         self._backlog.append(chunk)
@@ -179,7 +173,7 @@ class ChunkReader:
     def _feed_both(self, piece: str, rest: str) -> Released | None:
         """Feed a chunk in two pieces, because it holds free text. The first mostly starts a scan."""
         first = self.feed(piece)
-        if first and self.is_plain(rest):
+        if first and self.stops is not None and self.stops.isdisjoint(rest):
             self._backlog.append(rest)
             self.end += len(rest)
             text, start, marks, offset = first
@@ -195,7 +189,7 @@ class ChunkReader:
         else:
             (text, _, marks, offset), after = machine.feed_and_cache(chunk, final, key)
         self._state, self._held, self._places, self._cursors = after
-        self.status, self.is_plain = machine.status, self._state.is_plain
+        self.status, self.stops = machine.status, self._state.stops
         self.has_matched_all = final and machine.has_matched_all
         # The fast path may be ahead of the machine: it released a `<` once it saw text that is no marker.
         start, self.end = self.end - offset, machine.end

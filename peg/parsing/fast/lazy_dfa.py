@@ -23,7 +23,7 @@ from peg.definition.nodes import SchemaCursor
 from peg.parsing.fast.fixed_texts import FixedTexts
 from peg.parsing.instructions import Marks
 from peg.parsing.program import Program
-from peg.parsing.scanners import Scanner, never
+from peg.parsing.scanners import Scanner
 
 STREAMS_BEFORE_CACHING = 3
 """Building transitions slows a stream down, so it begins only once more streams are likely to follow."""
@@ -52,10 +52,10 @@ class DfaState(Shared):
     """If not, it stands for any machine whose state is not worth keeping, and never gets a transition."""
     scanner: Scanner | None = None
     """The scanner in which the machine waits, if the text that this takes is released at once."""
-    is_plain: Callable[[str], bool] = never
-    """Whether that scanner takes all of a chunk and goes on waiting."""
-    is_held: Callable[[str], bool] = never
-    """The same test for a scanner that waits inside a choice, so that its text is held."""
+    stops: frozenset[str] | None = None
+    """That scanner's stop characters. It takes all of a chunk that has none of them, and goes on waiting."""
+    held_stops: frozenset[str] | None = None
+    """Those of a scanner that waits inside a choice, so that its text is held."""
     unread: str = ""
     """The end of the held text that the machine has not consumed, such as the start of a marker."""
     transitions: dict[Hashable, Transition | Guard] = field(factory=dict)

@@ -12,7 +12,7 @@ from peg.definition.nodes import SchemaCursor
 from peg.parsing.fast.lazy_dfa import LONGEST_HELD, UNCACHED, DfaState, Guard, LazyDfa, Transition, Update
 from peg.parsing.instructions import BEGIN_COUNT, Instruction, Marks, Scopes
 from peg.parsing.machine import BOTTOM, Machine, OpenChoice, Released, Stack, Status
-from peg.parsing.scanners import Scanner, never
+from peg.parsing.scanners import Scanner
 
 _MOST_OPEN = 24
 """With more rules, choices or tags open than this, a state will hardly come again."""
@@ -137,9 +137,8 @@ class WatchedMachine(Machine):
 
     def _new_state(self, is_cached: bool) -> DfaState:
         stops, scanner = self._stop_characters(), self._releasing_scanner()
-        takes = never if stops is None else stops.isdisjoint
-        is_held = takes if len(self._choices) > self._closed else never
-        return DfaState(is_cached, scanner, takes if scanner else never, is_held, self._text[self._pos :])
+        held_stops = stops if len(self._choices) > self._closed else None
+        return DfaState(is_cached, scanner, stops if scanner else None, held_stops, self._text[self._pos :])
 
     def _stop_characters(self) -> frozenset[str] | None:
         """Those of the scanner in which the machine waits, if that has taken all text so far."""
