@@ -13,7 +13,8 @@ import peg
 from peg import dialect
 from peg.definition import nodes
 from tests.support import outside, turns
-from tests.support.replies import CORE, TOOLS
+from tests.support.replies import TOOLS
+from tests.support.slow import in_the_core
 
 SCHEMA = json.loads(files("chat_formats").joinpath("document.schema.json").read_bytes())
 DEFINITIONS = SCHEMA["$defs"]
@@ -88,7 +89,7 @@ def test_an_arena_with_every_kind_is_valid():
     VALIDATOR.validate(document)
 
 
-@pytest.mark.parametrize("name", CORE)
+@in_the_core
 def test_each_format_is_valid(name):
     vocabulary = peg.Vocabulary([text.encode() for text in chat_formats.get(name).stop])
     parser = chat_formats.get(name).parser(TOOLS, response_format=turns.CAPITAL_FORMAT, vocabulary=vocabulary)

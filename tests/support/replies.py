@@ -154,5 +154,8 @@ REPLIES |= {
     f"<atem:function_calls>\n{_INVOKE.format('atem:')}\n</atem:function_calls>",
 }
 
-USUAL = [*CORE, "beam", "llama4-pythonic", "minimax-m3"]
-"""Those of the default run."""
+USUAL = [
+    "qwen3", "qwen3.5", "gpt-oss", "gemma4", "kimi-k2", "glm-4.7", "deepseek-v3.2", "mistral-small", "llama3",
+    "pythonic", "minimax-m3",
+]  # fmt: skip
+"""One format for each kind of syntax. The default run takes a costly test through only these."""

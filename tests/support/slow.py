@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.replies import REPLIES, USUAL
+from tests.support.replies import CORE, REPLIES, USUAL
 
 
 def slow_except(values, *quick):
@@ -12,3 +12,4 @@ def slow_except(values, *quick):
 
 
 in_every_format = pytest.mark.parametrize("name", slow_except(REPLIES, *USUAL))
+in_the_core = pytest.mark.parametrize("name", slow_except(CORE, *(name for name in USUAL if name in CORE)))

@@ -18,7 +18,8 @@ import peg
 from chat_formats.adapters import llama_server
 from examples import sql
 from tests.support import clients, outside, real_model, turns
-from tests.support.replies import CORE, REPLIES, TOOLS
+from tests.support.replies import REPLIES, TOOLS
+from tests.support.slow import in_the_core
 
 HERMES = chat_formats.get("hermes")
 PROMPT = "<|im_start|>user\nWhat is the weather in Paris?<|im_end|>\n<|im_start|>assistant\n"
@@ -35,7 +36,7 @@ def read(parser, lines):
     return list(llama_server.deltas(stream, lines)), stream.message
 
 
-@pytest.mark.parametrize("name", CORE)
+@in_the_core
 def test_events_give_the_message_of_their_text(name):
     parser = chat_formats.get(name).parser(TOOLS)
     _, message = read(parser, events(REPLIES[name], content="", stop=True, stop_type="eos"))
@@ -215,7 +216,7 @@ def test_a_lazy_grammar_begins_at_its_trigger_which_is_a_special_token(server):
     assert [call.name for call in triggered.tool_calls] == ["zqx"]
 
 
-@pytest.mark.parametrize("name", CORE)
+@in_the_core
 @pytest.mark.slow
 def test_the_server_takes_the_fields_of_every_format(server, name):
     parser = chat_formats.get(name).parser(TOOLS)

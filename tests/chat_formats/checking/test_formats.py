@@ -31,7 +31,7 @@ REQUESTS = {
     "answer or calls": {"tools": _FEW, "response_format": _ANSWER},
 }
 
-each_format = pytest.mark.parametrize("name", slow_except(CORE, "qwen3", "qwen3-coder", "gpt-oss"))
+each_format = pytest.mark.parametrize("name", slow_except(CORE, "qwen3-coder"))
 
 
 def holds(parser, samples):

@@ -13,6 +13,7 @@ from chat_formats.syntax import ARGUMENTS, NAME, Calls, JsonCall, NamedCall, Syn
 from tests.support import ROOT, outside
 from tests.support.promises import calls_of, read
 from tests.support.replies import TOOLS
+from tests.support.slow import slow_except
 
 EXAMPLES = {
     path.stem: runpy.run_path(str(path))[path.stem]
@@ -27,7 +28,7 @@ def format_of(function):
     return define("mine")(function)
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", slow_except(EXAMPLES, "react"))
 def test_an_example_keeps_the_promises_for_every_request(name):
     assert chat_formats.check(EXAMPLES[name], samples=15) is None
 
@@ -65,7 +66,7 @@ def test_reasoning_that_nothing_has_ended_is_truncated():
     assert read(EXAMPLES["react"].parser(TOOLS), "Thought: Hm").status == "truncated"
 
 
-@pytest.mark.parametrize("marker", ["<tool>", "[tool]", "@@call"])
+@pytest.mark.parametrize("marker", slow_except(["<tool>", "[tool]", "@@call"], "@@call"))
 def test_any_marker_is_a_trigger(marker):
     formats = [
         format_of(lambda p: p.reply(p.calls(p.json_call(marker + "\n")))),

@@ -4,6 +4,7 @@ import pytest
 
 import chat_formats
 from tests.support.promises import calls_of, read
+from tests.support.slow import slow_except
 
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
 TREE = {
@@ -51,7 +52,7 @@ def test_the_schema_types_a_value_at_any_depth(case, mend):
     assert (calls_of(message), message.notes) == ([("f", {"v": value})], [])
 
 
-@pytest.mark.parametrize("case", VALUES)
+@pytest.mark.parametrize("case", slow_except(VALUES, *[*VALUES][::3]))
 def test_what_the_grammar_writes_is_read_back(case):
     assert chat_formats.check(parser_of(VALUES[case][0], tool_choice="required"), samples=30) is None
 

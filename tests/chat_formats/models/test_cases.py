@@ -7,7 +7,8 @@ import pytest
 import chat_formats
 from tests.support import outside
 from tests.support.promises import calls_of, read
-from tests.support.replies import CORE
+from tests.support.replies import CORE, USUAL
+from tests.support.slow import slow_except
 
 DATA = outside.data_folder()
 TOOL_SETS = json.loads((DATA / "tools.json").read_bytes())
@@ -24,7 +25,7 @@ def cases_of(name):
 
 
 class TestFormat:
-    @pytest.mark.parametrize("name", NAMES)
+    @pytest.mark.parametrize("name", slow_except(NAMES, *USUAL))
     def test_every_case_keeps_the_promises(self, name):
         for case, parser in cases_of(name):
             text, expected = case["output"], case["expect"]

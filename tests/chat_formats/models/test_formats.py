@@ -12,14 +12,12 @@ import chat_formats
 import peg
 from chat_formats import ChatParser
 from tests.support.promises import calls_of, read
-from tests.support.replies import ARGUMENTS, CORE, REPLIES, SAID, THOUGHT, TOOLS
-from tests.support.slow import in_every_format, slow_except
+from tests.support.replies import ARGUMENTS, REPLIES, SAID, THOUGHT, TOOLS
+from tests.support.slow import in_every_format, in_the_core, slow_except
 
 CALL = ("forecast", json.loads(ARGUMENTS))
 ANSWER = {"type": "object", "properties": {"note": {"type": "string"}}, "required": ["note"]}
 AS_JSON = {"type": "json_schema", "json_schema": {"name": "answer", "schema": ANSWER}}
-
-in_the_core = pytest.mark.parametrize("name", CORE)
 
 
 def parser_of(name, **request):

@@ -8,7 +8,7 @@ import pytest
 
 import chat_formats
 from peg.sampling import Matcher
-from tests.support.replies import CORE
+from tests.support.slow import in_the_core
 from tests.support.walks import MARKERS, engine, small_vocabulary, spell, walk
 
 VOCABULARY = small_vocabulary()
@@ -35,7 +35,7 @@ def tokenize(text, rng):
 
 
 @pytest.mark.parametrize("tool_choice", ["auto", "required"])
-@pytest.mark.parametrize("name", CORE)
+@in_the_core
 def test_masks_equal_llama_cpps(name, tool_choice):
     grammar = chat_formats.get(name).parser(tools=TOOLS, tool_choice=tool_choice).grammar()
     rng = random.Random(name + tool_choice)
@@ -59,7 +59,7 @@ def test_masks_with_token_terminals_equal_llama_cpps(seed):
 
 
 @pytest.mark.parametrize("vocabulary", [None, VOCABULARY], ids=["words", "tokens"])
-@pytest.mark.parametrize("name", CORE)
+@in_the_core
 def test_a_lazy_grammar_can_be_run(name, vocabulary):
     grammar = chat_formats.get(name).parser(tools=TOOLS, vocabulary=vocabulary).grammar(lazy=True)
     matcher = Matcher(grammar, VOCABULARY)

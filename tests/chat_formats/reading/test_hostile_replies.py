@@ -11,10 +11,10 @@ import peg.limits
 from tests.support.caches import never
 from tests.support.hostile_replies import hostile_replies
 from tests.support.promises import read
-from tests.support.replies import REPLIES, TOOLS, USUAL
-from tests.support.slow import slow_except
+from tests.support.replies import REPLIES, TOOLS
+from tests.support.slow import in_every_format, slow_except
 
-pytestmark = pytest.mark.parametrize("name", USUAL)
+pytestmark = in_every_format
 
 
 def test_hostile_replies_keep_the_promises(name):

@@ -9,7 +9,8 @@ import chat_formats
 import peg
 from tests.support import outside
 from tests.support.promises import assert_deltas_add_up, calls_of, reloaded
-from tests.support.replies import CORE, REPLIES, TOOLS
+from tests.support.replies import REPLIES, TOOLS
+from tests.support.slow import in_the_core
 
 QWEN = chat_formats.get("qwen3")
 
@@ -47,7 +48,7 @@ def allows(grammar, vocabulary, text):
     return matcher.can_end
 
 
-@pytest.mark.parametrize("name", CORE)
+@in_the_core
 def test_tokens_give_the_message_that_text_gives(name):
     vocabulary = vocabulary_of(chat_formats.get(name))
     parser = chat_formats.get(name).parser(TOOLS, vocabulary=vocabulary)

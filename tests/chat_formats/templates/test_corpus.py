@@ -8,6 +8,7 @@ from attrs import evolve
 
 import chat_formats
 from tests.support import outside
+from tests.support.slow import slow_except
 
 DATA = outside.data_folder()
 TOOLS = json.loads((DATA / "tools.json").read_bytes())
@@ -49,7 +50,7 @@ def tools_of(case):
 
 
 @pytest.mark.parametrize("recognize", [True, False])
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", slow_except(NAMES, *NAMES[::4]))
 def test_reads_and_accepts_the_templates_cases(name, recognize):
     chat_format = format_of(name, recognize)
     family = cases_of(name)[0]["format"] or UNNAMED.get(name)
@@ -77,7 +78,7 @@ def test_derived_formats_keep_the_promises(name):
     assert chat_formats.check(parser, samples=20) is None
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", slow_except(NAMES, *NAMES[::4]))
 def test_prompts_equal_those_of_transformers(name):
     model = outside.module("tokenizers").models.WordLevel({"<s>": 0, "</s>": 1}, unk_token="<s>")
     tokenizer = outside.module("transformers").PreTrainedTokenizerFast(

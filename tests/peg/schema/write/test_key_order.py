@@ -39,7 +39,9 @@ def test_keys_that_are_counted_come_in_any_order_before_undeclared_ones(counts):
             assert grammar.accepts(text) == judge.is_valid(json.loads(text))
 
 
-@pytest.mark.parametrize(("size", "required"), [(6, 6), (7, 0), (9, 1), (15, 6), (200, 3)])
+@pytest.mark.parametrize(
+    ("size", "required"), [(6, 6), (7, 0), (9, 1), (15, 6), pytest.param(200, 3, marks=pytest.mark.slow)]
+)
 def test_whatever_was_written_each_other_key_can_still_come(size, required):
     keys, rng = [f"k{n}" for n in range(size)], random.Random(size)
     grammar = Grammar.from_schema(wide(size, lambda n: INTEGER, required=keys[:required]), any_order=True)

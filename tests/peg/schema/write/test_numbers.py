@@ -86,7 +86,20 @@ def test_an_absurd_bound_is_an_error():
 
 
 @pytest.mark.parametrize(
-    "step", ["1", "2", "7", "10", "60000", "1e6", "0.01", "0.25", "1.5", "2.125", "1e-8"]
+    "step",
+    [
+        "1",
+        "2",
+        "7",
+        "10",
+        "60000",
+        "1e6",
+        "0.01",
+        "0.25",
+        "1.5",
+        "1e-8",
+        pytest.param("2.125", marks=pytest.mark.slow),
+    ],
 )
 def test_multiples(step):
     dfa = multiple_automaton(Decimal(step))
