@@ -35,9 +35,8 @@ def test_the_limit_of_nesting_is_the_same_whole_and_in_pieces(name, monkeypatch)
     monkeypatch.setattr(peg.limits, "REPLY_NESTING", 120)
     parser = chat_formats.get(name).parser()
     replies = (hostile_replies(name, 10 * depth)["balanced brackets"] for depth in [5, *range(52, 62), 130])
-    with (
-        never()
-    ):  # A plan crosses a JSON value that is far shallower than the real limit, but not than this one.
+    # A trace crosses a JSON value that is far shallower than the real limit, but not than this one.
+    with never():
         assert {read(parser, reply).status for reply in replies} == {"complete", "malformed"}
 
 

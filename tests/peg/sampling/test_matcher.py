@@ -86,7 +86,7 @@ def test_text_that_is_not_one_token_is_an_error():
 def test_the_cache_outlives_a_request_and_goes_with_its_grammar():
     grammar = Grammar.from_gbnf('root ::= "mine"')
     mask = weakref.ref(Matcher(grammar, VOCABULARY).mask())
-    gc.collect()
+    gc.collect(1)  # A full collection would take seconds in a long run.
     assert Matcher(Grammar.from_gbnf(grammar.text), VOCABULARY).mask() is mask()
     del grammar
     assert mask() is None
