@@ -59,12 +59,12 @@ class ChatParser:
 
     @cached_property
     def request(self) -> Request | None:
-        """What it was made for. A document does not hold that."""
+        """The request that it was made for, or `None` if it was loaded from JSON."""
         return self._request() if callable(self._request) else self._request
 
     @property
     def arena(self) -> peg.Arena:
-        """The definition."""
+        """Its definition, with the tools' schemas."""
         return self._arena
 
     @property
@@ -100,7 +100,7 @@ class ChatParser:
             if not (message := flat_message(text, marks, self._settings, id_seed)):
                 mapper = Mapper(self._settings, id_seed)
                 mapper.take((text, 0, marks, 0))
-                message = mapper.message()
+                message = mapper.transcript.message()
             return message
         # Only a stream can tell a reply that broke from one that ended early or inside a marker.
         stream = self.stream(id_seed=id_seed)

@@ -16,6 +16,7 @@ import orjson
 from chat_formats.errors import RequestError
 from chat_formats.tools import Json, offered, parameters_of, plain_tool
 from peg import limits
+from peg.schema.document import MAPS_OF_SCHEMAS
 from peg.schema.type_names import with_standard_types
 
 Encoded: TypeAlias = bytes | str
@@ -23,8 +24,6 @@ Encoded: TypeAlias = bytes | str
 
 _NO_PARAMETERS = {"type": "object", "properties": {}}
 _first_value = json.JSONDecoder().raw_decode
-
-_MAPS_OF_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
 
 
 def encoded(value: object) -> Encoded:
@@ -155,6 +154,6 @@ def check_finite(value: object, place: str, is_constant: bool = False, has_keywo
             if not isinstance(item, str):
                 keyword = key if has_keywords else None
                 item_is_constant = is_constant or keyword in ("const", "enum")
-                check_finite(item, f"{place}/{key}", item_is_constant, keyword not in _MAPS_OF_SCHEMAS)
+                check_finite(item, f"{place}/{key}", item_is_constant, keyword not in MAPS_OF_SCHEMAS)
     elif callable(value) or hasattr(value, "model_dump") or hasattr(value, "keys"):
         check_finite(plain_tool(value), place, is_constant, has_keywords)

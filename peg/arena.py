@@ -1,4 +1,4 @@
-"""A finished definition, and the three things that it gives."""
+"""A finished definition, which parses text, emits a grammar and is saved as JSON."""
 
 from __future__ import annotations
 

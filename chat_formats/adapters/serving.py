@@ -13,7 +13,7 @@ from typing import Any
 import chat_formats
 from chat_formats import ChatFormat, Message, NoteKind, RequestError, Status
 from chat_formats.adapters.protocol import paragraphs
-from chat_formats.syntax import Syntax
+from chat_formats.prompts import reasoning_pairs
 
 _log = logging.getLogger("peg")
 
@@ -36,7 +36,7 @@ def _named(name: str, bos: str | None, eos: str | None) -> ChatFormat:
 
 def reasoning_markers(chat_format: ChatFormat) -> list[tuple[str, str]]:
     """Each marker that opens reasoning, with the one that closes it. Without any, there is one empty pair."""
-    pairs = chat_format.syntax.reasoning_pairs if isinstance(chat_format.syntax, Syntax) else []
+    pairs = reasoning_pairs(chat_format.outline)
     return [(opener.strip(), closer.strip()) for opener, closer in pairs] or [("", "")]
 
 

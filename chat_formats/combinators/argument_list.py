@@ -17,7 +17,7 @@ from peg.builder import Part
 from peg.definition import nodes as n
 from peg.dialect import KEY, Arguments
 from peg.errors import DefinitionError
-from peg.schema.typing.labels import Label
+from peg.schema.typing.labels import SchemaLabel
 
 if TYPE_CHECKING:
     from chat_formats.combinators.builder import ChatBuilder
@@ -88,7 +88,7 @@ class ArgumentList:
     def declared_argument_start(self) -> Parser:
         """All before the value of an argument whose key the tool declares."""
         p = self._p
-        declared_key = look_up(p, self.key_without(" \t\r\n")) + has_label(p, Label.DECLARED)
+        declared_key = look_up(p, self.key_without(" \t\r\n")) + has_label(p, SchemaLabel.DECLARED)
         return self.before_key.spaced + declared_key + p.pad() + self.before_value.core
 
     def value_closer(self, closer: Marker) -> Parser:
@@ -100,7 +100,7 @@ class ArgumentList:
                 return part.with_parts([*map(with_key, part.parts)])
             before, _, after = part.node.literal.partition(KEY)
             key = look_up(p, self.key_without(f"{after[:1]}\r\n"))
-            return p.sequence(before, inside(p, key + has_label(p, Label.SAME_KEY)), after)
+            return p.sequence(before, inside(p, key + has_label(p, SchemaLabel.SAME_KEY)), after)
 
         return loose(p, with_key(p.sequence(*closer.items)))
 

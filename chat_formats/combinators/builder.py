@@ -25,7 +25,7 @@ from peg.builder import Part
 from peg.definition import nodes as n
 from peg.dialect import JSON, NOT_IN_BARE_KEY, PYTHON, Dialect
 from peg.errors import DefinitionError
-from peg.schema.typing.labels import Label
+from peg.schema.typing.labels import SchemaLabel
 from peg.schema.typing.tool_schemas import ToolSchemas
 
 
@@ -178,7 +178,10 @@ class ChatBuilder(Builder):
         return self.lenient(parser=any_name, grammar=look_up(self, self.eps()))
 
     def id(self, written: Part | None = None) -> Parser:
-        """The model's own id of a call. By default, up to 64 letters, digits, `_` and `-` are `written`."""
+        """The model's own id of a call.
+
+        `written` is its form in the grammar, which by default is up to 64 letters, digits, `_` and `-`.
+        """
         written = self.chars("[0-9A-Za-z_-]", 1, 64) if written is None else written
         any_id = all_but(self, NOT_IN_NAME, 0, limits.NAME_LENGTH)
         return self.tool_id(self.lenient(parser=any_id, grammar=written))
@@ -204,10 +207,10 @@ class ChatBuilder(Builder):
     ) -> Parser:
         """Keys and values between markers, and then `end`. Strings are raw, so the schema types each value.
 
-        Whitespace next to a value is padding, of which one is dropped. `wrappings` are other pairs of
-        `before_value` and `after_value`, each after the JSON types that it is for; the first pair keeps the
-        other types. `{key}` after a value stands for its key. With `item`, objects and arrays are written as
-        arguments too, at any depth, and that is the key of an array's items.
+        The whitespace that the markers put next to a value is dropped once, and any more is the value's.
+        `wrappings` are other pairs of `before_value` and `after_value`, each after the JSON types that it is
+        for; the first pair keeps the other types. `{key}` after a value stands for its key. With `item`,
+        objects and arrays are written as arguments too, at any depth, and an array's items have that key.
         """
         listed = ArgumentList(self, before_key, before_value, after_value, between, end, not_in_key, raw=True)
         return tag_arguments(self, listed, wrappings, dialect, item)
@@ -235,7 +238,7 @@ class ChatBuilder(Builder):
 
     def no_arguments(self) -> Parser:
         """An empty body of a call. The grammar has it only for the tools that need no argument."""
-        return self.lenient(parser=self.eps(), grammar=has_label(self, Label.MAY_BE_EMPTY))
+        return self.lenient(parser=self.eps(), grammar=has_label(self, SchemaLabel.MAY_BE_EMPTY))
 
     def value(self, schema: object = True, dialect: Dialect = JSON) -> Parser:
         """Reads any value as JSON text, also in Python's spelling, and writes one that satisfies `schema`."""
@@ -262,7 +265,7 @@ class ChatBuilder(Builder):
 
         A repair should require this, so that it leads only to a call that the request allows.
         """
-        return has_label(self, Label.OFFERED)
+        return has_label(self, SchemaLabel.OFFERED)
 
     def note(self, kind: NoteKind) -> Parser:
         """Consumes nothing, and adds a note of this kind to the message."""

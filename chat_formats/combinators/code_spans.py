@@ -21,7 +21,7 @@ class SpanKind(NamedTuple):
     broken: Parser
     """Text which shows that the span will never close, such as a blank line in inline code."""
     last_calls_are_real: Parser
-    """Tests whether calls in the span count all the same, if no text follows them."""
+    """Tests whether calls that end the reply are real, although the span is still open."""
     may_stay_open: bool = False
     """Whether the span quotes a call even if it never closes."""
 

@@ -20,7 +20,8 @@ class Delimiters:
         self._p = p
         self._reply = reply
         self._shape = shape
-        self._readable = reply.calls if shape.reads_calls else ()
+        self.readable = reply.calls if shape.reads_calls else ()
+        """The rows of calls that the parser reads."""
         self.padding = p.lenient(parser=blanks(p), grammar=p.chars(r"[ \n]", 0, reply.padding))
         """The whitespace before a part of the reply."""
         self.stop = p.choice(*(p.token(text.strip()) for text in shape.stop if text.strip()))
@@ -56,7 +57,7 @@ class Delimiters:
     @cached_property
     def heads(self) -> list[Parser]:
         """The heads of marked calls, which may begin in the middle of a text."""
-        return [calls.head for calls in self._readable if calls.marked]
+        return [calls.head for calls in self.readable if calls.marked]
 
     @cached_property
     def dropped(self) -> list[Parser]:
@@ -84,7 +85,7 @@ class Delimiters:
     @cached_property
     def next_parts(self) -> list[Parser]:
         """The separator and the beginning of a further part, if the format has a separator."""
-        return self._next_parts(self._readable)
+        return self._next_parts(self.readable)
 
     def _next_parts(self, rows: tuple[Calls, ...]) -> list[Parser]:
         reply = self._reply

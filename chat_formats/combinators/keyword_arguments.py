@@ -21,7 +21,7 @@ from chat_formats.combinators.surroundings import CALL_ENDS, CALL_MAY_END
 from chat_formats.combinators.values import Values, values_in
 from peg import Parser
 from peg.dialect import Dialect, RawValue
-from peg.schema.typing.labels import Label
+from peg.schema.typing.labels import SchemaLabel
 
 if TYPE_CHECKING:
     from chat_formats.combinators.builder import ChatBuilder
@@ -69,7 +69,7 @@ def _value(
     alternatives = values.strings.as_keyword_values(gap + (may_end | declared), gap + (ends | declared))
     undecided = []
     if quoted:  # `days="3"` is the number, if the schema allows one.
-        typed = p.negate(has_label(p, Label.ANYTHING)) + values.typed()
+        typed = p.negate(has_label(p, SchemaLabel.ANYTHING)) + values.typed()
         for open, close in values.strings.quote_pairs:
             in_quotes = p.as_nothing(open) + typed + p.as_nothing(close) + at_end
             alternatives.insert(0, in_quotes)
@@ -77,7 +77,7 @@ def _value(
     if bare:  # Text that is not wholly a value of an allowed type is left for `_bare_string`.
         alternatives.append(values.typed() + at_end)
     else:
-        alternatives += [leading_zero(p, Label.OFFERED), values.value]
+        alternatives += [leading_zero(p, SchemaLabel.OFFERED), values.value]
     return blanks(p) + p.choice(*undecided, p.tool_arg_value(p.choice(*alternatives)))
 
 
@@ -91,7 +91,7 @@ def _bare_string(p: ChatBuilder, listed: ArgumentList, argument_start: Parser) -
     any_end = _after_value(p, listed, argument_start, CALL_MAY_END)
     of_declared_key = p.tool_arg_string(until_checked(p, declared_end)) + p.peek(declared_end)
     of_other_key = p.tool_arg_string(p.until(any_end)) + p.peek(any_end)
-    return has_label(p, Label.DECLARED) + p.cut() + of_declared_key | of_other_key
+    return has_label(p, SchemaLabel.DECLARED) + p.cut() + of_declared_key | of_other_key
 
 
 def _written_bare_string(listed: ArgumentList, ends: Iterable[str]) -> RawValue:

@@ -5,7 +5,8 @@ over the tool schemas. `look_up` moves the cursor to the tool or parameter that 
 tests what is there, and `inside` makes further look-ups descend one level. This reads `forecast(days=3)`
 only if the tool `forecast` has an integer parameter `days`:
 
-    look_up(p, name) + "(" + inside(p, look_up(p, key) + "=" + has_label(p, Label.INTEGER) + digits) + ")"
+    argument = look_up(p, key) + "=" + has_label(p, SchemaLabel.INTEGER) + digits
+    look_up(p, name) + "(" + inside(p, argument) + ")"
 """
 
 from chat_formats.combinators.analysis import has_node
@@ -13,7 +14,7 @@ from chat_formats.combinators.primitives import all_but, any_quote
 from peg import Builder, Parser, limits
 from peg.builder import Part
 from peg.definition import nodes as n
-from peg.schema.typing.labels import Label
+from peg.schema.typing.labels import SchemaLabel
 
 
 def look_up(p: Builder, name: Parser) -> Parser:
@@ -26,7 +27,7 @@ def inside(p: Builder, part: Parser) -> Parser:
     return p.add(n.Scope(part.index))
 
 
-def has_label(p: Builder, label: Label) -> Parser:
+def has_label(p: Builder, label: SchemaLabel) -> Parser:
     """Consumes nothing, and matches if the tool or parameter under the cursor has the label."""
     return p.add(n.Has(label.value))
 
@@ -38,7 +39,7 @@ def look_up_string_body(p: Builder) -> Parser:
 
 def declared_in_quotes(p: Builder) -> Parser:
     """A key in quotes, such as `"city"`, if the tool declares it."""
-    return any_quote(p) + look_up_string_body(p) + any_quote(p) + has_label(p, Label.DECLARED)
+    return any_quote(p) + look_up_string_body(p) + any_quote(p) + has_label(p, SchemaLabel.DECLARED)
 
 
 def declared_json_key(p: Builder) -> Parser:
@@ -61,4 +62,6 @@ def undecided_value(p: Builder, typed: Parser, before: Part, text: Parser, after
 
     Such a value, like `3`, may be a number or a string. The other arguments later decide which.
     """
-    return has_label(p, Label.IN_UNION) + p.peek(typed) + before + p.tag("tool_arg_either", text) + after
+    return (
+        has_label(p, SchemaLabel.IN_UNION) + p.peek(typed) + before + p.tag("tool_arg_either", text) + after
+    )

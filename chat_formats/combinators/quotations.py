@@ -89,8 +89,8 @@ class Quotations:
     def _last_calls(self, close: Parser, last: Parser) -> Parser:
         """Calls that only `last` or the end of the reply follows. They count even in reasoning or a fence.
 
-        So is a call that cannot be read, if it runs to the end of the reply without the span's `close`. It is
-        then broken or unfinished, as it would be anywhere.
+        A call that cannot be read counts too, if it runs to the end of the reply without the span's `close`.
+        It is then broken or unfinished, as it would be anywhere.
         """
         p, space, call_closer = self._p, blanks(self._p), self._p.ref(CALL_CLOSER)
         nothing_more = self._delimiters.nothing_more

@@ -22,7 +22,7 @@ class CallRows:
         self._reply = reply
         self._shape = shape
         self._delimiters = delimiters
-        self.readable = reply.calls if shape.reads_calls else ()
+        self.readable = delimiters.readable
         """The rows that the parser reads."""
         self.writable = [calls for calls in reply.calls if shape.may_call and not calls.parse_only]
         """The rows that the grammar has."""

@@ -11,7 +11,7 @@ from peg import Parser, limits
 from peg.base.classes import escape
 from peg.builder import Part
 from peg.dialect import Dialect, Quote
-from peg.schema.typing.labels import Label
+from peg.schema.typing.labels import SchemaLabel
 
 if TYPE_CHECKING:
     from chat_formats.combinators.builder import ChatBuilder
@@ -85,7 +85,7 @@ class Strings:
         p = self._p
         if not (self.is_json and p.mends):
             return p.eps()
-        return p.tolerate(has_label(p, Label.MENDABLE) + p.note(NoteKind.MENDED_JSON))
+        return p.tolerate(has_label(p, SchemaLabel.MENDABLE) + p.note(NoteKind.MENDED_JSON))
 
     def as_keyword_values(self, may_end: Parser, ends: Parser) -> list[Parser]:
         """The strings of `key="…"`, in triple or single quotes, in which templates leave quotes unescaped.

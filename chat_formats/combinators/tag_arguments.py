@@ -24,7 +24,7 @@ from peg.builder import Part
 from peg.definition import nodes as n
 from peg.dialect import KEY, KINDS, Dialect, RawValue
 from peg.errors import DefinitionError
-from peg.schema.typing.labels import Label
+from peg.schema.typing.labels import SchemaLabel
 
 if TYPE_CHECKING:
     from chat_formats.combinators.builder import ChatBuilder
@@ -97,7 +97,7 @@ class _TagList:
             after_key = p.pad() + listed.before_value.core + nested + closer | after_key
         mended = p.choice()
         if self._mends_keys:
-            declared_key = look_up(p, key) + has_label(p, Label.DECLARED)
+            declared_key = look_up(p, key) + has_label(p, SchemaLabel.DECLARED)
             sound = listed.before_key.spaced + declared_key + p.pad() + self._before_value
             value = self._value(_ValueMarkers(KINDS, listed.before_value, listed.after_value))
             mended = p.negate(sound) + repairs.misspelt_key_markers(p, listed) + value
@@ -150,7 +150,7 @@ class _TagList:
             return blanks(p) + p.tool_arg_value(any_json) + end | string
         typed = blanks(p) + p.tool_arg_value(values.typed()) + end
         undecided = undecided_value(p, typed, "", text, sound_end | lost_closer)
-        return has_label(p, Label.TYPED) + (undecided | typed) | string
+        return has_label(p, SchemaLabel.TYPED) + (undecided | typed) | string
 
     def _nested_value(self, item: str) -> Parser:
         """An object or an array whose parts are tags too: `<lat>59.9</lat>`, or `<item>1</item>`."""
@@ -170,13 +170,18 @@ class _TagList:
             return inside(p, step_in + inside(p, element + p.zero_or_more(inserted(p, ",") + element)))
 
         key = p.tool_arg_string(look_up(p, values.bare_key(listed.not_in_key))) + inserted(p, ":")
-        is_empty = p.negate(has_label(p, Label.STRING)) + p.peek(gap + closer)
-        array = has_label(p, Label.ARRAY) + p.as_array(p.as_nothing(elements(item + step_in) | is_empty))
+        is_empty = p.negate(has_label(p, SchemaLabel.STRING)) + p.peek(gap + closer)
+        array = has_label(p, SchemaLabel.ARRAY) + p.as_array(
+            p.as_nothing(elements(item + step_in) | is_empty)
+        )
         members = (
-            has_label(p, Label.OBJECT) + inserted(p, "{") + (elements(key) | is_empty) + inserted(p, "}")
+            has_label(p, SchemaLabel.OBJECT)
+            + inserted(p, "{")
+            + (elements(key) | is_empty)
+            + inserted(p, "}")
         )
         # An empty element is null rather than `{}`, which might lack required keys.
-        null = has_label(p, Label.NULL) + p.as_constant(None, is_empty)
+        null = has_label(p, SchemaLabel.NULL) + p.as_constant(None, is_empty)
         return p.rule(name, p.choice(undecided_value(p, gap + closer, "", p.eps(), ""), array, null, members))
 
 

@@ -20,7 +20,7 @@ from peg.builder import Part
 from peg.definition import nodes as n
 from peg.dialect import NOT_IN_BARE_KEY, PYTHON, Dialect
 from peg.errors import DefinitionError
-from peg.schema.typing.labels import Label
+from peg.schema.typing.labels import SchemaLabel
 
 if TYPE_CHECKING:
     from chat_formats.combinators.builder import ChatBuilder
@@ -57,16 +57,17 @@ class Values:
         """A value that is not a string, and has a type which the parameter under the cursor allows."""
         p = self._p
         by_label = {
-            Label.ENUM: inside(p, look_up(p, self.number) + has_label(p, Label.LISTED)),
-            Label.ANYTHING: self.strings.double_quoted,  # Without a schema, all that parses as JSON is JSON.
-            Label.OBJECT: self.outermost(self.object),
-            Label.ARRAY: self.outermost(self.array),
-            Label.TUPLE: self.tuple,
-            Label.NUMBER: self.number,
-            Label.INTEGER: self._integer,
-            Label.TRUE: self.constant(True),
-            Label.FALSE: self.constant(False),
-            Label.NULL: self.constant(None),
+            SchemaLabel.ENUM: inside(p, look_up(p, self.number) + has_label(p, SchemaLabel.LISTED)),
+            # Without a schema, all that parses as JSON is JSON.
+            SchemaLabel.ANYTHING: self.strings.double_quoted,
+            SchemaLabel.OBJECT: self.outermost(self.object),
+            SchemaLabel.ARRAY: self.outermost(self.array),
+            SchemaLabel.TUPLE: self.tuple,
+            SchemaLabel.NUMBER: self.number,
+            SchemaLabel.INTEGER: self._integer,
+            SchemaLabel.TRUE: self.constant(True),
+            SchemaLabel.FALSE: self.constant(False),
+            SchemaLabel.NULL: self.constant(None),
         }
         return p.choice(*(has_label(p, label) + value for label, value in by_label.items()))
 
@@ -74,7 +75,7 @@ class Values:
 
     @cached_property
     def _scalar(self) -> Parser:
-        return self._p.choice(repairs.leading_zero(self._p, Label.MENDABLE), self.number, self.word)
+        return self._p.choice(repairs.leading_zero(self._p, SchemaLabel.MENDABLE), self.number, self.word)
 
     @cached_property
     def number(self) -> Parser:

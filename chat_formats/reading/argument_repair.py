@@ -7,7 +7,8 @@ They work on JSON text, whichever syntax the model wrote, and leave the spelling
     unwrap the arguments            {"arguments": {"a": 1}}     {"a": 1}
     convert a value's type          {"a": "1"}                  {"a": 1}
 
-While a call streams, `hold_back` must stop at every place where one of these could apply.
+While a call streams, `hold_back` must stop at every place where one of these could apply. They run only
+if `ValueType.fits` says no, so that must notice each fault that they repair.
 """
 
 from __future__ import annotations
@@ -24,6 +25,7 @@ from chat_formats.reading.literals import spelled_value
 from peg.schema.typing.value_types import ValueType
 
 _WRAPPER_KEYS = {"arguments", "parameters", "args", "params", "input", "kwargs", "properties"}
+"""Keys that may hold the real arguments inside the arguments. The parser repairs those beside a name."""
 
 
 class _Member(NamedTuple):

@@ -85,11 +85,11 @@ class _Details:
         return mapper
 
     def notes(self) -> list[Note]:
-        return self._mapper.notes()
+        return self._mapper.transcript.notes()
 
     def parts(self) -> list[Part]:
         ids = iter(self._reply[-1])
         return [
             evolve(part, call=evolve(part.call, id=next(ids))) if part.call else part
-            for part in self._mapper.parts()
+            for part in self._mapper.transcript.parts()
         ]

@@ -61,7 +61,7 @@ class _State(Shared):
 
 
 _Step: TypeAlias = tuple[str, _State | None, bool]
-"""What a chunk does: the text to stream, the next state or `None` to hold all, and `passes_text`."""
+"""For a chunk: the text to stream, the next state or `None` to hold all, and if that is in a string."""
 
 _cached_steps: dict[tuple[_State, str], _Step] = {}
 """Steps over syntax, which is alike in every call. Values and undeclared keys are never kept here."""

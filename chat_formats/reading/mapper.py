@@ -1,4 +1,4 @@
-"""Gives the parser's tags their meaning. It is the same for every format; `ChatBuilder` lists the tags.
+"""Gives the parser's tags their meaning. It is the same for every format.
 
 For a call with tag arguments, the parser releases text and marks like these:
 
@@ -22,9 +22,9 @@ from typing import TypeAlias
 
 import orjson
 
-from chat_formats.messages import CONTENT, REASONING, ToolCall
+from chat_formats.messages import CONTENT, REASONING
 from chat_formats.notes import SENTENCES, NoteKind
-from chat_formats.reading.segments import CallSegment, Segment, Settings
+from chat_formats.reading.segments import Segment, Settings
 from chat_formats.reading.transcript import Transcript
 from peg.parsing.instructions import CLOSE, Marks
 from peg.parsing.machine import Released
@@ -57,53 +57,48 @@ def escaped(text: str) -> str:
     return encode_basestring(text)[1:-1]
 
 
-class Mapper(Transcript):
-    """Writes a transcript from what the parser releases. `mode` is that of the innermost open tag."""
+class Mapper:
+    """Fills a transcript from what the parser releases. `mode` is that of the innermost open tag."""
 
-    __slots__ = (
-        "_frames", "_has_text", "_has_thought", "_prose", "_released", "_separator", "_thought_separator",
-        "_unparsed", "_value", "mode",
-    )  # fmt: skip
+    __slots__ = ("_frames", "_released", "_unparsed", "_value", "mode", "transcript")
 
     def __init__(self, settings: Settings, id_seed: object) -> None:
-        Transcript.__init__(self, settings, id_seed)
+        self.transcript = Transcript(settings, id_seed)
         self.mode = DROP
         self._frames: list[Frame] = []
-        self._prose: list[Segment] = []  # The reasoning and content that are open.
         self._value: Pieces = []  # Where the value of the latest `tool_arg_name` goes.
-        self._has_text = self._has_thought = False
-        self._separator = ""  # What will stand before further content.
-        self._thought_separator = ""  # And before further reasoning, if there has been any.
         self._unparsed: Pieces = []
         self._released: Released | None = None  # Only while it is being taken.
 
     def take(self, released: Released) -> None:
-        """Add text and tags to the transcript. A tag without a meaning here shares the frame around it."""
+        """Add text and tags to the transcript."""
         text, start, marks, offset = self._released = released
+        transcript = self.transcript
         frames = self._frames = self._frames or [_OUTERMOST]
         pieces, mode, openers, close = frame = frames[-1]
         for end, mark in marks:
             if mode and end > start:
                 pieces.append(text[start:end] if mode == KEEP else escaped(text[start:end]))
             start = end
-            if mark:
-                self._at = offset + end
+            if mark:  # A tag opens. If it has no meaning here, it shares the frame around it.
+                transcript.at = offset + end
                 if mark in openers and (inner := openers[mark](self, pieces)):
                     pieces, mode, openers, close = frame = inner
                 frames.append(frame)
-            elif mark is not None and frames.pop() is not frames[-1]:
-                frame = frames[-1]
-                if close:
-                    self._at = offset + end
-                    close(self, pieces, frame[0])
-                pieces, mode, openers, close = frame
+            elif mark is not None:  # A tag closes.
+                frames.pop()
+                if (outer := frames[-1]) is not frame:
+                    if close:
+                        transcript.at = offset + end
+                        close(self, pieces, outer[0])
+                    pieces, mode, openers, close = frame = outer
         self.mode, self._released = mode, None
 
     def outlet(self) -> Segment | None:
         """The segment to which further text would go and be sent at once, if no tag came before it."""
-        if not self.mode or not self._segments:
+        if not self.mode or not (segments := self.transcript.segments):
             return None
-        segment = self._segments[-1]
+        segment = segments[-1]
         is_direct = segment.pieces is self._frames[-1][0] and (segment.sent or not segment.separator)
         # Escaped text skips the hold-back, which is right only while that lets a string's text pass.
         is_held = self.mode == ESCAPE and segment.hold_back and not segment.hold_back.passes_text
@@ -114,31 +109,18 @@ class Mapper(Transcript):
 
         It gives the list that will collect the text which the parser skips from here on.
         """
-        self._end_all(at, error)
-        self._frames, self.mode, self._prose, self._unparsed = [], DROP, [], []
+        self.transcript.close_all(at, error)
+        self._frames, self.mode, self._unparsed = [], DROP, []
         return self._unparsed
 
     def _open_reasoning(self, around: Pieces) -> Frame:
-        self._segments.append(segment := Segment(REASONING, self._at, self._thought_separator))
-        self._prose.append(segment)
-        return segment.pieces, KEEP, _IN_REASONING, Mapper._close_prose
+        return self.transcript.open_prose(REASONING).pieces, KEEP, _IN_REASONING, Mapper._close_prose
 
     def _open_content(self, around: Pieces) -> Frame:
-        self._segments.append(segment := Segment(CONTENT, self._at, self._separator))
-        self._prose.append(segment)
-        return segment.pieces, KEEP, _IN_CONTENT, Mapper._close_prose
+        return self.transcript.open_prose(CONTENT).pieces, KEEP, _IN_CONTENT, Mapper._close_prose
 
     def _close_prose(self, pieces: Pieces, around: Pieces) -> None:
-        segment = self._prose.pop()
-        segment.open, segment.end = False, self._at
-        if pieces and segment.target is CONTENT:
-            self._separator, self._has_text = "", True
-        self._has_thought |= bool(pieces) and segment.target is REASONING
-
-    def _begin_message(self, around: Pieces) -> None:
-        """In a reply of several messages, a blank line stands between the texts of two."""
-        self._separator = "\n\n" if self._has_text else ""
-        self._thought_separator = "\n\n" if self._has_thought else ""
+        self.transcript.close_prose()
 
     def _open_unmarked(self, around: Pieces) -> Frame | None:
         """Calls without the format's markers count only if each is allowed and fits its tool.
@@ -149,89 +131,40 @@ class Mapper(Transcript):
 
         assert self._released
         text, _, marks, offset = self._released
-        trial, schemas = Mapper(self._settings, 0), self._settings.schemas
-        trial._calls += self._calls[-1:]
-        trial.take((text, self._at - offset, _inside(marks, self._at - offset, "unmarked"), offset))
-        calls = trial._calls[bool(self._calls) :]
-        if (
-            schemas
-            and not trial._refusal
-            and all(satisfies(schemas, call.name, call.arguments) for call in calls)
-        ):
+        settings, start = self.transcript.settings, self.transcript.at - offset
+        trial, earlier = Mapper(settings, 0), self.transcript.calls[-1:]
+        trial.transcript.calls += earlier  # The request may allow only one call.
+        trial.take((text, start, _inside(marks, start, "unmarked"), offset))
+        calls, schemas = trial.transcript.calls[len(earlier) :], settings.schemas
+        is_allowed = not trial.transcript.refusal
+        if schemas and is_allowed and all(satisfies(schemas, call.name, call.arguments) for call in calls):
             return None
         pieces, mode, _, close = self._open_content(around)
         return pieces, mode, {}, close
 
     def _open_tool(self, around: Pieces) -> Frame | None:
-        if self._call:
+        if self.transcript.call:
             return None
-        self._call = call = CallSegment(self._count, self._at, self._settings, self._calls[-2:])
-        # The repairs since the latest text or call were made for this one.
-        while self._notes and (note := self._notes[-1]).kind.is_repair and note.offset >= self._latest_end():
-            call.note(note.kind, str(note), self._notes.pop().offset)
-            call.is_repaired = True
-        self._segments.append(call)
-        self._separator = "\n\n" if self._has_text else ""
+        self.transcript.open_call()
         return [], DROP, _IN_MARKUP, Mapper._close_tool
-
-    def _latest_end(self) -> int:
-        return self._segments[-1].end if self._segments else 0
 
     def _open_in_prose(self, around: Pieces) -> Frame | None:
         """A `tool` that turns out to have no name is the user's own tag, so its text is set aside."""
-        separator = self._separator
+        separator = self.transcript.content_separator
 
         def close(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
-            if mapper._call and mapper._call.name is None:
-                mapper._separator = separator
+            if (call := mapper.transcript.call) and call.name is None:
+                mapper.transcript.content_separator = separator
                 around += pieces
-            mapper._close_tool(pieces, around)
+            mapper.transcript.close_call()
 
         return self._open_tool(around) and ([], KEEP, _IN_MARKUP, close)
 
     def _close_tool(self, pieces: Pieces, around: Pieces) -> None:
-        call = self._call
-        assert call
-        self._call, call.open, call.end = None, False, self._at
-        if call.name is not None:
-            if call.keys or not call.pieces:
-                call.pieces.append("}" if call.keys else "{}")
-            if call.is_repaired and (refusal := self._settings.refusal(call.name, len(call.earlier))):
-                self._refusal = f"{refusal} So a call that is not well-formed was not repaired."
-                call.note(NoteKind.BROKEN_CALL, self._refusal)
-                self._break(call)
-                return
-            if not call.named:
-                self._name(call)
-            if call.hold_back:
-                call.release_held(is_whole=True)
-            arguments = "".join(call.pieces)
-            call.finished, call.has_news = (call.id, call.name, arguments), True
-            self._calls.append(ToolCall(call.id, call.name, arguments))
-            self._count += 1
-
-    def _end_quotation(self, around: Pieces) -> None:
-        """A quoted call ends here. It began where the latest note was made, which is the one about it."""
-        if self._notes:
-            self._quoted += self._notes[-1].offset, self._at
-
-    def _repair(self, kind: NoteKind) -> None:
-        self._note(kind)
-        if self._call:
-            self._call.is_repaired = True
-
-    def _extend_call(self, around: Pieces) -> None:
-        """The markers up to here belong to the latest call's part, although the call is already closed."""
-        if self._segments and isinstance(call := self._segments[-1], CallSegment):
-            call.end = self._at
+        self.transcript.close_call()
 
     def _close_name(self, pieces: Pieces, around: Pieces) -> None:
-        if (call := self._call) and call.name is None:
-            call.name, settings = "".join(pieces), self._settings
-            if settings.mend and settings.schemas:
-                call.mend_toward(settings.schemas)
-            if call.has_id or not settings.waits_for_id:
-                self._name(call)
+        self.transcript.set_name("".join(pieces))
 
     def _close_name_in_id(self, pieces: Pieces, around: Pieces) -> None:
         """The name is also part of the id around it, as in `functions.forecast:0`."""
@@ -239,24 +172,21 @@ class Mapper(Transcript):
         self._close_name(pieces, around)
 
     def _close_id(self, pieces: Pieces, around: Pieces) -> None:
-        if (call := self._call) and not call.has_id and not call.named:
-            call.id, call.has_id = "".join(pieces), True
-            if call.name is not None:
-                self._name(call)
+        self.transcript.set_id("".join(pieces))
 
     def _open_arguments(self, around: Pieces) -> Frame:
         """A second object of arguments is dropped, unless mending will merge it with the first."""
-        call = self._call
+        call, at = self.transcript.call, self.transcript.at
         if call and call.pieces and (call.keys or not call.mends):
-            call.note(NoteKind.REPEATED_ARGUMENT, "The arguments are given twice; the first count.", self._at)
+            call.note(NoteKind.REPEATED_ARGUMENT, "The arguments are given twice; the first count.", at)
             call = None
         elif call and call.pieces:
-            self._note(NoteKind.MENDED_SHAPE)
+            self.transcript.note(NoteKind.MENDED_SHAPE)
         return call.pieces if call else [], KEEP, _IN_JSON, None
 
     def _close_key(self, pieces: Pieces, around: Pieces) -> None:
         """Write a key to the arguments. The value of a repeated key goes to a list that nothing reads."""
-        key, call = "".join(pieces), self._call
+        key, call = "".join(pieces), self.transcript.call
         if call and key not in call.keys and (call.keys or not call.pieces):
             call.pieces.append(f"{', ' if call.keys else '{'}{encode_basestring(key)}: ")
             call.keys.add(key)
@@ -265,25 +195,24 @@ class Mapper(Transcript):
         self._value = []
         if call:
             sentence = f"The argument {key[:80]!r} is given more than once; the first counts."
-            call.note(NoteKind.REPEATED_ARGUMENT, sentence, self._at - len(key))
+            call.note(NoteKind.REPEATED_ARGUMENT, sentence, self.transcript.at - len(key))
 
     def _name_only_key(self, around: Pieces) -> None:
-        """A value without a key gets that of the tool's only parameter."""
-        if (call := self._call) and call.name and (schemas := self._settings.schemas):
+        if (call := self.transcript.call) and call.name and (schemas := self.transcript.settings.schemas):
             self._close_key([schemas.only_key(call.name)], around)
 
     def _close_undecided(self, pieces: Pieces, around: Pieces) -> None:
-        if self._call and self._value is self._call.pieces:
-            self._call.add_undecided("".join(pieces))
+        if (call := self.transcript.call) and self._value is call.pieces:
+            call.add_undecided("".join(pieces))
 
     def _open_raw_string(self, around: Pieces) -> Frame:
         self._value.append('"')
         return self._value, ESCAPE, _IN_JSON, _close_string
 
     def _close_ignored(self, pieces: Pieces, around: Pieces) -> None:
-        if self._call:
+        if call := self.transcript.call:
             key = "".join(pieces).strip('"')
-            self._call.skipped.append((key, self._at - len(key)))
+            call.skipped.append((key, self.transcript.at - len(key)))
 
 
 def _inside(marks: Marks, at: int, tag: str) -> Marks:
@@ -336,17 +265,18 @@ def _writing(text: str, mode: int = DROP, close: Closer | None = None) -> Opener
     return write
 
 
-def _noting(note: Callable[[Mapper, NoteKind], None], kind: NoteKind) -> Opener:
-    return lambda mapper, around: note(mapper, kind)
+def _event(method: Callable[..., None], *arguments: object) -> Opener:
+    """The opener of a tag that only tells the transcript something, and leaves its text where it was."""
+    return lambda mapper, around: method(mapper.transcript, *arguments)
 
 
-# What each tag means, by the kind of tag around it.
+# What each tag means, by the kind of tag around it. `ChatBuilder` explains those that it has a method for.
 _EVERYWHERE: dict[str, Opener] = {
     "content": Mapper._open_content,
     "reasoning": Mapper._open_reasoning,
-    "quotation_end": Mapper._end_quotation,
-    **{f"note:{kind}": _noting(Mapper._note, kind) for kind in SENTENCES},
-    **{f"repair:{kind}": _noting(Mapper._repair, kind) for kind in SENTENCES},
+    "quotation_end": _event(Transcript.end_quotation),
+    **{f"note:{kind}": _event(Transcript.note, kind) for kind in SENTENCES},
+    **{f"repair:{kind}": _event(Transcript.note_repair, kind) for kind in SENTENCES},
 }
 # Directly inside reasoning or content, any other tag is the user's own, whatever its name.
 _IN_PROSE = _EVERYWHERE | {"tool": Mapper._open_in_prose}
@@ -354,20 +284,21 @@ _IN_REASONING = {tag: opener for tag, opener in _IN_PROSE.items() if tag != "rea
 _IN_CONTENT = {tag: opener for tag, opener in _IN_PROSE.items() if tag != "content"}
 _IN_MARKUP: dict[str, Opener] = _EVERYWHERE | {
     "tool": Mapper._open_tool,
-    "unmarked": Mapper._open_unmarked,
-    "new_message": Mapper._begin_message,
-    "only_key": Mapper._name_only_key,
-    "tool_arg_either": _word(Mapper._close_undecided),
-    "tool_end": Mapper._extend_call,
-    "ignored": _word(Mapper._close_ignored),
-    "unparsed": lambda mapper, around: (mapper._unparsed, KEEP, _IN_MARKUP, None),
     "tool_name": _word(Mapper._close_name),
     "tool_id": _word(Mapper._close_id),
     "tool_args": Mapper._open_arguments,
     "tool_arg_name": _word(Mapper._close_key),
     "tool_arg_value": lambda mapper, around: (mapper._value, KEEP, _IN_JSON, None),
     "tool_arg_string": Mapper._open_raw_string,
+    "tool_arg_either": _word(Mapper._close_undecided),  # A raw value whose type other arguments decide.
+    "only_key": Mapper._name_only_key,  # The next value has no key, and is for the tool's only parameter.
+    "ignored": _word(Mapper._close_ignored),  # The key of an unknown member beside a call's name.
+    "tool_end": _event(Transcript.extend_call),
+    "new_message": _event(Transcript.begin_message),
+    "unmarked": Mapper._open_unmarked,
+    "unparsed": lambda mapper, around: (mapper._unparsed, KEEP, _IN_MARKUP, None),  # After a broken call.
 }
+# In a name, a key or the arguments, further tags translate what is not spelled as in JSON.
 _IN_WORD: dict[str, Opener] = _IN_MARKUP | {
     "tool_name": _word(Mapper._close_name_in_id),
     "string": lambda mapper, around: (around, DROP, _IN_WORD, None),

@@ -110,7 +110,7 @@ class CallSegment(Segment):
         self.mends = False  # Whether its arguments are to be mended toward the tool's schema.
         self.skipped: list[tuple[str, int]] = []  # Members beside its name and arguments, with offsets.
         self.undecided: dict[int, str] | None = None  # Raw values whose type is open, by their piece.
-        self.has_news = True  # Its name is news, and later its end.
+        self.has_news = True  # A delta is due when the name has come, and again when the call ends.
         self.keys: set[str] = set()  # Those of the arguments that were read one by one.
         self.made: list[Note] = []  # The notes from reading it. `notes` adds those from checking it.
         self.finished: tuple[str, str, str] | None = None  # Its id, name and arguments.

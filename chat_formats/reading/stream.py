@@ -6,8 +6,14 @@ A chunk becomes deltas in three steps, which are those of `ChatStream._parse`:
 2. The *mapper* gives the tags their meaning: it adds the text to a segment of reasoning, content or a call.
 3. Each segment that has grown gives a delta.
 
-Most chunks open and close no tag, and only add to the segment that is open, the *outlet*. They pass through
-the reader and become a delta at once. The segment is given their text later, in one piece.
+Most chunks open and close no tag, and only add to the segment that is open, the *outlet*. They skip the
+mapper, and wait in the reader's list `passed` until the outlet is given them in one piece. Inside reasoning:
+
+| chunk | way |
+|---|---|
+| `Hello` | It has none of the reader's stop characters, so `feed` makes it a delta as it stands. |
+| `a <` | `_pass_through` asks the reader how much of it is safe to send, which is `a`. |
+| `</think>` | The reader does not let it pass, so it goes to `_parse`. |
 """
 
 from __future__ import annotations
@@ -22,11 +28,10 @@ from chat_formats.reading.mapper import ESCAPE, Mapper, escaped
 from chat_formats.reading.segments import Segment
 from chat_formats.reading.token_text import TokenText
 from peg import limits
-from peg.parsing import machine
 from peg.parsing.failure import Failure
-from peg.parsing.machine import Released
+from peg.parsing.machine import ParseStatus, Released
 
-_FAILED = machine.Status.FAILED
+_FAILED = ParseStatus.FAILED
 _ESCAPED_IN_JSON = frozenset({'"', "\\", *map(chr, range(0x20))})
 _new = object.__new__
 _never: Callable[[str], bool] = ().__contains__
@@ -51,7 +56,7 @@ class ChatStream:
     """Takes text or tokens, never both. It belongs to one reply and one thread."""
 
     __slots__ = (
-        "_arena", "_breaks", "_is_open", "_is_plain", "_mapper", "_message", "_outlet", "_reader", "_stop",
+        "_arena", "_breaks", "_has_no_stop", "_is_open", "_mapper", "_message", "_outlet", "_reader", "_stop",
         "_target", "_token_ids", "_token_text",
     )  # fmt: skip
 
@@ -62,8 +67,8 @@ class ChatStream:
         self._is_open = False  # From the first chunk, which shows whether tokens come, until `finish`.
         self._token_text: TokenText | None = None
         self._outlet: Segment | None = None
-        self._target = CONTENT  # That of the outlet.
-        self._is_plain = _never  # Whether a chunk is, just as it stands, the text of the outlet's next delta.
+        self._target = CONTENT  # The outlet's target, copied here for speed.
+        self._has_no_stop = _never  # Tests whether a chunk can become the outlet's next delta unchanged.
         self._breaks: list[_Break] = []
         self._message: Message | None = None
 
@@ -73,7 +78,7 @@ class ChatStream:
         if self._message:
             return self._message
         self._keep_passed()
-        message = self._mapper.message()
+        message = self._mapper.transcript.message()
         message.status = Status.TRUNCATED
         return message
 
@@ -83,7 +88,7 @@ class ChatStream:
             raise peg.Error(f"a reply must be a str, not {type(text).__name__}")
         if self._token_text:
             raise peg.Error("this stream has taken tokens, so it cannot take text")
-        if self._is_plain(text) and text:
+        if self._has_no_stop(text) and text:
             self._reader.passed.append(text)
             delta = _new(Delta)  # Calling `__init__` would add a sixth to the cost of a long reply.
             delta._target, delta._text = self._target, text
@@ -104,7 +109,7 @@ class ChatStream:
         if stand_in := tokens.stand_ins.by_id.get(id):
             return self._parse(tokens.flush() + stand_in)
         text = tokens.decoder.decode(piece)
-        if self._is_plain(text) and text:
+        if self._has_no_stop(text) and text:
             self._reader.passed.append(text)
             return [Delta(self._target, text)]
         return self._pass_through(text) if self._outlet else self._parse(text)
@@ -120,9 +125,9 @@ class ChatStream:
         self._keep_passed()
         self._map(self._reader.finish(is_cut_off=bool(truncated)))
         is_sound = self._reader.has_matched_all and not (truncated or self._breaks)
-        self._message = self._mapper.message() if is_sound else self._unsound_message(truncated)
-        self._is_open, self._outlet, self._is_plain = False, None, _never
-        return self._mapper.deltas()
+        self._message = self._mapper.transcript.message() if is_sound else self._unsound_message(truncated)
+        self._is_open, self._outlet, self._has_no_stop = False, None, _never
+        return self._mapper.transcript.deltas()
 
     def _open(self, token_ids: Mapping[str, int] | None = None) -> None:
         if self._message:
@@ -137,16 +142,16 @@ class ChatStream:
         if reader.passed:
             self._keep_passed()
         if not (released := reader.feed(chunk)):
-            self._is_plain = _never
+            self._has_no_stop = _never
             return []
         self._map(released)
-        deltas = mapper.deltas()
+        deltas = mapper.transcript.deltas()
         while reader.status is _FAILED and self._resume(final=False):
-            deltas += mapper.deltas()
+            deltas += mapper.transcript.deltas()
         self._outlet = outlet = mapper.outlet()
         if outlet:
             self._target = outlet.target
-        self._is_plain = self._plain_test(outlet) if outlet else _never
+        self._has_no_stop = self._stop_test(outlet) if outlet else _never
         return deltas
 
     def _map(self, released: Released | None) -> None:
@@ -154,7 +159,7 @@ class ChatStream:
             self._mapper.take(self._token_text.with_markers(released) if self._token_text else released)
 
     def _pass_through(self, chunk: str) -> list[Delta]:
-        """The way of a chunk that is not plain, but may still do no more than add text to the outlet."""
+        """The way of a chunk that has a stop character, but may still only add text to the outlet."""
         if (text := self._reader.pass_through(chunk)) is None:
             return self._parse(chunk)
         outlet = self._outlet
@@ -163,14 +168,14 @@ class ChatStream:
             text = text and escaped(text)
         elif outlet.hold_back:
             text = outlet.hold_back.feed(text)
-        self._is_plain = self._plain_test(outlet)
+        self._has_no_stop = self._stop_test(outlet)
         return [Delta(self._target, text)] if text else []
 
-    def _plain_test(self, outlet: Segment) -> Callable[[str], bool]:
+    def _stop_test(self, outlet: Segment) -> Callable[[str], bool]:
         stops = self._reader.stops
         if stops is None or (outlet.hold_back and not outlet.hold_back.passes_text):
             return _never
-        return _plain_in_json(stops) if self._mapper.mode == ESCAPE else stops.isdisjoint
+        return _stop_test_in_json(stops) if self._mapper.mode == ESCAPE else stops.isdisjoint
 
     def _keep_passed(self) -> None:
         """Give the outlet the text that was sent without it."""
@@ -208,10 +213,10 @@ class ChatStream:
         is_broken = not is_unfinished and (has_failed or (rest and not ends_turn))
         error = parse.failure() if is_broken else None
         mapper.break_off(self._end(), error)
-        mapper.has_ended_turn = ends_turn and not truncated
-        cut_marker = mapper.take_cut_marker() if truncated or is_unfinished else ""
+        mapper.transcript.has_ended_turn = ends_turn and not truncated
+        cut_marker = mapper.transcript.take_cut_marker() if truncated or is_unfinished else ""
 
-        message = mapper.message()
+        message = mapper.transcript.message()
         skipped = ("".join(each.skipped)[each.reread :] for each in self._breaks)
         message.unparsed = "".join([*skipped, cut_marker, "" if ends_turn else rest])
         message.error = error or (self._breaks[-1].error if self._breaks else message.error)
@@ -228,6 +233,6 @@ class ChatStream:
 
 
 @lru_cache(maxsize=64)
-def _plain_in_json(stops: frozenset[str]) -> Callable[[str], bool]:
-    """The test for a plain chunk of a raw value, which must also need no escape in a JSON string."""
+def _stop_test_in_json(stops: frozenset[str]) -> Callable[[str], bool]:
+    """In a raw value, each character that a JSON string must escape is a stop character too."""
     return (stops | _ESCAPED_IN_JSON).isdisjoint

@@ -21,6 +21,6 @@ def is_token(piece: str) -> bool:
     return re.fullmatch(_TOKEN, piece) is not None
 
 
-def has_tag(text: str) -> bool:
+def has_markup(text: str) -> bool:
     """Whether the text holds something that prose seldom does: a token, or the start of a tag."""
     return re.search(rf"{_TOKEN}|<[^\s<>]{{2}}", text) is not None

@@ -28,7 +28,7 @@ from chat_formats.syntax.descriptions import (
     Piece,
     Reasoning,
 )
-from chat_formats.syntax.spelling import around_tokens, has_tag, is_token
+from chat_formats.syntax.spelling import around_tokens, has_markup, is_token
 from peg import Parser
 from peg.dialect import KEY
 from peg.errors import DefinitionError
@@ -92,10 +92,10 @@ class Translator:
         """
         p = self._p
         before, core, after = text.partition(text.strip() or "\0")
-        first = core.removesuffix("[").rstrip() if has_tag(core) else core
+        first = core.removesuffix("[").rstrip() if has_markup(core) else core
         opener = p.marker(self._exact(first))
         opener += p.usually(core.removeprefix(first)) if first != core else p.eps()
-        return before + (p.usually(opener) if core and any(map(has_tag, later)) else opener) + after
+        return before + (p.usually(opener) if core and any(map(has_markup, later)) else opener) + after
 
     def _json_call(self, calls: Calls, call: JsonCall, opener: Parser) -> built.Call:
         p = self._p
@@ -125,7 +125,7 @@ class Translator:
             # The parser lets a model leave out an id after the name, along with the text before that id.
             parts[place - 1 : place + 1] = [parts[place - 1] + parts[place] | p.parse_only(p.tool_id(""))]
         whole = p.sequence(opener, *parts)
-        is_prose = is_prose and not any(isinstance(piece, str) and has_tag(piece) for piece in head)
+        is_prose = is_prose and not any(isinstance(piece, str) and has_markup(piece) for piece in head)
 
         # A list of arguments has no closing brace, so the first marker of the call's closer ends it.
         closer = call.tail if call.trailer else call.tail + calls.close

@@ -4,7 +4,7 @@ from typing import Self
 
 
 class Shared:
-    """A copy of a stream, as a beam search makes, refers to the same one."""
+    """A base for objects that `deepcopy` leaves alone, so that a copy of a stream shares them."""
 
     __slots__ = ()
 

@@ -317,7 +317,7 @@ class Recall:
 class Behind:
     """Matches the empty text if its child matches the text that `Recall` kept.
 
-    The child is limited as a delimiter is.
+    The child must be one that a regex can match, so it has no recursion and no `Until`.
     """
 
     child: int

@@ -42,7 +42,7 @@ def longest_match(
 
 
 class _Walk:
-    """Walks `dfa` to its longest match, and goes on at `outcome(whether that match is one of words)`.
+    """Walks `dfa` to its longest match. `outcome` is told if `words`, the excluded ones, has that match.
 
     Between one match and a longer one, a choice is open that leads back to the shorter. With `a|abc`, that
     is so after `ab`.

@@ -72,13 +72,13 @@ OpenChoice: TypeAlias = tuple[Instruction, int, Stack, int, Scopes]
 """Where to go on after a failure, and the position, stack, number of marks and scopes to go back to."""
 
 
-class Status(Enum):
+class ParseStatus(Enum):
     RUNNING = "running"
     MATCHED = "matched"
     FAILED = "failed"
 
 
-_RUNNING = Status.RUNNING
+_RUNNING = ParseStatus.RUNNING
 _START = Place()
 BOTTOM = cast(Stack, (None, None, 0, 0))
 _CHARGED = frozenset({CALL, REWIND, COUNT})
@@ -131,7 +131,7 @@ class Machine:
         # Where the parse stands.
         self._instruction = program.whole if is_whole else program.stepwise
         self._pos = 0
-        self._bookmark: int | None = None  # That of the scanner that waits for input, if one does.
+        self._bookmark: int | None = None  # While a scanner waits for input: see `Scanner.advance`.
         self._awaited = ""  # The rest of a literal that waits, so that a long one is compared only once.
         self._stack: Stack = BOTTOM
         self._scopes: Scopes = (cursor, cursor, None)
@@ -143,8 +143,8 @@ class Machine:
 
         # What an error will say.
         self._furthest = 0  # The furthest position at which anything failed.
-        self._blamed = 0  # The same outside lookahead. There the nodes of `_expected` were tried.
-        self._expected: list[int] = []
+        self._blamed = 0  # The furthest failure outside lookahead. An error points here.
+        self._expected: list[int] = []  # The nodes that failed there.
 
         # What keeps the time linear.
         self._credit = limits.PARSE_WORK  # The work that is left.
@@ -166,7 +166,7 @@ class Machine:
     @property
     def has_matched_all(self) -> bool:
         """Whether the definition has matched, and has left none of the input so far."""
-        return self.status is Status.MATCHED and self._released == len(self._text)
+        return self.status is ParseStatus.MATCHED and self._released == len(self._text)
 
     def failure(self) -> Failure:
         """Where the input stopped matching, and what was expected there."""
@@ -415,7 +415,7 @@ class Machine:
                         step, pos, stack = self._call_once(self._memo, step, pos, stack)
                 if (self._credit >= 0 or self._earn(pos)) and stack[2] <= self._deepest:
                     continue
-                self.status = Status.FAILED
+                self.status = ParseStatus.FAILED
                 break
             elif op == BEGIN_RECALL:
                 step, stack = step.next, (step, stack, stack[2], self._dropped + pos)
@@ -437,7 +437,7 @@ class Machine:
                         step = step.next
                         continue
             elif op == ACCEPT:
-                self.status = Status.MATCHED
+                self.status = ParseStatus.MATCHED
                 break
             elif op == BEGIN_SCOPE or op == END_SCOPE:  # noqa: SIM109
                 current, _, outside = scopes = self._scopes
@@ -499,6 +499,6 @@ class Machine:
                     step, pos, stack, count, self._scopes = self._go_back()
                     del marks[count:]
                     continue
-            self.status = Status.FAILED
+            self.status = ParseStatus.FAILED
             break
         self._pos, self._instruction, self._stack = pos, step, stack

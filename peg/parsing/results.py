@@ -15,7 +15,7 @@ from peg.parsing.failure import Failure
 from peg.parsing.fast.caches import Caches
 from peg.parsing.fast.chunks import ChunkReader
 from peg.parsing.instructions import Marks
-from peg.parsing.machine import Machine, Released, Status
+from peg.parsing.machine import Machine, ParseStatus, Released
 from peg.parsing.tree import Node, Result
 
 __all__ = ["Close", "Node", "Open", "Result", "Stream", "Text", "parse"]
@@ -30,9 +30,9 @@ def parse(caches: Caches, cursor: SchemaCursor, text: str, partial: bool) -> Res
     machine = Machine(program, cursor)
     _, _, marks, _ = machine.feed(text, final=not partial)
     trace = _trace(text, machine.rule_log) if program.logs_rules else ""
-    if machine.status is Status.FAILED:
+    if machine.status is ParseStatus.FAILED:
         return Result(False, machine.end, [], machine.failure(), trace=trace)
-    matched = machine.status is Status.MATCHED
+    matched = machine.status is ParseStatus.MATCHED
     return Result(matched, machine.end, _tree(text, marks), incomplete=not matched, trace=trace)
 
 
@@ -106,18 +106,18 @@ class Stream:
     @property
     def ok(self) -> bool:
         """Whether the definition has matched."""
-        return self._reader.status is Status.MATCHED
+        return self._reader.status is ParseStatus.MATCHED
 
     @property
     def end(self) -> int:
         """How much of the input is released."""
-        self._reader.take_passed()
+        self._reader.take_passed()  # That adds it to the count.
         return self._reader.end
 
     @property
     def error(self) -> Failure | None:
         """Why the input does not match, once that is certain."""
-        return self._reader.machine.failure() if self._reader.status is Status.FAILED else None
+        return self._reader.machine.failure() if self._reader.status is ParseStatus.FAILED else None
 
     def feed(self, chunk: str) -> list[Open | Text | Close]:
         """The events that this chunk releases."""
@@ -129,13 +129,11 @@ class Stream:
             raise Error("the stream is finished, and takes no more input")
         if (text := reader.pass_through(chunk)) is not None:
             return [Text(text)] if text and self._open else []
-        reader.take_passed()  # Its events have been given already.
         return self._events(reader.feed(chunk))
 
     def finish(self) -> list[Open | Text | Close]:
         """Say that the input has ended, and get the last events."""
         self._finished = True
-        self._reader.take_passed()
         return self._events(self._reader.finish())
 
     def _events(self, released: Released | None) -> list[Open | Text | Close]:

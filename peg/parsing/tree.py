@@ -56,8 +56,10 @@ class Node:
 
 @frozen
 class Result:
-    """`end` is how much input was matched, which need not be all. A result is `incomplete` when more
-    input could change it; it is then not `ok`, has no `error`, and holds the nodes that are certain.
+    """The outcome of `Arena.parse`. `end` is how much input was matched, which need not be all.
+
+    A result is `incomplete` when more input could change it. It is then not `ok`, has no `error`, and holds
+    the nodes that are certain.
     """
 
     ok: bool

@@ -15,7 +15,7 @@ from peg.errors import LimitError, SchemaError
 from peg.schema.type_names import with_standard_types
 
 _DATA_KEYWORDS = frozenset({"const", "default", "enum", "example", "examples"})
-_MAPS_OF_SCHEMAS = frozenset(
+MAPS_OF_SCHEMAS = frozenset(
     {"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"}
 )
 _OLD_DRAFT = re.compile(r"json-schema\.org/draft-0(\d)/")
@@ -41,7 +41,7 @@ class Node:
     def __getitem__(self, key: str | int) -> Node:
         if key not in self._children:
             value = self.value[key]
-            is_schema = not (self.is_schema and (key in _MAPS_OF_SCHEMAS or isinstance(value, list | tuple)))
+            is_schema = not (self.is_schema and (key in MAPS_OF_SCHEMAS or isinstance(value, list | tuple)))
             pointer = f"{self.pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"
             self._children[key] = Node(value, pointer, str(key), self, self.depth + is_schema, is_schema)
         return self._children[key]

@@ -1,22 +1,17 @@
-"""Every repair of syntax that a parser with `mend=True` makes, each as a function with an example.
+"""The repairs of syntax that only a parser with `mend=True` makes, each as a function with an example.
 
 | module | repairs |
 |---|---|
 | `json_syntax` | commas, quotes, brackets and comments inside a value |
 | `json_calls` | the shape of a JSON call, and of arguments that are a JSON object |
-| `heads` | a tool's name, and the markers around it |
+| `heads` | quotes around a tool's name, and the markers around it |
 | `argument_lists` | keyword arguments and tag arguments |
-| `unmarked` | calls that lack the format's markers, in the syntaxes that `foreign_syntaxes` lists |
+| `unmarked`, `foreign_calls` | calls that lack the format's markers, in the syntaxes of `foreign_syntaxes` |
 
-There are two other places. A repair that only one family of models needs is a function in its module in
-`chat_formats/models/`: see `deepseek`, `gemma`, `gpt_oss` and `minimax`. Repairs that convert values by the
-schema, such as `"3"` for an integer, are made after parsing, in `chat_formats/reading/argument_repair.py`.
+A repair that only one family of models needs is a function in its module in `chat_formats/models/`. A tool's
+name and the types of values are repaired after parsing, in `chat_formats/reading/`.
 
-To add a repair, write a function that matches the broken text, decorate it with `@repair`, and offer it as an
-alternative to the sound syntax in its construct: `key | repairs.key_without_quotes(p)`. It must have one
-sensible reading, need evidence that the model had finished, and apply only to a tool that the request allows.
-For that last condition, include `p.offered()` or test `Label.MENDABLE`. Then give it an example in
-`tests/chat_formats/combinators/test_repairs.py`.
+"Where the repairs are" in `docs/notes-and-mending.md` lists all these places, and the steps to add a repair.
 """
 
 from __future__ import annotations
@@ -50,6 +45,10 @@ def repair(kind: NoteKind) -> Callable[[_Function[_Others]], _Function[_Others]]
         return mended
 
     return decorate
+
+
+lookahead = repair(NoteKind.MENDED_MARKUP)
+"""Decorates the start of a repair, for other syntax to look ahead for. A tag in lookahead makes no note."""
 
 
 def optionally(p: ChatBuilder, mended: Parser) -> Parser:

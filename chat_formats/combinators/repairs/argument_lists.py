@@ -9,14 +9,14 @@ from chat_formats.combinators.analysis import has_token
 from chat_formats.combinators.lookups import declared_in_quotes, has_label, inside, look_up
 from chat_formats.combinators.markers import Marker
 from chat_formats.combinators.primitives import all_but, any_quote, blanks
-from chat_formats.combinators.repairs import repair
+from chat_formats.combinators.repairs import lookahead, repair
 from chat_formats.combinators.repairs.heads import around_attribute
 from chat_formats.combinators.surroundings import AFTER_CALL, CALL_CLOSER, CALLS_CLOSED, NEXT_CALL
 from chat_formats.combinators.values import Values, values_in
 from chat_formats.notes import NoteKind
 from peg import Parser, limits
 from peg.dialect import JSON
-from peg.schema.typing.labels import Label
+from peg.schema.typing.labels import SchemaLabel
 
 if TYPE_CHECKING:
     from chat_formats.combinators.argument_list import ArgumentList
@@ -31,7 +31,7 @@ _NOT_IN_MISSPELT_KEY = "'\"/ \t\r\n"
 def positional_argument(p: ChatBuilder, values: Values, end: Parser) -> Parser:
     """`f("Oslo")` is read as `f(city="Oslo")`, if that is the tool's only parameter.
 
-    So are `f({"city": "Oslo"})` and `f(**{"city": "Oslo"})`, if the tool declares all the object's keys.
+    `f({"city": "Oslo"})` and `f(**{"city": "Oslo"})` are read that way too, if the tool declares the keys.
     But if its only parameter is an object too, that has two readings, and is not repaired.
     """
     space = blanks(p)
@@ -39,8 +39,10 @@ def positional_argument(p: ChatBuilder, values: Values, end: Parser) -> Parser:
         p.peek(declared_in_quotes(p)) + values.key + space + values.value + space + p.optional("," + space)
     )
     has_declared_keys = p.peek("{" + space + p.zero_or_more(member) + "}")
-    only_parameter = look_up(p, p.eps()) + has_label(p, Label.DECLARED)  # The empty text names it.
-    is_all = p.optional("**") + has_declared_keys + p.negate(only_parameter + has_label(p, Label.OBJECT))
+    only_parameter = look_up(p, p.eps()) + has_label(p, SchemaLabel.DECLARED)  # The empty text names it.
+    is_all = (
+        p.optional("**") + has_declared_keys + p.negate(only_parameter + has_label(p, SchemaLabel.OBJECT))
+    )
     is_one = p.negate(has_declared_keys) + p.peek(only_parameter) + p.tag("only_key", "")
     given = is_all + p.tool_args(values.object) | is_one + p.tool_arg_value(values.value)
     return p.offered() + space + given + p.optional(p.pad() + ",") + p.peek(end)
@@ -49,7 +51,7 @@ def positional_argument(p: ChatBuilder, values: Values, end: Parser) -> Parser:
 @repair(NoteKind.MENDED_MARKUP)
 def other_sign_after_key(p: ChatBuilder, listed: ArgumentList) -> Parser:
     """`f(days: 3)` is read as `f(days=3)`, and the other way round, if the tool declares the key."""
-    key = p.tool_arg_name(look_up(p, p.chars(r"[\w.-]"))) + has_label(p, Label.DECLARED)
+    key = p.tool_arg_name(look_up(p, p.chars(r"[\w.-]"))) + has_label(p, SchemaLabel.DECLARED)
     return key + p.pad() + p.negate(listed.before_value.core) + p.chars("[=:]", 1, 1)
 
 
@@ -61,7 +63,7 @@ def extra_end_brackets(p: ChatBuilder, end: str) -> Parser:
 
 @repair(NoteKind.MENDED_BRACKET)
 def wrong_or_missing_end(p: ChatBuilder, end: str) -> Parser:
-    """`f(days=3}` is read as `f(days=3)`. So is `f(days=3`, if the closer of the calls follows."""
+    """`f(days=3}` is read as `f(days=3)`. The bracket may also be missing before the closer of the calls."""
     return _any_end_bracket(p, end) | p.offered() + p.peek(p.ref(CALLS_CLOSED))
 
 
@@ -78,9 +80,9 @@ def json_in_place_of_tags(p: ChatBuilder) -> Parser:
     return blanks(p) + p.offered() + p.tool_args(values_in(p, JSON).object) + blanks(p)
 
 
-@repair(NoteKind.MENDED_MARKUP)
+@lookahead
 def start_of_json(p: ChatBuilder) -> Parser:
-    """For a lookahead from the head, the beginning of what `json_in_place_of_tags` reads."""
+    """The beginning of what `json_in_place_of_tags` reads, for the head before it to look for."""
     return p.literal("{")
 
 
@@ -93,13 +95,15 @@ def missing_end_tag(p: ChatBuilder) -> Parser:
 @repair(NoteKind.MENDED_MARKUP)
 def misspelt_key_markers(p: ChatBuilder, listed: ArgumentList) -> Parser:
     """`<parameter="days">` and `<parameter name="days">` are read as `<parameter=days>`."""
-    key = p.tool_arg_name(look_up(p, listed.key_without(_NOT_IN_MISSPELT_KEY))) + has_label(p, Label.DECLARED)
+    key = p.tool_arg_name(look_up(p, listed.key_without(_NOT_IN_MISSPELT_KEY))) + has_label(
+        p, SchemaLabel.DECLARED
+    )
     return p.choice(*(before + key + after for before, after in _other_key_markers(p, listed)))
 
 
 def starts_of_misspelt_keys(p: ChatBuilder, listed: ArgumentList) -> list[Parser]:
     """For a lookahead from the value before, the texts that `misspelt_key_markers` reads."""
-    key = look_up(p, listed.key_without(_NOT_IN_MISSPELT_KEY)) + has_label(p, Label.DECLARED)
+    key = look_up(p, listed.key_without(_NOT_IN_MISSPELT_KEY)) + has_label(p, SchemaLabel.DECLARED)
     return [p.mend(before + key + after) for before, after in _other_key_markers(p, listed)]
 
 
@@ -113,21 +117,21 @@ def _other_key_markers(p: ChatBuilder, listed: ArgumentList) -> list[tuple[Parse
 def lost_closer(
     p: ChatBuilder, listed: ArgumentList, closer: Marker, padding: str, before_value: Parser
 ) -> Parser:
-    """Ends a raw value whose `closer` is wrong or missing, by one of the next two repairs.
+    """Ends a raw value whose `closer` is wrong or missing, with a repair.
 
-    Both need evidence that the value is over: a declared key that has not come yet, or the end of the call.
+    That needs evidence that the value is over: a declared key that has not come yet, or the end of the call.
     """
     openers_are_evident = listed.has_distinct_opener or has_token(listed.before_key.whole)
     if not (p.mends and closer and openers_are_evident and closer.text == listed.after_value.text):
         return p.choice()
     gap, end, call_closer = p.pad(), listed.end_marker, p.ref(CALL_CLOSER)
     key = look_up(p, listed.key_without(">\r\n"))
-    evidence = listed.before_key.spaced + key + has_label(p, Label.NEW) + gap + before_value
+    evidence = listed.before_key.spaced + key + has_label(p, SchemaLabel.NEW) + gap + before_value
     if end:
         more_markup = p.peek(p.choice(end.text.strip()[0], p.end(), call_closer))
         evidence |= end.spaced + more_markup + p.repeat(call_closer + gap, 0, 3) + p.ref(AFTER_CALL)
     named_after_key = (
-        "</" + inside(p, key + has_label(p, Label.SAME_KEY) + ">") + has_label(p, Label.DECLARED)
+        "</" + inside(p, key + has_label(p, SchemaLabel.SAME_KEY) + ">") + has_label(p, SchemaLabel.DECLARED)
     )
     if listed.has_distinct_opener:
         return _wrong_or_missing_closer(p, listed, closer, padding, named_after_key, evidence)
@@ -143,7 +147,7 @@ def _wrong_or_missing_closer(
     named_after_key: Parser,
     evidence: Parser,
 ) -> Parser:
-    """`<parameter=city>Oslo</param>` is read as if it had `</parameter>`. So is `</city>`, or no closer."""
+    """`<parameter=city>Oslo` is read as if `</parameter>` followed, in place of `</param>` or nothing."""
     wrong = p.negate(listed.value_closer(closer)) + (named_after_key | _misspelt_closer(p, closer.text))
     wrong += p.peek(p.pad() + evidence)
     if padding:

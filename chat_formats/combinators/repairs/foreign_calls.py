@@ -24,7 +24,7 @@ from chat_formats.combinators.values import values_in
 from chat_formats.notes import NoteKind
 from peg import Parser, limits
 from peg.dialect import JSON, PYTHON
-from peg.schema.typing.labels import Label
+from peg.schema.typing.labels import SchemaLabel
 
 if TYPE_CHECKING:
     from chat_formats.combinators.builder import ChatBuilder
@@ -91,7 +91,7 @@ def _tag_arguments(p: ChatBuilder, tags: ArgumentTags) -> Parser:
     first, *others = tags.before_value
     before_value = p.sequence(first, *(p.pad() + text for text in others))
     value = p.tool_arg_value(values_in(p, JSON).typed())
-    typed = has_label(p, Label.TYPED) + space + value + space + tags.after_value
+    typed = has_label(p, SchemaLabel.TYPED) + space + value + space + tags.after_value
     text = p.until(closer | tags.before_key | p.ref(CALL_MARKUP))
     string = p.optional("\n") + p.tool_arg_string(text) + closer
     argument = space + tags.before_key + key + before_value + (typed | string)

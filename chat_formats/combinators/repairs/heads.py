@@ -45,7 +45,7 @@ def _misspelt_name_attribute(p: ChatBuilder, before: Parser, after: Parser) -> P
 
 
 def with_head_repairs(p: ChatBuilder, items: list[Parser], arguments_start: Parser | None) -> list[Parser]:
-    """The items of a marked head, with each of the last three repairs added where it fits the head's form."""
+    """The items of a marked head, with each repair of its markers added where that fits the head's form."""
     texts = [item.node.literal if isinstance(item.node, n.Literal) else "" for item in items]
     name = next(place for place, item in enumerate(items) if has_tag(item, "tool_name"))
     mended, last = [*items], len(items) - 1

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from chat_formats.combinators.lookups import declared_json_key, look_up_string_body
 from chat_formats.combinators.primitives import any_quote, blanks, inserted, not_cut_off
-from chat_formats.combinators.repairs import repair
+from chat_formats.combinators.repairs import lookahead, repair
 from chat_formats.combinators.repairs.foreign_syntaxes import NAME_KEYS, OTHER_ARGUMENTS_KEYS, OTHER_NAME_KEYS
 from chat_formats.combinators.surroundings import CALL_FINISHED, CALL_MARKUP, CALLS_CLOSED, ENVELOPE_KEY
 from chat_formats.combinators.values import Values, values_in
@@ -29,9 +29,9 @@ def name_under_other_key(p: ChatBuilder, key: Callable[..., Parser], name: Parse
     return key(*OTHER_NAME_KEYS) + name + p.offered()
 
 
-@repair(NoteKind.MENDED_MARKUP)
+@lookahead
 def misplaced_name(p: ChatBuilder, key: Callable[..., Parser], name: Parser) -> Parser:
-    """For a lookahead, the member that `name_under_other_key` reads, so that it is not skipped as unknown."""
+    """The member that `name_under_other_key` reads, so that it is not skipped as unknown."""
     return key(*OTHER_NAME_KEYS) + name + p.offered()
 
 
@@ -47,9 +47,9 @@ def argument_beside_name(p: ChatBuilder) -> Parser:
     return p.peek(declared_json_key(p)) + p.cut() + _stray_argument(p)
 
 
-@repair(NoteKind.MENDED_MARKUP)
+@lookahead
 def misplaced_arguments(p: ChatBuilder, key: Callable[..., Parser]) -> Parser:
-    """For a lookahead, the key at which either of the last two repairs begins, so that it is not skipped."""
+    """The key at which `other_key_for_arguments` or `argument_beside_name` begins, so it is not skipped."""
     return _other_arguments_key(p, key) | declared_json_key(p)
 
 
@@ -77,9 +77,10 @@ def comma_after_last_member(p: ChatBuilder) -> Parser:
 
 @repair(NoteKind.MENDED_BRACKET)
 def missing_brace_of_call(p: ChatBuilder, after_whole_arguments: bool) -> Parser:
-    """`{"name": "f", "arguments": {…}</tool_call>` is read as if the call had its `}`. So is one with `]`.
+    """`{"name": "f", "arguments": {…}</tool_call>` is read as if the call had its `}`.
 
-    Whole arguments are evidence that the model had finished, so after them it takes less than a closer.
+    A `]` in its place is read the same way. Whole arguments are evidence that the model had finished, so
+    after them it takes less than a closer.
     """
     finished = p.peek(p.ref(CALL_FINISHED))
     evidence = finished | "]" + p.pad() + finished

@@ -17,7 +17,7 @@ from attrs import astuple, evolve, frozen
 
 from chat_formats.syntax import JSON, PYTHON, Arguments, Dialect, NamedCall, Quote
 from chat_formats.syntax.descriptions import Wrapping
-from chat_formats.syntax.spelling import has_tag
+from chat_formats.syntax.spelling import has_markup
 from chat_formats.templates.derive.diff import common_prefix, common_suffix
 from chat_formats.templates.derive.probes import KEYS, NAMES, VALUES, ProbeCall
 from peg.dialect import KEY, NOT_IN_BARE_KEY
@@ -115,7 +115,7 @@ def _quote(strings: ValueMarkers, numbers: ValueMarkers) -> tuple[Quote | None, 
 def _not_in_key(before_key: str, before_value: str) -> str:
     """The characters that a key cannot hold, because they would be taken for the markers around it."""
     around = before_key[-1:] + before_value.strip()[:1]
-    if has_tag(before_key) or before_key.endswith("<"):
+    if has_markup(before_key) or before_key.endswith("<"):
         return "".join(dict.fromkeys("<>" + around.strip() + "/" * before_key.endswith("<")))
     return "".join(dict.fromkeys(NOT_IN_BARE_KEY + around.strip() + ("" if ":" in around else "=() ")))
 

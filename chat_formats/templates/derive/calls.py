@@ -21,7 +21,7 @@ from attrs import evolve, frozen
 
 from chat_formats.syntax import ARGUMENTS, ID, NAME, Calls, JsonCall, NamedCall
 from chat_formats.syntax.descriptions import INDEX, Piece
-from chat_formats.syntax.spelling import has_tag, is_token, split
+from chat_formats.syntax.spelling import has_markup, is_token, split
 from chat_formats.templates.derive.arguments import WriteCalls, find_arguments
 from chat_formats.templates.derive.diff import (
     common_prefix,
@@ -193,7 +193,7 @@ def _outer_and_inner(opener: str) -> tuple[str, str]:
     """Splits an opener like `<tool_call><function=` into a wrapper, which a model may omit, and the rest."""
     first = "".join(split(opener)[:1])
     inner = opener.removeprefix(first).lstrip()
-    if is_token(first) and inner.startswith("<") and has_tag(inner):
+    if is_token(first) and inner.startswith("<") and has_markup(inner):
         return opener.removesuffix(inner), inner
     return "", opener
 
@@ -210,7 +210,7 @@ def _with_empty(calls: Calls, call: NamedCall, written: str) -> NamedCall:
     slot = call.head[-2] if last else call.head[-1]
     text = written.removesuffix(calls.close + calls.section_close)
     empty = re.split("[01]" if slot is INDEX else f"{NAMES[0]}(?::0)?|{IDS[0]}", text)[-1]
-    readable = call.arguments.arguments or has_tag(call.tail + calls.close)
+    readable = call.arguments.arguments or has_markup(call.tail + calls.close)
     usual = last + call.tail if call.arguments.arguments else None
     if readable and empty != usual and without_whitespace(empty) == without_whitespace(last + call.tail):
         return evolve(call, empty=empty)

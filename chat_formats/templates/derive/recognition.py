@@ -21,7 +21,7 @@ from chat_formats.format import ChatFormat
 from chat_formats.models import MODULES
 from chat_formats.registry import built_in
 from chat_formats.syntax import Calls, Reasoning, Syntax
-from chat_formats.syntax.spelling import has_tag
+from chat_formats.syntax.spelling import has_markup
 from chat_formats.templates.derive.diff import last_unit, without_whitespace
 from chat_formats.templates.derive.verification import PLAIN_CALL, Trial, finds_calls, misreading, rejection
 
@@ -263,5 +263,5 @@ def _with_edited_calls(named: Syntax, derived: Syntax, likeness: Likeness) -> Sy
     if likeness.has_closers:
         return evolve(named, calls=named.calls + derived.calls)
     read = [evolve(calls, parse_only=True) for calls in named.calls]
-    content = evolve(named.content, stray=(*named.content.stray, *filter(has_tag, likeness.fixed.closers)))
+    content = evolve(named.content, stray=(*named.content.stray, *filter(has_markup, likeness.fixed.closers)))
     return evolve(named, calls=(*derived.calls, *read), content=content)

@@ -7,7 +7,7 @@ from peg.parsing.fast.chunks import ChunkReader
 from peg.parsing.fast.lazy_dfa import LazyDfa
 from peg.parsing.fast.traces import TraceCache
 from peg.parsing.instructions import Marks
-from peg.parsing.machine import Machine, Status
+from peg.parsing.machine import Machine, ParseStatus
 from peg.parsing.program import Program
 
 
@@ -25,7 +25,7 @@ class Caches:
             return marks
         machine = Machine(self.program, cursor, deepest, is_whole=True)
         _, _, marks, _ = machine.feed(text, final=True)
-        return marks if machine.status is Status.MATCHED else None
+        return marks if machine.status is ParseStatus.MATCHED else None
 
     def reader(self, cursor: SchemaCursor, deepest: int) -> ChunkReader:
         """A parse that takes its input in chunks."""

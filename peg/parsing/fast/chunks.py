@@ -16,7 +16,7 @@ from peg.definition.nodes import SchemaCursor
 from peg.definition.stand_ins import StandIns
 from peg.parsing.fast.lazy_dfa import HELD_TEXT, LONGEST_HELD, UNCACHED, Guard, LazyDfa, Transition
 from peg.parsing.fast.transitions import WatchedMachine
-from peg.parsing.machine import Machine, Released, Status
+from peg.parsing.machine import Machine, ParseStatus, Released
 
 _LONGEST_SPLIT = 64
 """The machine reads a longer chunk faster than the DFA reads its characters."""
@@ -29,8 +29,8 @@ _MOST_BACKLOG = 4096
 class ChunkReader:
     """One parse of input that comes in chunks. It releases exactly what a `Machine` would.
 
-    Offer each chunk to `pass_through`. If that declines it, call `take_passed` and then `feed`. At the end
-    of the input, call `take_passed` and then `finish`.
+    `feed` and `finish` are all that a caller needs. It is faster to offer each chunk to `pass_through` first,
+    and to feed only those that it declines.
     """
 
     __slots__ = (
@@ -39,13 +39,13 @@ class ChunkReader:
     )  # fmt: skip
 
     def __init__(self, dfa: LazyDfa, cursor: SchemaCursor, deepest: int) -> None:
-        self.status = Status.RUNNING
+        self.status = ParseStatus.RUNNING
         self.has_matched_all = False
         """Whether the input has ended, and the definition has matched all of it."""
         self.end = 0
         """How much of the input is released, without what is still in `passed`."""
         self.passed: list[str] = []
-        """The text that has passed through since `take_passed` was last called."""
+        """The text that has passed through and has not been taken."""
         self.stops: frozenset[str] | None = None
         """A chunk without these characters would pass through whole, and may simply be added to `passed`."""
 
@@ -93,7 +93,7 @@ class ChunkReader:
         return text
 
     def take_passed(self) -> str:
-        """The text that has passed through. It comes before whatever `feed` or `finish` releases next."""
+        """The text that has passed through since the last `feed`, which is not released a second time."""
         if text := "".join(self.passed):
             self._backlog.append(text)
             self.end += len(text)
@@ -102,6 +102,8 @@ class ChunkReader:
 
     def feed(self, chunk: str) -> Released | None:
         """The text and marks that a chunk releases. `None` means that there are none."""
+        if self.passed:
+            self.take_passed()
         if self._undecided:
             chunk, self._undecided = self._undecided + chunk, ""
         state = self._state
@@ -115,12 +117,13 @@ class ChunkReader:
 
     def finish(self, is_cut_off: bool = False) -> Released | None:
         """The input has ended. `is_cut_off` makes the definition's `CutOff` nodes match."""
+        self.take_passed()
         chunk, self._undecided = self._undecided, ""
-        may_be_cached = self._state.is_cached and not is_cut_off and chunk in self._dfa.fixed_texts
+        may_be_cached = self._state.is_cached and not is_cut_off and chunk in self._dfa.cache_keys
         key = (chunk,) if may_be_cached else None
         if key and (transition := self._past_guards(self._state.transitions.get(key), chunk)):
             released = self._follow(transition, chunk)
-            self.status, self.has_matched_all = Status.MATCHED, True
+            self.status, self.has_matched_all = ParseStatus.MATCHED, True
             return released
         self._caught_up().is_cut_off = is_cut_off
         return self._run_machine(chunk, key, final=True)
@@ -141,15 +144,15 @@ class ChunkReader:
             if isinstance(found, Transition):
                 self._dfa.add(state, chunk, found)
                 return self._follow(found, chunk)
-        elif (piece := self._dfa.fixed_texts.first_piece(chunk)) != chunk:
+        elif (piece := self._dfa.cache_keys.first_piece(chunk)) != chunk:
             return self._feed_both(piece, chunk[len(piece) :])
         return self._run_machine(chunk, key=chunk)
 
     def _past_guards(self, found: Transition | Guard | None, chunk: str) -> Transition | None:
         """The transition to which the registers lead. A guard may add a cursor for that one's update."""
         while type(found) is Guard:
-            answer = found.question(self._held + chunk, len(self._held), self._places, self._cursors)
-            found = found.answers.get(answer)
+            outcome = found.test(self._held + chunk, len(self._held), self._places, self._cursors)
+            found = found.outcomes.get(outcome)
         assert not isinstance(found, Guard)
         return found
 

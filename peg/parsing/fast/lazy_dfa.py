@@ -20,7 +20,7 @@ from attrs import define, field
 
 from peg.base.shared import Shared
 from peg.definition.nodes import SchemaCursor
-from peg.parsing.fast.fixed_texts import FixedTexts
+from peg.parsing.fast.cache_keys import CacheKeys
 from peg.parsing.instructions import Marks
 from peg.parsing.program import Program
 from peg.parsing.scanners import Scanner
@@ -33,9 +33,9 @@ _MOST_ENTRIES = 5_000
 """States, transitions and declared names of one program. Each takes a kilobyte at most."""
 
 HELD_TEXT = object()
-"""The key of the one transition for all chunks that a scanner takes whole while a choice is open."""
+"""The one key for all chunks that a scanner inside a choice takes whole, such as those of a tool's name."""
 
-Question: TypeAlias = Callable[[str, int, list[int], list[SchemaCursor]], Hashable]
+GuardTest: TypeAlias = Callable[[str, int, list[int], list[SchemaCursor]], Hashable]
 """A function of the held text with the chunk after it, the held text's length, the places and the cursors."""
 
 Update: TypeAlias = Callable[
@@ -53,9 +53,9 @@ class DfaState(Shared):
     scanner: Scanner | None = None
     """The scanner in which the machine waits, if the text that this takes is released at once."""
     stops: frozenset[str] | None = None
-    """That scanner's stop characters. It takes all of a chunk that has none of them, and goes on waiting."""
+    """The stop characters of `scanner`. It takes all of a chunk that has none, and goes on waiting."""
     held_stops: frozenset[str] | None = None
-    """Those of a scanner that waits inside a choice, so that its text is held."""
+    """The stop characters of a scanner that waits inside a choice, so that its text is held."""
     unread: str = ""
     """The end of the held text that the machine has not consumed, such as the start of a marker."""
     transitions: dict[Hashable, Transition | Guard] = field(factory=dict)
@@ -81,8 +81,8 @@ class Transition:
 class Guard:
     """Stands before transitions that depend on the registers, such as on the type of the key just read."""
 
-    question: Question
-    answers: dict[Hashable, Transition | Guard] = field(factory=dict)
+    test: GuardTest
+    outcomes: dict[Hashable, Transition | Guard] = field(factory=dict)
 
 
 UNCACHED = DfaState()
@@ -100,16 +100,16 @@ class LazyDfa(Shared):
         self.start: DfaState | None = None
         self._states: dict[object, DfaState] = {}
         self._entries = 0
-        vars(self).pop("fixed_texts", None)  # The declared names go too.
+        vars(self).pop("cache_keys", None)  # The declared names go too.
 
     @property
     def is_in_use(self) -> bool:
         return self.streams > STREAMS_BEFORE_CACHING
 
     @cached_property
-    def fixed_texts(self) -> FixedTexts:
+    def cache_keys(self) -> CacheKeys:
         """The only texts that may be part of a key."""
-        return FixedTexts(self.program.definition)
+        return CacheKeys(self.program.definition)
 
     def state(self, key: object, make: Callable[[], DfaState]) -> DfaState:
         if not (state := self._states.get(key)):
@@ -129,7 +129,7 @@ class LazyDfa(Shared):
         """Ask the state's scanner, and remember its answer if the chunk may be kept."""
         assert state.scanner
         length = state.scanner.safe_prefix(chunk)
-        if self.is_in_use and chunk in self.fixed_texts:
+        if self.is_in_use and chunk in self.cache_keys:
             state.safe_prefixes[chunk] = length
             self.count_entries(1)
         return length

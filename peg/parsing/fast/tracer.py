@@ -200,8 +200,8 @@ class Tracer:
     def _look_up(self, text: str) -> None:
         self._enter(f"{self._scopes}[1].look_up({text}, {self._scopes}[0])")
 
-    def _enter(self, entry: str) -> None:
-        self._scopes = self._code.variable(f"{entry}, {self._scopes}[1], {self._scopes}[2]")
+    def _enter(self, cursor: str) -> None:
+        self._scopes = self._code.variable(f"{cursor}, {self._scopes}[1], {self._scopes}[2]")
 
     def _pop(self) -> _TracedChoice:
         self._closed = min(self._closed, len(self._choices) - 1)

@@ -11,7 +11,7 @@ from peg import limits
 from peg.definition.nodes import SchemaCursor
 from peg.parsing.fast.lazy_dfa import LONGEST_HELD, UNCACHED, DfaState, Guard, LazyDfa, Transition, Update
 from peg.parsing.instructions import BEGIN_COUNT, Instruction, Marks, Scopes
-from peg.parsing.machine import BOTTOM, Machine, OpenChoice, Released, Stack, Status
+from peg.parsing.machine import BOTTOM, Machine, OpenChoice, ParseStatus, Released, Stack
 from peg.parsing.scanners import Scanner
 
 _MOST_OPEN = 24
@@ -69,7 +69,7 @@ class WatchedMachine(Machine):
         is_held = len(self._choices) > self._closed
         super()._look_up(pos)
         if self._dfa.is_in_use and (names := self._scopes[0].declared_names()):
-            self._dfa.count_entries(self._dfa.fixed_texts.declare(names))
+            self._dfa.count_entries(self._dfa.cache_keys.declare(names))
         if self._log is not None:
             lookup = _Lookup(self._dropped + start, self._dropped + pos, inside, previous, self._scopes[0])
             self._log.append(lookup if is_held else None)
@@ -129,10 +129,10 @@ class WatchedMachine(Machine):
     def _is_worth_caching(self) -> bool:
         return (
             self._dfa.is_in_use
-            and self.status is Status.RUNNING
+            and self.status is ParseStatus.RUNNING
             and len(self._text) - self._released <= LONGEST_HELD
             and max(self._stack[2], len(self._choices), len(self._marks) - self._sent) <= _MOST_OPEN
-            and self._text[self._pos :] in self._dfa.fixed_texts
+            and self._text[self._pos :] in self._dfa.cache_keys
         )
 
     def _new_state(self, is_cached: bool) -> DfaState:
@@ -141,12 +141,12 @@ class WatchedMachine(Machine):
         return DfaState(is_cached, scanner, stops if scanner else None, held_stops, self._text[self._pos :])
 
     def _stop_characters(self) -> frozenset[str] | None:
-        """Those of the scanner in which the machine waits, if that has taken all text so far."""
+        """The stop characters of the scanner that waits, if it has taken all text so far."""
         is_scanning = self._bookmark is not None and self._pos == len(self._text)
         return self._instruction.scanner.stops if is_scanning else None
 
     def _releasing_scanner(self) -> Scanner | None:
-        """That scanner, if more text for it would be released at once and would leave the state as it is."""
+        """The scanner that waits, if more text for it would be released at once and change no state."""
         if len(self._choices) > self._closed or not self._pos or self._stop_characters() is None:
             return None
         scanner = self._instruction.scanner
@@ -177,7 +177,7 @@ class _TransitionBuilder:
             found = f"{self._cursor(event.inside)}.look_up({key}, {self._cursor(event.previous)})"
             self._branch(f"enter({found}, cursors)", _enter(event.found, self._cursors))
         elif start < self._known_from:
-            if (text := self._before.held[start:]) not in self._dfa.fixed_texts:
+            if (text := self._before.held[start:]) not in self._dfa.cache_keys:
                 raise _Uncacheable
             self._branch(f"text[{self._position(start)}:size]", text)
             self._known_from = start
@@ -195,11 +195,11 @@ class _TransitionBuilder:
             # The character was neither the start nor the rest of a literal, so only its class mattered.
             self._dfa.add(state, self._dfa.program.first_sets.classes.bit(key), transition)
 
-    def _branch(self, expression: str, answer: Hashable) -> None:
-        question = _compiled(f"lambda text, size, places, cursors: {expression}")
-        guard = self._slot.setdefault(self._key, Guard(question))
+    def _branch(self, expression: str, outcome: Hashable) -> None:
+        test = _compiled(f"lambda text, size, places, cursors: {expression}")
+        guard = self._slot.setdefault(self._key, Guard(test))
         assert isinstance(guard, Guard)
-        self._slot, self._key = guard.answers, answer
+        self._slot, self._key = guard.outcomes, outcome
 
     def _update(self, marks: Marks, after: Snapshot) -> Update | None:
         before, released = self._before, marks[-1][0] if marks else 0

@@ -3,13 +3,13 @@
 One compiled definition serves every list of tools, so it cannot name a tool or a type. Instead a `Key` node
 looks its text up in the request's tool schemas, and a `Has` node tests whether what was found has a label.
 For example, in `<parameter=days>3</parameter>` the key `days` is looked up, and `3` is read as a number only
-if that parameter has `Label.INTEGER` or `Label.NUMBER`.
+if that parameter has `SchemaLabel.INTEGER` or `SchemaLabel.NUMBER`.
 """
 
 from enum import StrEnum
 
 
-class Label(StrEnum):
+class SchemaLabel(StrEnum):
     """A fact that a `Has` node can test. The values are in saved documents, so they must not change."""
 
     # Labels of a tool.

@@ -2,7 +2,7 @@
 
 They stand beside a definition and not in it, so that one compiled parser serves any list of tools. While it
 parses, the machine keeps a `SchemaCursor`. A `Key` node moves the cursor by looking up the text that it
-matched, and a `Has` node tests a `Label` of the place reached. In
+matched, and a `Has` node tests a `SchemaLabel` of the place reached. In
 
     <function=forecast><parameter=days>3</parameter></function>
 
@@ -30,15 +30,15 @@ from peg import limits
 from peg.definition.nodes import SchemaCursor
 from peg.definition.serialization import expect, read_schema
 from peg.errors import DocumentError
-from peg.schema.typing.labels import Label
+from peg.schema.typing.labels import SchemaLabel
 
 if TYPE_CHECKING:  # The typer is imported when it is first needed, which for a JSON format may be never.
     from peg.schema.typing.kinds import Kinds
     from peg.schema.typing.value_types import SimpleArguments, ValueType
 
-_OFFERED = frozenset({Label.OFFERED.value, Label.MENDABLE.value})
-_SAME_KEY = SchemaCursor({Label.SAME_KEY.value})
-_LISTED = SchemaCursor({Label.LISTED.value})
+_OFFERED = frozenset({SchemaLabel.OFFERED.value, SchemaLabel.MENDABLE.value})
+_SAME_KEY = SchemaCursor({SchemaLabel.SAME_KEY.value})
+_LISTED = SchemaCursor({SchemaLabel.LISTED.value})
 _SATISFIED_BY_NO_ARGUMENTS = frozenset(
     {"type", "properties", "required", "additionalProperties", "$defs", "$schema"}
     | {"title", "description", "default"}
@@ -57,7 +57,7 @@ class ToolSchemas(SchemaCursor):
     """The schema of each tool's arguments by the tool's name, and the schema or language of the `answer`.
 
     A parser knows all the `tools`, but a grammar has only those that are `allowed`. With `loose`, which is
-    for mending, a misspelt name also finds its tool, and a parameter tells whether its key is `Label.NEW`.
+    for mending, a misspelt name also finds its tool, and a parameter tells whether its key is `NEW`.
     """
 
     labels = frozenset[str]()
@@ -81,10 +81,10 @@ class ToolSchemas(SchemaCursor):
         return self._found.setdefault(name, _Tool(self.tools, name, labels, self.loose))
 
     def labels_in_grammar(self, name: str) -> frozenset[str]:
-        """A tool's labels with `Label.MAY_BE_EMPTY`. A parser lacks that one, to spare reading the schema."""
+        """A tool's labels with `MAY_BE_EMPTY`. A parser lacks that one, to spare reading the schema."""
         tool = self.look_up(name)
         may_be_empty = not tool.schema.get("required") and tool.schema.keys() <= _SATISFIED_BY_NO_ARGUMENTS
-        return tool.labels | {Label.MAY_BE_EMPTY} if may_be_empty else tool.labels
+        return tool.labels | {SchemaLabel.MAY_BE_EMPTY} if may_be_empty else tool.labels
 
     def name_of(self, text: str) -> str:
         """The name of the one tool that a text can mean, or else the text.
@@ -213,7 +213,7 @@ class _Tool(SchemaCursor):
 
 
 _UNKNOWN_TOOL = _Tool({"": {}}, "", frozenset(), False)
-_TOOL_NOT_YET_NAMED = _Tool({"": {}}, "", frozenset({Label.MENDABLE.value}), False)
+_TOOL_NOT_YET_NAMED = _Tool({"": {}}, "", frozenset({SchemaLabel.MENDABLE.value}), False)
 
 
 class _Parameter(SchemaCursor):
@@ -273,31 +273,31 @@ class _Contents(SchemaCursor):
 def _labels(
     kinds: Kinds, labels_of_tool: frozenset[str], in_union: bool, is_declared: bool, is_repeated: bool
 ) -> frozenset[str]:
-    """The labels of a parameter. `Label` says what each means."""
+    """The labels of a parameter. `SchemaLabel` says what each means."""
     from peg.schema.typing.kinds import EVERYTHING
 
     types = kinds.types | kinds.types_of_constants
     may_be_string, is_typed = "string" in types, bool(types - {"string"})
-    is_offered = Label.OFFERED in labels_of_tool
+    is_offered = SchemaLabel.OFFERED in labels_of_tool
     is_enum = may_be_string and "number" in types - kinds.types
     holds = {
-        Label.STRING: may_be_string,
-        Label.INTEGER: "integer" in types,
-        Label.NUMBER: "number" in types and not is_enum,
-        Label.ENUM: is_enum,
-        Label.BOOLEAN: "boolean" in kinds.types,
-        Label.TRUE: kinds.allows("true"),
-        Label.FALSE: kinds.allows("false"),
-        Label.NULL: "null" in types,
-        Label.ARRAY: "array" in types,
-        Label.TUPLE: "array" in types and not may_be_string,
-        Label.OBJECT: "object" in types,
-        Label.TYPED: is_typed,
-        Label.ANYTHING: kinds == EVERYTHING,
-        Label.IN_UNION: in_union and is_typed and may_be_string,
-        Label.OFFERED: is_offered,
-        Label.MENDABLE: is_offered and not may_be_string,
-        Label.DECLARED: is_declared,
-        Label.NEW: is_declared and not is_repeated,
+        SchemaLabel.STRING: may_be_string,
+        SchemaLabel.INTEGER: "integer" in types,
+        SchemaLabel.NUMBER: "number" in types and not is_enum,
+        SchemaLabel.ENUM: is_enum,
+        SchemaLabel.BOOLEAN: "boolean" in kinds.types,
+        SchemaLabel.TRUE: kinds.allows("true"),
+        SchemaLabel.FALSE: kinds.allows("false"),
+        SchemaLabel.NULL: "null" in types,
+        SchemaLabel.ARRAY: "array" in types,
+        SchemaLabel.TUPLE: "array" in types and not may_be_string,
+        SchemaLabel.OBJECT: "object" in types,
+        SchemaLabel.TYPED: is_typed,
+        SchemaLabel.ANYTHING: kinds == EVERYTHING,
+        SchemaLabel.IN_UNION: in_union and is_typed and may_be_string,
+        SchemaLabel.OFFERED: is_offered,
+        SchemaLabel.MENDABLE: is_offered and not may_be_string,
+        SchemaLabel.DECLARED: is_declared,
+        SchemaLabel.NEW: is_declared and not is_repeated,
     }
     return frozenset(label.value for label in holds if holds[label])

@@ -96,7 +96,10 @@ def test_every_repair_has_a_docstring_and_an_example():
         for source in sources
         if "@repair(" in source
         for node in ast.parse(source).body
-        if any(ast.unparse(each).startswith("repair(") for each in getattr(node, "decorator_list", ()))
+        if any(
+            ast.unparse(each).startswith(("repair(", "lookahead"))
+            for each in getattr(node, "decorator_list", ())
+        )
     ]
     assert sorted(node.name for node in repairs) == sorted(EXAMPLES)
     assert [node.name for node in repairs if not ast.get_docstring(node)] == []

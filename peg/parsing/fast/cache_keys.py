@@ -10,7 +10,7 @@ _MOST_NAMES_OF_A_TOOL = 1000
 _WORD = re.compile(r"\w+")
 
 
-class FixedTexts:
+class CacheKeys:
     """Holds each single character, and each short text made of the definition's signs and known words.
 
     A cache outlives the reply that filled it, so it must not keep free text or values. The known words are
