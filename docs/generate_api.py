@@ -26,7 +26,8 @@ PACKAGES = (
 )
 
 PLUMBING = {
-    "Arena.__init__", "Arena.token_ids", "Builder.add", "Calls.is_marked", "Calls.openers",
+    "Arena.__init__", "Arena.compiled", "Arena.match_whole", "Arena.reader",
+    "Arena.token_ids", "Builder.add", "Calls.is_marked", "Calls.openers",
     "ChatFormat.definition", "ChatFormat.outline", "ChatFormat.start_after", "ChatParser.__init__",
     "ChatStream.__init__", "DeltaStreamer.end", "Failure.at", "Grammar.attachments", "Grammar.from_rules",
     "Grammar.rules", "NamedCall.prefix", "Parser.__init__", "Parser.index", "Parser.parts", "Request.schemas",

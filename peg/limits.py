@@ -190,7 +190,7 @@ TEMPLATE_TURN = 20_000
 # Masks
 
 TRIGGER_SECONDS = 2.0
-"""Processor time for one search for the place where a trigger begins. A usual one takes microseconds."""
+"""Time to find a group in the match of a trigger pattern. That usually takes microseconds."""
 
 MASK_CACHE_BYTES = 64 * 2**20
 """Memory that the memoized masks of one grammar and vocabulary may hold."""

@@ -1,20 +1,24 @@
 """Finds a word trigger or a pattern trigger in the output. Like llama.cpp, it searches the output's bytes.
 
-Two tools share the work. A DFA tells whether the trigger has fired, at one table look-up for each byte. It
-cannot tell where the match or its groups begin, so the `regex` package is asked for that.
+Three tools share the work, so that no search backtracks over the output:
+
+- One DFA tells whether the trigger has fired, at one table look-up for each byte.
+- A second is run from every place at once, and tells where matches may have begun.
+- Once a match is found, the `regex` package tells where in it the groups begin.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from peg import limits
-from peg.automata import Dfa, UnsupportedPattern, from_pattern
+from peg.automata import Dfa, UnsupportedPattern, concat, from_pattern, from_texts
 from peg.automata.regex_parser import Scanner, read_characters, read_quantifier
 from peg.base import charset
 from peg.base.charset import CharSet
@@ -34,26 +38,21 @@ _SYNTAX = r"(?s)\\.|\[(?:[^\]\\]|\\.)*\]|\(\?<[=!]|\(\?P?<|\(\?|[()]"
 _ANY_TEXT_THEN_GROUP = r"\^?\[\\s\\S\]\*\?(\([^?()|*{\\]+\))"
 r"""Matches a pattern such as `[\s\S]*?(<call>)`, which fires exactly where its group alone would."""
 
+_ANCHORS = {"^": r"\A", "$": r"\Z", r"\z": r"\Z"}
+"""The anchors that `regex` spells in another way."""
 
-_ANCHORS = {
-    "^": r"\A",
-    r"\A": r"\A",
-    **dict.fromkeys(("$", r"\Z", r"\z"), r"(?![\x00-\xff])"),
-    r"\b": r"(?:(?<=\w)(?!\w)|(?<!\w)(?=\w))",
-    r"\B": r"(?:(?<=\w)(?=\w)|(?<!\w)(?!\w))",
-}
-"""Each anchor as it is given to `regex`.
+_START_OF_OUTPUT = "\u0100"
+"""A character that stands for no byte. The second DFA reads it in place of the byte before the first."""
 
-One that depends on the next byte is written as a lookahead, since a partial search notices that the text may
-go on only when it tries to read past the end.
-"""
+Attempts: TypeAlias = tuple[tuple[int, int], ...]
+"""The matches that are under way, longest first: each with its state in the second DFA, and its length."""
 
 
 class Pattern:
     """One word or pattern trigger.
 
     `table[state, byte]` is the next state of its DFA, which starts in state 0. `fired[state]` says whether
-    the bytes that led to a state hold a match.
+    the bytes that led to a state hold a match. `first_attempts` are the `Attempts` before any output.
     """
 
     def __init__(self, trigger: Trigger) -> None:
@@ -70,12 +69,13 @@ class Pattern:
         try:
             self._source = _one_character_per_byte(source)
             self.table, self.fired = _tables(from_pattern(self._source))
-            self._regex = _compiled(self._source, all_greedy=False)
-            # A partial search with a lazy loop reports unfinished matches that cannot be finished, so all the
-            # output would be kept. Laziness has no effect on where a match can begin.
-            self._greedy_regex = _compiled(self._source, all_greedy=True)
+            anchored = _anchored(self._source)
+            self._regex = _compiled(self._source)
         except (UnsupportedPattern, LimitError, UnicodeError, RecursionError) as error:
             raise GrammarError(f"the trigger {trigger.value!r} cannot be used: {error}") from None
+        self._anchored, self._has_matched = _tables(anchored)
+        first = anchored.run(_START_OF_OUTPUT)
+        self.first_attempts: Attempts = () if first is None else ((first, 0),)
 
     def after(self, state: int, piece: bytes) -> int:
         """The state of the DFA after these bytes."""
@@ -84,22 +84,35 @@ class Pattern:
             state = cells[state, byte]
         return state
 
-    def replay_start(self, text: bytes, start: int) -> int | None:
-        """Where the text that is replayed into the grammar begins, or `None` if `text[start:]` has no match.
+    def attempts_after(self, attempts: Attempts, piece: bytes) -> Attempts:
+        """Each byte moves all attempts on, and a new one begins after it.
+
+        Of two that reach the same state only the longer is kept, since the leftmost match counts.
+        """
+        cells, dead = self._anchored.data, len(self._anchored) - 1
+        for byte in piece:
+            lengths: dict[int, int] = {}
+            for state, length in attempts:
+                lengths.setdefault(cells[state, byte], length + 1)
+            lengths.setdefault(cells[0, byte], 0)
+            lengths.pop(dead, None)
+            attempts = tuple(lengths.items())
+        return attempts
+
+    def replay_start(self, text: bytes, attempts: Attempts) -> int:
+        """Once the trigger has fired at the end of `text`, where the replay into the grammar begins.
 
         That is at the first group that is not empty, or else at the match itself.
         """
-        if not (match := self._search(text, start, partial=False)):
-            return None
-        return next((low for low, high in match.regs[1:] if low < high), match.start())
-
-    def earliest_start(self, text: bytes, start: int) -> int:
-        """A place before which no match can begin, however the text goes on."""
-        match = self._search(text, start, partial=True)
-        if not match:
-            return len(text)
-        # `regex` prefers a whole match to an unfinished one, even if that begins earlier.
-        return match.start() if match.partial else start
+        start = len(text) - next(length for state, length in attempts if self._has_matched[state])
+        try:
+            match = self._regex.groups and self._regex.match(text, start, timeout=limits.TRIGGER_SECONDS)
+        except TimeoutError:
+            raise LimitError(
+                f"the trigger {self.trigger.value!r} cannot be followed: the search for the place where its"
+                f" group begins takes more than {limits.TRIGGER_SECONDS:g} s"
+            ) from None
+        return next((low for low, high in match.regs[1:] if low < high), start) if match else start
 
     def openings(self) -> Iterator[tuple[NDArray[np.int16], NDArray[np.bool_]]]:
         """A DFA, as a table and its accepting states, for each text that a replay can begin with.
@@ -115,18 +128,12 @@ class Pattern:
             sources.append(self._source)
         return (_tables(from_pattern(f"^(?:{source})")) for source in sources)
 
-    def _search(self, text: bytes, start: int, *, partial: bool) -> regex.Match[bytes] | None:
-        pattern, seconds = self._greedy_regex if partial else self._regex, limits.TRIGGER_SECONDS
-        try:
-            # A partial search first looks everywhere for a whole match. A long text is kept only because an
-            # unfinished one begins at its start, so asking about that place alone usually settles it.
-            match = pattern.match(text, start, partial=partial, timeout=seconds)
-            return match or pattern.search(text, start, partial=partial, timeout=seconds)
-        except TimeoutError:
-            raise LimitError(
-                f"the trigger {self.trigger.value!r} cannot be followed: the search for the place where it"
-                f" begins takes more than {seconds:g} s"
-            ) from None
+
+@lru_cache(maxsize=64)
+def _anchored(source: str) -> Dfa:
+    r"""The texts that have a match right after their first character, which `^` and `\b` need to see."""
+    at_start = concat(from_texts([_START_OF_OUTPUT]), from_pattern(f"^(?:{source})"))
+    return at_start | from_pattern(f"^[^{_START_OF_OUTPUT}](?:{source})")
 
 
 def _one_character_per_byte(source: str) -> str:
@@ -143,7 +150,7 @@ def _byte_ranges(chars: CharSet) -> list[tuple[int, int]]:
     return [(low % 256, high % 256) for low, high in stand_ins]
 
 
-def _compiled(source: str, *, all_greedy: bool) -> regex.Pattern[bytes]:
+def _compiled(source: str) -> regex.Pattern[bytes]:
     r"""Translates a well-formed ECMA-262 pattern for `regex`, with the same groups, and compiles it.
 
     The two disagree on `.`, `$`, `[^]`, `[[]` and many escapes. So all that matches one character is read by
@@ -167,18 +174,14 @@ def _compiled(source: str, *, all_greedy: bool) -> regex.Pattern[bytes]:
             written.append("|")
         elif counts := read_quantifier(scanner):
             least, most = counts
-            if most is None and len(written) == 1 and written[0].startswith("["):
-                # A leftmost match of `\s*x` never begins inside a run of spaces. Unless it is told so, the
-                # search reads the rest of the run again from each of them.
-                written.insert(0, rf"(?:\G|(?<!{written[0]}))")
-            is_lazy = scanner.take("?") and not all_greedy
+            is_lazy = scanner.take("?")
             written.append(f"{{{least},{'' if most is None else most}}}{'?' if is_lazy else ''}")
             sizes[-1][-1] *= most or least or 1
+        elif anchor := scanner.match(r"[$^]|\\[AZzbB]"):
+            written.append(_ANCHORS.get(anchor[0], anchor[0]))
+            sizes[-1].append(1)
         else:
-            anchor = scanner.match(r"[$^]|\\[AZzbB]")
-            written.append(
-                _ANCHORS[anchor[0]] if anchor else _byte_class(read_characters(scanner, wide=None))
-            )
+            written.append(_byte_class(read_characters(scanner, wide=None)))
             sizes[-1].append(1)
     if sum(sizes[0]) > limits.TRIGGER_SIZE:
         raise LimitError(f"it has more than {limits.TRIGGER_SIZE:,} parts")

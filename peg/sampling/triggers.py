@@ -20,24 +20,25 @@ from peg.grammar import Trigger
 from peg.sampling.byte_automaton import Configuration
 from peg.sampling.constraint import ENDED, Constraint
 from peg.sampling.index import TokenIndex
-from peg.sampling.patterns import Pattern
+from peg.sampling.patterns import Attempts, Pattern
 from peg.sampling.trie import Flags, Indexes
 from peg.vocabulary import Vocabulary
 
 _RECENT = 64
-"""Once this many tokens are kept, they are packed, and searched again only after as many more."""
+"""Once this many tokens are kept, they are packed, and unpacked again only after as many more."""
 
 _OPENINGS_TRIED = 5000
 
 
 class Waiting(NamedTuple):
-    r"""The state before a trigger has fired: each pattern's DFA state, and the tokens a match could begin in.
+    r"""The state before a trigger has fired: each pattern's DFA state and attempts, and their tokens.
 
     `before` stands for the byte before those tokens, for `^` and `\b`, and is empty at the start of the
     output. A long list of tokens is packed into `older`, which many states share, and goes on in `recent`.
     """
 
     states: tuple[int, ...]
+    attempts: tuple[Attempts, ...]
     before: bytes = b""
     older: bytes = b""
     recent: tuple[int, ...] = ()
@@ -61,7 +62,7 @@ class Triggers:
         self, constraint: Constraint, index: TokenIndex, tokens: Sequence[int], patterns: Sequence[Pattern]
     ) -> None:
         self.nbytes = 0
-        self.start = Waiting((0,) * len(patterns))
+        self.start = Waiting((0,) * len(patterns), tuple(p.first_attempts for p in patterns))
         self._constraint = constraint
         self._index = index
         self._tokens = tokens
@@ -89,24 +90,26 @@ class Triggers:
         if token in self._index.eos:
             return ENDED
         piece = self._index.tokens[token]
-        states = tuple(p.after(state, piece) for p, state in zip(self._patterns, waiting.states, strict=True))
-        waiting = Waiting(states, waiting.before, waiting.older, (*waiting.recent, token))
-        fired = [p for p, state in zip(self._patterns, states, strict=True) if p.fired[state]]
+        searches = [*zip(self._patterns, waiting.states, waiting.attempts, strict=True)]
+        states = tuple(pattern.after(state, piece) for pattern, state, _ in searches)
+        attempts = tuple(pattern.attempts_after(begun, piece) for pattern, _, begun in searches)
+        waiting = Waiting(states, attempts, waiting.before, waiting.older, (*waiting.recent, token))
+        fired = [place for place, pattern in enumerate(self._patterns) if pattern.fired[states[place]]]
         if not fired and waiting.older and len(waiting.recent) < _RECENT:
             return waiting
         tokens = waiting.tokens()
         pieces = [waiting.before, *(self._index.tokens[each] for each in tokens)]
         text, starts = b"".join(pieces), list(accumulate(map(len, pieces)))
-        for pattern in fired:
-            if (start := pattern.replay_start(text, starts[0])) is not None:
-                first = bisect_right(starts, start) - 1
-                if start == starts[first]:
-                    return self._replay(b"", tokens[first:])
-                return self._replay(text[start : starts[first + 1]], tokens[first + 1 :])
-        # Nothing has fired, so the tokens before the earliest place where a match could begin are dropped.
-        keep_from = min((p.earliest_start(text, starts[0]) for p in self._patterns), default=len(text))
-        first = bisect_right(starts, keep_from) - 1
-        return self._keeping(states, text[: starts[first]][-1:], tokens[first:])
+        if fired:
+            start = self._patterns[fired[0]].replay_start(text, attempts[fired[0]])
+            first = bisect_right(starts, start) - 1
+            if start == starts[first]:
+                return self._replay(b"", tokens[first:])
+            return self._replay(text[start : starts[first + 1]], tokens[first + 1 :])
+        # Nothing has fired, so the tokens before the longest attempt are dropped.
+        longest = max((length for begun in attempts for _, length in begun), default=0)
+        first = bisect_right(starts, len(text) - longest) - 1
+        return self._keeping(waiting, text[: starts[first]][-1:], tokens[first:])
 
     def mask_key(self, waiting: Waiting) -> Hashable:
         """A key for caching: states with equal keys have equal masks."""
@@ -118,14 +121,14 @@ class Triggers:
             mask[token] = self.after(waiting, token) is not None
         return mask
 
-    def _keeping(self, states: tuple[int, ...], before: bytes, tokens: list[int]) -> Waiting:
+    def _keeping(self, waiting: Waiting, before: bytes, tokens: list[int]) -> Waiting:
         """The state that keeps these tokens. If no pattern reads `before`, a space stands for any byte."""
         if before and not any(pattern.sees_previous_byte for pattern in self._patterns):
             before = b" "
         if len(tokens) < _RECENT:
-            return Waiting(states, before, b"", tuple(tokens))
+            return Waiting(waiting.states, waiting.attempts, before, b"", tuple(tokens))
         self.nbytes += 4 * len(tokens)
-        return Waiting(states, before, array("i", tokens).tobytes())
+        return Waiting(waiting.states, waiting.attempts, before, array("i", tokens).tobytes())
 
     def _replay(self, piece: bytes, tokens: list[int]) -> Configuration | None:
         """Feeds the grammar `piece`, the matched end of the token that a match began in, and `tokens`."""

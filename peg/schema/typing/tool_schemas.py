@@ -266,7 +266,8 @@ class _Contents(SchemaCursor):
             key = (
                 previous.key + 1 if isinstance(previous, _Parameter) and isinstance(previous.key, int) else 0
             )
-        return _Parameter(self, key, self.type.at(key).kinds, self._in_union)
+        kinds = self.type.item(key).kinds if isinstance(key, int) else self.type.kinds_of_member(key)
+        return _Parameter(self, key, kinds, self._in_union)
 
 
 @lru_cache(maxsize=256)

@@ -11,7 +11,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from peg import limits
 from peg.dialect import KINDS
@@ -19,6 +19,9 @@ from peg.errors import Error, LimitError, SchemaError
 from peg.schema.document import Document, Node
 from peg.schema.type_names import with_standard_types
 from peg.schema.typing.kinds import EVERYTHING, NOTHING, OF_TYPE, Kinds
+
+if TYPE_CHECKING:
+    from peg.automata import Dfa
 
 Group: TypeAlias = dict[Node, None]
 """An ordered set of schemas, of which a value must satisfy at least one."""
@@ -29,6 +32,7 @@ COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "nullable"})
 
 _STEPS_FOR_AN_OPTION = 10
 _STEPS_FOR_A_SMALL_SCHEMA = 200
+_STEPS_FOR_PATTERNS = 50_000
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
@@ -89,6 +93,26 @@ class TypedDocument(Document):
             options += [node["additionalProperties"]] if node.has("additionalProperties") else []
             self._kinds_of_other_keys[node] = Kinds.union([*map(self.kinds_of, options)])
         return self._kinds_of_other_keys[node]
+
+    @cached_property
+    def key_patterns(self) -> dict[str, Dfa]:
+        """The automaton of each pattern of `patternProperties`, in order, as far as one allowance lasts."""
+        from peg.automata import from_pattern  # Few tools have patterns.
+        from peg.automata.budget import Meter
+
+        groups = (
+            node.value.get("patternProperties") for node in self.schemas() if isinstance(node.value, dict)
+        )
+        automata: dict[str, Dfa] = {}
+        with Meter(_STEPS_FOR_PATTERNS) as meter:
+            for pattern in dict.fromkeys(
+                each for group in groups if isinstance(group, dict) for each in group
+            ):
+                with suppress(Error):
+                    automata[pattern] = from_pattern(pattern)
+                if not meter.room:
+                    break
+        return automata
 
     def kinds_of(self, node: Node) -> Kinds:
         if node not in self._kinds:

@@ -1,7 +1,7 @@
 """The type of a JSON value, and of each value inside it, according to a schema.
 
 This is the only typer. The parser asks it how to read a raw value, the grammar which raw strings would be
-misread, the notes whether a call is wrong, and the repairs what to convert. So the four always agree.
+misread, the notes whether a call is wrong, and the repairs what to convert.
 
 A type is read from types, enums and keys alone, so it allows more than its schema does. But like a grammar,
 it reads an object as closed: a schema that lists its properties, and says nothing of other keys, has no
@@ -17,15 +17,15 @@ from __future__ import annotations
 import json
 from collections import deque
 from collections.abc import Iterator
-from functools import cached_property, lru_cache, reduce
-from operator import or_
+from functools import cached_property, lru_cache
+from itertools import permutations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
 from peg import limits
 from peg.base.shared import Shared
-from peg.errors import Error, LimitError, SchemaError
+from peg.errors import LimitError, SchemaError
 from peg.schema.document import Node
 from peg.schema.typing.kinds import EVERYTHING, OF_TYPE, Kinds
 from peg.schema.typing.typed_document import COMBINING, Spend, TypedDocument
@@ -35,12 +35,12 @@ if TYPE_CHECKING:
 
 _MAY_ADD_KEYS = ("if", "dependentSchemas", "dependencies", "unevaluatedProperties")
 """Keywords that are not read here, and through which an object may get keys that it does not declare."""
+_MAY_FORCE_KEYS = ("not", "dependentRequired", "minProperties")
 _FIRST_CHARACTER = {str: '"', int: "0", float: "0", bool: "t", type(None): "n", dict: "{", list: "["}
 
 _MOST_PARTS = 256
 _STEPS_FOR_A_CASE = 50
 _STEPS_FOR_A_KEY = 10
-_STEPS_FOR_PATTERNS = 50_000
 
 
 class _Parts(NamedTuple):
@@ -147,33 +147,30 @@ class ValueType(Shared):
     def member(self, key: str | None) -> ValueType:
         """The type of an object's member. `None` stands for any undeclared key that a grammar may write."""
         if key is not None and key not in self.declared:
-            if self._patterned_keys and not self._patterned_keys.accepts(key):
+            if (patterns := self._key_patterns) is not None and not any(dfa.accepts(key) for dfa in patterns):
                 return self._inner_type([], EVERYTHING)
             key = None
         if key not in self._inside:
             schemas, kinds = self._own_member(key)
-            self._inside[key] = self._inner_type(schemas, self._members_of_cases.get(key, kinds))
+            if not self._may_force_keys:
+                kinds = self._members_of_cases.get(key, kinds)
+            self._inside[key] = self._inner_type(schemas, kinds)
         return self._inside[key]
 
     def kinds_of_member(self, key: str | None) -> Kinds:
-        """What a parser reads a raw value as. It does not tell undeclared keys apart."""
-        return self.member(key if key in self.declared else None).kinds
+        """What a parser reads a raw value as. It has to choose, so it always takes objects to be closed."""
+        key = key if key in self.declared else None
+        kinds = self._members_of_cases.get(key)
+        return self.member(key).kinds if kinds is None or kinds.is_empty else kinds
 
     @cached_property
-    def _patterned_keys(self) -> Dfa | None:
-        """The keys that `patternProperties` speaks of, if only that keyword gives undeclared keys a type."""
+    def _key_patterns(self) -> list[Dfa] | None:
+        """The automata of `patternProperties`, if only that keyword gives undeclared keys a type."""
         groups = (part.value.get("patternProperties") for part in self._as_object.schemas)
         patterns = [pattern for group in groups if isinstance(group, dict) for pattern in group]
         if not patterns or self._may_have_any_key:
             return None
-        from peg.automata import NOTHING, from_pattern  # Few tools have patterns.
-        from peg.automata.budget import Meter
-
-        try:
-            with Meter(_STEPS_FOR_PATTERNS):
-                return reduce(or_, map(from_pattern, patterns))
-        except Error:
-            return NOTHING
+        return [self._document.key_patterns[each] for each in patterns if each in self._document.key_patterns]
 
     def _own_member(self, key: str | None) -> tuple[list[Node], Kinds]:
         """The schemas and the kinds of a member, by what is said outside any union."""
@@ -280,6 +277,35 @@ class ValueType(Shared):
         except LimitError:
             return {}
         return {key: Kinds.union(options) for key, options in found.items()}
+
+    @cached_property
+    def _may_force_keys(self) -> bool:
+        """Whether a valid value may need a key that its own case does not declare, with any type.
+
+        In a `oneOf` of `{days: integer}` and `{city: string}`, both branches match `{"city": "Oslo"}`.
+        A grammar therefore writes `{"city": "Oslo", "days": "3"}`, and that must not be repaired.
+        """
+        if any(case._object_has(*_MAY_FORCE_KEYS) for case in self._cases):
+            return True
+        if not any(case._object_has("oneOf") for case in self._cases):
+            return False
+        spend = self._allowance()
+        try:
+            return not all(one._rules_out(other, spend) for one, other in permutations(self._cases, 2))
+        except LimitError:
+            return True
+
+    def _rules_out(self, other: ValueType, spend: Spend) -> bool:
+        """Whether each object of the other case lacks a key that this one requires, or has it wrong."""
+        spend(1)
+        for key in self.required:
+            if key not in other._own_keys:
+                return True
+            own, others = self._own_member(key)[1], other._own_member(key)[1]
+            spend(_STEPS_FOR_A_KEY + len(own.constants) + len(others.constants))
+            if (own & others).is_empty:
+                return True
+        return False
 
     def _allowance(self) -> Spend:
         """A reply can reach any number of unions inside the arguments, so each of those gets fewer steps."""

@@ -36,16 +36,26 @@ def replay_start(match):
     return match and next((low for low, high in match.regs[1:] if low < high), match.start())
 
 
+def ours(pattern, text):
+    """Where the replay begins, or `None` if the trigger has not fired."""
+    attempts = pattern.attempts_after(pattern.first_attempts, text)
+    return pattern.replay_start(text, attempts) if pattern.fired[pattern.after(0, text)] else None
+
+
+def kept_from(pattern, text):
+    attempts = pattern.attempts_after(pattern.first_attempts, text)
+    return len(text) - max((length for _, length in attempts), default=0)
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_random_patterns_match_where_re_does(seed):
     source = random_pattern(random.Random(seed))
-    ours, theirs = Pattern(Trigger("pattern", source)), re.compile(source.encode())
-    for text, start in product(TEXTS[1:], (0, 1)):
-        match = theirs.search(text, start)
-        assert ours.replay_start(text, start) == replay_start(match), (source, text)
+    pattern, theirs = Pattern(Trigger("pattern", source)), re.compile(source.encode())
+    for text in TEXTS[1:]:
+        match = theirs.search(text)
+        assert ours(pattern, text) == replay_start(match), (source, text)
         if match:
-            cuts = range(start, len(text) + 1)
-            assert all(ours.earliest_start(text[:cut], start) <= match.start() for cut in cuts)
+            assert all(kept_from(pattern, text[:cut]) <= match.start() for cut in range(len(text) + 1))
 
 
 @pytest.mark.parametrize(
@@ -62,7 +72,7 @@ def test_random_patterns_match_where_re_does(seed):
     ],
 )
 def test_text_that_cannot_begin_a_match_is_let_go(source, text, earliest):
-    assert Pattern(Trigger("pattern", source)).earliest_start(text.encode(), 0) == earliest
+    assert kept_from(Pattern(Trigger("pattern", source)), text.encode()) == earliest
 
 
 @pytest.mark.parametrize(
@@ -83,24 +93,32 @@ def test_text_that_cannot_begin_a_match_is_let_go(source, text, earliest):
     ],
 )
 def test_a_pattern_is_read_as_ecma_262_over_bytes(source, text, start):
-    assert Pattern(Trigger("pattern", source)).replay_start(text, 0) == start
+    assert ours(Pattern(Trigger("pattern", source)), text) == start
 
 
-def test_a_long_run_of_a_leading_loop_is_read_once():
-    pattern, spaces = Pattern(Trigger("pattern", r"\s*(<t>|\[)")), b" " * 200_000
-    assert pattern.earliest_start(spaces, 0) == 0
-    assert pattern.replay_start(spaces + b"a<t>", 0) == len(spaces) + 1
+@pytest.mark.parametrize(
+    ("source", "before"),
+    [
+        (r"\s*(<t>|\[)", b" " * 100_000 + b"a"),
+        (r"(\s*)(<t>|\[)", b" " * 100_000 + b"a"),
+        (r"(?:(?:\w+ ?)+:)?(<t>)", b"some extraordinarily uncharacteristic words. "),
+        (r"(?:a|aa)*b|(<t>)", b"a" * 60),
+    ],
+    ids=range(4),
+)
+def test_text_before_the_match_is_never_backtracked_over(source, before):
+    assert ours(Pattern(Trigger("pattern", source)), before + b"<t>") == len(before)
 
 
 def test_long_reasoning_before_a_call_is_within_the_limit():
     text = b"<think>" + b"some words " * 40_000 + b"</think>\n"
     pattern = Pattern(Trigger("pattern", r"(?:<think>[\s\S]*?</think>\s*)?(<t>)"))
-    assert pattern.replay_start(text + b"<t>", 0) == len(text)
+    assert ours(pattern, text + b"<t>") == len(text)
 
 
 def test_a_search_past_the_limit_is_an_error_and_changes_nothing(monkeypatch):
     vocabulary = small_vocabulary()
-    matcher = Matcher(Grammar.from_gbnf('root ::= "c"', [Trigger("pattern", "a*a*a*b|(c)")]), vocabulary)
+    matcher = Matcher(Grammar.from_gbnf('root ::= "c"', [Trigger("pattern", "a*a*a*b|a*(c)")]), vocabulary)
     for token in spell(vocabulary, "a" * 300):
         matcher.accept(token)
     with monkeypatch.context() as patch:

@@ -4,11 +4,13 @@ import json
 import random
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pytest
 from jsonschema import Draft202012Validator
 
 import peg
+import peg.automata
 from peg.schema.typing.kinds import EVERYTHING, Kinds
 from peg.schema.typing.value_types import SimpleArguments, ValueType
 from tests.peg.schema.random_schemas import KEYS, SCALARS, TYPES, random_schema, random_value
@@ -62,12 +64,12 @@ def test_the_kinds_of_an_argument(schema, expected):
 )
 def test_the_kinds_of_a_key_in_combined_objects(schema, expected, is_nested):
     found = ValueType.of(record(a=schema)).member("a") if is_nested else ValueType.of(schema)
-    assert found.member("days").kinds == expected
+    assert found.kinds_of_member("days") == expected
 
 
 def test_keys_are_typed_in_a_union_that_is_too_large_for_branches():
     found = ValueType.of({"oneOf": [record(**{f"k{n}": INTEGER}) for n in range(1_000)]})
-    assert (found.branches, found.member("k999").kinds) == ([], kinds("integer"))
+    assert (found.branches, found.kinds_of_member("k999")) == ([], kinds("integer"))
 
 
 def test_an_old_draft_ignores_the_keywords_beside_a_reference():
@@ -117,10 +119,13 @@ def random_object(rng):
     }
 
 
-def test_members_of_unions_allow_all_that_the_grammar_writes():
+@pytest.mark.parametrize("union", ["anyOf", "oneOf"])
+def test_members_of_unions_allow_all_that_the_grammar_writes(union):
     rng = random.Random(0)
     for _ in range(100):
-        schema = rng.choice([{}, random_object(rng)]) | {"anyOf": [random_object(rng) for _ in range(3)]}
+        schema = rng.choice([{}, random_object(rng)]) | {
+            union: [random_object(rng) for _ in range(rng.randint(2, 3))]
+        }
         try:
             grammar = peg.Grammar.from_schema(schema)
         except peg.Error:
@@ -163,3 +168,24 @@ def test_a_pattern_types_only_the_keys_that_it_matches(key, is_valid):
     schema, value = {"patternProperties": {"^n_": INTEGER}}, {key: "3"}
     assert Draft202012Validator(schema).is_valid(value) == is_valid
     assert ValueType.of(schema).fits(json.dumps(value)) == is_valid
+
+
+@pytest.mark.parametrize(
+    ("schema", "is_valid"),
+    [
+        ({"oneOf": [DAYS, CITY]}, True),
+        ({"anyOf": [DAYS, {**CITY, "dependentRequired": {"city": ["days"]}}]}, True),
+        ({"oneOf": [{**DAYS, "required": ["days"]}, {**CITY, "required": ["city"]}]}, False),
+    ],
+)
+def test_a_key_that_the_grammar_has_to_write_in_another_branch_needs_no_repair(schema, is_valid):
+    text = '{"city": "Oslo", "days": "3"}'
+    assert peg.Grammar.from_schema(schema).accepts(text) == is_valid
+    assert ValueType.of(schema).fits(text) == is_valid
+
+
+def test_the_patterns_of_a_document_share_one_allowance():
+    costly = {f"p{n}": {"patternProperties": {f"{n}a.{{12}}$": INTEGER}} for n in range(300)}
+    with patch("peg.automata.from_pattern", wraps=peg.automata.from_pattern) as compiled:
+        assert ValueType.of(record(**costly)).fits(json.dumps({key: {"k": "1"} for key in costly}))
+    assert compiled.call_count < 10
