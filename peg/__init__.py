@@ -8,7 +8,8 @@ from peg.builder import Builder, Parser
 from peg.dialect import Dialect
 from peg.errors import DefinitionError, DocumentError, Error, GrammarError, LimitError, SchemaError
 from peg.parsing.failure import Failure
-from peg.parsing.results import Close, Node, Open, Result, Stream, Text
+from peg.parsing.stream import Close, Open, Stream, Text
+from peg.parsing.tree import Node, Result
 
 if TYPE_CHECKING:
     from peg.checking import CounterExample, Promise, check

@@ -14,7 +14,9 @@ from peg.parsing.fast.caches import Caches
 from peg.parsing.fast.chunks import ChunkReader
 from peg.parsing.instructions import Marks
 from peg.parsing.program import Program
-from peg.parsing.results import Result, Stream, parse
+from peg.parsing.results import parse
+from peg.parsing.stream import Stream
+from peg.parsing.tree import Result
 from peg.schema.typing.tool_schemas import ToolSchemas
 
 if TYPE_CHECKING:

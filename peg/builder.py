@@ -15,9 +15,10 @@ from peg.base.classes import read_class
 from peg.definition import nodes as n
 from peg.definition import regexes
 from peg.definition.as_read import as_read
+from peg.definition.graph import defined_twice, reachable
 from peg.definition.notation import notation, quoted
 from peg.definition.serialization import schema_text
-from peg.definition.validation import checked, defined_twice, reachable
+from peg.definition.validation import checked
 from peg.dialect import JSON, Dialect
 from peg.errors import DefinitionError, SchemaError
 

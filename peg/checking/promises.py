@@ -15,7 +15,8 @@ from peg.checking.probes import Probe, Prober, chunkings, shrunk, trigger_patter
 from peg.definition.nodes import Definition
 from peg.errors import Error
 from peg.grammar import Grammar
-from peg.parsing.results import Close, Node, Open, Text
+from peg.parsing.stream import Close, Open, Text
+from peg.parsing.tree import Node
 
 _Event: TypeAlias = Open | Text | Close
 

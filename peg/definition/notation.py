@@ -5,7 +5,7 @@ import re
 
 from peg import limits
 from peg.definition import nodes as n
-from peg.definition.validation import too_large_to_copy
+from peg.definition.graph import too_large_to_copy
 
 _CHOICE, _SEQUENCE, _PREFIXED, _ATOM = range(4)
 """How tightly a piece of notation binds, from the loosest to the tightest."""

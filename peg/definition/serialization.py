@@ -13,7 +13,8 @@ from peg import limits
 from peg.base import charset
 from peg.definition import nodes as n
 from peg.definition.footprint import check_expansion, check_regexes
-from peg.definition.validation import checked, reach
+from peg.definition.graph import reach
+from peg.definition.validation import checked
 from peg.dialect import Arguments, Dialect, Quote, RawValue
 from peg.errors import DocumentError, LimitError
 

@@ -1,19 +1,15 @@
 """Refuses a definition that cannot work, before any input is read."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from peg import limits
 from peg.definition import nodes as n
 from peg.definition import regexes
 from peg.definition.first_sets import CharacterClasses, FirstSets, LeftRecursion
-from peg.definition.sizes import searched_size, written_size
+from peg.definition.graph import reach, renumbered, rule_or_root
+from peg.definition.sizes import searched_size
 from peg.dialect import Dialect
 from peg.errors import DefinitionError, LimitError
-
-_INLINE_SIZE = 16
-_INLINE_DEPTH = 50
-_CHARACTERS_IN_A_NODE = 64
 
 
 def checked(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.Definition:
@@ -22,82 +18,7 @@ def checked(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.D
     checker = _Checker(n.Definition(tuple(nodes), rules, root), owners)
     for index in owners:
         checker.check(index)
-    return _renumbered(nodes, owners, root)
-
-
-def reachable(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> n.Definition:
-    """Like `checked`, but without the checks."""
-    return _renumbered(nodes, reach(nodes, rules, root), root)
-
-
-def _renumbered(nodes: Sequence[n.Node], owners: Iterable[int], root: int) -> n.Definition:
-    new_index = {old: new for new, old in enumerate(sorted(owners))}
-    kept = tuple(n.renumbered(nodes[old], new_index.__getitem__) for old in new_index)
-    return n.Definition(kept, _rules_among(kept), new_index[root])
-
-
-def defined_twice(name: str) -> DefinitionError:
-    return DefinitionError(f"rule {name!r} is defined twice")
-
-
-def too_large_to_copy(definition: n.Definition) -> frozenset[int]:
-    """Nodes that a pass should treat like rules: large ones that are used several times, and deep ones.
-
-    Copying all other nodes into their parents keeps the result shallow, and in proportion to the definition.
-    """
-    uses = Counter(child for node in definition.nodes for child in n.children(node))
-    measures: dict[int, tuple[int, int]] = {}
-    large: set[int] = set()
-
-    def measure(index: int) -> tuple[int, int]:
-        if index not in measures:
-            node = definition.nodes[index]
-            size, depth = 1 + written_size(node) // _CHARACTERS_IN_A_NODE, 1
-            for child in () if isinstance(node, n.Rule) else n.children(node):
-                inner_size, inner_depth = measure(child)
-                size, depth = size + inner_size, max(depth, inner_depth + 1)
-            if (uses[index] > 1 and size > _INLINE_SIZE) or depth > _INLINE_DEPTH:
-                large.add(index)
-                size = depth = 1
-            measures[index] = size, depth
-        return measures[index]
-
-    for index in range(len(definition.nodes)):
-        measure(index)
-    return frozenset(large)
-
-
-def _place(owner: str | None) -> str:
-    return "the root" if owner is None else f"rule {owner!r}"
-
-
-def reach(nodes: Sequence[n.Node], rules: Mapping[str, int], root: int) -> dict[int, str | None]:
-    """Each node that the root reaches, with the name of a rule that holds it."""
-    if len(nodes) > limits.NODES:
-        raise LimitError(f"the definition has {len(nodes):,} nodes; the limit is {limits.NODES:,}")
-    owners: dict[int, str | None] = {}
-    pending: list[tuple[int, str | None]] = [(root, None)]
-    while pending:
-        index, owner = pending.pop()
-        if index in owners:
-            continue
-        node = nodes[index]
-        owners[index] = owner = node.name if isinstance(node, n.Rule) else owner
-        if isinstance(node, n.Ref):
-            if node.name not in rules:
-                raise DefinitionError(f"{_place(owner)} refers to the undefined rule {node.name!r}")
-            pending.append((rules[node.name], owner))
-        for child in n.children(node):
-            pending.append((child, owner))
-    return owners
-
-
-def _rules_among(nodes: Sequence[n.Node]) -> dict[str, int]:
-    rules: dict[str, int] = {}
-    for index, node in enumerate(nodes):
-        if isinstance(node, n.Rule) and rules.setdefault(node.name, index) != index:
-            raise defined_twice(node.name)
-    return rules
+    return renumbered(nodes, owners, root)
 
 
 def _dialect_fault(dialect: Dialect) -> str | None:
@@ -147,13 +68,13 @@ class _Checker:
             raise self._error(index, f"has a dialect with {fault}")
 
     def _error(self, index: int, fault: str) -> DefinitionError:
-        return DefinitionError(f"{_place(self._owners[index])} {fault}")
+        return DefinitionError(f"{rule_or_root(self._owners[index])} {fault}")
 
     def _cycle(self, index: int) -> DefinitionError:
         return self._error(index, f"has a cycle through node {index}; only a rule may hold itself")
 
     def _limit(self, index: int, fault: str, limit: int) -> LimitError:
-        return LimitError(f"{_place(self._owners[index])} {fault}; the limit is {limit:,}")
+        return LimitError(f"{rule_or_root(self._owners[index])} {fault}; the limit is {limit:,}")
 
     def _depth(self, index: int, above: int) -> int:
         """The levels below a node, within its rule. They are limited, since later passes recurse on them."""

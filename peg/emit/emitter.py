@@ -25,10 +25,10 @@ from peg.automata.budget import Meter, current_meter
 from peg.base import charset
 from peg.base import expressions as x
 from peg.definition import nodes as n
+from peg.definition.graph import too_large_to_copy
 from peg.definition.notation import Printer
 from peg.definition.regexes import languages
 from peg.definition.stand_ins import UNUSED, StandIns
-from peg.definition.validation import too_large_to_copy
 from peg.emit.expansion import expanded
 from peg.emit.regular import SPACE, Regular, rule_as_read, terminal
 from peg.emit.triggers import trigger_rules, triggers_of

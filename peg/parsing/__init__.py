@@ -1,5 +1,5 @@
 """Runs a definition on text.
 
-`program.py` compiles the definition to `instructions.py`, `machine.py` runs those, and `results.py` turns the
-machine's marks into trees and events. `fast/` caches what the machine did, and changes no result.
+`program.py` compiles the definition to `instructions.py`, `machine.py` runs those, and `results.py` and
+`stream.py` turn its marks into trees and events. `fast/` caches what the machine did, and changes no result.
 """

@@ -13,8 +13,8 @@ from peg.base import charset
 from peg.base.shared import Shared
 from peg.definition import nodes as n
 from peg.definition.first_sets import ALL, END_OF_INPUT, SPACES, CharacterClasses, FirstSets
+from peg.definition.graph import reachable, too_large_to_copy
 from peg.definition.stand_ins import StandIns
-from peg.definition.validation import reachable, too_large_to_copy
 from peg.parsing import instructions as ops
 from peg.parsing import scanners
 from peg.parsing.instructions import Continuation, Instruction, pending

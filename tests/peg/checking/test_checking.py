@@ -6,7 +6,7 @@ import chat_formats
 import peg
 from chat_formats import ChatBuilder
 from peg.checking.promises import Promise
-from peg.parsing.results import Stream
+from peg.parsing.stream import Stream
 
 p = ChatBuilder()
 digits = p.chars("[0-9]")
