@@ -345,7 +345,7 @@ class SchemaCursor(Shared):
         return self
 
     def declared_names(self) -> frozenset[str]:
-        """At a tool, its name and all keys in its schema. Unlike values, a cache may keep these."""
+        """The names of the tools at this place, and all keys in their schemas. A cache may keep these."""
         return frozenset()
 
 

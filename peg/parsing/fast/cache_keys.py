@@ -5,7 +5,7 @@ import re
 from peg.definition import nodes as n
 
 _LONGEST = 64
-_MOST_NAMES_OF_A_TOOL = 1000
+_MOST_NAMES_AT_ONCE = 1000
 """More would crowd everything else out of the cache."""
 _WORD = re.compile(r"\w+")
 
@@ -21,38 +21,43 @@ class CacheKeys:
     def __init__(self, definition: n.Definition) -> None:
         literals = " ".join({text for node in definition.nodes for text in _literal_texts(node)})
         signs = "".join(set(_WORD.sub("", literals) + n.WHITESPACE))
-        self._find_words = re.compile(f"[^{re.escape(signs)}]+").finditer
-        self._words = f" {' '.join(set(_WORD.findall(literals)))} "
-        self._declared: set[str] = set()
+        self._split = re.compile(f"[{re.escape(signs)}]+").split
+        self._literals = literals
+        self._names: set[str] = set()
+        # A chunk may begin and end inside a word, so the ends of each word are known too.
+        self._words, self._prefixes, self._suffixes = {""}, {""}, {""}
+        self._add_words(literals)
 
     def declare(self, names: frozenset[str]) -> int:
-        """Add the names of a tool and of its keys. Gives how many of them are new."""
-        new = names - self._declared if len(names) <= _MOST_NAMES_OF_A_TOOL else ()
+        """Add the names of tools and of their keys. Gives the room that the new ones take, in entries."""
+        new = names - self._names if len(names) <= _MOST_NAMES_AT_ONCE else frozenset()
+        self._names |= new
         for name in new:
-            self._declared.update([name], (word[0] for word in self._find_words(name)))
-        return len(new)
+            self._add_words(name[:_LONGEST])
+        return sum(1 + min(len(name), _LONGEST) // 8 for name in new)
+
+    def _add_words(self, text: str) -> None:
+        for word in set(self._split(text)):
+            lengths = range(1, min(len(word), _LONGEST) + 1)
+            self._words.add(word)
+            self._prefixes.update(word[:length] for length in lengths)
+            self._suffixes.update(word[-length:] for length in lengths)
 
     def __contains__(self, text: str) -> bool:
-        return len(text) <= 1 or (len(text) <= _LONGEST and not self._free_word(text))
+        if not 1 < len(text) <= _LONGEST:
+            return len(text) <= 1
+        words = self._split(text)
+        if len(words) == 1:
+            return text in self._words or text in self._literals
+        has_known_ends = words[0] in self._suffixes and words[-1] in self._prefixes
+        return has_known_ends and self._words.issuperset(words[1:-1])
 
     def first_piece(self, text: str) -> str:
-        """All of a text that is in here. Of any other: what precedes its first free word, or else that word.
-
-        Of a free word alone, it is the first character.
-        """
-        if not (word := self._free_word(text)):
-            return text[:_LONGEST]
-        if word.start():
-            return text[: word.start()]
-        return word[0] if word.end() < len(text) else text[0]
-
-    def _free_word(self, text: str) -> re.Match[str] | None:
-        for word in self._find_words(text):
-            # A text may begin and end inside a word of a literal, but a sign must stand at the word's edge.
-            before, after = " " if word.start() else "", " " if word.end() < len(text) else ""
-            if f"{before}{word[0]}{after}" not in self._words and word[0] not in self._declared:
-                return word
-        return None
+        """The start of a text that is not in here: its first word, all but its last, or one character."""
+        words = self._split(text)
+        if len(words) > 1 and words[0] not in self._suffixes:
+            return words[0]
+        return text.removesuffix(words[-1]) if len(words) > 1 and words[-1] else text[0]
 
 
 def _literal_texts(node: n.Node) -> tuple[str, ...]:

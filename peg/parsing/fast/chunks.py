@@ -56,7 +56,7 @@ class ChunkReader:
         self._held, self._cursors = "", [cursor]  # With `_places`, the registers of the DFA.
         self._places: list[int] = []
         self._state = UNCACHED
-        dfa.streams += 1
+        dfa.count_stream(cursor)
         if dfa.is_in_use:
             self._state = dfa.start = dfa.start or self._caught_up().snapshot().state
 
@@ -144,7 +144,12 @@ class ChunkReader:
             if isinstance(found, Transition):
                 self._dfa.add(state, chunk, found)
                 return self._follow(found, chunk)
-        elif (piece := self._dfa.cache_keys.first_piece(chunk)) != chunk:
+        elif state.stops is not None and state.stops.isdisjoint(chunk):
+            return self._follow(Transition(state, [(len(chunk), None)], None), chunk)
+        elif chunk.isalnum() and _starts_scan(state.transitions.get(chunk[0])):
+            return self._feed_both(chunk[0], chunk[1:])  # It is a value, although it may spell a known word.
+        elif chunk not in (keys := self._dfa.cache_keys):
+            piece = keys.first_piece(chunk)
             return self._feed_both(piece, chunk[len(piece) :])
         return self._run_machine(chunk, key=chunk)
 
@@ -174,7 +179,7 @@ class ChunkReader:
         return text, 0, marks, start
 
     def _feed_both(self, piece: str, rest: str) -> Released | None:
-        """Feed a chunk in two pieces, because it holds free text. The first mostly starts a scan."""
+        """Feed a chunk in two pieces, because it holds free text. The first often starts a scan."""
         first = self.feed(piece)
         if first and self.stops is not None and self.stops.isdisjoint(rest):
             self._backlog.append(rest)
@@ -205,6 +210,10 @@ class ChunkReader:
             self._machine.feed("".join(self._backlog), final=self.has_matched_all)
             self._backlog.clear()
         return self._machine
+
+
+def _starts_scan(found: Transition | Guard | None) -> bool:
+    return type(found) is Transition and found.target.stops is not None
 
 
 def _joined(first: Released, second: Released) -> Released:

@@ -93,23 +93,36 @@ class LazyDfa(Shared):
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        self.streams = 0
+        self._streams = 0
         self._clear()
 
     def _clear(self) -> None:
         self.start: DfaState | None = None
         self._states: dict[object, DfaState] = {}
         self._entries = 0
+        self._latest_root: SchemaCursor | None = None
+        self._declared_root: SchemaCursor | None = None
         vars(self).pop("cache_keys", None)  # The declared names go too.
 
     @property
     def is_in_use(self) -> bool:
-        return self.streams > STREAMS_BEFORE_CACHING
+        return self._streams > STREAMS_BEFORE_CACHING
 
     @cached_property
     def cache_keys(self) -> CacheKeys:
         """The only texts that may be part of a key."""
         return CacheKeys(self.program.definition)
+
+    def count_stream(self, root: SchemaCursor) -> None:
+        """Tools that two streams in a row have are likely to come again, so their names may become keys."""
+        self._streams += 1
+        if root is self._latest_root and root is not self._declared_root and self.is_in_use:
+            self._declared_root = root
+            self.declare(root)
+        self._latest_root = root
+
+    def declare(self, cursor: SchemaCursor) -> None:
+        self.count_entries(self.cache_keys.declare(cursor.declared_names()))
 
     def state(self, key: object, make: Callable[[], DfaState]) -> DfaState:
         if not (state := self._states.get(key)):

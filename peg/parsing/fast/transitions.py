@@ -68,8 +68,8 @@ class WatchedMachine(Machine):
         (previous, inside, _), start = self._scopes, self._choices[-1][1]
         is_held = len(self._choices) > self._closed
         super()._look_up(pos)
-        if self._dfa.is_in_use and (names := self._scopes[0].declared_names()):
-            self._dfa.count_entries(self._dfa.cache_keys.declare(names))
+        if self._dfa.is_in_use:
+            self._dfa.declare(self._scopes[0])
         if self._log is not None:
             lookup = _Lookup(self._dropped + start, self._dropped + pos, inside, previous, self._scopes[0])
             self._log.append(lookup if is_held else None)

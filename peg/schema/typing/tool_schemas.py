@@ -80,6 +80,13 @@ class ToolSchemas(SchemaCursor):
         labels = _OFFERED if name in self.allowed else frozenset()
         return self._found.setdefault(name, _Tool(self.tools, name, labels, self.loose))
 
+    def declared_names(self) -> frozenset[str]:
+        return self._declared_names
+
+    @cached_property
+    def _declared_names(self) -> frozenset[str]:
+        return frozenset[str]().union(*(self.look_up(name).declared_names() for name in self.tools))
+
     def labels_in_grammar(self, name: str) -> frozenset[str]:
         """A tool's labels with `MAY_BE_EMPTY`. A parser lacks that one, to spare reading the schema."""
         tool = self.look_up(name)
