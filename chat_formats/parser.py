@@ -12,7 +12,7 @@ from chat_formats.errors import RequestError
 from chat_formats.messages import Message
 from chat_formats.reading.flat import flat_message
 from chat_formats.reading.ids import DEFAULT_STYLE
-from chat_formats.reading.mapper import Mapper
+from chat_formats.reading.mapper import Mapper, transcript_of
 from chat_formats.reading.segments import Settings
 from chat_formats.reading.stream import ChatStream, ends_of_turn
 from chat_formats.request import Request, Start
@@ -97,11 +97,8 @@ class ChatParser:
         is_whole = isinstance(text, str) and not truncated
         marks = self._arena.match_whole(text, limits.REPLY_NESTING) if is_whole else None
         if marks and marks[-1][0] == len(text):
-            if not (message := flat_message(text, marks, self._settings, id_seed)):
-                mapper = Mapper(self._settings, id_seed)
-                mapper.take((text, 0, marks, 0))
-                message = mapper.transcript.message()
-            return message
+            flat = flat_message(text, marks, self._settings, id_seed)
+            return flat or transcript_of(text, marks, self._settings, id_seed).message()
         # Only a stream can tell a reply that broke from one that ended early or inside a marker.
         stream = self.stream(id_seed=id_seed)
         stream.feed(text)

@@ -14,8 +14,9 @@ from attrs import evolve
 from chat_formats.messages import Message, Part, ToolCall
 from chat_formats.notes import Note
 from chat_formats.reading.ids import new_id
-from chat_formats.reading.mapper import Mapper, escaped
+from chat_formats.reading.mapper import escaped, transcript_of
 from chat_formats.reading.segments import Settings
+from chat_formats.reading.transcript import Transcript
 from peg.parsing.instructions import CLOSE, Marks
 
 
@@ -78,18 +79,16 @@ class _Details:
         self._reply = text, marks, settings, calls
 
     @cached_property
-    def _mapper(self) -> Mapper:
+    def _transcript(self) -> Transcript:
         text, marks, settings, _ = self._reply
-        mapper = Mapper(settings, 0)
-        mapper.take((text, 0, marks, 0))
-        return mapper
+        return transcript_of(text, marks, settings, id_seed=0)
 
     def notes(self) -> list[Note]:
-        return self._mapper.transcript.notes()
+        return self._transcript.notes()
 
     def parts(self) -> list[Part]:
         ids = iter(self._reply[-1])
         return [
             evolve(part, call=evolve(part.call, id=next(ids))) if part.call else part
-            for part in self._mapper.transcript.parts()
+            for part in self._transcript.parts()
         ]

@@ -215,6 +215,13 @@ class Mapper:
             call.skipped.append((key, self.transcript.at - len(key)))
 
 
+def transcript_of(text: str, marks: Marks, settings: Settings, id_seed: object) -> Transcript:
+    """Maps a whole reply, given all its marks."""
+    mapper = Mapper(settings, id_seed)
+    mapper.take((text, 0, marks, 0))
+    return mapper.transcript
+
+
 def _inside(marks: Marks, at: int, tag: str) -> Marks:
     """The marks between the tag that opens at this position and its end."""
     first = marks.index((at, tag), bisect_left(marks, at, key=itemgetter(0))) + 1

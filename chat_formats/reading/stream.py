@@ -144,7 +144,7 @@ class ChatStream:
         if not (released := reader.feed(chunk)):
             self._has_no_stop = _never
             return []
-        mapper.take(self._token_text.with_markers(released) if self._token_text else released)
+        self._map(released)
         deltas = mapper.transcript.deltas()
         while reader.status is _FAILED and self._resume(final=False):
             deltas += mapper.transcript.deltas()

@@ -25,6 +25,7 @@ from peg.base.charset import CharSet
 from peg.definition.regexes import escape
 from peg.errors import GrammarError, LimitError
 from peg.grammar import Trigger
+from peg.parsing.patterns import count
 
 if TYPE_CHECKING:
     import regex
@@ -175,7 +176,7 @@ def _compiled(source: str) -> regex.Pattern[bytes]:
         elif counts := read_quantifier(scanner):
             least, most = counts
             is_lazy = scanner.take("?")
-            written.append(f"{{{least},{'' if most is None else most}}}{'?' if is_lazy else ''}")
+            written.append(count(least, most) + ("?" if is_lazy else ""))
             sizes[-1][-1] *= most or least or 1
         elif anchor := scanner.match(r"[$^]|\\[AZzbB]"):
             written.append(_ANCHORS.get(anchor[0], anchor[0]))

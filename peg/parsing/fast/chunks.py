@@ -144,8 +144,6 @@ class ChunkReader:
             if isinstance(found, Transition):
                 self._dfa.add(state, chunk, found)
                 return self._follow(found, chunk)
-        elif state.stops is not None and state.stops.isdisjoint(chunk):  # It could have passed through.
-            return self._follow(Transition(state, [(len(chunk), None)], None), chunk)
         elif chunk.isalnum() and _starts_scan(state.transitions.get(chunk[0])):
             return self._feed_both(chunk[0], chunk[1:])  # It is a value, although it may spell a known word.
         elif chunk not in (keys := self._dfa.cache_keys):

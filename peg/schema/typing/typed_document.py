@@ -88,8 +88,7 @@ class TypedDocument(Document):
     def kinds_of_other_keys(self, node: Node) -> Kinds:
         """What `patternProperties` or `additionalProperties` allows. Keys are not matched with patterns."""
         if node not in self._kinds_of_other_keys:
-            has_patterns = isinstance(node.value.get("patternProperties"), dict)
-            options = node["patternProperties"].children() if has_patterns else []
+            options = node["patternProperties"].children() if patterns_of(node) else []
             options += [node["additionalProperties"]] if node.has("additionalProperties") else []
             self._kinds_of_other_keys[node] = Kinds.union([*map(self.kinds_of, options)])
         return self._kinds_of_other_keys[node]
@@ -100,14 +99,9 @@ class TypedDocument(Document):
         from peg.automata import from_pattern  # Few tools have patterns.
         from peg.automata.budget import Meter
 
-        groups = (
-            node.value.get("patternProperties") for node in self.schemas() if isinstance(node.value, dict)
-        )
         automata: dict[str, Dfa] = {}
         with Meter(_STEPS_FOR_PATTERNS) as meter:
-            for pattern in dict.fromkeys(
-                each for group in groups if isinstance(group, dict) for each in group
-            ):
+            for pattern in dict.fromkeys(each for node in self.schemas() for each in patterns_of(node)):
                 with suppress(Error):
                     automata[pattern] = from_pattern(pattern)
                 if not meter.room:
@@ -191,6 +185,12 @@ class _Walk:
             containers = [value for value in values if isinstance(value, list | tuple | dict)]
             self._spend(sum(map(len, containers)))
             values = [v for each in containers for v in (each.values() if isinstance(each, dict) else each)]
+
+
+def patterns_of(node: Node) -> list[str]:
+    """The patterns of a schema's `patternProperties`."""
+    group = node.value.get("patternProperties") if isinstance(node.value, dict) else None
+    return [*group] if isinstance(group, dict) else []
 
 
 def _listed(node: Node, keyword: str) -> list[Node]:

@@ -28,7 +28,7 @@ from peg.base.shared import Shared
 from peg.errors import LimitError, SchemaError
 from peg.schema.document import Node
 from peg.schema.typing.kinds import EVERYTHING, OF_TYPE, Kinds
-from peg.schema.typing.typed_document import COMBINING, Spend, TypedDocument
+from peg.schema.typing.typed_document import COMBINING, Spend, TypedDocument, patterns_of
 
 if TYPE_CHECKING:
     from peg.automata import Dfa
@@ -166,8 +166,7 @@ class ValueType(Shared):
     @cached_property
     def _key_patterns(self) -> list[Dfa] | None:
         """The automata of `patternProperties`, if only that keyword gives undeclared keys a type."""
-        groups = (part.value.get("patternProperties") for part in self._as_object.schemas)
-        patterns = [pattern for group in groups if isinstance(group, dict) for pattern in group]
+        patterns = [pattern for part in self._as_object.schemas for pattern in patterns_of(part)]
         if not patterns or self._may_have_any_key:
             return None
         return [self._document.key_patterns[each] for each in patterns if each in self._document.key_patterns]
