@@ -14,7 +14,7 @@ from peg.base import charset
 from peg.base.expressions import NEVER, Chars, Expr, Rules, Text, Token, alt, walk
 from peg.errors import GrammarError
 from peg.gbnf.analysis import Analysis, Names
-from peg.gbnf.portable import suits_llama_cpp
+from peg.gbnf.portable import portable, suits_llama_cpp
 from peg.gbnf.read import read_analysed
 from peg.gbnf.recognize import Recognizer, refusal
 from peg.gbnf.ruleset import RuleSet
@@ -79,8 +79,11 @@ class Grammar:
 
         The tokens that are `named` match no character rule, even if no rule that is left has them.
         """
-        text = write(_naming(simplify(rules), named))
-        return cls(text, _as_triggers(triggers), tuple(dict.fromkeys(warnings)), dict(token_texts or {}))
+        rules = portable(_naming(simplify(rules), named))
+        warnings = tuple(dict.fromkeys(warnings))
+        grammar = cls(write(rules), _as_triggers(triggers), warnings, dict(token_texts or {}))
+        vars(grammar)["rules"] = rules
+        return grammar
 
     @classmethod
     def from_schema(cls, schema: Any, *, closed: bool = True, any_order: bool | None = None) -> Grammar:
@@ -96,9 +99,9 @@ class Grammar:
         rules.rules["root"] = emit_schema(rules, schema, closed=closed, any_order=any_order)
         return cls.from_rules(rules.rules, warnings=rules.warnings)
 
-    @property
+    @cached_property
     def rules(self) -> Rules:
-        """The rules, read back from `text`, so that we check and sample exactly what an engine is given."""
+        """The rules that `text` was written from, or else those read from it. They must not be changed."""
         return self._analysis.given
 
     @cached_property
@@ -140,7 +143,7 @@ class Grammar:
 
     @cached_property
     def _analysis(self) -> Analysis:
-        return read_analysed(self.text)
+        return Analysis(self.rules) if "rules" in vars(self) else read_analysed(self.text)
 
     @cached_property
     def _recognizer(self) -> Recognizer:

@@ -8,7 +8,7 @@ from peg.base import charset
 from peg.base.charset import CharSet
 from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
 from peg.errors import LimitError
-from peg.gbnf.portable import CONTROL, is_one_symbol, portable
+from peg.gbnf.portable import CONTROL, is_one_symbol
 from peg.gbnf.simplify import writable
 
 _LITERAL_ESCAPES = str.maketrans({'"': r"\"", "\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
@@ -19,10 +19,10 @@ _SHORT_COUNTS = {(0, None): "*", (1, None): "+", (0, 1): "?"}
 
 
 def write(rules: Rules) -> str:
-    """The text of rules that `simplify` gave, with one rule on each line."""
+    """The text of rules that `simplify` and then `portable` gave, with one rule on each line."""
     lines = []
     room = limits.GRAMMAR_CHARACTERS
-    for name, body in portable(rules).items():
+    for name, body in rules.items():
         lines.append(f"{name} ::= {write_expression(body)}\n")
         if (room := room - len(lines[-1])) < 0:
             raise LimitError(f"the grammar is longer than {limits.GRAMMAR_CHARACTERS:,} characters")

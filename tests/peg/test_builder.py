@@ -299,4 +299,4 @@ def test_the_table_in_the_manual_is_true():
         result = arena.parse(text)
         assert (text[: result.end] if result else None) == json.loads(matched or "null")
         shown = "root ::= " + "\n".join(re.findall("`(.+?)`", gbnf.replace("\\|", "|")))
-        assert peg.Grammar.from_gbnf(shown).rules == arena.grammar().rules
+        assert peg.Grammar(shown).rules == peg.Grammar(arena.grammar().text).rules

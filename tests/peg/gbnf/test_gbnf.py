@@ -8,6 +8,7 @@ from peg import limits
 from peg.base import charset
 from peg.base.expressions import EMPTY, NEVER, Alt, Chars, Ref, Repeat, Seq, Text, Token, seq
 from peg.errors import GrammarError, LimitError
+from peg.gbnf.portable import portable
 from peg.gbnf.read import read, read_expression
 from peg.gbnf.simplify import simplify
 from peg.gbnf.write import write
@@ -18,7 +19,7 @@ AWKWARD = '^-][\\"&~ #\n\r\t\x01\x1f\x7faF09\x85é｜😀\u2028'
 
 
 def rewritten(text):
-    return write(simplify(read(text)))
+    return write(portable(simplify(read(text))))
 
 
 @pytest.mark.parametrize(

@@ -112,3 +112,14 @@ def test_a_grammar_is_a_value():
 def test_bad_triggers(kind, value):
     with pytest.raises(GrammarError, match="trigger"):
         Trigger(kind, value)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_text_says_what_the_rules_in_memory_do(seed):
+    kept = Grammar.from_rules(random_rules(seed))
+    read_back = Grammar(kept.text)
+    assert list(read_back.rules) == list(kept.rules)
+    rng = random.Random(seed)
+    for text in [grammar.sample(rng) for grammar in (kept, read_back) for _ in range(5)]:
+        assert kept.accepts(text) and read_back.accepts(text)
+        assert kept.accepts(text[1:]) == read_back.accepts(text[1:])

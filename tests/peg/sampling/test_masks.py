@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from peg.gbnf.analysis import callees_first, shallow
+from peg.gbnf.portable import portable
 from peg.gbnf.read import read
 from peg.gbnf.write import write
 from peg.grammar import Grammar
@@ -121,7 +122,7 @@ def test_narrow_walks_give_the_masks_of_the_tables(most_steps, monkeypatch):
 
 def test_rules_give_the_same_masks_simplified_or_not():
     texts = [
-        write({name: rules[name] for name in callees_first(["root"], references)})
+        write(portable({name: rules[name] for name in callees_first(["root"], references)}))
         for rules, references in map(shallow, map(random_rules, range(60)))
     ]
     texts += [
