@@ -25,7 +25,7 @@ from peg.base.expressions import (
 )
 from peg.errors import GrammarError
 from peg.gbnf.regular import Parts, unrolled
-from peg.gbnf.simplify import simplify, substitute
+from peg.gbnf.simplify import simplify, substitute, writable
 from peg.gbnf.stretches import stretches
 
 __all__ = ["to_lark"]
@@ -73,7 +73,7 @@ def _written(expr: Expr, is_whole: bool = False) -> str:
         case Text(text):
             return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
         case Chars(ranges):
-            return "/[" + "".join(rf"\x{{{low:X}}}-\x{{{high:X}}}" for low, high in ranges) + "]/"
+            return "/[" + "".join(rf"\x{{{low:X}}}-\x{{{high:X}}}" for low, high in writable(ranges)) + "]/"
         case Ref(name):
             return name
         case Seq(items):
