@@ -155,7 +155,9 @@ def _wrong_or_missing_closer(
     # In the middle of a line, punctuation after the next tag shows that the value only mentions that tag.
     mentioned = all_but(p, ">", 1, 2 * limits.NAME_LENGTH) + ">" + p.chars("[ `'\",.)]", 1, 1)
     line_ends = filter(None, dict.fromkeys([padding + closer.after, padding, closer.after]))
-    missing = p.choice(*line_ends, p.negate(mentioned)) + p.peek(evidence)
+    # The evidence is tested first, or a stream would hold the text after any `<` until a `>` came.
+    is_evident = p.peek(evidence)
+    missing = p.choice(*line_ends, is_evident + p.negate(mentioned)) + is_evident
     return (wrong | missing) + p.offered()
 
 

@@ -302,3 +302,10 @@ def test_of_a_repeated_key_only_the_value_that_counts_is_converted(city):
     arguments = f'{{"days": "3", "days": 4, "city": {city}}}'
     message = read(mending("hermes"), REPLIES["hermes"].replace(ARGUMENTS, arguments))
     assert message.tool_calls[0].arguments == '{"days": "3", "days": 4, "city": "7"}'
+
+
+def test_code_after_a_less_than_sign_is_not_held_back():
+    tools = [{"name": "run", "parameters": {"properties": {"code": {"type": "string"}}}}]
+    stream = chat_formats.get("qwen3-coder").parser(tools, mend=True).stream()
+    stream.feed("<tool_call>\n<function=run>\n<parameter=code>\nif a")
+    assert "".join(delta.arguments for delta in stream.feed(" < b: pass")) == " < b: pass"
