@@ -77,7 +77,7 @@ class _ComputedDetails:
 class _WithDetails:
     """Gives `Message` its details. They are not fields, so that they stay out of `==` and `repr`."""
 
-    __slots__ = ("_details",)
+    __slots__ = ("_details", "_parts")
 
     def _with(self, details: Details) -> Self:
         """Attaches the details to a new message, and returns that message."""
@@ -87,7 +87,7 @@ class _WithDetails:
     def _computed_details(self) -> _ComputedDetails:
         details = getattr(self, "_details", None) or _ComputedDetails()
         if not isinstance(details, _ComputedDetails):
-            self._with(details := _ComputedDetails(details.notes(), details.parts(), details.has_ended_turn))
+            self._with(details := _ComputedDetails(details.notes(), self.parts, details.has_ended_turn))
         return details
 
     @property
@@ -98,7 +98,9 @@ class _WithDetails:
     @property
     def parts(self) -> list[Part]:
         """The reasoning, texts and finished calls, in the order in which they were written."""
-        return self._computed_details().parts()
+        if not hasattr(self, "_parts"):  # The notes cost several times as much, so they wait.
+            self._parts: list[Part] = self._details.parts() if hasattr(self, "_details") else []
+        return self._parts
 
     @property
     def has_ended_turn(self) -> bool:

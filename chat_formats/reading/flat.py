@@ -1,33 +1,34 @@
 """The fast path from a whole reply's marks to its message, for the usual reply without nested tags.
 
 It gives the message that the mapper would, in about half the time, or else `None`. The mapper then runs only
-if notes or parts are asked for.
+if notes are asked for.
 """
 
 from __future__ import annotations
 
-from functools import cached_property
+from itertools import starmap
 from json.encoder import encode_basestring
-
-from attrs import evolve
+from typing import TypeAlias
 
 from chat_formats.messages import Message, Part, ToolCall
 from chat_formats.notes import Note
 from chat_formats.reading.ids import new_id
 from chat_formats.reading.mapper import escaped, transcript_of
 from chat_formats.reading.segments import Settings
-from chat_formats.reading.transcript import Transcript
 from peg.parsing.instructions import CLOSE, Marks
+
+_Calls: TypeAlias = dict[str, tuple[str, str, str]]
+"""The fields of each call, by its id."""
 
 
 def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -> Message | None:
     reasoning = content = separator = name = arguments = key = ""
     members: dict[str, str] | None = None  # The arguments so far, by key, while a call is open.
-    calls: dict[str, ToolCall] = {}
+    calls: _Calls = {}
     rest, has_messages = iter(marks), False
     for start, tag in rest:
         if tag is None:  # The end of the reply.
-            return Message(reasoning, content, [*calls.values()])._with(
+            return Message(reasoning, content, [*starmap(ToolCall, calls.values())])._with(
                 _Details(text, marks, settings, calls)
             )
         if members is None and tag == "tool":
@@ -39,7 +40,7 @@ def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -
             call_id = new_id(settings.id_style, name, len(calls), id_seed)
             if not call_id or call_id in calls or (settings.mend and settings.may_mend(name, arguments)):
                 return None
-            calls[call_id], members = ToolCall(call_id, name, arguments), None
+            calls[call_id], members = (call_id, name, arguments), None
         else:  # Any other tag must close before the next one opens.
             end, inside = next(rest)
             piece = text[start:end]
@@ -71,24 +72,30 @@ def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -
 
 
 class _Details:
-    """Works out a flat message's notes and parts on demand, by mapping its reply after all."""
+    """Works out a flat message's notes and parts on demand."""
 
     has_ended_turn = False
 
-    def __init__(self, text: str, marks: Marks, settings: Settings, calls: dict[str, ToolCall]) -> None:
+    def __init__(self, text: str, marks: Marks, settings: Settings, calls: _Calls) -> None:
         self._reply = text, marks, settings, calls
 
-    @cached_property
-    def _transcript(self) -> Transcript:
-        text, marks, settings, _ = self._reply
-        return transcript_of(text, marks, settings, id_seed=0)
-
     def notes(self) -> list[Note]:
-        return self._transcript.notes()
+        text, marks, settings, _ = self._reply
+        return transcript_of(text, marks, settings, id_seed=0).notes()
 
     def parts(self) -> list[Part]:
-        ids = iter(self._reply[-1])
-        return [
-            evolve(part, call=evolve(part.call, id=next(ids))) if part.call else part
-            for part in self._transcript.parts()
-        ]
+        text, marks, _, calls = self._reply
+        parts: list[Part] = []
+        opened, fields = [], iter(calls.values())
+        for at, mark in marks:
+            if mark == "tool_end" and parts and (last := parts[-1]).call:
+                parts[-1] = Part("call", last.start, at, call=last.call)
+            if mark != CLOSE:
+                opened.append((at, mark))
+                continue
+            start, tag = opened.pop()
+            if tag == "tool":
+                parts.append(Part("call", start, at, call=ToolCall(*next(fields))))
+            elif tag == "reasoning" or tag == "content":
+                parts.append(Part("content" if tag == "content" else "reasoning", start, at, text[start:at]))
+        return [part for part in parts if part.call or part.text]

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -60,6 +61,8 @@ class _State(Shared):
     """An unfinished key, escape or separator, which is held back until it is whole."""
 
 
+_UNSTARTED = _State(None)
+
 _Step: TypeAlias = tuple[str, _State | None, bool]
 """For a chunk: the text to stream, the next state or `None` to hold all, and if that is in a string."""
 
@@ -73,13 +76,15 @@ class HoldBack:
     """Takes the JSON text of the arguments in chunks, and gives what no repair can change.
 
     `behind` is how many characters it has taken and not given. While `passes_text` is true it is inside a
-    string, and a chunk without a quote or a backslash may bypass it.
+    string, and a chunk without a quote or a backslash may bypass it. `expected` gives the arguments' type,
+    which a reply that is not streamed never asks for.
     """
 
-    __slots__ = ("_state", "behind", "passes_text")
+    __slots__ = ("_expected", "_state", "behind", "passes_text")
 
-    def __init__(self, expected: ValueType) -> None:
-        self._state: _State | None = _cached_state(expected, None, None, "")
+    def __init__(self, expected: Callable[[], ValueType]) -> None:
+        self._expected = expected
+        self._state: _State | None = _UNSTARTED
         self.behind = 0
         self.passes_text = False
 
@@ -93,6 +98,8 @@ class HoldBack:
             return chunk
         safe = ""
         if state := self._state:
+            if state is _UNSTARTED:
+                state = _cached_state(self._expected(), None, None, "")
             safe, self._state, self.passes_text = _cached_steps.get((state, chunk)) or _step(state, chunk)
         self.behind += len(chunk) - len(safe)
         return safe

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from json.encoder import encode_basestring
 from typing import NamedTuple
 
@@ -43,7 +43,7 @@ class Settings(NamedTuple):
     def may_mend(self, name: str, arguments: str) -> bool:
         """Whether mending might change this call's name or arguments."""
         schemas = self.schemas
-        return schemas is not None and not (name in schemas.tools and schemas.type_of(name).fits(arguments))
+        return schemas is not None and not schemas.fits(name, arguments)
 
 
 class Segment:
@@ -135,12 +135,12 @@ class CallSegment(Segment):
             return
         if name != self.name:
             self.note(NoteKind.MENDED_NAME, f"The tool {self.name!r} was taken for {name!r}.")
-        self.name, self.mends, self.hold_back = name, True, HoldBack(schemas.type_of(name))
+        self.name, self.mends, self.hold_back = name, True, HoldBack(partial(schemas.type_of, name))
 
     def add_undecided(self, raw: str) -> None:
         """Add a raw value whose type depends on other arguments. All is held back until the call is whole."""
         if (schemas := self.settings.schemas) and self.name:
-            self.hold_back = self.hold_back or HoldBack(schemas.type_of(self.name))
+            self.hold_back = self.hold_back or HoldBack(partial(schemas.type_of, self.name))
             self.hold_back.hold_all()
             self.undecided = self.undecided or {}
             self.undecided[len(self.pieces)] = raw
@@ -148,16 +148,17 @@ class CallSegment(Segment):
 
     def release_held(self, is_whole: bool) -> None:
         """What was held back is now free to go, and is repaired if the arguments are whole."""
-        assert self.settings.schemas and self.name
-        shown, text, expected = self._shown(), self.text, self.settings.schemas.type_of(self.name)
+        schemas, name = self.settings.schemas, self.name
+        assert schemas and name
+        shown, text = self._shown(), self.text
         if is_whole and self.undecided:
             from chat_formats.reading.unions import decided  # Few tools have such a union.
 
-            text = decided(self.pieces, self.undecided, expected)
-        if is_whole and self.mends and not expected.fits(text):
+            text = decided(self.pieces, self.undecided, schemas.type_of(name))
+        if is_whole and self.mends and not schemas.fits(name, text):
             from chat_formats.reading.argument_repair import ArgumentRepair  # Most replies need no repair.
 
-            text = ArgumentRepair(self.name, expected, self.note).repaired(text)
+            text = ArgumentRepair(name, schemas.type_of(name), self.note).repaired(text)
         self.pieces[:], self.sent, self.hold_back = (shown, text[len(shown) :]), 1, None
 
     def _shown(self) -> str:

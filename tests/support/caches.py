@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from chat_formats import parser
 from peg.parsing.fast import lazy_dfa, traces
-from peg.schema.typing.value_types import ValueType
+from peg.schema.typing.tool_schemas import ToolSchemas
 
 
 @contextmanager
@@ -15,7 +15,7 @@ def never():
         patch.object(traces.TraceCache, "match", lambda *_: None),
         patch.object(lazy_dfa, "STREAMS_BEFORE_CACHING", sys.maxsize),
         patch.object(parser, "flat_message", lambda *_: None),
-        patch.object(ValueType, "fits", lambda *_: False),
+        patch.object(ToolSchemas, "fits", lambda *_: False),
     ):
         yield
 

@@ -26,6 +26,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import orjson
+
 from peg import limits
 from peg.definition.nodes import SchemaCursor
 from peg.definition.serialization import expect, read_schema
@@ -105,7 +107,8 @@ class ToolSchemas(SchemaCursor):
         for name in (bare, *after_prefixes):
             if name in self.tools:
                 return name
-            if alike := self._names_by_folded_case.get(name.casefold()):
+            if (folded := name.casefold()) in self._folded_names:
+                alike = [other for other in self.tools if other.casefold() == folded]
                 return alike[0] if len(alike) == 1 else text
         return text
 
@@ -113,16 +116,17 @@ class ToolSchemas(SchemaCursor):
         """The type of a tool's arguments. An unknown tool takes any."""
         return self.look_up(name).type
 
+    def fits(self, name: str, arguments: str) -> bool:
+        """Whether this is a call of a known tool that needs no repair."""
+        return name in self.tools and self.look_up(name).fits(arguments)
+
     def only_key(self, name: str) -> str:
         """The key of a tool that declares exactly one parameter. For any other tool it is empty."""
         return self.look_up(name).only_key
 
     @cached_property
-    def _names_by_folded_case(self) -> dict[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        for name in self.tools:
-            names.setdefault(name.casefold(), []).append(name)
-        return names
+    def _folded_names(self) -> frozenset[str]:
+        return frozenset(map(str.casefold, self.tools))
 
     def to_document(self) -> dict[str, Any]:
         """What a saved parser has under the key `table`."""
@@ -160,6 +164,15 @@ def typing_steps(schema: object, tools: int) -> int:
     return min(share + len(repr(schema)), limits.TYPING_STEPS)
 
 
+@lru_cache(maxsize=256)
+def _type_of(text: bytes | str, tools: int) -> ValueType:
+    """Requests with equally many tools share the type of any schema that they have in common."""
+    from peg.schema.typing.value_types import ValueType
+
+    schema = json.loads(text)
+    return ValueType.of(schema, typing_steps(schema, tools))
+
+
 class _Tool(SchemaCursor):
     """The cursor at one tool. Its schema is not read until one of its keys is looked up."""
 
@@ -174,9 +187,10 @@ class _Tool(SchemaCursor):
 
     @cached_property
     def type(self) -> ValueType:
-        from peg.schema.typing.value_types import ValueType
-
-        return ValueType.of_json(json.dumps(self.schema), typing_steps(self.schema, len(self._tools)))
+        try:
+            return _type_of(orjson.dumps(self.schema), len(self._tools))
+        except orjson.JSONEncodeError:  # It refuses integers past 64 bits, and deep nesting.
+            return _type_of(json.dumps(self.schema), len(self._tools))
 
     def _arguments(self) -> SimpleArguments | ValueType:
         """The tool's `type`, or its fast path where that applies."""
@@ -185,6 +199,15 @@ class _Tool(SchemaCursor):
 
             self._known_arguments = value_types.SimpleArguments.of(self.schema) or self.type
         return self._known_arguments
+
+    def fits(self, text: str) -> bool:
+        """Whether JSON text fits the `type`, which is worked out only if the fast path cannot tell."""
+        try:
+            value = orjson.loads(text)
+        except ValueError:
+            return False
+        arguments = self._arguments()
+        return arguments.fits(value) or (arguments is not self.type and self.type.fits(value))
 
     def declared_names(self) -> frozenset[str]:
         return self._declared_names

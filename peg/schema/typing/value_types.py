@@ -17,11 +17,9 @@ from __future__ import annotations
 import json
 from collections import deque
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import permutations
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import orjson
 
 from peg import limits
 from peg.base.shared import Shared
@@ -83,12 +81,6 @@ class ValueType(Shared):
     def of(cls, schema: object, most_steps: int = limits.TYPING_STEPS) -> ValueType:
         document = TypedDocument(schema, most_steps)
         return cls(document, {}, (document.root,), document.kinds_of(document.root))
-
-    @staticmethod
-    @lru_cache(maxsize=256)
-    def of_json(schema: str, most_steps: int) -> ValueType:
-        """Like `of`, but cached, so that requests share the type of any tool that they have in common."""
-        return ValueType.of(json.loads(schema), most_steps)
 
     @property
     def steps(self) -> int:
@@ -350,16 +342,15 @@ class ValueType(Shared):
 
     # A quick test of whole arguments
 
-    def fits(self, text: str) -> bool:
-        """Whether a text is a JSON object with no unknown key, in which every value has a type that it may.
+    def fits(self, value: Any) -> bool:
+        """Whether decoded JSON is an object with no unknown key, in which every value has a type that it may.
 
         Such arguments need no repair. Enums and required keys are not checked.
         """
+        has_known_keys = type(value) is dict and (not self.is_closed or self.declared.issuperset(value))
         try:
-            value = orjson.loads(text)
-            has_known_keys = type(value) is dict and (not self.is_closed or self.declared.issuperset(value))
             return has_known_keys and self._contents_fit(value)
-        except (ValueError, RecursionError):
+        except RecursionError:
             return False
 
     def _contents_fit(self, container: Any) -> bool:
@@ -416,6 +407,16 @@ class SimpleArguments:
 
     def kinds_of_member(self, key: str | None) -> Kinds:
         return EVERYTHING if key is None else self.declared.get(key, EVERYTHING)
+
+    def fits(self, value: Any) -> bool:
+        """Like `ValueType.fits`, but it is false wherever that would have to look inside a member."""
+        if type(value) is not dict:
+            return False
+        for key, member in value.items():
+            first, kinds = _FIRST_CHARACTER[type(member)], self.declared.get(key)
+            if kinds is None or first in "{[" or not kinds.may_begin_with(first):
+                return False
+        return True
 
 
 def _properties(node: Node) -> dict[str, Any]:

@@ -10,7 +10,7 @@ EXPECTED = ValueType.of(record(city={"type": "string"}, days={"type": "integer"}
 
 
 def streamed(text, size):
-    holder = hold_back.HoldBack(EXPECTED)
+    holder = hold_back.HoldBack(lambda: EXPECTED)
     given = "".join(holder.feed(text[start : start + size]) for start in range(0, len(text), size))
     assert holder.behind == len(text) - len(given)
     return given

@@ -135,8 +135,8 @@ def test_members_of_unions_allow_all_that_the_grammar_writes(union):
             {key: random_value(rng, 1) for key in rng.sample(KEYS, rng.randint(1, 2))} for _ in range(40)
         ]
         for value in values:
-            if grammar.accepts(text := json.dumps(value, ensure_ascii=False)):
-                assert found.fits(text), (schema, value)
+            if grammar.accepts(json.dumps(value, ensure_ascii=False)):
+                assert found.fits(value), (schema, value)
 
 
 def test_the_fast_path_agrees_with_the_general_one():
@@ -148,6 +148,8 @@ def test_the_fast_path_agrees_with_the_general_one():
             assert ({*simple.declared}, [*simple.branches]) == (general.declared, general.branches), schema
             for key in [*KEYS, "other", None]:
                 assert simple.kinds_of_member(key) == general.kinds_of_member(key), schema
+                for value in ({key: member} for member in [*SCALARS, [], {}]):
+                    assert general.fits(value) or not simple.fits(value), (schema, value)
     assert taken > 150
 
 
@@ -167,7 +169,7 @@ print(*(name for name in sys.modules if name.startswith(("peg.schema.normal", "p
 def test_a_pattern_types_only_the_keys_that_it_matches(key, is_valid):
     schema, value = {"patternProperties": {"^n_": INTEGER}}, {key: "3"}
     assert Draft202012Validator(schema).is_valid(value) == is_valid
-    assert ValueType.of(schema).fits(json.dumps(value)) == is_valid
+    assert ValueType.of(schema).fits(value) == is_valid
 
 
 @pytest.mark.parametrize(
@@ -181,11 +183,11 @@ def test_a_pattern_types_only_the_keys_that_it_matches(key, is_valid):
 def test_a_key_that_the_grammar_has_to_write_in_another_branch_needs_no_repair(schema, is_valid):
     text = '{"city": "Oslo", "days": "3"}'
     assert peg.Grammar.from_schema(schema).accepts(text) == is_valid
-    assert ValueType.of(schema).fits(text) == is_valid
+    assert ValueType.of(schema).fits(json.loads(text)) == is_valid
 
 
 def test_the_patterns_of_a_document_share_one_allowance():
     costly = {f"p{n}": {"patternProperties": {f"{n}a.{{12}}$": INTEGER}} for n in range(300)}
     with patch("peg.automata.from_pattern", wraps=peg.automata.from_pattern) as compiled:
-        assert ValueType.of(record(**costly)).fits(json.dumps({key: {"k": "1"} for key in costly}))
+        assert ValueType.of(record(**costly)).fits({key: {"k": "1"} for key in costly})
     assert compiled.call_count < 10
