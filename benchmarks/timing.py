@@ -16,12 +16,12 @@ def cpu_seconds(run, inputs):
     return (time.process_time() - start) / len(inputs)
 
 
-def race(runners):
+def race(runners, rounds=ROUNDS, most_repeats=500):
     """The best CPU time of each `(prepare, run)`. They take turns, so that all meet the same noise."""
     best = {name: cpu_seconds(run, [prepare()]) for name, (prepare, run) in runners.items()}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, (prepare, run) in runners.items():
             if best[name] < 1:
-                repeats = min(500, math.ceil(ROUND_SECONDS / max(best[name], 1e-6)))
+                repeats = min(most_repeats, math.ceil(ROUND_SECONDS / max(best[name], 1e-6)))
                 best[name] = min(best[name], cpu_seconds(run, [prepare() for _ in range(repeats)]))
     return best

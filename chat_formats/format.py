@@ -5,6 +5,8 @@ Three things are cached, so that a request repeats as little work as it can:
 - the parser, for an equal request (`_parsers`);
 - the checked options, for a request that differs only in its tools (`_options`);
 - the arena, for a request of the same `RequestShape` (`_build_for_shape`).
+
+A parser of `BorrowedTools` belongs to its request alone, and shares only the last two.
 """
 
 from __future__ import annotations
@@ -30,13 +32,14 @@ from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Options, Request, RequestShape, Start, check_budget, read_options
 from chat_formats.syntax.defined import ReplyFunction
 from chat_formats.syntax.reply import Syntax, outline_of, view_of
-from chat_formats.toolbox import Encoded, Toolbox, check_finite, decoded, encoded
+from chat_formats.toolbox import BorrowedTools, CopiedTools, Encoded, check_finite, decoded, encoded
 from peg.schema.typing.tool_schemas import Language, ToolSchemas
 
 CACHE_SIZE = 256
 """How many parsers a process keeps, and as many sets of options, arenas and languages of answers."""
 
 _CACHED_TURNS = 16
+_STARTS = tuple(Start)
 
 RequestFunction = Callable[[ChatBuilder, Request], peg.Parser]
 """A function that builds the whole definition for one request. A `Syntax` can be called as one."""
@@ -92,23 +95,25 @@ class ChatFormat:
             )
         if start is None:
             start = self.usual_start if prompt is None else self.start_after(prompt)
-        elif prompt is not None or start not in tuple(Start):
+        elif prompt is not None or start not in _STARTS:
             raise RequestError(f"start goes without a prompt, and is one of {', '.join(Start)}")
         language = None
         if response_format is not None and isinstance(response_format, peg.Parser | peg.Arena | peg.Grammar):
             language, response_format = _language(response_format), None
 
         # As JSON text, the dicts and lists of a request can be keys of the caches.
-        tools_json = encoded(tools)
         options_json = encoded(
             (tool_choice, parallel_tool_calls, response_format, reasoning_budget, budget_message)
         )
         settings = (options_json, start, vocabulary, bool(mend), language)
-        key = (self, tools_json, settings)
+        if type(tools) is BorrowedTools:
+            options = _options(self, len(tools) > 0, *settings)
+            return self._new_parser(options, options.schemas(tools))
+        key = (self, tools_json := encoded(tools), settings)
         if parser := _parsers.get(key):
             return parser
 
-        toolbox = Toolbox(tools, tools_json)
+        toolbox = CopiedTools(tools, tools_json)
         if response_format:
             check_finite(response_format, "response_format")
         options = _options(self, None if tools is None else len(toolbox) > 0, *settings)

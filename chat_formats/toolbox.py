@@ -1,13 +1,13 @@
-"""A request's own copy of its tools, checked and kept as JSON text.
+"""A request's tools, checked: as its own copy in JSON text, or borrowed from a server's objects.
 
-Most tools are never called, so a schema is decoded only when it is first needed.
+Most tools are never called, so a schema is read only when it is first needed.
 """
 
 from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from reprlib import repr as brief
 from typing import Any, TypeAlias
 
@@ -42,18 +42,72 @@ def decoded(text: Encoded) -> Any:
 
 
 class Toolbox(Mapping[str, Json]):
-    """The schema of each tool's arguments, by the tool's name. `text` is `encoded(tools)`.
+    """The schema of each tool's arguments, by the tool's name."""
 
-    Faults in the list of tools raise a `RequestError` at once, although the schemas are read later.
+    __slots__ = ("_schemas",)
+
+    _schemas: dict[str, Json | None]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._schemas
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._schemas)
+
+    def __len__(self) -> int:
+        return len(self._schemas)
+
+
+class BorrowedTools(Toolbox):
+    """The tools of a server's request, which nobody changes while its replies are read.
+
+    A copy would cost many times as much as parsing a reply. But a copy is also the key under which equal
+    requests share a parser, and so a grammar. For a grammar, give `ChatFormat.parser` the tools as `listed`.
     """
 
-    __slots__ = ("_schemas", "_text")
+    __slots__ = ("functions",)
+
+    def __init__(self, functions: list[Any]) -> None:
+        self.functions = functions
+        self._schemas = {function.name: function.parameters for function in functions}
+
+    @classmethod
+    def of(cls, tools: Sequence[Any]) -> BorrowedTools | None:
+        """Takes pydantic objects, and gives `None` unless all are functions without a fault."""
+        try:
+            borrowed = cls([getattr(tool, "function", tool) for tool in tools if tool.type == "function"])
+        except AttributeError:
+            return None
+        schemas = borrowed._schemas
+        has_names = "" not in schemas and max(map(len, schemas), default=0) <= limits.NAME_LENGTH
+        has_objects = {*map(type, schemas.values())} <= {dict, type(None)}
+        return borrowed if len(schemas) == len(tools) and has_names and has_objects else None
+
+    def __getitem__(self, name: str) -> Json:
+        return _object_schema(name, self._schemas[name] or {})
+
+    def listed(self) -> list[Json]:
+        """The tools as plain JSON, without what only a prompt needs."""
+        functions = (
+            {"name": each.name, "parameters": each.parameters or {}, "strict": bool(each.strict)}
+            for each in self.functions
+        )
+        return [{"type": "function", "function": function} for function in functions]
+
+
+class CopiedTools(Toolbox):
+    """Tools that the caller may change afterwards. `text` is `encoded(tools)`.
+
+    Faults in the list of tools raise a `RequestError` at once, although the schemas are decoded later.
+    """
+
+    __slots__ = ("_text",)
 
     def __init__(self, tools: Any, text: Encoded) -> None:
         if _may_hide_non_finite(text):
             check_finite(tools, "tools")
         self._text = text
-        self._schemas: dict[str, Json | None] = _names_if_well_formed(tools) or {**_read(text)}
+        self._schemas = _names_if_well_formed(tools) or {**_read(text)}
 
     def __getitem__(self, name: str) -> Json:
         if not (schema := self._schemas[name]):
@@ -76,15 +130,6 @@ class Toolbox(Mapping[str, Json]):
     def _read_all(self) -> dict[str, Json]:
         self._schemas |= (schemas := _read(self._text))
         return schemas
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._schemas
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._schemas)
-
-    def __len__(self) -> int:
-        return len(self._schemas)
 
 
 def _names_if_well_formed(tools: Any) -> dict[str, Json | None] | None:

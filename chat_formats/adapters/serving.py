@@ -18,22 +18,38 @@ from chat_formats.prompts import reasoning_pairs
 _log = logging.getLogger("peg")
 
 
+class _Model:
+    """A tokenizer as the key of a cache. Not every one is hashable, and a server may replace its template."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer, self.template = tokenizer, getattr(tokenizer, "chat_template", None)
+
+    def __hash__(self) -> int:
+        return id(self.tokenizer)
+
+    def __eq__(self, other: Any) -> bool:
+        return self.tokenizer is other.tokenizer and self.template is other.template
+
+
 def served_format(tokenizer: Any) -> ChatFormat:
     """The format that `PEG_FORMAT` names, by name or by a template's path, or else the tokenizer's own."""
-    if name := os.environ.get("PEG_FORMAT"):
-        return _named(name, *(getattr(tokenizer, f"{end}_token", None) for end in ("bos", "eos")))
-    if not getattr(tokenizer, "chat_template", None):
-        raise RequestError("the model has no chat template to read: name its format in PEG_FORMAT")
-    return chat_formats.from_template(tokenizer)
+    return _format_of(os.environ.get("PEG_FORMAT"), _Model(tokenizer))
 
 
 @lru_cache(maxsize=8)
-def _named(name: str, bos: str | None, eos: str | None) -> ChatFormat:
-    if os.sep in name or name.endswith((".jinja", ".json", ".gguf")):
+def _format_of(name: str | None, model: _Model) -> ChatFormat:
+    """It is cached, since a server makes several parsers for each request."""
+    if name and (os.sep in name or name.endswith((".jinja", ".json", ".gguf"))):
+        bos, eos = (getattr(model.tokenizer, f"{end}_token", None) for end in ("bos", "eos"))
         return chat_formats.from_template(Path(name), bos_token=bos, eos_token=eos)
-    return chat_formats.get(name)
+    if name:
+        return chat_formats.get(name)
+    if not model.template:
+        raise RequestError("the model has no chat template to read: name its format in PEG_FORMAT")
+    return chat_formats.from_template(model.tokenizer)
 
 
+@lru_cache(maxsize=8)
 def reasoning_markers(chat_format: ChatFormat) -> list[tuple[str, str]]:
     """Each marker that opens reasoning, with the one that closes it. Without any, there is one empty pair."""
     pairs = reasoning_pairs(chat_format.outline)

@@ -6,10 +6,11 @@ is told the prompt. The server holds the model to a grammar once reasoning is ov
 
 from __future__ import annotations
 
+import inspect
 from contextlib import suppress
 from functools import lru_cache
-from itertools import groupby, takewhile
-from typing import Any
+from itertools import takewhile
+from typing import Any, TypeVar
 
 from sglang.srt.function_call.base_format_detector import BaseFormatDetector
 from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallItem
@@ -20,6 +21,20 @@ import peg
 from chat_formats import ChatFormat, ChatParser, ChatStream, Delta, Message, Start, TemplateFormat
 from chat_formats.adapters.serving import content_of, mends, reasoning_markers, served_format
 from chat_formats.adapters.xgrammar import to_structural_tag
+from chat_formats.toolbox import BorrowedTools
+
+_Detector = TypeVar("_Detector", bound=type)
+
+
+def _with_signature(detector: _Detector) -> _Detector:
+    """SGLang inspects a detector's signature each time it makes one, which takes longer than a parse."""
+    detector.__signature__ = inspect.signature(detector)  # type: ignore[attr-defined]
+    return detector
+
+
+@lru_cache(maxsize=8)
+def _announcements(chat_format: ChatFormat) -> list[str]:
+    return [text for calls in chat_format.outline.calls for text in calls.announcements]
 
 
 @lru_cache(maxsize=8)
@@ -36,6 +51,7 @@ def _thinking_switch(chat_format: ChatFormat) -> str | None:
     return None
 
 
+@lru_cache(maxsize=8)
 def _reasoning_default(chat_format: ChatFormat) -> str | None:
     """When the model reasons, as SGLang spells it: `always`, a switch's name, or `explicit_` and that name.
 
@@ -47,6 +63,7 @@ def _reasoning_default(chat_format: ChatFormat) -> str | None:
     return switch and f"explicit_{switch}"
 
 
+@_with_signature
 class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # type: ignore[misc]
     """Separates reasoning from the rest of a reply. Without a tool detector, it parses the rest too."""
 
@@ -93,7 +110,11 @@ class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # typ
         if not self._stream:
             return reasoning_parser.StreamingParseResult(new_text)
         self._read.append(new_text)
-        return self._step(self._stream, self._stream.feed(new_text), is_last=False)
+        deltas = self._stream.feed(new_text)
+        if len(deltas) == 1 and self.stream_reasoning and (thought := deltas[0].reasoning):  # The usual step.
+            self._in_reasoning = True
+            return reasoning_parser.StreamingParseResult("", thought)
+        return self._step(self._stream, deltas, is_last=False)
 
     def finish(self) -> Any:
         if not self._stream:
@@ -120,7 +141,7 @@ class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # typ
 
     def _split(self, message: Message, text: str) -> tuple[str, str]:
         """The reasoning with which the reply begins, and the raw text after it and its markers."""
-        first = next((part for part in message.parts[:1] if part.kind == "reasoning"), None)
+        first = message.parts[0] if message.reasoning and message.parts[0].kind == "reasoning" else None
         rest = text[first.end :] if first else text
         for opener, closer in self._markers:
             inside = rest.lstrip() if first else rest.lstrip().removeprefix(opener).lstrip()
@@ -130,6 +151,7 @@ class PegReasoningDetector(reasoning_parser.BaseReasoningFormatDetector):  # typ
         return (first.text or "") if first else "", rest.lstrip("\r\n")
 
 
+@_with_signature
 class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
     """Parses the content and the calls that follow reasoning, and gives the server their grammar."""
 
@@ -143,8 +165,11 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
 
         In doubt it should, since the tools are not known yet, and since only that method drops markers.
         """
-        may_be_unmarked = mends() and "{" in text and text.rstrip().endswith(("}", "]", "`", ">"))
-        return may_be_unmarked or self._parser(None).parse(text) != Message(content=text)
+        if text.rstrip().endswith(("}", "]", "`", ">")):
+            is_announced = any(map(text.__contains__, _announcements(self._format)))
+            if is_announced or ("{" in text and mends()):
+                return True
+        return self._parser(None).parse(text) != Message(content=text)
 
     def detect_and_parse(self, text: str, tools: list[Any]) -> Any:
         message = self._parser(tools).parse(text)
@@ -155,6 +180,8 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
         return StreamingParseResult(normal_text=message.reasoning + content_of(message, text), calls=calls)
 
     def parse_streaming_segments(self, new_text: str, tools: list[Any]) -> list[Any]:
+        if not new_text:  # As at each step of reasoning.
+            return []
         self._stream = self._stream or self._parser(tools).stream()
         return _segments(self._stream.feed(new_text))
 
@@ -189,7 +216,9 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
         elif thinking_mode and _thinking_switch(self._format):
             start = Start.REASONING
         choice = tool_choice if isinstance(tool_choice, str) else {"name": tool_choice.function.name}
-        parser = self._format.parser(tools, choice, parallel_tool_calls, mend=mends(), start=start)
+        borrowed = BorrowedTools.of(tools or ())
+        listed = borrowed.listed() if borrowed else tools
+        parser = self._format.parser(listed, choice, parallel_tool_calls, mend=mends(), start=start)
         return StructuralTag.model_validate(to_structural_tag(parser.grammar()))
 
     def get_auto_tool_call_structural_tag(
@@ -202,21 +231,22 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
 
     def _parser(self, tools: list[Any] | None) -> ChatParser:
         """The answer's parser. SGLang has no field for reasoning that comes later, so that becomes text."""
-        return self._format.parser(tools, mend=mends(), start=Start.ANSWER)
+        borrowed = BorrowedTools.of(tools) if tools else None
+        return self._format.parser(borrowed or tools, mend=mends(), start=Start.ANSWER)
 
 
 def _segments(deltas: list[Delta]) -> list[Any]:
-    """One result for each run of deltas that belong to the same call, or to no call."""
-
-    def segment(index: int | None, some: list[Delta]) -> Any:
-        text = "".join(delta.reasoning + delta.content + delta.arguments for delta in some)
-        if index is None:
-            return StreamingParseResult(normal_text=text)
-        return StreamingParseResult(
-            calls=[ToolCallItem(tool_index=index, name=some[0].name, parameters=text)]
-        )
-
-    return [segment(index, [*some]) for index, some in groupby(deltas, lambda delta: delta.index)]
+    """One result for each run of deltas that belong to no call, and one for each delta of a call."""
+    segments: list[Any] = []
+    for delta in deltas:
+        if (index := delta.index) is not None:
+            call = ToolCallItem(tool_index=index, name=delta.name, parameters=delta.arguments)
+            segments.append(StreamingParseResult(calls=[call]))
+        elif segments and not segments[-1].calls:
+            segments[-1].normal_text += delta.content or delta.reasoning
+        else:  # Without `calls`, pydantic would make a deep copy of its default.
+            segments.append(StreamingParseResult(normal_text=delta.content or delta.reasoning, calls=[]))
+    return segments
 
 
 def _joined(segments: list[Any]) -> Any:

@@ -10,12 +10,10 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 from vllm.entrypoints.generate.base.protocol import (
-    DeltaFunctionCall,
     DeltaMessage,
-    DeltaToolCall,
     ExtractedToolCallInformation,
     FunctionCall,
     ToolCall,
@@ -29,21 +27,28 @@ from chat_formats import ChatParser, ChatStream, Delta, Message, Start
 from chat_formats.adapters.protocol import own_choice
 from chat_formats.adapters.serving import content_of, mends, reasoning_markers, served_format
 from chat_formats.adapters.xgrammar import to_structural_tag
+from chat_formats.prompts import last_turn
+from chat_formats.toolbox import BorrowedTools
 from chat_formats.tools import Json, is_hosted, offered, plain
 
-_PARSER = "_peg_parser"
-"""The attribute under which a request keeps its parser.
+_PLAN = "_peg_plan"
+"""The attribute under which a request keeps its `_Plan`.
 
-The parser cannot be made again later, since `adjust` changes the request's constraint and `tool_choice`.
+The plan cannot be made again later, since `adjust` changes the request's constraint and `tool_choice`.
 """
 
 
-_PROMPT_TAIL = 4096
-"""How many tokens at the end of a prompt are read to see how it begins the reply."""
+_USUAL_TURN, _LONGEST_TURN = 16, 4096
+"""How many tokens at the end of a prompt are read to see how it begins the reply: at first, and at most."""
 
 
 _unpaired: ContextVar[_ReplyReader | None] = ContextVar("unpaired", default=None)
 """The reader of the latest reasoning parser. vLLM makes the tool parser that shares it right afterwards."""
+
+
+class _Plan(NamedTuple):
+    parser: ChatParser
+    needs_grammar: bool = False
 
 
 class _ReplyReader:
@@ -56,15 +61,17 @@ class _ReplyReader:
         self.prompt: Sequence[int] = ()
         self._request: Any = None
         self._stream: ChatStream | None = None
-        self._latest: tuple[str, Message] | None = None
+        self._latest: tuple[str | None, Message] | None = None  # The text is `None` if it was streamed.
+        self._reasoning_tokens = 0
+        self._held_tokens = 0  # Those since the latest delta.
         self.has_tool_parser = False
 
     def adjust(self, request: Any) -> Any:
         """Changes a request so that special tokens stay in the text, and adds a grammar if it needs one."""
         request.skip_special_tokens = False
         try:
-            parser = self._parser(request)
-            if _needs_grammar(request, parser):
+            parser, needs_grammar = self._plan(request)
+            if needs_grammar:
                 _constrain(request, parser.grammar())
         except peg.Error as error:  # vLLM answers a ValueError with status 400.
             raise ValueError(str(error)) from error
@@ -76,55 +83,90 @@ class _ReplyReader:
     def message(self, reply: str, request: Any) -> Message:
         """Parses a whole reply. The latest result is kept, since both parsers ask for it."""
         if not self._latest or self._latest[0] != reply:
-            self._latest = reply, self._parser(request).parse(reply)
+            self._latest = reply, self._plan(request).parser.parse(reply)
         return self._latest[1]
 
-    def feed(self, text: str, request: Any) -> DeltaMessage | None:
-        self._stream = self._stream or self._parser(request).stream()
-        return _merged(self._stream.feed(text))
+    def feed(self, text: str, token_ids: Sequence[int], request: Any) -> DeltaMessage | None:
+        self._stream = self._stream or self._plan(request).parser.stream()
+        if not (delta := _merged(self._stream.feed(text))):
+            self._held_tokens += len(token_ids)
+            return None
+        if delta.reasoning:  # What was held before the first reasoning is its opener.
+            self._reasoning_tokens += len(token_ids) + (self._held_tokens if self._reasoning_tokens else 0)
+        self._held_tokens = 0
+        return delta
 
     def finish(self) -> DeltaMessage | None:
-        return _merged(self._stream.finish()) if self._stream else None
+        if not self._stream:
+            return None
+        deltas = self._stream.finish()
+        self._latest = None, self._stream.message
+        return _merged(deltas)
 
     def count_reasoning(self, token_ids: Sequence[int]) -> int:
-        reasoning = self._parser(None).parse(self._text(token_ids)).reasoning
-        return min(len(self._tokenizer.encode(reasoning, add_special_tokens=False)), len(token_ids))
+        """The tokens of the latest reply's reasoning, which is encoded again once that reply is whole.
 
-    def _parser(self, request: Any) -> ChatParser:
-        """The request's parser. vLLM calls some methods without a request, and then means the last one."""
+        vLLM may ask after each step of a stream. It then gets the tokens of the steps that gave reasoning.
+        """
+        if self._stream and not self._latest:
+            return self._reasoning_tokens
+        message = self._latest[1] if self._latest else self._plan(None).parser.parse(self._text(token_ids))
+        if not message.reasoning:
+            return 0
+        return min(len(self._tokenizer.encode(message.reasoning, add_special_tokens=False)), len(token_ids))
+
+    def _plan(self, request: Any) -> _Plan:
+        """vLLM calls some methods without a request, and then means the last one."""
         self._request = request = request or self._request
         if request is None:
-            return self.format.parser(tool_choice="none", **self._beginning())
-        if _PARSER not in vars(request):
-            options = self._beginning() | self._calls(request) | _answer_options(request)
-            vars(request)[_PARSER] = self.format.parser(**options)
-        parser: ChatParser = vars(request)[_PARSER]
-        return parser
+            return _Plan(self.format.parser(tool_choice="none", **self._beginning()))
+        if _PLAN not in vars(request):
+            vars(request)[_PLAN] = self._new_plan(request)
+        plan: _Plan = vars(request)[_PLAN]
+        return plan
+
+    def _new_plan(self, request: Any) -> _Plan:
+        given = request.tools if self.has_tool_parser and request.tools else []
+        options, borrowed = self._beginning(), BorrowedTools.of(given)
+        if borrowed and _is_plain(request, borrowed):
+            return _Plan(self.format.parser(borrowed, request.tool_choice, mend=mends(), **options))
+        tools = borrowed.listed() if borrowed else [tool for tool in map(plain, given) if not is_hosted(tool)]
+        parser = self.format.parser(**options | _call_options(request, tools) | _answer_options(request))
+        return _Plan(parser, _needs_grammar(request, parser, tools))
 
     def _beginning(self) -> Json:
         """The parser's options that say where the reply begins."""
-        prompt = self._text(self.prompt[-_PROMPT_TAIL:]) if self.prompt else None
+        prompt = self._text(self.prompt[-_USUAL_TURN:]) if self.prompt else None
+        if prompt is not None and last_turn(prompt, self.format.turn_headers, ()) is None:
+            prompt = self._text(self.prompt[-_LONGEST_TURN:])
         return {"start": self._start, "prompt": prompt}
-
-    def _calls(self, request: Any) -> Json:
-        """The parser's options that say which calls are allowed."""
-        if not self.has_tool_parser or not (tools := _tools(request)):
-            return {"tool_choice": "none"}
-        choice = request.tool_choice
-        choice = plain(choice) if hasattr(choice, "model_dump") else choice
-        return {
-            "tools": tools,
-            "tool_choice": own_choice(choice, tools, skip_hosted=True),
-            "parallel_tool_calls": request.parallel_tool_calls,
-            "mend": mends(),
-        }
 
     def _text(self, token_ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode([*token_ids], skip_special_tokens=False))
 
 
-def _tools(request: Any) -> list[Any]:
-    return [tool for tool in map(plain, request.tools or ()) if not is_hosted(tool)]
+def _is_plain(request: Any, tools: BorrowedTools) -> bool:
+    """Whether the request asks for nothing that might take a grammar."""
+    return (
+        request.tool_choice in (None, "auto", "none")
+        and request.parallel_tool_calls is not False
+        and not any(function.strict for function in tools.functions)
+        and not request.extract_structured_outputs()
+    )
+
+
+def _call_options(request: Any, tools: list[Json]) -> Json:
+    """The parser's options that say which calls are allowed."""
+    if not tools:
+        return {"tool_choice": "none"}
+    choice = request.tool_choice
+    choice = plain(choice) if hasattr(choice, "model_dump") else choice
+    return {
+        "tools": tools,
+        "tool_choice": own_choice(choice, tools, skip_hosted=True),
+        "parallel_tool_calls": request.parallel_tool_calls,
+        "mend": mends(),
+    }
 
 
 def _constrain(request: Any, grammar: peg.Grammar) -> None:
@@ -164,7 +206,7 @@ def _answer(constraint: Any) -> Any:
         return None
 
 
-def _needs_grammar(request: Any, parser: ChatParser) -> bool:
+def _needs_grammar(request: Any, parser: ChatParser, tools: list[Json]) -> bool:
     """Whether the request constrains the answer, forces a call, has a strict tool or limits the calls.
 
     As with vLLM's own parsers, any other request gets no grammar, which saves compiling one.
@@ -173,7 +215,7 @@ def _needs_grammar(request: Any, parser: ChatParser) -> bool:
     assert asked
     if asked.shape.answer or asked.must_call:
         return True
-    is_strict = any(tool.function.get("strict") for tool in offered(_tools(request)))
+    is_strict = any(tool.function.get("strict") for tool in offered(tools))
     is_narrowed = not asked.parallel or len(asked.allowed_tools) < len(asked.tools)
     return (
         bool(asked.allowed_tools) and (is_strict or is_narrowed) and not request.extract_structured_outputs()
@@ -182,22 +224,22 @@ def _needs_grammar(request: Any, parser: ChatParser) -> bool:
 
 def _merged(deltas: list[Delta]) -> DeltaMessage | None:
     """Merges our deltas into one of vLLM's, since it takes only one for each step."""
-    calls: dict[int, DeltaToolCall] = {}
+    fields: Json = {}
     for delta in deltas:
-        if delta.index in calls:
-            calls[delta.index].function.arguments += delta.arguments
-        elif delta.index is not None:
-            first = {"id": delta.id, "type": "function"} if delta.name else {}
-            function = DeltaFunctionCall(
-                **({"name": delta.name} if delta.name else {}), arguments=delta.arguments
-            )
-            calls[delta.index] = DeltaToolCall(index=delta.index, function=function, **first)
-    fields = {
-        "reasoning": "".join(delta.reasoning for delta in deltas),
-        "content": "".join(delta.content for delta in deltas),
-        "tool_calls": [*calls.values()],
-    }
-    return DeltaMessage(**{key: value for key, value in fields.items() if value}) if deltas else None
+        if (index := delta.index) is not None:
+            calls = fields.setdefault("tool_calls", [])
+            if calls and calls[-1]["index"] == index:
+                calls[-1]["function"]["arguments"] += delta.arguments
+            elif name := delta.name:
+                function = {"name": name, "arguments": delta.arguments}
+                calls.append({"index": index, "id": delta.id, "type": "function", "function": function})
+            else:
+                calls.append({"index": index, "function": {"arguments": delta.arguments}})
+        elif text := delta.reasoning:
+            fields["reasoning"] = fields.get("reasoning", "") + text
+        elif text := delta.content:
+            fields["content"] = fields.get("content", "") + text
+    return DeltaMessage(**fields) if deltas else None
 
 
 class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
@@ -240,9 +282,15 @@ class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
         return message.reasoning or None, rest
 
     def extract_reasoning_streaming(
-        self, previous_text: str, current_text: str, delta_text: str, *ids: Any, **named_ids: Any
+        self,
+        previous_text: str,
+        current_text: str,
+        delta_text: str,
+        previous_token_ids: Sequence[int],
+        current_token_ids: Sequence[int],
+        delta_token_ids: Sequence[int],
     ) -> DeltaMessage | None:
-        return self._reader.feed(delta_text, None)
+        return self._reader.feed(delta_text, delta_token_ids, None)
 
     def finish_streaming(self) -> DeltaMessage | None:
         return self._reader.finish()
@@ -285,7 +333,7 @@ class PegToolParser(ToolParser):  # type: ignore[misc]
         delta_token_ids: Sequence[int],
         request: Any,
     ) -> DeltaMessage | None:
-        return self._reader.feed(delta_text, request)
+        return self._reader.feed(delta_text, delta_token_ids, request)
 
     def finish_streaming(self) -> DeltaMessage | None:
         return self._reader.finish()

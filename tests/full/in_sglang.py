@@ -11,6 +11,8 @@ from sglang.srt.function_call.function_call_parser import FunctionCallParser
 from sglang.srt.parser.reasoning_parser import ReasoningParser
 
 import chat_formats
+from chat_formats.reading.mapper import Mapper
+from tests.full import watched
 from tests.support import outside, replies
 from tests.support.replies import ARGUMENTS, REPLIES
 
@@ -66,6 +68,33 @@ def test_mending_is_on_unless_it_is_switched_off(setting, names, monkeypatch):
     monkeypatch.setenv("PEG_MEND", setting)
     reply = f'<think></think>{{"name": "forecast", "arguments": {ARGUMENTS}}}'
     assert read(reply)[2] == read([*reply])[2] == names
+
+
+@pytest.mark.parametrize("name", ["qwen3", "qwen3.5", "glm-4.5"])
+@pytest.mark.parametrize("has_call", [True, False])
+def test_each_detector_parses_a_whole_reply_once_and_dumps_no_tool(name, has_call, monkeypatch):
+    monkeypatch.setenv("PEG_FORMAT", name)
+    reply = REPLIES[name] if has_call else REPLIES[name].partition("<tool_call>")[0].rstrip()
+    with (
+        watched(chat_formats.ChatParser, "parse") as parse,
+        watched(Mapper, "take") as mapped,
+        watched(Tool, "model_dump") as dump,
+    ):
+        assert read(reply) == (replies.THOUGHT, replies.SAID, ["forecast"] * has_call, ARGUMENTS * has_call)
+    assert (parse.call_count, mapped.call_count, dump.call_count) == (2, 0, 0)
+
+
+def test_a_misspelt_head_is_mended_whole_as_in_a_stream(monkeypatch):
+    monkeypatch.setenv("PEG_FORMAT", "qwen3.5")
+    reply = REPLIES["qwen3.5"].replace("=forecast", ' name="forecast"')
+    assert read(reply) == read([*reply]) == read(REPLIES["qwen3.5"])
+
+
+def test_a_template_that_the_server_replaces_is_followed():
+    tokenizer = SimpleNamespace(special_tokens_map={"eos_token": "<|im_end|>"})
+    for name in ("qwen3", "qwen3.5"):
+        tokenizer.chat_template = (outside.data_folder() / "templates" / f"{name}.jinja").read_text("utf-8")
+        assert read(REPLIES[name], tokenizer)[2:] == (["forecast"], ARGUMENTS)
 
 
 def allows(reply, choice, tools=TOOLS, **options):

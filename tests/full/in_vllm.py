@@ -14,11 +14,14 @@ import httpx
 import pytest
 import xgrammar
 from transformers import AutoTokenizer
-from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest
+from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest, ChatCompletionToolsParam
 from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
 from vllm.parser.abstract_parser import DelegatingParser
 
+import chat_formats
+import peg
 from chat_formats.adapters.vllm import PegReasoningParser, PegToolParser
+from tests.full import watched
 from tests.support import outside, real_model
 from tests.support.replies import ARGUMENTS, REPLIES, SAID, THOUGHT, TOOLS
 
@@ -248,6 +251,69 @@ def test_reasoning_has_markers_for_a_budget_and_is_counted(tokenizer):
     assert parser.count_reasoning_tokens(tokenizer.encode(REPLY)) == len(tokenizer.encode(THOUGHT))
     parser.set_prompt_token_ids(tokenizer.encode("<|im_start|>assistant\n<think>\n\n</think>\n\n"))
     assert parser.count_reasoning_tokens(tokenizer.encode("Yes.")) == 0
+
+
+def counts_at_each_step(parser, request, tokens, step):
+    """As under `continuous_usage_stats`."""
+    for start in range(0, len(tokens), step):
+        some, is_last = tokens[start : start + step], start + step >= len(tokens)
+        text = "".join(piece for _, piece in some)
+        parser.parse_delta(text, [token for token, _ in some], request, [], finished=is_last)
+        yield parser.count_reasoning_tokens([token for token, _ in tokens[: start + step]])
+
+
+@pytest.mark.parametrize("step", [1, 3])
+@pytest.mark.parametrize("tool_parser", [PegToolParser, None])
+def test_reasoning_is_counted_at_each_step_without_reading_it_again(tokenizer, tool_parser, step):
+    kind = type("Joined", (Joined,), {"tool_parser_cls": tool_parser})
+    thought = "If a < b,\n\nthen yes. " * 50 + "Done."
+    request, reply = ChatCompletionRequest(**REQUEST, tools=TOOLS), REPLY.replace(THOUGHT, thought)
+    ids, expected = tokenizer.encode(reply), len(tokenizer.encode(thought))
+    tokens, streamed, whole = (
+        [(each, tokenizer.decode(each)) for each in ids],
+        kind(tokenizer),
+        kind(tokenizer),
+    )
+    with watched(type(tokenizer), "decode") as decode, watched(type(tokenizer), "encode") as encode:
+        counts = [*counts_at_each_step(streamed, request, tokens, step)]
+        whole.parse(reply, request, True)
+        assert counts[-1] == whole.count_reasoning_tokens(ids) == expected
+    assert (decode.call_count, encode.call_count) == (0, 2)
+    assert all(abs(count - min(step * n, expected)) <= 3 for n, count in enumerate(counts, 1))
+
+
+@pytest.mark.parametrize(("turn", "most_read"), [("<think>\n", 16), ("<think>\n" + "So, " * 100, 5000)])
+def test_only_the_last_turn_of_a_prompt_is_read(tokenizer, turn, most_read):
+    parser = Joined(tokenizer)
+    parser.set_prompt_token_ids(tokenizer.encode("Rain? " * 5000 + "<|im_start|>assistant\n" + turn))
+    with watched(type(tokenizer), "decode") as decode:
+        assert parser.parse("Hm.</think>Yes.", ChatCompletionRequest(**REQUEST))[:2] == ("Hm.", "Yes.")
+    assert sum(len(call.args[1]) for call in decode.call_args_list) <= most_read
+
+
+@pytest.mark.parametrize("choice", ["auto", "required"])
+def test_a_request_dumps_no_tool_and_looks_up_no_template(tokenizer, choice):
+    def served():
+        request = ChatCompletionRequest(**REQUEST, tools=TOOLS, tool_choice=choice)
+        Joined(tokenizer, request.tools).adjust_request(request)
+        return Joined(tokenizer, request.tools).parse(REPLY, request, True)[2][0].arguments
+
+    served()
+    with (
+        watched(ChatCompletionToolsParam, "model_dump") as dump,
+        watched(chat_formats, "from_template") as look_up,
+        watched(peg.Arena, "emit") as emit,
+    ):
+        assert served() == ARGUMENTS
+    assert not (dump.called or look_up.called or emit.called)
+
+
+def test_responses_with_a_hosted_tool_have_their_call(tokenizer):
+    functions = [{"type": "function", **tool["function"]} for tool in TOOLS]
+    for tools in (functions, [*functions, {"type": "web_search"}]):
+        request = adjusted(tokenizer, tools=tools)
+        [call] = Joined(tokenizer, request.tools).parse(REPLY, request, True)[2]
+        assert call.arguments == ARGUMENTS and not request.extract_structured_outputs()
 
 
 def test_a_draft_in_reasoning_that_was_cut_off_is_not_run(monkeypatch):
