@@ -11,16 +11,17 @@ from weakref import WeakKeyDictionary
 from attrs import field, frozen
 
 from peg.base import charset
-from peg.base.expressions import NEVER, Chars, Expr, Rules, Text, Token, alt, walk
+from peg.base.expressions import NEVER, Chars, Expr, Rules, Text, Token, alt
 from peg.errors import GrammarError
-from peg.gbnf.analysis import Analysis, Names
+from peg.gbnf.analysis import Analysis, Names, outline
+from peg.gbnf.link import link
+from peg.gbnf.parts import PartWriter
 from peg.gbnf.portable import portable, suits_llama_cpp
 from peg.gbnf.read import read_analysed
 from peg.gbnf.recognize import Recognizer, refusal
-from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.sample import Sampler
 from peg.gbnf.simplify import is_writable, simplify, substitute
-from peg.gbnf.write import write
+from peg.gbnf.write import WrittenRule, write, written_rules
 from peg.parsing.failure import Failure
 
 
@@ -79,11 +80,8 @@ class Grammar:
 
         The tokens that are `named` match no character rule, even if no rule that is left has them.
         """
-        rules = portable(_naming(simplify(rules), named))
-        warnings = tuple(dict.fromkeys(warnings))
-        grammar = cls(write(rules), _as_triggers(triggers), warnings, dict(token_texts or {}))
-        vars(grammar)["rules"] = rules
-        return grammar
+        written = written_rules(portable(simplify(rules)))
+        return grammar_of(written, named=named, triggers=triggers, warnings=warnings, token_texts=token_texts)
 
     @classmethod
     def from_schema(cls, schema: Any, *, closed: bool = True, any_order: bool | None = None) -> Grammar:
@@ -94,10 +92,10 @@ class Grammar:
         """
         from peg.schema import emit_schema  # Loaded on first use: it is large, and GBNF does not need it.
 
-        rules = RuleSet()
+        rules = PartWriter()
         any_order = not closed if any_order is None else any_order
-        rules.rules["root"] = emit_schema(rules, schema, closed=closed, any_order=any_order)
-        return cls.from_rules(rules.rules, warnings=rules.warnings)
+        root = emit_schema(rules, schema, closed=closed, any_order=any_order)
+        return grammar_of(link(rules.as_whole(root)), warnings=rules.warnings)
 
     @cached_property
     def rules(self) -> Rules:
@@ -181,16 +179,31 @@ def analysis_of(grammar: Grammar) -> Analysis:
     return grammar._analysis
 
 
-def _naming(rules: Rules, tokens: Sequence[Token]) -> Rules:
+def grammar_of(
+    rules: Mapping[str, WrittenRule],
+    *,
+    named: Sequence[Token] = (),
+    triggers: Iterable[Trigger | str] = (),
+    warnings: Iterable[str] = (),
+    token_texts: Mapping[int, str] | None = None,
+) -> Grammar:
+    """Like `Grammar.from_rules`, for rules that are written already."""
+    rules = _naming(rules, named)
+    warnings = tuple(dict.fromkeys(warnings))
+    grammar = Grammar(write(rules), _as_triggers(triggers), warnings, dict(token_texts or {}))
+    vars(grammar)["rules"] = {name: rule.body for name, rule in rules.items()}
+    return grammar
+
+
+def _naming(rules: Mapping[str, WrittenRule], tokens: Sequence[Token]) -> Mapping[str, WrittenRule]:
     """Adds an unused rule that names those of `tokens` which no other rule does.
 
     A token that any terminal names matches no character rule, so this keeps the tokens out of free text.
     """
-    present = (
-        {part for body in rules.values() for part in walk(body) if type(part) is Token} if tokens else ()
-    )
+    terminals = (leaf for rule in rules.values() for leaf in outline(rule.body).terminals) if tokens else ()
+    present = {leaf for leaf in terminals if type(leaf) is Token}
     missing = [token for token in tokens if token not in present]
-    return rules | {Names(rules).fresh("barred-tokens"): alt(*missing)} if missing else rules
+    return {**rules, Names(rules).fresh("barred-tokens"): WrittenRule(alt(*missing))} if missing else rules
 
 
 def _as_triggers(triggers: Iterable[Trigger | str]) -> tuple[Trigger, ...]:

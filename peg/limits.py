@@ -86,6 +86,9 @@ GRAMMAR_STEPS_PER_TOOL = 400
 """Steps to make a grammar, apart from its schemas: the first figure, plus the second for each tool."""
 
 
+CACHED_GRAMMAR_CHARACTERS = 4 * 2**20
+"""GBNF that the cache of compiled schemas may hold, and so may that of automata. It is read at import."""
+
 TRIGGER_SIZE = 200_000
 """Characters, classes and groups in all the triggers of one rule, or in one pattern for a `Matcher`."""
 

@@ -12,12 +12,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar, Token
-from functools import lru_cache, wraps
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from attrs import Factory, define, frozen
 
 from peg import limits
+from peg.base.cache import Cache
 from peg.errors import Error, LimitError
 
 P = ParamSpec("P")
@@ -73,8 +74,8 @@ class Meter:
     """Counts the steps that are taken inside a `with` block.
 
     An operation fails if it costs more than is left of `allowance`. One of at most `small` steps may also
-    draw on `reserve`, so that cheap automata still work after a costly one has used up the allowance. Meters
-    that share the dict `paid` pay for each cached operation only once between them.
+    draw on `reserve`, so that cheap automata still work after a costly one has used up the allowance. It pays
+    for each cached operation only once, and lists those in `paid`.
     """
 
     allowance: int = sys.maxsize
@@ -82,9 +83,13 @@ class Meter:
     small: int = 0
     steps: int = 0
     paid: dict[Hashable, _Outcome] = Factory(dict)
+    _known: dict[Hashable, _Outcome] = Factory(dict)
+    """The outcomes of a whole job, which nested meters share. It repeats no work that a cache has dropped."""
     _token: Token[Meter | None] | None = None
 
     def __enter__(self) -> Meter:
+        if outer := _CURRENT.get():
+            self._known = outer._known
         self._token = _CURRENT.set(self)
         return self
 
@@ -104,19 +109,25 @@ class Meter:
         left = self.allowance - self.steps
         return max(left, min(self.small, left + self.reserve), 0)
 
-    def pay(self, operation: Hashable, run: Callable[[], _Outcome]) -> _Outcome:
-        """Runs an operation and charges its steps, unless this meter has paid for it before."""
-        if operation in self.paid:
-            return self.paid[operation]
-        try:
-            with Meter(self.room):
-                outcome = run()
-        except _Unaffordable:
-            self.steps += self.room + 1
-            raise
+    def pay(self, operation: Hashable, outcome_of: Callable[[], _Outcome]) -> _Outcome:
+        """Charges the steps of an operation, unless this meter has paid for it before."""
+        if outcome := self.paid.get(operation):
+            return outcome
+        outcome = self._known.get(operation) or self._known.setdefault(operation, outcome_of())
         self.spend(outcome.steps)
         self.paid[operation] = outcome
         return outcome
+
+    def run(self, operation: Callable[[], Any]) -> _Outcome:
+        """Runs an operation if there is room for it, but does not yet charge it."""
+        with Meter(self.room) as inner:
+            try:
+                result, error = operation(), None
+            except Error as raised:
+                result, error = None, type(raised)(*raised.args) if inner.steps <= inner.allowance else None
+        if inner.steps > inner.allowance:  # It ran out, even if it caught that error and carried on.
+            self.spend(inner.steps)
+        return _Outcome(inner.steps, result, error)
 
 
 _CURRENT: ContextVar[Meter | None] = ContextVar("meter", default=None)
@@ -127,23 +138,29 @@ def current_meter() -> Meter:
     return _CURRENT.get() or Meter()
 
 
-def remembered(size: int) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """A decorator like `lru_cache` that also caches errors, and charges each call to the current meter."""
+def remembered(
+    capacity: int, weigh: Callable[[Any], int] = lambda _: 1
+) -> Callable[[Callable[P, T]], Callable[P, T]]:
+    """A decorator like `lru_cache` that also caches errors, and charges each call to the current meter.
+
+    The results that it keeps `weigh` at most `capacity` together.
+    """
 
     def decorate(operation: Callable[P, T]) -> Callable[P, T]:
-        @lru_cache(size)
-        def run(*args: Any, **options: Any) -> _Outcome:
-            try:
-                result = operation(*args, **options)
-            except _Unaffordable:
-                raise
-            except Error as error:
-                return _Outcome(current_meter().steps, None, type(error)(*error.args))
-            return _Outcome(current_meter().steps, result)
+        cache = Cache[_Outcome](capacity)
 
         @wraps(operation)
         def call(*args: P.args, **options: P.kwargs) -> T:
-            outcome = current_meter().pay((run, *args, *options.items()), lambda: run(*args, **options))  # type: ignore[arg-type]
+            def outcome_of() -> _Outcome:
+                if not (outcome := cache.get(key)):
+                    outcome = meter.run(lambda: operation(*args, **options))
+                    # An error's key may be large, so as few errors are kept as automata.
+                    weight = max(capacity // CACHED, 1) if outcome.error else weigh(outcome.result)
+                    cache.add(key, outcome, weight)
+                return outcome
+
+            meter, key = current_meter(), (operation, *args, *options.items())
+            outcome = meter.pay(key, outcome_of)
             if outcome.error:
                 raise type(outcome.error)(*outcome.error.args)
             result: T = outcome.result

@@ -7,27 +7,45 @@ that holds it.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from attrs import frozen
 
 from peg.base.charset import CharSet
 
 
+class Outline(NamedTuple):
+    """What an expression holds, in written order. `peg.gbnf.analysis.outline` gives it."""
+
+    references: tuple[str, ...]
+    terminals: tuple[Expr, ...]
+    """Its texts, classes and tokens, and any `NEVER`."""
+    repeats: tuple[Repeat, ...]
+    size: int
+    is_deep: bool
+    """Whether it is nested too deeply to recurse on."""
+
+
+class _Body:
+    """Any expression can be the body of a rule, and then keeps its `Outline`."""
+
+    __slots__ = ("outline",)
+
+
 @frozen
-class Text:
+class Text(_Body):
     text: str
 
 
 @frozen(cache_hash=True)
-class Chars:
+class Chars(_Body):
     """One character of a set."""
 
     chars: CharSet
 
 
 @frozen
-class Token:
+class Token(_Body):
     """One token, given by its id, its text with the angle brackets, or ranges of ids; or any other token."""
 
     token: int | str | CharSet
@@ -35,22 +53,22 @@ class Token:
 
 
 @frozen
-class Ref:
+class Ref(_Body):
     name: str
 
 
 @frozen(cache_hash=True)
-class Seq:
+class Seq(_Body):
     items: tuple[Expr, ...]
 
 
 @frozen(cache_hash=True)
-class Alt:
+class Alt(_Body):
     options: tuple[Expr, ...]
 
 
 @frozen(cache_hash=True)
-class Repeat:
+class Repeat(_Body):
     item: Expr
     min: int
     max: int | None

@@ -2,13 +2,12 @@
 
 Most nodes have a direct counterpart in GBNF. Free text (`Until`) and negative lookahead have none, so they
 become automata, with one rule for each state. While rules are written, a marker that is one token is a single
-stand-in character; the last step turns those into token terminals.
+stand-in character; `peg.gbnf.terminals` turns those into token terminals.
 """
 
 from __future__ import annotations
 
 import json
-import re
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
@@ -22,27 +21,27 @@ from attrs import evolve
 from peg import automata, limits
 from peg.automata import ANYTHING, Dfa
 from peg.automata.budget import Meter, current_meter
-from peg.base import charset
 from peg.base import expressions as x
 from peg.definition import nodes as n
 from peg.definition.graph import too_large_to_copy
 from peg.definition.notation import Printer
 from peg.definition.regexes import languages
-from peg.definition.stand_ins import UNUSED, StandIns
+from peg.definition.stand_ins import StandIns
 from peg.emit.expansion import expanded
 from peg.emit.regular import SPACE, Regular, rule_as_read, terminal
+from peg.emit.schemas import add_schema
 from peg.emit.triggers import trigger_rules, triggers_of
 from peg.errors import GrammarError, LimitError, SchemaError
 from peg.gbnf.analysis import shallow
 from peg.gbnf.from_automaton import compact_rules, rules_from
+from peg.gbnf.link import link
+from peg.gbnf.parts import PartWriter
 from peg.gbnf.read import read, read_expression
-from peg.gbnf.ruleset import RuleSet
 from peg.gbnf.simplify import substitute
-from peg.grammar import Grammar
+from peg.grammar import Grammar, grammar_of
 from peg.schema.budget import SharedBudget
-from peg.schema.typing.tool_schemas import ToolSchemas, typing_steps
+from peg.schema.typing.tool_schemas import ToolSchemas
 from peg.schema.typing.value_types import ValueType
-from peg.schema.write.emit import emit_schema
 from peg.schema.write.members import Member, Members
 
 _LITERAL_LOOKAHEAD = limits.AUTOMATON_STATES
@@ -75,10 +74,12 @@ def emit(
         definition = whole if schemas is None else expanded(whole, schemas)
         entries = trigger_rules(definition) if lazy else []
         triggers = triggers_of(definition, entries, stand_ins)
-        rules = _Emitter(definition, whole, tools).grammar(entries if triggers else [definition.root])
-    return Grammar.from_rules(
-        _with_terminals(rules.rules, stand_ins),
-        named=_barred_tokens(rules.rules, stand_ins),
+        rules = PartWriter(tuple(stand_ins.by_id.items()))
+        root = _Emitter(rules, definition, whole, tools).root(entries if triggers else [definition.root])
+    part = rules.as_whole(root)
+    return grammar_of(
+        link(part),
+        named=[x.Token(token) for token in stand_ins.by_id if token in part.barred],
         triggers=triggers,
         warnings=[stand_ins.restore(warning) for warning in rules.warnings],
         token_texts={token: stand_ins.restore(stand_in) for token, stand_in in stand_ins.by_id.items()},
@@ -101,7 +102,9 @@ def _work_limit(steps: int) -> Iterator[None]:
 class _Emitter:
     """Writes one grammar. A rule gets its name when it is first used, and its body later, from a queue."""
 
-    def __init__(self, definition: n.Definition, unexpanded: n.Definition, tools: int) -> None:
+    def __init__(
+        self, rules: PartWriter, definition: n.Definition, unexpanded: n.Definition, tools: int
+    ) -> None:
         self._rule_as_read = cache(partial(rule_as_read, unexpanded))
         self._tools = tools
         # The budgets are separate, so that costly tools cannot leave too little for the answer's schema.
@@ -113,18 +116,18 @@ class _Emitter:
             i for i in too_large_to_copy(definition) if not isinstance(self._nodes[i], n.Not)
         )
         self._regular = Regular(definition)
-        self._rules = RuleSet()
+        self._rules = rules
         self._references: dict[int, x.Ref] = {}
         self._undefined: deque[int] = deque()
 
-    def grammar(self, entries: list[int]) -> RuleSet:
-        """All the rules, with a `root` that is a choice of the nodes in `entries`."""
-        self._rules.rules["root"] = x.alt(*[self._sequence(_Item(entry, "text")) for entry in entries])
+    def root(self, entries: list[int]) -> x.Expr:
+        """A choice of the nodes in `entries`. All the rules that it needs are added."""
+        root = x.alt(*[self._sequence(_Item(entry, "text")) for entry in entries])
         while self._undefined:
             index = self._undefined.popleft()
             rule = self._references[index]
             self._rules.define(rule, self._body(index, rule.name))
-        return self._rules
+        return root
 
     def _reference(self, index: int, hint: str) -> x.Ref:
         if index not in self._references:
@@ -198,7 +201,7 @@ class _Emitter:
             case n.Gbnf(_, grammar) if node.is_whole:
                 self._rules.warnings += node.warnings
                 return self._rules.shared(
-                    grammar, lambda: self._renamed_apart(shallow(read(grammar))[0], item.hint)
+                    grammar, lambda: self._rules.copy(shallow(read(grammar))[0], item.hint)
                 )
             case n.Gbnf(_, grammar):
                 return self._given_expression(grammar)
@@ -207,21 +210,14 @@ class _Emitter:
         return terminal(node)
 
     def _schema(self, node: n.Schema, item: _Item) -> x.Expr:
-        schema = json.loads(node.schema)
-        if node.raw and "string" in ValueType.of(schema).kinds.types:
+        if node.raw and "string" in ValueType.of(schema := json.loads(node.schema)).kinds.types:
             if isinstance(schema, dict) and schema.keys() - {"type", "title", "description", "default"}:
                 self._rules.warn(f"{node.name}: the limits of a raw string are not enforced")
             return self._sequence(item.of(node.child))
-        ends = {raw: self._rule_as_read(raw.until) for raw in node.raw_values}
+        ends = tuple(self._rule_as_read(raw.until) for raw in node.raw_values)
         budget = self._tools_budget if node.may_fail else self._others_budget
-        budget.admit(len(node.schema))
         try:
-            return emit_schema(
-                self._rules, schema, closed=node.closed, dialect=node.dialect, raw_values=ends,
-                name=node.name, label="" if node.name == "value" else node.name,
-                any_order=node.any_order or not node.closed, shared=budget,
-                typing_steps=typing_steps(schema, self._tools),
-            )  # fmt: skip
+            return add_schema(self._rules, node, ends, budget, self._tools)
         except (SchemaError, LimitError) as error:
             if not node.may_fail:
                 raise
@@ -245,14 +241,6 @@ class _Emitter:
                 " the grammar keeps the given order"
             )
         return some if node.required else x.optional(some)
-
-    def _renamed_apart(self, rules: x.Rules, hint: str) -> x.Expr:
-        """Adds the rules of a whole GBNF text under fresh names, and returns a reference to its root."""
-        names = {name: self._rules.reserve(hint if name == "root" else name) for name in rules}
-        for name, body in rules.items():
-            renamed = substitute(body, lambda leaf: names[leaf.name] if isinstance(leaf, x.Ref) else leaf)
-            self._rules.define(names[name], renamed)
-        return names["root"]
 
     def _given_expression(self, grammar: str) -> x.Expr:
         """Reads a right-hand side that the definition gives as GBNF. It may name the definition's rules."""
@@ -354,40 +342,3 @@ class _Emitter:
         for _ in own:
             items.popleft()
         return True
-
-
-def _barred_tokens(rules: x.Rules, stand_ins: StandIns) -> list[x.Token]:
-    """The tokens that some free text excludes. The grammar must name them, or they would pass as text."""
-    if not stand_ins.by_id:
-        return []
-    classes = {leaf.chars for body in rules.values() for leaf in x.walk(body) if isinstance(leaf, x.Chars)}
-    free = [chars for chars in classes if charset.contains(chars, UNUSED)]
-    return [
-        x.Token(token)
-        for token, stand_in in stand_ins.by_id.items()
-        if not all(charset.contains(chars, ord(stand_in)) for chars in free)
-    ]
-
-
-def _with_terminals(rules: x.Rules, stand_ins: StandIns) -> x.Rules:
-    """Replaces the stand-ins in literals and classes by token terminals."""
-    tokens = {stand_in: token for token, stand_in in stand_ins.by_id.items()}
-    if not tokens:
-        return rules
-    all_but_one = {charset.complement(charset.of(stand_in)): token for stand_in, token in tokens.items()}
-
-    def replace(leaf: x.Expr) -> x.Expr:
-        if isinstance(leaf, x.Text):
-            parts = re.split(f"([{''.join(tokens)}])", leaf.text)
-            return x.seq(*(x.Token(tokens[part]) if part in tokens else part for part in parts))
-        if not isinstance(leaf, x.Chars):
-            return leaf
-        if leaf.chars in all_but_one:
-            # In older engines a class also takes the token as its text; a negated terminal never does.
-            return x.Token(all_but_one[leaf.chars], negated=True)
-        if charset.contains(leaf.chars, UNUSED):
-            return leaf
-        named = [x.Token(token) for char, token in tokens.items() if charset.contains(leaf.chars, ord(char))]
-        return x.alt(x.one_of(charset.difference(leaf.chars, charset.SURROGATES)), *named)
-
-    return {name: substitute(body, replace) for name, body in rules.items()}

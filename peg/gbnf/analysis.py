@@ -1,14 +1,14 @@
 """Facts about rules: which refer to which, which can match the empty text, and whether any is left-recursive.
 
-Only `shallow` takes expressions of any depth. The other functions recurse, as do all later passes, so they
-must be given its result.
+Only `outline` and `shallow` take expressions of any depth. The other functions recurse, as do all later
+passes, so they must be given the result of `shallow`.
 """
 
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 from peg import limits
-from peg.base.expressions import Alt, Expr, Ref, Repeat, Rules, Seq, Text, children
+from peg.base.expressions import Alt, Expr, Outline, Ref, Repeat, Rules, Seq, Text, children
 from peg.base.recursion import Recursive, unwind
 from peg.errors import GrammarError, LimitError
 
@@ -74,7 +74,7 @@ class Names:
 def shallow(rules: Rules) -> tuple[Rules, References]:
     """Moves deeply nested parts to rules of their own, and returns all rules with their references."""
     result: Rules = {}
-    references: dict[str, list[str]] = {}
+    references: dict[str, Sequence[str]] = {}
     names = Names(rules)
     pending = deque(rules.items())
     room = limits.GRAMMAR_PARTS
@@ -94,32 +94,73 @@ def shallow(rules: Rules) -> tuple[Rules, References]:
 
     while pending:
         name, body = pending.popleft()
-        used, depth, size = _survey(body, room)
-        if depth > _DEEPEST_BODY:
+        if (inside := outline(body)).is_deep:
             pending.appendleft((name, unwind(cut(body, name, 0))))
         else:
-            result[name], references[name] = body, used
-            room -= size
+            result[name], references[name] = body, inside.references
+            room -= inside.size
+        if room < 0:
+            raise _too_many_parts()
     return result, references
 
 
-def _survey(body: Expr, room: int) -> tuple[list[str], int, int]:
-    """The names that an expression refers to, its depth and its size, which must not exceed `room`."""
-    used: dict[str, None] = {}
-    level, depth, size = [body], 0, 0
-    while level:
-        depth += 1
-        size += len(level)
-        below: list[Expr] = []
-        for expr in level:
-            if type(expr) is Ref:
-                used[expr.name] = None
-            elif type(expr) is not Text:
-                below += children(expr)
-                if size + len(below) > room:
-                    raise LimitError(f"the grammar has more than {limits.GRAMMAR_PARTS:,} parts")
-        level = below
-    return list(used), depth, size
+def outline(body: Expr) -> Outline:
+    """What a body holds. That is worked out once and kept with the body, so most passes need not walk it."""
+    if known := getattr(body, "outline", None):
+        return known  # type: ignore[no-any-return]
+    references: dict[str, None] = {}
+    terminals: list[Expr] = []
+    repeats: list[Repeat] = []
+    levels, size, is_deep = [iter((body,))], 1, False
+    while levels:
+        for part in levels[-1]:
+            if type(part) is Ref:
+                references[part.name] = None
+            elif type(part) is Text or not (inside := children(part)):
+                terminals.append(part)
+            else:
+                if type(part) is Repeat:
+                    repeats.append(part)
+                if (size := size + len(inside)) > limits.GRAMMAR_PARTS:
+                    raise _too_many_parts()
+                is_deep = is_deep or len(levels) == _DEEPEST_BODY
+                levels.append(iter(inside))
+                break
+        else:
+            levels.pop()
+    found = Outline(tuple(references), tuple(terminals), tuple(repeats), size, is_deep)
+    object.__setattr__(body, "outline", found)
+    return found
+
+
+def _too_many_parts() -> LimitError:
+    return LimitError(f"the grammar has more than {limits.GRAMMAR_PARTS:,} parts")
+
+
+def references_of(rules: Rules) -> References:
+    return {name: outline(body).references for name, body in rules.items()}
+
+
+def in_reading_order(start: str, references: References) -> list[str]:
+    """The rules that `start` reaches, in the order in which they are first used."""
+    ordered: dict[str, None] = {}
+    pending = [start]
+    while pending:
+        if (name := pending.pop()) not in ordered:
+            ordered[name] = None
+            pending += references[name][::-1]
+    return list(ordered)
+
+
+def used_early(order: Iterable[str], references: References) -> frozenset[str]:
+    """The rules that are used before they are defined. With callees first, only a cycle has such rules."""
+    defined: set[str] = set()
+    early: set[str] = set()
+    for name in order:
+        if not defined.issuperset(references[name]):
+            early.update(callee for callee in references[name] if callee not in defined)
+        defined.add(name)
+    return frozenset(early)
 
 
 def callees_first(

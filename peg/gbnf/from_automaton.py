@@ -36,18 +36,21 @@ Loop: TypeAlias = Callable[[Expr], Expr]
 _LONGEST_RUN_IN_A_WORD = 4
 
 
-def rules_from(rules: RuleSet, dfa: Dfa, hint: str, spell: Spell = one_of, then: Expr = EMPTY) -> Expr:
-    """An expression for a string of `dfa` followed by `then`. It adds a rule for each state with edges."""
+def rules_from(rules: RuleSet, dfa: Dfa, hint: str, then: Expr = EMPTY) -> Expr:
+    """An expression for a string of `dfa` followed by `then`, which refers to no rule.
+
+    It adds a rule for each state with edges.
+    """
     if dfa.is_empty or then == NEVER:
         return NEVER
-    return rules.shared((dfa, spell, then), lambda: _define_states(rules, dfa, hint, spell, then))
+    return rules.apart(_define_states, dfa, then, hint=hint)
 
 
-def _define_states(rules: RuleSet, dfa: Dfa, hint: str, spell: Spell, then: Expr) -> Expr:
+def _define_states(rules: RuleSet, dfa: Dfa, then: Expr, hint: str) -> Expr:
     names = _reserve_states(rules, [state for state, edges in enumerate(dfa.edges) if edges], hint)
     for state, name in names.items():
         onward_first = sorted(dfa.edges[state], key=lambda edge: -edge[1])
-        options = [seq(spell(chars), names.get(target, then)) for chars, target in onward_first]
+        options = [seq(one_of(chars), names.get(target, then)) for chars, target in onward_first]
         rules.define(name, alt(*options, then if state in dfa.accepting else NEVER))
     return names.get(0, then)
 

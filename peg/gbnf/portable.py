@@ -18,9 +18,9 @@ from peg.base.expressions import (
     seq,
 )
 from peg.errors import LimitError
-from peg.gbnf.analysis import Analysis, Names, can_be_empty
+from peg.gbnf.analysis import Analysis, Names, can_be_empty, outline
 from peg.gbnf.ruleset import rule_name
-from peg.gbnf.simplify import substitute
+from peg.gbnf.simplify import with_names
 
 LARGEST_COUNT = 1999
 """llama.cpp refuses or ignores a larger count, and refuses to repeat a group that makes more rules."""
@@ -60,11 +60,7 @@ def _renamed(rules: Rules) -> Rules:
     new = {name: names.fresh(rule_name(name)) for name in rules if not safe(name)}
     if not new:
         return rules
-
-    def rename(leaf: Expr) -> Expr:
-        return Ref(new.get(leaf.name, leaf.name)) if isinstance(leaf, Ref) else leaf
-
-    return {new.get(name, name): substitute(body, rename) for name, body in rules.items()}
+    return {new.get(name, name): with_names(body, new) for name, body in rules.items()}
 
 
 def _hidden_rules(expr: Expr) -> int:
@@ -87,7 +83,8 @@ class _Reshaper:
         for name, body in self._given.items():
             self._owner = name
             self._rules[name] = body  # This keeps the rule ahead of those that reshaping it adds.
-            self._rules[name] = self._reshape(body)
+            if outline(body).repeats:
+                self._rules[name] = self._reshape(body)
         return self._rules
 
     def _name(self, expr: Expr, role: str) -> Ref:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 
 from peg.base.expressions import NEVER, Expr, Ref, Rules
 from peg.gbnf.analysis import Names
+from peg.gbnf.simplify import with_names
 
 _RESERVED = frozenset({"root", "start", "true"})  # llguidance refuses `start`, and xgrammar `true`.
 _LONGEST_NAME = 60
@@ -28,6 +29,11 @@ class RuleSet:
         self._shared: dict[Hashable, Expr] = {}
         self._names = Names(())
 
+    @property
+    def size(self) -> int:
+        """How many rules have been added."""
+        return len(self.rules)
+
     def reserve(self, hint: str) -> Ref:
         """A new rule that matches nothing until it is defined, so that it can refer to itself."""
         name = self._names.fresh(rule_name(hint))
@@ -49,6 +55,20 @@ class RuleSet:
         if key not in self._shared:
             self._shared[key] = make()
         return self._shared[key]
+
+    def apart(self, write: Callable[..., Expr], *args: object, hint: str) -> Expr:
+        """What `write(rules, *args, hint)` gives. It is called once for equal `args`, whatever their hint.
+
+        The function must depend on nothing but its arguments, which are hashable, and give no warning. A
+        `PartWriter` can then keep its rules for later grammars.
+        """
+        return self.shared((write, args), lambda: write(self, *args, hint))
+
+    def copy(self, rules: Rules, hint: str) -> Expr:
+        """Adds the rules of a whole grammar under fresh names, and returns a reference to its root."""
+        names = {name: self.reserve(hint if name == "root" else name).name for name in rules}
+        self.rules.update({names[name]: with_names(body, names) for name, body in rules.items()})
+        return Ref(names["root"])
 
     def warn(self, message: str) -> None:
         self.warnings.append(message)

@@ -1,6 +1,6 @@
 """Removes the dead, empty and duplicate parts of rules. The texts that can be generated stay the same."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from functools import lru_cache
 
 from peg.base import charset
@@ -11,6 +11,7 @@ from peg.base.expressions import (
     Alt,
     Chars,
     Expr,
+    Outline,
     Ref,
     Repeat,
     Rules,
@@ -29,29 +30,40 @@ from peg.gbnf.analysis import (
     callees_first,
     can_be_empty,
     entry_order,
+    in_reading_order,
+    outline,
+    references_of,
     rules_that,
     shallow,
+    used_early,
 )
 
 UNWRITABLE: CharSet = ((0, 0), *charset.SURROGATES)
 """No engine can generate NUL, and UTF-8 has no surrogates."""
 
 
-def simplify(rules: Rules) -> Rules:
+class NothingMatches(GrammarError):
+    """The rule `root` matches no text."""
+
+
+def simplify(rules: Rules, *, are_flat: bool = False) -> Rules:
     """Equivalent rules in which every branch can match, and nothing that can be empty is repeated.
 
     `root` comes first, and each other rule after the first one that uses it. Bodies are shallow enough to
-    recurse on.
+    recurse on. If they `are_flat`, as `seq`, `alt` and `repeat` make them, those without a fault are kept.
     """
     rules, references = shallow(rules)
     _check_defined(references)
     rules = {name: rules[name] for name in callees_first(["root"], references)}
     nullable = rules_that(can_be_empty, rules, references)
-    entry_order(rules, nullable)
-    productive = rules_that(_can_match, rules, references)
-    if "root" not in productive:
-        raise GrammarError("rule 'root' matches nothing")
-    return _in_reading_order(_Simplifier(rules, nullable, productive).run())
+    productive: Container[str] = rules  # Without a cycle, rewriting finds each rule that matches nothing.
+    if used_early(rules, references):
+        entry_order(rules, nullable)
+        productive = rules_that(_can_match, rules, references)
+    rules = _Simplifier(rules, nullable, productive, are_flat).run()
+    if rules.get("root", NEVER) == NEVER:
+        raise NothingMatches("rule 'root' matches nothing")
+    return {name: rules[name] for name in in_reading_order("root", references_of(rules))}
 
 
 def runnable(analysis: Analysis) -> Analysis:
@@ -90,6 +102,13 @@ def substitute(expr: Expr, replace: Callable[[Expr], Expr]) -> Expr:
     return replace(expr)
 
 
+def with_names(expr: Expr, names: Mapping[str, str]) -> Expr:
+    """The expression with other names for those of its references that are in `names`."""
+    return substitute(
+        expr, lambda leaf: Ref(names[leaf.name]) if type(leaf) is Ref and leaf.name in names else leaf
+    )
+
+
 def _check_defined(references: References) -> None:
     if "root" not in references:
         raise GrammarError("the grammar has no rule 'root'")
@@ -121,7 +140,8 @@ class _Simplifier:
     before it is rewritten, and such references are resolved at the end.
     """
 
-    def __init__(self, rules: Rules, nullable: set[str], productive: set[str]) -> None:
+    def __init__(self, rules: Rules, nullable: set[str], productive: Container[str], are_flat: bool) -> None:
+        self._are_flat = are_flat
         self._given = rules
         self._nullable = nullable
         self._rules: Rules = {}
@@ -136,8 +156,11 @@ class _Simplifier:
         for name, body in self._given.items():
             if name in self._replaced:
                 continue
-            body = self._rewrite(body)
-            if name != "root" and (type(body) is Ref or body == EMPTY):
+            if not (self._are_flat and self._is_sound(inside := outline(body))):
+                body = self._rewrite(body)
+            else:
+                self._used_early.update([used for used in inside.references if used not in self._rules])
+            if name != "root" and (type(body) is Ref or body in (EMPTY, NEVER)):
                 self._replaced[name] = body
             elif name != "root" and name not in self._used_early and owners.setdefault(body, name) != name:
                 self._replaced[name] = Ref(owners[body])
@@ -149,6 +172,14 @@ class _Simplifier:
         if self._used_early.isdisjoint(self._replaced):
             return self._rules
         return {name: substitute(body, self._resolve) for name, body in self._rules.items()}
+
+    def _is_sound(self, inside: Outline) -> bool:
+        """Whether rewriting a flat body would leave it as it is."""
+        return (
+            self._replaced.keys().isdisjoint(inside.references)
+            and all(_can_match(leaf, ()) for leaf in inside.terminals)
+            and not any(can_be_empty(each.item, self._nullable) for each in inside.repeats)
+        )
 
     def _resolve(self, expr: Expr) -> Expr:
         while type(expr) is Ref and expr.name in self._replaced:
@@ -200,18 +231,3 @@ class _Simplifier:
         self._rules[name] = nullable
         self._nullable.add(name)
         return Ref(name)
-
-
-def _in_reading_order(rules: Rules) -> Rules:
-    """The rules that `root` reaches, in the order in which they are first used."""
-    ordered: Rules = {}
-    pending: list[Expr] = [Ref("root")]
-    while pending:
-        expr = pending.pop()
-        if type(expr) is Ref:
-            if expr.name not in ordered:
-                ordered[expr.name] = rules[expr.name]
-                pending.append(rules[expr.name])
-        elif type(expr) is not Text:
-            pending += children(expr)[::-1]
-    return ordered

@@ -1,6 +1,9 @@
 """Writes rules as GBNF text that loads, and means the same, in llama.cpp, xgrammar and llguidance."""
 
+from __future__ import annotations
+
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 from peg import limits
@@ -8,8 +11,9 @@ from peg.base import charset
 from peg.base.charset import CharSet
 from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token
 from peg.errors import LimitError
+from peg.gbnf.analysis import outline
 from peg.gbnf.portable import CONTROL, is_one_symbol
-from peg.gbnf.simplify import writable
+from peg.gbnf.simplify import with_names, writable
 
 _LITERAL_ESCAPES = str.maketrans({'"': r"\"", "\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
 _CLASS_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": r"\\"}
@@ -18,15 +22,42 @@ _HEX_DIGITS = "0123456789abcdefABCDEF"
 _SHORT_COUNTS = {(0, None): "*", (1, None): "+", (0, 1): "?"}
 
 
-def write(rules: Rules) -> str:
-    """The text of rules that `simplify` and then `portable` gave, with one rule on each line."""
-    lines = []
-    room = limits.GRAMMAR_CHARACTERS
+class WrittenRule:
+    """The body of a rule, with its text and the names of the rules that it uses."""
+
+    __slots__ = ("_latest", "body", "references", "text")
+
+    def __init__(self, body: Expr) -> None:
+        self.body, self.text, self.references = body, write_expression(body), outline(body).references
+        self._latest: tuple[list[str], WrittenRule] | None = None
+
+    def renamed(self, names: Mapping[str, str]) -> WrittenRule:
+        """The rule with these new names in its body. The latest is kept, as the next grammar may want it."""
+        wanted = [names.get(name, name) for name in self.references]
+        if not (latest := self._latest) or latest[0] != wanted:
+            latest = self._latest = wanted, WrittenRule(with_names(self.body, names))
+        return latest[1]
+
+
+def written_rules(rules: Rules) -> dict[str, WrittenRule]:
+    """Writes each of the rules that `simplify` and then `portable` gave."""
+    written, length = {}, 0
     for name, body in rules.items():
-        lines.append(f"{name} ::= {write_expression(body)}\n")
-        if (room := room - len(lines[-1])) < 0:
-            raise LimitError(f"the grammar is longer than {limits.GRAMMAR_CHARACTERS:,} characters")
+        written[name] = rule = WrittenRule(body)
+        _check_length(length := length + len(rule.text))
+    return written
+
+
+def write(rules: Mapping[str, WrittenRule]) -> str:
+    """The text of a grammar, with one rule on each line."""
+    lines = [f"{name} ::= {rule.text}\n" for name, rule in rules.items()]
+    _check_length(sum(map(len, lines)))
     return "".join(lines)
+
+
+def _check_length(length: int) -> None:
+    if length > limits.GRAMMAR_CHARACTERS:
+        raise LimitError(f"the grammar is longer than {limits.GRAMMAR_CHARACTERS:,} characters")
 
 
 def write_expression(expr: Expr) -> str:

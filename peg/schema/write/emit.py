@@ -3,7 +3,6 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
-from peg import limits
 from peg.automata import Dfa
 from peg.base.expressions import NEVER, Alt, Expr, Ref, Repeat, Rules, children, walk
 from peg.base.recursion import unwind
@@ -11,7 +10,7 @@ from peg.dialect import JSON, Dialect, RawValue
 from peg.errors import LimitError, SchemaError
 from peg.gbnf.analysis import rules_that
 from peg.gbnf.ruleset import RuleSet
-from peg.schema.budget import SchemaBudget, SharedBudget
+from peg.schema.budget import SchemaBudget
 from peg.schema.document import Node
 from peg.schema.normal.form import NormalForm
 from peg.schema.normal.shapes import Object, Schema
@@ -30,8 +29,8 @@ def emit_schema(
     label: str = "",
     raw_values: Mapping[RawValue, Dfa | None] | None = None,
     any_order: bool = False,
-    shared: SharedBudget | None = None,
-    typing_steps: int = limits.TYPING_STEPS,
+    budget: SchemaBudget | None = None,
+    expected: ValueType | None = None,
 ) -> Expr:
     """Adds the rules for a schema's values, as a dialect spells them, and returns their expression.
 
@@ -39,38 +38,34 @@ def emit_schema(
     `name`. Each warning and error begins with `label` and a JSON pointer.
 
     Three options are for the tools of a request. `raw_values` maps each way to write a raw value to the
-    language of its `until` rule. `shared` is the budget that the tools have together. `typing_steps` must be
-    what the parser has for this tool, so that the grammar knows how a raw value will be read.
+    language of its `until` rule. `budget` counts the steps. `expected` must be the type that the parser
+    has for this tool, so that the grammar knows how a raw value will be read.
     """
     prefix = f"{label}: " if label else ""
     warnings: list[str] = []
-    shared = shared or SharedBudget()
-    budget = SchemaBudget(rules.rules, shared)
+    budget = budget or SchemaBudget(rules)
     try:
-        budget.spend(0)
         with budget.automata:
             normal = NormalForm(schema, budget, closed=closed)
             writer = Elements if dialect.arguments and dialect.arguments.item else Values
             values = writer(rules, normal, dialect, name, lambda *gaps: warnings.extend(gaps), any_order)
-            written = _satisfiable(values, schema, raw_values or {}, typing_steps)
+            written = _satisfiable(values, schema, raw_values or {}, expected)
     except (SchemaError, LimitError) as error:
         place = "" if str(error).startswith("#") else f"{budget.pointer}: "
         failure = SchemaError if isinstance(error, SchemaError) else LimitError
         raise failure(f"{prefix}{place}{error}") from None
-    finally:
-        shared.steps += budget.steps
     for warning in dict.fromkeys(warnings):
         rules.warn(prefix + warning)
     return written
 
 
 def _satisfiable(
-    values: Values, schema: Any, raw_values: Mapping[RawValue, Dfa | None], typing_steps: int
+    values: Values, schema: Any, raw_values: Mapping[RawValue, Dfa | None], expected: ValueType | None
 ) -> Expr:
     """Writes the outermost value, and raises a `SchemaError` if no value satisfies the schema."""
     root = values.normal.root
     if style := values.dialect.arguments:
-        arguments = ArgumentList(values, style, raw_values, ValueType.of(schema, typing_steps))
+        arguments = ArgumentList(values, style, raw_values, expected or ValueType.of(schema))
         written = unwind(arguments.write(root))
     else:
         written = unwind(values.value(root, values.name))

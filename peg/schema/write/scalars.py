@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
-from functools import reduce
+from functools import partial, reduce
 
 from attrs import evolve
 
@@ -100,7 +100,7 @@ class Scalars:
                 limit = None if language == ANYTHING else language
                 if limit and simpler.max and self._budget.is_low:
                     continue
-                written = string_rules(self._rules, quote, limit, simpler.min, simpler.max, hint)
+                written = self._rules.apart(string_rules, quote, limit, simpler.min, simpler.max, hint=hint)
             except LimitError:
                 continue
             self._warn(*shape.gaps, *(shape.gaps_for(dropped, _TOO_LARGE) if dropped else ()))
@@ -118,20 +118,16 @@ class Scalars:
                 most = (
                     length_range(spellings)[0] + limits.MULTIPLE_LENGTH if spellings.has_long_cycle else None
                 )
-                written = compact_rules(self._rules, spellings, hint, lengths=(0, most), loop=self._run)
+                written = self._rules.apart(_number_rules, spellings, most, hint=hint)
             except LimitError:
                 self._warn(*shape.gaps_for((), _TOO_LARGE))
         if is_integer:
             return seq(written or self._whole(), EMPTY if self._plain_numbers else _POINT_ZERO)
-        fraction = optional(seq(".", _DIGIT, self._run(_DIGIT)))
+        fraction = optional(seq(".", _DIGIT, _run(self._rules, _DIGIT)))
         return written or self._rules.add("number", seq(self._whole(), fraction, optional(_EXPONENT)))
 
     def _whole(self) -> Expr:
-        return self._rules.add("integer", seq(_SIGN, alt("0", seq(_FIRST_DIGIT, self._run(_DIGIT)))))
-
-    def _run(self, digit: Expr) -> Expr:
-        """The digits that may follow a first one. Engines expand a count into rules, so it is shared."""
-        return self._rules.add("digits", repeat(digit, 0, limits.WRITTEN_DIGITS - 1))
+        return self._rules.add("integer", seq(_SIGN, alt("0", seq(_FIRST_DIGIT, _run(self._rules, _DIGIT)))))
 
     def _constant(self, value: float) -> Expr:
         self._budget.spend(2)
@@ -166,6 +162,16 @@ class Scalars:
                 return combine(language, multiples)
         self._warn(*shape.gaps_for(("multipleOf", "not", "oneOf", "if"), _TOO_LARGE))
         return language
+
+
+def _number_rules(rules: RuleSet, spellings: Dfa, most: int | None, hint: str) -> Expr:
+    """The spellings that have at most so many characters."""
+    return compact_rules(rules, spellings, hint, lengths=(0, most), loop=partial(_run, rules))
+
+
+def _run(rules: RuleSet, digit: Expr) -> Expr:
+    """The digits that may follow a first one. Engines expand a count into rules, so it is shared."""
+    return rules.add("digits", repeat(digit, 0, limits.WRITTEN_DIGITS - 1))
 
 
 def unwritable(text: str, owner: ValueShape) -> SchemaError:

@@ -11,6 +11,7 @@ from peg.base.expressions import EMPTY, NEVER, Chars, Expr, Ref, alt, optional, 
 from peg.base.recursion import Recursive, unwind
 from peg.dialect import NOT_IN_BARE_KEY, Dialect
 from peg.gbnf.ruleset import RuleSet
+from peg.schema.budget import SchemaBudget
 from peg.schema.document import Node
 from peg.schema.normal.form import NormalForm
 from peg.schema.normal.shapes import (
@@ -135,7 +136,7 @@ class Values:
         if schema in self.written:
             return self.written[schema]
         if not schema:
-            return self._any_value()
+            return self.rules.apart(_any_value, type(self), self._spelling, hint="any")
         if schema in self._open:
             self.is_recursive = True
             return self.written.setdefault(schema, self.rules.reserve(self._open[schema]))
@@ -178,15 +179,6 @@ class Values:
         if isinstance(first, Node) and first.parent and first.parent.key in ("$defs", "definitions"):
             return f"{self.name}-{first.key}"
         return None
-
-    def _any_value(self) -> Expr:
-        """The rule for any value at all, which all the schemas of a grammar share."""
-        rule = self.written[TRUE] = self.rules.shared(
-            ("any", self._spelling), lambda: self.rules.reserve("any")
-        )
-        if isinstance(rule, Ref) and self.rules.rules[rule.name] == NEVER:
-            self.rules.define(rule, alt(*(unwind(self.shape(UNLIMITED[kind], kind)) for kind in UNLIMITED)))
-        return rule
 
     def _enclosed(self, brackets: str, inside: Expr, may_be_empty: bool) -> Expr:
         inside = seq(inside, self._space)
@@ -302,3 +294,11 @@ class Values:
         if keys.besides and keys.are_unlimited and all(are_plain(keys.besides, quote) for quote in quotes):
             return alt(*(quoted_key_except(self.rules, keys.besides, quote, hint) for quote in quotes))
         return self.scalars.quoted(keys.shape, hint, keys.language)
+
+
+def _any_value(rules: RuleSet, writer: type[Values], dialect: Dialect, hint: str) -> Expr:
+    """The rule for any value at all, which all the schemas of a grammar share."""
+    normal = NormalForm(True, SchemaBudget(rules), closed=True)
+    values = writer(rules, normal, dialect, hint, lambda *_: None, any_order=False)
+    rule = values.written[TRUE] = rules.reserve(hint)
+    return rules.define(rule, alt(*(unwind(values.shape(UNLIMITED[kind], kind)) for kind in UNLIMITED)))

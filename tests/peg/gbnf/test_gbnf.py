@@ -11,7 +11,7 @@ from peg.errors import GrammarError, LimitError
 from peg.gbnf.portable import portable
 from peg.gbnf.read import read, read_expression
 from peg.gbnf.simplify import simplify
-from peg.gbnf.write import write
+from peg.gbnf.write import write, written_rules
 from peg.grammar import Grammar
 from tests.support import llama_cpp
 
@@ -19,7 +19,7 @@ AWKWARD = '^-][\\"&~ #\n\r\t\x01\x1f\x7faF09\x85é｜😀\u2028'
 
 
 def rewritten(text):
-    return write(portable(simplify(read(text))))
+    return write(written_rules(portable(simplify(read(text)))))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from peg.gbnf.analysis import callees_first, shallow
 from peg.gbnf.portable import portable
 from peg.gbnf.read import read
-from peg.gbnf.write import write
+from peg.gbnf.write import write, written_rules
 from peg.grammar import Grammar
 from peg.sampling import Matcher, characters
 from peg.sampling.byte_automaton import Configuration
@@ -122,7 +122,7 @@ def test_narrow_walks_give_the_masks_of_the_tables(most_steps, monkeypatch):
 
 def test_rules_give_the_same_masks_simplified_or_not():
     texts = [
-        write(portable({name: rules[name] for name in callees_first(["root"], references)}))
+        write(written_rules(portable({name: rules[name] for name in callees_first(["root"], references)})))
         for rules, references in map(shallow, map(random_rules, range(60)))
     ]
     texts += [
