@@ -135,6 +135,12 @@ SCHEMA_CASES = 64
 NUMBER_DIGITS = 1000
 """Digits of an integer in a schema."""
 
+LENGTH_STATES = 600
+"""States that `minLength` and `maxLength` may add to the automaton of a pattern or a format."""
+
+COUNTED_CHARACTERS = 16
+"""Characters of a raw string that can be counted even if they may begin its closer."""
+
 MULTIPLE_STATES = 200
 """States of the automaton for one `multipleOf`."""
 

@@ -11,6 +11,7 @@ from peg.automata.budget import CACHED, STATE_COST, AutomatonBudget, check_state
 from peg.automata.dfa import Dfa
 from peg.automata.languages import length_range
 from peg.base.expressions import EMPTY, Chars, Expr, Repeat, Seq, alt, children, optional, repeat, seq
+from peg.errors import LimitError
 
 START, END = -1, -2
 
@@ -27,21 +28,21 @@ _COUNTED_ENDINGS = 8
 
 
 @remembered(CACHED // 8)
-def compact(dfa: Dfa, least: int = 0, most: int | None = None) -> Graph:
+def compact(dfa: Dfa, least: int, most: int | None, most_added: int) -> Graph:
     """The graph for the strings of `dfa` that have `least` to `most` characters. It is empty if none has.
 
-    The result is cached, so do not change it.
+    Counting may add up to `most_added` states. The result is cached, so do not change it.
     """
     shortest, longest = length_range(dfa)
     if most is not None and longest is not None and longest <= most:
         most = None
     if dfa.is_empty or (most is not None and most < max(least, shortest)):
         return {}
-    graph = _with_lengths(dfa, least if least > shortest else 0, most)
+    graph = _with_lengths(dfa, least if least > shortest else 0, most, most_added)
     return _Merger(_trimmed(graph)).merged()
 
 
-def _with_lengths(dfa: Dfa, least: int, most: int | None) -> Graph:
+def _with_lengths(dfa: Dfa, least: int, most: int | None, most_added: int) -> Graph:
     """A graph with a node for each pair of a state and the length read so far.
 
     A final state that only loops is not unrolled: what is left of the range becomes its count.
@@ -53,6 +54,8 @@ def _with_lengths(dfa: Dfa, least: int, most: int | None) -> Graph:
     budget = AutomatonBudget()
     for number, (state, length) in enumerate(nodes):
         check_states(number)
+        if number > len(dfa.edges) + most_added:
+            raise LimitError(f"counting the length adds more than {most_added:,} states to an automaton")
         budget.spend(STATE_COST * len(labels[state]))
         row = graph[number] = {}
         if state in counted:

@@ -55,6 +55,7 @@ class Dfa:
         """The strings with which some string of the language begins."""
         return self._accepting(lambda _: not self.is_empty)
 
+    @remembered(CACHED)
     def before(self, text: str) -> Dfa:
         """The strings that are in the language once `text` follows them."""
         return self._accepting(lambda state: self.run(text, state) in self.accepting)

@@ -44,3 +44,8 @@ def intersection(first: CharSet, second: CharSet) -> CharSet:
 
 def contains(chars: CharSet, code: int) -> bool:
     return any(low <= code <= high for low, high in chars)
+
+
+def is_wide(chars: CharSet) -> bool:
+    """Whether a set has most characters, as those of free text and of strings do."""
+    return sum(high - low + 1 for low, high in chars) > LAST // 2

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TypeAlias
 
+from peg import limits
 from peg.automata import Dfa
 from peg.automata.compaction import END, START, Graph, compact
 from peg.base.charset import CharSet
@@ -46,6 +47,14 @@ def rules_from(rules: RuleSet, dfa: Dfa, hint: str, then: Expr = EMPTY) -> Expr:
     return rules.apart(_define_states, dfa, then, hint=hint)
 
 
+def rules_from_state(rules: RuleSet, dfa: Dfa, state: int, hint: str) -> Expr:
+    """An expression for what may follow in a state. It shares its rules with `rules_from`."""
+    start = rules_from(rules, dfa, hint)
+    if not state or not isinstance(start, Ref):
+        return start
+    return rules.beside(start, _suffix(sum(map(bool, dfa.edges[:state])))) if dfa.edges[state] else EMPTY
+
+
 def _define_states(rules: RuleSet, dfa: Dfa, then: Expr, hint: str) -> Expr:
     names = _reserve_states(rules, [state for state, edges in enumerate(dfa.edges) if edges], hint)
     for state, name in names.items():
@@ -63,9 +72,13 @@ def compact_rules(
     then: Expr = EMPTY,
     lengths: tuple[int, int | None] = (0, None),
     loop: Loop = repeat,
+    most_added: int = limits.AUTOMATON_STATES,
 ) -> Expr:
-    """Like `rules_from`, but with sequences and counts for most rules, and only for some `lengths`."""
-    graph = compact(dfa, *lengths)
+    """Like `rules_from`, but with sequences and counts for most rules, and only for some `lengths`.
+
+    Raises `LimitError`, having added no rule, if counting adds more than `most_added` states.
+    """
+    graph = compact(dfa, *lengths, most_added)
     if not graph or then == NEVER:
         return NEVER
     key = dfa, spell, then, lengths, loop is repeat
@@ -111,5 +124,9 @@ def _reserve_states(rules: RuleSet, states: list[int], hint: str) -> dict[int, R
     if not states:
         return {}
     first = rules.reserve(hint)
-    others = [rules.reserve(f"{first.name}-{number:02}") for number in range(1, len(states))]
+    others = [rules.reserve(first.name + _suffix(number)) for number in range(1, len(states))]
     return dict(zip(states, [first, *others], strict=True))
+
+
+def _suffix(number: int) -> str:
+    return f"-{number:02}"

@@ -35,7 +35,7 @@ class Part:
     key: Hashable
     """What it was compiled from. A part that a cache dropped is compiled again, so identity says nothing."""
     entry: Expr
-    is_nullable: bool
+    nullable: frozenset[str]
     rules: Mapping[str, WrittenRule]
     """Each comes after those that it uses, but for the ones that are `used_early`, in a cycle."""
     used_early: frozenset[str]
@@ -69,18 +69,17 @@ class _Linker:
     def __init__(self) -> None:
         self.rules: dict[str, WrittenRule] = {}
         self._names, self._stems = Names(()), Names(())
-        self._entries: dict[Hashable, str] = {}
+        self._renamed: dict[Hashable, dict[str, str]] = {}  # For each part, the rules that got other names.
         self._owners: dict[str, str] = {}  # The name of the first rule with each text.
 
     def add(self, part: Part, stem: str) -> str:
         """Adds a part unless it is there, and returns the name of its entry."""
-        if not (entry := self._entries.get(part.key)):
-            entry = self._entries[part.key] = self._add(
-                part, stem if stem == STEM else self._stems.fresh(stem)
-            )
-        return entry
+        if part.key not in self._renamed:
+            self._renamed[part.key] = self._add(part, stem if stem == STEM else self._stems.fresh(stem))
+        assert isinstance(part.entry, Ref)
+        return self._renamed[part.key].get(part.entry.name, part.entry.name)
 
-    def _add(self, part: Part, stem: str) -> str:
+    def _add(self, part: Part, stem: str) -> dict[str, str]:
         def fresh(name: str) -> str:
             return self._names.fresh(name if stem == STEM else named_after(stem, name))
 
@@ -97,5 +96,4 @@ class _Linker:
             self.rules.setdefault(new, rule)
             if new != old:
                 renamed[old] = new
-        assert isinstance(part.entry, Ref)
-        return renamed.get(part.entry.name, part.entry.name)
+        return renamed

@@ -8,6 +8,8 @@ then joins the parts of one grammar.
 from collections.abc import Callable, Hashable
 from operator import attrgetter
 
+from attrs import evolve
+
 from peg import limits
 from peg.automata.budget import remembered
 from peg.base.expressions import NEVER, Expr, Ref, Rules, Token, optional
@@ -55,6 +57,12 @@ class PartWriter(RuleSet):
             (write, args), lambda: self.use(_part_of(write, args, self.setting), rule_name(hint))
         )
 
+    def beside(self, entry: Ref, suffix: str) -> Expr:
+        part, stem = self._imports[entry.name]
+        if STEM + suffix not in part.rules:
+            return NEVER  # Only characters that no engine can write lead to it.
+        return self.shared((entry, suffix), lambda: self.use(evolve(part, entry=Ref(STEM + suffix)), stem))
+
     def use(self, part: Part, stem: str = STEM) -> Expr:
         """Imports a part, and returns its expression. Its names that begin with `STEM` get `stem` instead."""
         if not isinstance(part.entry, Ref):
@@ -66,7 +74,8 @@ class PartWriter(RuleSet):
         rule = self.reserve(named_after(stem, part.entry.name))
         self._imports[rule.name] = Import(part, stem)
         self._imported_rules -= 1  # The import is no rule of the grammar.
-        return self.define(rule, optional(_opaque(rule.name)) if part.is_nullable else _opaque(rule.name))
+        texts = _opaque(rule.name)
+        return self.define(rule, optional(texts) if part.entry.name in part.nullable else texts)
 
     def as_part(self, key: Hashable, body: Expr, hint: str) -> Part:
         """The finished part for an expression. Parts with equal keys must be equal."""
@@ -103,7 +112,7 @@ class PartWriter(RuleSet):
         return Part(
             key,
             entry,
-            is_nullable=can_be_empty(entry, nullable),
+            nullable=frozenset(nullable),
             rules=written_rules(own),
             imports=imports,
             used_early=used_early(order, references),

@@ -64,6 +64,10 @@ class RuleSet:
         """
         return self.shared((write, args), lambda: write(self, *args, hint))
 
+    def beside(self, entry: Ref, suffix: str) -> Expr:
+        """Another rule of the part that `apart` gave the `entry` of. It is named as that, with a suffix."""
+        return Ref(entry.name + suffix)
+
     def copy(self, rules: Rules, hint: str) -> Expr:
         """Adds the rules of a whole grammar under fresh names, and returns a reference to its root."""
         names = {name: self.reserve(hint if name == "root" else name).name for name in rules}

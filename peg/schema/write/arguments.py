@@ -15,7 +15,7 @@ from functools import cached_property
 from attrs import evolve
 
 from peg import limits
-from peg.automata import ANYTHING, Dfa
+from peg.automata import ANYTHING, Dfa, of_length
 from peg.base.expressions import EMPTY, NEVER, Alt, Expr, Ref, Repeat, alt, optional, seq
 from peg.base.recursion import Recursive
 from peg.dialect import KEY, KINDS, Arguments, Dialect, RawValue
@@ -124,8 +124,8 @@ class ArgumentList:
         self._values.normal.budget.spend(10 * sum(map(len, keys.besides)))
         if keys.are_unlimited:
             return bare_key_except(self._rules, keys.besides, self._style.not_in_key, hint)
-        short = meet(keys.shape, _KEY, self._values.normal.budget)
-        return self._values.scalars.bare(short, hint, keys.language & self._keys) if short else NEVER
+        short = keys.language & self._keys & of_length(_KEY.min, _KEY.max)
+        return self._values.scalars.bare(keys.shape, hint, short)
 
     def _value(self, schema: Schema, read_as: Kinds, hint: str, key: str) -> Recursive[Expr]:
         """All that follows a key: the value with the text around it, in each way that the style has."""

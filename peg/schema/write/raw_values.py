@@ -9,7 +9,6 @@ integer of at least 10, the string `5` would be read as an integer, and be inval
 import json
 from collections.abc import Iterable, Iterator
 
-from peg import limits
 from peg.automata import (
     ANYTHING,
     Dfa,
@@ -52,12 +51,10 @@ def raw_string(values: Values, raw: RawValue, end: Dfa | None, shape: String, sa
     """
     closer, safe = raw.after.strip() or raw.after, safe & _allowed(raw)
     padding, _, rest = raw.after.partition(closer) if closer else ("", "", "")
-    # A `maxLength` multiplies the states of `end`. A short text seldom holds the closer, so it is forbidden.
-    is_counted = shape.values is None and 0 < (shape.max or 0) * len(closer) <= limits.AUTOMATON_STATES
-    closed = _closed(closer, None if is_counted else end)
+    closed = _closed(closer, end)
     if safe == ANYTHING and shape.is_unlimited and closer:
         return seq(rules_from(values.rules, closed, "raw-text"), rest)
-    bodies = _before(closed, padding + closer)
+    bodies = closed.before(padding + closer)
     if shape.values is None:
         return seq(values.scalars.bare(shape, hint, safe & bodies), raw.after)
     texts = []
@@ -79,9 +76,6 @@ def _closed(closer: str, end: Dfa | None) -> Dfa:
     earlier = concat(containing(end), of_length(1, None))
     overlapping = concat(ANYTHING, end.prefixes() & of_length(len(closer) + 1, None))
     return concat(ANYTHING, last) - earlier - overlapping
-
-
-_before = remembered(CACHED)(Dfa.before)
 
 
 def _allowed(raw: RawValue) -> Dfa:

@@ -20,7 +20,7 @@ from peg.gbnf.ruleset import RuleSet
 from peg.schema.budget import SchemaBudget
 from peg.schema.normal.shapes import ONE, Boolean, Number, String, ValueShape, countable, decimal
 from peg.schema.write.numbers import multiple_automaton, number_automaton, spellings_of
-from peg.schema.write.strings import string_literal, string_rules
+from peg.schema.write.strings import loose_bounds, string_literal, string_rules
 
 _DIGIT = Chars(charset.of("0123456789"))
 _SIGN = optional(seq("-"))
@@ -30,6 +30,7 @@ _EXPONENT = seq(Chars(charset.of("eE")), optional(Chars(charset.of("+-"))), repe
 _POINT_ZERO = optional(seq(".0"))
 
 _TOO_LARGE = "its automaton would be too large"
+_COUNTED_IN_PART = "a raw string is counted only until it has a character that may begin a marker"
 _LANGUAGE_KEYWORDS = ("pattern", "format", "not", "oneOf", "if")
 
 
@@ -100,11 +101,13 @@ class Scalars:
                 limit = None if language == ANYTHING else language
                 if limit and simpler.max and self._budget.is_low:
                     continue
-                written = self._rules.apart(string_rules, quote, limit, simpler.min, simpler.max, hint=hint)
+                string = self._rules.apart(string_rules, quote, limit, simpler.min, simpler.max, hint=hint)
             except LimitError:
                 continue
             self._warn(*shape.gaps, *(shape.gaps_for(dropped, _TOO_LARGE) if dropped else ()))
-            return written
+            for keyword in loose_bounds(quote, language, simpler.min, simpler.max):
+                self._warn(*shape.gaps_for((keyword,), _COUNTED_IN_PART))
+            return string
         raise LimitError("the keys or strings allowed here need too large an automaton")
 
     def _number(self, shape: Number, hint: str) -> Expr:

@@ -8,13 +8,15 @@ from functools import cache, lru_cache
 
 from attrs import frozen
 
-from peg.automata import ANYTHING, Dfa, concat, containing, from_texts, through_first
+from peg import limits
+from peg.automata import ANYTHING, Dfa, from_texts, through_first
 from peg.automata.budget import CACHED
 from peg.base import charset
 from peg.base.charset import CharSet
 from peg.base.expressions import EMPTY, NEVER, Alt, Expr, Text, alt, one_of, repeat, seq
 from peg.dialect import Quote
-from peg.gbnf.from_automaton import compact_rules, rules_from
+from peg.gbnf.from_automaton import compact_rules
+from peg.gbnf.lengths import bounded_text, is_counted_exactly, is_free_text
 from peg.gbnf.ruleset import RuleSet
 
 _CONTROLS: CharSet = ((0, 0x1F),)
@@ -155,15 +157,26 @@ def string_rules(
     language = language or ANYTHING
     quote = quote or Quote("", "", "none")
     if quote.escapes == "none":
-        return rules.add(
-            hint, seq(quote.open, _raw(rules, quote.close, language, min_length, max_length, hint))
-        )
+        body = _raw(rules, _before_closer(language, quote.close), min_length, max_length, hint)
+        return rules.add(hint, seq(quote.open, body, quote.close))
     speller = Speller(rules, quote)
     if language == ANYTHING and max_length is None:
         return _unbounded(speller, min_length, hint)
-    lengths = (min_length, max_length)
-    body = compact_rules(rules, language, f"{hint}-text", speller, Text(quote.close), lengths)
+    lengths, close = (min_length, max_length), Text(quote.close)
+    body = compact_rules(
+        rules, language, f"{hint}-text", speller, close, lengths, most_added=limits.LENGTH_STATES
+    )
     return rules.add(hint, seq(quote.open, body))
+
+
+def loose_bounds(quote: Quote | None, language: Dfa, min_length: int, max_length: int | None) -> list[str]:
+    """The keywords whose bounds `string_rules` does not keep for every string."""
+    if quote and quote.escapes != "none":
+        return []
+    bodies = _before_closer(language, quote.close if quote else "")
+    if not is_free_text(bodies) or is_counted_exactly(bodies, min_length, max_length):
+        return []
+    return ["minLength"] * (min_length > 1) + ["maxLength"] * (max_length is not None)
 
 
 def _unbounded(speller: Speller, min_length: int, hint: str) -> Expr:
@@ -177,18 +190,17 @@ def _unbounded(speller: Speller, min_length: int, hint: str) -> Expr:
     return speller.rules.add(hint if min_length else speller.hint("string"), body)
 
 
-def _raw(rules: RuleSet, close: str, language: Dfa, least: int, most: int | None, hint: str) -> Expr:
-    """The body of a string that has no escapes, and then its closing quote `close`."""
-    closer, hint = from_texts([close]), f"{hint}-text"
-    if len(close) <= 1:
-        bodies = language - containing(closer) if close else language
-        return compact_rules(rules, bodies, hint, terminal, Text(close), (least, most))
-    # A longer closer can overlap the end of the body, so one automaton reads both.
-    if (language, least, most) == (ANYTHING, 0, None):
-        return rules_from(rules, through_first(closer), "raw-string")
-    lengths = (least + len(close), None if most is None else most + len(close))
+def _before_closer(language: Dfa, close: str) -> Dfa:
+    """The strings that the quote `close` can follow. It must not begin inside one, even to end after it."""
+    return language & through_first(from_texts([close])).before(close) if close else language
+
+
+def _raw(rules: RuleSet, bodies: Dfa, least: int, most: int | None, hint: str) -> Expr:
+    """The body of a string that has no escapes."""
+    if is_free_text(bodies):
+        return bounded_text(rules, bodies, least, most)
     return compact_rules(
-        rules, concat(language, closer) & through_first(closer), hint, terminal, EMPTY, lengths
+        rules, bodies, f"{hint}-text", terminal, EMPTY, (least, most), most_added=limits.LENGTH_STATES
     )
 
 

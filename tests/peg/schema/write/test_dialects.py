@@ -60,7 +60,6 @@ def test_a_root_without_a_type_is_an_object_and_may_have_no_arguments():
     [
         (STRING, ['a\n"b" </p', "", "5"], ["a</p>b"]),
         ({**STRING, "maxLength": 3, "pattern": "<"}, ["<", "</p"], ["abc", "<abc"]),
-        ({**STRING, "maxLength": 300}, ["x" * 300], ["x" * 301, "</p>"]),
         ({"enum": ["1", 2, None]}, ["1", "2", "null"], ['"1"', "3"]),
         ({"anyOf": [STRING, {**INTEGER, "minimum": 10}]}, ["10", "5 m", "5.5"], ["5", " 5.0"]),
         ({"anyOf": [STRING, {"type": "array", "items": INTEGER}]}, ["[1]", "[a] b"], ['["a"]']),
@@ -72,6 +71,13 @@ def test_raw_strings_keep_their_limits_and_are_never_read_as_an_invalid_value(sc
     grammar = grammar_of(record(a=schema), TAGS)
     assert [text for text in allowed + refused if grammar.accepts(tags(("a", text)))] == allowed
     assert not grammar.warnings
+
+
+def test_a_long_raw_string_is_counted_up_to_what_may_be_a_marker_and_warned_of():
+    grammar = grammar_of(record(a={**STRING, "minLength": 1, "maxLength": 300}), TAGS)
+    allowed, refused = ["x" * 300, "<b>".ljust(300, "x"), "<"], ["", "x" * 301, "x" * 300 + "<", "</p>"]
+    assert [text for text in allowed + refused if grammar.accepts(tags(("a", text)))] == allowed
+    assert [warning.split(": ")[1] for warning in grammar.warnings] == ["#/properties/a/maxLength"]
 
 
 def test_no_value_is_written_that_a_parser_would_take_for_a_string():

@@ -5,14 +5,14 @@ import re
 
 import pytest
 
-from peg.automata import containing, from_pattern, from_texts
+from peg.automata import ANYTHING, containing, from_pattern, from_texts
 from peg.base.expressions import NEVER, Chars, Text, walk
 from peg.dialect import Quote
 from peg.errors import LimitError
 from peg.gbnf.ruleset import RuleSet
 from peg.grammar import Grammar
 from peg.schema.normal.string_formats import format_automaton
-from peg.schema.write.strings import string_literal, string_rules
+from peg.schema.write.strings import loose_bounds, string_literal, string_rules
 from tests.peg.automata import test_automata
 
 JSON, PYTHON = Quote('"', '"'), Quote("'", "'", "python")
@@ -22,10 +22,17 @@ LENGTHS = [(0, None), (2, None), (0, 0), (1, 3), (3, 40)]
 AWKWARD = "aaa/\"'\\\n\t\x01\x7f>é😀\u2028"
 
 
-def grammar_of(quote, language=None, lengths=(0, None)):
+def written(quote, language=None, lengths=(0, None)):
+    """The grammar, and the lengths to which it says that it keeps."""
     rules = RuleSet()
     root = string_rules(rules, quote, language, *lengths, "value")
-    return None if root == NEVER else Grammar.from_rules({"root": root, **rules.rules})
+    loose = loose_bounds(quote, language or ANYTHING, *lengths)
+    grammar = None if root == NEVER else Grammar.from_rules({"root": root, **rules.rules})
+    return grammar, (0 if "minLength" in loose else lengths[0], None if "maxLength" in loose else lengths[1])
+
+
+def grammar_of(*args):
+    return written(*args)[0]
 
 
 def decode(text, quote):
@@ -49,19 +56,22 @@ def encode(value, quote):
 def test_rules_hold_exactly_the_values_allowed(quote, pattern):
     rng = random.Random(0)
     language = pattern and from_pattern(pattern)
-    for least, most in LENGTHS:
-        grammar = grammar_of(quote, language, (least, most))
 
-        def is_allowed(value, least=least, most=most):
-            in_range = least <= len(value) and (most is None or len(value) <= most)
-            return in_range and (not language or language.accepts(value))
+    def is_allowed(value, least, most):
+        in_range = least <= len(value) and (most is None or len(value) <= most)
+        return in_range and (not language or language.accepts(value))
 
+    for lengths in LENGTHS:
+        grammar, kept = written(quote, language, lengths)
+        assert kept == lengths or not quote or quote.escapes == "none"
         for value in ("".join(rng.choices(AWKWARD, k=rng.randrange(5))) for _ in range(60)):
             text = encode(value, quote)
-            expected = is_allowed(value) and decode(text, quote) == value
-            assert bool(grammar and grammar.accepts(text)) == expected, text
+            must, may = (
+                is_allowed(value, *each) and decode(text, quote) == value for each in (lengths, kept)
+            )
+            assert must <= bool(grammar and grammar.accepts(text)) <= may, text
         for text in (grammar.sample(rng) for _ in range(20 if grammar else 0)):
-            assert is_allowed(decode(text, quote)), text
+            assert is_allowed(decode(text, quote), *kept), text
             assert not re.search("[\ud800-\udfff]", decode(text, quote))
 
 
@@ -101,12 +111,37 @@ def test_lengths_that_the_language_implies_change_nothing():
     assert grammar_of(JSON, date, (0, 9)) is grammar_of(JSON, date, (11, None)) is None
 
 
-@pytest.mark.parametrize("lengths", [(0, 5000), (10**9, None)])
+@pytest.mark.parametrize("lengths", [(0, 254), (10**9, None)])
 def test_too_large_a_product_is_an_error_that_adds_no_rule(lengths):
     rules = RuleSet()
     with pytest.raises(LimitError):
-        string_rules(rules, None, ~containing(from_texts(["</parameter>"])), *lengths, "value")
+        string_rules(rules, JSON, format_automaton("email"), *lengths, "value")
     assert not rules.rules
+
+
+NO_CLOSER = ~containing(from_texts(["</parameter>"]))
+
+
+@pytest.mark.parametrize("lengths", [(0, 280), (1, 65536), (20, 40), (100, None)])
+@pytest.mark.parametrize("prefix", ["", "https://"])
+def test_no_bound_multiplies_the_automaton_of_a_closer(prefix, lengths):
+    language, (least, most) = NO_CLOSER & from_pattern(f"^{prefix}"), lengths
+    grammar = grammar_of(None, language, lengths)
+    assert len(grammar.rules) <= len(grammar_of(None, language).rules) + len(prefix) + 5
+    for size in {max(size, len(prefix)) for size in (least - 1, least, (most or 999), (most or 999) + 1)}:
+        fits = least <= size <= (most or size)
+        assert grammar.accepts(prefix.ljust(size, "x")) == fits
+        if fits and size > 16:
+            assert grammar.accepts(f"{prefix}</b>".ljust(size, "<"))
+            assert not grammar.accepts(f"{prefix}</parameter>".ljust(size, "x"))
+
+
+@pytest.mark.parametrize("lengths", [(0, 11), (3, 12), (1, None), (16, None)])
+def test_short_bounds_hold_whatever_the_characters(lengths):
+    grammar, kept = written(None, NO_CLOSER, lengths)
+    assert kept == lengths
+    for size in range(20):
+        assert grammar.accepts("<//<p</parameter/<</"[:size]) == (lengths[0] <= size <= (lengths[1] or size))
 
 
 def test_a_lone_surrogate_can_close_a_raw_string():
