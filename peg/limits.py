@@ -206,3 +206,6 @@ MASK_CACHE_BYTES = 64 * 2**20
 
 ALL_MASK_CACHES_BYTES = 256 * 2**20
 """Memory that the memoized masks of all grammars together may hold."""
+
+SHARED_MASK_CACHE_BYTES = 128 * 2**20
+"""Memory that one vocabulary may hold of the work on masks that all its grammars share."""

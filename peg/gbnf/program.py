@@ -6,9 +6,8 @@ rule is compiled when it is first entered.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from attrs import define
 
@@ -17,34 +16,39 @@ from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Seq, Text, Token
 from peg.gbnf.analysis import Analysis, can_be_empty
 from peg.gbnf.simplify import writable
 
+Edges: TypeAlias = tuple[int, ...]
+"""A class of characters, as the start of each range and the code just past its end: `[a-c]` is `(97, 100)`.
+
+A code is in the class if `bisect(edges, code)` is odd.
+"""
+
 
 class Rule:
-    """A rule, or the item of a count, whose graph begins at `entry`.
+    """A rule, or the item of a count, whose graph begins at `entry`. That is compiled when it is first read.
 
     Its `rank` is lower than that of each rule that it can enter without consuming text.
     """
 
-    def __init__(self, lay_out: Callable[[], Place], rank: int, nullable: bool) -> None:
-        self._lay_out = lay_out
+    def __init__(self, program: Program, body: Expr, rank: int, nullable: bool) -> None:
+        self._program = program
+        self.body = body
         self.rank = rank
         self.nullable = nullable
 
     @cached_property
     def entry(self) -> Place:
-        return self._lay_out()
+        return self._program.compiled(self)
 
 
 @define(eq=False)
 class Terminal:
-    """Consumes `token`, or else one character.
+    """Consumes `token`, or else one character of the class `edges`."""
 
-    `edges` holds the start of each range and the code just past its end, so `[a-c]` is `(97, 100)`. A code is
-    in the class if `bisect(edges, code)` is odd.
-    """
-
-    edges: tuple[int, ...]
+    edges: Edges
     token: Token | None
     next: Place
+    loop: Fork | None = None
+    """The fork that has this terminal as an option, if `next` leads straight back there."""
 
 
 @define(eq=False)
@@ -86,6 +90,11 @@ RETURN = Fork([])
 """The end of every rule."""
 
 
+def jump_of(place: Place) -> Rule | None:
+    """The rule that a place calls, if nothing follows that call."""
+    return place.rule if type(place) is RuleCall and place.next is RETURN else None
+
+
 class Program:
     """The graph of a grammar, which begins at `start`."""
 
@@ -93,15 +102,23 @@ class Program:
         """The rules must be a result of `simplify` or `runnable`."""
         self._bodies, self._nullable = analysis.bodies, analysis.nullable
         self._ranks = {name: rank for rank, name in enumerate(reversed(analysis.entry_order))}
-        self._rules: dict[Expr, Rule] = {}
+        self._rules: dict[str | Expr, Rule] = {}
         self.largest_count = 0
         """The largest count in the rules that have been compiled so far."""
         self.start = RuleCall(self._rule(Ref("root")), RETURN)
 
+    def compiled(self, rule: Rule) -> Place:
+        """Lays out a rule's graph, and returns the place at which it begins."""
+        if type(entry := self._place(rule.body, RETURN)) is Fork:
+            for option in entry.options:
+                if type(option) is Terminal and jump_of(option.next) is rule:
+                    option.loop = entry
+        return entry
+
     def rule_of(self, wanted: Place) -> str:
         """The name of the rule that holds a place. Only rules that have been entered are searched."""
         wanted = wanted.call if isinstance(wanted, Count) else wanted
-        named = [(item.name, rule) for item, rule in [*self._rules.items()] if type(item) is Ref]
+        named = [(key, rule) for key, rule in [*self._rules.items()] if type(key) is str]
         for name, rule in named:
             places = [rule.entry] if "entry" in vars(rule) else []
             seen = set(places)
@@ -121,44 +138,44 @@ class Program:
         return place.options if isinstance(place, Fork) else [place.next]
 
     def _rule(self, item: Expr) -> Rule:
-        if (rule := self._rules.get(item)) is None:
-            body, rank = (
-                (self._bodies[item.name], self._ranks[item.name]) if type(item) is Ref else (item, -1)
-            )
-            nullable = can_be_empty(item, self._nullable)
-            rule = self._rules[item] = Rule(lambda: self._place(body, RETURN), rank, nullable)
+        if (rule := self._rules.get(key := item.name if type(item) is Ref else item)) is None:
+            body, rank = (self._bodies[key], self._ranks[key]) if type(key) is str else (item, -1)
+            rule = self._rules[key] = Rule(self, body, rank, can_be_empty(item, self._nullable))
         return rule
 
     def _place(self, expr: Expr, then: Place) -> Place:
         """Compiles an expression that is followed by `then`, and returns the place at which it begins."""
-        match expr:
-            case Text(text):
-                for code in map(ord, reversed(text)):
-                    then = Terminal((code, code + 1), None, then)
-                return then
-            case Chars(chars):
-                return Terminal(_edges(chars), None, then)
-            case Token():
-                return Terminal((), expr, then)
-            case Ref():
-                return RuleCall(self._rule(expr), then)
-            case Seq(items):
-                for item in reversed(items):
-                    then = self._place(item, then)
-                return then
-            case Alt(options):
-                return Fork([self._place(option, then) for option in options])
-            case Repeat(item, 0, 1):
-                return Fork([self._place(item, then), then])
-            case Repeat(item, 0 | 1 as low, None):
-                loop = Fork([then])
-                loop.options.append(once := self._place(item, loop))
-                return once if low else loop
-            case _:
-                self.largest_count = max(self.largest_count, expr.min, expr.max or 0)
-                return Count(RuleCall(self._rule(expr.item), then), expr.min, expr.max)
+        if type(expr) is Text:
+            for code in map(ord, reversed(expr.text)):
+                then = Terminal((code, code + 1), None, then)
+            return then
+        if type(expr) is Ref:
+            return RuleCall(self._rule(expr), then)
+        if type(expr) is Seq:
+            for item in reversed(expr.items):
+                then = self._place(item, then)
+            return then
+        if type(expr) is Alt:
+            return Fork([self._place(option, then) for option in expr.options])
+        if type(expr) is Chars:
+            return Terminal(_edges(expr.chars), None, then)
+        if type(expr) is Repeat:
+            return self._repeated(expr, then)
+        return Terminal((), cast(Token, expr), then)
+
+    def _repeated(self, expr: Repeat, then: Place) -> Place:
+        if (expr.min, expr.max) == (0, 1):
+            return Fork([self._place(expr.item, then), then])
+        if expr.min > 1 or expr.max is not None:
+            self.largest_count = max(self.largest_count, expr.min, expr.max or 0)
+            return Count(RuleCall(self._rule(expr.item), then), expr.min, expr.max)
+        loop = Fork([then])
+        loop.options.append(once := self._place(expr.item, loop))
+        if type(once) is Terminal and once.next is loop:
+            once.loop = loop
+        return once if expr.min else loop
 
 
 @lru_cache(maxsize=1024)
-def _edges(chars: CharSet) -> tuple[int, ...]:
+def _edges(chars: CharSet) -> Edges:
     return tuple(edge for low, high in writable(chars) for edge in (low, high + 1))

@@ -18,7 +18,7 @@ from typing import TypeAlias
 from attrs import define
 
 from peg.base.recursion import Recursive, unwind
-from peg.gbnf.program import RETURN, Count, Fork, Place, Program, Rule, RuleCall, Terminal
+from peg.gbnf.program import RETURN, Count, Fork, Place, Program, Rule, RuleCall, Terminal, jump_of
 
 
 @define(eq=False, repr=False, weakref_slot=False)
@@ -26,7 +26,7 @@ class Stacks:
     """A set of stacks, which is never changed once it is made.
 
     `tops` maps each place that is on top of some stack to the set of stacks below it. `can_end` says whether
-    the empty stack is in the set. In a state of the automaton, every top is a `Terminal`.
+    the empty stack is in the set. A state of the automaton is a *closed* set: every top is a `Terminal`.
     """
 
     tops: dict[Place, Stacks]
@@ -39,6 +39,8 @@ DEAD = Stacks({}, False)
 FINISHED = Stacks({}, True)
 """The state in which the text is whole and nothing can follow."""
 
+_FEW_STACKS = 300
+"""Past this many stacks for one character, they are merged into a state."""
 
 _Pushes: TypeAlias = list[tuple[Place, Stacks]]
 """A set of stacks that is not yet merged: each place, with the stacks on which it is pushed."""
@@ -65,34 +67,61 @@ class Automaton:
         self._interned = {_digest(empty.tops, empty.can_end): empty for empty in (DEAD, FINISHED)}
         self._unions: dict[frozenset[Stacks], Stacks] = {}
         self._states: dict[Stacks, Stacks] = {}
+        self._pushed: dict[tuple[Place, Stacks], Stacks] = {}
         self._reaches: dict[Place, _Reach] = {}
         self._clamped: dict[tuple[Stacks, int, int], Stacks] = {}
         self._program = program
-        self.start = self._state(self._merge([(program.start, FINISHED)]))
+        self.start = self.closed(self._push(program.start, FINISHED))
 
     def after_character(self, state: Stacks, code: int) -> Stacks:
-        return self.after(state, lambda terminal: bisect(terminal.edges, code) & 1)
+        return self.after(state, _taking(code))
 
-    def after_characters(self, state: Stacks, codes: Iterable[int]) -> Stacks:
-        """The state after several characters. It makes no states on the way through a literal."""
-        pushes: _Pushes = []
+    def after_characters(self, stacks: Stacks, codes: Iterable[int]) -> Stacks:
+        """The stacks after several characters, which may have any place on top until they are `closed`.
+
+        Each stack is moved on its own, which is far quicker than making states as long as there are few.
+        """
+        pushes = list(stacks.tops.items())
         for code in codes:
-            if len(pushes) != 1 or type(pushes[0][0]) is not Terminal:
-                pushes = list((self._entered(pushes) if pushes else state).tops.items())
-            pushes = [
-                (top.next, below)
-                for top, below in pushes
-                if type(top) is Terminal and bisect(top.edges, code) & 1
-            ]
-            if not pushes:
+            moved: _Pushes = []
+            for place, below in pushes:
+                if type(place) is Terminal:
+                    if bisect(place.edges, code) & 1:
+                        moved.append((place.next, below))
+                elif len(pushes) > _FEW_STACKS:
+                    moved = _moved(self._entered(pushes), _taking(code))
+                    break
+                elif place is RETURN:
+                    pushes += below.tops.items()
+                elif type(place) is Fork:
+                    for option in place.options:
+                        pushes.append((option, below))
+                elif type(place) is RuleCall:
+                    pushes.append((place.rule.entry, self._push(place.next, below)))
+                elif type(place) is Count:
+                    pushes.append((place.call.rule.entry, self._push(place.after_one(), below)))
+                    if place.min == 0:
+                        pushes.append((place.call.next, below))
+            if not moved:
                 return DEAD
-        return self._entered(pushes) if pushes else state
+            pushes = moved
+        return self._joined(pushes)
+
+    def can_end(self, stacks: Stacks) -> bool:
+        """Whether the text may end here. The stacks need not be closed."""
+        pending, seen = [stacks], {stacks}
+        for each in pending:
+            if each.can_end:
+                return True
+            for top, below in each.tops.items():
+                if type(top) is not Terminal and below not in seen and self._reach(top).returns:
+                    seen.add(below)
+                    pending.append(below)
+        return False
 
     def after(self, state: Stacks, matches: Callable[[Terminal], int]) -> Stacks:
         """The state after one character or token, which is consumed by each terminal that `matches`."""
-        tops = state.tops.items()
-        moved = [(top.next, below) for top, below in tops if type(top) is Terminal and matches(top)]
-        return self._entered(moved)
+        return self._entered(_moved(state, matches))
 
     def union(self, sets: Iterable[Stacks]) -> Stacks:
         distinct = frozenset(sets)
@@ -116,19 +145,34 @@ class Automaton:
         return clamped
 
     def _entered(self, pushes: _Pushes) -> Stacks:
-        """The state that these stacks lead to. Two common cases with one stack skip the merging."""
+        """The state that these stacks lead to."""
+        return self.closed(self._joined(pushes))
+
+    def _joined(self, pushes: _Pushes) -> Stacks:
+        """The set of these stacks, in which a rule that has ended has returned."""
         if len(pushes) == 1:
             [(place, below)] = pushes
-            if place is RETURN:
-                return self._state(below)
-            if type(place) is Terminal:
-                return self._intern({place: below}, False)
-        return self._state(self._merge(pushes)) if pushes else DEAD
+            if rule := jump_of(place):
+                place = rule.entry  # All edges to one state of an automaton then give the same stacks.
+            return self._push(place, below)
+        merged = self._merge([push for push in pushes if push[0] is not RETURN])
+        return self.union([merged, *(below for place, below in pushes if place is RETURN)])
+
+    def _push(self, place: Place, below: Stacks) -> Stacks:
+        """The stacks with a place on top. The end of a rule is not kept, so a tail call takes no room."""
+        if place is RETURN:
+            return below
+        if (stacks := self._pushed.get(key := (place, below))) is None:
+            stacks = self._pushed[key] = Stacks({place: below}, False)
+            self.size += 2
+        return stacks
 
     def _intern(self, tops: dict[Place, Stacks], can_end: bool) -> Stacks:
         """The one object for this set of stacks."""
         if len(tops) > 1 and Count in map(type, tops):
             tops = _with_counts_joined(tops)
+        if len(tops) == 1 and not can_end:
+            return self._push(*tops.popitem())
         stacks = self._interned.get(digest := _digest(tops, can_end))
         if stacks is None or stacks.tops != tops or stacks.can_end != can_end:
             stacks = self._interned[digest] = Stacks(tops, can_end)
@@ -151,7 +195,7 @@ class Automaton:
             self._unions[sets] = self._intern(tops, any(each.can_end for each in sets))
         return self._unions[sets]
 
-    def _state(self, stacks: Stacks) -> Stacks:
+    def closed(self, stacks: Stacks) -> Stacks:
         """The closure of the stacks: every call and return is made, until only terminals are on top."""
         states = self._states
         pending = [stacks]
@@ -189,7 +233,7 @@ class Automaton:
                     if rule not in callers:
                         callers[rule] = []
                         heapq.heappush(queue, (rule.rank, next(ticket), rule))
-                    callers[rule].append(below if then is RETURN else self._intern({then: below}, False))
+                    callers[rule].append(self._push(then, below))
             if not queue:
                 return found
             rule = heapq.heappop(queue)[2]
@@ -200,6 +244,14 @@ class Automaton:
             reach = self._reaches[place] = _explore(place)
             self.size += 1 + (len(reach.terminals) + len(reach.calls)) // 4
         return reach
+
+
+def _taking(code: int) -> Callable[[Terminal], int]:
+    return lambda terminal: bisect(terminal.edges, code) & 1
+
+
+def _moved(state: Stacks, matches: Callable[[Terminal], int]) -> _Pushes:
+    return [(top.next, below) for top, below in state.tops.items() if type(top) is Terminal and matches(top)]
 
 
 def _digest(tops: dict[Place, Stacks], can_end: bool) -> int:

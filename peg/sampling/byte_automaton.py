@@ -15,9 +15,9 @@ import numpy as np
 
 from peg.base import charset
 from peg.base.charset import CharSet
-from peg.gbnf.program import Place, Program, Terminal
-from peg.gbnf.simplify import writable
+from peg.gbnf.program import Edges, Program, Terminal
 from peg.gbnf.stacks import DEAD, Automaton, Stacks
+from peg.sampling.utf8 import SEQUENCES, whole_characters
 
 NO_STATE = 0
 """The number of the dead state."""
@@ -26,24 +26,20 @@ UNKNOWN = -1
 """In the table, a transition that has not been worked out yet."""
 
 
-ASCII = 2**128 - 1
+_ASCII = 2**128 - 1
 """The set of all ASCII bytes. A set of bytes is an integer, with one bit for each."""
 
 
 _BYTES = bytes(range(256))
 _DEAD_ROW = array("i", [NO_STATE] * 256)
-_NON_ASCII = writable(((0x80, charset.LAST),))
 _CONTINUATIONS = (2**64 - 1) << 0x80
-_SEQUENCES = ((0xC0, 1, 0x80, 0x7FF), (0xE0, 2, 0x800, 0xFFFF), (0xF0, 3, 0x10000, charset.LAST))
-"""For each length of a UTF-8 sequence: the base of its lead byte, how many follow, and its code points."""
 
-
-_Classes = frozenset[tuple[int, ...]]
+_Classes = frozenset[Edges]
 _Targets = tuple[tuple[int, int, Stacks], ...]
 
 
 class Configuration(NamedTuple):
-    """Where a grammar stands after some bytes. Between two characters, `stacks` says it all.
+    """Where a grammar stands after some bytes. Between two characters, `stacks` says it all, closed or not.
 
     Inside a character, `missing` bytes are still to come. `targets` then has the stacks that follow for each
     range of the value that those bytes encode.
@@ -58,20 +54,15 @@ class Configuration(NamedTuple):
     cut: bytes = b""
 
     @property
-    def can_end(self) -> bool:
-        return self.stacks.can_end and not self.cut
+    def is_between_characters(self) -> bool:
+        return not (self.missing or self.cut)
 
     @property
-    def classes(self) -> list[tuple[int, ...]]:
-        """The `Terminal.edges` of each class of characters that can come next."""
+    def classes(self) -> list[Edges]:
+        """The `Terminal.edges` of each class of characters that can come next, once it is closed."""
         return (
             [] if self.cut else [top.edges for top in self.stacks.tops if type(top) is Terminal and top.edges]
         )
-
-    @property
-    def is_narrow(self) -> bool:
-        """Whether only ASCII can come next."""
-        return not (self.missing or self.cut or any(map(_is_wide, self.stacks.tops)))
 
 
 class BytePartition(NamedTuple):
@@ -85,11 +76,6 @@ class BytePartition(NamedTuple):
     """The live ASCII bytes, in groups that lead to the same state."""
     spans: tuple[tuple[int, int], ...]
     """The live ranges of code points past ASCII. All of one range lead to the same state."""
-    apart: int | None
-    """The ASCII bytes that are treated otherwise than non-ASCII characters, or `None` if those differ too.
-
-    Inside a JSON string they are the quote, the backslash and the control characters.
-    """
 
 
 class ByteAutomaton:
@@ -116,7 +102,7 @@ class ByteAutomaton:
 
     def number(self, config: Configuration) -> int:
         """The state for a configuration. A new one gets a row in the table."""
-        if (state := self._numbers.get(config)) is None:
+        if (state := self._numbers.get(config := self.closed(config))) is None:
             state = self._numbers[config] = len(self.configs)
             self.configs.append(config)
             self.partitions.append(partition := self._partition(config))
@@ -128,6 +114,9 @@ class ByteAutomaton:
             self.stacks.size += len(config.targets) // 2
         return state
 
+    def closed(self, config: Configuration) -> Configuration:
+        return config._replace(stacks=self.stacks.closed(config.stacks))
+
     def move(self, state: int, byte: int) -> int:
         target = self._cells[state * 256 + byte]
         return self._work_out(state, byte) if target == UNKNOWN else target
@@ -135,14 +124,12 @@ class ByteAutomaton:
     def after(self, config: Configuration, text: bytes) -> Configuration | None:
         """The configuration after some bytes, or `None` if they cannot follow.
 
-        Where only ASCII can come next, it uses the rows that a mask has made, but does not pay for new ones.
+        Whole characters do not pay for new rows of the table, most of which would never be used again.
         """
-        state = self._numbers.get(config)
-        is_new = state is None or (text and self._cells[state * 256 + text[0]] == UNKNOWN)
-        if is_new and text.isascii() and config.is_narrow:
-            stacks = self.stacks.after_characters(config.stacks, text)
+        if config.is_between_characters and (codes := whole_characters(text)):
+            stacks = self.stacks.after_characters(config.stacks, codes)
             return None if stacks is DEAD else Configuration(stacks)
-        state = state or self.number(config)
+        state = self.number(config)
         for byte in text:
             state = self.move(state, byte)
         return None if state == NO_STATE else self.configs[state]
@@ -170,7 +157,7 @@ class ByteAutomaton:
         elif byte < 0xC0:
             following, alike = _after_digit(config.targets, byte, 0x80, config.missing - 1)
         else:
-            base, missing, lowest, highest = _SEQUENCES[(byte >= 0xE0) + (byte >= 0xF0)]
+            base, missing, lowest, highest = SEQUENCES[(byte >= 0xE0) + (byte >= 0xF0)]
             first = (byte - base) << 6 * missing
             targets = tuple(
                 (max(low, lowest), min(high, highest), self.stacks.after_character(config.stacks, low))
@@ -183,10 +170,6 @@ class ByteAutomaton:
         for each in alike:
             row[each] = target
         return target
-
-
-def _is_wide(top: Place) -> bool:
-    return type(top) is Terminal and top.edges != () and top.edges[-1] > 0x80
 
 
 def _after_digit(targets: _Targets, byte: int, base: int, missing: int) -> tuple[Configuration, range]:
@@ -210,7 +193,7 @@ def _after_digit(targets: _Targets, byte: int, base: int, missing: int) -> tuple
     return Configuration(DEAD, missing, rest), alike
 
 
-def members(byte_set: int) -> bytes:
+def _members(byte_set: int) -> bytes:
     """The bytes in a set of bytes, in order."""
     found = bytearray()
     while byte_set:
@@ -228,30 +211,27 @@ def _between(low: int, high: int) -> int:
 
 def _partition_of(classes: _Classes, inside_character: bool) -> BytePartition:
     live = 0
-    groups = [ASCII]
-    common = ASCII
+    groups = [_ASCII]
     beyond_ascii: set[CharSet] = set()
     for edges in classes:
         taken, others = _halves(edges)
         live |= taken
         groups = [part for group in groups for part in (group & taken, group & ~taken) if part]
-        common &= taken if others else ~taken
         if others:
             beyond_ascii.add(others)
-    alike = [members(group) for group in groups if group & live]
+    alike = [_members(group) for group in groups if group & live]
     spans = tuple(_spans(beyond_ascii)) if beyond_ascii else ()
     if spans:
         live |= _between(0xC2, 0xF4)
     if inside_character:
         live |= _CONTINUATIONS
-    apart = ASCII & ~common if beyond_ascii <= {_NON_ASCII} and not inside_character else None
-    partition = BytePartition(members(live), _DEAD_ROW[:], alike, spans, apart)
+    partition = BytePartition(_members(live), _DEAD_ROW[:], alike, spans)
     for byte in partition.live:
         partition.row[byte] = UNKNOWN
     return partition
 
 
-def _halves(edges: tuple[int, ...]) -> tuple[int, CharSet]:
+def _halves(edges: Edges) -> tuple[int, CharSet]:
     """Splits a class into the set of its ASCII bytes and the ranges of its other characters."""
     taken, others = 0, []
     for low, end in zip(edges[::2], edges[1::2], strict=True):

@@ -106,7 +106,7 @@ class Cache:
 
     def _state(self, position: Configuration | Waiting) -> State:
         if (state := self._states.get(position)) is None:
-            can_end = isinstance(position, Waiting) or position.can_end
+            can_end = isinstance(position, Waiting) or self._constraint.can_end(position)
             state = self._states[position] = State(position, can_end)
             self._own_bytes += _STATE_BYTES
         return state

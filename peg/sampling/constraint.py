@@ -61,7 +61,7 @@ class Constraint:
     def after(self, config: Configuration, token: int) -> Configuration | None:
         """The configuration after a token, or `None` if the token is not allowed."""
         if token in self._index.eos:
-            return ENDED if config.can_end else None
+            return ENDED if self.can_end(config) else None
         piece = self._index.tokens[token]
         if not self._ids:
             return self.automaton.after(config, piece) if piece else None
@@ -73,18 +73,25 @@ class Constraint:
         stacks = self.automaton.stacks.union([spelled.stacks, taken.stacks])
         return spelled._replace(stacks=stacks, cut=taken.cut)
 
+    def can_end(self, config: Configuration) -> bool:
+        return not config.cut and self.automaton.stacks.can_end(config.stacks)
+
     def takes_unnamed_tokens(self, config: Configuration) -> bool:
         """Whether a negated token terminal, such as `!<think>`, can come next."""
         return any(terminal.negated for terminal in self._terminals(config))
 
     def mask_key(self, config: Configuration) -> Hashable:
         """A key for caching: configurations with equal keys have equal masks."""
-        if not config.missing and not config.classes:
-            return self._terminals(config), config.can_end, config.cut
+        if self._ids and not config.missing and not self.automaton.closed(config).classes:
+            return self._terminals(config), self.can_end(config), config.cut
         return self.automaton.within(config, self._index.longest)
 
     def mask(self, config: Configuration) -> Flags:
-        mask = self._characters.viable(self.automaton.within(config, self._index.longest))
+        """The array may be shared with other grammars, so do not change it."""
+        mask = self._characters.viable(config)
+        if not self._ids and not self.can_end(config):
+            return mask
+        mask = mask.copy()
         _set(mask, self.named, False)
         for terminal in self._terminals(config):
             if terminal.negated:
@@ -93,14 +100,15 @@ class Constraint:
                 mask |= others
             elif not config.cut:
                 _set(mask, self._ids[terminal], True)
-        mask[self._eos] = config.can_end
+        mask[self._eos] = self.can_end(config)
         return mask
 
     def _terminals(self, config: Configuration) -> frozenset[Token]:
         """The token terminals that can come next."""
         if not self._ids:
             return frozenset()
-        return frozenset(top.token for top in config.stacks.tops if type(top) is Terminal and top.token)
+        tops = self.automaton.stacks.closed(config.stacks).tops
+        return frozenset(top.token for top in tops if type(top) is Terminal and top.token)
 
     def _after_terminals(self, config: Configuration, token: int) -> Configuration | None:
         """The configuration after a token terminal has consumed the token, or `None` if none can."""
@@ -113,7 +121,8 @@ class Constraint:
             is_named = charset.contains(self._ids[terminal.token], token)
             return is_well_formed and not is_named if terminal.token.negated else is_named and not config.cut
 
-        following = Configuration(self.automaton.stacks.after(config.stacks, matches))
+        stacks = self.automaton.stacks
+        following = Configuration(stacks.after(stacks.closed(config.stacks), matches))
         if following.stacks is DEAD:
             return None
         # Where no token could finish the character, as when a budget runs out, it is left unfinished.

@@ -1,6 +1,12 @@
 """Helpers for UTF-8 that is cut into tokens, perhaps in the middle of a character."""
 
 import re
+from collections.abc import Sequence
+
+from peg.base import charset
+
+SEQUENCES = ((0xC0, 1, 0x80, 0x7FF), (0xE0, 2, 0x800, 0xFFFF), (0xF0, 3, 0x10000, charset.LAST))
+"""For each length of a UTF-8 sequence: the base of its lead byte, how many follow, and its code points."""
 
 _CUT_CHARACTER = rb"""(?x) [\xC2-\xF4] | \xE0[\xA0-\xBF] | [\xE1-\xEC\xEE\xEF][\x80-\xBF] | \xED[\x80-\x9F]
     | (?: \xF0[\x90-\xBF] | [\xF1-\xF3][\x80-\xBF] | \xF4[\x80-\x8F] ) [\x80-\xBF]?"""
@@ -17,6 +23,14 @@ def characters(piece: bytes) -> int:
     except UnicodeDecodeError as error:
         is_cut = re.fullmatch(_CUT_CHARACTER, piece[error.start :])
         return len(piece[: error.start].decode()) + 1 if is_cut else 0
+
+
+def whole_characters(piece: bytes) -> Sequence[int]:
+    """The code points that the bytes hold, or none unless they are all whole and well formed."""
+    try:
+        return piece if piece.isascii() else [*map(ord, piece.decode())]
+    except UnicodeDecodeError:
+        return ()
 
 
 def cut_end(piece: bytes) -> bytes:

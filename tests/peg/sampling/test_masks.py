@@ -5,13 +5,15 @@ import random
 import numpy as np
 import pytest
 
+from peg import limits
+from peg.gbnf import stacks
 from peg.gbnf.analysis import callees_first, shallow
 from peg.gbnf.portable import portable
 from peg.gbnf.read import read
 from peg.gbnf.write import write, written_rules
 from peg.grammar import Grammar
-from peg.sampling import Matcher, characters
-from peg.sampling.byte_automaton import Configuration
+from peg.sampling import Matcher, frontiers, plain, walker
+from peg.sampling.index import index_of
 from peg.vocabulary import Vocabulary
 from tests.support.random_grammars import random_rules
 from tests.support.walks import END, MARKERS, small_vocabulary, spell, walk
@@ -49,6 +51,18 @@ STALLING = {
         up ::= [A-Z]
         o ::= "" | [a-z]""",
 }
+NEARLY_PLAIN = [
+    'root ::= [^a] root | "a" second\nsecond ::= [^b] root | "b" "<"',
+    'root ::= ([^a] | "a" [^b])* "ab"',
+    'root ::= ("a" [^<] | [^a] "b"?)* "<"',
+    'root ::= [^é]* "é" | [^"]{0,3}',
+    'root ::= (any any)* "<"\nany ::= [^<]',
+    'root ::= short "<" | short [^<]* "<" short\nshort ::= [^<] [^<]?',
+]
+OPEN_OBJECT = Grammar.from_schema(
+    {"type": "object", "properties": {"name": {"maxLength": 9}, "n": {"type": "integer"}, "city": {}}},
+    closed=False,
+)
 TERMINALS = {
     "budget": 'root ::= <think> (!</think>){0,35} </think> "a"+',
     "beside characters": 'root ::= (<[5]> "a" | [^x] "b" | !<[1-3,200]> "c" | "<t>")+',
@@ -76,14 +90,14 @@ def test_masks_of_random_grammars_equal_llama_cpps():
 )
 def test_ambiguity_changes_no_mask(name, unambiguous):
     rng = random.Random(0)
-    ambiguous, plain = (
+    ambiguous, simple = (
         Matcher(Grammar.from_gbnf(text), VOCABULARY) for text in (STALLING[name], unambiguous)
     )
     for _ in range(300):
-        assert np.array_equal(ambiguous.mask(), plain.mask())
-        token = rng.choice(np.flatnonzero(plain.mask()[1:])) + 1
+        assert np.array_equal(ambiguous.mask(), simple.mask())
+        token = rng.choice(np.flatnonzero(simple.mask()[1:])) + 1
         ambiguous.accept(token)
-        plain.accept(token)
+        simple.accept(token)
 
 
 @pytest.mark.parametrize("name", [*GRAMMARS, *TERMINALS])
@@ -110,14 +124,65 @@ def masks_of_a_walk(grammar, vocabulary, steps):
     return masks
 
 
-@pytest.mark.parametrize("most_steps", [8, 10**5])
-def test_narrow_walks_give_the_masks_of_the_tables(most_steps, monkeypatch):
-    texts = [*GRAMMARS.values(), *STALLING.values(), *TERMINALS.values()]
+@pytest.mark.parametrize(
+    ("module", "name", "value"),
+    [
+        (walker, "_MOST_WORK", 10**6),
+        (walker, "_MOST_WORK", 30),
+        (walker, "_DEEPEST_TAIL_CALL", 0),
+        (frontiers, "_LARGE", 40),
+        (plain, "_DEEPEST", 5),
+        (stacks, "_FEW_STACKS", 2),
+        (limits, "SHARED_MASK_CACHE_BYTES", 100_000),
+    ],
+)
+def test_no_threshold_changes_a_mask(module, name, value, monkeypatch):
+    texts = [*GRAMMARS.values(), *STALLING.values(), *TERMINALS.values(), *NEARLY_PLAIN]
+    texts += [Grammar.from_rules(random_rules(seed)).text for seed in range(40)]
+    expected = [masks_of_a_walk(Grammar(text), VOCABULARY, 10) for text in texts]
+    monkeypatch.setattr(module, name, value)
+    unused = Vocabulary(VOCABULARY.tokens, eos=[END])
+    for text, masks in zip(texts, expected, strict=True):
+        assert masks_of_a_walk(Grammar(text), unused, 10) == masks, text
+
+
+def test_the_walker_gives_the_masks_of_the_tables(monkeypatch):
+    texts = [*GRAMMARS.values(), *STALLING.values(), *TERMINALS.values(), *NEARLY_PLAIN]
     texts += [Grammar.from_rules(random_rules(seed)).text for seed in range(60)]
-    monkeypatch.setattr(characters, "_MOST_STEPS", most_steps)
-    direct = [masks_of_a_walk(Grammar.from_gbnf(f"{text}\n# {most_steps}"), VOCABULARY, 12) for text in texts]
-    monkeypatch.setattr(Configuration, "is_narrow", False)
-    assert [masks_of_a_walk(Grammar.from_gbnf(f"{text}\n#"), VOCABULARY, 12) for text in texts] == direct
+    texts += [automaton_of_wide_classes(random.Random(seed)) for seed in range(60)]
+    walked = [masks_of_a_walk(Grammar(text), VOCABULARY, 12) for text in texts]
+    monkeypatch.setattr(walker.Walker, "mask", lambda self, stacks: None)
+    unused = Vocabulary(VOCABULARY.tokens, eos=[END])
+    for text, masks in zip(texts, walked, strict=True):
+        assert masks_of_a_walk(Grammar(text), unused, 12) == masks, text
+
+
+def automaton_of_wide_classes(rng):
+    """Rules that take nearly any text, with a few traps that lie several characters deep."""
+
+    def way_on():
+        return rng.choices(
+            [f"s{rng.randrange(4)}", f"(s{rng.randrange(4)} | [a-z])", '"b" s0', '"<"'], [9, 1, 1, 1]
+        )[0]
+
+    states = [f"s{n} ::= [^abé] {way_on()} | [a] {way_on()} | [bé] {way_on()} | [\\n]" for n in range(4)]
+    return "\n".join(['root ::= s0 "x" s1?', *states])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_masks_of_an_open_object_equal_llama_cpps(seed):
+    lead = spell(VOCABULARY, '{"n": 1, "nam": "é\\n", "name": "ab", "\\u00e9": [], "cit')
+    assert walk(OPEN_OBJECT, VOCABULARY, seed, steps=20, lead=lead[: len(lead) // (seed + 1)])
+
+
+def test_the_keys_of_an_open_object_try_no_plain_token(monkeypatch):
+    vocabulary = Vocabulary(VOCABULARY.tokens, eos=[END])
+    matcher = Matcher(OPEN_OBJECT, vocabulary)
+    monkeypatch.delattr(index_of(vocabulary).whole, "root")
+    matcher.accept(*spell(vocabulary, "{"))
+    for token in spell(vocabulary, '"names'):
+        matcher.accept(token)
+        assert matcher.mask()[vocabulary.id_of("abab" * 4)]
 
 
 def test_rules_give_the_same_masks_simplified_or_not():

@@ -92,16 +92,35 @@ def test_the_cache_outlives_a_request_and_goes_with_its_grammar():
     assert mask() is None
 
 
-def test_threads_get_the_same_masks_from_a_cache_that_overflows(monkeypatch):
-    expected = [masks_of_a_walk(Grammar.from_gbnf(NESTED), seed) for seed in range(8)]
-    monkeypatch.setattr(limits, "MASK_CACHE_BYTES", 400_000)
-    grammar, interval = Grammar.from_gbnf(NESTED + " "), sys.getswitchinterval()
+def in_threads(work, inputs):
+    interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-5)
     try:
         with ThreadPoolExecutor(4) as pool:
-            assert list(pool.map(lambda seed: masks_of_a_walk(grammar, seed), range(8))) == expected
+            return list(pool.map(work, inputs))
     finally:
         sys.setswitchinterval(interval)
+
+
+def test_threads_get_the_same_masks_from_a_cache_that_overflows(monkeypatch):
+    expected = [masks_of_a_walk(Grammar.from_gbnf(NESTED), seed) for seed in range(8)]
+    monkeypatch.setattr(limits, "MASK_CACHE_BYTES", 400_000)
+    grammar = Grammar.from_gbnf(NESTED + " ")
+    assert in_threads(lambda seed: masks_of_a_walk(grammar, seed), range(8)) == expected
+
+
+def test_threads_with_other_grammars_get_the_same_masks_from_shared_work_that_overflows(monkeypatch):
+    def masks(seed, mark):
+        return masks_of_a_walk(Grammar.from_gbnf(f"{NESTED} # {mark} {seed}"), seed, steps=30)
+
+    expected = [masks(seed, "alone") for seed in range(8)]
+    monkeypatch.setattr(limits, "SHARED_MASK_CACHE_BYTES", 200_000)
+    assert in_threads(lambda seed: masks(seed, "together"), range(8)) == expected
+
+
+def test_grammars_share_the_masks_that_they_have_in_common():
+    first, second = (matcher_after(word, f'root ::= "{word}" [^"]* "\\""') for word in ("one", "two"))
+    assert first.mask() is second.mask()
 
 
 def memory_held_by(work):
@@ -128,3 +147,16 @@ def test_all_caches_stay_within_their_bound(monkeypatch):
         Matcher(grammar, VOCABULARY)
     held = memory_held_by(lambda: [masks_of_a_walk(grammar, 0, steps=40)[0] for grammar in grammars])
     assert 0 < held <= limits.ALL_MASK_CACHES_BYTES
+
+
+def test_the_work_that_grammars_share_stays_within_its_bound(monkeypatch):
+    def mask_all():
+        for matcher in matchers:
+            matcher.mask()
+
+    monkeypatch.setattr(limits, "SHARED_MASK_CACHE_BYTES", 200_000)
+    matchers = [
+        matcher_after("", f'root ::= [^{letter}]* "{letter}" "!"') for letter in "abcdefghijklmnopqrst"
+    ]
+    own = 20_000 * len(matchers)
+    assert 0 < memory_held_by(mask_all) <= limits.SHARED_MASK_CACHE_BYTES + own
