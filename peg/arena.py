@@ -20,6 +20,7 @@ from peg.parsing.tree import Result
 from peg.schema.typing.tool_schemas import ToolSchemas
 
 if TYPE_CHECKING:
+    from peg.emit.emitter import GrammarMaker
     from peg.grammar import Grammar
     from peg.vocabulary import Vocabulary
 
@@ -34,10 +35,11 @@ class Arena:
         self.schemas = schemas or (ToolSchemas({}, ()) if definition.needs_schemas else None)
         self.cursor = self.schemas or _NO_SCHEMAS
         self._compiled: dict[object, Caches] = {}
+        self._makers: dict[object, GrammarMaker] = {}
 
     def with_schemas(self, schemas: ToolSchemas) -> Arena:
         arena = Arena(self.definition, schemas)
-        arena._compiled = self._compiled  # What is compiled does not depend on the schemas.
+        arena._compiled, arena._makers = self._compiled, self._makers  # Neither depends on the schemas.
         return arena
 
     def compiled(self, tokens: Mapping[str, int] | None = None, logs_rules: bool = False) -> Caches:
@@ -71,9 +73,11 @@ class Arena:
         return self.emit(self.token_ids(vocabulary), lazy)
 
     def emit(self, tokens: Mapping[str, int], lazy: bool) -> Grammar:
-        from peg.emit.emitter import emit  # Programs that only parse never load the grammar code.
+        from peg.emit.emitter import GrammarMaker  # Programs that only parse never load the grammar code.
 
-        return emit(self.definition, self.schemas, StandIns(tokens), lazy=lazy)
+        key = frozenset(tokens.items())
+        maker = self._makers.get(key) or self._makers.setdefault(key, GrammarMaker(self.definition, tokens))
+        return maker.grammar(self.schemas, lazy=lazy)
 
     def token_ids(self, vocabulary: Vocabulary | None) -> dict[str, int]:
         ids = {text: vocabulary.id_of(text) for text in self.definition.markers} if vocabulary else {}

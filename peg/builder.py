@@ -69,7 +69,7 @@ class Parser:
 
     @property
     def index(self) -> int:
-        return self.builder._index(self)
+        return self._node if isinstance(self._node, int) else self.builder._index(self)
 
     @property
     def node(self) -> n.Node:

@@ -98,7 +98,7 @@ class Meter:
         _CURRENT.reset(self._token)
 
     def spend(self, steps: int) -> None:
-        if steps > (room := self.room):
+        if self.steps + steps > self.allowance and steps > (room := self.room):
             self.steps += room + 1
             raise _Unaffordable
         self.steps += steps
@@ -120,11 +120,14 @@ class Meter:
 
     def run(self, operation: Callable[[], Any]) -> _Outcome:
         """Runs an operation if there is room for it, but does not yet charge it."""
+        result = error = None
         with Meter(self.room) as inner:
             try:
-                result, error = operation(), None
+                result = operation()
+            except _Unaffordable:
+                pass
             except Error as raised:
-                result, error = None, type(raised)(*raised.args) if inner.steps <= inner.allowance else None
+                error = type(raised)(*raised.args)
         if inner.steps > inner.allowance:  # It ran out, even if it caught that error and carried on.
             self.spend(inner.steps)
         return _Outcome(inner.steps, result, error)

@@ -68,10 +68,12 @@ class Dfa:
     def run(self, text: str, state: int = 0) -> int | None:
         """The state that a text leads to, or None if no string of the language begins with it."""
         for code in map(ord, text):
-            targets = [target for chars, target in self.edges[state] if charset.contains(chars, code)]
-            if not targets:
+            for chars, target in self.edges[state]:
+                if charset.contains(chars, code):
+                    state = target
+                    break
+            else:
                 return None
-            [state] = targets
         return state
 
     def accepts(self, text: str) -> bool:

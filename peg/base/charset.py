@@ -1,5 +1,6 @@
 """Sets of code points, as sorted inclusive ranges that neither touch nor overlap."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -43,7 +44,8 @@ def intersection(first: CharSet, second: CharSet) -> CharSet:
 
 
 def contains(chars: CharSet, code: int) -> bool:
-    return any(low <= code <= high for low, high in chars)
+    after = bisect_right(chars, (code, LAST))  # The first range that begins above the code.
+    return after > 0 and code <= chars[after - 1][1]
 
 
 def is_wide(chars: CharSet) -> bool:

@@ -7,9 +7,9 @@ that holds it.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import Final, NamedTuple, TypeAlias
 
-from attrs import frozen
+from attrs import define, field, fields
 
 from peg.base.charset import CharSet
 
@@ -26,52 +26,84 @@ class Outline(NamedTuple):
     """Whether it is nested too deeply to recurse on."""
 
 
-class _Body:
-    """Any expression can be the body of a rule, and then keeps its `Outline`."""
+@define(eq=False)
+class _Expression:
+    """What an expression keeps once it is worked out. A hash would otherwise walk all that is inside.
 
-    __slots__ = ("outline",)
+    Nothing else in an expression ever changes. Only the type checker sees to that, since a frozen class takes
+    twice as long to make.
+    """
+
+    outline: Outline | None = field(default=None, init=False, eq=False, repr=False)
+    _hash: int = field(default=0, init=False, eq=False, repr=False)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Leaves the hash out, which is another in each process."""
+        return type(self), tuple(getattr(self, each.name) for each in fields(type(self)) if each.init)
 
 
-@frozen
-class Text(_Body):
-    text: str
+@define
+class Text(_Expression):
+    text: Final[str]
+
+    def __hash__(self) -> int:
+        return hash(self.text)
 
 
-@frozen(cache_hash=True)
-class Chars(_Body):
+@define
+class Chars(_Expression):
     """One character of a set."""
 
-    chars: CharSet
+    chars: Final[CharSet]
+
+    def __hash__(self) -> int:
+        self._hash = self._hash or hash(self.chars)
+        return self._hash
 
 
-@frozen
-class Token(_Body):
+@define(unsafe_hash=True)
+class Token(_Expression):
     """One token, given by its id, its text with the angle brackets, or ranges of ids; or any other token."""
 
-    token: int | str | CharSet
-    negated: bool = False
+    token: Final[int | str | CharSet]
+    negated: Final[bool] = False
 
 
-@frozen
-class Ref(_Body):
-    name: str
+@define
+class Ref(_Expression):
+    name: Final[str]
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
 
-@frozen(cache_hash=True)
-class Seq(_Body):
-    items: tuple[Expr, ...]
+@define
+class Seq(_Expression):
+    items: Final[tuple[Expr, ...]]
+
+    def __hash__(self) -> int:
+        self._hash = self._hash or hash(self.items)
+        return self._hash
 
 
-@frozen(cache_hash=True)
-class Alt(_Body):
-    options: tuple[Expr, ...]
+@define
+class Alt(_Expression):
+    options: Final[tuple[Expr, ...]]
+
+    def __hash__(self) -> int:
+        self._hash = self._hash or ~hash(self.options)
+        return self._hash
 
 
-@frozen(cache_hash=True)
-class Repeat(_Body):
-    item: Expr
-    min: int
-    max: int | None
+@define
+class Repeat(_Expression):
+    item: Final[Expr]
+    min: Final[int]
+    max: Final[int | None]
+
+    def __hash__(self) -> int:
+        self._hash = self._hash or hash((self.item, self.min, self.max))
+        return self._hash
 
 
 Expr: TypeAlias = Text | Chars | Token | Ref | Seq | Alt | Repeat
@@ -88,13 +120,16 @@ def seq(*parts: Expr | str) -> Expr:
         return seq(seq(*parts[: len(parts) // 2]), seq(*parts[len(parts) // 2 :]))
     items: list[Expr] = []
     for part in parts:
-        for item in part.items if isinstance(part, Seq) else (Text(part) if isinstance(part, str) else part,):
-            if isinstance(item, Text):
-                if items and isinstance(items[-1], Text):
-                    items[-1] = Text(items[-1].text + item.text)
+        if type(part) is Ref:
+            items.append(part)
+            continue
+        for item in part.items if type(part) is Seq else (Text(part) if isinstance(part, str) else part,):
+            if type(item) is Text:
+                if items and type(last := items[-1]) is Text:
+                    items[-1] = Text(last.text + item.text)
                 elif item.text:
                     items.append(item)
-            elif isinstance(item, Alt) and not item.options:
+            elif type(item) is Alt and not item.options:
                 return NEVER
             else:
                 items.append(item)
@@ -102,13 +137,15 @@ def seq(*parts: Expr | str) -> Expr:
 
 
 def alt(*parts: Expr | str) -> Expr:
-    options: dict[Expr, None] = {}
+    options: list[Expr] = []
     for part in parts:
-        if isinstance(part, Alt):
-            options.update(dict.fromkeys(part.options))
+        if type(part) is Alt:
+            options += part.options
         else:
-            options[Text(part) if isinstance(part, str) else part] = None
-    return next(iter(options)) if len(options) == 1 else Alt(tuple(options))
+            options.append(Text(part) if isinstance(part, str) else part)
+    if len(options) > 1:
+        options = [*dict.fromkeys(options)]
+    return options[0] if len(options) == 1 else Alt(tuple(options))
 
 
 def repeat(item: Expr, min: int = 0, max: int | None = None) -> Expr:
@@ -130,11 +167,11 @@ def one_of(chars: CharSet) -> Expr:
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:
-    if isinstance(expr, Seq):
+    if type(expr) is Seq:
         return expr.items
-    if isinstance(expr, Alt):
+    if type(expr) is Alt:
         return expr.options
-    return (expr.item,) if isinstance(expr, Repeat) else ()
+    return (expr.item,) if type(expr) is Repeat else ()
 
 
 def walk(expr: Expr) -> Iterator[Expr]:

@@ -77,7 +77,8 @@ def schema_text(schema: object) -> str:
         raise ValueError(f"cannot be written as JSON: {error}") from None
     except RecursionError:
         text = None
-    if text is None or (len(text) > limits.SCHEMA_NESTING and _depth(schema) > limits.SCHEMA_NESTING):
+    most = limits.SCHEMA_NESTING
+    if text is None or (text.count("{") + text.count("[") > most and _depth(schema) > most):
         raise ValueError(f"is nested too deeply; the limit is {limits.SCHEMA_NESTING} levels of JSON")
     return text
 

@@ -10,9 +10,9 @@ from __future__ import annotations
 import json
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from attrs import evolve
 
 from peg import automata, limits
 from peg.automata import ANYTHING, Dfa
-from peg.automata.budget import Meter, current_meter
+from peg.automata.budget import CACHED, Meter, current_meter, remembered
 from peg.base import expressions as x
 from peg.definition import nodes as n
 from peg.definition.graph import too_large_to_copy
@@ -62,28 +62,35 @@ class _Item(NamedTuple):
     """Whether the node is part of an inlined trigger rule. Nothing is inlined inside such a copy."""
 
     def of(self, child: int) -> _Item:
-        return self._replace(node=child)
+        return _Item(child, self.hint, self.is_copy)
 
 
-def emit(
-    definition: n.Definition, schemas: ToolSchemas | None, stand_ins: StandIns, *, lazy: bool
-) -> Grammar:
-    """The grammar of a definition. A `lazy` one holds only the trigger rules, if there are any."""
-    whole, tools = stand_ins.apply(definition), len(schemas.tools) if schemas else 0
-    with _work_limit(limits.GRAMMAR_STEPS + limits.GRAMMAR_STEPS_PER_TOOL * tools):
-        definition = whole if schemas is None else expanded(whole, schemas)
-        entries = trigger_rules(definition) if lazy else []
-        triggers = triggers_of(definition, entries, stand_ins)
+class GrammarMaker:
+    """Makes the grammars of one definition, with these markers as tokens. It keeps what all of them need."""
+
+    def __init__(self, definition: n.Definition, tokens: Mapping[str, int]) -> None:
+        self._stand_ins = StandIns(tokens)
+        self._whole = self._stand_ins.apply(definition)
+        self._rule_as_read = remembered(CACHED)(partial(rule_as_read, self._whole))
+
+    def grammar(self, schemas: ToolSchemas | None, *, lazy: bool) -> Grammar:
+        """The grammar for these tools. A `lazy` one holds only the trigger rules, if there are any."""
+        stand_ins, tools = self._stand_ins, len(schemas.tools) if schemas else 0
         rules = PartWriter(tuple(stand_ins.by_id.items()))
-        root = _Emitter(rules, definition, whole, tools).root(entries if triggers else [definition.root])
-    part = rules.as_whole(root)
-    return grammar_of(
-        link(part),
-        named=[x.Token(token) for token in stand_ins.by_id if token in part.barred],
-        triggers=triggers,
-        warnings=[stand_ins.restore(warning) for warning in rules.warnings],
-        token_texts={token: stand_ins.restore(stand_in) for token, stand_in in stand_ins.by_id.items()},
-    )
+        with _work_limit(limits.GRAMMAR_STEPS + limits.GRAMMAR_STEPS_PER_TOOL * tools):
+            definition = self._whole if schemas is None else expanded(self._whole, schemas)
+            entries = trigger_rules(definition) if lazy else []
+            triggers = triggers_of(definition, entries, stand_ins)
+            emitter = _Emitter(rules, definition, self._rule_as_read, tools)
+            root = emitter.root(entries if triggers else [definition.root])
+        whole = rules.as_whole(root)
+        return grammar_of(
+            link(whole),
+            named=[x.Token(token) for token in stand_ins.by_id if token in whole.barred],
+            triggers=triggers,
+            warnings=[stand_ins.restore(warning) for warning in rules.warnings],
+            token_texts={token: stand_ins.restore(stand_in) for token, stand_in in stand_ins.by_id.items()},
+        )
 
 
 @contextmanager
@@ -103,9 +110,13 @@ class _Emitter:
     """Writes one grammar. A rule gets its name when it is first used, and its body later, from a queue."""
 
     def __init__(
-        self, rules: PartWriter, definition: n.Definition, unexpanded: n.Definition, tools: int
+        self,
+        rules: PartWriter,
+        definition: n.Definition,
+        rule_as_read: Callable[[str], Dfa | None],
+        tools: int,
     ) -> None:
-        self._rule_as_read = cache(partial(rule_as_read, unexpanded))
+        self._rule_as_read = rule_as_read
         self._tools = tools
         # The budgets are separate, so that costly tools cannot leave too little for the answer's schema.
         self._tools_budget, self._others_budget = SharedBudget(), SharedBudget()

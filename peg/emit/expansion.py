@@ -15,9 +15,9 @@ from attrs import evolve
 
 from peg.automata.budget import current_meter
 from peg.definition import nodes as n
+from peg.definition.graph import reachable
 from peg.definition.serialization import schema_text
 from peg.definition.sizes import written_size
-from peg.definition.validation import checked
 from peg.errors import DefinitionError
 from peg.schema.typing.tool_schemas import Language, ToolSchemas
 
@@ -53,14 +53,14 @@ class _Expansion:
         for name in self._wanted:
             if name not in rules:
                 rules[name] = self._whole_rule(self._definition.nodes[self._definition.rules[name]])
-        return checked(self._nodes, rules, root)
+        return reachable(self._nodes, rules, root)
 
     def _add(self, node: n.Node) -> int:
         """The index of a new node. Equal nodes share one."""
         self._spend(_STEPS_FOR_A_NODE + len(n.children(node)) + written_size(node) // _CHARACTERS_IN_A_STEP)
-        if self._indexes.setdefault(node, len(self._nodes)) == len(self._nodes):
+        if (index := self._indexes.setdefault(node, len(self._nodes))) == len(self._nodes):
             self._nodes.append(node)
-        return self._indexes[node]
+        return index
 
     def _joined(self, kind: type[n.Sequence | n.Choice], parts: Iterable[int]) -> int:
         """A flat sequence or choice of new nodes."""

@@ -29,8 +29,8 @@ Ends: TypeAlias = tuple[Dfa | None, ...]
 _MANY_TOOLS = 1_000
 """A schema is first typed as one of so many tools, so that its part can serve requests with fewer too."""
 
-_CHARACTERS_IN_A_WEIGHT = 8
-"""A schema's own text takes far less memory than the same length of GBNF, with its expressions."""
+_LIGHTER_THAN_GBNF = 4
+"""A character of plain text, or the automaton that a step makes, takes less memory than one of a rule."""
 
 
 @frozen
@@ -69,9 +69,10 @@ def _cached(user: PartWriter, node: n.Schema, ends: Ends, is_low: bool, tools: i
     key = n.renumbered(node, lambda _: 0), ends, is_low, tools
     if not (compiled := _cache.get((key, user.setting))):
         compiled = _compiled(PartWriter(user.tokens), key, node, ends, is_low, tools)
-        weight = compiled.result.weight if isinstance(compiled.result, Part) else 0
-        texts = sum(map(len, (node.schema, *compiled.warnings))) // _CHARACTERS_IN_A_WEIGHT
-        _cache.add((key, user.setting), compiled, weight + texts + compiled.cost.steps // 4)
+        parts = (part, *part.used) if isinstance(part := compiled.result, Part) else ()
+        held = [(part.rules, part.weight) for part in parts]
+        rest = compiled.cost.steps + len(node.schema) + sum(map(len, compiled.warnings))
+        _cache.add((key, user.setting), compiled, rest // _LIGHTER_THAN_GBNF, held)
     return compiled
 
 
@@ -88,11 +89,11 @@ def _compiled(
             raw_values=dict(zip(node.raw_values, ends, strict=True)),
             any_order=node.any_order or not node.closed, budget=budget, expected=expected,
         )  # fmt: skip
+        result = rules.as_part(key, written, node.name)
     except (SchemaError, LimitError) as error:
-        result, cost = type(error)(*error.args), budget.cost(rules.used)
-    else:
-        cost, result = budget.cost(rules.used), rules.as_part(key, written, node.name)
-    return _Compiled(result, tuple(rules.warnings), cost, not expected or expected.steps < most_steps)
+        result = type(error)(*error.args)
+    is_fully_typed = not expected or expected.steps < most_steps
+    return _Compiled(result, tuple(rules.warnings), budget.cost(rules.used), is_fully_typed)
 
 
 def _label(node: n.Schema) -> str:

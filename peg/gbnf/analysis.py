@@ -32,7 +32,7 @@ class Analysis:
     """The facts that several passes need about the same rules. Left recursion is an error.
 
     Each rule that is used must be defined. `given` holds the rules as they came, and `bodies` their shallow
-    form. `nullable` names those that can match the empty text.
+    form. `nullable` names those that can match the empty text. `leaves` has no references.
     """
 
     def __init__(self, rules: Rules, has_leading_bar: bool = False) -> None:
@@ -41,18 +41,9 @@ class Analysis:
         self.bodies, self.references = shallow(rules)
         self.nullable = rules_that(can_be_empty, self.bodies, self.references)
         self.entry_order = entry_order(self.bodies, self.nullable)
-        self.leaves: list[Expr] = []
-        self.repeats: list[Repeat] = []
-        for part in (parts := list(self.bodies.values())):
-            if type(part) is Seq:
-                parts += part.items
-            elif type(part) is Alt and part.options:
-                parts += part.options
-            elif type(part) is Repeat:
-                parts.append(part.item)
-                self.repeats.append(part)
-            else:
-                self.leaves.append(part)
+        outlines = [*map(outline, self.bodies.values())]
+        self.leaves = [leaf for each in outlines for leaf in each.terminals]
+        self.repeats = [repeat for each in outlines for repeat in each.repeats]
 
 
 class Names:
@@ -106,8 +97,8 @@ def shallow(rules: Rules) -> tuple[Rules, References]:
 
 def outline(body: Expr) -> Outline:
     """What a body holds. That is worked out once and kept with the body, so most passes need not walk it."""
-    if known := getattr(body, "outline", None):
-        return known  # type: ignore[no-any-return]
+    if body.outline:
+        return body.outline
     references: dict[str, None] = {}
     terminals: list[Expr] = []
     repeats: list[Repeat] = []
@@ -128,9 +119,8 @@ def outline(body: Expr) -> Outline:
                 break
         else:
             levels.pop()
-    found = Outline(tuple(references), tuple(terminals), tuple(repeats), size, is_deep)
-    object.__setattr__(body, "outline", found)
-    return found
+    body.outline = Outline(tuple(references), tuple(terminals), tuple(repeats), size, is_deep)
+    return body.outline
 
 
 def _too_many_parts() -> LimitError:
@@ -203,9 +193,14 @@ def rules_that(
     With `can_be_empty` it gives the nullable rules. It is quickest if callees come before their users.
     """
     found: set[str] = set()
+    for name, body in rules.items():
+        if holds(body, found):
+            found.add(name)
+    if not found or found.isdisjoint(used_early(rules, references)):
+        return found  # No rule was tried before one that it uses had been found.
     waiting: dict[str, list[str]] = {}
-    pending = deque(rules)
-    queued = set(rules)
+    pending = deque(name for name in rules if name not in found)
+    queued = set(pending)
     tried: set[str] = set()
     while pending:
         queued.remove(name := pending.popleft())
@@ -222,15 +217,17 @@ def rules_that(
 
 
 def can_be_empty(expr: Expr, nullable: Container[str]) -> bool:
-    if type(expr) is Text:
-        return not expr.text
     if type(expr) is Ref:
         return expr.name in nullable
-    if type(expr) is Seq:
-        return all(can_be_empty(item, nullable) for item in expr.items)
-    if type(expr) is Alt:
-        return any(can_be_empty(option, nullable) for option in expr.options)
-    return type(expr) is Repeat and (expr.min == 0 or can_be_empty(expr.item, nullable))
+    if type(expr) is Text:
+        return not expr.text
+    if type(expr) is Repeat:
+        return expr.min == 0 or can_be_empty(expr.item, nullable)
+    is_choice = type(expr) is not Seq
+    for child in children(expr):  # The first option that can be empty decides, or the first item that cannot.
+        if can_be_empty(child, nullable) == is_choice:
+            return is_choice
+    return not is_choice
 
 
 def first_references(expr: Expr, nullable: Container[str]) -> Iterator[str]:

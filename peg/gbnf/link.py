@@ -28,7 +28,7 @@ class Import(NamedTuple):
     stem: str
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)
 class Part:
     """Rules that are ready for an engine. Their `entry` is a reference, `EMPTY` or `NEVER`."""
 
@@ -36,6 +36,7 @@ class Part:
     """What it was compiled from. A part that a cache dropped is compiled again, so identity says nothing."""
     entry: Expr
     nullable: frozenset[str]
+    """Its rules that can match the empty text."""
     rules: Mapping[str, WrittenRule]
     """Each comes after those that it uses, but for the ones that are `used_early`, in a cycle."""
     used_early: frozenset[str]
@@ -47,9 +48,8 @@ class Part:
 
     @cached_property
     def weight(self) -> int:
-        """A measure of the memory that it keeps in use, in characters of GBNF."""
-        rules = (rule for part in (self, *self.used) for rule in part.rules.values())
-        return _RULE_WEIGHT + sum(_RULE_WEIGHT + len(rule.text) for rule in rules)
+        """A measure of the memory that its own rules take, in characters of GBNF."""
+        return _RULE_WEIGHT + sum(_RULE_WEIGHT + len(rule.text) for rule in self.rules.values())
 
 
 def named_after(stem: str, name: str) -> str:

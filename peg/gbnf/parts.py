@@ -35,7 +35,7 @@ class PartWriter(RuleSet):
     """The rules of one part while it is being written. Its stand-ins become terminals for the `tokens`.
 
     An import is a rule with a made-up terminal for its body, so that passes over the rules need not know of
-    imports. Bodies must be made by `seq`, `alt` and `repeat`.
+    imports. Bodies should be made by `seq`, `alt` and `repeat`, since they are not flattened again.
     """
 
     def __init__(self, tokens: Tokens = ()) -> None:
@@ -107,6 +107,7 @@ class PartWriter(RuleSet):
         references = references_of(rules)
         order = callees_first(outline(entry).references, references)
         own = {name: rules[name] for name in order if name not in self._imports}
+        # Only a part's users need this, and a whole grammar, which has no key, has none.
         nullable = rules_that(can_be_empty, {name: rules[name] for name in order}, references) if key else ()
         imports = {name: self._imports[name] for name in order if name in self._imports}
         return Part(
@@ -128,7 +129,7 @@ def _opaque(name: str) -> Token:
     return Token(name)
 
 
-@remembered(limits.CACHED_GRAMMAR_CHARACTERS, attrgetter("weight"))
+@remembered(limits.CACHED_GRAMMAR_CHARACTERS, lambda part: sum(each.weight for each in (part, *part.used)))
 def _part_of(
     write: Callable[..., Expr], args: tuple[Hashable, ...], setting: tuple[Tokens, Hashable]
 ) -> Part:

@@ -1,6 +1,7 @@
 """Reshapes rules so that they stay inside the engines' limits on names, counts and groups."""
 
 import re
+from itertools import filterfalse
 
 from peg import limits
 from peg.base.expressions import (
@@ -30,6 +31,7 @@ CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
 
 
 _BLOCK = 1000
+_SAFE_NAME = re.compile(r"(?!start\Z|true\Z)[a-z][a-z0-9-]*")
 
 
 def portable(rules: Rules) -> Rules:
@@ -55,11 +57,10 @@ def is_one_symbol(expr: Expr) -> bool:
 
 def _renamed(rules: Rules) -> Rules:
     """The rules, with each name that some engine refuses replaced."""
-    safe = re.compile(r"(?!start\Z|true\Z)[a-z][a-z0-9-]*").fullmatch
-    names = Names(rules)
-    new = {name: names.fresh(rule_name(name)) for name in rules if not safe(name)}
-    if not new:
+    if not (refused := [*filterfalse(_SAFE_NAME.fullmatch, rules)]):
         return rules
+    names = Names(rules)
+    new = {name: names.fresh(rule_name(name)) for name in refused}
     return {new.get(name, name): with_names(body, new) for name, body in rules.items()}
 
 

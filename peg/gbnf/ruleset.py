@@ -4,17 +4,18 @@ import re
 import zlib
 from collections.abc import Callable, Hashable
 
-from peg.base.expressions import NEVER, Expr, Ref, Rules
+from peg.base.expressions import NEVER, Alt, Expr, Ref, Rules
 from peg.gbnf.analysis import Names
 from peg.gbnf.simplify import with_names
 
 _RESERVED = frozenset({"root", "start", "true"})  # llguidance refuses `start`, and xgrammar `true`.
 _LONGEST_NAME = 60
+_WORD = re.compile("[a-z0-9]+")
 
 
 def rule_name(hint: str) -> str:
     """A name that every engine accepts, and that is as close to `hint` as it can be."""
-    name = re.sub(r"[^a-z0-9]+", "-", hint.lower()).strip("-")
+    name = "-".join(_WORD.findall(hint.lower()))
     if not hint.isascii() or len(name) > _LONGEST_NAME:
         name = f"{name[:_LONGEST_NAME]}-{zlib.crc32(hint.encode(errors='replace')):08x}".strip("-")
     return name if name[:1].isalpha() and name not in _RESERVED else f"r-{name}".strip("-")
@@ -46,15 +47,17 @@ class RuleSet:
 
     def add(self, hint: str, body: Expr) -> Expr:
         """A reference to a rule with this body. A body that is a reference or `NEVER` needs no rule."""
-        if isinstance(body, Ref) or body == NEVER:
+        if type(body) is Ref or (type(body) is Alt and not body.options):
             return body
-        return self.shared(body, lambda: self.define(self.reserve(hint), body))
+        if not (rule := self._shared.get(body)):
+            rule = self._shared[body] = self.define(self.reserve(hint), body)
+        return rule
 
     def shared(self, key: Hashable, make: Callable[[], Expr]) -> Expr:
         """Calls `make` the first time that `key` is asked for, and returns the same result from then on."""
-        if key not in self._shared:
-            self._shared[key] = make()
-        return self._shared[key]
+        if not (made := self._shared.get(key)):
+            made = self._shared[key] = make()
+        return made
 
     def apart(self, write: Callable[..., Expr], *args: object, hint: str) -> Expr:
         """What `write(rules, *args, hint)` gives. It is called once for equal `args`, whatever their hint.

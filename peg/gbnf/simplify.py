@@ -73,7 +73,9 @@ def runnable(analysis: Analysis) -> Analysis:
     """
     rules = {name: analysis.bodies[name] for name in callees_first(analysis.bodies, analysis.references)}
     productive = rules_that(_can_match, rules, analysis.references)
-    has_dead_branch = not all(_can_match(leaf, productive) for leaf in analysis.leaves)
+    has_dead_branch = len(productive) < len(rules) or not all(
+        _can_match(leaf, ()) for leaf in analysis.leaves
+    )
     repeats_nothing = any(
         each.max == 0 or can_be_empty(each.item, analysis.nullable) for each in analysis.repeats
     )

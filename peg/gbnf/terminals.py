@@ -1,7 +1,8 @@
 """Turns the stand-ins in rules into token terminals. `peg.definition.stand_ins` says what those are."""
 
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeAlias
 
 from peg.base import charset
@@ -30,11 +31,22 @@ def with_terminals(rules: Rules, tokens: Tokens) -> Rules:
     """Replaces the stand-ins in literals and classes by token terminals."""
     if not tokens:
         return rules
+    replace = _replacer(tokens)
+
+    def rewritten(body: Expr) -> Expr:
+        is_same = all(replace(leaf) is leaf for leaf in outline(body).terminals)
+        return body if is_same else substitute(body, replace)
+
+    return {name: rewritten(body) for name, body in rules.items()}
+
+
+@lru_cache(maxsize=64)
+def _replacer(tokens: Tokens) -> Callable[[Expr], Expr]:
+    """The function that replaces the stand-ins in one leaf. A leaf without any is returned as it is."""
     ids = {stand_in: token for token, stand_in in tokens}
     all_but_one = {charset.complement(charset.of(stand_in)): token for token, stand_in in tokens}
     split = re.compile(f"([{''.join(ids)}])").split
 
-    @cache
     def replace(leaf: Expr) -> Expr:
         if isinstance(leaf, Text) and not leaf.text.isascii():
             return seq(*(Token(ids[part]) if part in ids else part for part in split(leaf.text)))
@@ -46,10 +58,6 @@ def with_terminals(rules: Rules, tokens: Tokens) -> Rules:
         if charset.contains(leaf.chars, UNUSED):
             return leaf
         named = [Token(token) for char, token in ids.items() if charset.contains(leaf.chars, ord(char))]
-        return alt(one_of(charset.difference(leaf.chars, charset.SURROGATES)), *named)
+        return alt(one_of(charset.difference(leaf.chars, charset.SURROGATES)), *named) if named else leaf
 
-    def rewritten(body: Expr) -> Expr:
-        is_same = all(replace(leaf) == leaf for leaf in outline(body).terminals)
-        return body if is_same else substitute(body, replace)
-
-    return {name: rewritten(body) for name, body in rules.items()}
+    return replace

@@ -15,7 +15,6 @@ from peg.gbnf.analysis import outline
 from peg.gbnf.portable import CONTROL, is_one_symbol
 from peg.gbnf.simplify import with_names, writable
 
-_LITERAL_ESCAPES = str.maketrans({'"': r"\"", "\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
 _CLASS_ESCAPES = {"\n": r"\n", "\r": r"\r", "\t": r"\t", "\\": r"\\"}
 _CLASS_SYNTAX = "[]^-&~"
 _HEX_DIGITS = "0123456789abcdefABCDEF"
@@ -62,16 +61,19 @@ def _check_length(length: int) -> None:
 
 def write_expression(expr: Expr) -> str:
     match expr:
-        case Ref():
-            return expr.name
+        case Seq():
+            items = [
+                item.name if type(item) is Ref else _grouped(item, type(item) is Alt) for item in expr.items
+            ]
+            return " ".join(items)
         case Text():
             return _literal(expr.text)
-        case Chars():
-            return _class(expr.chars)
-        case Seq():
-            return " ".join([_grouped(item, type(item) is Alt) for item in expr.items])
         case Alt():
             return " | ".join(map(write_expression, expr.options)) or _class(())
+        case Ref():
+            return expr.name
+        case Chars():
+            return _class(expr.chars)
         case Repeat():
             return _grouped(expr.item, not is_one_symbol(expr.item)) + _count(expr.min, expr.max)
         case Token():
@@ -96,7 +98,8 @@ def _token(token: Token) -> str:
 
 
 def _literal(text: str) -> str:
-    text = text.translate(_LITERAL_ESCAPES)
+    text = text.replace("\\", r"\\").replace('"', r"\"")
+    text = text.replace("\n", r"\n").replace("\r", r"\r").replace("\t", r"\t")
     if text.isprintable():
         return f'"{text}"'
     # xgrammar's \x takes every hex digit that follows, so the literal closes after one.

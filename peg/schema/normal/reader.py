@@ -20,6 +20,7 @@ from peg.schema.normal.shapes import FALSE, TRUE, Not, Schema, Shapes, both, neg
 _DEPENDENCIES = ("dependencies", "dependentRequired", "dependentSchemas")
 _COMBINING = {"allOf", "anyOf", "oneOf", "not", "if", "unevaluatedProperties", *_DEPENDENCIES}
 _CONSTRAINING = OWN_KEYWORDS | _COMBINING
+_WITH_PARTS = _COMBINING | {"$ref", "discriminator"}
 _CYCLE = "refers to itself without going into a value"
 
 
@@ -119,11 +120,11 @@ class Reader:
             for keyword in node.value:
                 if keyword == own:
                     yield self._keywords.shapes(node)
-                if node.has(keyword):
+                if keyword in _WITH_PARTS and node.has(keyword):
                     yield from self._combination(node, keyword)
 
     def _combination(self, node: Node, keyword: str) -> Iterator[Part]:
-        """The parts for one keyword that combines schemas. Any other keyword has none."""
+        """The parts for one keyword that combines schemas."""
         match keyword:
             case "$ref":
                 yield from self.schema_of(self._document.target(node))

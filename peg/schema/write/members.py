@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import combinations
 
 from attrs import evolve, frozen
 
@@ -79,7 +80,7 @@ class Members:
         case, as templates do.
         """
         named = [
-            evolve(member, written=self.rules.add(f"{member.key}-member", member.written))
+            Member(self.rules.add(f"{member.key}-member", member.written), member.required, key=member.key)
             for member in self.named
             if not member.is_last
         ]
@@ -117,29 +118,32 @@ class Members:
             for member, first in zip(self.named, as_first, strict=True)
         ]
 
+        count, is_counted = len(self.named), self.needs_counting
+        most = count if self.max is None else self.max
+        required = {place for place, member in enumerate(self.named) if member.required}
+        after: dict[tuple[int, ...], Expr] = {}
+
         def onward(written: list[Expr], left: tuple[int, ...]) -> Expr:
             """Any member whose index is in `left` and then the rest, or else the end of the object."""
-            count = len(self.named) - len(left)
-            if any(self.named[n].required for n in left):
+            if not required.isdisjoint(left):
                 ending: Expr = NEVER
-            elif self.needs_counting:
-                ending = self._counted_others(count)
+            elif is_counted:
+                ending = self._counted_others(count - len(left))
             else:
                 ending = EMPTY if written is as_later else NEVER
-            if self.needs_counting and self.max is not None and count >= self.max:
+            if count - len(left) >= most:
                 return ending
-            return alt(*(seq(written[n], after(tuple(k for k in left if k != n))) for n in left), ending)
+            return alt(
+                *[seq(written[n], after[left[:at] + left[at + 1 :]]) for at, n in enumerate(left)], ending
+            )
 
-        @cache
-        def after(left: tuple[int, ...]) -> Expr:
-            body = onward(as_later, left)
-            name = f"{self.hint}-{''.join(str(n + 1) for n in left)}"
-            return self.rules.add(name, body) if left else body
-
-        everything = tuple(range(len(self.named)))
-        other_first = (
-            NEVER if counts_others or self.other == NEVER else seq(self.other, others, after(everything))
-        )
+        everything = tuple(range(count))
+        other_may_begin = not counts_others and self.other != NEVER
+        for size in range(max(count - most, 0), count + other_may_begin):
+            for left in combinations(everything, size):
+                body = onward(as_later, left)
+                after[left] = self.rules.add(f"{self.hint}-{_numbered(left)}", body) if left else body
+        other_first = seq(self.other, others, after[everything]) if other_may_begin else NEVER
         return alt(onward(as_first, everything), other_first)
 
     def _others(self) -> Expr:
@@ -198,3 +202,8 @@ class Members:
         least = max(self.min - count, 0)
         room = least + self.run if self.max is None else min(least + self.run, self.max - count)
         return repeat(seq(self.separator, self.other), least, room)
+
+
+@cache
+def _numbered(places: tuple[int, ...]) -> str:
+    return "".join(str(place + 1) for place in places)

@@ -18,6 +18,7 @@ from peg.automata import (
     from_pattern,
     from_texts,
     of_length,
+    through_first,
 )
 from peg.automata.budget import CACHED, remembered
 from peg.base import charset
@@ -49,13 +50,14 @@ def raw_string(values: Values, raw: RawValue, end: Dfa | None, shape: String, sa
     `end` is the language at which a parser ends the string: the closer, with whatever must follow it to show
     that it is one. Without an `end`, the closer alone ends the string.
     """
-    closer, safe = raw.after.strip() or raw.after, safe & _allowed(raw)
+    closer, safe = raw.after.strip() or raw.after, safe & _allowed(raw.not_first, raw.never)
     padding, _, rest = raw.after.partition(closer) if closer else ("", "", "")
     closed = _closed(closer, end)
     if safe == ANYTHING and shape.is_unlimited and closer:
         return seq(rules_from(values.rules, closed, "raw-text"), rest)
     bodies = closed.before(padding + closer)
     if shape.values is None:
+        hint = "raw" if shape.is_unlimited else hint  # Most tools share this one, so none lends it its name.
         return seq(values.scalars.bare(shape, hint, safe & bodies), raw.after)
     texts = []
     for text in filter(safe.accepts, shape.values):
@@ -72,18 +74,20 @@ def _closed(closer: str, end: Dfa | None) -> Dfa:
     if not closer:
         return ANYTHING
     last = from_texts([closer])
-    end = end or last
+    if not end:
+        return through_first(last)
     earlier = concat(containing(end), of_length(1, None))
     overlapping = concat(ANYTHING, end.prefixes() & of_length(len(closer) + 1, None))
     return concat(ANYTHING, last) - earlier - overlapping
 
 
-def _allowed(raw: RawValue) -> Dfa:
+@remembered(CACHED)
+def _allowed(not_first: str, never: tuple[str, ...]) -> Dfa:
     """The strings that keep to a raw value's `not_first` and `never`."""
-    if not raw.not_first and not raw.never:
+    if not not_first and not never:
         return ANYTHING
-    first = seq(_SPACE if raw.never else "", one_of(charset.of(raw.not_first)))
-    return without(raw.never) - concat(from_expression(first), ANYTHING)
+    first = seq(_SPACE if never else "", one_of(charset.of(not_first)))
+    return without(never) - concat(from_expression(first), ANYTHING)
 
 
 def without(texts: Iterable[str]) -> Dfa:
