@@ -247,7 +247,7 @@ def ratios(server, model, way, reply, are_new, **fields):
         tools = f"{number} {'new' if are_new else 'known'} tools"
         case = f"{server.name}, {way}, {name or 'template'}, {len(reply.ids)} tokens, {tools}"
         print(f"{case:70}{ours * 1e6:10.0f}{theirs * 1e6:10.0f} µs", file=sys.stderr)
-    return f"{min(found):.1f}-{max(found):.1f}"
+    return " to ".join(dict.fromkeys(f"{ratio:.1f}" for ratio in (min(found), max(found))))
 
 
 def main():

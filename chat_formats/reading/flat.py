@@ -22,7 +22,7 @@ _Calls: TypeAlias = dict[str, tuple[str, str, str]]
 
 
 def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -> Message | None:
-    reasoning = content = separator = name = arguments = key = ""
+    reasoning = content = separator = name = call_id = arguments = key = ""
     members: dict[str, str] | None = None  # The arguments so far, by key, while a call is open.
     calls: _Calls = {}
     rest, has_messages = iter(marks), False
@@ -32,21 +32,26 @@ def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -
                 _Details(text, marks, settings, calls)
             )
         if members is None and tag == "tool":
-            members, name, arguments, key, separator = {}, "", "", "", "\n\n" if content else ""
+            members, name, call_id, arguments, key, separator = {}, "", "", "", "", "\n\n" if content else ""
         elif members is not None and tag == CLOSE:
             if not name or key or (members and arguments):
                 return None
             arguments = arguments or "{" + ", ".join(members.values()) + "}"
-            call_id = new_id(settings.id_style, name, len(calls), id_seed)
+            call_id = call_id or new_id(settings.id_style, name, len(calls), id_seed)
             if not call_id or call_id in calls or (settings.mend and settings.may_mend(name, arguments)):
                 return None
             calls[call_id], members = (call_id, name, arguments), None
         else:  # Any other tag must close before the next one opens.
             end, inside = next(rest)
             piece = text[start:end]
-            if inside != CLOSE:
-                return None
-            if members is None:
+            if inside != CLOSE:  # But an id may hold the name, as `functions.forecast:0` does.
+                if members is None or name or (tag, inside) != ("tool_id", "tool_name"):
+                    return None
+                (name_end, inner), (id_end, outer) = next(rest), next(rest)
+                name, call_id = text[end:name_end], text[start:id_end]
+                if not name or inner != CLOSE or outer != CLOSE:
+                    return None
+            elif members is None:
                 if tag == "reasoning" and not (reasoning and has_messages):
                     reasoning += piece
                 elif tag == "new_message":

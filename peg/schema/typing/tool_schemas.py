@@ -206,8 +206,8 @@ class _Tool(SchemaCursor):
             value = orjson.loads(text)
         except ValueError:
             return False
-        arguments = self._arguments()
-        return arguments.fits(value) or (arguments is not self.type and self.type.fits(value))
+        is_plain = "type" not in vars(self) and self._arguments().fits(value)
+        return is_plain or self.type.fits(value)
 
     def declared_names(self) -> frozenset[str]:
         return self._declared_names
