@@ -1,10 +1,14 @@
-"""The vocabulary, grammars and replies that `benchmarks.masks` runs."""
+"""The vocabulary, schemas, grammars and replies that `benchmarks.masks` runs."""
 
 import base64
+import gzip
 import inspect
 import json
+import os
+import random
 import textwrap
 from importlib.metadata import distribution
+from pathlib import Path
 
 import tiktoken
 
@@ -26,6 +30,9 @@ up ::= [A-Z]
 o ::= "" | [a-z]
 """
 _STRING, _INTEGER = {"type": "string"}, {"type": "integer"}
+_SOURCE = inspect.getsource(textwrap)
+_WORDS = [word for word in _SOURCE.split() if word.isalpha() and word.isascii()]
+_SCHEMAS = 100
 
 
 def tekken() -> tuple[peg.Vocabulary, tiktoken.Encoding]:
@@ -44,26 +51,71 @@ def tekken() -> tuple[peg.Vocabulary, tiktoken.Encoding]:
     return peg.Vocabulary(tokens, special=range(SPECIAL), eos=[END]), encoding
 
 
-def workloads(vocabulary: peg.Vocabulary, encoding: tiktoken.Encoding) -> dict[str, tuple[str, list[int]]]:
+def made_up_schemas() -> list[tuple[dict, list]]:
+    """Schemas like those of tools, each with two values."""
+    rng, names = random.Random(0), sorted({word.lower() for word in _WORDS if len(word) > 3})
+
+    def schema(is_outer: bool) -> dict:
+        def member() -> dict:
+            kinds = [_STRING] * 4 + [_INTEGER, {"type": "boolean"}, {"enum": rng.sample(names, 3)}]
+            return rng.choice([*kinds, {"type": "array", "items": schema(False)}] if is_outer else kinds)
+
+        size = rng.randint(2, 8 if is_outer else 5)
+        properties = {"_".join(rng.sample(names, rng.randint(1, 2))): member() for _ in range(size)}
+        return _object(**properties) | {"required": [*properties][: rng.randint(1, 3)]}
+
+    def value(of: dict) -> object:
+        match of.get("type"):
+            case "object":
+                return {key: value(member) for key, member in of["properties"].items()}
+            case "array":
+                return [value(of["items"])]
+            case "string":
+                return " ".join(rng.sample(_WORDS, 6))
+            case "integer":
+                return rng.randrange(1000)
+        return rng.choice(of.get("enum", [True, False]))
+
+    return [(each, [value(each), value(each)]) for each in [schema(True) for _ in range(_SCHEMAS)]]
+
+
+def mask_bench() -> list[tuple[dict, list]]:
+    """A random choice of the MaskBench schemas that have two valid instances, with those."""
+    lines = gzip.decompress(
+        Path(os.environ["PEG_TEST_DATA"], "schema-bench.jsonl.gz").read_bytes()
+    ).splitlines()
+    cases = [(case["schema"], case["valid"][:2]) for case in map(json.loads, lines) if len(case["valid"]) > 1]
+    return random.Random(0).sample(cases, _SCHEMAS)
+
+
+def closed(schema: object) -> object:
+    """The schema with no undeclared keys, unless it asks for them. llguidance has no option for that."""
+    if isinstance(schema, list):
+        return [*map(closed, schema)]
+    if not isinstance(schema, dict):
+        return schema
+    default = {"additionalProperties": False} if isinstance(schema.get("properties"), dict) else {}
+    return default | {key: closed(part) for key, part in schema.items()}
+
+
+def grammars(vocabulary: peg.Vocabulary, encoding: tiktoken.Encoding) -> dict[str, tuple[str, list[int]]]:
     """By name, the text of a grammar and the tokens of a reply."""
-    source = inspect.getsource(textwrap)
-    words = [word for word in source.split() if word.isalpha() and word.isascii()]
-    lines = "".join(f"{line}\n" for line in source.splitlines() if line.strip()[:1].isalpha())
-    paragraphs = textwrap.wrap(" ".join(words), 200)
+    lines = "".join(f"{line}\n" for line in _SOURCE.splitlines() if line.strip()[:1].isalpha())
+    paragraphs = textwrap.wrap(" ".join(_WORDS), 200)
     bounded = peg.Grammar.from_schema({"type": "array", "items": {**_STRING, "maxLength": 200}})
     item = _object(title=_STRING, count=_INTEGER, state={"enum": ["open", "done"]})
-    items = [{"title": " ".join(words[n * 6 :][:6]), "count": n * 37, "state": "open"} for n in range(30)]
+    items = [{"title": " ".join(_WORDS[n * 6 :][:6]), "count": n * 37, "state": "open"} for n in range(30)]
     save = _tool("save", items={"type": "array", "items": item})
-    twenty = [_tool(f"{word}_{n}", query=_STRING, limit=_INTEGER) for n, word in enumerate(words[:20])]
-    calls = [(f"{words[n]}_{n}", {"query": " ".join(words[n * 8 :][:8]), "limit": n}) for n in range(20)]
-    opening = " ".join(words[:30]) + "\n"
+    twenty = [_tool(f"{word}_{n}", query=_STRING, limit=_INTEGER) for n, word in enumerate(_WORDS[:20])]
+    calls = [(f"{_WORDS[n]}_{n}", {"query": " ".join(_WORDS[n * 8 :][:8]), "limit": n}) for n in range(20)]
+    opening = " ".join(_WORDS[:30]) + "\n"
 
     def grammar(name: str, tools: list[dict], **options: object) -> str:
         return chat_formats.get(name).parser(tools=tools, **options).grammar().text
 
     texts = {
         "lines": (_LINES, lines, 300),
-        "segments": (_SEGMENTS, "".join(word.capitalize() for word in words), 300),
+        "segments": (_SEGMENTS, "".join(word.capitalize() for word in _WORDS), 300),
         "JSON call": (
             grammar("hermes", [save], tool_choice="required"),
             _json("save", {"items": items}),
@@ -77,7 +129,7 @@ def workloads(vocabulary: peg.Vocabulary, encoding: tiktoken.Encoding) -> dict[s
         ),
         "raw argument": (
             grammar("qwen3-coder", [_tool("run", code=_STRING)], tool_choice="required"),
-            _tags("run", {"code": source}),
+            _tags("run", {"code": _SOURCE}),
             500,
         ),
         "maxLength 200": (bounded.text, json.dumps(paragraphs), 300),
@@ -85,7 +137,7 @@ def workloads(vocabulary: peg.Vocabulary, encoding: tiktoken.Encoding) -> dict[s
     found = {
         name: (gbnf, encoding.encode_ordinary(text)[:size]) for name, (gbnf, text, size) in texts.items()
     }
-    thought = encoding.encode(f"<think>\n{' '.join(words)}", allowed_special="all")[:300]
+    thought = encoding.encode(f"<think>\n{' '.join(_WORDS)}", allowed_special="all")[:300]
     found["budget"] = (grammar("qwen3", twenty[:1], vocabulary=vocabulary, reasoning_budget=300), thought)
     return found
 
