@@ -27,7 +27,7 @@ _DEEPEST = 200
 class PlainText:
     """A place is *open* to a character if that can come next there, and then any plain text.
 
-    A place that leads back to itself is assumed to be open to all. If it turns out not to be, what was
+    A fork that leads back to itself is assumed to be open to all. If it turns out not to be, what was
     concluded since is forgotten, and the next attempt knows better.
     """
 
@@ -72,12 +72,13 @@ class PlainText:
             return _PLAIN
         if found is not None or (depth := depth + 1) > _DEEPEST:
             return found or 0
-        known[place], found = _UNDER_WAY, 0
+        found = 0
         if type(place) is Terminal:
             taken = _plain_in(place.edges)
             if taken and self._open_to(place.next, is_open_after, depth) == _PLAIN:
                 found = taken
         elif type(place) is Fork:
+            known[place] = _UNDER_WAY
             for option in reversed(place.options):  # A loop's last option is its item, which often suffices.
                 if (found := found | self._open_to(option, is_open_after, depth)) == _PLAIN:
                     break

@@ -175,14 +175,20 @@ def test_masks_of_an_open_object_equal_llama_cpps(seed):
     assert walk(OPEN_OBJECT, VOCABULARY, seed, steps=20, lead=lead[: len(lead) // (seed + 1)])
 
 
-def test_the_keys_of_an_open_object_try_no_plain_token(monkeypatch):
+@pytest.mark.parametrize(
+    ("grammar", "lead", "text"),
+    [(OPEN_OBJECT, '{"', "names"), (Grammar.from_gbnf(GRAMMARS["delimiter"]), "", "a<t<b")],
+    ids=["key", "free text"],
+)
+def test_plain_tokens_are_not_tried_where_all_fit(grammar, lead, text, monkeypatch):
     vocabulary = Vocabulary(VOCABULARY.tokens, eos=[END])
-    matcher = Matcher(OPEN_OBJECT, vocabulary)
+    matcher = Matcher(grammar, vocabulary)
     monkeypatch.delattr(index_of(vocabulary).whole, "root")
-    matcher.accept(*spell(vocabulary, "{"))
-    for token in spell(vocabulary, '"names'):
+    for token in spell(vocabulary, lead):
         matcher.accept(token)
-        assert matcher.mask()[vocabulary.id_of("abab" * 4)]
+    for token in spell(vocabulary, text):
+        assert matcher.mask()[vocabulary.id_of("ab" * 8)]
+        matcher.accept(token)
 
 
 def test_rules_give_the_same_masks_simplified_or_not():
