@@ -106,7 +106,7 @@ LLGUIDANCE_NESTING = 32
 """Levels to which recursion is written out for llguidance. Deeper text is refused."""
 
 LLGUIDANCE_PARTS = 40_000
-"""Named parts of the regular expression for llguidance."""
+"""Parts that each rewriting for llguidance may add to a grammar. Rules that it keeps do not count."""
 
 # Schemas
 

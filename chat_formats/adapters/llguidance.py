@@ -6,84 +6,102 @@ only a token or the end can follow has neither fault. So the whole grammar becom
 if it has token terminals, one for each stretch of text between them.
 """
 
-import json
-from collections import Counter
+from functools import lru_cache
+
+import orjson
 
 import peg
-from peg.base.expressions import (
-    Alt,
-    Chars,
-    Expr,
-    Ref,
-    Repeat,
-    Rules,
-    Seq,
-    Text,
-    Token,
-    children,
-    walk,
-)
+from peg.base.charset import CharSet
+from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token, repeat, seq
 from peg.errors import GrammarError
-from peg.gbnf.regular import Parts, unrolled
-from peg.gbnf.simplify import simplify, substitute, writable
+from peg.gbnf.regular import without_recursion
+from peg.gbnf.simplify import writable
 from peg.gbnf.stretches import stretches
 
 __all__ = ["to_lark"]
 
+_MARK = "\0"
+"""Stands before and after each thing that is still to be given a name. A written literal never holds it."""
 
-def to_lark(grammar: peg.Grammar) -> str:
-    """The grammar as text for `llguidance.grammar_from`, and for the servers that use llguidance."""
+_ENDS = "$ends"  # Named by the ids of the end tokens.
+_NOTHING = _MARK + r"/[^\x00-\x{10FFFF}]/" + _MARK
+_SHORT_COUNTS = {(0, None): "*", (1, None): "+", (0, 1): "? "}  # A question mark could begin a name.
+
+
+def to_lark(grammar: peg.Grammar, vocabulary: peg.Vocabulary | None = None) -> str:
+    """The grammar as text for `llguidance.grammar_from`, and for the servers that use llguidance.
+
+    If the parser has a vocabulary, give it here too, so that "any other token" is never an end token.
+    """
     if grammar.triggers:
         raise GrammarError("llguidance has no triggers, so it needs a grammar that is not lazy")
-    steps, texts = stretches(simplify(grammar.rules))
-    used = (leaf.name for body in steps.values() for leaf in walk(body) if isinstance(leaf, Ref))
-    roots = [name for name in dict.fromkeys(used) if name in texts]
-    parts = Parts("T")
-    lexemes: dict[Expr, Expr] = dict(zip(map(Ref, roots), unrolled(texts, roots, parts), strict=True))
-    rules = _with_fewer_names(parts.rules, set(lexemes.values()))
-    rules |= {name: substitute(body, lambda leaf: lexemes.get(leaf, leaf)) for name, body in steps.items()}
-    return "".join(
-        ["%llguidance {}\n", *(f"{name}: {_written(body, True)}\n" for name, body in rules.items())]
-    )
+    steps, texts = stretches(grammar.rules)
+    rules = steps | without_recursion(texts)
+    reached = [next(iter(steps))]
+    ends = "".join(f",{token}" for token in sorted(vocabulary.eos)) if vocabulary else ""
+    names, lines = {reached[0]: "start", _ENDS: ends}, ["%llguidance {}\n"]
+    for key in reached:  # The name of a rule, or a class.
+        pieces = (_written(_with_whole_count(rules[key], rules)) if key in rules else key).split(_MARK)
+        for place in range(1, len(pieces), 2):
+            if (used := pieces[place]) not in names:
+                names[used] = f"{'s' if used in steps else 'T'}{len(names)}"  # Capitals make a lexeme.
+                reached.append(used)
+            pieces[place] = names[used]
+        lines.append(f"{names[key]}:{''.join(pieces)}\n")
+    return "".join(lines)
 
 
-def _with_fewer_names(rules: Rules, lexemes: set[Expr]) -> Rules:
-    """Inlines each shallow part that is used only once, since llguidance loads each name slowly.
-
-    Each rule must come after those that it uses. The `lexemes` keep their names, and so stay whole.
-    """
-    uses = Counter(leaf for body in rules.values() for leaf in walk(body) if isinstance(leaf, Ref))
-    flat: dict[Expr, Expr] = {}
-    kept: Rules = {}
-    for name, body in rules.items():
-        body = substitute(body, lambda leaf: flat.get(leaf, leaf))
-        depth_three = (
-            part for child in children(body) for inner in children(child) for part in children(inner)
-        )
-        if uses[Ref(name)] == 1 and Ref(name) not in lexemes and not any(depth_three):
-            flat[Ref(name)] = body
-        else:
-            kept[name] = body
-    return kept
+def _with_whole_count(body: Expr, rules: Rules) -> Expr:
+    """Undoes the blocks in which `portable` writes a large count: with them, llguidance tries each token."""
+    if type(body) is not Alt:
+        return body
+    match body.options:
+        case (Seq((Repeat(Ref(name) as block, 0, int(fewer)), Repeat(item, 0, int(most)))), longest):
+            rest = longest.items[-1] if isinstance(longest, Seq) else None
+            extra = rest.max if isinstance(rest, Repeat) and rest.max else 0
+            size, blocks = most + 1, fewer + 1
+            is_split = longest == seq(repeat(block, blocks, blocks), repeat(item, 0, extra))
+            if is_split and rules[name] == repeat(item, size, size):
+                return repeat(item, 0, blocks * size + extra)
+    return body
 
 
-def _written(expr: Expr, is_whole: bool = False) -> str:
-    """An expression in Lark notation. One that `is_whole` needs no parentheses around its alternatives."""
+def _written(body: Expr) -> str:
+    """A body in Lark notation. It has no needless spaces, which take llguidance as long to read as a name."""
+    return "|".join(map(_option, body.options)) or _NOTHING if type(body) is Alt else _option(body)
+
+
+def _option(expr: Expr) -> str:
+    if type(expr) is Ref:
+        return f"{_MARK}{expr.name}{_MARK}"
+    if type(expr) is Seq:
+        return "".join(map(_option, expr.items)).replace(_MARK * 2, f"{_MARK} {_MARK}")
     match expr:
         case Text(text):
-            return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
-        case Chars(ranges):
-            return "/[" + "".join(rf"\x{{{low:X}}}-\x{{{high:X}}}" for low, high in writable(ranges)) + "]/"
-        case Ref(name):
-            return name
-        case Seq(items):
-            return " ".join(map(_written, items))
-        case Alt(options):
-            return ("{}" if is_whole else "({})").format(" | ".join(map(_written, options)))
+            return _literal(text)
+        case Chars(chars):
+            return _class(chars)
         case Repeat(item, least, most):
-            repeated = item.name if isinstance(item, Ref) else f"({_written(item, True)})"
-            return f"{repeated}{{{least},{'' if most is None else most}}}"
+            repeated = f"({_option(item)})" if isinstance(item, Seq | Repeat) else _option(item)
+            return repeated + _SHORT_COUNTS.get((least, most), f"{{{least},{'' if most is None else most}}}")
         case Token(int(token), negated):
-            return f"<[{'^' * negated}{token}]>"
+            return f"<[^{token}{_MARK}{_ENDS}{_MARK}]>" if negated else f"<[{token}]>"
         case Token():
             raise GrammarError("llguidance needs each token terminal to be one id")
+    return f"({_written(expr)})"
+
+
+def _literal(text: str) -> str:
+    return orjson.dumps(text).decode().replace("\x7f", r"\u007f")
+
+
+@lru_cache(maxsize=1024)
+def _class(chars: CharSet) -> str:
+    """A class is to be given a name, since llguidance compiles one each time it is written."""
+    match writable(chars):
+        case ():
+            return _NOTHING
+        case ((low, high),) if low == high:
+            return _literal(chr(low))
+    spans = "".join(rf"\x{{{low:X}}}-\x{{{high:X}}}" for low, high in writable(chars))
+    return f"{_MARK}/[{spans}]/{_MARK}"

@@ -1,157 +1,183 @@
 """Cuts a grammar at its token terminals, since llguidance cannot have a token inside a regular expression.
 
-The result has *steps*, which lead from one token to the next, and *texts*, which hold no tokens. `root ::=
-[a-z]* <[1]> "x"` gives the steps `start: text0 <[1]> step_1` and `step_1: text1`, where the two texts are
-`[a-z]*` and `"x"`.
+The result has *steps*, which hold the tokens, and *texts*, which hold none. llguidance reads a text greedily
+and never goes back, so in a step only a token or the end may follow it. Most rules are like that already.
+Where text meets text across the border of a rule, as in `"a" x` with `x ::= "b" <[1]> | "c"`, there are two
+ways out:
+
+- *Joining* moves the border: `"ab" <[1]> | "ac"`.
+- *Spelling* makes each character a text of its own, so that there is nothing to be greedy about. That is too
+  slow for prose, and is kept for the lists and nests that joining would multiply.
 """
 
-from peg import limits
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import TypeAlias
+
 from peg.base.expressions import (
     EMPTY,
     NEVER,
     Alt,
+    Chars,
     Expr,
     Ref,
     Repeat,
     Rules,
     Seq,
+    Text,
     Token,
     alt,
-    children,
+    repeat,
     seq,
-    walk,
 )
-from peg.errors import LimitError
-from peg.gbnf.analysis import References, callees_first, shallow, users_of
-from peg.gbnf.regular import Parts, Tails, cycles, tails_of, without_tail_recursion
+from peg.gbnf.analysis import outline, shallow
+from peg.gbnf.borders import Shapes, island, pieces
+from peg.gbnf.regular import Parts, check_parts, cycles, is_recursive, merged, tails_of
 
-_END = Ref("$end")  # No name in GBNF holds a dollar sign, so this one cannot collide.
+_Edges: TypeAlias = dict[Expr, Expr]
+"""For each expression that may be left to read, the text that leads there."""
 
 
 def stretches(rules: Rules) -> tuple[Rules, Rules]:
-    """The steps, which begin at `start`, and the texts, as rules without tokens or tail recursion.
-
-    A token or the end follows each text, except next to a rule that both holds tokens and nests.
-    """
-    rules, references = shallow(rules)
-    with_tokens = _reaching({name for name, body in rules.items() if _has_token(body)}, references)
-    if not with_tokens:
-        return {"start": Ref("root")}, without_tail_recursion(rules)
-    linear = _RightLinear(rules, with_tokens, _nesting(rules, references, with_tokens))
-    texts = without_tail_recursion(linear.rules | dict.fromkeys([_END.name, *linear.exits], EMPTY))
-    to_exits, named = _texts_to_exits(texts, [_END.name, *linear.exits], [*linear.entries])
-    names = {state: f"step_{place}" if place else "start" for place, state in enumerate(linear.entries)}
-
-    def onward(exit: str | None) -> Expr:
-        if exit not in linear.exits:
-            return EMPTY
-        leaf, then = linear.exits[exit]
-        return seq(Ref(names[leaf.name]) if isinstance(leaf, Ref) else leaf, Ref(names[then.name]))
-
-    steps = {
-        names[state]: alt(*(seq(text, onward(exit)) for exit, text in to_exits[state].items()))
-        for state in names
-    }
-    return steps, texts | named
+    """The steps, of which the first is the entry, and the texts."""
+    cutter = _Cutter(rules)
+    return cutter.steps, cutter.texts
 
 
-def _has_token(expr: Expr) -> bool:
-    return any(isinstance(part, Token) for part in walk(expr))
+class _Cutter:
+    def __init__(self, rules: Rules) -> None:
+        self._rules, references = shallow(rules)
+        self._shapes = Shapes(self._rules, references)
+        self._parts = Parts("$text")
+        self._names: dict[tuple[Callable[[Expr], Expr], Expr], Ref] = {}
+        self._to_exits: dict[Expr, _Edges] = {}
+        self._unfoldings = count()
+        self._pending: list[tuple[str, Callable[[Expr], Expr], Expr]] = [("$start", self._cut, Ref("root"))]
+        self.steps: Rules = {}
+        for name, rewrite, expr in self._pending:
+            self.steps[name] = _looped(name, rewrite(expr))
+        texts = {name: body for name, body in self._rules.items() if name not in self._shapes.with_tokens}
+        self.texts = texts | self._parts.rules
 
+    def _step(self, rewrite: Callable[[Expr], Expr], expr: Expr) -> Ref:
+        """A step for an expression. It is rewritten later, from the queue, since it may lead to itself."""
+        if not (step := self._names.get((rewrite, expr))):
+            step = self._names[rewrite, expr] = Ref(f"$step{len(self._names)}")
+            self._pending.append((step.name, rewrite, expr))
+            check_parts(len(self._names))
+        return step
 
-def _reaching(targets: set[str], references: References) -> set[str]:
-    """The targets, and all the rules that use one of them, directly or not."""
-    users, found = users_of(references), [*targets]
-    reached = set(found)
-    for name in found:
-        found += (fresh := set(users[name]) - reached)
-        reached |= fresh
-    return reached
-
-
-def _nesting(rules: Rules, references: References, with_tokens: set[str]) -> set[str]:
-    """The rules with tokens that recurse other than by a tail call, so that no loop can replace them."""
-    nesting: set[str] = set()
-    for cycle in map(set, cycles(references)):
-        for name in cycle & with_tokens:
-            inner = (part for before in tails_of(rules[name], cycle).values() for part in walk(before))
-            nesting |= {part.name for part in inner if isinstance(part, Ref)} & cycle
-    return nesting
-
-
-class _RightLinear:
-    """Rewrites the rules that hold tokens so that each is some text, followed by another rule or an exit.
-
-    An *exit* is a placeholder for a token, or for a rule that nests, together with the rule that goes on
-    after it. `entries` names the rules at which a step begins.
-    """
-
-    def __init__(self, rules: Rules, with_tokens: set[str], nesting: set[str]) -> None:
-        self._given, self._with_tokens, self._nesting = rules, with_tokens, nesting
-        self.rules = {name: body for name, body in rules.items() if name not in with_tokens}
-        self.exits: dict[str, tuple[Token | Ref, Ref]] = {}
-        self._names: dict[object, Ref] = {}
-        self._pending: list[tuple[Ref, Expr, Ref]] = []
-        self.entries = {self._state(rules["root"], _END).name: None}
-        for state, expr, then in self._pending:
-            self.rules[state.name] = self._before(expr, then)
-
-    def _state(self, expr: Expr, then: Ref) -> Ref:
-        """A rule for the expression followed by `then`. Its body is written later, from the queue."""
-        if (expr, then) not in self._names:
-            if len(self._names) > limits.LLGUIDANCE_PARTS:
-                raise LimitError(
-                    f"cut at its tokens, the grammar needs more than {limits.LLGUIDANCE_PARTS:,} parts"
-                )
-            self._names[expr, then] = Ref(f"${len(self._names)}")
-            self._pending.append((self._names[expr, then], expr, then))
-        return self._names[expr, then]
-
-    def _exit(self, leaf: Token | Ref, then: Ref) -> Ref:
-        exit = self._names.setdefault(("exit", leaf, then), Ref(f"$exit{len(self._names)}"))
-        self.exits[exit.name] = leaf, then
-        self.entries |= dict.fromkeys(each.name for each in (leaf, then) if isinstance(each, Ref))
-        return exit
-
-    def _is_text(self, expr: Expr) -> bool:
-        leaves = (part for part in walk(expr) if not children(part))
-        return not any(
-            isinstance(leaf, Token) or getattr(leaf, "name", None) in self._with_tokens for leaf in leaves
-        )
-
-    def _before(self, expr: Expr, then: Ref) -> Expr:
-        """The right-linear form of an expression that is followed by `then`."""
+    def _cut(self, expr: Expr) -> Expr:
+        """An expression as part of a step, where no text can stand next to its own."""
+        shape = self._shapes.of(expr)
         match expr:
-            case _ if self._is_text(expr):
-                return seq(expr, then)
+            case _ if not shape.has_token:
+                return expr if isinstance(expr, Text) else self._parts.named(expr)
             case Token():
-                return self._exit(expr, then)
-            case Ref(name) if name in self._nesting:
-                return self._exit(self._state(self._given[name], _END), then)
-            case Ref(name):
-                return self._state(self._given[name], then)
+                return expr
+            # Free text is joined as a whole, so that its first character is read by its loop too.
+            case Ref(name) if not (shape.begins_with_text and name in self._shapes.recursive):
+                return self._step(self._cut, self._rules[name])
             case Alt(options):
-                return alt(*(self._before(option, then) for option in options))
-            case Seq((first, *rest)):
-                return self._before(first, self._state(seq(*rest), then))
-        assert isinstance(expr, Repeat)
-        fewer = Repeat(expr.item, max(expr.min - 1, 0), expr.max and expr.max - 1)
-        again = self._before(expr.item, then if expr.max == 1 else self._state(fewer, then))
-        return alt(again, NEVER if expr.min else then)
+                return alt(*map(self._cut, options))
+            case Repeat(item, least, most) if most == 1 or len(pieces(self._shapes.row((item, item)))) > 1:
+                return repeat(self._cut(item), least, most)
+            case Seq(items) if len(cuts := pieces(self._shapes.row(items))) > 1:
+                return seq(*(self._cut(seq(*items[piece])) for piece in cuts))
+        is_spelled = shape.nests or (shape.is_tangled and not shape.is_open)
+        return self._step(self._spelled if is_spelled else self._joined, expr)
+
+    def _spelled(self, expr: Expr) -> Expr:
+        """An expression as part of a step, with each character outside its islands as a text of its own."""
+        match expr:
+            case Text(text):
+                return seq(*(Chars(((code, code),)) for code in map(ord, text)))
+            case Ref(name):
+                return self._step(self._spelled, self._rules[name])
+            case Alt(options):
+                return alt(*map(self._spelled, options))
+            case Repeat(item, least, most):
+                return repeat(self._spelled(item), least, most)
+            case Seq(items):
+                hidden = island(self._shapes.row(items))
+                before, after = (
+                    map(self._spelled, it) for it in (items[: hidden.start], items[hidden.stop :])
+                )
+                return seq(*before, self._cut(seq(*items[hidden])), *after)
+        return expr
+
+    def _joined(self, expr: Expr) -> Expr:
+        """An expression as part of a step, with one text for each token that can come first."""
+        return alt(*(seq(text, self._cut(exit)) for exit, text in self._exits(expr).items()))
+
+    def _exits(self, expr: Expr) -> _Edges:
+        """The text from the start of an expression to each exit.
+
+        What is left to read after some text is a *state*. The states form an automaton, whose *exits* are the
+        end and the states that begin with a token.
+        """
+        edges: dict[Expr, _Edges] = {}
+        for state in (pending := [expr]):
+            if state in edges or state in self._to_exits:
+                continue
+            if self._is_exit(state):
+                self._to_exits[state] = {state: EMPTY}
+            else:
+                edges[state] = merged(self._unfolded(state))
+                pending += edges[state]
+                check_parts(next(self._unfoldings))
+        for cycle in cycles(edges):
+            leaving = {state: edges[state] for state in cycle}
+            if is_recursive(cycle, edges):
+                leaving = self._parts.solved(leaving)
+            for state, onward in leaving.items():
+                texts = merged(
+                    (exit, seq(first, more))
+                    for to, first in onward.items()
+                    for exit, more in self._to_exits[to].items()
+                )
+                self._to_exits[state] = {exit: self._parts.named(text) for exit, text in texts.items()}
+        return self._to_exits[expr]
+
+    def _is_exit(self, state: Expr) -> bool:
+        """Whether it is the end, or its first item begins with a token and can be cut off from the rest."""
+        row = self._shapes.row(_items(state))
+        if row[0].begins_with_text or row[0].can_be_empty:
+            return state == EMPTY
+        return pieces(row)[0] == slice(0, 1)
+
+    def _unfolded(self, state: Expr) -> Iterator[tuple[Expr, Expr]]:
+        """The edges that leave a state, found by looking into its first piece or item."""
+        items = _items(state)
+        row = self._shapes.row(items)
+        if not row[0].has_token:
+            return self._edges(state, EMPTY)
+        if (cut := pieces(row)[0].stop) < len(items):  # Whatever follows, this piece is worked out only once.
+            exits = self._exits(seq(*items[:cut]))
+            return ((seq(exit, *items[cut:]), text) for exit, text in exits.items())
+        first, then = items[0], seq(*items[1:])
+        if isinstance(first, Ref):
+            return self._edges(self._rules[first.name], then)
+        if isinstance(first, Repeat) and first.max != 0:
+            fewer = repeat(first.item, max(first.min - 1, 0), first.max and first.max - 1)
+            return self._edges(alt(seq(first.item, fewer), NEVER if first.min else EMPTY), then)
+        return self._edges(first if isinstance(first, Alt) else EMPTY, then)
+
+    def _edges(self, expr: Expr, then: Expr) -> Iterator[tuple[Expr, Expr]]:
+        """For each alternative, what is left of it and `then` after its first items without tokens."""
+        for option in expr.options if isinstance(expr, Alt) else (expr,):
+            items = _items(option)
+            at = next((at for at, item in enumerate(items) if self._shapes.of(item).has_token), len(items))
+            yield seq(*items[at:], then), seq(*items[:at])
 
 
-def _texts_to_exits(rules: Rules, exits: list[str], entries: list[str]) -> tuple[dict[str, Tails], Rules]:
-    """For each entry, the text that leads to each exit. The second result has the rules for those texts."""
-    references = {
-        name: [part.name for part in walk(body) if isinstance(part, Ref)] for name, body in rules.items()
-    }
-    is_open, parts = _reaching(set(exits), references), Parts("$text")
-    to_exits: dict[str, Tails] = {exit: {exit: EMPTY} for exit in exits}
-    for name in callees_first(entries, references):
-        if name in is_open and name not in to_exits:
-            merged: Tails = {}
-            for end, before in tails_of(rules[name], is_open).items():
-                for exit, text in to_exits[end].items() if end else ():
-                    merged[exit] = alt(merged.get(exit, NEVER), seq(before, text))
-            to_exits[name] = {exit: parts.named(text) for exit, text in merged.items()}
-    return to_exits, parts.rules
+def _items(expr: Expr) -> tuple[Expr, ...]:
+    return expr.items if isinstance(expr, Seq) else (expr,)
+
+
+def _looped(name: str, body: Expr) -> Expr:
+    """Makes a loop of a step that ends in itself, which would cost llguidance an item for each round."""
+    if name not in outline(body).references:
+        return body
+    tails = tails_of(body, (name,))
+    return seq(repeat(tails.get(name, NEVER)), tails.get(None, NEVER))
