@@ -18,7 +18,6 @@ from peg.base.expressions import (
     EMPTY,
     NEVER,
     Alt,
-    Chars,
     Expr,
     Ref,
     Repeat,
@@ -67,14 +66,19 @@ class _Cutter:
             check_parts(len(self._names))
         return step
 
+    def _terminal(self, expr: Expr) -> Expr:
+        """A step for one token or text, since each mention takes one of the 65,000 symbols of llguidance."""
+        return expr if expr == EMPTY else self._step(self._whole, expr)
+
+    def _whole(self, expr: Expr) -> Expr:
+        return expr if isinstance(expr, Token | Text) else self._parts.named(expr)
+
     def _cut(self, expr: Expr) -> Expr:
         """An expression as part of a step, where no text can stand next to its own."""
         shape = self._shapes.of(expr)
         match expr:
-            case _ if not shape.has_token:
-                return expr if isinstance(expr, Text) else self._parts.named(expr)
-            case Token():
-                return expr
+            case _ if isinstance(expr, Token) or not shape.has_token:
+                return self._terminal(expr)
             # Free text is joined as a whole, so that its first character is read by its loop too.
             case Ref(name) if not (shape.begins_with_text and name in self._shapes.recursive):
                 return self._step(self._cut, self._rules[name])
@@ -91,7 +95,7 @@ class _Cutter:
         """An expression as part of a step, with each character outside its islands as a text of its own."""
         match expr:
             case Text(text):
-                return seq(*(Chars(((code, code),)) for code in map(ord, text)))
+                return seq(*(self._terminal(Text(char)) for char in text))
             case Ref(name):
                 return self._step(self._spelled, self._rules[name])
             case Alt(options):
@@ -104,11 +108,11 @@ class _Cutter:
                     map(self._spelled, it) for it in (items[: hidden.start], items[hidden.stop :])
                 )
                 return seq(*before, self._cut(seq(*items[hidden])), *after)
-        return expr
+        return self._terminal(expr)
 
     def _joined(self, expr: Expr) -> Expr:
         """An expression as part of a step, with one text for each token that can come first."""
-        return alt(*(seq(text, self._cut(exit)) for exit, text in self._exits(expr).items()))
+        return alt(*(seq(self._terminal(text), self._cut(exit)) for exit, text in self._exits(expr).items()))
 
     def _exits(self, expr: Expr) -> _Edges:
         """The text from the start of an expression to each exit.
