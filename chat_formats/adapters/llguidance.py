@@ -15,7 +15,7 @@ from peg.base.charset import CharSet
 from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token, repeat, seq
 from peg.errors import GrammarError
 from peg.gbnf.regular import without_recursion
-from peg.gbnf.simplify import writable
+from peg.gbnf.simplify import is_writable, writable
 from peg.gbnf.stretches import stretches
 
 __all__ = ["to_lark"]
@@ -40,8 +40,8 @@ def to_lark(grammar: peg.Grammar, vocabulary: peg.Vocabulary | None = None) -> s
     reached = [next(iter(steps))]
     ends = "".join(f",{token}" for token in sorted(vocabulary.eos)) if vocabulary else ""
     names, lines = {reached[0]: "start", _ENDS: ends}, ["%llguidance {}\n"]
-    for key in reached:  # The name of a rule, or a class.
-        pieces = (_written(_with_whole_count(rules[key], rules)) if key in rules else key).split(_MARK)
+    for key in reached:  # The name of a rule, or the text of a class.
+        pieces = _written(_with_whole_count(rules[key], rules)).split(_MARK) if key in rules else [key]
         for place in range(1, len(pieces), 2):
             if (used := pieces[place]) not in names:
                 names[used] = f"{'s' if used in steps else 'T'}{len(names)}"  # Capitals make a lexeme.
@@ -68,7 +68,7 @@ def _with_whole_count(body: Expr, rules: Rules) -> Expr:
 
 def _written(body: Expr) -> str:
     """A body in Lark notation. It has no needless spaces, which take llguidance as long to read as a name."""
-    return "|".join(map(_option, body.options)) or _NOTHING if type(body) is Alt else _option(body)
+    return "|".join(map(_option, body.options if type(body) is Alt else (body,))) or _NOTHING
 
 
 def _option(expr: Expr) -> str:
@@ -78,7 +78,7 @@ def _option(expr: Expr) -> str:
         return "".join(map(_option, expr.items)).replace(_MARK * 2, f"{_MARK} {_MARK}")
     match expr:
         case Text(text):
-            return _literal(text)
+            return _literal(text) if is_writable(text) else _NOTHING
         case Chars(chars):
             return _class(chars)
         case Repeat(item, least, most):

@@ -55,6 +55,7 @@ class _Cutter:
         self.steps: Rules = {}
         for name, rewrite, expr in self._pending:
             self.steps[name] = _looped(name, rewrite(expr))
+        del self._names, self._pending  # Their methods would keep all this alive until a full collection.
         texts = {name: body for name, body in self._rules.items() if name not in self._shapes.with_tokens}
         self.texts = texts | self._parts.rules
 
@@ -104,9 +105,8 @@ class _Cutter:
                 return repeat(self._spelled(item), least, most)
             case Seq(items):
                 hidden = island(self._shapes.row(items))
-                before, after = (
-                    map(self._spelled, it) for it in (items[: hidden.start], items[hidden.stop :])
-                )
+                before = map(self._spelled, items[: hidden.start])
+                after = map(self._spelled, items[hidden.stop :])
                 return seq(*before, self._cut(seq(*items[hidden])), *after)
         return self._terminal(expr)
 

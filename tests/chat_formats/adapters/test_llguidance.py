@@ -212,6 +212,13 @@ def test_to_lark_writes_any_character():
     assert in_llguidance(to_lark(p.build(p.literal(text) + p.rest()).grammar()))(text * 2)
 
 
+def test_what_no_engine_can_generate_is_left_out():
+    accepts = in_llguidance(
+        to_lark(peg.Grammar.from_gbnf(r'root ::= "a" ("\uD800" | "\x00" | [\x00] | "b")'))
+    )
+    assert accepts("ab") and not accepts("a\0")
+
+
 def test_to_lark_bounds_nesting():
     accepts, levels = in_llguidance(to_lark(peg.Grammar.from_schema(True))), peg.limits.LLGUIDANCE_NESTING
     assert accepts("[" * levels + "1" + "]" * levels)
