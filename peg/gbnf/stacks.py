@@ -40,7 +40,7 @@ FINISHED = Stacks({}, True)
 """The state in which the text is whole and nothing can follow."""
 
 _FEW_STACKS = 300
-"""Past this many stacks for one character, they are merged into a state."""
+"""Up to this many stacks are followed one by one. Closing them is slower, but is remembered."""
 
 _Pushes: TypeAlias = list[tuple[Place, Stacks]]
 """A set of stacks that is not yet merged: each place, with the stacks on which it is pushed."""
@@ -83,13 +83,14 @@ class Automaton:
         """
         pushes = list(stacks.tops.items())
         for code in codes:
+            given = len(pushes)
             moved: _Pushes = []
             for place, below in pushes:
                 if type(place) is Terminal:
                     if bisect(place.edges, code) & 1:
                         moved.append((place.next, below))
                 elif len(pushes) > _FEW_STACKS:
-                    moved = _moved(self._entered(pushes), _taking(code))
+                    moved = _moved(self._entered(pushes[:given]), _taking(code))
                     break
                 elif place is RETURN:
                     pushes += below.tops.items()
@@ -113,6 +114,8 @@ class Automaton:
         for each in pending:
             if each.can_end:
                 return True
+            if len(pending) > _FEW_STACKS:
+                return self.closed(stacks).can_end
             for top, below in each.tops.items():
                 if type(top) is not Terminal and below not in seen and self._reach(top).returns:
                     seen.add(below)

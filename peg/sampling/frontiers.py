@@ -87,12 +87,13 @@ class Frontiers:
             return parts[0] if parts else NOWHERE
         if (whole := self._interned.get(parts)) is None:
             large, small = _by_size(parts)
-            whole = self._of(Trie.union(small))
             if large:
-                leaves = (*large, whole)
-                whole = Frontier(b"", leaves, any(leaf.has_children for leaf in leaves))
+                whole = Frontier(b"", (*large, *small), any(part.has_children for part in parts))
+                self._charge(_FRONTIER_BYTES + 8 * (len(parts) + len(whole.parts)))
+            else:
+                whole = self._of(Trie.as_set(nodes := _nodes_of(small)))
+                self._charge(_STEP_BYTES + 8 * len(parts), read=len(nodes))
             self._interned[parts] = whole
-            self._charge(_FRONTIER_BYTES + 8 * (len(parts) + len(large)), read=sum(map(len, small)))
         return whole
 
     def mask(self, reached: Collection[Frontier]) -> Flags:
@@ -101,10 +102,10 @@ class Frontiers:
             return mask
         large, small = _by_size(key)
         if large and small:
-            mask, nodes = self.mask(large).copy(), b"".join(small)
+            mask, nodes = self.mask(large).copy(), _nodes_of(small)
         else:
             mask = _zeros(len(self._is_text)) if self._settled is None else self._settled.copy()
-            nodes = b"".join(small or [each.nodes for each in large])
+            nodes = _nodes_of(large or small)
         self._trie.flag(nodes, mask, self._is_text)
         if large or len(nodes) > _WORTH_KEEPING or self._settled is not None:
             if self._mask_bytes > _room():
@@ -145,11 +146,16 @@ def _room() -> int:
     return limits.SHARED_MASK_CACHE_BYTES // 4
 
 
-def _by_size(frontiers: Collection[Frontier]) -> tuple[list[Frontier], list[Nodes]]:
-    """The large frontiers among these and their parts, and the nodes of the others."""
-    leaves = dict.fromkeys(part for each in frontiers for part in each.parts or (each,))
+def _by_size(frontiers: Collection[Frontier]) -> tuple[list[Frontier], list[Frontier]]:
+    """The large frontiers among these and their parts, and the small ones."""
+    leaves = dict.fromkeys([part for each in frontiers for part in each.parts or (each,)])
     large = [leaf for leaf in leaves if len(leaf.nodes) > _LARGE]
-    return large, [leaf.nodes for leaf in leaves if 0 < len(leaf.nodes) <= _LARGE]
+    return large, [leaf for leaf in leaves if 0 < len(leaf.nodes) <= _LARGE]
+
+
+def _nodes_of(frontiers: list[Frontier]) -> bytes:
+    """All their nodes, in no order and perhaps more than once."""
+    return b"".join([each.nodes for each in frontiers])
 
 
 def _zeros(size: int) -> Flags:

@@ -53,9 +53,9 @@ class Trie:
         self._originals = self._string_at[self._node_of[self._repeats]]
 
     @staticmethod
-    def union(sets: Sequence[Nodes]) -> Nodes:
-        nodes = np.sort(np.frombuffer(b"".join(sets), np.intc))
-        return nodes[np.diff(nodes, prepend=-1) > 0].tobytes()
+    def as_set(nodes: bytes) -> Nodes:
+        ordered = np.sort(np.frombuffer(nodes, np.intc))
+        return ordered[np.diff(ordered, prepend=-1) > 0].tobytes()
 
     def has_children(self, nodes: Nodes) -> bool:
         first_child = self._first_child_view
@@ -86,7 +86,7 @@ class Trie:
         found_nodes = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts))
         return found_nodes.astype(np.intc).tobytes()
 
-    def flag(self, nodes: Nodes, flags: Flags, wanted: Flags) -> None:
+    def flag(self, nodes: bytes, flags: Flags, wanted: Flags) -> None:
         """Sets the flag of each `wanted` string that ends at one of the nodes, which may be in any order."""
         strings = self._string_at.take(np.frombuffer(nodes, np.intc))
         strings = strings[strings < self._size]

@@ -25,6 +25,9 @@ _DEEPEST = 60
 _DEEPEST_TAIL_CALL = 4
 """Calls recurse, and so have a limit. Below the second, a call at the end of a rule is a jump instead."""
 
+_MOST_RETURNS = 400
+"""Where rules may end without text, every mask would otherwise go down the whole stack."""
+
 _Outcome: TypeAlias = tuple[set[Frontier], Frontier]
 """The frontiers that the rest of a rule reaches, and the one at which it returns."""
 
@@ -71,6 +74,8 @@ class _Walks:
         pending = [(self._frontiers.root, stacks)]
         seen = set(pending)
         for start, stacks in pending:
+            if len(pending) > _MOST_RETURNS:
+                raise _TooMuchWork
             for top, below in stacks.tops.items():
                 passed, returned = self._outcome(start, top, 0)
                 reached |= passed

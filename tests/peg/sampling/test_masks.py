@@ -130,6 +130,7 @@ def masks_of_a_walk(grammar, vocabulary, steps):
         (walker, "_MOST_WORK", 10**6),
         (walker, "_MOST_WORK", 30),
         (walker, "_DEEPEST_TAIL_CALL", 0),
+        (walker, "_MOST_RETURNS", 1),
         (frontiers, "_LARGE", 40),
         (plain, "_DEEPEST", 5),
         (stacks, "_FEW_STACKS", 2),

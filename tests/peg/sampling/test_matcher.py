@@ -160,3 +160,10 @@ def test_the_work_that_grammars_share_stays_within_its_bound(monkeypatch):
     ]
     own = 20_000 * len(matchers)
     assert 0 < memory_held_by(mask_all) <= limits.SHARED_MASK_CACHE_BYTES + own
+
+
+def test_a_deep_stack_of_rules_that_may_end_takes_little_room_for_each():
+    matcher = matcher_after("a" * 600, 'root ::= "a" root? " "?')
+    assert matcher.can_end
+    assert matcher.mask()[spell(VOCABULARY, "a b")].tolist() == [True, True, False]
+    assert matcher.cache_bytes < 600 * 5000
