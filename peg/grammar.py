@@ -144,6 +144,10 @@ class Grammar:
         return Analysis(self.rules) if "rules" in vars(self) else read_analysed(self.text)
 
     @cached_property
+    def _written(self) -> Mapping[str, WrittenRule]:
+        return written_rules(portable(simplify(self.rules)))
+
+    @cached_property
     def _recognizer(self) -> Recognizer:
         return Recognizer(self._rules_on_text())
 
@@ -175,6 +179,11 @@ class Grammar:
             raise GrammarError("the grammar names tokens by id, so only a Matcher can run it") from error
 
 
+def portable_rules_of(grammar: Grammar) -> Mapping[str, WrittenRule]:
+    """A grammar's rules as we write them, also if its text came from elsewhere."""
+    return grammar._written
+
+
 def analysis_of(grammar: Grammar) -> Analysis:
     return grammar._analysis
 
@@ -191,6 +200,7 @@ def grammar_of(
     rules = _naming(rules, named)
     warnings = tuple(dict.fromkeys(warnings))
     grammar = Grammar(write(rules), _as_triggers(triggers), warnings, dict(token_texts or {}))
+    vars(grammar)["_written"] = rules
     vars(grammar)["rules"] = {name: rule.body for name, rule in rules.items()}
     return grammar
 

@@ -1,0 +1,44 @@
+"""Writes a grammar as xgrammar's structural tag. Only in that form does vLLM let it match special tokens.
+
+The rules are respelled, since xgrammar takes seconds for them as they are. Their language stays the same.
+Three facts about the engine (0.2.9) decide the new spelling:
+
+- When it compiles, it tries its vocabulary at each place where a rule reads a character. That takes tens of
+  milliseconds where most tokens fit, unless the rule calls itself there.
+- It caches that work for each rule and uses it in later grammars, but not for rules that call each other.
+- A token that runs past the end of a rule is tried again at each step, unless a *lookahead* settles it.
+
+`free_text` and `repeats` do the respelling, with the new rules that `pieces` makes.
+"""
+
+from typing import Any
+
+import peg
+from chat_formats.adapters.xgrammar.free_text import respell_free_text
+from chat_formats.adapters.xgrammar.repeats import respell_repeats
+from peg.base.expressions import Token
+from peg.errors import GrammarError
+from peg.gbnf.analysis import outline
+from peg.grammar import portable_rules_of
+
+__all__ = ["to_structural_tag"]
+
+
+def to_structural_tag(grammar: peg.Grammar) -> dict[str, Any]:
+    """The structural tag for a grammar, ready for `json.dumps`. It matches a special token by its text."""
+    if grammar.triggers:
+        raise GrammarError("a structural tag needs a grammar that is not lazy")
+    if _ebnf not in grammar.attachments:
+        grammar.attachments[_ebnf] = _ebnf(grammar)
+    return {"type": "structural_tag", "format": {"type": "grammar", "grammar": grammar.attachments[_ebnf]}}
+
+
+def _ebnf(grammar: peg.Grammar) -> str:
+    written = portable_rules_of(grammar)
+    rules = {name: rule.body for name, rule in written.items()}
+    # Where free text could take a token's characters, xgrammar 0.2.9 forgets that it was also that token.
+    if any(type(leaf) is Token for body in rules.values() for leaf in outline(body).terminals):
+        raise GrammarError("a structural tag needs a grammar without token terminals: use tokens=False")
+    bodies = {name: rule.text for name, rule in written.items()}
+    bodies |= respell_repeats(rules) | respell_free_text(rules)
+    return "".join([f"{name} ::= {body}\n" for name, body in bodies.items()])

@@ -1,0 +1,196 @@
+"""Respells repetitions: the characters of a string, and large counts."""
+
+import string
+from functools import cache
+from typing import NamedTuple
+
+from chat_formats.adapters.xgrammar.followers import followers
+from chat_formats.adapters.xgrammar.pieces import Pieces
+from peg.base import charset
+from peg.base.expressions import (
+    EMPTY,
+    NEVER,
+    Alt,
+    Chars,
+    Expr,
+    Ref,
+    Repeat,
+    Rules,
+    Seq,
+    alt,
+    one_of,
+    repeat,
+    seq,
+)
+from peg.gbnf.analysis import outline
+
+_LONG_TOKEN = 16
+"""Few tokens have more characters than this."""
+
+_LETTERS = charset.of(string.ascii_letters)
+
+
+class _Character(NamedTuple):
+    """One character of a text. Most tokens could begin with it, since some `plain` ones are letters."""
+
+    plain: Chars
+    escape: Expr = NEVER
+
+
+def respell_repeats(rules: Rules) -> dict[str, str]:
+    """New bodies for the rules with a costly repetition, and those of the rules that they then need."""
+    return _Repeats(rules).respelled()
+
+
+class _Repeats:
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
+        self._pieces = Pieces()
+        self._exactly, self._up_to = cache(self._new_exactly), cache(self._new_up_to)
+        self._early_and_late = cache(self._new_early_and_late)
+
+    def respelled(self) -> dict[str, str]:
+        repeats = {name: found for name, body in self._rules.items() if (found := outline(body).repeats)}
+        strings = [name for name in repeats if any(map(self._in_string, repeats[name]))]
+        # Many tokens hold a quote. With a lookahead, only those are tried at each step that could close it.
+        following = followers(self._rules, strings) if strings else None
+        for name in strings:
+            self._pieces.define(
+                name, self._expression(self._rules[name], Chars(following) if following else None)
+            )
+        for name in repeats:
+            if name not in self._pieces.bodies and any(map(_is_large, repeats[name])):
+                self._pieces.define(name, self._expression(self._rules[name]))
+        return self._pieces.bodies
+
+    def _expression(self, expr: Expr, lookahead: Expr | None = None) -> Expr:
+        """The new spelling of an expression, after which only what fits the `lookahead` can come."""
+        match expr:
+            case Alt(options):
+                return alt(*(self._expression(option, lookahead) for option in options))
+            case Repeat(item, 0, 1):
+                return alt(EMPTY, self._expression(item, lookahead))
+            case Seq() | Repeat():
+                return self._sequence([*expr.items] if isinstance(expr, Seq) else [expr], lookahead)
+        return expr
+
+    def _sequence(self, items: list[Expr], lookahead: Expr | None) -> Expr:
+        backwards: list[Expr] = []
+        while items:
+            if not isinstance(item := items.pop(), Repeat):
+                backwards.append(self._expression(item))
+            elif found := self._string(item, items):
+                backwards = [self._string_and(*found, seq(*backwards[::-1]), lookahead)]
+            else:
+                backwards.append(self._counted(item))
+        return seq(*backwards[::-1])
+
+    def _character(self, item: Expr) -> _Character | None:
+        match self._body(item):
+            case Chars() as plain if _has_letters(plain):
+                return _Character(plain)
+            case Alt((Chars() as plain, *escapes)) if _has_letters(plain):
+                return _Character(plain, alt(*escapes))
+        return None
+
+    def _in_string(self, expr: Repeat) -> _Character | None:
+        """The character, if this repeats one with escapes for ever, or is the loop of `a* (escape a*)*`."""
+        match expr:
+            case Repeat(Seq((escape, Repeat(Chars() as plain, 0, None))), 0, None) if _has_letters(plain):
+                return _Character(plain, escape)
+            case Repeat(Ref() as item, _, None):
+                return self._character(item)
+        return None
+
+    def _string(self, last: Repeat, before: list[Expr]) -> tuple[_Character, int] | None:
+        """The character and least length of a string that ends in `last`. It takes its part from `before`."""
+        if not (character := self._in_string(last)):
+            return None
+        if isinstance(last.item, Seq):
+            if before[-1:] != [repeat(character.plain)]:
+                return None
+            before.pop()
+        match before[-1:]:
+            case [Repeat(item, least, most)] if least == most and self._character(item) == character:
+                before.pop()
+                return character, last.min + least
+            case [item] if self._character(item) == character:
+                before.pop()
+                return character, last.min + 1
+        return character, last.min
+
+    def _string_and(self, character: _Character, least: int, then: Expr, lookahead: Expr | None) -> Expr:
+        """At least so many characters, and `then`, as a rule that calls itself after each."""
+        plain, escapes = character.plain, [character.escape]
+        match self._body(character.escape):
+            case Seq((sign, Alt(options))):  # Inside the rule, the tokens that end an escape are settled too.
+                escapes = [seq(sign, option) for option in options]
+        rest = self._pieces.loop([plain, *escapes], then, lookahead)
+        if not least:
+            return rest
+        # Where any number may follow, a whole word can count as one character, which is quicker to compile.
+        word = repeat(one_of(charset.intersection(plain.chars, _LETTERS)))
+        one = self._pieces.settled(plain, word, seq(repeat(plain), _other_than(plain)))
+        return seq(self._exactly(self._pieces.add(alt(one, character.escape)), least), rest)
+
+    def _counted(self, expr: Repeat) -> Expr:
+        """A repetition. The engine would compile a large count's item anew for each of up to 256 places."""
+        item, least, most = self._expression(expr.item), expr.min, expr.max
+        if most is None or not _is_large(expr):
+            return repeat(item, least, most)
+        if not (character := self._character(item)):
+            # The first item stands alone, since the engine enters all the rules of a count at its start.
+            one = item if isinstance(item, Ref) else self._pieces.apart(item)
+            some = seq(one, self._between(one, max(least - 1, 0), most - 1))
+            return self._pieces.add(some if least else alt(EMPTY, some))
+        (early, late), count = self._early_and_late(character), most - _LONG_TOKEN
+        nearly_full = seq(
+            self._exactly(early, count), self._between(late, max(least - count, 1), _LONG_TOKEN)
+        )
+        return self._pieces.add(alt(self._between(early, least, count), nearly_full))
+
+    def _new_early_and_late(self, character: _Character) -> tuple[Expr, Expr]:
+        """The character where there is room for a long token after it, and where there may be none."""
+        one, other = self._pieces.apart(character.plain), self._pieces.apart(_other_than(character.plain))
+        lookahead: Expr = EMPTY
+        for _ in range(_LONG_TOKEN):
+            lookahead = self._pieces.add(alt(other, seq(one, lookahead)))
+        early = self._pieces.settled(character.plain, EMPTY, lookahead)
+        return self._pieces.add(alt(early, character.escape)), self._pieces.add(alt(one, character.escape))
+
+    def _between(self, item: Expr, least: int, most: int) -> Expr:
+        """A count in powers of two, whose rules all counts of the item share."""
+        return seq(self._exactly(item, least), self._up_to(item, most - least)) if least <= most else NEVER
+
+    def _new_exactly(self, item: Expr, count: int) -> Expr:
+        if count <= 1:
+            return item if count else EMPTY
+        half = 2 ** ((count - 1).bit_length() - 1)
+        return self._pieces.add(seq(self._exactly(item, half), self._exactly(item, count - half)))
+
+    def _new_up_to(self, item: Expr, count: int) -> Expr:
+        if not count:
+            return EMPTY
+        half = 2 ** (count.bit_length() - 1)
+        more = seq(self._exactly(item, half), self._up_to(item, count - half))
+        return self._pieces.add(alt(self._up_to(item, half - 1), more))
+
+    def _body(self, expr: Expr) -> Expr:
+        return self._rules[expr.name] if isinstance(expr, Ref) else expr
+
+
+def _is_large(expr: Repeat) -> bool:
+    """Whether a count is large, and of more than a class that begins few tokens, as the digits do."""
+    item = expr.item
+    is_rare = (
+        isinstance(item, Chars) and not _has_letters(item) and not charset.contains(item.chars, ord(" "))
+    )
+    return (expr.max or 0) > _LONG_TOKEN and not is_rare
+
+
+def _has_letters(chars: Chars) -> bool:
+    return charset.contains(chars.chars, ord("e")) or charset.is_wide(chars.chars)
+
+
+def _other_than(chars: Chars) -> Chars:
+    return Chars(charset.complement(chars.chars))
