@@ -4,6 +4,7 @@ import json
 import pickle
 import random
 import re
+from os.path import commonprefix
 
 import numpy as np
 import pytest
@@ -43,7 +44,13 @@ class Engines:
         spliced = [rng.choice(cuts) + rng.choice(cuts) for _ in range(200)]
         pieces = {piece.decode(errors="ignore").encode() for piece in [*cuts, *spliced]} - {b""}
         singles = {*map(str.encode, "".join([*texts, *map(chr, range(1, 128))])), b"\xc3", b"\xa9"}
-        self.tokens = [b"\xff", *sorted(pieces | singles)]  # The first ends a reply, and is no text.
+        self.tokens = [b"\xff"]  # It ends a reply, and is no text.
+        for piece in sorted(pieces | singles):
+            # With any grammar, xgrammar takes a token that holds the one before it for one that begins so.
+            before = self.tokens[-1]
+            shared = len(commonprefix([before, piece]))
+            if shared == len(before) or before[: shared + 1] not in piece or piece in singles:
+                self.tokens.append(piece)
         self.vocabulary, self.rng = peg.Vocabulary(self.tokens, special=[0], eos=0), rng
         # One compiler serves all grammars, as in a server, so what it has cached is judged too.
         self.compiler = xgrammar.GrammarCompiler(
