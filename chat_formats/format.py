@@ -33,6 +33,7 @@ from chat_formats.request import Options, Request, RequestShape, Start, check_bu
 from chat_formats.syntax.defined import ReplyFunction
 from chat_formats.syntax.reply import Syntax, outline_of, view_of
 from chat_formats.toolbox import BorrowedTools, CopiedTools, Encoded, check_finite, decoded, encoded
+from peg.base.collector import collector_paused
 from peg.schema.typing.tool_schemas import Language, ToolSchemas
 
 CACHE_SIZE = 256
@@ -237,6 +238,7 @@ class _Built(NamedTuple):
 
 
 @lru_cache(maxsize=CACHE_SIZE)
+@collector_paused()
 def _build_for_shape(chat_format: ChatFormat, shape: RequestShape) -> _Built:
     """One arena serves all the requests of a shape, since it looks their tools up as it parses."""
     definition, outline = chat_format.definition, chat_format.outline

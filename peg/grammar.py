@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from attrs import field, frozen
 
 from peg.base import charset
+from peg.base.collector import collector_paused
 from peg.base.expressions import NEVER, Chars, Expr, Rules, Text, Token, alt
 from peg.errors import GrammarError
 from peg.gbnf.analysis import Analysis, Names, outline
@@ -84,6 +85,7 @@ class Grammar:
         return grammar_of(written, named=named, triggers=triggers, warnings=warnings, token_texts=token_texts)
 
     @classmethod
+    @collector_paused()
     def from_schema(cls, schema: Any, *, closed: bool = True, any_order: bool | None = None) -> Grammar:
         """The grammar of the JSON texts that satisfy a JSON Schema.
 

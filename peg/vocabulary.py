@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property
+from functools import cache, partial
 from operator import index
 from os import PathLike
 from typing import Any
@@ -42,6 +42,8 @@ class Vocabulary:
                 raise Error(f"token {token_id} must be bytes, not {type(token).__name__}")
         self.special = self._checked("special", special)
         self.eos = self._checked("eos", eos)
+        last_wins = [*reversed(range(len(self))), *sorted(self.special, reverse=True)]
+        self._ids = {self.tokens[token_id]: token_id for token_id in last_wins}
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Any, *, eos: Iterable[int] | int | None = None) -> Vocabulary:
@@ -98,12 +100,7 @@ class Vocabulary:
         return f"<Vocabulary of {len(self):,} tokens, {len(self.special):,} special>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, ((),), {"tokens": self.tokens, "special": self.special, "eos": self.eos}
-
-    @cached_property
-    def _ids(self) -> dict[bytes, int]:
-        last_wins = [*reversed(range(len(self))), *sorted(self.special, reverse=True)]
-        return {self.tokens[token_id]: token_id for token_id in last_wins}
+        return partial(Vocabulary, special=self.special, eos=self.eos), (self.tokens,)
 
     def _checked(self, role: str, given: Iterable[int] | int) -> frozenset[int]:
         try:

@@ -12,6 +12,7 @@ import orjson
 
 import peg
 from peg.base.charset import CharSet
+from peg.base.collector import collector_paused
 from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token, repeat, seq
 from peg.errors import GrammarError
 from peg.gbnf.regular import without_recursion
@@ -28,6 +29,7 @@ _NOTHING = _MARK + r"/[^\x00-\x{10FFFF}]/" + _MARK
 _SHORT_COUNTS = {(0, None): "*", (1, None): "+", (0, 1): "? "}  # A question mark could begin a name.
 
 
+@collector_paused()
 def to_lark(grammar: peg.Grammar, vocabulary: peg.Vocabulary | None = None) -> str:
     """The grammar as text for `llguidance.grammar_from`, and for the servers that use llguidance.
 

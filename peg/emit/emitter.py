@@ -22,6 +22,7 @@ from peg import automata, limits
 from peg.automata import ANYTHING, Dfa
 from peg.automata.budget import CACHED, Meter, current_meter, remembered
 from peg.base import expressions as x
+from peg.base.collector import collector_paused
 from peg.definition import nodes as n
 from peg.definition.graph import too_large_to_copy
 from peg.definition.notation import Printer
@@ -73,6 +74,7 @@ class GrammarMaker:
         self._whole = self._stand_ins.apply(definition)
         self._rule_as_read = remembered(CACHED)(partial(rule_as_read, self._whole))
 
+    @collector_paused()
     def grammar(self, schemas: ToolSchemas | None, *, lazy: bool) -> Grammar:
         """The grammar for these tools. A `lazy` one holds only the trigger rules, if there are any."""
         stand_ins, tools = self._stand_ins, len(schemas.tools) if schemas else 0

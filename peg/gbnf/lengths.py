@@ -10,7 +10,7 @@ from functools import cache
 from peg import limits
 from peg.automata import Dfa, of_length
 from peg.base import charset
-from peg.base.expressions import EMPTY, NEVER, Chars, Expr, alt, repeat, seq
+from peg.base.expressions import EMPTY, NEVER, Chars, Expr, alt, one_of, repeat, seq
 from peg.gbnf.from_automaton import compact_rules, rules_from_state
 from peg.gbnf.ruleset import RuleSet
 
@@ -40,7 +40,7 @@ def bounded_text(rules: RuleSet, dfa: Dfa, least: int, most: int | None) -> Expr
         """What may follow in a state, if that is at least `missing` characters."""
         if not missing:
             return uncounted(state)
-        steps = (seq(Chars(chars), exactly(to, missing - 1)) for chars, to in dfa.edges[state])
+        steps = (seq(counted(chars), exactly(to, missing - 1)) for chars, to in dfa.edges[state])
         return rules.add("longer-text", alt(*steps))
 
     @cache
@@ -54,17 +54,17 @@ def bounded_text(rules: RuleSet, dfa: Dfa, least: int, most: int | None) -> Expr
             leaving = alt(
                 *(seq(Chars(chars), uncounted(to)) for chars, to in dfa.edges[state] if to != state)
             )
-            counted = seq(
-                repeat(Chars(plain), missing, room or missing), ending if room else uncounted(state)
+            stays = seq(
+                repeat(counted(plain), missing, room or missing), ending if room else uncounted(state)
             )
-            options = [counted, seq(repeat(Chars(plain), 0, (room or missing) - 1), leaving)]
+            options = [stays, seq(repeat(counted(plain), 0, (room or missing) - 1), leaving)]
         elif state in after_rest or length == limits.COUNTED_CHARACTERS:
             return uncounted(state)
         else:
             options = [NEVER if missing else ending]
             for chars, to in dfa.edges[state]:
                 options.append(
-                    seq(Chars(chars), uncounted(to) if to == state else while_resting(to, length + 1))
+                    seq(counted(chars), uncounted(to) if to == state else while_resting(to, length + 1))
                 )
         return rules.add("bounded-text", alt(*options))
 
@@ -72,10 +72,19 @@ def bounded_text(rules: RuleSet, dfa: Dfa, least: int, most: int | None) -> Expr
         return (
             exactly(0, least)
             if most is None
-            else compact_rules(rules, dfa & of_length(least, most), "short-text")
+            else compact_rules(rules, dfa & of_length(least, most), "short-text", counted)
         )
     after_rest = _after_rest(dfa)
     return while_resting(0, 0)
+
+
+def counted(chars: charset.CharSet) -> Expr:
+    """One character of a set, where it is counted.
+
+    A class of all but one token's stand-in would become "any other token", which may be many characters.
+    Leaving out NUL, which no engine writes, keeps it a class.
+    """
+    return one_of(charset.difference(chars, charset.of("\0")))
 
 
 def _resting_on(dfa: Dfa, state: int) -> charset.CharSet:

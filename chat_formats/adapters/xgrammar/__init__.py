@@ -16,6 +16,7 @@ from typing import Any
 import peg
 from chat_formats.adapters.xgrammar.free_text import respell_free_text
 from chat_formats.adapters.xgrammar.repeats import respell_repeats
+from peg.base.collector import collector_paused
 from peg.base.expressions import Token
 from peg.errors import GrammarError
 from peg.gbnf.analysis import outline
@@ -33,6 +34,7 @@ def to_structural_tag(grammar: peg.Grammar) -> dict[str, Any]:
     return {"type": "structural_tag", "format": {"type": "grammar", "grammar": grammar.attachments[_ebnf]}}
 
 
+@collector_paused()
 def _ebnf(grammar: peg.Grammar) -> str:
     written = portable_rules_of(grammar)
     rules = {name: rule.body for name, rule in written.items()}

@@ -23,13 +23,13 @@ from peg.gbnf.simplify import writable
 _ANY = writable(charset.EVERYTHING)
 _LETTERS = charset.of(string.ascii_letters)
 _SIGNS = charset.of(string.punctuation)
-_SPACE = charset.of(" ")
+_IN_MARKERS = charset.of("\t\n\r\"'/<=>`|")
 _WORD = charset.union(_LETTERS, _SIGNS)
 
 _BLOCKS = {
     **dict.fromkeys(map(charset.of, ("abcd", "efghijkl", "mnopqr", "stuvwxyz", "_")), _LETTERS),
     **dict.fromkeys(map(charset.of, ("ABCDEFGHIJKL", "MNOPQRSTUVWXYZ")), _LETTERS),
-    charset.of("\t\n\r\"'/<=>`|"): _SIGNS,
+    _IN_MARKERS: _IN_MARKERS,
     charset.of("!#$%&()*+,-.:;?@[\\]^{}~"): _WORD,
     charset.intersection(_ANY, ((0x80, charset.LAST),)): (),
 }
@@ -40,6 +40,8 @@ _USUAL_STOPS = charset.of("<=>")
 
 _LEADS = (0, 3, 6)
 """The only counts of characters that a lookahead vouches for, for the same reason."""
+
+_both = lru_cache(1024)(charset.intersection)
 
 
 class _Edge(NamedTuple):
@@ -127,21 +129,21 @@ class _Automaton:
         if target not in self._bodies or (chars in self._openers and not _has_space(chars)):
             # Few tokens begin so, but special ones do. No lookahead would settle those.
             return self._pieces.add(seq(Chars(chars), Ref(target)))
-        parts = ((charset.intersection(chars, block), more) for block, more in self._blocks.items())
-        steps = [self._step(Chars(part), more, target) for part, more in parts if part]
-        spelled = seq(self._pieces.add(alt(*steps)) if len(steps) > 1 else steps[0], Ref(target))
         onward, rest = self._wide[target]
-        if _has_space(chars) and not charset.is_wide(chars) and rest != target and rest in self._resting:
-            # Hundreds of tokens are a space and signs. This second way for them settles them ahead.
-            signs = one_of(charset.intersection(onward, _SIGNS))
-            return alt(spelled, seq(self._step(seq(" ", signs), _WORD, rest), Ref(rest)))
-        return spelled
+        is_space_in_marker = _has_space(chars) and not charset.is_wide(chars) and rest != target
+        lead = 0 if is_space_in_marker else self._lead(target)
+        parts = ((_both(chars, block), more) for block, more in self._blocks.items())
+        steps = [self._step(Chars(part), more, target, lead) for part, more in parts if part]
+        spelled = seq(self._pieces.add(alt(*steps)) if len(steps) > 1 else steps[0], Ref(target))
+        if not (is_space_in_marker and rest in self._resting):
+            return spelled
+        # Hundreds of tokens are a space and then signs. A second way for those settles them ahead.
+        signs = seq(" ", one_of(_both(onward, _SIGNS)))
+        return alt(spelled, seq(self._step(signs, _IN_MARKERS, rest, self._lead(rest)), Ref(rest)))
 
-    def _step(self, first: Expr, more: CharSet, target: str) -> Expr:
+    def _step(self, first: Expr, more: CharSet, target: str, lead: int) -> Expr:
         """A rule for `first`. Where the text then rests, it takes `more`: a lookahead is slower."""
-        return self._settled(
-            first, charset.intersection(more, self._resting.get(target, ())), self._lead(target)
-        )
+        return self._settled(first, _both(more, self._resting.get(target, ())), lead)
 
     def _new_settled(self, first: Expr, more: CharSet, lead: int) -> Expr:
         lookahead = seq(*[Chars(_ANY)] * lead, self._to_stop)

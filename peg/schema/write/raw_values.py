@@ -52,7 +52,12 @@ def raw_string(values: Values, raw: RawValue, end: Dfa | None, shape: String, sa
     """
     closer, safe = raw.after.strip() or raw.after, safe & _allowed(raw.not_first, raw.never)
     padding, _, rest = raw.after.partition(closer) if closer else ("", "", "")
-    closed = _closed(closer, end)
+    # If no string may hold even the start of the closer, one automaton serves the closers of all keys.
+    starts = (closer[:size] for size in range(1, len(closer)) if raw.never)
+    if start := next((text for text in starts if not _allowed("", raw.never).accepts(text)), ""):
+        closer, end = start, None
+    # A string without a closer of one token or character can be counted exactly, so a bound forbids that.
+    closed = _closed(closer, None if len(closer) == 1 and shape.max is not None else end)
     if safe == ANYTHING and shape.is_unlimited and closer:
         return seq(rules_from(values.rules, closed, "raw-text"), rest)
     bodies = closed.before(padding + closer)

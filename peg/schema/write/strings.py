@@ -16,7 +16,7 @@ from peg.base.charset import CharSet
 from peg.base.expressions import EMPTY, NEVER, Alt, Expr, Text, alt, one_of, repeat, seq
 from peg.dialect import Quote
 from peg.gbnf.from_automaton import compact_rules
-from peg.gbnf.lengths import bounded_text, is_counted_exactly, is_free_text
+from peg.gbnf.lengths import bounded_text, counted, is_counted_exactly, is_free_text
 from peg.gbnf.ruleset import RuleSet
 
 _CONTROLS: CharSet = ((0, 0x1F),)
@@ -199,8 +199,9 @@ def _raw(rules: RuleSet, bodies: Dfa, least: int, most: int | None, hint: str) -
     """The body of a string that has no escapes."""
     if is_free_text(bodies):
         return bounded_text(rules, bodies, least, most)
+    spell = counted if least or most is not None else terminal
     return compact_rules(
-        rules, bodies, f"{hint}-text", terminal, EMPTY, (least, most), most_added=limits.LENGTH_STATES
+        rules, bodies, f"{hint}-text", spell, EMPTY, (least, most), most_added=limits.LENGTH_STATES
     )
 
 

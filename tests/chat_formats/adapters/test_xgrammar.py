@@ -4,7 +4,6 @@ import json
 import pickle
 import random
 import re
-from os.path import commonprefix
 
 import numpy as np
 import pytest
@@ -47,9 +46,8 @@ class Engines:
         self.tokens = [b"\xff"]  # It ends a reply, and is no text.
         for piece in sorted(pieces | singles):
             # With any grammar, xgrammar takes a token that holds the one before it for one that begins so.
-            before = self.tokens[-1]
-            shared = len(commonprefix([before, piece]))
-            if shared == len(before) or before[: shared + 1] not in piece or piece in singles:
+            starts = (self.tokens[-1][:size] for size in range(1, len(self.tokens[-1]) + 1))
+            if not any(start in piece and not piece.startswith(start) for start in starts):
                 self.tokens.append(piece)
         self.vocabulary, self.rng = peg.Vocabulary(self.tokens, special=[0], eos=0), rng
         # One compiler serves all grammars, as in a server, so what it has cached is judged too.
