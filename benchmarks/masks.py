@@ -13,7 +13,6 @@ import json
 import multiprocessing
 import resource
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -26,6 +25,7 @@ from llguidance.tiktoken import lltokenizer_from_encoding
 
 import peg
 from benchmarks.mask_workloads import END, SPECIAL, closed, grammars, made_up_schemas, mask_bench, tekken
+from benchmarks.timing import timed
 from peg.sampling import Matcher
 from tests.support import llama_cpp
 
@@ -75,12 +75,6 @@ def schema_engines(vocabulary, encoding, is_closed: bool) -> dict[str, Callable[
 
     matcher(True)  # Imports the emitter, and builds the vocabulary's index.
     return {"peg": matcher, "llguidance": llguidance, "xgrammar": xgrammar}
-
-
-def timed(run):
-    started = time.thread_time()
-    result = run()
-    return time.thread_time() - started, result
 
 
 def steps(begin: Begin, tokens: list[int]) -> list[float]:

@@ -26,6 +26,7 @@ from vllm.parser import ParserManager
 from vllm.tokenizers.hf import get_cached_tokenizer
 
 import chat_formats
+from benchmarks.agent_tools import schema
 from benchmarks.parsing_workloads import CODE, PROSE, repeated
 from benchmarks.timing import race
 from chat_formats.adapters import plugins
@@ -115,16 +116,6 @@ class Model:
         pieces = self.tokenizer.batch_decode([[token] for token in ids])
         assert "".join(pieces) == text
         return Reply(text, ids, pieces, city)
-
-
-def schema(rng, depth=0):
-    properties = {}
-    for number in range(rng.randint(2, 8 - 3 * depth)):
-        kinds = [{"type": "string"}] * 4 + [{"type": "boolean"}, {"type": "integer", "minimum": 1}]
-        kinds.append({"type": "string", "enum": ["fast", "exact", "both"]})
-        kinds += [] if depth else [{"type": "array", "items": schema(rng, 1)}]
-        properties[f"key_{rng.randrange(99)}_{number}"] = rng.choice(kinds) | {"description": PROSE[:80]}
-    return {"type": "object", "properties": properties, "required": [*properties][:2]}
 
 
 def tools(number):

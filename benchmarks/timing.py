@@ -25,3 +25,9 @@ def race(runners, rounds=ROUNDS, most_repeats=500):
                 repeats = min(most_repeats, math.ceil(ROUND_SECONDS / max(best[name], 1e-6)))
                 best[name] = min(best[name], cpu_seconds(run, [prepare() for _ in range(repeats)]))
     return best
+
+
+def timed(run):
+    started = time.thread_time()
+    result = run()
+    return time.thread_time() - started, result

@@ -8,13 +8,14 @@ Three facts about the engine (0.2.9) decide the new spelling:
 - It caches that work for each rule and uses it in later grammars, but not for rules that call each other.
 - A token that runs past the end of a rule is tried again at each step, unless a *lookahead* settles it.
 
-`free_text` and `repeats` do the respelling, with the new rules that `pieces` makes.
+`free_text`, `repeats` and `literals` do the respelling, with the new rules that `pieces` makes.
 """
 
 from typing import Any
 
 import peg
 from chat_formats.adapters.xgrammar.free_text import respell_free_text
+from chat_formats.adapters.xgrammar.literals import respell_literals
 from chat_formats.adapters.xgrammar.repeats import respell_repeats
 from peg.base.collector import collector_paused
 from peg.base.expressions import Token
@@ -42,5 +43,6 @@ def _ebnf(grammar: peg.Grammar) -> str:
     if any(type(leaf) is Token for body in rules.values() for leaf in outline(body).terminals):
         raise GrammarError("a structural tag needs a grammar without token terminals: use tokens=False")
     bodies = {name: rule.text for name, rule in written.items()}
-    bodies |= respell_repeats(rules) | respell_free_text(rules)
+    for respell in (respell_literals, respell_repeats, respell_free_text):  # A later one's spelling wins.
+        bodies |= respell(rules)
     return "".join([f"{name} ::= {body}\n" for name, body in bodies.items()])

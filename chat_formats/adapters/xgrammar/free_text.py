@@ -17,29 +17,23 @@ from typing import NamedTuple
 from chat_formats.adapters.xgrammar.pieces import Pieces
 from peg.base import charset
 from peg.base.charset import CharSet
-from peg.base.expressions import Alt, Chars, Expr, Ref, Rules, Seq, alt, children, one_of, repeat, seq
+from peg.base.expressions import EMPTY, Alt, Chars, Expr, Ref, Rules, Seq, alt, children, one_of, repeat, seq
 from peg.gbnf.simplify import writable
 
 _ANY = writable(charset.EVERYTHING)
 _LETTERS = charset.of(string.ascii_letters)
-_SIGNS = charset.of(string.punctuation)
-_IN_MARKERS = charset.of("\t\n\r\"'/<=>`|")
-_WORD = charset.union(_LETTERS, _SIGNS)
 
-_BLOCKS = {
-    **dict.fromkeys(map(charset.of, ("abcd", "efghijkl", "mnopqr", "stuvwxyz", "_")), _LETTERS),
-    **dict.fromkeys(map(charset.of, ("ABCDEFGHIJKL", "MNOPQRSTUVWXYZ")), _LETTERS),
-    _IN_MARKERS: _IN_MARKERS,
-    charset.of("!#$%&()*+,-.:;?@[\\]^{}~"): _WORD,
-    charset.intersection(_ANY, ((0x80, charset.LAST),)): (),
-}
-"""Characters that begin some thousands of tokens, each with those that such a token mostly goes on with."""
+_BLOCKS = [
+    *map(charset.of, ("abcd", "efghijkl", "mnopqr", "stuvwxyz", "ABCDEFGHIJKL", "MNOPQRSTUVWXYZ", "_")),
+    *map(charset.of, ("\t\n\r\"'/<=>`|", "!#$%&()*+,-.:;?@[\\]^{}~")),
+    charset.intersection(_ANY, ((0x80, charset.LAST),)),
+]
+"""Characters that some thousands of tokens begin with. Larger blocks cost more to compile, more to mask."""
 
+# A lookahead may always vouch for less. Automata share rules if theirs are equal, so they are made alike.
+_USUAL_OPENERS = charset.of("<`")
 _USUAL_STOPS = charset.of("<=>")
-"""Markers mostly end in one of these. Automata that stop at no other share their lookaheads, and so rules."""
-
 _LEADS = (0, 3, 6)
-"""The only counts of characters that a lookahead vouches for, for the same reason."""
 
 _both = lru_cache(1024)(charset.intersection)
 
@@ -47,6 +41,10 @@ _both = lru_cache(1024)(charset.intersection)
 class _Edge(NamedTuple):
     chars: CharSet
     target: str
+
+    @property
+    def is_wide(self) -> bool:
+        return charset.is_wide(self.chars)
 
 
 def respell_free_text(rules: Rules) -> dict[str, str]:
@@ -72,7 +70,7 @@ def _edges(body: Expr) -> tuple[_Edge, ...]:
 def _automata(rules: Rules) -> Iterator[list[str]]:
     """The states of free text, in groups that no edge joins. Each has a wide edge to another such state."""
     edges = {name: _edges(body) for name, body in rules.items() if type(body) is Alt}
-    wide = {name: to for name in edges for chars, to in edges[name] if charset.is_wide(chars)}
+    wide = {name: edge.target for name in edges for edge in edges[name] if edge.is_wide}
     neighbours = defaultdict(list)
     for name in wide:
         for _, to in edges[name]:
@@ -93,30 +91,34 @@ def _respelled(states: tuple[tuple[str, Expr], ...]) -> dict[str, str]:
 
 
 class _Automaton:
-    """One group of states. Text *rests* in a state whose wide edge leads to itself, and that state stays."""
+    """One group of states.
+
+    Text *rests* in a state whose wide edge leads to itself, until it comes to an *opener*, such as `<`. A
+    *stop* is a character that some state refuses, or with which the text is no longer free. A state's *lead*
+    is how many characters of any kind can follow there before one may be a stop.
+    """
 
     def __init__(self, bodies: Rules) -> None:
         self._bodies = bodies
         self._pieces = Pieces()
         self._edges = {name: _edges(body) for name, body in bodies.items()}
-        self._wide = {
-            name: max(edges, key=lambda edge: charset.is_wide(edge.chars))
-            for name, edges in self._edges.items()
-        }
+        self._wide = {name: edge for name in bodies for edge in self._edges[name] if edge.is_wide}
         self._resting = {name: chars for name, (chars, to) in self._wide.items() if to == name}
         self._openers = {chars for name in self._resting for chars, to in self._edges[name] if to != name}
-        # A stop is a character that a state refuses, or with which the text is no longer free.
         self._stops = {
             name: charset.difference(_ANY, charset.union(*(chars for chars, to in edges if to in bodies)))
             for name, edges in self._edges.items()
         }
-        stop = charset.union(_USUAL_STOPS, *self._stops.values())
-        self._to_stop = seq(repeat(one_of(charset.difference(_ANY, stop))), Chars(stop))
-        self._blocks = _blocks(reduce(charset.intersection, {chars for chars, _ in self._wide.values()}))
-        self._spelled, self._lead = cache(self._new_spelling), cache(self._new_lead)
-        self._settled = cache(self._new_settled)
+        self._any_stop = charset.union(_USUAL_STOPS, *self._stops.values())
+        # The blocks in which no state tells characters apart are one with all the others.
+        common = reduce(_both, {edge.chars for edge in self._wide.values()})
+        self._blocks = [block for block in _BLOCKS if _both(block, common) != block]
+        self._blocks.append(charset.difference(_ANY, charset.union(*self._blocks)))
+        self._spelled, self._lookahead = cache(self._new_spelling), cache(self._new_lookahead)
+        self._settled = cache(self._pieces.settled)
 
     def respelled(self) -> dict[str, str]:
+        """A state of rest stays as it is. It calls itself, and nearly all masks of a reply are its own."""
         for name, body in self._bodies.items():
             if name not in self._resting:
                 options = (self._spelled(edge) if (edge := _edge(each)) else each for each in children(body))
@@ -127,43 +129,47 @@ class _Automaton:
         """One character of an edge, and then its target."""
         chars, target = edge
         if target not in self._bodies or (chars in self._openers and not _has_space(chars)):
-            # Few tokens begin so, but special ones do. No lookahead would settle those.
+            # Few tokens begin so, but special ones do, which no lookahead would settle.
             return self._pieces.add(seq(Chars(chars), Ref(target)))
         onward, rest = self._wide[target]
-        is_space_in_marker = _has_space(chars) and not charset.is_wide(chars) and rest != target
-        lead = 0 if is_space_in_marker else self._lead(target)
-        parts = ((_both(chars, block), more) for block, more in self._blocks.items())
-        steps = [self._step(Chars(part), more, target, lead) for part, more in parts if part]
-        spelled = seq(self._pieces.add(alt(*steps)) if len(steps) > 1 else steps[0], Ref(target))
-        if not (is_space_in_marker and rest in self._resting):
-            return spelled
-        # Hundreds of tokens are a space and then signs. A second way for those settles them ahead.
-        signs = seq(" ", one_of(_both(onward, _SIGNS)))
-        return alt(spelled, seq(self._step(signs, _IN_MARKERS, rest, self._lead(rest)), Ref(rest)))
+        if target != rest and rest in self._resting and _has_space(chars) and not edge.is_wide:
+            # Half of all tokens begin with a space. A second way settles those that are at rest again after
+            # one more character. Unless a letter is a stop, it need not try those that go on with a letter.
+            second = onward if _both(self._any_stop, _LETTERS) else charset.difference(onward, _LETTERS)
+            at_rest = self._steps([seq(" ", one_of(second))], rest)
+            spaces = [
+                self._settled(Chars(part), EMPTY, _until(self._any_stop)) for part in self._parts(chars)
+            ]
+            return alt(seq(self._pieces.add(alt(*spaces)), Ref(target)), at_rest)
+        return self._steps([*map(Chars, self._parts(chars))], target)
 
-    def _step(self, first: Expr, more: CharSet, target: str, lead: int) -> Expr:
-        """A rule for `first`. Where the text then rests, it takes `more`: a lookahead is slower."""
-        return self._settled(first, _both(more, self._resting.get(target, ())), lead)
+    def _parts(self, chars: CharSet) -> list[CharSet]:
+        return [part for block in self._blocks if (part := _both(chars, block))]
 
-    def _new_settled(self, first: Expr, more: CharSet, lead: int) -> Expr:
-        lookahead = seq(*[Chars(_ANY)] * lead, self._to_stop)
-        return self._pieces.settled(first, repeat(one_of(more)), lookahead)
+    def _steps(self, firsts: list[Expr], target: str) -> Expr:
+        """Any of `firsts`, and then the target. At rest it takes a whole word, which compiles faster."""
+        word = repeat(one_of(_both(_LETTERS, self._resting.get(target, ()))))
+        steps = [self._settled(first, word, self._lookahead(target)) for first in firsts]
+        return seq(self._pieces.add(alt(*steps)) if len(steps) > 1 else steps[0], Ref(target))
 
-    def _new_lead(self, state: str) -> int:
-        """How many characters of any kind can surely follow in a state, with the text still free."""
+    def _new_lookahead(self, state: str) -> Expr:
+        """Text that is free in a state, up to its last character."""
+        lead: list[Expr] = [Chars(_ANY)] * self._lead(state)
+        if lead and state in self._resting:
+            lead[0] = _until(charset.union(_USUAL_OPENERS, charset.difference(_ANY, self._resting[state])))
+        return seq(*lead, _until(self._any_stop))
+
+    def _lead(self, state: str) -> int:
         states, lead = {state}, 0
         while lead < _LEADS[-1] and not any(self._stops[each] for each in states):
-            states, lead = (
-                {to for each in states for _, to in self._edges[each] if to in self._bodies},
-                lead + 1,
-            )
+            states = {to for each in states for _, to in self._edges[each]}
+            lead += 1
         return max(each for each in _LEADS if each <= lead)
 
 
-def _blocks(common: CharSet) -> dict[CharSet, CharSet]:
-    """The blocks of an automaton whose wide edges all hold `common`. Those inside it join the rest."""
-    cut = {block: more for block, more in _BLOCKS.items() if charset.difference(block, common)}
-    return cut | {charset.difference(_ANY, charset.union(*cut)): _WORD}
+def _until(chars: CharSet) -> Expr:
+    """Any text up to the first of these characters, and that."""
+    return seq(repeat(one_of(charset.difference(_ANY, chars))), Chars(chars))
 
 
 def _has_space(chars: CharSet) -> bool:
