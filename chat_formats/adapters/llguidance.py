@@ -13,8 +13,9 @@ import orjson
 import peg
 from peg.base.charset import CharSet
 from peg.base.collector import collector_paused
-from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token, repeat, seq
+from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Seq, Text, Token
 from peg.errors import GrammarError
+from peg.gbnf.portable import with_whole_count
 from peg.gbnf.regular import without_recursion
 from peg.gbnf.simplify import is_writable, writable
 from peg.gbnf.stretches import stretches
@@ -43,7 +44,7 @@ def to_lark(grammar: peg.Grammar, vocabulary: peg.Vocabulary | None = None) -> s
     ends = "".join(f",{token}" for token in sorted(vocabulary.eos)) if vocabulary else ""
     names, lines = {reached[0]: "start", _ENDS: ends}, ["%llguidance {}\n"]
     for key in reached:  # The name of a rule, or the text of a class.
-        pieces = _written(_with_whole_count(rules[key], rules)).split(_MARK) if key in rules else [key]
+        pieces = _written(with_whole_count(rules[key], rules)).split(_MARK) if key in rules else [key]
         for place in range(1, len(pieces), 2):
             if (used := pieces[place]) not in names:
                 names[used] = f"{'s' if used in steps else 'T'}{len(names)}"  # Capitals make a lexeme.
@@ -51,21 +52,6 @@ def to_lark(grammar: peg.Grammar, vocabulary: peg.Vocabulary | None = None) -> s
             pieces[place] = names[used]
         lines.append(f"{names[key]}:{''.join(pieces)}\n")
     return "".join(lines)
-
-
-def _with_whole_count(body: Expr, rules: Rules) -> Expr:
-    """Undoes the blocks in which `portable` writes a large count: with them, llguidance tries each token."""
-    if type(body) is not Alt:
-        return body
-    match body.options:
-        case (Seq((Repeat(Ref(name) as block, 0, int(fewer)), Repeat(item, 0, int(most)))), longest):
-            rest = longest.items[-1] if isinstance(longest, Seq) else None
-            extra = rest.max if isinstance(rest, Repeat) and rest.max else 0
-            size, blocks = most + 1, fewer + 1
-            is_split = longest == seq(repeat(block, blocks, blocks), repeat(item, 0, extra))
-            if is_split and rules[name] == repeat(item, size, size):
-                return repeat(item, 0, blocks * size + extra)
-    return body
 
 
 def _written(body: Expr) -> str:

@@ -50,6 +50,21 @@ def suits_llama_cpp(analysis: Analysis) -> bool:
     )
 
 
+def with_whole_count(body: Expr, rules: Rules) -> Expr:
+    """Undoes the blocks in which `portable` writes a large count, for an engine that does better without."""
+    if type(body) is not Alt:
+        return body
+    match body.options:
+        case (Seq((Repeat(Ref(name) as block, 0, int(fewer)), Repeat(item, 0, int(most)))), longest):
+            rest = longest.items[-1] if isinstance(longest, Seq) else None
+            extra = rest.max if isinstance(rest, Repeat) and rest.max else 0
+            size, blocks = most + 1, fewer + 1
+            is_split = longest == seq(repeat(block, blocks, blocks), repeat(item, 0, extra))
+            if is_split and rules[name] == repeat(item, size, size):
+                return repeat(item, 0, blocks * size + extra)
+    return body
+
+
 def is_one_symbol(expr: Expr) -> bool:
     """Whether an expression is written as one symbol, so that a count after it needs no parentheses."""
     return not re.search(CONTROL, expr.text[:-1]) if isinstance(expr, Text) else not children(expr)

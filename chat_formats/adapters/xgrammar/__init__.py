@@ -13,7 +13,7 @@ Three facts about the engine (0.2.9) decide the new spelling:
 
 from typing import Any
 
-import peg
+import peg.emit.emitter  # A server loads this when it starts, and not for its first grammar.
 from chat_formats.adapters.xgrammar.free_text import respell_free_text
 from chat_formats.adapters.xgrammar.literals import respell_literals
 from chat_formats.adapters.xgrammar.repeats import respell_repeats

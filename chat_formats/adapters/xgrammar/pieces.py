@@ -32,8 +32,13 @@ class Pieces:
         return self.define(again.name, alt(*(seq(step, again) for step in steps), last), lookahead)
 
     def apart(self, body: Expr) -> Ref:
-        """A rule that xgrammar compiles once. One that calls no other would be copied into its users."""
-        return self.add(seq(self.add(EMPTY), body))
+        """A rule that xgrammar compiles once, and in the same way wherever it is used.
+
+        It would copy a rule that calls no other into its users, and would work out a lookahead for one that
+        has a single use and is followed by something.
+        """
+        nothing = self.add(EMPTY)
+        return self.add(seq(nothing, self.add(seq(nothing, body))))
 
     def settled(self, first: Expr, more: Expr, lookahead: Expr) -> Ref:
         """A rule for `first` and `more`, whose masks the engine caches and need not check where it is used.

@@ -1,9 +1,11 @@
 """Respells repetitions: the characters of a string, and large counts."""
 
 import string
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from chat_formats.adapters.xgrammar.counts import BLOCK, Counts
 from chat_formats.adapters.xgrammar.followers import followers
 from chat_formats.adapters.xgrammar.pieces import Pieces
 from peg.base import charset
@@ -23,9 +25,12 @@ from peg.base.expressions import (
     seq,
 )
 from peg.gbnf.analysis import outline
+from peg.gbnf.portable import with_whole_count
 
-_LONG_TOKEN = 16
+_LONG_TOKEN = 24
 """Few tokens have more characters than this."""
+
+_SHORT_WORD = 4
 
 _LETTERS = charset.of(string.ascii_letters)
 
@@ -44,24 +49,38 @@ def respell_repeats(rules: Rules) -> dict[str, str]:
 
 class _Repeats:
     def __init__(self, rules: Rules) -> None:
-        self._rules = rules
+        self._rules = {name: with_whole_count(body, rules) for name, body in rules.items()}
         self._pieces = Pieces()
-        self._exactly, self._up_to = cache(self._new_exactly), cache(self._new_up_to)
-        self._early_and_late = cache(self._new_early_and_late)
+        self._counts = Counts(self._pieces)
+        self._counting = self._rules_with(_is_large)
+        self._early = cache(self._new_early)
+        self._counted_characters: dict[str, _Character] = {}
 
     def respelled(self) -> dict[str, str]:
-        repeats = {name: found for name, body in self._rules.items() if (found := outline(body).repeats)}
-        strings = [name for name in repeats if any(map(self._in_string, repeats[name]))]
         # Many tokens hold a quote. With a lookahead, only those are tried at each step that could close it.
+        strings = self._rules_with(self._in_string)
         following = followers(self._rules, strings) if strings else None
         for name in strings:
             self._pieces.define(
                 name, self._expression(self._rules[name], Chars(following) if following else None)
             )
-        for name in repeats:
-            if name not in self._pieces.bodies and any(map(_is_large, repeats[name])):
-                self._pieces.define(name, self._expression(self._rules[name]))
+        for name, body in self._rules.items():
+            if name not in self._pieces.bodies and (name in self._counting or self._leads_to_count(body)):
+                self._pieces.define(name, self._expression(body))
+        for name, character in self._counted_characters.items():
+            self._pieces.define(name, self._late(character))
         return self._pieces.bodies
+
+    def _rules_with(self, is_wanted: Callable[[Repeat], object]) -> dict[str, None]:
+        return {
+            name: None for name, body in self._rules.items() if any(map(is_wanted, outline(body).repeats))
+        }
+
+    def _leads_to_count(self, body: Expr) -> bool:
+        inside = outline(body)
+        return not self._counting.keys().isdisjoint(inside.references) and any(
+            map(_is_wide, inside.terminals)
+        )
 
     def _expression(self, expr: Expr, lookahead: Expr | None = None) -> Expr:
         """The new spelling of an expression, after which only what fits the `lookahead` can come."""
@@ -77,7 +96,10 @@ class _Repeats:
     def _sequence(self, items: list[Expr], lookahead: Expr | None) -> Expr:
         backwards: list[Expr] = []
         while items:
-            if not isinstance(item := items.pop(), Repeat):
+            item = items.pop()
+            if _is_wide(item) and backwards and getattr(backwards[-1], "name", None) in self._counting:
+                backwards.append(self._pieces.apart(item))  # Or each token would be run through the count.
+            elif not isinstance(item, Repeat):
                 backwards.append(self._expression(item))
             elif found := self._string(item, items):
                 backwards = [self._string_and(*found, seq(*backwards[::-1]), lookahead)]
@@ -128,10 +150,11 @@ class _Repeats:
         rest = self._pieces.loop([plain, *escapes], then, lookahead)
         if not least:
             return rest
-        # Where any number may follow, a whole word can count as one character, which is quicker to compile.
-        word = repeat(one_of(charset.intersection(plain.chars, _LETTERS)))
+        # Where any number may follow, a whole word can count as one character. That is quicker to compile,
+        # but has as many readings at each step as the count has places.
+        word = repeat(one_of(charset.intersection(plain.chars, _LETTERS))) if least <= _SHORT_WORD else EMPTY
         one = self._pieces.settled(plain, word, seq(repeat(plain), _other_than(plain)))
-        return seq(self._exactly(self._pieces.add(alt(one, character.escape)), least), rest)
+        return seq(self._counts.exactly(self._pieces.add(alt(one, character.escape)), least), rest)
 
     def _counted(self, expr: Repeat) -> Expr:
         """A repetition. The engine would compile a large count's item anew for each of up to 256 places."""
@@ -141,39 +164,34 @@ class _Repeats:
         if not (character := self._character(item)):
             # The first item stands alone, since the engine enters all the rules of a count at its start.
             one = item if isinstance(item, Ref) else self._pieces.apart(item)
-            some = seq(one, self._between(one, max(least - 1, 0), most - 1))
+            some = seq(one, self._counts.between(one, max(least - 1, 0), most - 1))
             return self._pieces.add(some if least else alt(EMPTY, some))
-        (early, late), count = self._early_and_late(character), most - _LONG_TOKEN
+        if isinstance(item, Ref):
+            self._counted_characters[item.name] = character
+        late, count = self._pieces.add(self._late(character)), max(most - _LONG_TOKEN, 0)
+        early = self._early(item, character) if count else NEVER
         nearly_full = seq(
-            self._exactly(early, count), self._between(late, max(least - count, 1), _LONG_TOKEN)
+            self._counts.exactly(early, count),
+            self._counts.between(late, max(least - count, 1), most - count),
         )
-        return self._pieces.add(alt(self._between(early, least, count), nearly_full))
+        return self._pieces.add(alt(self._counts.between(early, least, count), nearly_full))
 
-    def _new_early_and_late(self, character: _Character) -> tuple[Expr, Expr]:
-        """The character where there is room for a long token after it, and where there may be none."""
-        one, other = self._pieces.apart(character.plain), self._pieces.apart(_other_than(character.plain))
+    def _new_early(self, item: Expr, character: _Character) -> Expr:
+        """The character where there is room for a long token after it."""
+        others = charset.complement(character.plain.chars)
+        if isinstance(item, Ref):  # Few of them can come next, which rules out many tokens.
+            others = charset.intersection(others, followers(self._rules, [item.name]) or others)
+        one, other = self._pieces.apart(character.plain), self._pieces.apart(one_of(others))
         lookahead: Expr = EMPTY
         for _ in range(_LONG_TOKEN):
             lookahead = self._pieces.add(alt(other, seq(one, lookahead)))
-        early = self._pieces.settled(character.plain, EMPTY, lookahead)
-        return self._pieces.add(alt(early, character.escape)), self._pieces.add(alt(one, character.escape))
+        return self._pieces.add(
+            alt(self._pieces.settled(character.plain, EMPTY, lookahead), character.escape)
+        )
 
-    def _between(self, item: Expr, least: int, most: int) -> Expr:
-        """A count in powers of two, whose rules all counts of the item share."""
-        return seq(self._exactly(item, least), self._up_to(item, most - least)) if least <= most else NEVER
-
-    def _new_exactly(self, item: Expr, count: int) -> Expr:
-        if count <= 1:
-            return item if count else EMPTY
-        half = 2 ** ((count - 1).bit_length() - 1)
-        return self._pieces.add(seq(self._exactly(item, half), self._exactly(item, count - half)))
-
-    def _new_up_to(self, item: Expr, count: int) -> Expr:
-        if not count:
-            return EMPTY
-        half = 2 ** (count.bit_length() - 1)
-        more = seq(self._exactly(item, half), self._up_to(item, count - half))
-        return self._pieces.add(alt(self._up_to(item, half - 1), more))
+    def _late(self, character: _Character) -> Expr:
+        """The character where little room may be left. The engine tries most tokens at each step."""
+        return alt(self._pieces.apart(character.plain), character.escape)
 
     def _body(self, expr: Expr) -> Expr:
         return self._rules[expr.name] if isinstance(expr, Ref) else expr
@@ -185,7 +203,7 @@ def _is_large(expr: Repeat) -> bool:
     is_rare = (
         isinstance(item, Chars) and not _has_letters(item) and not charset.contains(item.chars, ord(" "))
     )
-    return (expr.max or 0) > _LONG_TOKEN and not is_rare
+    return (expr.max or 0) > BLOCK and not is_rare
 
 
 def _has_letters(chars: Chars) -> bool:
@@ -194,3 +212,7 @@ def _has_letters(chars: Chars) -> bool:
 
 def _other_than(chars: Chars) -> Chars:
     return Chars(charset.complement(chars.chars))
+
+
+def _is_wide(expr: Expr) -> bool:
+    return type(expr) is Chars and charset.is_wide(expr.chars)

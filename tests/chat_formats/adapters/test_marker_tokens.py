@@ -107,3 +107,19 @@ def test_a_structural_tag_refuses_token_terminals_and_triggers():
         to_structural_tag(peg.Grammar.from_gbnf("root ::= <[2]>"))
     with pytest.raises(peg.Error, match="not lazy"):
         to_structural_tag(chat_formats.get("hermes").parser(TOOLS).grammar(lazy=True))
+
+
+@pytest.mark.parametrize("name", ["gemma4", "glm-4.7"])
+def test_a_bound_before_a_closing_token_counts_characters(name):
+    chat_format = chat_formats.get(name)
+    markers = [marker.encode() for marker in chat_format.parser(TOOLS).markers]
+    tokens = [*markers, *(bytes([byte]) for byte in range(256)), b"x" * 20, b"x" * 21]
+    vocabulary = peg.Vocabulary(tokens, special=range(len(markers)))
+    tool = {"name": "forecast", "parameters": {"properties": {"city": {"type": "string", "maxLength": 20}}}}
+    grammar = chat_format.parser([tool], vocabulary=vocabulary).grammar()
+    matcher, rest = Matcher(grammar, vocabulary), REPLIES[name].partition("Oslo")[0].encode()
+    while rest:
+        matcher.accept(token := next(at for at, piece in enumerate(tokens) if rest.startswith(piece)))
+        rest = rest[len(tokens[token]) :]
+    assert [*matcher.mask()[-2:]] == [True, False]
+    assert not grammar.warnings

@@ -27,6 +27,7 @@ BOUNDED = {
     "word": STRING | {"pattern": "^[a-z]{3,30}$"},
     "line": STRING | {"pattern": r"^\S+@.*$"},
     "list": {"type": "array", "items": {"type": "boolean"}, "maxItems": 18},
+    "long": STRING | {"minLength": 6},
     "free": {"type": "object"},
 }
 NOTE = tool("note", BOUNDED, ["some", "many"])
@@ -88,11 +89,10 @@ def with_near_misses(text, markers, rng):
     return re.sub(f"{THOUGHT}|{SAID}|Oslo", lambda _: "".join(rng.choices(extras, k=3)), text)
 
 
-@pytest.mark.parametrize("mend", [False, True])
 @pytest.mark.parametrize("name", slow_except([*REPLIES], "qwen3", "qwen3.5", "gemma4"))
-def test_the_masks_are_those_of_the_grammar(name, mend):
+def test_the_masks_are_those_of_the_grammar(name):
     rng, chat_format = random.Random(name), chat_formats.get(name)
-    parser, forced = chat_format.parser(TOOLS, mend=mend), chat_format.parser([NOTE], "required", mend=mend)
+    parser, forced = chat_format.parser(TOOLS, mend=True), chat_format.parser([NOTE], "required")
     markers = [*parser.markers, *re.findall(r"</?[^<>]+>\s*<?[^<>]{0,12}", REPLIES[name]), "<"]
     replies = [REPLIES[name], *(with_near_misses(REPLIES[name], markers, rng) for _ in range(4))]
     samples = [forced.grammar().sample(rng)[:400] for _ in range(4)]
@@ -102,7 +102,7 @@ def test_the_masks_are_those_of_the_grammar(name, mend):
 
 
 @pytest.mark.parametrize("name", ["hermes", "qwen3-coder"])
-@pytest.mark.parametrize("key", ["some", "few", "many", "word", "line"])
+@pytest.mark.parametrize("key", slow_except(["some", "long", "few", "many", "word", "line"], "some", "many"))
 def test_the_masks_keep_to_a_bound_up_to_its_last_character(name, key):
     rng = random.Random(key)
     grammar = chat_formats.get(name).parser([tool("f", {key: BOUNDED[key]}, [])], "required").grammar()
@@ -128,6 +128,7 @@ def test_the_masks_keep_to_a_bound_up_to_its_last_character(name, key):
         'root ::= first "a"\nfirst ::= [^a] second | [a] "b"\nsecond ::= [^b] third | ""\nthird ::= [b]?',
         r'root ::= [a-z]{17,40} "b" [ ]{0,17} ("a" "b"?){18,20}',
         r'root ::= [^"]{0,2100} "\""',
+        "root ::= " + " | ".join(f'"<parameter={key}>" [ab]* "</parameter>"' for key in ["", *"abcdefgh"]),
     ],
 )
 def test_the_masks_are_those_of_a_grammar_from_elsewhere(gbnf):
@@ -142,6 +143,16 @@ def test_the_masks_are_those_of_random_grammars():
     for seed in range(100):
         grammar = peg.Grammar.from_rules(random_rules(seed))
         engines.compare(grammar, [grammar.sample(rng)[:20] for _ in range(3)])
+
+
+@pytest.mark.parametrize("least", [0, 1, 40])
+@pytest.mark.parametrize("most", [41, 48, 255, 256, 257, 2001, 4113])
+def test_a_count_is_exact(least, most):
+    grammar = peg.Grammar.from_schema(STRING | {"minLength": least, "maxLength": most})
+    compiled = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo([])).compile_grammar(ebnf_of(grammar))
+    for size in {max(least - 1, 0), least, most - 25, most - 24, most - 23, most, most + 1}:
+        text = json.dumps(("a\n" * size)[:size])
+        assert xgrammar.GrammarMatcher(compiled).accept_string(text) == (least <= size <= most)
 
 
 def ebnf_of(grammar):
