@@ -4,6 +4,7 @@
 
 Needs both engines and transformers. Above 1 we are slower. Set-up is all from the tools to the first mask:
 for us the parser, its grammar, the adapter and the engine. Each format has a new process.
+xgrammar warns on standard error where its own tag ignores a bound.
 """
 
 import gc
@@ -126,12 +127,12 @@ def reply_of(name):
     )
 
 
-def new_tools(rng, count):
+def tool_list(rng, has_bounds, count):
     functions = (
         {
             "name": "_".join(rng.sample(WORDS, 4)),
             "description": repeated(PROSE, 900),
-            "parameters": schema(rng, True),
+            "parameters": schema(rng, has_bounds),
         }
         for _ in range(count)
     )
@@ -139,7 +140,8 @@ def new_tools(rng, count):
 
 
 def race(engine_type, name, tokenizer):
-    engine, rng = engine_type(tokenizer), random.Random(0)
+    engine = engine_type(tokenizer)
+    new_tools = partial(tool_list, random.Random(0), name != "minimax-m3")  # Its own tag refuses bounds.
     peg.Grammar.from_schema({})  # The code is loaded, as in a server that has started.
     gc.freeze()
 
@@ -155,13 +157,13 @@ def race(engine_type, name, tokenizer):
         seconds, is_taken = timed(lambda: all(engine.step(matcher, token) for token in tokens))
         return seconds if is_taken else None
 
-    lists = [new_tools(rng, 19) for _ in range(1 + ROUNDS)]
+    lists = [new_tools(19) for _ in range(1 + ROUNDS)]
     first, *later = ([*set_up(tools)] for tools in lists)
-    seen = [next(set_up([*lists[-1][1:], *new_tools(rng, 1)])) for _ in range(ROUNDS)]
+    seen = [next(set_up([*lists[-1][1:], *new_tools(1)])) for _ in range(ROUNDS)]
     its_syntax = name if engine_type is InXgrammar and name in OWN_TAGS else "qwen3"
     steps = [(masks(ours, name), masks(theirs, its_syntax)) for _, (ours, theirs) in later]
     assert all(ours for ours, _ in steps)
-    cells = [[first[0]], [times for times, _ in later], seen, [next(set_up(new_tools(rng, 119)))], steps]
+    cells = [[first[0]], [times for times, _ in later], seen, [next(set_up(new_tools(119)))], steps]
     print(f"| {engine.name} | `{name}` |", " | ".join(map(cell, cells)), "|", flush=True)
 
 

@@ -149,7 +149,7 @@ def test_a_lone_surrogate_can_close_a_raw_string():
     string_rules(rules, Quote("\ud800", "\ud800", "none"), None, 0, 99, "value")
     [(opener, body, closer)] = [rule.items for rule in rules.rules.values()]
     assert opener == closer == Text("\ud800")
-    assert Chars(((0, 0xD7FF), (0xD801, 0x10FFFF))) in walk(body)
+    assert Chars(((1, 0xD7FF), (0xD801, 0x10FFFF))) in walk(body)
 
 
 @pytest.mark.parametrize("quote", QUOTES, ids=str)
