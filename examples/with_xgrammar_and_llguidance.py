@@ -13,6 +13,7 @@ from transformers import AutoTokenizer
 
 import chat_formats
 from chat_formats.adapters.llguidance import to_lark
+from chat_formats.adapters.xgrammar import to_structural_tag
 
 HERE = Path(__file__).parent
 
@@ -22,7 +23,7 @@ grammar = parser.grammar()
 reply = [*tokenizer.encode((HERE / "reply.txt").read_text()), tokenizer.eos_token_id]
 
 compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo.from_huggingface(tokenizer))
-matcher = xgrammar.GrammarMatcher(compiler.compile_grammar(grammar.text))
+matcher = xgrammar.GrammarMatcher(compiler.compile_structural_tag(json.dumps(to_structural_tag(grammar))))
 print("xgrammar:", all(map(matcher.accept_token, reply)))
 
 lark = llguidance.grammar_from("lark", to_lark(grammar))

@@ -60,13 +60,13 @@ class _Repeats:
         # Many tokens hold a quote. With a lookahead, only those are tried at each step that could close it.
         strings = self._rules_with(self._in_string)
         following = followers(self._rules, strings) if strings else None
+        lookahead = Chars(following) if following else None
         for name in strings:
-            self._pieces.define(
-                name, self._expression(self._rules[name], Chars(following) if following else None)
-            )
+            self._pieces.define(name, self._expression(self._rules[name], lookahead))
         for name, body in self._rules.items():
             if name not in self._pieces.bodies and (name in self._counting or self._leads_to_count(body)):
                 self._pieces.define(name, self._expression(body))
+        # The rule for a character may also stand alone before its count, and must not be run through that.
         for name, character in self._counted_characters.items():
             self._pieces.define(name, self._late(character))
         return self._pieces.bodies
@@ -78,9 +78,8 @@ class _Repeats:
 
     def _leads_to_count(self, body: Expr) -> bool:
         inside = outline(body)
-        return not self._counting.keys().isdisjoint(inside.references) and any(
-            map(_is_wide, inside.terminals)
-        )
+        uses_count = not self._counting.keys().isdisjoint(inside.references)
+        return uses_count and any(map(_is_wide, inside.terminals))
 
     def _expression(self, expr: Expr, lookahead: Expr | None = None) -> Expr:
         """The new spelling of an expression, after which only what fits the `lookahead` can come."""
@@ -181,7 +180,9 @@ class _Repeats:
         others = charset.complement(character.plain.chars)
         if isinstance(item, Ref):  # Few of them can come next, which rules out many tokens.
             others = charset.intersection(others, followers(self._rules, [item.name]) or others)
-        one, other = self._pieces.apart(character.plain), self._pieces.apart(one_of(others))
+        # The engine runs its whole vocabulary through the lookahead once, so that has as few rules as can be.
+        one = self._pieces.add(seq(character.plain, self._pieces.add(EMPTY)))
+        other = self._pieces.apart(Chars(others)) if charset.is_wide(others) else one_of(others)
         lookahead: Expr = EMPTY
         for _ in range(_LONG_TOKEN):
             lookahead = self._pieces.add(alt(other, seq(one, lookahead)))
