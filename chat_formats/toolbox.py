@@ -1,4 +1,4 @@
-"""A request's tools, checked: as its own copy in JSON text, or borrowed from a server's objects.
+"""A request's tools: as its own checked copy in JSON text, or borrowed from objects that a server checked.
 
 Most tools are never called, so a schema is read only when it is first needed.
 """

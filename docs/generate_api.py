@@ -94,7 +94,7 @@ def resolve(module: str, name: str) -> Definition | None:
 @cache
 def exports() -> dict[str, dict[str, Definition]]:
     """For each module of the reference, the definitions of the names in its `__all__`."""
-    adapters = sorted(path.stem for path in (ROOT / "chat_formats" / "adapters").glob("[!_]*.py"))
+    adapters = sorted(path.stem for path in (ROOT / "chat_formats" / "adapters").glob("[!_]*"))
     return {
         module: {name: resolve(module, name) for name in ast.literal_eval(listed.node.value)}
         for module in (*PACKAGES, *(f"chat_formats.adapters.{name}" for name in adapters))

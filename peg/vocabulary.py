@@ -42,6 +42,7 @@ class Vocabulary:
                 raise Error(f"token {token_id} must be bytes, not {type(token).__name__}")
         self.special = self._checked("special", special)
         self.eos = self._checked("eos", eos)
+        # Made now, so that a server pays for it when it starts, and not in its first request.
         last_wins = [*reversed(range(len(self))), *sorted(self.special, reverse=True)]
         self._ids = {self.tokens[token_id]: token_id for token_id in last_wins}
 

@@ -28,6 +28,10 @@ def test_every_exported_name_has_a_docstring():
     assert sorted({f"{each.module}.{each.name}" for each in exported if not each.doc}) == []
 
 
+def test_an_adapter_that_is_a_package_is_listed():
+    assert section("chat_formats.adapters.xgrammar.to_structural_tag")
+
+
 def test_plumbing_is_left_out():
     assert "`parse(" in section("peg.Arena")
     assert "`program" not in section("peg.Arena")

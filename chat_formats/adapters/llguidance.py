@@ -19,6 +19,7 @@ from peg.gbnf.portable import with_whole_count
 from peg.gbnf.regular import without_recursion
 from peg.gbnf.simplify import is_writable, writable
 from peg.gbnf.stretches import stretches
+from peg.grammar import portable_rules_of
 
 __all__ = ["to_lark"]
 
@@ -38,7 +39,7 @@ def to_lark(grammar: peg.Grammar, vocabulary: peg.Vocabulary | None = None) -> s
     """
     if grammar.triggers:
         raise GrammarError("llguidance has no triggers, so it needs a grammar that is not lazy")
-    steps, texts = stretches(grammar.rules)
+    steps, texts = stretches({name: rule.body for name, rule in portable_rules_of(grammar).items()})
     rules = steps | without_recursion(texts)
     reached = [next(iter(steps))]
     ends = "".join(f",{token}" for token in sorted(vocabulary.eos)) if vocabulary else ""

@@ -18,7 +18,7 @@ from typing import Any, ParamSpec, TypeVar
 from attrs import Factory, define, frozen
 
 from peg import limits
-from peg.base.cache import Cache
+from peg.base.cache import WeighedCache
 from peg.errors import Error, LimitError
 
 P = ParamSpec("P")
@@ -150,7 +150,7 @@ def remembered(
     """
 
     def decorate(operation: Callable[P, T]) -> Callable[P, T]:
-        cache = Cache[_Outcome](capacity)
+        cache = WeighedCache[_Outcome](capacity)
 
         @wraps(operation)
         def call(*args: P.args, **options: P.kwargs) -> T:

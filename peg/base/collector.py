@@ -12,10 +12,11 @@ def collector_paused() -> Iterator[None]:
     Python collects by the count of new objects, so every few grammars would set off a pass over the whole
     heap, which stalls a server for 50 to 200 ms and frees nothing. Afterwards they count as one batch.
     """
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # Its user, or another thread in here, turned it off and will turn it on.
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

@@ -1,6 +1,6 @@
 """Recursion on the heap, for walks whose depth the input decides."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeAlias, TypeVar
 
 T = TypeVar("T")
@@ -21,3 +21,14 @@ def unwind(call: Recursive[T]) -> T:
             stack.pop()
             result = returned.value
     return result  # type: ignore[no-any-return]
+
+
+def reached_from(starts: Iterable[T], onward: Callable[[T], Iterable[T]]) -> set[T]:
+    """The starts, and all that any number of steps `onward` leads to."""
+    reached = set(starts)
+    pending = list(reached)
+    while pending:
+        fresh = set(onward(pending.pop())) - reached
+        reached |= fresh
+        pending += fresh
+    return reached

@@ -12,11 +12,11 @@ from attrs import frozen
 
 from peg import limits
 from peg.automata import Dfa
-from peg.base.cache import Cache
+from peg.base.cache import WeighedCache
 from peg.base.expressions import Expr
 from peg.definition import nodes as n
 from peg.errors import Error, LimitError, SchemaError
-from peg.gbnf.link import Part
+from peg.gbnf.link import GrammarPart
 from peg.gbnf.parts import PartWriter
 from peg.schema.budget import Cost, SchemaBudget, SharedBudget
 from peg.schema.typing.tool_schemas import typing_steps
@@ -37,14 +37,14 @@ _LIGHTER_THAN_GBNF = 4
 class _Compiled:
     """The part for a schema, or the error that it gave."""
 
-    result: Part | Error
+    result: GrammarPart | Error
     warnings: tuple[str, ...]
     cost: Cost
     is_fully_typed: bool
     """Whether typing it stayed within its steps, so that more of them would change nothing."""
 
 
-_cache = Cache[_Compiled](limits.CACHED_GRAMMAR_CHARACTERS)
+_cache = WeighedCache[_Compiled](limits.CACHED_GRAMMAR_CHARACTERS)
 
 
 def add_schema(rules: PartWriter, node: n.Schema, ends: Ends, budget: SharedBudget, tools: int) -> Expr:
@@ -69,7 +69,7 @@ def _cached(user: PartWriter, node: n.Schema, ends: Ends, is_low: bool, tools: i
     key = n.renumbered(node, lambda _: 0), ends, is_low, tools
     if not (compiled := _cache.get((key, user.setting))):
         compiled = _compiled(PartWriter(user.tokens), key, node, ends, is_low, tools)
-        parts = (part, *part.used) if isinstance(part := compiled.result, Part) else ()
+        parts = (part, *part.used) if isinstance(part := compiled.result, GrammarPart) else ()
         held = [(part.rules, part.weight) for part in parts]
         rest = compiled.cost.steps + len(node.schema) + sum(map(len, compiled.warnings))
         _cache.add((key, user.setting), compiled, rest // _LIGHTER_THAN_GBNF, held)
@@ -82,7 +82,7 @@ def _compiled(
     schema, budget = json.loads(node.schema), SchemaBudget(rules, is_low=is_low)
     most_steps = typing_steps(schema, tools) if node.dialect.arguments else 0
     expected = ValueType.of(schema, most_steps) if node.dialect.arguments else None
-    result: Part | Error
+    result: GrammarPart | Error
     try:
         written = emit_schema(
             rules, schema, closed=node.closed, dialect=node.dialect, name=node.name, label=_label(node),

@@ -4,5 +4,5 @@
 - Rules that later grammars can reuse: `parts` compiles them, with `terminals`, and `link` joins them.
 - Making rules: `ruleset` and `from_automaton`.
 - Running a grammar: `program` and `stacks`, which both `recognize` and `peg.sampling` use; and `sample`.
-- Rewriting one for llguidance: `stretches`, with its `borders`, and then `regular`.
+- Rewriting one for llguidance: `stretches`, with its `shapes`, and then `regular`.
 """

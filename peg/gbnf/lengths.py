@@ -5,12 +5,13 @@ for 280 characters without `</parameter>`. But such an automaton rests in one st
 one repetition counts the characters before the first `<`, and the automaton's own rules take the rest.
 """
 
-from functools import cache
+from functools import cache, partial
 
 from peg import limits
 from peg.automata import Dfa, of_length
 from peg.base import charset
 from peg.base.expressions import EMPTY, NEVER, Chars, Expr, alt, one_of, repeat, seq
+from peg.base.recursion import reached_from
 from peg.gbnf.from_automaton import compact_rules, rules_from_state
 from peg.gbnf.ruleset import RuleSet
 
@@ -31,51 +32,54 @@ def is_counted_exactly(dfa: Dfa, least: int, most: int | None) -> bool:
 
 def bounded_text(rules: RuleSet, dfa: Dfa, least: int, most: int | None) -> Expr:
     """All texts of `dfa` that have `least` to `most` characters, and more unless `is_counted_exactly`."""
-
-    def uncounted(state: int) -> Expr:
-        return rules_from_state(rules, dfa, state, "raw-text")
+    if not is_counted_exactly(dfa, least, most):
+        return _counted_while_resting(rules, dfa, least, most)
+    if most is not None:
+        return compact_rules(rules, dfa & of_length(least, most), "short-text", counted)
 
     @cache
-    def exactly(state: int, missing: int) -> Expr:
-        """What may follow in a state, if that is at least `missing` characters."""
+    def at_least(state: int, missing: int) -> Expr:
+        """What may follow in a state, if that is so many characters or more."""
         if not missing:
-            return uncounted(state)
-        steps = (seq(counted(chars), exactly(to, missing - 1)) for chars, to in dfa.edges[state])
+            return _uncounted(rules, dfa, state)
+        steps = (seq(counted(chars), at_least(to, missing - 1)) for chars, to in dfa.edges[state])
         return rules.add("longer-text", alt(*steps))
 
+    return at_least(0, least)
+
+
+def _counted_while_resting(rules: RuleSet, dfa: Dfa, least: int, most: int | None) -> Expr:
+    """Counts a text until it leaves the first state in which it rests. A short prefix may lead there."""
+    resting = [state for state in range(len(dfa.edges)) if _resting_on(dfa, state)]
+    after_rest = reached_from(resting, lambda state: (to for _, to in dfa.edges[state]))
+    uncounted = partial(_uncounted, rules, dfa)
+
     @cache
-    def while_resting(state: int, length: int) -> Expr:
-        """What may follow in a state after `length` characters, counted until it leaves its first rest."""
+    def onward(state: int, length: int) -> Expr:
+        """What may follow in a state after `length` characters."""
         missing, room = max(least - length, 0), None if most is None else most - length
         ending = EMPTY if state in dfa.accepting else NEVER
         if room == 0:
             return NEVER if missing else ending
-        if plain := _resting_on(dfa, state):
-            leaving = alt(
-                *(seq(Chars(chars), uncounted(to)) for chars, to in dfa.edges[state] if to != state)
-            )
-            stays = seq(
-                repeat(counted(plain), missing, room or missing), ending if room else uncounted(state)
-            )
-            options = [stays, seq(repeat(counted(plain), 0, (room or missing) - 1), leaving)]
+        if run := _resting_on(dfa, state):
+            plain, others = counted(run), [edge for edge in dfa.edges[state] if edge[1] != state]
+            leaving = alt(*(seq(Chars(chars), uncounted(to)) for chars, to in others))
+            # Without a maximum, the count is over once the minimum is reached.
+            count, then = (missing, uncounted(state)) if room is None else (room, ending)
+            options = [seq(repeat(plain, missing, count), then), seq(repeat(plain, 0, count - 1), leaving)]
         elif state in after_rest or length == limits.COUNTED_CHARACTERS:
             return uncounted(state)
         else:
             options = [NEVER if missing else ending]
             for chars, to in dfa.edges[state]:
-                options.append(
-                    seq(counted(chars), uncounted(to) if to == state else while_resting(to, length + 1))
-                )
+                options.append(seq(counted(chars), uncounted(to) if to == state else onward(to, length + 1)))
         return rules.add("bounded-text", alt(*options))
 
-    if is_counted_exactly(dfa, least, most):
-        return (
-            exactly(0, least)
-            if most is None
-            else compact_rules(rules, dfa & of_length(least, most), "short-text", counted)
-        )
-    after_rest = _after_rest(dfa)
-    return while_resting(0, 0)
+    return onward(0, 0)
+
+
+def _uncounted(rules: RuleSet, dfa: Dfa, state: int) -> Expr:
+    return rules_from_state(rules, dfa, state, "raw-text")
 
 
 def counted(chars: charset.CharSet) -> Expr:
@@ -90,13 +94,3 @@ def counted(chars: charset.CharSet) -> Expr:
 def _resting_on(dfa: Dfa, state: int) -> charset.CharSet:
     """The characters on which a state leads to itself, if that is nearly all of them."""
     return next((chars for chars, to in dfa.edges[state] if to == state and charset.is_wide(chars)), ())
-
-
-def _after_rest(dfa: Dfa) -> set[int]:
-    """The states that a text can be in once it has rested."""
-    pending = [state for state in range(len(dfa.edges)) if _resting_on(dfa, state)]
-    reached = set(pending)
-    for state in pending:
-        pending += (fresh := {to for _, to in dfa.edges[state]} - reached)
-        reached |= fresh
-    return reached

@@ -24,12 +24,12 @@ _RULE_WEIGHT = 40
 
 
 class Import(NamedTuple):
-    part: Part
+    part: GrammarPart
     stem: str
 
 
 @frozen(eq=False, slots=False)
-class Part:
+class GrammarPart:
     """Rules that are ready for an engine. Their `entry` is a reference, `EMPTY` or `NEVER`."""
 
     key: Hashable
@@ -41,7 +41,7 @@ class Part:
     """Each comes after those that it uses, but for the ones that are `used_early`, in a cycle."""
     used_early: frozenset[str]
     imports: Mapping[str, Import]
-    used: tuple[Part, ...]
+    used: tuple[GrammarPart, ...]
     """All the parts that went into it, at any depth."""
     barred: frozenset[int]
     """The tokens that its free text excludes, or that of its imports."""
@@ -57,7 +57,7 @@ def named_after(stem: str, name: str) -> str:
     return stem + name[len(STEM) :] if name.startswith(STEM) else name
 
 
-def link(part: Part, stem: str = STEM) -> dict[str, WrittenRule]:
+def link(part: GrammarPart, stem: str = STEM) -> dict[str, WrittenRule]:
     """All the rules that a part needs, in reading order. Its entry must be a reference, and comes first."""
     linker = _Linker()
     entry = linker.add(part, stem)
@@ -72,14 +72,14 @@ class _Linker:
         self._renamed: dict[Hashable, dict[str, str]] = {}  # For each part, the rules that got other names.
         self._owners: dict[str, str] = {}  # The name of the first rule with each text.
 
-    def add(self, part: Part, stem: str) -> str:
+    def add(self, part: GrammarPart, stem: str) -> str:
         """Adds a part unless it is there, and returns the name of its entry."""
         if part.key not in self._renamed:
             self._renamed[part.key] = self._add(part, stem if stem == STEM else self._stems.fresh(stem))
         assert isinstance(part.entry, Ref)
         return self._renamed[part.key].get(part.entry.name, part.entry.name)
 
-    def _add(self, part: Part, stem: str) -> dict[str, str]:
+    def _add(self, part: GrammarPart, stem: str) -> dict[str, str]:
         def fresh(name: str) -> str:
             return self._names.fresh(name if stem == STEM else named_after(stem, name))
 

@@ -21,7 +21,7 @@ from peg.gbnf.analysis import (
     rules_that,
     used_early,
 )
-from peg.gbnf.link import STEM, Import, Part, link, named_after
+from peg.gbnf.link import STEM, GrammarPart, Import, link, named_after
 from peg.gbnf.portable import portable
 from peg.gbnf.ruleset import RuleSet, rule_name
 from peg.gbnf.simplify import NothingMatches, simplify
@@ -29,6 +29,7 @@ from peg.gbnf.terminals import Tokens, barred_tokens, with_terminals
 from peg.gbnf.write import written_rules
 
 _current_limits = attrgetter(*filter(str.isupper, vars(limits)))
+"""A program may change a limit, and must then get no part that was compiled under the old one."""
 
 
 class PartWriter(RuleSet):
@@ -43,7 +44,7 @@ class PartWriter(RuleSet):
         self.tokens = tokens
         self.setting = tokens, _current_limits(limits)
         """All that a part depends on, beside the arguments of the function that writes it."""
-        self.used: dict[Hashable, Part] = {}
+        self.used: dict[Hashable, GrammarPart] = {}
         """The parts that were imported, and those that they use in turn, by their keys."""
         self._imports: dict[str, Import] = {}
         self._imported_rules = 0
@@ -63,7 +64,7 @@ class PartWriter(RuleSet):
             return NEVER  # Only characters that no engine can write lead to it.
         return self.shared((entry, suffix), lambda: self.use(evolve(part, entry=Ref(STEM + suffix)), stem))
 
-    def use(self, part: Part, stem: str = STEM) -> Expr:
+    def use(self, part: GrammarPart, stem: str = STEM) -> Expr:
         """Imports a part, and returns its expression. Its names that begin with `STEM` get `stem` instead."""
         if not isinstance(part.entry, Ref):
             return part.entry
@@ -77,7 +78,7 @@ class PartWriter(RuleSet):
         texts = _opaque(rule.name)
         return self.define(rule, optional(texts) if part.entry.name in part.nullable else texts)
 
-    def as_part(self, key: Hashable, body: Expr, hint: str) -> Part:
+    def as_part(self, key: Hashable, body: Expr, hint: str) -> GrammarPart:
         """The finished part for an expression. Parts with equal keys must be equal."""
         self.rules["root"] = self.add(hint, body)
         try:
@@ -86,7 +87,7 @@ class PartWriter(RuleSet):
             rules = {"root": NEVER}
         return self._part(key, rules.pop("root"), rules)
 
-    def as_whole(self, body: Expr) -> Part:
+    def as_whole(self, body: Expr) -> GrammarPart:
         """The finished part for a whole grammar, whose rule `root` has this body."""
         self.rules["root"] = body
         return self._part(None, Ref("root"), self._finished())
@@ -103,14 +104,14 @@ class PartWriter(RuleSet):
             return self._finished()
         return portable(rules)
 
-    def _part(self, key: Hashable, entry: Expr, rules: Rules) -> Part:
+    def _part(self, key: Hashable, entry: Expr, rules: Rules) -> GrammarPart:
         references = references_of(rules)
         order = callees_first(outline(entry).references, references)
         own = {name: rules[name] for name in order if name not in self._imports}
         # Only a part's users need this, and a whole grammar, which has no key, has none.
         nullable = rules_that(can_be_empty, {name: rules[name] for name in order}, references) if key else ()
         imports = {name: self._imports[name] for name in order if name in self._imports}
-        return Part(
+        return GrammarPart(
             key,
             entry,
             nullable=frozenset(nullable),
@@ -132,6 +133,7 @@ def _opaque(name: str) -> Token:
 @remembered(limits.CACHED_GRAMMAR_CHARACTERS, lambda part: sum(each.weight for each in (part, *part.used)))
 def _part_of(
     write: Callable[..., Expr], args: tuple[Hashable, ...], setting: tuple[Tokens, Hashable]
-) -> Part:
-    rules = PartWriter(setting[0])
+) -> GrammarPart:
+    tokens, _ = setting
+    rules = PartWriter(tokens)
     return rules.as_part((write, args), write(rules, *args, STEM), STEM)

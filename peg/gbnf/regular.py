@@ -9,7 +9,7 @@ from typing import TypeAlias, TypeVar
 
 from peg import limits
 from peg.base import charset
-from peg.base.cache import Cache
+from peg.base.cache import WeighedCache
 from peg.base.expressions import EMPTY, NEVER, Alt, Chars, Expr, Ref, Repeat, Rules, Seq, alt, repeat, seq
 from peg.errors import LimitError
 from peg.gbnf.analysis import callees_first, references_of
@@ -29,7 +29,9 @@ _Automaton: TypeAlias = tuple[tuple[tuple[int, Expr], ...], ...]
 _Solution: TypeAlias = tuple[list[dict[int, Expr]], Rules]
 """For each state the text that leads to each exit, and the rules that those texts use."""
 
-_SOLUTIONS = Cache[_Solution](capacity=20_000)  # In rules. Each request to a format has the same free text.
+_SOLUTIONS = WeighedCache[_Solution](
+    capacity=20_000
+)  # In rules. Each request to a format has the same free text.
 
 
 class Parts:

@@ -30,8 +30,8 @@ from peg.base.expressions import (
     seq,
 )
 from peg.gbnf.analysis import outline, shallow
-from peg.gbnf.borders import Shapes, island, pieces
 from peg.gbnf.regular import Parts, check_parts, cycles, is_recursive, merged, tails_of
+from peg.gbnf.shapes import Shapes, island, slices
 
 _Edges: TypeAlias = dict[Expr, Expr]
 """For each expression that may be left to read, the text that leads there."""
@@ -85,9 +85,9 @@ class _Cutter:
                 return self._step(self._cut, self._rules[name])
             case Alt(options):
                 return alt(*map(self._cut, options))
-            case Repeat(item, least, most) if most == 1 or len(pieces(self._shapes.row((item, item)))) > 1:
+            case Repeat(item, least, most) if most == 1 or len(slices(self._shapes.row((item, item)))) > 1:
                 return repeat(self._cut(item), least, most)
-            case Seq(items) if len(cuts := pieces(self._shapes.row(items))) > 1:
+            case Seq(items) if len(cuts := slices(self._shapes.row(items))) > 1:
                 return seq(*(self._cut(seq(*items[piece])) for piece in cuts))
         is_spelled = shape.nests or (shape.is_tangled and not shape.is_open)
         return self._step(self._spelled if is_spelled else self._joined, expr)
@@ -148,7 +148,7 @@ class _Cutter:
         row = self._shapes.row(_items(state))
         if row[0].begins_with_text or row[0].can_be_empty:
             return state == EMPTY
-        return pieces(row)[0] == slice(0, 1)
+        return slices(row)[0] == slice(0, 1)
 
     def _unfolded(self, state: Expr) -> Iterator[tuple[Expr, Expr]]:
         """The edges that leave a state, found by looking into its first piece or item."""
@@ -156,7 +156,7 @@ class _Cutter:
         row = self._shapes.row(items)
         if not row[0].has_token:
             return self._edges(state, EMPTY)
-        if (cut := pieces(row)[0].stop) < len(items):  # Whatever follows, this piece is worked out only once.
+        if (cut := slices(row)[0].stop) < len(items):  # Whatever follows, this piece is worked out only once.
             exits = self._exits(seq(*items[:cut]))
             return ((seq(exit, *items[cut:]), text) for exit, text in exits.items())
         first, then = items[0], seq(*items[1:])

@@ -8,7 +8,7 @@ from attrs import Factory, define
 from peg import limits
 from peg.automata.budget import Meter
 from peg.errors import LimitError
-from peg.gbnf.link import Part
+from peg.gbnf.link import GrammarPart
 from peg.gbnf.ruleset import RuleSet
 
 _AUTOMATON_STEPS_IN_A_STEP = 4
@@ -73,7 +73,7 @@ class SchemaBudget:
                 f"{self.pointer}: the schema takes more than {limits.SCHEMA_STEPS:,} steps to compile"
             )
 
-    def cost(self, parts: Mapping[Hashable, Part]) -> Cost:
+    def cost(self, parts: Mapping[Hashable, GrammarPart]) -> Cost:
         """What was spent, given the parts that the rules have imported."""
         paid = self.automata.paid
         automata = {key: outcome.steps // _AUTOMATON_STEPS_IN_A_STEP for key, outcome in paid.items()}

@@ -1,13 +1,14 @@
-"""Finds the characters that may come right after some rules, which is a lookahead for them."""
+"""Finds the characters that may come right after a part of a grammar, which is a lookahead for it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from peg.base import charset
+from peg.base.cache import cached_while_in_use
 from peg.base.charset import CharSet
 from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text
+from peg.base.recursion import reached_from
 from peg.gbnf.analysis import outline
 
 _Next: TypeAlias = frozenset[CharSet | str | None]
@@ -16,36 +17,38 @@ _Next: TypeAlias = frozenset[CharSet | str | None]
 
 class _Places(NamedTuple):
     first: _Next
-    after: dict[str, _Next]
-    """For each rule that the body uses."""
+    after: dict[str | CharSet, _Next]
+    """For each rule and each class that the body uses."""
 
 
-def followers(rules: Rules, names: Iterable[str]) -> CharSet | None:
-    """All characters that may follow one of the named rules, and perhaps more. `None` if the text may end."""
-    users = defaultdict(list)
+def followers(rules: Rules, parts: Iterable[str | CharSet]) -> CharSet | None:
+    """All characters that may follow one of these rules or classes, and perhaps more. `None` for an end."""
+    users = defaultdict[str | CharSet, list[str]](list)
     for user, body in rules.items():
         for name in outline(body).references:
             users[name].append(user)
-    ending, following = [*names], set[CharSet | str | None]()
-    seen = set(ending)
-    for name in ending:
-        for user in users[name]:
-            following |= (after := _places(rules[user]).after[name])
-            if None in after and user not in seen:
-                seen.add(user)
-                ending.append(user)
-    if "root" in seen:
+        for leaf in outline(body).terminals:
+            if type(leaf) is Chars:
+                users[leaf.chars].append(user)
+    following = set[CharSet | str | None]()
+
+    def ended_by(part: str | CharSet) -> Iterator[str]:
+        """The rules that may end with this part. What follows it inside any rule is noted on the way."""
+        for user in users[part]:
+            following.update(after := _places(rules[user]).after[part])
+            if None in after:
+                yield user
+
+    if "root" in reached_from(parts, ended_by):
         return None
-    for name in (beginning := [each for each in following if isinstance(each, str)]):
-        following |= (fresh := _places(rules[name]).first - following)
-        beginning += [each for each in fresh if isinstance(each, str)]
-    return charset.union(*(each for each in following if isinstance(each, tuple)))
+    firsts = reached_from(following, lambda each: _places(rules[each]).first if isinstance(each, str) else ())
+    return charset.union(*(each for each in firsts if isinstance(each, tuple)))
 
 
-@lru_cache(16384)
+@cached_while_in_use
 def _places(body: Expr) -> _Places:
     """What may come at each place in a body, if any rule can be empty."""
-    after: dict[str, _Next] = {}
+    after: dict[str | CharSet, _Next] = {}
 
     def before(expr: Expr, then: _Next) -> _Next:
         if type(expr) is Ref:
@@ -60,6 +63,7 @@ def _places(body: Expr) -> _Places:
             case Alt(options):
                 return frozenset().union(*[before(option, then) for option in options])
             case Chars(chars):
+                after[chars] = after.get(chars, then) | then
                 return frozenset({chars})
             case Repeat(item, _, most):
                 return then | before(item, then if most == 1 else then | _places(item).first - {None})

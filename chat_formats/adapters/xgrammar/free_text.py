@@ -8,32 +8,35 @@ all of them share, one for each block of characters, and the engine caches those
     text-02 ::= p text-03 | (a-to-d | e-to-l | m-to-r-but-p | s-to-z | others) text
 """
 
-import string
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, lru_cache, reduce
 from typing import NamedTuple
 
-from chat_formats.adapters.xgrammar.pieces import Pieces
+from chat_formats.adapters.xgrammar.pieces import LETTERS, Pieces
 from peg.base import charset
+from peg.base.cache import cached_while_in_use
 from peg.base.charset import CharSet
 from peg.base.expressions import EMPTY, Alt, Chars, Expr, Ref, Rules, Seq, alt, children, one_of, repeat, seq
+from peg.base.recursion import reached_from
 from peg.gbnf.simplify import writable
 
 _ANY = writable(charset.EVERYTHING)
-_LETTERS = charset.of(string.ascii_letters)
 
 _BLOCKS = [
     *map(charset.of, ("abcd", "efghijkl", "mnopqr", "stuvwxyz", "ABCDEFGHIJKL", "MNOPQRSTUVWXYZ", "_")),
     *map(charset.of, ("\t\n\r\"'/<=>`|", "!#$%&()*+,-.:;?@[\\]^{}~")),
     charset.intersection(_ANY, ((0x80, charset.LAST),)),
 ]
-"""Characters that some thousands of tokens begin with. Larger blocks cost more to compile, more to mask."""
+"""Characters that some thousands of tokens begin with. Larger blocks slow compiling; more slow the masks."""
 
 # A lookahead may always vouch for less. Automata share rules if theirs are equal, so they are made alike.
 _USUAL_OPENERS = charset.of("<`")
 _USUAL_STOPS = charset.of("<=>")
 _LEADS = (0, 3, 6)
+
+_SAME_FIRST_BYTES = 64
+"""So many characters in a row differ only in their last byte of UTF-8."""
 
 _both = lru_cache(1024)(charset.intersection)
 
@@ -62,7 +65,7 @@ def _edge(option: Expr) -> _Edge | None:
     return None
 
 
-@lru_cache(4096)
+@cached_while_in_use
 def _edges(body: Expr) -> tuple[_Edge, ...]:
     return tuple(filter(None, map(_edge, children(body))))
 
@@ -71,21 +74,23 @@ def _automata(rules: Rules) -> Iterator[list[str]]:
     """The states of free text, in groups that no edge joins. Each has a wide edge to another such state."""
     edges = {name: _edges(body) for name, body in rules.items() if type(body) is Alt}
     wide = {name: edge.target for name in edges for edge in edges[name] if edge.is_wide}
+    # Where wide edges lead to an end, as in a count, the text is not free.
+    sources = defaultdict(list)
+    for name, target in wide.items():
+        sources[target].append(name)
+    free = wide.keys() - reached_from(sources.keys() - wide.keys(), sources.__getitem__)
     neighbours = defaultdict(list)
+    for name in free:
+        for target in free.intersection(to for _, to in edges[name]):
+            neighbours[name].append(target)
+            neighbours[target].append(name)
     for name in wide:
-        for _, to in edges[name]:
-            neighbours[name].append(to)
-            neighbours[to].append(name)
-    for ending in (endings := [to for to in wide.values() if to not in wide]):
-        endings += [name for name in neighbours[ending] if wide.get(name) == ending and wide.pop(name)]
-    while wide:
-        group = [wide.popitem()[0]]
-        for name in group:
-            group += [other for other in neighbours[name] if wide.pop(other, None)]
-        yield sorted(group)
+        if name in free:
+            free -= (group := reached_from([name], neighbours.__getitem__))
+            yield sorted(group)
 
 
-@lru_cache(64)
+@lru_cache(32)
 def _respelled(states: tuple[tuple[str, Expr], ...]) -> dict[str, str]:
     return _Automaton(dict(states)).respelled()
 
@@ -119,6 +124,8 @@ class _Automaton:
 
     def respelled(self) -> dict[str, str]:
         """A state of rest stays as it is. It calls itself, and nearly all masks of a reply are its own."""
+        if any(high - max(low, 0x80) >= _SAME_FIRST_BYTES - 1 for low, high in self._any_stop):
+            return {}  # A lookahead would allow a token that ends in the first bytes of these stops.
         for name, body in self._bodies.items():
             if name not in self._resting:
                 options = (self._spelled(edge) if (edge := _edge(each)) else each for each in children(body))
@@ -135,7 +142,7 @@ class _Automaton:
         if target != rest and rest in self._resting and _has_space(chars) and not edge.is_wide:
             # Half of all tokens begin with a space. A second way settles those that are at rest again after
             # one more character. Unless a letter is a stop, it need not try those that go on with a letter.
-            second = onward if _both(self._any_stop, _LETTERS) else charset.difference(onward, _LETTERS)
+            second = onward if _both(self._any_stop, LETTERS) else charset.difference(onward, LETTERS)
             at_rest = self._steps([seq(" ", one_of(second))], rest)
             spaces = [
                 self._settled(Chars(part), EMPTY, _until(self._any_stop)) for part in self._parts(chars)
@@ -148,7 +155,7 @@ class _Automaton:
 
     def _steps(self, firsts: list[Expr], target: str) -> Expr:
         """Any of `firsts`, and then the target. At rest it takes a whole word, which compiles faster."""
-        word = repeat(one_of(_both(_LETTERS, self._resting.get(target, ()))))
+        word = repeat(one_of(_both(LETTERS, self._resting.get(target, ()))))
         steps = [self._settled(first, word, self._lookahead(target)) for first in firsts]
         return seq(self._pieces.add(alt(*steps)) if len(steps) > 1 else steps[0], Ref(target))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from chat_formats.adapters.xgrammar.pieces import Pieces
-from peg.base.expressions import Expr, Rules, Text, seq
+from peg.base.expressions import EMPTY, Expr, Rules, Text, seq
 from peg.gbnf.analysis import outline
 from peg.gbnf.simplify import substitute
 
@@ -25,9 +25,9 @@ def respell_literals(rules: Rules) -> dict[str, str]:
     tails = _beginnings(text[len(heads.get(text[:_SHORTEST], "")) :][::-1] for text in uses.elements())
 
     @cache
-    def shared(text: str) -> Expr | str:
+    def shared(text: str) -> Expr:
         """Its first character stays in place, or the engine would enter the rule at each step of a value."""
-        return text and seq(text[0], pieces.apart(Text(text[1:])))
+        return seq(text[0], pieces.apart(Text(text[1:]))) if text else EMPTY
 
     def split(leaf: Expr) -> Expr:
         if not isinstance(leaf, Text):
@@ -49,7 +49,7 @@ def _long_texts(body: Expr) -> list[str]:
 
 
 def _beginnings(texts: Iterable[str]) -> dict[str, str]:
-    """By their first characters, all that many of the texts begin with."""
+    """For each start that many texts have, the longest text with which all of those begin."""
     groups = defaultdict(list)
     for text in texts:
         groups[text[:_SHORTEST]].append(text)

@@ -1,10 +1,15 @@
 """The rules that respelling adds to a grammar. They are small, so that they recur in the next request's."""
 
+import string
 import zlib
 from hashlib import blake2b
 
+from peg.base import charset
 from peg.base.expressions import EMPTY, NEVER, Expr, Ref, Seq, alt, seq
 from peg.gbnf.write import write_expression
+
+LETTERS = charset.of(string.ascii_letters)
+"""What most tokens go on with, after their first character."""
 
 
 class Pieces:
@@ -45,6 +50,7 @@ class Pieces:
 
         A token that runs on past the rule is allowed if it ends inside a text of the `lookahead`. So such a
         text must be free to follow, up to its last character. Only a token that gets to that is tried again.
+        A token can also end inside that last character, if it has several bytes.
         """
         # The cache has room for one lookahead for each body. A dead branch makes the bodies differ.
         never = self.define("_never", Seq((NEVER, Ref("_never"))))

@@ -1,13 +1,12 @@
 """Respells repetitions: the characters of a string, and large counts."""
 
-import string
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 from chat_formats.adapters.xgrammar.counts import BLOCK, Counts
 from chat_formats.adapters.xgrammar.followers import followers
-from chat_formats.adapters.xgrammar.pieces import Pieces
+from chat_formats.adapters.xgrammar.pieces import LETTERS, Pieces
 from peg.base import charset
 from peg.base.expressions import (
     EMPTY,
@@ -26,13 +25,13 @@ from peg.base.expressions import (
 )
 from peg.gbnf.analysis import outline
 from peg.gbnf.portable import with_whole_count
+from peg.gbnf.simplify import writable
 
 _LONG_TOKEN = 24
 """Few tokens have more characters than this."""
 
 _SHORT_WORD = 4
-
-_LETTERS = charset.of(string.ascii_letters)
+"""The largest minimum length in which a word may count as one character."""
 
 
 class _Character(NamedTuple):
@@ -53,12 +52,12 @@ class _Repeats:
         self._pieces = Pieces()
         self._counts = Counts(self._pieces)
         self._counting = self._rules_with(_is_large)
-        self._early = cache(self._new_early)
+        self._early, self._others = cache(self._new_early), cache(self._new_others)
         self._counted_characters: dict[str, _Character] = {}
 
     def respelled(self) -> dict[str, str]:
         # Many tokens hold a quote. With a lookahead, only those are tried at each step that could close it.
-        strings = self._rules_with(self._in_string)
+        strings = self._rules_with(self._string_character)
         following = followers(self._rules, strings) if strings else None
         lookahead = Chars(following) if following else None
         for name in strings:
@@ -100,32 +99,34 @@ class _Repeats:
                 backwards.append(self._pieces.apart(item))  # Or each token would be run through the count.
             elif not isinstance(item, Repeat):
                 backwards.append(self._expression(item))
-            elif found := self._string(item, items):
-                backwards = [self._string_and(*found, seq(*backwards[::-1]), lookahead)]
+            elif found := self._pop_string(item, items):
+                backwards = [self._string_rule(*found, seq(*backwards[::-1]), lookahead)]
             else:
                 backwards.append(self._counted(item))
         return seq(*backwards[::-1])
 
     def _character(self, item: Expr) -> _Character | None:
         match self._body(item):
-            case Chars() as plain if _has_letters(plain):
+            case Chars() as plain if _begins_many_tokens(plain):
                 return _Character(plain)
-            case Alt((Chars() as plain, *escapes)) if _has_letters(plain):
+            case Alt((Chars() as plain, *escapes)) if _begins_many_tokens(plain):
                 return _Character(plain, alt(*escapes))
         return None
 
-    def _in_string(self, expr: Repeat) -> _Character | None:
+    def _string_character(self, expr: Repeat) -> _Character | None:
         """The character, if this repeats one with escapes for ever, or is the loop of `a* (escape a*)*`."""
         match expr:
-            case Repeat(Seq((escape, Repeat(Chars() as plain, 0, None))), 0, None) if _has_letters(plain):
+            case Repeat(Seq((escape, Repeat(Chars() as plain, 0, None))), 0, None) if _begins_many_tokens(
+                plain
+            ):
                 return _Character(plain, escape)
             case Repeat(Ref() as item, _, None):
                 return self._character(item)
         return None
 
-    def _string(self, last: Repeat, before: list[Expr]) -> tuple[_Character, int] | None:
-        """The character and least length of a string that ends in `last`. It takes its part from `before`."""
-        if not (character := self._in_string(last)):
+    def _pop_string(self, last: Repeat, before: list[Expr]) -> tuple[_Character, int] | None:
+        """The character and least length of a string that ends in `last`. Its other items leave `before`."""
+        if not (character := self._string_character(last)):
             return None
         if isinstance(last.item, Seq):
             if before[-1:] != [repeat(character.plain)]:
@@ -140,7 +141,7 @@ class _Repeats:
                 return character, last.min + 1
         return character, last.min
 
-    def _string_and(self, character: _Character, least: int, then: Expr, lookahead: Expr | None) -> Expr:
+    def _string_rule(self, character: _Character, least: int, then: Expr, lookahead: Expr | None) -> Expr:
         """At least so many characters, and `then`, as a rule that calls itself after each."""
         plain, escapes = character.plain, [character.escape]
         match self._body(character.escape):
@@ -149,11 +150,15 @@ class _Repeats:
         rest = self._pieces.loop([plain, *escapes], then, lookahead)
         if not least:
             return rest
-        # Where any number may follow, a whole word can count as one character. That is quicker to compile,
-        # but has as many readings at each step as the count has places.
-        word = repeat(one_of(charset.intersection(plain.chars, _LETTERS))) if least <= _SHORT_WORD else EMPTY
-        one = self._pieces.settled(plain, word, seq(repeat(plain), _other_than(plain)))
-        return seq(self._counts.exactly(self._pieces.add(alt(one, character.escape)), least), rest)
+        one = self._late(character)
+        if others := self._others(plain):
+            # Where any number may follow, a whole word can count as one character. That is quicker to
+            # compile, but has as many readings at each step as the count has places.
+            word = (
+                repeat(one_of(charset.intersection(plain.chars, LETTERS))) if least <= _SHORT_WORD else EMPTY
+            )
+            one = alt(self._pieces.settled(plain, word, seq(repeat(plain), others)), character.escape)
+        return seq(self._counts.exactly(self._pieces.add(one), least), rest)
 
     def _counted(self, expr: Repeat) -> Expr:
         """A repetition. The engine would compile a large count's item anew for each of up to 256 places."""
@@ -168,21 +173,27 @@ class _Repeats:
         if isinstance(item, Ref):
             self._counted_characters[item.name] = character
         late, count = self._pieces.add(self._late(character)), max(most - _LONG_TOKEN, 0)
-        early = self._early(item, character) if count else NEVER
+        early = self._early(character) if count else NEVER
         nearly_full = seq(
             self._counts.exactly(early, count),
             self._counts.between(late, max(least - count, 1), most - count),
         )
         return self._pieces.add(alt(self._counts.between(early, least, count), nearly_full))
 
-    def _new_early(self, item: Expr, character: _Character) -> Expr:
+    def _new_others(self, plain: Chars) -> Chars | None:
+        """The other characters that may follow a plain one, if a lookahead can end in them.
+
+        It cannot unless they are ASCII, or the engine would allow any token that ends in their first bytes.
+        """
+        others = charset.difference(followers(self._rules, [plain.chars]) or charset.EVERYTHING, plain.chars)
+        return Chars(others) if (others := writable(others)) and others[-1][1] < 0x80 else None
+
+    def _new_early(self, character: _Character) -> Expr:
         """The character where there is room for a long token after it."""
-        others = charset.complement(character.plain.chars)
-        if isinstance(item, Ref):  # Few of them can come next, which rules out many tokens.
-            others = charset.intersection(others, followers(self._rules, [item.name]) or others)
+        if not (other := self._others(character.plain)):
+            return self._pieces.add(self._late(character))
         # The engine runs its whole vocabulary through the lookahead once, so that has as few rules as can be.
         one = self._pieces.add(seq(character.plain, self._pieces.add(EMPTY)))
-        other = self._pieces.apart(Chars(others)) if charset.is_wide(others) else one_of(others)
         lookahead: Expr = EMPTY
         for _ in range(_LONG_TOKEN):
             lookahead = self._pieces.add(alt(other, seq(one, lookahead)))
@@ -202,17 +213,15 @@ def _is_large(expr: Repeat) -> bool:
     """Whether a count is large, and of more than a class that begins few tokens, as the digits do."""
     item = expr.item
     is_rare = (
-        isinstance(item, Chars) and not _has_letters(item) and not charset.contains(item.chars, ord(" "))
+        isinstance(item, Chars)
+        and not _begins_many_tokens(item)
+        and not charset.contains(item.chars, ord(" "))
     )
     return (expr.max or 0) > BLOCK and not is_rare
 
 
-def _has_letters(chars: Chars) -> bool:
+def _begins_many_tokens(chars: Chars) -> bool:
     return charset.contains(chars.chars, ord("e")) or charset.is_wide(chars.chars)
-
-
-def _other_than(chars: Chars) -> Chars:
-    return Chars(charset.complement(chars.chars))
 
 
 def _is_wide(expr: Expr) -> bool:

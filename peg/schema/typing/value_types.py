@@ -375,6 +375,7 @@ class SimpleArguments:
     """A fast path for `ValueType`, for the many tools that give each parameter one standard type.
 
     It gives the same `declared`, `branches` and `kinds_of_member`, which are all that a plain parse asks for.
+    Its `fits` may refuse a value that the full type takes, but never the other way round.
     """
 
     __slots__ = ("declared",)

@@ -30,7 +30,7 @@ _EXPONENT = seq(Chars(charset.of("eE")), optional(Chars(charset.of("+-"))), repe
 _POINT_ZERO = optional(seq(".0"))
 
 _TOO_LARGE = "its automaton would be too large"
-_COUNTED_IN_PART = "a raw string is counted only until it has a character that may begin a marker"
+_COUNTED_IN_PART = "a raw string is counted only until a character that a marker or its pattern looks for"
 _LANGUAGE_KEYWORDS = ("pattern", "format", "not", "oneOf", "if")
 
 

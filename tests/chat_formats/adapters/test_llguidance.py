@@ -206,6 +206,13 @@ def test_to_lark_keeps_the_language_of_random_grammars(monkeypatch):
         )
 
 
+def test_to_lark_takes_hand_written_groups_around_a_token():
+    grammar = peg.Grammar.from_gbnf('root ::= ("a" ("c" | <[257]>)) "b"')
+    matcher = loaded(to_lark(grammar), vocabulary_of(markers=["<t>"]))
+    assert matcher.deep_copy().try_consume_tokens([*b"b"]) == 0
+    assert matcher.consume_tokens([ord("a"), 257, ord("b")]) and matcher.is_accepting()
+
+
 def test_to_lark_writes_any_character():
     text = "".join(map(chr, range(1, 0x100))) + "\u2028\U0010ffff"
     p = peg.Builder()

@@ -43,6 +43,7 @@ class Engines:
         cuts = [text[at : at + rng.choice(sizes)] for text in data for at in range(len(text))]
         spliced = [rng.choice(cuts) + rng.choice(cuts) for _ in range(200)]
         pieces = {piece.decode(errors="ignore").encode() for piece in [*cuts, *spliced]} - {b""}
+        pieces |= {start + part for start in (b"a", b" ", b"ab", b"<a") for part in (b"\xc3", b"\xe4\xb8")}
         singles = {*map(str.encode, "".join([*texts, *map(chr, range(1, 128))])), b"\xc3", b"\xa9"}
         self.tokens = [b"\xff"]  # It ends a reply, and is no text.
         for piece in sorted(pieces | singles):
@@ -127,6 +128,10 @@ def test_the_masks_keep_to_a_bound_up_to_its_last_character(name, key):
         'root ::= [^a] root | [a] Next | ""\nNext ::= [^ab] root | [a] Next',
         'root ::= first "a"\nfirst ::= [^a] second | [a] "b"\nsecond ::= [^b] third | ""\nthird ::= [b]?',
         r'root ::= [a-z]{17,40} "b" [ ]{0,17} ("a" "b"?){18,20}',
+        'root ::= [a-z ]{0,30} "."',
+        'root ::= [a-z ]{5,30} "é"',
+        'root ::= char char char char* "."\nchar ::= [a-z ] | "!?"',
+        'root ::= [^<一-鿿] root | [<] x | ""\nx ::= [^a一-鿿] root | [a] y\ny ::= [^b一-鿿] root | ""',
         r'root ::= [^"]{0,2100} "\""',
         "root ::= " + " | ".join(f'"<parameter={key}>" [ab]* "</parameter>"' for key in ["", *"abcdefgh"]),
     ],

@@ -1,5 +1,6 @@
 """A grammar compiles only its new tools, and is the same whatever the process did before."""
 
+import gc
 import random
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
@@ -9,7 +10,7 @@ import pytest
 import chat_formats
 import peg
 from peg import limits
-from peg.base.cache import Cache
+from peg.base.cache import WeighedCache
 from peg.emit import schemas
 
 FORMATS = ["qwen3", "qwen3.5", "gemma4", "minimax-m3"]
@@ -60,7 +61,7 @@ def test_history_does_not_change_a_grammar(name, runs_out, monkeypatch):
             tool["parameters"]["required"] = ["costly"]
             tool["parameters"]["properties"]["costly"] = {"enum": [*range(2_000)]}
     requests = [(name, rng.sample(tools, 6), turn % 3 == 0) for turn in range(4)]
-    with patch.object(Cache, "get", lambda *_: None):
+    with patch.object(WeighedCache, "get", lambda *_: None):
         cold = [outcome(*request) for request in requests]
     assert [outcome(*request) for request in requests] == cold
     with ThreadPoolExecutor(4) as threads:
@@ -82,7 +83,7 @@ def test_a_tool_takes_the_same_calls_beside_others_whose_names_collide(name):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_only_new_tools_are_compiled(name, monkeypatch):
-    monkeypatch.setattr(schemas, "_cache", Cache(limits.CACHED_GRAMMAR_CHARACTERS))
+    monkeypatch.setattr(schemas, "_cache", WeighedCache(limits.CACHED_GRAMMAR_CHARACTERS))
     tools = [{"name": f"tool{n}", "parameters": {"properties": {f"key{n}": VALUES[n]}}} for n in range(6)]
     before = grammar_of(name, tools[:5])
     with patch.object(schemas, "emit_schema", wraps=schemas.emit_schema) as emit_schema:
@@ -115,7 +116,7 @@ def test_free_text_that_can_be_empty_can_be_repeated():
 
 
 def test_the_cache_drops_what_was_used_longest_ago():
-    cache = Cache(10)
+    cache = WeighedCache(10)
     for key in "abc":
         cache.add(key, key, 3)
     cache.get("a")
@@ -125,10 +126,22 @@ def test_the_cache_drops_what_was_used_longest_ago():
 
 
 def test_the_cache_weighs_what_values_share_once():
-    cache, common = Cache(10), object()
+    cache, common = WeighedCache(10), object()
     for key in "abc":
         cache.add(key, key, 1, [(common, 7)])
     assert [cache.get(key) for key in "abc"] == ["a", "b", "c"]
     cache.add("d", "d", 4)
     cache.add("e", "e", 6)
     assert [cache.get(key) for key in "abcde"] == [None, None, None, "d", "e"]
+
+
+@pytest.mark.parametrize("was_enabled", [True, False])
+def test_a_grammar_leaves_the_collector_as_it_was(was_enabled):
+    (gc.enable if was_enabled else gc.disable)()
+    try:
+        peg.Grammar.from_schema({"type": "string"})
+        with pytest.raises(peg.Error):
+            peg.Grammar.from_schema(False)
+        assert gc.isenabled() == was_enabled
+    finally:
+        gc.enable()

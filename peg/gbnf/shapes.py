@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from peg.base import charset
 from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, Token, children
+from peg.base.recursion import reached_from
 from peg.gbnf.analysis import References, outline, users_of
 from peg.gbnf.regular import cycles, is_recursive
 
@@ -47,8 +48,12 @@ class Shapes:
     def __init__(self, rules: Rules, references: References) -> None:
         terminals = [(name, leaf) for name, body in rules.items() for leaf in outline(body).terminals]
         users = users_of(references)
-        self.with_tokens = _reaching({name for name, leaf in terminals if type(leaf) is Token}, users)
-        self._with_prose = _reaching({name for name, leaf in terminals if _is_prose(leaf)}, users)
+        self.with_tokens = reached_from(
+            {name for name, leaf in terminals if type(leaf) is Token}, users.__getitem__
+        )
+        self._with_prose = reached_from(
+            {name for name, leaf in terminals if _is_prose(leaf)}, users.__getitem__
+        )
         self.recursive: set[str] = set()
         self._shapes: dict[str, Shape] = {}
         for cycle in cycles({name: references[name] for name in rules if name in self.with_tokens}):
@@ -104,7 +109,7 @@ class Shapes:
 
 
 @lru_cache(maxsize=4096)
-def pieces(row: Row) -> tuple[slice, ...]:
+def slices(row: Row) -> tuple[slice, ...]:
     """Cuts a sequence at each place where text cannot meet text."""
     cuts = [
         at for at in range(1, len(row)) if not (_begins_with_text(row[at:]) and _ends_with_text(row[:at]))
@@ -157,12 +162,3 @@ def _ends_with_text(row: Row) -> bool:
 def _is_prose(leaf: Expr) -> bool:
     """Whether a class takes both letters and spaces, and so most tokens of any vocabulary."""
     return type(leaf) is Chars and all(charset.contains(leaf.chars, code) for code in b"e ")
-
-
-def _reaching(targets: set[str], users: References) -> set[str]:
-    """The targets, and all the rules that use one of them, directly or not."""
-    reached, found = set(targets), list(targets)
-    for name in found:
-        found += (fresh := set(users[name]) - reached)
-        reached |= fresh
-    return reached
