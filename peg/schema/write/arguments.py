@@ -145,13 +145,17 @@ class ArgumentList:
         return alt(*options)
 
     def _in_quotes(self, shapes: Shapes, read_as: Kinds, hint: str) -> Recursive[Expr]:
-        """A value in a style where any type may stand in quotes, so `"3"` can be the integer 3."""
+        """A value in a style where any type may stand in quotes, so `"3"` can be the integer 3.
+
+        Where a key may hold anything, a parser has no type to go by, and reads what is in quotes as a string.
+        """
         quote, scalars = self._values.dialect.quotes[0], self._values.scalars
         value = self._rules.add(hint, (yield self._other_than_strings(shapes, read_as, hint)))
         strings = [shape for shape in shapes if isinstance(shape, String)]
         safe = self._safe_strings(read_as, shapes) if strings else ANYTHING
         quoted = [scalars.quoted(shape, hint, safe) for shape in strings]
-        return alt(*quoted, value, seq(quote.open, value, quote.close))
+        typed = NEVER if read_as == EVERYTHING else seq(quote.open, value, quote.close)
+        return alt(*quoted, value, typed)
 
     def _safe_strings(self, read_as: Kinds, shapes: Shapes) -> Dfa:
         others = sum(kind_of(text) != "string" for text in read_as.constants)

@@ -134,3 +134,13 @@ def test_mending_converts_it_to_that_type():
     text = '<tool_call>{"name": "f", "arguments": {"days": "3"}}</tool_call>'
     message = read(parser_of("hermes", DAYS_OR_CITY, mend=True), text)
     assert (calls_of(message), kinds_of(message)) == ([("f", {"days": 3})], ["mended-type"])
+
+
+@pytest.mark.parametrize(("schema", "is_read"), [({}, False), ({"type": ["array", "string"]}, True)])
+def test_a_list_with_quotes_stands_in_quotes_only_where_its_key_has_a_type(schema, is_read):
+    parser = parser_of("functiongemma", of(v=schema), tool_choice="required")
+    reply = "<start_function_call>call:f{v:<escape>[1,<escape>x<escape>]<escape>}<end_function_call>"
+    assert parser.grammar().accepts(reply) == is_read
+    assert [json.loads(call.arguments) for call in parser.parse(reply).tool_calls] == [
+        {"v": [1, "x"]}
+    ] * is_read
