@@ -88,8 +88,8 @@ class Constraint:
 
     def mask(self, config: Configuration) -> Flags:
         """The array may be shared with other grammars, so do not change it."""
-        mask = self._characters.viable(config)
-        if not self._ids and not self.can_end(config):
+        mask, can_end = self._characters.viable(config), self.can_end(config)
+        if not self._ids and not can_end:
             return mask
         mask = mask.copy()
         _set(mask, self.named, False)
@@ -100,7 +100,7 @@ class Constraint:
                 mask |= others
             elif not config.cut:
                 _set(mask, self._ids[terminal], True)
-        mask[self._eos] = self.can_end(config)
+        mask[self._eos] = can_end
         return mask
 
     def _terminals(self, config: Configuration) -> frozenset[Token]:
@@ -113,7 +113,7 @@ class Constraint:
     def _after_terminals(self, config: Configuration, token: int) -> Configuration | None:
         """The configuration after a token terminal has consumed the token, or `None` if none can."""
         text = config.cut + self._index.tokens[token]
-        is_well_formed = self._index.first_bytes[token] != 0 and utf8.characters(text) > 0
+        is_well_formed = self._index.first_bytes[token] != 0 and utf8.is_text(text)
 
         def matches(terminal: Terminal) -> bool:
             if terminal.token is None:

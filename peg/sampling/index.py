@@ -31,7 +31,7 @@ class TokenIndex:
             [token[0] if token else 0 for token in tokens], np.uint8
         )
         """The first byte of each token, or 0 for an empty one."""
-        self._is_text: Flags = np.array([*map(utf8.characters, tokens)], np.bool_)
+        self._is_text: Flags = np.array([*map(utf8.is_text, tokens)], np.bool_)
         texts = [b"" if token in self.eos else text for token, text in enumerate(tokens)]
         is_not_plain = re.compile(b"[" + re.escape(NOT_PLAIN) + b"]").search
         others = [text if is_not_plain(text) else b"" for text in texts]
@@ -50,7 +50,7 @@ class TokenIndex:
             return found & self._is_text
         found &= self.first_bytes >> 6 == 0b10  # Only a continuation byte can come next.
         for token in np.flatnonzero(found).tolist():
-            found[token] = utf8.characters(cut + self.tokens[token]) > 0
+            found[token] = utf8.is_text(cut + self.tokens[token])
         return found
 
 

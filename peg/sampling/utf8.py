@@ -16,13 +16,12 @@ _LEADS_THAT_RESTRICT = (b"\xe0", b"\xed", b"\xf0", b"\xf4")
 _PLAIN_LEADS = {1: b"\xc2", 2: b"\xe1", 3: b"\xf1"}
 
 
-def characters(piece: bytes) -> int:
-    """How many characters the bytes hold, counting a last one that is cut short, or 0 if not UTF-8."""
+def is_text(piece: bytes) -> bool:
+    """Whether the bytes are one or more characters of UTF-8, of which the last may be cut short."""
     try:
-        return len(piece.decode())
+        return bool(piece.decode())
     except UnicodeDecodeError as error:
-        is_cut = re.fullmatch(_CUT_CHARACTER, piece[error.start :])
-        return len(piece[: error.start].decode()) + 1 if is_cut else 0
+        return bool(re.fullmatch(_CUT_CHARACTER, piece[error.start :]))
 
 
 def whole_characters(piece: bytes) -> Sequence[int]:
