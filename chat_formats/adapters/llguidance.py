@@ -20,6 +20,7 @@ from peg.gbnf.regular import without_recursion
 from peg.gbnf.simplify import is_writable, writable
 from peg.gbnf.stretches import stretches
 from peg.grammar import portable_rules_of
+from peg.parsing.patterns import count
 
 __all__ = ["to_lark"]
 
@@ -72,7 +73,7 @@ def _option(expr: Expr) -> str:
             return _class(chars)
         case Repeat(item, least, most):
             repeated = f"({_option(item)})" if isinstance(item, Seq | Repeat) else _option(item)
-            return repeated + _SHORT_COUNTS.get((least, most), f"{{{least},{'' if most is None else most}}}")
+            return repeated + _SHORT_COUNTS.get((least, most), count(least, most))
         case Token(int(token), negated):
             return f"<[^{token}{_MARK}{_ENDS}{_MARK}]>" if negated else f"<[{token}]>"
         case Token():

@@ -29,9 +29,8 @@ _Automaton: TypeAlias = tuple[tuple[tuple[int, Expr], ...], ...]
 _Solution: TypeAlias = tuple[list[dict[int, Expr]], Rules]
 """For each state the text that leads to each exit, and the rules that those texts use."""
 
-_SOLUTIONS = WeighedCache[_Solution](
-    capacity=20_000
-)  # In rules. Each request to a format has the same free text.
+_SOLUTIONS = WeighedCache[_Solution](capacity=20_000)
+"""Weighed in rules. Each request to a format has the same free text."""
 
 
 class Parts:
@@ -63,8 +62,10 @@ class Parts:
             tuple((numbers[to], text) for to, text in edges.items()) for edges in cycle.values()
         )
         prefix = f"{self._prefix}{self._automata.setdefault(automaton, len(self._automata))}$"
-        to_exits, rules = _SOLUTIONS.get((automaton, prefix)) or _solved(automaton, Parts(prefix))
-        _SOLUTIONS.add((automaton, prefix), (to_exits, rules), len(automaton) + len(rules))
+        if not (solution := _SOLUTIONS.get((automaton, prefix))):
+            solution = _solved(automaton, Parts(prefix))
+            _SOLUTIONS.add((automaton, prefix), solution, len(automaton) + len(solution[1]))
+        to_exits, rules = solution
         self.add(rules)
         return {key: {keys[to]: text for to, text in to_exits[numbers[key]].items()} for key in cycle}
 
