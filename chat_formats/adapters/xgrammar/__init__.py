@@ -1,15 +1,16 @@
 """Writes a grammar as xgrammar's structural tag. Only in that form does vLLM let it match special tokens.
 
 The rules are respelled, since xgrammar takes seconds for them as they are. Their language stays the same.
-Three facts about the engine (0.2.9) decide the new spelling:
-
-- When it compiles, it tries its vocabulary at each place where a rule reads a character. That takes tens of
-  milliseconds where most tokens fit, unless the rule calls itself there.
-- It caches that work for each rule and uses it in later grammars, but not for rules that call each other.
-- A token that runs past the end of a rule is tried again at each step, unless a *lookahead* settles it.
-
-`free_text`, `repeats` and `literals` do the respelling, with the new rules that `pieces` makes.
 """
+
+# Three facts about the engine (0.2.9) decide the new spelling:
+#
+# - When it compiles, it tries its vocabulary at each place where a rule reads a character. That takes tens
+#   of milliseconds where most tokens fit, unless the rule calls itself there.
+# - It caches that work for each rule and uses it in later grammars, but not for rules that call each other.
+# - A token that runs past the end of a rule is tried again at each step, unless a *lookahead* settles it.
+#
+# `free_text`, `repeats` and `literals` do the respelling, with the new rules that `pieces` makes.
 
 from typing import Any
 
