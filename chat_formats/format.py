@@ -27,9 +27,9 @@ from chat_formats.combinators.reply import Reply
 from chat_formats.errors import RequestError
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
-from chat_formats.prompts import last_turn, start_by_marker, start_in_turn
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Options, Request, RequestShape, Start, check_budget, read_options
+from chat_formats.starts import last_turn, start_by_marker, start_in_turn
 from chat_formats.syntax.defined import ReplyFunction
 from chat_formats.syntax.reply import Syntax, outline_of, view_of
 from chat_formats.toolbox import BorrowedTools, CopiedTools, Encoded, check_finite, decoded, encoded

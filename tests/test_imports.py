@@ -25,7 +25,7 @@ LAYERS = [
     "chat_formats.errors chat_formats.tools",
     "chat_formats.messages chat_formats.request chat_formats.toolbox",
     "chat_formats.combinators",
-    "chat_formats.reading chat_formats.parser chat_formats.prompts",
+    "chat_formats.reading chat_formats.parser chat_formats.starts",
     "chat_formats.syntax",
     "chat_formats.format",
     "chat_formats.checking chat_formats.models",

@@ -13,7 +13,7 @@ from typing import Any
 import chat_formats
 from chat_formats import ChatFormat, Message, NoteKind, RequestError, Status
 from chat_formats.adapters.protocol import paragraphs
-from chat_formats.prompts import reasoning_pairs
+from chat_formats.starts import reasoning_pairs
 
 _log = logging.getLogger("peg")
 

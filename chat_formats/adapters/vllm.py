@@ -27,7 +27,7 @@ from chat_formats import ChatParser, ChatStream, Delta, Message, Start
 from chat_formats.adapters.protocol import own_choice
 from chat_formats.adapters.serving import content_of, mends, reasoning_markers, served_format
 from chat_formats.adapters.xgrammar import to_structural_tag
-from chat_formats.prompts import last_turn
+from chat_formats.starts import last_turn
 from chat_formats.toolbox import BorrowedTools
 from chat_formats.tools import Json, is_hosted, offered, plain
 

@@ -11,9 +11,9 @@ from chat_formats.combinators.assembly import assemble
 from chat_formats.combinators.builder import ChatBuilder
 from chat_formats.combinators.outline import name_check
 from chat_formats.combinators.reply import PADDING, Reply
-from chat_formats.prompts import reasoning_pairs
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Request
+from chat_formats.starts import reasoning_pairs
 from chat_formats.syntax.defined import (
     DefinedCalls,
     ReplyFunction,

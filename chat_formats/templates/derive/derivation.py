@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from attrs import evolve, frozen
 
 from chat_formats.models import MODULES
-from chat_formats.prompts import last_turn, start_in_turn
 from chat_formats.registry import built_in
 from chat_formats.request import Start
+from chat_formats.starts import last_turn, start_in_turn
 from chat_formats.syntax import Calls, Syntax
 from chat_formats.syntax.reply import outline_of
 from chat_formats.templates.derive.answers import find_syntax
