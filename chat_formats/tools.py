@@ -8,11 +8,14 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from reprlib import repr as brief
 from typing import Any, NamedTuple, TypeAlias
+
+import orjson
 
 from chat_formats.errors import RequestError
 from peg import limits
@@ -55,6 +58,11 @@ def plain_tool(value: Any) -> Any:
 
 def json_copy(value: object, what: str, default: Callable[[Any], Any] = plain_tool) -> Any:
     """A deep copy that holds only JSON's types. `what` names the value in an error."""
+    # orjson is several times as fast as json, but it refuses some values, such as a big integer, and changes
+    # others, such as NaN or a date. A copy that equals the original has met neither kind.
+    with suppress(orjson.JSONEncodeError, RecursionError):
+        if (copy := orjson.loads(orjson.dumps(value, option=orjson.OPT_PASSTHROUGH_SUBCLASS))) == value:
+            return copy
     try:
         return json.loads(json.dumps(value, default=default))
     except (TypeError, ValueError, RecursionError) as error:
