@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 import peg
 from chat_formats.errors import RequestError
 from chat_formats.toolbox import Toolbox
-from chat_formats.tools import flat_name, named
+from chat_formats.tools import chosen_name
 from peg.gbnf.simplify import is_writable
 from peg.schema.typing.tool_schemas import Language, ToolSchemas
 
@@ -224,8 +224,7 @@ def _read_choice(choice: object) -> tuple[tuple[str, ...] | None, bool]:
             if not isinstance(subset, dict) or not isinstance(subset.get("tools"), list):
                 raise RequestError("tool_choice of type 'allowed_tools' needs a list of tools")
             entries, mode = subset["tools"], subset.get("mode", "auto")
-        chosen = (named(entry, "tool_choice") for entry in entries)
-        names = [flat_name(fields["name"], fields.get("namespace")) for fields in chosen]
+        names = [chosen_name(entry, "tool_choice") for entry in entries]
         allowed, choice = tuple(dict.fromkeys(names)), mode
     if choice not in (None, "auto", "none", "required"):
         raise RequestError(

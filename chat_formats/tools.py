@@ -13,7 +13,7 @@ from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from reprlib import repr as brief
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import orjson
 
@@ -25,6 +25,9 @@ Json: TypeAlias = dict[str, Any]
 INPUT = "input"
 """The one argument of the function that stands for a custom tool."""
 
+SEARCH = "tool_search"
+"""The type of the Responses API's search for tools, and the name of the function that stands for it."""
+
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _NOT_OF_A_FUNCTION = frozenset({"type", "cache_control", "defer_loading", *_SCHEMA_KEYS[1:]})
 
@@ -33,13 +36,15 @@ class Offered(NamedTuple):
     """One tool of a request.
 
     `function` is what the model is shown, with a name that includes any namespace. `name` and `namespace` are
-    what the client called it.
+    what the client called it. `entry` is the tool as it was given, and `parent` is its namespace's entry.
     """
 
     function: Json
     name: str
-    namespace: str | None = None
-    is_custom: bool = False
+    namespace: str | None
+    kind: Literal["function", "custom", "tool_search"]
+    entry: Json
+    parent: Json | None
 
 
 def plain(value: Any) -> Any:
@@ -99,30 +104,49 @@ def flat_name(name: str, namespace: object) -> str:
 
 def is_hosted(entry: object) -> bool:
     """Whether an entry is one of a provider's own tools, such as a web search, which has no schema."""
-    kind = entry.get("type") if isinstance(entry, dict) else None
+    if not isinstance(entry, dict):
+        return False
+    if (kind := entry.get("type")) == SEARCH:
+        return entry.get("execution") != "client"
     return kind not in (None, "function", "custom", "namespace")
 
 
-def offered(tools: object, place: str = "tools", namespace: str | None = None) -> Iterator[Offered]:
+def offered(
+    tools: object, place: str = "tools", namespace: str | None = None, parent: Json | None = None
+) -> Iterator[Offered]:
     """Yields each tool in a list of plain JSON values. `place` names the list in an error."""
     if not isinstance(tools, list | None):
         raise RequestError(f"{place} must be a list, not {type(tools).__name__}")
     for index, entry in enumerate(tools or ()):
-        fields = named(entry, f"{place}[{index}]")
-        name, kind = fields["name"], entry.get("type")
-        if kind == "namespace":
-            yield from offered(fields.get("tools"), f"{place}[{index}].tools", flat_name(name, namespace))
-            continue
-        is_custom = kind == "custom" and "input_schema" not in fields  # Anthropic calls functions custom.
-        if is_custom:
-            function = _of_custom(fields)
-        elif "function" in entry:
-            function = fields
-        else:
-            function = _of_flat(fields)
-        if namespace:
-            function = {**function, "name": flat_name(name, namespace)}
-        yield Offered(function, name, namespace, is_custom)
+        yield from offered_by(entry, f"{place}[{index}]", namespace, parent)
+
+
+def offered_by(
+    entry: Any, place: str, namespace: str | None = None, parent: Json | None = None
+) -> Iterator[Offered]:
+    """Yields the tool that one entry of such a list is, or all the tools of a namespace."""
+    fields = named(entry, place)
+    name, kind = fields["name"], entry.get("type")
+    if kind == "namespace":
+        yield from offered(fields.get("tools"), f"{place}.tools", flat_name(name, namespace), entry)
+        return
+    if kind == SEARCH:
+        function = _of_search(fields)
+    elif kind == "custom" and "input_schema" not in fields:  # Anthropic calls functions custom.
+        function = _of_custom(fields)
+    else:
+        kind, function = "function", fields if "function" in entry else _of_flat(fields)
+    if namespace:
+        function = {**function, "name": flat_name(name, namespace)}
+    yield Offered(function, name, namespace, kind, entry, parent)
+
+
+def chosen_name(entry: Any, place: str) -> str:
+    """The name that the model sees for the tool that a `tool_choice`, or one of its allowed tools, names."""
+    if isinstance(entry, dict) and entry.get("type") == SEARCH:  # A choice does not say who runs it.
+        return SEARCH
+    fields = named(entry, place)
+    return flat_name(fields["name"], fields.get("namespace"))
 
 
 def named(entry: Any, place: str) -> Json:
@@ -138,6 +162,8 @@ def named(entry: Any, place: str) -> Json:
             f"{place} has the type {entry['type']!r}, a tool that its provider hosts; only functions are"
             " supported, and custom tools. An adapter's read_request leaves it out with skip_hosted=True"
         )
+    if entry.get("type") == SEARCH:
+        return {**fields, "name": SEARCH}
     if not isinstance(name := fields.get("name"), str) or not name:
         raise RequestError(f"{place} needs a name, which is a string that is not empty")
     if len(name) > limits.NAME_LENGTH:
@@ -160,6 +186,16 @@ def _of_flat(fields: Json) -> Json:
     if not fields.keys().isdisjoint(_SCHEMA_KEYS):
         function["parameters"] = parameters_of(fields)
     return function
+
+
+def _of_search(fields: Json) -> Json:
+    """The function for a search for tools that the client runs. The client need not describe it."""
+    query = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
+    return {
+        "name": SEARCH,
+        "description": fields.get("description") or "Searches for further tools, and loads those it finds.",
+        "parameters": fields.get("parameters") or query,
+    }
 
 
 def _of_custom(fields: Json) -> Json:

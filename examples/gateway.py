@@ -30,17 +30,15 @@ def post(path, fields):
 
 def answer(api, body):
     """The response, or with `stream` its events."""
-    request = api.read_request(body, skip_hosted=True)
+    request = api.read_request(body, skip_hosted=True, placeholders=True)
     prompt, parser = request.prepare(FORMAT, mend=True)
+    limit = -1 if request.max_tokens is None else request.max_tokens  # A client warms the cache with 0.
     with post("/tokenize", llama_server.tokenize_fields(prompt)) as response:
-        fields = {"prompt": json.load(response)["tokens"], "n_predict": request.max_tokens or -1}
+        fields = {"prompt": json.load(response)["tokens"], "n_predict": limit}
     fields |= llama_server.request_fields(parser) | {key: body[key] for key in SAMPLING if key in body}
     fields["stop"] += request.stop
     model = str(body.get("model"))
-    if api is openai:
-        writer = openai.Completion(model, tools=request.tools)
-    else:
-        writer = responses.Response(model, request) if api is responses else anthropic.Response(model)
+    writer = openai.Completion(model, tools=request.tools) if api is openai else api.Response(model, request)
     if body.get("stream"):
         return events(request, writer, parser.stream(), post("/completion", fields | {"stream": True}))
     with post("/completion", fields) as response:
@@ -68,8 +66,13 @@ def events(request, writer, stream, response):
             yield from [writer.first_chunk()] if is_chat else writer.first_events()
             for delta in llama_server.deltas(stream, lines):
                 yield from [writer.chunk(delta)] if is_chat else writer.events_of(delta)
-        ending = stream.message, conclude(request, writer, json.loads(last.removeprefix(b"data:")))
-        yield from [writer.last_chunk(*ending)] if is_chat else writer.last_events(*ending)
+        usage = conclude(request, writer, json.loads(last.removeprefix(b"data:")))
+        if not is_chat:
+            yield from writer.last_events(stream.message, usage)
+        elif request.include_usage:
+            yield from [writer.last_chunk(stream.message), writer.usage_chunk(usage)]
+        else:  # Such a client may take the first choice of every chunk.
+            yield writer.last_chunk(stream.message, usage)
     except (peg.Error, ValueError, OSError, HTTPException) as cause:
         yield error(502, f"llama-server: {cause}")
 

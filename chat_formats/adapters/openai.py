@@ -5,46 +5,81 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from reprlib import repr as brief
 from typing import Any
 
 from attrs import field, frozen
 
-from chat_formats import ChatStream, Delta, Message, Status
+from chat_formats import ChatStream, Delta, Message, RequestError, Status
+from chat_formats.adapters.catalog import Catalog, by_flat_name, full_name
 from chat_formats.adapters.protocol import (
     ChatRequest,
-    by_flat_name,
-    full_name,
-    listed,
-    own_choice,
-    own_tools,
     plain_body,
+    refuse,
+    refuse_hosted,
+    refuse_unwritten,
+    section,
     stop_strings,
     template_variables,
+    token_limit,
 )
 from chat_formats.adapters.writing import CustomInput, StreamDriver, is_cut_off
-from chat_formats.tools import INPUT, Json, Offered
+from chat_formats.tools import INPUT, Json, Offered, json_copy
 
 __all__ = ["Completion", "finish_reason", "read_request"]
 
 
-def read_request(body: Any, *, skip_hosted: bool = False) -> ChatRequest:
+class _Functions(list[Json]):
+    """Tools that came in the old field `functions`. Their client reads one `function_call`.
+
+    The list's type says so, because the tools are all that `Completion` is given of a request.
+    """
+
+
+def read_request(body: Any, *, skip_hosted: bool = False, placeholders: bool = False) -> ChatRequest:
     """Reads the body of `POST /v1/chat/completions`.
 
-    A hosted tool, such as a web search, is an error. With `skip_hosted` it is left out instead.
+    A hosted tool, such as a web search, is an error. With `skip_hosted` it is left out instead. With
+    `placeholders`, a part that the template cannot carry, such as a file, becomes a short text.
     """
     body = plain_body(body)
-    messages = [message for message, _ in listed(body.get("messages"), "messages")]
-    tools = own_tools(body.get("tools", body.get("functions", [])), skip_hosted)
+    _check_fields(body, skip_hosted)
+    key = "functions" if body.get("functions") else "tools"
+    catalog = Catalog(body.get(key, []), skip_hosted, key)
+    choice = catalog.choose(body.get("tool_choice", body.get("function_call")))
+    tools = catalog.tools(can_search=False)
     return ChatRequest(
-        messages,
-        tools,
-        tool_choice=own_choice(body.get("tool_choice", body.get("function_call")), tools, skip_hosted),
-        parallel_tool_calls=body.get("parallel_tool_calls"),
+        body["messages"],
+        tools if key == "tools" else _Functions(tools),
+        tool_choice=choice,
+        parallel_tool_calls=body.get("parallel_tool_calls") if key == "tools" else False,
         response_format=body.get("response_format"),
         variables=template_variables(body, body.get("reasoning_effort")),
-        max_tokens=body.get("max_completion_tokens", body.get("max_tokens")),
+        max_tokens=token_limit(body, "max_completion_tokens", "max_tokens"),
         stop=stop_strings(body, "stop"),
+        placeholders=placeholders,
+        include_usage=bool(section(body, "stream_options").get("include_usage")),
     )
+
+
+def _check_fields(body: Json, skip_hosted: bool) -> None:
+    """Refuses the fields that ask for another response than `Completion` writes."""
+    if not isinstance(body.get("messages"), list):
+        raise RequestError(f"messages must be a list, not {brief(body.get('messages'))}")
+    if body.get("tools") and body.get("functions"):
+        raise RequestError(
+            "tools and functions cannot both be given, since each has its own kind of response"
+        )
+    refuse_unwritten(
+        {
+            "n other than 1": body.get("n", 1) != 1,
+            "modalities other than text": body.get("modalities") not in (None, [], ["text"]),
+            **{key: body.get(key) for key in ("audio", "logprobs", "top_logprobs", "moderation")},
+        }
+    )
+    refuse_hosted({"web_search_options": "web_search_options" in body and not skip_hosted})
+    engines_own = {key: body.get(key) for key in ("structured_outputs", "grammar", "json_schema")}
+    refuse(engines_own, "is one engine's own constraint, and is not supported: use response_format")
 
 
 def finish_reason(message: Message) -> str:
@@ -75,22 +110,26 @@ class Completion:
     """Writes the response to one request, whole or as chunks.
 
     Given the request's `tools`, it gives a call its namespace back, and a custom tool's call its free text.
+    If they came in the old field `functions`, it writes a `function_call`.
     """
 
     model: str
     id: str = field(factory=lambda: f"chatcmpl-{secrets.token_hex(12)}")
     created: int = field(factory=lambda: int(time.time()))
     tools: Iterable[Any] | None = field(default=None, kw_only=True, eq=False, repr=False)
+    _by_name: dict[str, Offered] = field(factory=dict, init=False, eq=False, repr=False)
     _inputs: dict[int, CustomInput] = field(factory=dict, init=False, eq=False, repr=False)
 
     def whole(self, message: Message, usage: Json | None = None) -> Json:
         """The response to a request that is not streamed."""
         written = message.to_openai()
         for call in written.get("tool_calls", ()):
-            if self._restore_name(call).is_custom:
+            if self._restore_name(call) == "custom":
                 _as_custom(call, CustomInput(), is_last=True)
                 call["type"] = "custom"
-        return self._response("chat.completion", {"message": written, **_ending(message)}, usage)
+        if isinstance(self.tools, _Functions) and message.tool_calls:
+            written["function_call"] = written.pop("tool_calls")[0]["function"]
+        return self._response("chat.completion", {"message": written, **self._ending(message)}, usage)
 
     def chunks(
         self, stream: ChatStream, texts: Iterable[str], truncated: bool | Callable[[], bool] = False
@@ -114,7 +153,13 @@ class Completion:
     def chunk(self, delta: Delta) -> Json:
         """The chunk for the next delta."""
         written = delta.to_openai()
-        if delta.index is not None and delta.name and self._restore_name(written["tool_calls"][0]).is_custom:
+        if delta.index is not None and isinstance(self.tools, _Functions):
+            written = {} if delta.index else {"function_call": written["tool_calls"][0]["function"]}
+        elif (
+            delta.index is not None
+            and delta.name
+            and self._restore_name(written["tool_calls"][0]) == "custom"
+        ):
             self._inputs[delta.index] = CustomInput()
             del written["tool_calls"][0]["type"]  # In a chunk, OpenAI's schema has only `function`.
         if delta.index in self._inputs:
@@ -122,17 +167,29 @@ class Completion:
         return self._chunk({"delta": written, "finish_reason": None})
 
     def last_chunk(self, message: Message, usage: Json | None = None) -> Json:
-        """The chunk that comes after the last delta, with the `finish_reason`."""
+        """The chunk that comes after the last delta, with the `finish_reason` and any `usage`."""
         # A client that adds up the chunks then has `content: null` only beside calls, as in `whole`.
         delta = {} if message.content or message.tool_calls else {"content": ""}
-        return self._chunk({"delta": delta, **_ending(message)}, usage)
+        return self._chunk({"delta": delta, **self._ending(message)}, usage)
 
-    def _restore_name(self, call: Json) -> Offered:
-        """Changes the call's name from the one that the model saw to the client's, and returns its tool."""
-        name = call["function"]["name"]
-        tool = by_flat_name(self.tools).get(name, Offered({}, name))
+    def usage_chunk(self, usage: Json) -> Json:
+        """The chunk without choices that follows `last_chunk`, if the request has `include_usage`."""
+        return self._chunk({}) | {"choices": [], "usage": usage}
+
+    def _restore_name(self, call: Json) -> str:
+        """Changes the call's name from the model's to the client's, and returns the kind of its tool."""
+        if self.tools and not self._by_name:  # Most replies have no call, so the tools are read only now.
+            self._by_name.update(by_flat_name(json_copy([*self.tools], "tools")))
+        if not (tool := self._by_name.get(call["function"]["name"])):
+            return "function"
         call["function"] |= full_name(tool)
-        return tool
+        return tool.kind
+
+    def _ending(self, message: Message) -> Json:
+        reason = finish_reason(message)
+        if reason == "tool_calls" and isinstance(self.tools, _Functions):
+            reason = "function_call"
+        return {"finish_reason": reason, **damage(message)}
 
     def _driver(self) -> StreamDriver:
         return StreamDriver(
@@ -159,7 +216,3 @@ def _as_custom(call: Json, reader: CustomInput, is_last: bool) -> None:
     """Rewrites a function's call, or a piece of one, as the call of a custom tool."""
     call["custom"] = custom = call.pop("function")
     custom[INPUT] = reader.feed(custom.pop("arguments"), is_last)
-
-
-def _ending(message: Message) -> Json:
-    return {"finish_reason": finish_reason(message), **damage(message)}

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterator
+from functools import lru_cache
 from inspect import signature
 from reprlib import repr as brief
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import field, frozen
 
 from chat_formats import ChatParser, RequestError
-from chat_formats.tools import Json, Offered, is_hosted, json_copy, named, offered
+from chat_formats.tools import Json, json_copy
 
 if TYPE_CHECKING:
     from chat_formats import TemplateFormat
 
 __all__ = ["ChatRequest"]
+
+PROMPT_ENDINGS = ("add_generation_prompt", "continue_final_message")
+"""The two options of `render` that are the client's to set, as in vLLM. They say where the prompt ends."""
+
+as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 @frozen
@@ -32,13 +39,36 @@ class ChatRequest:
     max_tokens: int | None = None
     stop: tuple[str, ...] = ()
     """The client's own stop strings, which you give to the engine."""
+    placeholders: bool = False
+    """Whether a part that the template cannot carry becomes a short text in the prompt, and not an error."""
+    include_usage: bool = False
+    """Whether a stream of chat completion chunks is to end with `Completion.usage_chunk`."""
+    reasoning_display: Literal["text", "summary", "omitted"] = "text"
+    """How the response is to show reasoning. A writer that is given this request follows it."""
 
     def prepare(self, chat_format: TemplateFormat, **options: Any) -> tuple[str, ChatParser]:
         """Makes the prompt and the parser. `options`, such as `mend=True`, go to the format's `prepare`."""
-        if taken := self.variables.keys() & signature(type(chat_format).prepare).parameters:
-            raise RequestError(f"{min(taken)!r} is an option of the server, and no variable of a template")
+        kind: type = type(chat_format)
+        if taken := self.variables.keys() & _options_of_server(kind):
+            raise RequestError(
+                f"chat_template_kwargs: {min(taken)!r} is an option of the server, and no template variable"
+            )
         request = self.tools, self.tool_choice, self.parallel_tool_calls, self.response_format
-        return chat_format.prepare(self.messages, *request, **self.variables | options)
+        own: Json = {"placeholders": True} if self.placeholders else {}
+        return chat_format.prepare(self.messages, *request, **self.variables | own | options)
+
+
+@lru_cache(maxsize=8)
+def _options_of_server(kind: type) -> frozenset[str]:
+    """The options of a format's `prepare` and `render`, with those that a subclass only passes on."""
+    methods = [
+        vars(each)[name] for each in kind.__mro__ for name in ("prepare", "render") if name in vars(each)
+    ]
+    parameters = (each for method in methods for each in signature(method).parameters.values())
+    return frozenset(it.name for it in parameters if it.kind is not it.VAR_KEYWORD).difference(PROMPT_ENDINGS)
+
+
+# The fields of a body
 
 
 def plain_body(body: object) -> Json:
@@ -49,10 +79,12 @@ def plain_body(body: object) -> Json:
     return {key: value for key, value in copy.items() if value is not None}
 
 
-def section(body: Json, key: str) -> Json:
-    """The object under a key of the body, or an empty one if the key is missing."""
-    if not isinstance(found := body.get(key, {}), dict):
-        raise RequestError(f"{key} must be an object, not {brief(found)}")
+def section(holder: Json, key: str, place: str = "") -> Json:
+    """The object under a key, or an empty one if there is none. `place` names a holder inside the body."""
+    if (found := holder.get(key)) is None:
+        return {}
+    if not isinstance(found, dict):
+        raise RequestError(f"{place}{'.' if place else ''}{key} must be an object, not {brief(found)}")
     return found
 
 
@@ -63,49 +95,23 @@ def listed(value: object, place: str) -> Iterator[tuple[Any, str]]:
     return ((item, f"{place}[{index}]") for index, item in enumerate(value))
 
 
-def own_tools(tools: object, skip_hosted: bool) -> list[Json]:
-    """The checked list of a request's tools. Hosted tools are an error, unless `skip_hosted` drops them."""
-    kept = [tool for tool, _ in listed(tools, "tools") if not (skip_hosted and is_hosted(tool))]
-    by_flat_name(kept)  # This raises an error for an entry that is not a tool.
-    return kept
+def refuse(asked: dict[str, object], reason: str) -> None:
+    """Raises for the first field whose value here is true. No field that shapes a reply may go unheeded."""
+    for name, is_asked in asked.items():
+        if is_asked:
+            raise RequestError(f"{name} {reason}")
 
 
-def own_choice(choice: Any, tools: list[Json], skip_hosted: bool) -> Any:
-    """A `tool_choice` in which each tool has its full name, with its namespace.
-
-    With `skip_hosted`, hosted tools are dropped from a list of allowed tools.
-    """
-    known = by_flat_name(tools)
-    match choice:
-        case {"type": "allowed_tools", "allowed_tools": dict(subset)}:
-            return own_choice({**subset, "type": "allowed_tools"}, tools, skip_hosted)
-        case {"type": "allowed_tools", "tools": list(entries)}:
-            kept = (entry for entry in entries if not (skip_hosted and is_hosted(entry)))
-            return {**choice, "tools": [each for entry in kept for each in _meant(entry, known)]}
-        case {"type": "function" | "custom"}:
-            return _meant(choice, known)[0]
-    return choice
+def refuse_unwritten(asked: dict[str, object]) -> None:
+    refuse(asked, "is not supported: a response holds one reply, with its reasoning, text and calls")
 
 
-def _meant(entry: Any, known: dict[str, Offered]) -> list[Any]:
-    """The tools that one entry of a `tool_choice` means.
-
-    A namespace means all of its tools, and a name without a namespace means the only tool that has it. Any
-    other entry is returned as it is.
-    """
-    name = (fields := named(entry, "tool_choice"))["name"]
-    if entry.get("type") == "namespace":
-        found = [tool for tool in known.values() if tool.namespace == name]
-    elif name in known or fields.get("namespace"):
-        found = []
-    elif len(found := [tool for tool in known.values() if tool.name == name]) > 1:
-        raise RequestError(f"tool_choice names {name!r}, which is in several namespaces")
-    return [{"type": "custom" if it.is_custom else "function", **full_name(it)} for it in found] or [entry]
+def refuse_stored(asked: dict[str, object]) -> None:
+    refuse(asked, "refers to what a server has stored: send the whole conversation")
 
 
-def full_name(tool: Offered) -> Json:
-    """The `name` and the `namespace`, if there is one, by which the client knows a tool."""
-    return {"name": tool.name} | ({"namespace": tool.namespace} if tool.namespace else {})
+def refuse_hosted(asked: dict[str, object]) -> None:
+    refuse(asked, "asks for a tool that its provider hosts; read_request leaves it out with skip_hosted=True")
 
 
 def template_variables(body: Json, effort: object, thinks: bool | None = None) -> Json:
@@ -115,7 +121,24 @@ def template_variables(body: Json, effort: object, thinks: bool | None = None) -
     """
     variables = {} if effort is None else {"reasoning_effort": effort, "enable_thinking": effort != "none"}
     switch = {} if thinks is None else {"enable_thinking": thinks}
-    return variables | switch | section(body, "chat_template_kwargs")
+    endings = {key: body[key] for key in PROMPT_ENDINGS if key in body}
+    variables |= switch | endings | section(body, "chat_template_kwargs")
+    for key in PROMPT_ENDINGS:
+        if not isinstance(variables.get(key, False), bool):
+            raise RequestError(f"{key} must be true or false, not {brief(variables[key])}")
+    if all(map(variables.get, PROMPT_ENDINGS)):
+        raise RequestError("add_generation_prompt and continue_final_message cannot both be true")
+    return variables
+
+
+def token_limit(body: Json, *keys: str) -> int | None:
+    """The count of tokens under the first of these keys that the body has."""
+    for key in keys:
+        if key in body:
+            if type(limit := body[key]) is not int:
+                raise RequestError(f"{key} must be an integer, not {brief(limit)}")
+            return limit
+    return None
 
 
 def stop_strings(body: Json, key: str) -> tuple[str, ...]:
@@ -126,15 +149,39 @@ def stop_strings(body: Json, key: str) -> tuple[str, ...]:
     return tuple(filter(None, texts))
 
 
+# The parts of a conversation
+
+
 def paragraphs(*texts: object) -> str:
     """Joins the texts that are not empty, with a blank line between them."""
     return "\n\n".join(str(text) for text in texts if text)
 
 
-def by_flat_name(tools: Iterable[Any] | None) -> dict[str, Offered]:
-    """The tools by the names that the model sees, such as `namespace__name`."""
-    given = plain_body({"tools": [*(tools or ())]})["tools"]
-    return {tool.function["name"]: tool for tool in offered(given)}
+def text_part(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def tool_call(id: object, name: str, arguments: object) -> Json:
+    """A call in the shape of chat completions. One without an id is paired with its result by order."""
+    call = {"type": "function", "function": {"name": name, "arguments": arguments}}
+    return {"id": id, **call} if id else call
+
+
+def placeholder(part: object, place: str, is_allowed: bool) -> Json:
+    """The part that stands for one that cannot be converted, such as a PDF. It has nothing but the type."""
+    if not isinstance(part, dict) or not isinstance(kind := part.get("type"), str) or not kind:
+        raise unsupported(part, place)
+    if not is_allowed:
+        raise RequestError(f"{unsupported(part, place)}; with placeholders=True, a short text stands for it")
+    return {"type": kind}
+
+
+def hosted(kind: str, place: str) -> RequestError:
+    """The error for a hosted tool's call or result in the history."""
+    return RequestError(
+        f"{place} is a hosted tool's {kind!r}, which cannot be given to a model; read_request leaves it out"
+        " with skip_hosted=True"
+    )
 
 
 def unsupported(value: object, place: str) -> RequestError:

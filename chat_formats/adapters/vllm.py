@@ -24,7 +24,7 @@ from vllm.tool_parsers import ToolParser
 
 import peg
 from chat_formats import ChatParser, ChatStream, Delta, Message, Start
-from chat_formats.adapters.protocol import own_choice
+from chat_formats.adapters.catalog import by_flat_name, own_choice
 from chat_formats.adapters.serving import content_of, mends, reasoning_markers, served_format
 from chat_formats.adapters.xgrammar import to_structural_tag
 from chat_formats.starts import last_turn
@@ -163,7 +163,7 @@ def _call_options(request: Any, tools: list[Json]) -> Json:
     choice = plain(choice) if hasattr(choice, "model_dump") else choice
     return {
         "tools": tools,
-        "tool_choice": own_choice(choice, tools, skip_hosted=True),
+        "tool_choice": own_choice(choice, by_flat_name(tools), skip_hosted=True),
         "parallel_tool_calls": request.parallel_tool_calls,
         "mend": mends(),
     }

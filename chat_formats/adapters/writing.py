@@ -7,6 +7,7 @@ gives a reply as a list of blocks, which are Anthropic's Messages and OpenAI's R
 from __future__ import annotations
 
 import json
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
@@ -30,6 +31,25 @@ _WHOLE_CHARACTERS = re.compile(
 def is_cut_off(message: Message) -> bool:
     """Whether a limit of tokens ended the reply, and not the model itself."""
     return message.status is Status.TRUNCATED and not message.has_ended_turn
+
+
+def decoded_arguments(text: str) -> Any:
+    """A call's arguments as an object, for an API that has them so.
+
+    A number that Python could not write as JSON again, such as `1e999`, stays as its text, in a string.
+    """
+    return json.loads(text or "{}", parse_float=_float_or_text, parse_int=_int_or_text, parse_constant=str)
+
+
+def _float_or_text(text: str) -> float | str:
+    return number if math.isfinite(number := float(text)) else text
+
+
+def _int_or_text(text: str) -> int | str:
+    try:
+        return int(text)
+    except ValueError:  # Python limits the count of digits.
+        return text
 
 
 @frozen

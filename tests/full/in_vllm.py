@@ -28,6 +28,7 @@ from tests.support.replies import ARGUMENTS, REPLIES, SAID, THOUGHT, TOOLS
 MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>"]
 REPLY = REPLIES["qwen3.5"]
 REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Rain?"}]}
+SEARCH = {"type": "tool_search", "execution": "client", "parameters": TOOLS[0]["function"]["parameters"]}
 BOTH = ["--enable-auto-tool-choice", "--tool-call-parser", "peg", "--reasoning-parser", "peg"]
 
 
@@ -220,7 +221,7 @@ def tokenizer(folder):
 
 
 def adjusted(tokenizer, **fields):
-    request = ResponsesRequest(input="Rain?", **fields)
+    request = ResponsesRequest(**{"input": "Rain?"} | fields)
     return Joined(tokenizer, request.tools).adjust_request(request)
 
 
@@ -314,6 +315,47 @@ def test_responses_with_a_hosted_tool_have_their_call(tokenizer):
         request = adjusted(tokenizer, tools=tools)
         [call] = Joined(tokenizer, request.tools).parse(REPLY, request, True)[2]
         assert call.arguments == ARGUMENTS and not request.extract_structured_outputs()
+
+
+@pytest.mark.parametrize(
+    ("fields", "has_grammar"),
+    [
+        ({}, False),
+        ({"tool_choice": "required"}, True),
+        ({"parallel_tool_calls": False}, True),
+        (
+            {
+                "tool_choice": {
+                    "type": "allowed_tools",
+                    "mode": "required",
+                    "tools": [{"type": "tool_search"}],
+                }
+            },
+            True,
+        ),
+        ({"tools": [SEARCH, {"type": "function", "name": "clock", "parameters": {}, "strict": True}]}, True),
+    ],
+)
+def test_a_search_for_tools_that_the_client_runs_is_a_call(tokenizer, fields, has_grammar):
+    request, reply = (
+        adjusted(tokenizer, **{"tools": [SEARCH]} | fields),
+        REPLY.replace("forecast", "tool_search"),
+    )
+    [call] = Joined(tokenizer, request.tools).parse(reply, request, True)[2]
+    assert (call.name, call.arguments) == ("tool_search", ARGUMENTS)
+    constraint = request.extract_structured_outputs()
+    assert bool(constraint) == has_grammar and (not constraint or "tool_search" in constraint.structural_tag)
+
+
+def test_a_tool_that_a_search_has_loaded_can_be_called(tokenizer):
+    found = [{"type": "function", **TOOLS[0]["function"]}]
+    items = [
+        {"type": "tool_search_call", "execution": "client", "call_id": "s", "arguments": {}},
+        {"type": "tool_search_output", "execution": "client", "call_id": "s", "tools": found},
+    ]
+    request = adjusted(tokenizer, tools=[SEARCH], input=[*REQUEST["messages"], *items])
+    [call] = Joined(tokenizer, request.tools).parse(REPLY, request, True)[2]
+    assert (call.name, call.arguments) == ("forecast", ARGUMENTS)
 
 
 def test_a_draft_in_reasoning_that_was_cut_off_is_not_run(monkeypatch):

@@ -68,6 +68,21 @@ def test_stop_strings_are_passed_on_and_streams_have_usage(upstream, gpt, claude
     )
 
 
+def test_usage_that_is_asked_for_has_a_chunk_of_its_own(upstream, gpt):
+    upstream.script = 200, [BEGUN, ENDED]
+    *_, ending, last = gpt.chat.completions.create(
+        **ASKED, stream=True, stream_options={"include_usage": True}
+    )
+    assert (ending.choices[0].finish_reason, ending.usage) == ("stop", None)
+    assert (last.id, last.choices, last.usage.total_tokens) == (ending.id, [], 7)
+
+
+def test_a_limit_of_no_tokens_is_a_limit(upstream, claude):
+    upstream.script = 200, [ENDED]
+    claude.messages.create(**ASKED | {"max_tokens": 0})
+    assert upstream.asked["n_predict"] == 0
+
+
 @pytest.mark.parametrize(
     ("rest", "cause"), [([{"error": {"message": "no slot"}}], "no slot"), ([], "broke off")]
 )

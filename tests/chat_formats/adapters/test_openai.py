@@ -10,7 +10,7 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletion, ChatCompletionChunk, ChatCompletionFunctionTool
 
 import chat_formats
-from chat_formats.adapters.openai import Completion
+from chat_formats.adapters.openai import Completion, read_request
 from tests.support import turns
 from tests.support.replies import CORE, REPLIES, TOOLS
 
@@ -104,6 +104,26 @@ def test_each_completion_has_its_own_id_and_takes_usage():
     whole = ChatCompletion.model_validate(Completion("a-model").whole(PARSER.parse("Hi"), usage))
     assert whole.usage.total_tokens == 3
     assert whole.id != COMPLETION.id
+
+
+def test_a_call_has_its_id_in_one_chunk():
+    deltas = [chunk["choices"][0]["delta"] for chunk in COMPLETION.chunks(PARSER.stream(), CALL)]
+    assert sum("id" in call for delta in deltas for call in delta.get("tool_calls", ())) == 1
+
+
+@pytest.mark.parametrize("rest", ["", f"\n{REPLIES['hermes']}"], ids=["one", "two"])
+def test_the_old_functions_get_one_function_call(rest):
+    functions = [tool["function"] for tool in TOOLS]
+    body = {"messages": [turns.QUESTION], "functions": functions, "function_call": {"name": "clock"}}
+    request = read_request(body)
+    assert not read_request(body | {"function_call": "auto"}).parallel_tool_calls
+    assert request.prepare(chat_formats.from_template(turns.TEMPLATE))[1].request.must_call
+    completion = Completion("a-model", tools=request.tools)
+    whole = ChatCompletion.model_validate(completion.whole(PARSER.parse(CALL + rest)), strict=True)
+    for response in (whole, accumulated(completion.chunks(PARSER.stream(), CALL + rest))):
+        (choice,) = response.choices
+        assert (choice.finish_reason, choice.message.tool_calls) == ("function_call", None)
+        assert choice.message.function_call.model_dump() == {"name": "clock", "arguments": "{}"}
 
 
 def test_the_packages_tool_objects_are_taken_like_dicts():

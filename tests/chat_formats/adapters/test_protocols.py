@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from inspect import signature
 
 import pytest
 from anthropic.lib.streaming._messages import accumulate_event
@@ -42,9 +43,9 @@ def call(name, arguments=ARGUMENTS):
 MIXED = f"<think>Hm.</think>First.\n{call('forecast')}\nSecond.\n{call('clock', '{}')}"
 
 
-def as_anthropic(parser, reply, truncated=False):
+def as_anthropic(parser, reply, truncated=False, request=None):
     snapshot, buffers = None, {}
-    for event in anthropic.Response("m", id="1").events(parser.stream(id_seed=0), reply, truncated):
+    for event in anthropic.Response("m", request, id="1").events(parser.stream(id_seed=0), reply, truncated):
         snapshot = accumulate_event(
             event=ANTHROPIC_EVENT.validate_python(event), current_snapshot=snapshot, json_bufs=buffers
         )
@@ -58,7 +59,7 @@ def as_responses(parser, reply, request=None, truncated=False):
     assert [event["sequence_number"] for event in events] == [*range(len(events))]
     for event in map(RESPONSES_EVENT.validate_python, events):
         state.handle_event(event)
-        if event.type.endswith(".delta"):
+        if event.type.endswith(".delta") and "summary" not in event.type:
             texts[event.item_id] = texts.get(event.item_id, "") + event.delta
     assert [texts.get(item.id, "") for item in event.response.output] == [
         *map(text_of, event.response.output)
@@ -267,7 +268,12 @@ def test_a_hosted_tool_is_an_error_or_is_skipped(api):
             r"messages\[0\].content\[0\]",
         ),
         (anthropic, {"messages": "Hi"}, "messages must be a list"),
-        (responses, {"input": [{"type": "item_reference", "id": "a"}]}, r"input\[0\].*item_reference"),
+        (
+            responses,
+            {"input": [{"type": "item_reference", "id": "a"}]},
+            r"input\[0\].*item_reference.*store: false",
+        ),
+        (responses, {"input": [{"id": "a"}]}, r"input\[0\].*item_reference.*store: false"),
         (responses, {"input": "Hi", "previous_response_id": "r"}, "previous_response_id refers to"),
         (responses, {"input": "Hi", "text": "json"}, "text must be an object"),
         (openai, {"messages": [], "stop": [1]}, "stop must be a string or a list"),
@@ -375,8 +381,115 @@ def test_effort_and_keywords_go_to_the_template_and_never_to_the_parser(api):
     effort = {"reasoning_effort": "low", "reasoning": {"effort": "low"}, "output_config": {"effort": "low"}}
     request = api.read_request(BODIES[api] | effort | {"chat_template_kwargs": {"enable_thinking": False}})
     assert request.variables == {"reasoning_effort": "low", "enable_thinking": False}
-    with pytest.raises(peg.Error, match="'mend' is an option of the server"):
-        prepared(api, BODIES[api] | {"chat_template_kwargs": {"mend": True}})
+
+
+@EACH_API
+def test_a_client_sets_no_option_of_the_server(api):
+    methods = chat_formats.TemplateFormat.prepare, chat_formats.TemplateFormat.render
+    names = {name for method in methods for name in signature(method).parameters}
+    for name in names - {"variables", "add_generation_prompt", "continue_final_message"}:
+        with pytest.raises(peg.Error, match=f"'{name}' is an option of the server"):
+            prepared(api, BODIES[api] | {"chat_template_kwargs": {name: False}})
+
+
+@pytest.mark.parametrize(
+    ("api", "fields", "cause"),
+    [
+        (openai, {"n": 2}, "n other than 1 is not supported"),
+        (openai, {"logprobs": True}, "logprobs is not supported"),
+        (openai, {"modalities": ["text", "audio"]}, "modalities other than text"),
+        (openai, {"web_search_options": {}}, "web_search_options .*skip_hosted"),
+        (openai, {"structured_outputs": {"regex": "a"}}, "structured_outputs .*response_format"),
+        (openai, {"functions": [FUNCTION]}, "tools and functions cannot both"),
+        (openai, {"continue_final_message": "yes"}, "continue_final_message must be true or false"),
+        (openai, {"continue_final_message": True, "add_generation_prompt": True}, "cannot both be true"),
+        (responses, {"background": True}, "background is not supported"),
+        (responses, {"include": ["message.output_text.logprobs"]}, "include with logprobs"),
+        (responses, {"input": [{"type": "compaction_trigger"}]}, r"input\[0\] is a compaction_trigger"),
+        (responses, {"tools": [FUNCTION, FUNCTION]}, r"two tools are named 'forecast'.*tools\[1\]"),
+        (anthropic, {"max_tokens": "9"}, "max_tokens must be an integer"),
+        (anthropic, {"compaction": {}}, "compaction is not supported"),
+        (anthropic, {"thread": {"type": "continue", "previous_message_id": "m"}}, "thread.* has stored"),
+        (anthropic, {"mcp_servers": [{"name": "a"}]}, "mcp_servers .*skip_hosted"),
+    ],
+)
+def test_a_field_that_cannot_be_honoured_is_refused(api, fields, cause):
+    with pytest.raises(peg.Error, match=cause):
+        api.read_request(BODIES[api] | fields, placeholders=True)
+
+
+@EACH_API
+def test_hints_and_defaults_change_nothing(api):
+    fields = {"n": 1, "logprobs": False, "modalities": ["text"], "background": False, "store": False}
+    fields |= {"include": ["reasoning.encrypted_content"], "prompt_cache_key": "a", "context_management": {}}
+    assert api.read_request(BODIES[api] | fields) == api.read_request(BODIES[api])
+
+
+@pytest.mark.parametrize("fields", [{"continue_final_message": True}, {"add_generation_prompt": False}])
+def test_a_client_says_where_the_prompt_ends(fields):
+    messages = [HISTORY[1], {"role": "assistant", "content": "It is"}]
+    expected = chat_formats.from_template(turns.TEMPLATE).render(messages, **fields)
+    for more in (fields, {"chat_template_kwargs": fields}):
+        assert prepared(openai, {"messages": messages} | more)[0] == expected
+    assert prepared(openai, {"messages": messages})[0] != expected
+
+
+@pytest.mark.parametrize("rest", ["Dry.", call("forecast"), ""], ids=["text", "call", "nothing"])
+def test_a_thinking_block_ends_with_its_signature(rest):
+    parser, reply = QWEN.parser(TOOLS), f"<think>Hm.</think>{rest}"
+    events = anthropic.Response("m").events(parser.stream(), reply)
+    *_, last, stop = (event for event in events if event.get("index") == 0)
+    assert (last["delta"]["type"], stop["type"]) == ("signature_delta", "content_block_stop")
+    whole = anthropic.Response("m").whole(parser.parse(reply))
+    assert whole["content"][0]["signature"] == last["delta"]["signature"] != ""
+
+
+def test_omitted_thinking_comes_back_in_its_signature():
+    request = anthropic.read_request({"messages": [], "thinking": {"type": "adaptive", "display": "omitted"}})
+    parser, reply = QWEN.parser(), "<think>Hm, 雨.</think>Dry."
+    blocks = anthropic.Response("m", request).whole(parser.parse(reply))["content"]
+    streamed = as_anthropic(parser, reply, request=request).model_dump(exclude_none=True)
+    assert streamed["content"] == blocks and blocks[0]["thinking"] == ""
+    [turn] = anthropic.read_request({"messages": [{"role": "assistant", "content": blocks}]}).messages
+    assert turn["reasoning_content"] == "Hm, 雨."
+
+
+@pytest.mark.parametrize("reasoning", [{"summary": "auto"}, {"generate_summary": "concise"}])
+def test_a_summary_is_given_when_asked_and_is_not_read_twice(reasoning):
+    request = responses.read_request({"input": "Rain?", "reasoning": reasoning})
+    parser, reply = QWEN.parser(), "<think>Hm.</think>Dry."
+    assert as_responses(parser, reply, request).output[0].summary[0].text == "Hm."
+    assert as_responses(parser, reply).output[0].summary == []
+    events = [*responses.Response("m", request).events(parser.stream(), reply)]
+    about = [event for event in events if "summary" in event["type"]]
+    stages = [event["type"].removeprefix("response.reasoning_summary_") for event in about]
+    assert stages == ["part.added", *["text.delta"] * 3, "text.done", "part.done"]
+    assert "".join(event.get("delta", "") for event in about) == about[-1]["part"]["text"] == "Hm."
+    [turn] = responses.read_request({"input": events[-1]["response"]["output"]}).messages
+    assert turn["reasoning_content"] == "Hm."
+
+
+@pytest.mark.parametrize("number", ["1e999", "-1.5E+400", "9" * 5000], ids=lambda text: text[:9])
+def test_a_number_that_python_cannot_write_stays_text(number):
+    message = QWEN.parser().parse(call("f", f'{{"big": [{number}], "small": 1.5}}'))
+    [block] = json.loads(json.dumps(anthropic.Response("m").whole(message), allow_nan=False))["content"]
+    assert block["input"] == {"big": [number], "small": 1.5}
+
+
+@pytest.mark.parametrize("space", ["\n", "\n\n", "   "])
+def test_whitespace_around_a_call_is_no_block(space):
+    reply = f"<think>\nHm.\n</think>{space}{call('forecast')}{space}"
+    assert [block.type for block in as_anthropic(QWEN.parser(TOOLS), reply).content] == [
+        "thinking",
+        "tool_use",
+    ]
+
+
+def test_each_item_is_announced_once_and_its_events_name_it():
+    events = [*responses.Response("m").events(QWEN.parser(TOOLS).stream(), MIXED)]
+    added = [(it["output_index"], it["item"]["id"]) for it in events if it["type"].endswith("item.added")]
+    assert added == [*enumerate(item["id"] for item in events[-1]["response"]["output"])]
+    assert {(it["output_index"], it["item_id"]) for it in events if "item_id" in it} == {*added}
 
 
 GOOD, BROKEN, CUT = call("forecast"), call("forecast", '{"city": ?}'), call("forecast")[:60]
