@@ -54,12 +54,16 @@ class History:
         """Adds one of Anthropic's messages. Its tool results come first, each as a message of its own."""
         turn: Json = {"role": role, "content": []}
         count = len(self.messages)
-        for block, where in _blocks(content, place):
-            self._add_block(turn, block, where)
+        if isinstance(content, str):
+            turn["content"].append(text_part(content))
+        else:
+            for block, where in listed(content, place):
+                self._add_block(turn, block, where)
         if role == "system":
             turn["content"] = [] if has_expired else _without_billing_line(turn["content"])
-        is_empty = not any(turn[key] for key in turn if key != "role")
-        if not is_empty or (role != "system" and len(self.messages) == count):
+        # A message that held only results, or only changes to the tools, is no turn. An empty one stays.
+        is_used_up = role == "system" or len(self.messages) > count
+        if turn["content"] or "tool_calls" in turn or not is_used_up:
             self.messages.append(turn)
 
     def _add_block(self, turn: Json, block: Any, place: str) -> None:
@@ -126,7 +130,9 @@ class History:
                 raise unsupported(change, place)
 
     def _parts(self, content: object, place: str) -> list[Json]:
-        return [part for each in _blocks(content, place) for part in self._parts_of(*each)]
+        if isinstance(content, str):
+            return [text_part(content)]
+        return [part for each in listed(content, place) for part in self._parts_of(*each)]
 
     def _parts_of(self, block: Any, place: str) -> list[Json]:
         """Converts a block that is content, such as a document or an image, to OpenAI's content parts."""
@@ -150,10 +156,6 @@ class History:
             case {"type": kind} if kind in _READ_HERE:
                 raise unsupported(block, place)
         return [placeholder(block, place, self._placeholders)]
-
-
-def _blocks(content: object, place: str) -> list[tuple[Any, str]]:
-    return [(text_part(content), place)] if isinstance(content, str) else [*listed(content, place)]
 
 
 def _labels(block: Json, *keys: str) -> list[Json]:
