@@ -9,6 +9,7 @@ from chat_formats.format import ChatFormat, define
 from chat_formats.messages import Delta, Message, Part, Status, ToolCall
 from chat_formats.notes import Note, NoteKind
 from chat_formats.parser import ChatParser
+from chat_formats.prompt import Piece, Prompt
 from chat_formats.reading.stream import ChatStream
 from chat_formats.registry import get, names, register
 from chat_formats.request import Request, Start, Tool
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ChatBuilder", "ChatFormat", "ChatParser", "ChatStream", "CounterExample", "Delta", "Message", "Note",
-    "NoteKind", "Part", "Request", "RequestError", "Start", "Status", "TemplateError", "TemplateFormat",
-    "Tool", "ToolCall", "check", "define", "from_template", "get", "names", "register",
+    "NoteKind", "Part", "Piece", "Prompt", "Request", "RequestError", "Start", "Status", "TemplateError",
+    "TemplateFormat", "Tool", "ToolCall", "check", "define", "from_template", "get", "names", "register",
 ]  # fmt: skip
 
 # A program that only parses a named format never needs these, so they load on first use.

@@ -27,6 +27,7 @@ from chat_formats.combinators.reply import Reply
 from chat_formats.errors import RequestError
 from chat_formats.messages import Status
 from chat_formats.parser import ChatParser
+from chat_formats.prompt import Prompt
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.request import Options, Request, RequestShape, Start, check_budget, read_options
 from chat_formats.starts import last_turn, start_by_marker, start_in_turn
@@ -122,6 +123,17 @@ class ChatFormat:
         if isinstance(tools_json, str) or isinstance(options_json, str):
             _check_nesting(schemas, options)  # Only what orjson refuses can be nested too deeply.
         return _parsers.add(key, self._new_parser(options, schemas))
+
+    def render(self, *args: Any, **options: Any) -> Prompt:
+        """Raises, since only a format from `from_template` writes prompts."""
+        raise RequestError(
+            f"the format {self.name!r} has no chat template, so it writes no prompts:"
+            " pair it with the model's, as in from_template(tokenizer, format=chat_format)"
+        )
+
+    def prepare(self, *args: Any, **options: Any) -> tuple[Prompt, ChatParser]:
+        """Raises, as `render` does."""
+        return self.render(), self.parser()
 
     @property
     def syntax(self) -> Syntax | RequestFunction:

@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import chat_formats
 import peg
-from chat_formats.adapters.transformers import generate
+from chat_formats.adapters.transformers import generate, model_inputs
 
 HERE = Path(__file__).parent
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -27,8 +27,7 @@ prompt, parser = chat_format.prepare(
     tool_choice="required",
     parallel_tool_calls=False,
 )
-inputs = tokenizer(prompt, add_special_tokens=False, return_tensors="pt")
-reply = generate(model, parser, vocabulary, **inputs, max_new_tokens=200)
+reply = generate(model, parser, vocabulary, **model_inputs(prompt, tokenizer), max_new_tokens=200)
 for delta in reply:
     print(delta)
 print(json.dumps(reply.message.to_openai()))

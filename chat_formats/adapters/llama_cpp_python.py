@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from types import SimpleNamespace
 from typing import Any
@@ -15,6 +16,7 @@ import peg
 from chat_formats import ChatFormat, ChatParser, Delta, RequestError
 from chat_formats.adapters.openai import Completion
 from chat_formats.adapters.tokens import TokenReader
+from chat_formats.prompt import SpecialTokens, added_tokens, encode_apart, split_in_spellings
 from chat_formats.templates.sources import gguf_templates
 from chat_formats.tools import Json
 from peg.sampling import Matcher
@@ -66,10 +68,9 @@ class ChatHandler:
         for name in _UNSUPPORTED:
             if options.pop(name, None):
                 raise RequestError(f"this chat handler does not take {name!r}")
-        template = _template_format(llama, self._template).for_tools(tools)
-        prompt = template.render(messages, tools, **self._variables)
-        request = (tools, tool_choice, self._parallel_tool_calls, response_format, prompt)
-        parser = (self._format or template).parser(*request, _vocabulary(llama), self._reasoning_budget)
+        chat_format = _template_format(llama, self._template, self._format)
+        request = (tools, tool_choice, self._parallel_tool_calls, response_format, _vocabulary(llama))
+        prompt, parser = chat_format.prepare(messages, *request, self._reasoning_budget, **self._variables)
         reply = _Reply(llama, prompt, parser, **options)
         completion = Completion(model or llama.model_path, tools=tools)
         return reply.chunks(completion) if stream else reply.whole(completion)
@@ -96,7 +97,7 @@ class _Reply:
         **sampling: Any,
     ) -> None:
         self._llama = llama
-        self._prompt = llama.tokenize(prompt.encode(errors="replace"), add_bos=False, special=True)
+        self._prompt = _tokens(llama, prompt)
         room = llama.n_ctx() - len(self._prompt)
         if room < 1:  # llama-cpp-python's server looks for this type of error, and for these words.
             raise ValueError(
@@ -151,7 +152,20 @@ class _Reply:
         return np.where(self._allowed, 0, scores) if scores.max() == -np.inf else scores
 
 
-def _template_format(llama: Any, source: object) -> chat_formats.TemplateFormat:
+def _tokens(llama: Any, prompt: str) -> list[int]:
+    texts = split_in_spellings(prompt, _special_tokens(_vocabulary(llama)))
+    return encode_apart(
+        texts, lambda text: llama.tokenize(text.encode(errors="replace"), add_bos=False, special=True)
+    )
+
+
+@lru_cache(maxsize=8)
+def _special_tokens(vocabulary: peg.Vocabulary) -> SpecialTokens:
+    texts = (vocabulary.tokens[token].decode(errors="replace") for token in vocabulary.special)
+    return SpecialTokens(added_tokens((text, False) for text in texts))
+
+
+def _template_format(llama: Any, source: object, paired: ChatFormat | None) -> chat_formats.TemplateFormat:
     if source is None:
         if not (templates := gguf_templates(llama.metadata)):
             raise RequestError(
@@ -162,7 +176,7 @@ def _template_format(llama: Any, source: object) -> chat_formats.TemplateFormat:
     bos, eos = (
         tokens[token].decode() if token >= 0 else "" for token in (llama.token_bos(), llama.token_eos())
     )
-    return chat_formats.from_template(source, bos_token=bos, eos_token=eos)
+    return chat_formats.from_template(source, format=paired, bos_token=bos, eos_token=eos)
 
 
 def _vocabulary(llama: Any) -> peg.Vocabulary:

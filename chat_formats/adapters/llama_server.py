@@ -9,6 +9,7 @@ from typing import Any
 
 import peg
 from chat_formats import ChatParser, ChatStream, Delta, Message
+from chat_formats.prompt import split_in_spellings
 
 __all__ = ["async_deltas", "deltas", "message", "request_fields", "tokenize_fields"]
 
@@ -50,7 +51,9 @@ def tokenize_fields(prompt: str) -> dict[str, Any]:
 
     Send the `tokens` of its response as the `prompt`, since the server adds a second BOS to a text.
     """
-    return {"content": prompt, "add_special": False, "parse_special": True}
+    # The server tokenizes each text of a list by itself, so it finds no token that data only spells.
+    first, *rest = texts = split_in_spellings(prompt)
+    return {"content": texts if rest else first, "add_special": False, "parse_special": True}
 
 
 def message(parser: ChatParser, response: dict[str, Any], *, id_seed: object = None) -> Message:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import field, frozen
 
-from chat_formats import ChatParser, RequestError
+from chat_formats import ChatParser, Prompt, RequestError
 from chat_formats.tools import Json, json_copy
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class ChatRequest:
     reasoning_display: Literal["text", "summary", "omitted"] = "text"
     """How the response is to show reasoning. A writer that is given this request follows it."""
 
-    def prepare(self, chat_format: TemplateFormat, **options: Any) -> tuple[str, ChatParser]:
+    def prepare(self, chat_format: TemplateFormat, **options: Any) -> tuple[Prompt, ChatParser]:
         """Makes the prompt and the parser. `options`, such as `mend=True`, go to the format's `prepare`."""
         kind: type = type(chat_format)
         if taken := self.variables.keys() & _options_of_server(kind):

@@ -42,7 +42,8 @@ def _thinking_switch(chat_format: ChatFormat) -> str | None:
     """The name of the template's variable that decides whether a prompt opens reasoning, if it has one."""
     if not isinstance(chat_format, TemplateFormat):
         return None
-    for name in ("thinking", "enable_thinking"):  # Where both work, the second is an alias.
+    # SGLang renders the template itself. Where both names work, the second is an alias.
+    for name in filter(chat_format._names, ("thinking", "enable_thinking")):
         flipped: dict[str, Any] = {name: not chat_format.usual_start.in_reasoning}
         with suppress(peg.Error):
             request = chat_format.prepare([{"role": "user", "content": "Hello."}], **flipped)[1].request

@@ -10,14 +10,14 @@ from typing import Any
 from attrs import frozen
 
 import peg
-from chat_formats import ChatParser, Delta, Message
+from chat_formats import ChatParser, Delta, Message, Prompt
 from chat_formats.adapters.tokens import TokenReader
 from peg.sampling import Matcher
 
 # isort: split
 import numpy as np  # peg.sampling comes first, since it says which extra to install for numpy.
 
-__all__ = ["DeltaStreamer", "GrammarProcessor", "generate"]
+__all__ = ["DeltaStreamer", "GrammarProcessor", "generate", "model_inputs"]
 
 
 @frozen
@@ -147,6 +147,11 @@ class DeltaStreamer:
 
     def _is_done(self, input_ids: Any, scores: Any) -> Any:
         return input_ids.new_full((1,), self._reader.ended or self._is_abandoned, dtype=bool)
+
+
+def model_inputs(prompt: Prompt, tokenizer: Any) -> Any:
+    """The `input_ids` and the `attention_mask` of a prompt, as tensors for `generate`."""
+    return tokenizer.pad({"input_ids": [prompt.tokens(tokenizer)]}, padding=False, return_tensors="pt")
 
 
 def generate(

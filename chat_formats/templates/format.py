@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import lru_cache, partial
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from attrs import evolve, field, frozen
@@ -12,20 +12,39 @@ import peg
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
 from chat_formats.parser import ChatParser
+from chat_formats.prompt import Prompt
+from chat_formats.registry import get
 from chat_formats.templates.derive.derivation import Derivation, derive
 from chat_formats.templates.derive.summary import describe
-from chat_formats.templates.render.conversation import render_conversation
-from chat_formats.templates.render.tools import render_with_tools
+from chat_formats.templates.errors import TemplateError
+from chat_formats.templates.render.habits import Habits
+from chat_formats.templates.render.messages import objects
+from chat_formats.templates.render.writer import PromptWriter
 from chat_formats.templates.sandbox.budget import budgeted
 from chat_formats.templates.sources import TemplateSource, load
-from chat_formats.tools import Json, json_copy, plain_tool
 from peg.errors import missing_extra
 
 _CACHED_TEMPLATES = 256
 """How many derived formats a process keeps."""
 
-_CUT_HERE = "Zqcontinuehere"
-"""To continue the last message, this word is added to its content, and the prompt is cut off there."""
+_NOT_SERVED = {
+    **dict.fromkeys(
+        (
+            "tokenize",
+            "return_tensors",
+            "return_dict",
+            "padding",
+            "truncation",
+            "max_length",
+            "tokenizer_kwargs",
+        ),
+        "the prompt's tokens(tokenizer) gives its ids",
+    ),
+    "return_assistant_tokens_mask": "a prompt has no mask",
+    "chat_template": "give the template to from_template",
+    "conversation": "give the messages first",
+}
+"""The keywords of transformers' `apply_chat_template` that would else pass for variables, with what to do."""
 
 
 @frozen(eq=False, kw_only=True)
@@ -34,7 +53,9 @@ class TemplateFormat(ChatFormat):
 
     _source: TemplateSource = field(repr=False)
     _recognize: bool = field(repr=False)
+    _paired: ChatFormat | None = field(repr=False)
     _derivation: Derivation = field(repr=False)
+    _writer: PromptWriter = field(repr=False)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -48,7 +69,7 @@ class TemplateFormat(ChatFormat):
 
     def describe(self) -> str:
         """The markers, the syntax of calls and a sample, for a person to read."""
-        return describe(self._derivation)
+        return describe(self._derivation, self.name if self._paired else None)
 
     def render(
         self,
@@ -56,31 +77,35 @@ class TemplateFormat(ChatFormat):
         tools: Iterable[Any] | None = None,
         add_generation_prompt: bool = True,
         *,
-        continue_final_message: bool = False,
+        continue_final_message: bool | str = False,
+        sanitize_control_tokens: bool | None = True,
+        placeholders: bool = False,
+        show_response_format: bool = True,
         **variables: Any,
-    ) -> str:
+    ) -> Prompt:
         """The prompt for messages in OpenAI's shape, and tools in any. `variables` go to the template.
 
-        With `continue_final_message`, it ends inside the content of the last message.
+        With `continue_final_message`, it ends inside the last message's content, or the field of that name.
+        With `placeholders`, a short text stands for what the template cannot carry, which is else an error.
         """
-        messages, tools = _objects(messages, "messages"), None if tools is None else _objects(tools, "tools")
-        if not messages:
-            raise RequestError("messages is empty")
-        if continue_final_message:
-            return _cut_at_marker(self.render(_with_cut_marker(messages), tools, False, **variables))
-        derivation = self.for_tools(tools)._derivation
-        template, shape = derivation.prober.template, derivation.prober.shape
-        given = {"documents": None, **derivation.tokens, **variables}
-        given["add_generation_prompt"] = add_generation_prompt
-
-        def render_once(tools: list[Json] | None, messages: list[Json]) -> str:
-            return template.render(given | {"messages": shape.adapt(messages), "tools": tools})
-
-        def render_messages(tools: list[Json] | None) -> str:
-            return render_conversation(messages, template.text, partial(render_once, tools))
-
-        with budgeted():
-            return render_with_tools(tools or [], render_messages)
+        for name in sorted(variables.keys() & _NOT_SERVED):
+            if variables[name]:
+                raise RequestError(
+                    f"{name} is a keyword of transformers that is not served: {_NOT_SERVED[name]}"
+                )
+        tools = [] if tools is None else objects(tools, "tools")
+        own = self._for_tools(tools)
+        continued = continue_final_message if isinstance(continue_final_message, str) else "content"
+        variables["add_generation_prompt"] = add_generation_prompt and not continue_final_message
+        return own._writer.write(
+            messages,
+            tools,
+            {"documents": None, **own._derivation.tokens, **variables},
+            continued=continued if continue_final_message else None,
+            sanitize=sanitize_control_tokens is not False,
+            placeholders=placeholders,
+            show_response_format=show_response_format,
+        )
 
     def prepare(
         self,
@@ -95,27 +120,36 @@ class TemplateFormat(ChatFormat):
         *,
         mend: bool = False,
         **variables: Any,
-    ) -> tuple[str, ChatParser]:
-        """The prompt, and the parser for the reply to it."""
-        tools = None if tools is None else _objects(tools, "tools")
+    ) -> tuple[Prompt, ChatParser]:
+        """The prompt, and the parser for the reply to it. Further keywords are those of `render`."""
+        tools = [*tools] if isinstance(tools, Iterator) else tools
+        if not isinstance(response_format, peg.Parser | peg.Arena | peg.Grammar):
+            variables["response_format"] = response_format
         prompt = self.render(messages, tools, **variables)
         options = (tools, tool_choice, parallel_tool_calls, response_format, prompt, vocabulary)
-        return prompt, self.for_tools(tools).parser(*options, reasoning_budget, budget_message, mend=mend)
+        return prompt, self._for_tools(tools).parser(*options, reasoning_budget, budget_message, mend=mend)
 
-    def for_tools(self, tools: object) -> TemplateFormat:
-        # A model may have a separate template, and so a separate format, for requests without tools.
+    def _names(self, variable: str) -> bool:
+        """Whether the template itself has this variable, and not only one that it is translated to."""
+        return variable in self._source.text
+
+    def _for_tools(self, tools: object) -> TemplateFormat:
+        """A model may have a separate template, and so a separate format, for requests without tools."""
         source = self._source
         if tools or source.without_tools is None:
             return self
-        return _derived(TemplateSource(source.without_tools, source.tokens), self._recognize)
+        return _derived(
+            evolve(source, text=source.without_tools, without_tools=None), self._recognize, self._paired
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _derived, (self._source, self._recognize)
+        return _derived, (self._source, self._recognize, self._paired)
 
 
 def from_template(
     source: object,
     *,
+    format: ChatFormat | str | None = None,
     name: str | None = None,
     bos_token: str | None = None,
     eos_token: str | None = None,
@@ -126,59 +160,36 @@ def from_template(
     `source` is the template's text, a tokenizer, or the `pathlib.Path` of a Jinja file, a
     `tokenizer_config.json`, a GGUF file or a model's folder. `name` picks one of several named templates.
     With `recognize`, a template that writes the calls of a named format gets that format's quirks.
+    With `format`, replies are read in that format, or the one of that name, and the template writes prompts.
     """
-    return _derived(load(source, name, {"bos_token": bos_token, "eos_token": eos_token}), bool(recognize))
+    if not isinstance(paired := get(format) if isinstance(format, str) else format, ChatFormat | None):
+        raise TemplateError(f"format must be a ChatFormat or the name of one, not {type(format).__name__}")
+    loaded = load(source, name, {"bos_token": bos_token, "eos_token": eos_token})
+    return _derived(loaded, bool(recognize) and not paired, paired)
 
 
 @lru_cache(maxsize=_CACHED_TEMPLATES)
-def _derived(source: TemplateSource, recognize: bool) -> TemplateFormat:
+def _derived(source: TemplateSource, recognize: bool, paired: ChatFormat | None) -> TemplateFormat:
     try:
         from chat_formats.templates.sandbox.environment import Template
     except ImportError as error:
         raise missing_extra("templates", "reading a chat template") from error
     template = Template(source.text)
     with budgeted():
-        derivation = derive(template, dict(source.tokens), recognize)
-    chat_format = TemplateFormat(
-        derivation.recognized or "template",
-        derivation.syntax,
-        derivation.stop,
-        derivation.headers,
+        derivation = derive(template, dict(source.tokens), recognize, paired)
+    stop, headers = derivation.stop, derivation.headers
+    name = paired.name if paired else derivation.recognized or "template"
+    reader = ChatFormat(name, paired.definition if paired else derivation.syntax, stop, headers)
+    habits = Habits(template, derivation.prober.shape, dict(derivation.variables), derivation.id_style)
+    return TemplateFormat(
+        name,
+        reader.definition,
+        stop,
+        headers,
+        reader.start_after(derivation.usual_prompt),
         source=source,
         recognize=recognize,
+        paired=paired,
         derivation=derivation,
+        writer=PromptWriter(habits, source.added_tokens, reader),
     )
-    return evolve(chat_format, usual_start=chat_format.start_after(derivation.usual_prompt))
-
-
-def _with_cut_marker(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    *earlier, last = messages
-    match last.get("content"):
-        case str(text):
-            return [*earlier, {**last, "content": text + _CUT_HERE}]
-        case [*parts, {"text": str(text)} as part]:
-            return [*earlier, {**last, "content": [*parts, {**part, "text": text + _CUT_HERE}]}]
-    raise RequestError("continue_final_message needs a last message whose content is a str, or ends in text")
-
-
-def _cut_at_marker(prompt: str) -> str:
-    if _CUT_HERE not in prompt:
-        raise RequestError(
-            "the template leaves out the content of the last message, so it cannot be continued"
-        )
-    return prompt.rpartition(_CUT_HERE)[0]
-
-
-def _objects(given: object, name: str) -> list[dict[str, Any]]:
-    """Copies messages or tools as plain JSON, so that a template can reach none of their methods."""
-    if isinstance(given, str | bytes | dict) or not isinstance(given, Iterable):
-        raise RequestError(f"{name} must be a list, not {type(given).__name__}")
-    copies: list[Any] = json_copy([*given], name, _plain)
-    for place, copy in enumerate(copies):
-        if not isinstance(copy, dict):
-            raise RequestError(f"{name}[{place}] must be an object, not {copy!r}")
-    return copies
-
-
-def _plain(value: Any) -> Any:
-    return value.to_openai() if hasattr(value, "to_openai") else plain_tool(value)

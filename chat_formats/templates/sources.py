@@ -11,13 +11,17 @@ from typing import Any
 
 from attrs import frozen
 
+from chat_formats.prompt import added_to, added_tokens
 from chat_formats.templates.errors import TemplateError
 from peg.errors import Error
 from peg.gguf_header import read_metadata
 
 _DEFAULT, _TOOL_USE = "default", "tool_use"
 _GGUF_TEMPLATE = "tokenizer.chat_template"
-_GGUF_TOKENS = "tokenizer.ggml.tokens"
+_GGUF_TOKENS, _GGUF_TYPES = "tokenizer.ggml.tokens", "tokenizer.ggml.token_type"
+_GGUF_CONTROL, _GGUF_USER_DEFINED = 3, 4
+_ADDED = "added tokens"
+"""The key under which a config has each added token's text, and whether the tokenizer calls it special."""
 
 Config = dict[str, Any]
 """A dict like that in `tokenizer_config.json`, with `chat_template` and tokens such as `eos_token`."""
@@ -32,6 +36,8 @@ class TemplateSource:
     """Variables such as `bos_token`, with their texts."""
     without_tools: str | None = None
     """The template for requests without tools, if the model has a separate one."""
+    added_tokens: frozenset[str] = frozenset()
+    """The special tokens of the model's tokenizer, if the source has them."""
 
 
 def load(source: object, name: str | None, tokens: Mapping[str, str | None]) -> TemplateSource:
@@ -52,7 +58,9 @@ def load(source: object, name: str | None, tokens: Mapping[str, str | None]) -> 
     if chosen not in templates:
         raise TemplateError(f"name must be one of the templates {', '.join(templates)}, not {name!r}")
     without_tools = templates.get(_DEFAULT) if name is None and chosen == _TOOL_USE else None
-    return TemplateSource(templates[chosen], tuple(sorted(known.items())), without_tools)
+    added = added_tokens(config.get(_ADDED, ()))
+    added |= frozenset(known.values()) if added else frozenset()
+    return TemplateSource(templates[chosen], tuple(sorted(known.items())), without_tools, added)
 
 
 def _config(source: object) -> Config:
@@ -65,7 +73,8 @@ def _config(source: object) -> Config:
             raise TemplateError(f"{os.fspath(source)} cannot be read: {error}") from None
     if hasattr(source, "chat_template"):
         tokenizer = getattr(source, "tokenizer", source)  # A processor holds one.
-        return {**getattr(tokenizer, "special_tokens_map", {}), "chat_template": source.chat_template}
+        tokens = {**getattr(tokenizer, "special_tokens_map", {}), _ADDED: added_to(tokenizer)}
+        return {**tokens, "chat_template": source.chat_template}
     raise TemplateError(f"a template is Jinja text, a path or a tokenizer, not {type(source).__name__}")
 
 
@@ -85,7 +94,7 @@ def _from_path(path: Path) -> Config:
     if path.suffix.lower() == ".gguf":
         return _from_gguf(path)
     if path.suffix.lower() == ".json":
-        config = _read_json(path)
+        config = _with_added_tokens(_read_json(path), path.parent)
         return config if config.get("chat_template") else {**config, **_template_files(path.parent)}
     if path.name == "chat_template.jinja":
         return {**_configs(path.parent), "chat_template": _read(path)}
@@ -102,9 +111,19 @@ def _from_folder(folder: Path) -> Config:
 def _configs(folder: Path) -> Config:
     """The JSON configuration files of a model's folder, merged into one dict."""
     paths = [folder / f"{name}.json" for name in ("special_tokens_map", "chat_template", "tokenizer_config")]
-    return {
-        key: value for path in paths if path.is_file() for key, value in _read_json(path).items() if value
-    }
+    configs = [_read_json(path) for path in paths if path.is_file()]
+    return _with_added_tokens({key: it for config in configs for key, it in config.items() if it}, folder)
+
+
+def _with_added_tokens(config: Config, folder: Path) -> Config:
+    """Older configs list them. Newer ones leave that to `tokenizer.json`, which is slower to read."""
+    entries: Any = ()
+    if isinstance(listed := config.get("added_tokens_decoder"), dict):
+        entries = listed.values()
+    elif (path := folder / "tokenizer.json").is_file():
+        entries = _read_json(path).get("added_tokens") or ()
+    texts = (it for it in entries if isinstance(it, dict) and isinstance(it.get("content"), str))
+    return config | {_ADDED: [(it["content"], bool(it.get("special"))) for it in texts]}
 
 
 def _template_files(folder: Path) -> Config:
@@ -134,12 +153,16 @@ def _from_gguf(path: Path) -> Config:
     keys = {name: f"tokenizer.ggml.{name}_id" for name in ("bos_token", "eos_token")}
     try:
         fields = read_metadata(
-            path, lambda key: key.startswith((_GGUF_TEMPLATE, _GGUF_TOKENS, *keys.values()))
+            path, lambda key: key.startswith((_GGUF_TEMPLATE, _GGUF_TOKENS, _GGUF_TYPES, *keys.values()))
         )
     except Error as error:
         raise TemplateError(str(error)) from None
     tokens = dict(enumerate(fields.get(_GGUF_TOKENS, ())))
-    return {"chat_template": gguf_templates(fields)} | {
+    kinds = zip(tokens.values(), fields.get(_GGUF_TYPES, ()), strict=False)
+    added = [
+        (text, kind == _GGUF_CONTROL) for text, kind in kinds if kind in (_GGUF_CONTROL, _GGUF_USER_DEFINED)
+    ]
+    return {"chat_template": gguf_templates(fields), _ADDED: added} | {
         name: tokens.get(fields.get(key, -1)) for name, key in keys.items()
     }
 

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
+from chat_formats.format import ChatFormat
 from chat_formats.models import MODULES
+from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.registry import built_in
 from chat_formats.request import Start
 from chat_formats.starts import last_turn, start_in_turn
@@ -52,12 +54,20 @@ class Derivation:
     prober: Prober
     tokens: Mapping[str, str]
     """The special tokens to render with."""
+    variables: Mapping[str, str]
+    """Those, and an empty text for each variable that the template cannot do without."""
+    id_style: str
     trials: tuple[Trial, ...]
     warnings: tuple[str, ...]
 
 
-def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> Derivation:
-    """Derives a format. `tokens` are the special tokens, such as `eos_token`. Call it inside `budgeted`."""
+def derive(
+    template: Template, tokens: Mapping[str, str], recognize: bool, paired: ChatFormat | None
+) -> Derivation:
+    """Derives a format. `tokens` are the special tokens, such as `eos_token`. Call it inside `budgeted`.
+
+    If the caller has `paired` the template with a format, that is the one which must read the trials.
+    """
     probing_tokens = {"bos_token": "", **tokens, "eos_token": tokens.get("eos_token") or _UNKNOWN_EOS}
     prober = fitting_prober(template, probing_tokens)
     has_calls = VALUES[0] in prober.attempt(CALLS)
@@ -78,7 +88,15 @@ def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> De
     if recognize and (recognized := recognize_format(evidence)):
         named, syntax, stop = recognized
     headers = _headers(replies, syntax, stop)
-    warnings = [result for result in results if isinstance(result, str)] + [*faults(syntax, stop, tried)]
+    id_style = syntax.id_style
+    if paired:
+        inner = paired.parser().markers  # What seemed to end the turn may be a marker of its calls.
+        stop = [*(text for text in stop if text in paired.stop or text.strip() not in inner), *paired.stop]
+        headers = tuple(dict.fromkeys([*headers, *paired.turn_headers]))
+        if id_style == DEFAULT_STYLE:
+            id_style = getattr(paired.definition, "id_style", id_style)
+    warnings = [result for result in results if isinstance(result, str)]
+    warnings += faults(paired or syntax, stop, tried)
     if _takes_result_for_reply(prober, headers, stop):
         warnings.append("a reply to a tool's result cannot be read back: no marker shows where it begins")
 
@@ -91,15 +109,18 @@ def derive(template: Template, tokens: Mapping[str, str], recognize: bool) -> De
         )
     warnings += _input_warnings(prober, has_calls)
     stop = [text.replace(_UNKNOWN_EOS, eos) for text in stop]
+    variables = {**dict.fromkeys(_required_variables(prober), ""), **tokens}
     return Derivation(
         syntax=syntax,
         recognized=named.name if named else None,
         calls=tuple(evidence.calls),
         stop=tuple(dict.fromkeys(filter(None, stop))),
         headers=headers,
-        usual_prompt=_usual_prompt(prober, tokens),
+        usual_prompt=evolve(prober, variables=variables).prompt(),
         prober=prober,
         tokens=tokens,
+        variables=variables,
+        id_style=id_style,
         trials=tuple(tried),
         warnings=tuple(warnings),
     )
@@ -163,11 +184,6 @@ def _usual_eos(headers: Sequence[str]) -> str:
     """Guesses a missing `eos_token`: it is the only stop string of a built-in format with the same header."""
     family = (named for named in map(built_in, MODULES) if not set(headers).isdisjoint(named.turn_headers))
     return next((named.stop[0] for named in family if len(named.stop) == 1), "")
-
-
-def _usual_prompt(prober: Prober, tokens: Mapping[str, str]) -> str:
-    """The generation prompt, with only the variables set that the template cannot do without."""
-    return evolve(prober, variables={**dict.fromkeys(_required_variables(prober), ""), **tokens}).prompt()
 
 
 def _required_variables(prober: Prober) -> list[str]:

@@ -26,7 +26,8 @@ from chat_formats.templates.derive.probes import (
     Prober,
 )
 from chat_formats.templates.errors import Refusal, TemplateError
-from chat_formats.templates.render.message_shape import REASONING_KEYS, MessageShape, NoContent
+from chat_formats.templates.render.message_shape import MessageShape, NoContent
+from chat_formats.templates.render.messages import REASONING_KEYS
 
 if TYPE_CHECKING:
     from chat_formats.templates.sandbox.environment import Template

@@ -128,8 +128,8 @@ class Prober:
             {"id": id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.arguments)}}
             for id, c in zip(self.ids(probe), probe.calls, strict=True)
         ]
-        fields = {"reasoning_content": probe.reasoning or None, "tool_calls": calls or None}
-        return {"role": "assistant", "content": probe.content, **fields}
+        fields = {"reasoning_content": probe.reasoning, "tool_calls": calls}
+        return {"role": "assistant", "content": probe.content} | {key: it for key, it in fields.items() if it}
 
     def _render(
         self, later: list[Json], calls: tuple[ProbeCall, ...], generation: bool, **variables: Any

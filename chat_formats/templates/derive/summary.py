@@ -12,25 +12,30 @@ _SAMPLES = ("reasoning and a call", PLAIN_CALL, "reasoning and content", "conten
 """The trials that may be shown as the sample, best first."""
 
 
-def describe(derivation: Derivation) -> str:
-    lines = [f"{label + ':':<15}{text}" for label, text in _fields(derivation) if text]
+def describe(derivation: Derivation, paired: str | None) -> str:
+    """`paired` names the format that the caller chose, beside which the derived syntax does not count."""
+    lines = [f"{label + ':':<15}{text}" for label, text in _fields(derivation, paired) if text]
     replies = {trial.about: trial.reply for trial in derivation.trials}
     samples = [replies[about] for about in _SAMPLES if about in replies]
     return "\n".join([*lines, "sample:", *samples[:1]])
 
 
-def _fields(derivation: Derivation) -> Iterator[tuple[str, str]]:
+def _fields(derivation: Derivation, paired: str | None) -> Iterator[tuple[str, str]]:
     """The label and the text of each line."""
-    syntax = derivation.syntax
-    reasoning, content = syntax.reasoning, syntax.content
-    yield "format", derivation.recognized or "derived from the template"
+    yield "format", paired or derivation.recognized or "derived from the template"
     yield "turn header", _listed(derivation.headers)
     yield "stop", _listed(derivation.stop) or "none"
+    yield from () if paired else _syntax_fields(derivation)
+    yield from (("warning", warning) for warning in derivation.warnings)
+
+
+def _syntax_fields(derivation: Derivation) -> Iterator[tuple[str, str]]:
+    syntax = derivation.syntax
+    reasoning, content = syntax.reasoning, syntax.content
     yield "reasoning", _around(reasoning.open, "REASONING", reasoning.close) if reasoning else "none"
     yield "content", _around(content.open, "CONTENT", content.close)
     yield from (each for calls in derivation.calls for each in _call_fields(calls))
     yield ("ids", syntax.id_style) if syntax.calls else ("calls", "none")
-    yield from (("warning", warning) for warning in derivation.warnings)
 
 
 def _call_fields(calls: Calls) -> Iterator[tuple[str, str]]:

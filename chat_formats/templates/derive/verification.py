@@ -15,8 +15,8 @@ from attrs import frozen
 from chat_formats.format import ChatFormat, begins_call
 from chat_formats.messages import Message, Status
 from chat_formats.parser import ChatParser
+from chat_formats.request import Start
 from chat_formats.syntax import Syntax
-from chat_formats.syntax.reply import outline_of
 from chat_formats.templates.derive.probes import Probe, ProbeCall
 from chat_formats.templates.derive.replies import Replies
 from chat_formats.templates.errors import TemplateError
@@ -58,6 +58,10 @@ _RESULT_PROBES = {
 }
 
 
+Reader = Syntax | ChatFormat
+"""What reads the trials: the syntax that was derived, or a format that the caller named."""
+
+
 @frozen(eq=False)
 class Trial:
     """A reply that the template wrote, and the message that it should parse to."""
@@ -94,17 +98,17 @@ def _trials(replies: Replies, probes: Mapping[str, Probe]) -> Iterator[Trial | s
             yield Trial(about, reply, probe)
 
 
-def faults(syntax: Syntax, stop: Iterable[str], trials: Iterable[Trial]) -> Iterator[str]:
-    """A warning for each trial that fails. If the plain call is misread, it raises `TemplateError`."""
-    stop = [text for text in stop if not begins_call(outline_of(syntax), text)]
+def faults(syntax: Reader, stop: Iterable[str], trials: Iterable[Trial]) -> Iterator[str]:
+    """A warning for each trial that fails. If a derived syntax misreads the plain call, it raises."""
+    stop = [text for text in stop if not begins_call(_format(syntax).outline, text)]
     for trial in trials:
         misread = misreading(syntax, trial)
         if fault := misread or _early_stop(stop, trial) or rejection(syntax, trial):
             why = fault if len(fault) <= _LONGEST_QUOTATION else f"{fault[:_LONGEST_QUOTATION]} ..."
             written = f"the template writes {trial.about} as {_quoted(trial.reply)}"
             report = f"{written}, which cannot be read back: {why}"
-            if misread and trial.about == PLAIN_CALL:
-                raise TemplateError(report)
+            if misread and trial.about == PLAIN_CALL and isinstance(syntax, Syntax):
+                raise TemplateError(f"{report}; name its format with format=")
             yield report
 
 
@@ -119,13 +123,18 @@ def _early_stop(stop: list[str], trial: Trial) -> str | None:
     return next((f"an engine stops at {text!r}" for text in inner), None)
 
 
+def _format(syntax: Reader) -> ChatFormat:
+    return ChatFormat("trial", syntax) if isinstance(syntax, Syntax) else syntax
+
+
 @lru_cache(maxsize=64)
-def trial_parser(syntax: Syntax, tool_choice: str = "auto") -> ChatParser:
-    return ChatFormat("trial", syntax).parser(TOOLS if syntax.calls else None, tool_choice)
+def trial_parser(syntax: Reader, tool_choice: str = "auto") -> ChatParser:
+    reader = _format(syntax)
+    return reader.parser(TOOLS if reader.has_calls else None, tool_choice, start=Start.REPLY)
 
 
 @lru_cache(maxsize=256)
-def rejection(syntax: Syntax, trial: Trial) -> str | None:
+def rejection(syntax: Reader, trial: Trial) -> str | None:
     """Says which grammar rejects the reply, or gives `None` if all accept it."""
     for choice in ["auto"] if trial.expected.content else ["auto", "required"]:
         if not trial_parser(syntax, choice).grammar().accepts(trial.reply):
@@ -142,7 +151,7 @@ def _calls(message: Message) -> tuple[ProbeCall, ...]:
     return tuple(ProbeCall(call.name, json.loads(call.arguments)) for call in message.tool_calls)
 
 
-def misreading(syntax: Syntax, trial: Trial) -> str | None:
+def misreading(syntax: Reader, trial: Trial) -> str | None:
     """Says how the syntax fails to read the reply back, or gives `None` if it succeeds."""
     message = trial_parser(syntax).parse(trial.reply, id_seed=0)
     if message.status is not Status.COMPLETE:

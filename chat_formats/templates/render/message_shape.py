@@ -1,21 +1,18 @@
-"""Brings messages from OpenAI's shape into the one that a template reads."""
+"""Brings plain messages into the shape that a template reads."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from attrs import frozen
 
-from chat_formats.errors import RequestError
+from chat_formats.templates.render.messages import PLACE, REASONING_KEYS, reasoning_of
 from chat_formats.tools import Json
 
 NoContent = Literal["empty", "absent", "null"]
 """The ways in which a message can have no text: `"content": ""`, no such key, or `"content": None`."""
-
-REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
-"""The keys under which a caller's message may hold its reasoning."""
 
 
 @frozen
@@ -45,16 +42,15 @@ class MessageShape:
     """A tool's message needs the tool's name."""
 
     def adapt(self, messages: Sequence[Json]) -> list[Json]:
-        """Copies of the messages in this shape."""
-        adapted = [
-            {key: value for key, value in message.items() if value is not None} for message in messages
-        ]
+        """Copies of plain messages in this shape."""
+        adapted = [*map(dict, messages)]
         # Templates that take blocks refuse a conversation that has them in some turns only.
-        in_blocks = self.reasoning_in_blocks and any(map(_reasoning, adapted))
+        in_blocks = self.reasoning_in_blocks and any(map(reasoning_of, adapted))
         names: dict[str, str] = {}
-        for place, message in enumerate(adapted):
-            if message.get("role") == "assistant":
-                self._adapt_calls(message, f"messages[{place}]", names)
+        for message in adapted:
+            message.pop(PLACE, None)
+            if message["role"] == "assistant":
+                self._adapt_calls(message, names)
                 self._adapt_reasoning(message, in_blocks)
             elif self.named_results and (name := names.get(str(message.get("tool_call_id")))):
                 message.setdefault("name", name)
@@ -62,19 +58,13 @@ class MessageShape:
                 message["content"] = [{"type": "text", "text": message["content"]}]
         return adapted
 
-    def _adapt_calls(self, message: Json, place: str, names: dict[str, str]) -> None:
+    def _adapt_calls(self, message: Json, names: dict[str, str]) -> None:
         """Changes the message in place, and records in `names` the tool's name for each call id."""
-        if not (calls := message.get("tool_calls")):
-            message.setdefault("content", "")
+        if "tool_calls" not in message:
             return
-        if not isinstance(calls, list):
-            raise RequestError(f"{place}.tool_calls must be a list, not {type(calls).__name__}")
-        message["tool_calls"] = []
-        for index, call in enumerate(calls):
-            function = self._function(call, f"{place}.tool_calls[{index}]")
-            names[str(call.get("id"))] = function.get("name", "")
-            nested = {**call, "function": function} if "function" in call else function
-            message["tool_calls"].append({**nested, **function} if self.flat_calls else nested)
+        message["tool_calls"] = [*map(self._call, message["tool_calls"])]
+        for call in message["tool_calls"]:
+            names[call["id"]] = call["function"]["name"]
         if not message.get("content"):
             self._adapt_no_content(message)
 
@@ -85,23 +75,16 @@ class MessageShape:
             if self.no_content[0] != "absent":
                 message["content"] = "" if self.no_content[0] == "empty" else None
 
-    def _function(self, call: object, place: str) -> Json:
-        """A call's name and arguments, with the arguments as a dict or as text, as the template needs."""
-        function = call.get("function", call) if isinstance(call, dict) else call
-        if not isinstance(function, dict):
-            raise RequestError(f"{place} must be an object, not {function!r}")
-        arguments = function.get("arguments") or {}
-        if isinstance(arguments, self.arguments):
-            return {**function, "arguments": arguments}
-        if not isinstance(arguments, str):
-            return {**function, "arguments": json.dumps(arguments, ensure_ascii=False)}
-        try:
-            return {**function, "arguments": json.loads(arguments)}
-        except (ValueError, RecursionError) as error:
-            raise RequestError(f"the arguments of {place} are not JSON: {error}") from None
+    def _call(self, call: Json) -> Json:
+        """The call with its arguments as a dict or as text, as the template needs."""
+        function = call["function"]
+        if not isinstance(given := function["arguments"], self.arguments):
+            arguments = json.loads(given) if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+            call = {**call, "function": (function := {**function, "arguments": arguments})}
+        return {**call, **function} if self.flat_calls else call
 
     def _adapt_reasoning(self, message: Json, in_blocks: bool) -> None:
-        reasoning, text = _reasoning(message), message.get("content") or ""
+        reasoning, text = reasoning_of(message), message.get("content") or ""
         if reasoning is not None or self.needs_reasoning:
             for key in (*REASONING_KEYS[:2], *self.reasoning_keys):
                 message.setdefault(key, reasoning or "")
@@ -114,7 +97,3 @@ class MessageShape:
             kind, key = self.reasoning_part
             answer = [{"type": "text", "text": text}] if text else []
             message["content"] = [{"type": kind, key: reasoning}, *answer]
-
-
-def _reasoning(message: Json) -> Any:
-    return next((message[key] for key in REASONING_KEYS if key in message), None)

@@ -21,11 +21,14 @@ def render_with_tools(tools: list[Json], render: Callable[[list[Json] | None], s
     prompt = _render_or_fill_in(tools, render)
     if any(_lacks_definitions(prompt, tool) for tool in tools):
         prompt = _render_or_fill_in([*map(_inlined, tools)], render)
-    names = [str(_function(tool).get("name", "")) for tool in tools]
-    # A name that is not ASCII may be there in JSON's escapes, so it counts as listed.
-    if names and not any(name in prompt or not name.isascii() for name in names):
-        warnings.warn("the template does not list the tools: describe them in a message", stacklevel=3)
     return prompt
+
+
+def warn_if_unlisted(tools: list[Json], prompt: str) -> None:
+    names = (str(_function(each).get("name", "")) for tool in tools for each in _as_functions(tool))
+    # A name that is not ASCII may be there in JSON's escapes, so it counts as listed.
+    if tools and not any(name in prompt or not name.isascii() for name in names):
+        warnings.warn("the template does not list the tools: describe them in a message", stacklevel=4)
 
 
 def _render_or_fill_in(tools: list[Json], render: Callable[[list[Json] | None], str]) -> str:

@@ -1,0 +1,141 @@
+"""`Prompt`, which knows where its text only spells a special token.
+
+Before a template runs, `MARK` is put after each character of data that may begin a special token. The
+template copies the marks along with the text. So in what it wrote, a spelling is data's if a mark follows its
+first character, whichever tokenizer later says what is special.
+"""
+
+from __future__ import annotations
+
+import re
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, Self
+
+MARK = str(10**17 + secrets.randbelow(10**17))
+"""No filter escapes digits or changes their case, and no text holds these by design."""
+
+_WORD_JOINER = "\u2060"
+_BETWEEN_BARS = re.compile(r"<[|｜][^\s<>]{1,64}[|｜]>")
+_ANCHOR = "☺"
+"""A character that no tokenizer merges with what follows it."""
+
+
+class SpecialTokens:
+    """The texts of a model's special tokens.
+
+    If they are only `guessed`, as from a template, then so is any name between bars, such as `<|endoftext|>`.
+    """
+
+    def __init__(self, texts: Iterable[str], guessed: bool = False) -> None:
+        self.texts = frozenset(text for text in texts if len(text) > 1)
+        self.guessed = guessed
+        self._lengths: dict[str, list[int]] = {}
+        for start, length in sorted({(text[:2], len(text)) for text in self.texts}, reverse=True):
+            self._lengths.setdefault(start, []).append(length)
+
+    def at(self, text: str, start: int) -> str:
+        """The longest of them that begins at this place, or an empty text."""
+        for length in self._lengths.get(text[start : start + 2], ()):
+            if (spelled := text[start : start + length]) in self.texts:
+                return spelled
+        return found[0] if self.guessed and (found := _BETWEEN_BARS.match(text, start)) else ""
+
+
+@lru_cache(maxsize=16)
+def special_tokens(added: tuple[tuple[str, bool], ...]) -> SpecialTokens:
+    return SpecialTokens(added_tokens(added))
+
+
+def added_tokens(tokens: Iterable[tuple[str, bool]]) -> frozenset[str]:
+    """Which of a tokenizer's added tokens are special. Each comes with whether the tokenizer calls it so.
+
+    Most do not call `<tool_call>` so, and some have also added mere words and runs of spaces.
+    """
+    return frozenset(text for text, is_special in tokens if is_special or re.search(r"[^\w\s▁]", text))
+
+
+def added_to(tokenizer: Any) -> list[tuple[str, bool]]:
+    """The added tokens of a transformers tokenizer, as `added_tokens` takes them."""
+    return [(it.content, it.special) for it in getattr(tokenizer, "added_tokens_decoder", {}).values()]
+
+
+class Piece(NamedTuple):
+    """A stretch of a prompt."""
+
+    text: str
+    is_data: bool
+    """Data spells a special token here, which must become ordinary tokens. The rest is the template's."""
+
+
+class Prompt(str):
+    """The text of a prompt. Where data spells a special token, U+2060 follows its first character.
+
+    `tokens` and `pieces` have the exact text instead.
+    """
+
+    _exact = ""
+    _marked: Sequence[int] = ()
+    """Where the characters stand, in `_exact`, that a mark followed."""
+    _specials = SpecialTokens(())
+
+    @classmethod
+    def _of(cls, rendering: str, specials: SpecialTokens) -> Self:
+        """The prompt for what a template wrote, which has marks in it."""
+        texts = rendering.split(MARK)
+        exact, marked = "".join(texts), [end - 1 for end in accumulate(map(len, texts[:-1])) if end]
+        if not marked:
+            return cls(exact)
+        prompt = cls(_WORD_JOINER.join(_cut(exact, _spellings(exact, marked, specials))))
+        prompt._exact, prompt._marked, prompt._specials = exact, marked, specials
+        return prompt
+
+    @property
+    def pieces(self) -> list[Piece]:
+        """The exact text, split around each special token that data spells."""
+        text, edges = self._exact or str(self), [0]
+        for start, end in _spellings(text, self._marked, self._specials):
+            edges[-1:] = min(edges[-1], start), start, end  # One token may begin inside another.
+        spans = enumerate(pairwise([*edges, len(text)]))
+        return [Piece(text[start:end], index % 2 == 1) for index, (start, end) in spans if start < end]
+
+    def tokens(self, tokenizer: Any) -> list[int]:
+        """The ids in a transformers tokenizer. What data spells is ordinary tokens of exactly that text."""
+        texts = split_in_spellings(self, special_tokens(tuple(added_to(tokenizer))) if self._marked else None)
+        return encode_apart(texts, lambda text: tokenizer.encode(text, add_special_tokens=False))
+
+
+def split_in_spellings(prompt: str, specials: SpecialTokens | None = None) -> list[str]:
+    """The exact text, cut after the first character of each special token that data spells.
+
+    No tokenizer finds such a token in these texts, even one that cannot be told to pass over its own.
+    """
+    if not isinstance(prompt, Prompt) or not prompt._marked:
+        return [str(prompt)]
+    return _cut(prompt._exact, _spellings(prompt._exact, prompt._marked, specials or prompt._specials))
+
+
+def encode_apart(texts: list[str], encode: Callable[[str], list[int]]) -> list[int]:
+    """The ids of texts that follow each other, with no token across two of them.
+
+    SentencePiece puts a space before a text. So each but the first is encoded after an anchor, which takes
+    that space and is then dropped.
+    """
+    ids, anchor = encode(texts[0]), encode(_ANCHOR) if texts[1:] else []
+    for text in texts[1:]:
+        anchored = encode(_ANCHOR + text)
+        ids += anchored[len(anchor) :] if anchored[: len(anchor)] == anchor else encode(text)
+    return ids
+
+
+def _spellings(text: str, marked: Iterable[int], specials: SpecialTokens) -> Iterator[tuple[int, int]]:
+    """The start and the end of each special token that begins at a marked character."""
+    for start in dict.fromkeys(marked):
+        if spelled := specials.at(text, start):
+            yield start, start + len(spelled)
+
+
+def _cut(text: str, spellings: Iterable[tuple[int, int]]) -> list[str]:
+    return [text[start:end] for start, end in pairwise([0, *(it + 1 for it, _ in spellings), len(text)])]

@@ -1,0 +1,111 @@
+"""Marks the data of a conversation, for `Prompt` to tell what it spells from what the template writes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from chat_formats.format import ChatFormat
+from chat_formats.prompt import MARK, SpecialTokens, added_tokens
+from chat_formats.templates.render.habits import Habits
+from chat_formats.templates.render.messages import INSTRUCTIONS, REASONING_KEYS
+from chat_formats.templates.render.samples import WORDS
+from chat_formats.tools import Json
+
+_MARKER = re.compile(
+    r"""
+    <<?/?[^\W\d][\w:|｜▁-]*>>?    # <think>, <<SYS>>
+    | </?[|｜][^\s<>{}'"]+>       # <|user|>
+    | \[\|\w+\|\]                # [|user|]
+    | \[/?\w?[A-Z]{3}[\w ]*\]    # [INST]
+    | \]~!?\w[][]                # ]~b]
+    | ◁/?\w+▷
+    """,
+    re.VERBOSE,
+)
+"""Matches what looks like a special token."""
+
+_INSIDE_MARKER = re.compile(r"｜\w+｜(?=\w)")
+"""Matches a token that is a part of several markers, as `｜DSML｜` is of `<｜DSML｜invoke`."""
+
+_OWN_TEXT = ("content", *REASONING_KEYS)
+
+
+def find_marking(habits: Habits, added: frozenset[str], reader: ChatFormat) -> Marking:
+    """Without the tokenizer's `added` tokens, the special ones are those of the template and its format.
+
+    A template may put a marker together as it runs, so they are also looked for in what it writes.
+    """
+    reply_markers = reader.parser().markers
+    chat = habits.prompt("user assistant user", add_generation_prompt=False)
+    tokens = [text for name, text in habits.variables.items() if name.endswith("_token")]
+    between_turns = "\n".join([chat.partition(WORDS[0])[2], *reader.stop, *reader.turn_headers, *tokens])
+    written = "\n".join([between_turns, habits.prompt("system user"), habits.prompt("user call result")])
+    everything = "\n".join([written, habits.template.text])
+    guesses = [*reply_markers, *tokens, *_MARKER.findall(everything), *_INSIDE_MARKER.findall(everything)]
+    specials = SpecialTokens(added or added_tokens((text.strip(), False) for text in guesses), not added)
+    frames = [
+        text
+        for text in specials.texts
+        if text in between_turns or (text in written and not any(text in it for it in reply_markers))
+        if not re.search("think|thought|reason", text, re.IGNORECASE)
+    ]
+    return Marking(specials, frames)
+
+
+def _after_first_character(texts: Iterable[str], *patterns: str) -> re.Pattern[str] | None:
+    """A regex for the first character of any of the texts."""
+    spelled = (f"{re.escape(text[0])}(?={re.escape(text[1:])})" for text in sorted(texts))
+    return re.compile(pattern) if (pattern := "|".join([*patterns, *spelled])) else None
+
+
+class Marking:
+    """Puts the marks for one model. `frames` are those of its special tokens that begin or end a turn.
+
+    Every `<` of data is marked, and not only that of a known token. The tokenizer may know more of them, and
+    a template can complete one, as when it deletes a word from a text or writes `>` after a key.
+    """
+
+    def __init__(self, specials: SpecialTokens, frames: Iterable[str]) -> None:
+        self.specials = specials
+        others = [text for text in specials.texts if text[0] != "<"]
+        self._others = _after_first_character(others, *[r"\[(?=[A-Z/][A-Z_])"] * specials.guessed)
+        self._frames = _after_first_character(frames)
+
+    def message(self, message: Json) -> Json:
+        """A marked copy. Instructions are the operator's, and the assistant's text is mostly the model's."""
+        if (role := message["role"]) not in (*INSTRUCTIONS, "assistant"):
+            return {key: self.data(value) for key, value in message.items()}
+        frames = self._frames if role == "assistant" else None
+        return {
+            key: self._own(value, frames) if key in _OWN_TEXT else self.data(value)
+            for key, value in message.items()
+        }
+
+    def data(self, value: Any) -> Any:
+        """A marked copy of any JSON value. JSON text stays valid, since its syntax is never marked."""
+        if type(value) is str:
+            text = self._others.sub(_marked, value) if self._others else value
+            # The mark after a slash keeps a template from finding a command such as `/think` in a tag.
+            return text.replace("</", f"</{MARK}").replace("<", f"<{MARK}") if "<" in text else text
+        if type(value) is dict:
+            return {key if key.isidentifier() else self._key(key): self.data(it) for key, it in value.items()}
+        return [*map(self.data, value)] if type(value) is list else value
+
+    def _key(self, key: str) -> str:
+        """Some templates write a key as a tag, which would make a token of `|im_end|`."""
+        return MARK * key.startswith(("|", "｜", "/")) + str(self.data(key))
+
+    def _own(self, value: Any, frames: re.Pattern[str] | None) -> Any:
+        if not frames:
+            return value
+        if type(value) is str:
+            return frames.sub(_marked, value)
+        if type(value) is dict:
+            return {key: self._own(item, frames) for key, item in value.items()}
+        return [self._own(item, frames) for item in value] if type(value) is list else value
+
+
+def _marked(first: re.Match[str]) -> str:
+    return first[0] + MARK

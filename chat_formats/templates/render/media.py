@@ -1,0 +1,62 @@
+"""Gives images, sounds and videos the shape and the place in which a template takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from chat_formats.templates.render.messages import PLACE, text_part, with_parts
+from chat_formats.tools import Json
+
+Takes = Callable[[str, str], bool]
+"""Whether a template takes, in a message of this role, a part of this type."""
+
+_FAMILIES = {
+    "image": ("image", "image_url", "input_image"),
+    "audio": ("audio", "audio_url", "input_audio"),
+    "video": ("video", "video_url", "input_video"),
+}
+_FAMILY_OF = {kind: family for family, kinds in _FAMILIES.items() for kind in kinds}
+
+
+def with_media_placed(messages: list[Json], takes: Takes, placeholders: bool) -> list[Json]:
+    """A part that the template takes only from a user moves to a user's turn, after all results of its turn.
+
+    One that it takes nowhere stays, to be reported as lost. With `placeholders`, it becomes a short text.
+    """
+    placed: list[Json] = []
+    moved: list[Json] = []
+
+    def place(part: Json, message: Json) -> Json:
+        if part["type"] == "text":
+            return part
+        name = _FAMILY_OF.get(part["type"]) or part["type"][:32]
+        if fitted := _fitted(part, message["role"], takes):
+            return fitted
+        if fitted := _fitted(part, "user", takes):
+            moved.append({"role": "user", "content": [fitted], PLACE: message[PLACE]})
+            return text_part(f"[{name} follows]")
+        return text_part(f"[{name} omitted]") if placeholders else part
+
+    for message, following in zip(messages, [*messages[1:], None], strict=True):
+        if isinstance(parts := message.get("content"), list) and message["role"] != "assistant":
+            message = with_parts(message, [place(part, message) for part in parts])
+        placed.append(message)
+        if moved and not (following and following["role"] == message["role"]):
+            placed.append({**moved[0], "content": [each["content"][0] for each in moved]})
+            moved.clear()
+    return placed
+
+
+def _fitted(part: Json, role: str, takes: Takes) -> Json | None:
+    """The part under a name that the template knows in this role, its own if that will do."""
+    own = part["type"]
+    kinds = (own, *_FAMILIES[_FAMILY_OF[own]]) if own in _FAMILY_OF else ()
+    kind = next((kind for kind in kinds if takes(role, kind)), None)
+    if kind is None or kind == own:
+        return part if kind else None
+    source = part.get(own, part.get("url"))
+    return media_part(kind, source.get("url", source) if isinstance(source, dict) else source)
+
+
+def media_part(kind: str, source: object) -> Json:
+    return {"type": kind, kind: {"url": source} if kind.endswith("_url") else source}

@@ -1,0 +1,141 @@
+"""`PromptWriter`, which takes a request through the steps of this package and renders it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+from typing import Any
+
+from attrs import evolve, frozen
+
+from chat_formats.errors import RequestError
+from chat_formats.format import ChatFormat
+from chat_formats.prompt import Prompt, SpecialTokens
+from chat_formats.templates.errors import TemplateError
+from chat_formats.templates.render import answer_format
+from chat_formats.templates.render.habits import Habits
+from chat_formats.templates.render.losses import RenderMessages, losses
+from chat_formats.templates.render.marking import Marking, find_marking
+from chat_formats.templates.render.media import with_media_placed
+from chat_formats.templates.render.messages import REASONING_KEYS, text_part, with_instruction, with_parts
+from chat_formats.templates.render.results import paired
+from chat_formats.templates.render.tools import render_with_tools, warn_if_unlisted
+from chat_formats.templates.render.turns import arranged, calls_as_text, in_order
+from chat_formats.templates.sandbox.budget import budgeted
+from chat_formats.tools import Json, json_copy
+
+_CUT_HERE = "Zqcontinuehere"
+"""To continue the last message, this word is added to it, and the prompt is cut off there."""
+
+_DATA_VARIABLES = ("documents", "response_format")
+
+
+@frozen(slots=False, eq=False)
+class PromptWriter:
+    """Writes the prompts of one template."""
+
+    _habits: Habits
+    _added_tokens: frozenset[str]
+    """The special tokens of the model's tokenizer. It is empty if they are not known."""
+    _reader: ChatFormat
+    """The format of the replies."""
+
+    @cached_property
+    def _habits_with_tools(self) -> Habits:
+        return evolve(self._habits, has_tools=True)
+
+    @cached_property
+    def _marking(self) -> Marking:
+        return find_marking(self._habits, self._added_tokens, self._reader)
+
+    def write(
+        self,
+        given: object,
+        tools: list[Json],
+        variables: Json,
+        *,
+        continued: str | None,
+        sanitize: bool,
+        placeholders: bool,
+        show_response_format: bool,
+    ) -> Prompt:
+        """`continued` is the field of the last message in which the prompt ends."""
+        habits = self._habits_with_tools if tools else self._habits
+        messages = habits.plain(given)
+        if continued:
+            messages[-1] = _with_cut_marker(messages[-1], continued)
+        if sanitize:
+            messages, tools, variables = self._marked(messages, tools, variables)
+        messages = paired(messages, habits.ids)
+        if (wanted := variables.pop("response_format", None)) and show_response_format:
+            variables["response_format"] = wanted = answer_format.in_openais_shape(wanted)
+            messages = with_instruction(messages, answer_format.sentences(wanted, habits.shown_of_format))
+        if variables.keys() & {"enable_thinking", "reasoning_effort"}:
+            messages = with_instruction(messages, habits.switches.command(variables))
+            variables = habits.switches.translated(variables)
+        if placeholders and not habits.has_calls:
+            messages = calls_as_text(messages)
+        placings = [with_media_placed(messages, habits.takes, placeholders)]
+        if placeholders:  # A template may take a kind of part in a sample, and yet not in this conversation.
+            placings.append(with_media_placed(messages, lambda role, kind: False, True))
+
+        def render(tools: list[Json] | None) -> str:
+            arrangements = (each for placed in placings for each in _arrangements(placed, habits))
+            return _first_whole(arrangements, partial(habits.render, variables, tools))
+
+        with budgeted():
+            text = render_with_tools(tools, render)
+        warn_if_unlisted(tools, text)
+        text = _cut_at_marker(text, continued) if continued else text
+        return Prompt._of(text, self._marking.specials if sanitize else SpecialTokens(()))
+
+    def _marked(self, messages: list[Json], tools: list[Json], variables: Json) -> tuple[Any, Any, Json]:
+        marking = self._marking
+        data = {name: json_copy(variables[name], name) for name in _DATA_VARIABLES if variables.get(name)}
+        try:
+            return [*map(marking.message, messages)], marking.data(tools), variables | marking.data(data)
+        except RecursionError:
+            raise RequestError("the messages or the tools are nested too deeply") from None
+
+
+def _arrangements(messages: list[Json], habits: Habits) -> Iterator[list[Json]]:
+    """The conversation after the steps that the template needs.
+
+    No sample shows every habit of a template. So if that fails, each further step is tried, and then all.
+    """
+    yield (usual := arranged(messages, habits.steps))
+    for more in (*([step] for step in habits.spare_steps), habits.spare_steps):
+        if (other := arranged(messages, in_order(habits.steps + more))) != usual:
+            yield other
+
+
+def _first_whole(arrangements: Iterator[list[Json]], render: RenderMessages) -> str:
+    """The prompt for the first that the template writes without a loss, or else the very first error."""
+    faults: list[Exception] = []
+    for messages in arrangements:
+        try:
+            prompt = render(messages)
+            if not (loss := next(losses(messages, prompt, render), None)):
+                return prompt
+            faults.append(RequestError(f"the template {loss}"))
+        except TemplateError as fault:
+            faults.append(fault)
+    raise faults[0]
+
+
+def _with_cut_marker(last: Json, field: str) -> Json:
+    match last.get(field):
+        case str(text):
+            fields = last.keys() & REASONING_KEYS if field in REASONING_KEYS else [field]
+            return last | dict.fromkeys(fields, text + _CUT_HERE)
+        case [*parts, {"type": "text", "text": text}]:
+            return with_parts(last, [*parts, text_part(text + _CUT_HERE)])
+    raise RequestError(f"continue_final_message needs a last message whose {field} is a str, or ends in text")
+
+
+def _cut_at_marker(prompt: str, field: str) -> str:
+    if _CUT_HERE not in prompt:
+        raise RequestError(
+            f"the template leaves out the {field} of the last message, so it cannot be continued"
+        )
+    return prompt.rpartition(_CUT_HERE)[0]
