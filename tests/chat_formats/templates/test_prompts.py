@@ -178,8 +178,9 @@ def test_messages_in_any_of_their_usual_forms_give_one_prompt():
         ([{"role": "user", "content": object()}], "cannot be written as JSON"),
         (
             [{"role": "assistant", "tool_calls": [{"function": {"arguments": "{"}}]}],
-            r"tool_calls\[0\] are not",
+            r"messages\[0\].tool_calls\[0\] needs a name",
         ),
+        ([{"content": "Hello"}], r"messages\[0\] needs a role"),
     ],
 )
 def test_bad_messages_name_the_place(messages, cause):

@@ -66,9 +66,8 @@ def reply_for(path, message):
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_reads_back_what_the_template_writes(name, kind):
     reasoning, content, calls = MESSAGES[kind]
-    if (name, kind) == ("bare-objects", "content-call"):  # It writes one or the other.
-        with pytest.raises(chat_formats.RequestError, match="leaves out"):
-            reply_for(TEMPLATES[name], openai_message(reasoning, content, calls))
+    if (name, kind) == ("bare-objects", "content-call"):  # It writes one or the other, so they take turns.
+        assert reply_for(TEMPLATES[name], openai_message(reasoning, content, calls)) == content
         return
     reply = reply_for(TEMPLATES[name], openai_message(reasoning, content, calls))
     _, parser = chat_formats.from_template(TEMPLATES[name]).prepare(QUESTION, TOOLS)

@@ -8,6 +8,7 @@ import pytest
 import chat_formats
 import peg
 from tests.support import outside, turns
+from tests.support.conversations import real
 from tests.support.replies import ARGUMENTS
 
 FUNCTION = {
@@ -151,10 +152,6 @@ def test_custom_calls_and_those_of_the_first_api_are_calls_of_functions():
     assert '{"name": "sh", "arguments": {"input": "ls"}}' in chat_format.render([USER, custom, LOOP[3]])
 
 
-def real(name):
-    return chat_formats.from_template(outside.data_folder() / "templates" / f"{name}.jinja")
-
-
 def test_no_tools_are_none_unless_the_template_needs_a_list():
     assert chat_formats.from_template("{{ tools is none }}" + CHATML).render([USER], []).startswith("True")
     assert chat_formats.from_template("{{ tools | length }}" + CHATML).render([USER], []).startswith("0")
@@ -176,7 +173,7 @@ def test_parallel_calls_take_turns_where_a_turn_holds_one():
     prompt = real("gpt-oss").render(PARALLEL, TOOLS)
     assert prompt.index("Oslo") < prompt.index("Dry.") < prompt.index("Rome") < prompt.index("Wet.")
     with pytest.raises(peg.Error, match=r"leaves out messages\[1\].tool_calls\[1\]"):
-        real("gpt-oss").render(PARALLEL[:-1], TOOLS)
+        real("gpt-oss").render(PARALLEL[:2], TOOLS)
 
 
 @pytest.mark.parametrize("content", [{"degrees": 23}, 23])
