@@ -2,24 +2,42 @@
 
 import json
 import traceback
-from collections.abc import Iterator, Mapping, MappingView
+from collections.abc import Iterator, Mapping, MutableMapping
 from datetime import datetime
+from functools import wraps
 from typing import Any, NoReturn
 
 import jinja2
 from jinja2.ext import Extension, do, loopcontrols
+from jinja2.filters import do_indent
 from jinja2.lexer import Token, TokenStream
 from jinja2.nodes import Node, Scope
 from jinja2.parser import Parser
 from jinja2.utils import Namespace
 
 from chat_formats.templates.errors import Refusal, TemplateError
-from chat_formats.templates.sandbox.budget import OverBudget, allow_for
+from chat_formats.templates.sandbox.budget import OverBudget, current
+from chat_formats.templates.sandbox.copies import Protected, need_copies
 from chat_formats.templates.sandbox.metering import MeteredEnvironment
+from chat_formats.templates.sandbox.tojson import tojson
 from peg import limits
 
 _FILE_NAME = "<template>"  # What jinja2 calls a template that was made from a string.
-_DICT_ATTRIBUTES = frozenset(dir(dict))
+_CHANGING_METHODS = frozenset(
+    [
+        "append",
+        "clear",
+        "extend",
+        "insert",
+        "pop",
+        "popitem",
+        "remove",
+        "reverse",
+        "setdefault",
+        "sort",
+        "update",
+    ]
+)
 
 
 class _Raised(Exception):
@@ -49,52 +67,43 @@ class _TokenLimit(Extension):
 
 
 class _Sandbox(MeteredEnvironment):
-    """A sandbox that lets a template change lists and dicts. That is safe, as it is given only copies."""
-
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        if type(obj) is dict and attribute in obj and attribute not in _DICT_ATTRIBUTES:
-            return obj[attribute]  # jinja2 finds the key only after an AttributeError, which is slow.
-        return super().getattr(obj, attribute)
+    """A sandbox that lets a template change lists and dicts, once it has copies of them."""
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        if attr in _CHANGING_METHODS:  # On any object, since `dict.update` changes its argument.
+            need_copies()
         is_own = type(obj) in (list, dict, str, Namespace) and not attr.startswith("_")
         return is_own or super().is_safe_attribute(obj, attr, value)
 
-
-def _copied(value: Any) -> Any:
-    """A deep copy of the plain containers in a value. Other objects are shared."""
-    if type(value) is dict:
-        return {key: _copied(item) for key, item in value.items()}
-    return type(value)(map(_copied, value)) if type(value) in (list, tuple) else value
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        return {
+            **self.globals,
+            **(d or {}),
+        }  # Each rendering reads them all, and jinja2's `ChainMap` is slow.
 
 
 def _raise_exception(message: object) -> NoReturn:
     raise _Raised(message)
 
 
-def _tojson(
-    value: object,
-    ensure_ascii: bool = False,
-    indent: int | str | None = None,
-    separators: tuple[str, str] | None = None,
-    sort_keys: bool = False,
-) -> str:
-    """The filter as transformers defines it. Unlike jinja2's own, it escapes no HTML."""
-    return json.dumps(
-        value,
-        ensure_ascii=ensure_ascii,
-        indent=indent,
-        separators=separators,
-        sort_keys=sort_keys,
-        default=_listed,
-    )
+@wraps(do_indent)
+def _indent(text: Any, /, *args: Any, **options: Any) -> str:
+    """jinja2's filter begins with `text += "\\n"`, which changes a list."""
+    if not isinstance(text, str):
+        need_copies()
+    return do_indent(text, *args, **options)
 
 
-def _listed(value: object) -> list[object]:
-    """Lets `tojson` write a generator or a dict's view as an array, as the C++ engines do."""
-    if not isinstance(value, Iterator | MappingView):
-        raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
-    return [*value]  # type: ignore[misc]
+def _sameas(value: object, other: object) -> bool:
+    """Two messages are never the same, even if the caller has given one dict twice."""
+    if value is other and isinstance(value, list | tuple | dict):
+        need_copies()
+    return value is other
+
+
+def _is_mapping(value: object) -> bool:
+    """Answers for the usual types without asking the abstract class, which is slow."""
+    return type(value) is dict or (type(value) is not str and isinstance(value, Mapping))
 
 
 def _strftime_now(pattern: str) -> str:
@@ -108,7 +117,8 @@ _ENVIRONMENT = _Sandbox(
     optimized=False,
     extensions=[_Generation, _TokenLimit, do, loopcontrols],
 )
-_ENVIRONMENT.filters.update(tojson=_tojson, from_json=json.loads)
+_ENVIRONMENT.filters.update(tojson=tojson, from_json=json.loads, indent=_indent)
+_ENVIRONMENT.tests.update(sameas=_sameas, mapping=_is_mapping)
 _ENVIRONMENT.globals.update(raise_exception=_raise_exception, strftime_now=_strftime_now)
 _ENVIRONMENT.meter_filters_and_tests()
 
@@ -123,7 +133,7 @@ class Template:
             )
         self.text = text
         try:
-            self._compiled = _ENVIRONMENT.from_string(text)
+            self._compiled = Protected(_ENVIRONMENT.from_string(text).render)
         except jinja2.TemplateSyntaxError as error:
             raise TemplateError(f"line {error.lineno} of the template: {error.message}") from None
         except (RecursionError, SyntaxError, MemoryError):  # Python's own compiler has its limits.
@@ -132,11 +142,10 @@ class Template:
             raise TemplateError(f"the template cannot be compiled: {error}") from None
 
     def render(self, variables: Mapping[str, Any]) -> str:
-        """Renders the template with copies of the variables. Call it inside `budgeted`."""
+        """Renders the template, which cannot change the variables. Call it inside `budgeted`."""
+        current.get().inputs.append(variables)
         try:
-            copies = _copied(dict(variables))
-            allow_for(copies)
-            return self._compiled.render(copies)
+            return self._compiled.render(variables)
         except OverBudget as error:
             raise OverBudget(f"{_place(error)}: {error}") from None
         except _Raised as error:

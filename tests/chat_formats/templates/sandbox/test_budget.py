@@ -32,11 +32,18 @@ RUNAWAYS = [
     "{% set l = [1] %}{% for i in l %}{% do l.append(i) %}{% endfor %}",
     "{% set n = namespace(v='a') %}" + repeated("{% set n.v %}{{ n.v }}{{ n.v }}{% endset %}", 40),
     repeated("a" * 9999),
+    repeated("{{ '" + "a" * 9999 + "' }}"),
+    repeated("{% if true %}" + "a" * 9999 + "{% endif %}"),
+    repeated("{% autoescape false %}" + "a" * 9999 + "{% endautoescape %}"),
+    "{% if true %}" + repeated(repeated("")) + "{% endif %}",
+    "{% macro f(a=" + " or ".join(["x"] * 99) + ") %}{% endmacro %}" + repeated("{{ f() }}", 4000),
+    "{% block b %}" + repeated(repeated("")) + "{% endblock %}",
     *(
         grown("'ab'", step)
         for step in (
             "n.v ~ n.v", "n.v + n.v", "n.v * 2", "'%s%s' % (n.v, n.v)", "[n.v, n.v]|join",
             "n.v.replace('a', n.v)", "'{0}{0}'.format(n.v)", "n.v|tojson", "[n.v]|string",
+            " + ".join(["n.v"] * 99), "n.v|safe + n.v", "[n.v, n.v]|tojson(indent=1)",
         )
     ),
     grown("[1]", "n.v + n.v"),
@@ -49,6 +56,8 @@ RUNAWAYS = [
             "'a'.ljust(10**10)", "'a'.zfill(10**10)", "'\\t'.expandtabs(2 * 10**9)",
             "'a\\nb'|indent(width=10**10)", "[1]|batch(10**10, 0)|list", "[1]|slice(10**10)|list",
             "[[1]]|tojson(indent=10**10)", "lipsum(10**9)", "'%9999999999s' % 'a'",
+            "range(9999)|select|tojson(indent=10**6)",
+            "range(9999)|select|tojson(separators=('a' * 10**6, ''))",
             "'%*s'|format(10**10, 'a')",
             "'{:{}{}}'.format(1, 99999, 99999)", "1|round(-10**9)", "(1).to_bytes(10**10, 'big')",
             "['a']|map('center', 10**10)|list", "[10**10].sort(key='a'.center)",
@@ -77,6 +86,7 @@ RUNAWAYS = [
         for expression in (
             "'b' in text", "-1 in items", "text.upper()", "text[1:]", "items[1:]", "items|sort", "items|max",
             "text|title", "items|select('none')|list", "items.insert(0, 1)", "cycler(*items)",
+            "'b' in items", "'b' not in text", "text + 'a' + 'b'", "items + [] + []", "text.strip()",
         )
     ),
     BIG + repeated("{% filter default(text, true) %}{% endfilter %}"),
@@ -130,6 +140,13 @@ def test_the_budget_grows_with_the_conversation(small_budget, monkeypatch):
     chat_format = from_template(looks_back + TURNS)
     assert chat_format.render(HELLO * 100).count("Hello") == 100
     assert len(chat_format.render([{"role": "user", "content": "a" * 10**6}])) > 10**6
+
+
+def test_input_that_contains_itself_is_an_error():
+    ring = []
+    ring += [ring, ring]
+    with pytest.raises(TemplateError, match="the recursion does not end"):
+        from_template("{{ (ring or 1)|tojson }}" + TURNS).render(HELLO, ring=ring)
 
 
 def test_a_prompt_may_be_built_up_in_a_variable():
