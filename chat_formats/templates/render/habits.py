@@ -110,7 +110,7 @@ class Habits:
         own["content"] = [text_part(own["content"]), media_part(kind, "zqsource")]
         messages = self._prepared(messages, self.steps)
         with budgeted(), suppress(TemplateError):
-            return not any(losses(messages, self._render(messages), self._render))
+            return not any(losses(messages, self._render(messages), self._render, self._render))
         return False
 
     def prompt(self, turns: str, **variables: object) -> str:

@@ -25,11 +25,16 @@ _DISTINCTIVE_LENGTH = 24
 """A text of this many characters does not stand in a prompt by chance."""
 
 
-def losses(messages: list[Json], prompt: str, render: RenderMessages) -> Iterator[str]:
-    """Describes each thing in the messages that the prompt lacks."""
+def losses(
+    messages: list[Json], prompt: str, render: RenderMessages, sketch: RenderMessages
+) -> Iterator[str]:
+    """Describes each thing in the messages that the prompt lacks.
+
+    `render` gave the prompt. `sketch` renders messages in the same way, but may save time on all else.
+    """
     yield from _lost_parts(messages, prompt, render)
     if not _is_plainly_whole(messages, prompt):
-        yield from _lost_texts_and_calls(messages, prompt, render)
+        yield from _lost_texts_and_calls(messages, prompt, render, sketch)
 
 
 def _attempt(render: RenderMessages, messages: list[Json]) -> str | None:
@@ -84,12 +89,14 @@ def _evidence(message: Json) -> str | None:
     return ""  # One of several calls may repeat what another holds.
 
 
-def _lost_texts_and_calls(messages: list[Json], prompt: str, render: RenderMessages) -> Iterator[str]:
+def _lost_texts_and_calls(
+    messages: list[Json], prompt: str, render: RenderMessages, sketch: RenderMessages
+) -> Iterator[str]:
     """A text or a call is lost if a word that takes its place does not show in the prompt."""
     stand_ins = _StandIns()
     replaced = [*starmap(stand_ins.put, enumerate(messages))]
     # A template that fails on other text reads the text, so it does not ignore it.
-    if (written := _attempt(render, replaced)) is None:
+    if (written := _attempt(sketch, replaced)) is None:
         return
     shown = set(_STAND_IN.findall(written))
     for word, (place, loss) in stand_ins.meanings.items():

@@ -81,7 +81,8 @@ class PromptWriter:
 
         def render(tools: list[Json] | None) -> str:
             arrangements = (each for placed in placings for each in _arrangements(placed, habits))
-            return _first_whole(arrangements, partial(habits.render, variables, tools))
+            whole, brief = (partial(habits.render, variables, some) for some in (tools, tools and tools[:1]))
+            return _first_whole(arrangements, whole, brief)
 
         with budgeted():
             text = render_with_tools(tools, render)
@@ -109,13 +110,13 @@ def _arrangements(messages: list[Json], habits: Habits) -> Iterator[list[Json]]:
             yield other
 
 
-def _first_whole(arrangements: Iterator[list[Json]], render: RenderMessages) -> str:
+def _first_whole(arrangements: Iterator[list[Json]], render: RenderMessages, sketch: RenderMessages) -> str:
     """The prompt for the first that the template writes without a loss, or else the very first error."""
     faults: list[Exception] = []
     for messages in arrangements:
         try:
             prompt = render(messages)
-            if not (loss := next(losses(messages, prompt, render), None)):
+            if not (loss := next(losses(messages, prompt, render, sketch), None)):
                 return prompt
             faults.append(RequestError(f"the template {loss}"))
         except TemplateError as fault:
