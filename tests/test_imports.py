@@ -22,7 +22,7 @@ LAYERS = [
     "peg",
     "peg.sampling",
     "chat_formats.notes",
-    "chat_formats.errors chat_formats.tools chat_formats.prompt",
+    "chat_formats.errors chat_formats.tools chat_formats.content chat_formats.prompt",
     "chat_formats.messages chat_formats.request chat_formats.toolbox",
     "chat_formats.combinators",
     "chat_formats.reading chat_formats.parser chat_formats.starts",

@@ -8,21 +8,20 @@ from typing import Any
 from chat_formats import Message
 from chat_formats.adapters import signatures
 from chat_formats.adapters.anthropic_history import History
-from chat_formats.adapters.catalog import Catalog
+from chat_formats.adapters.catalog import Catalog, is_deferred
 from chat_formats.adapters.openai import finish_reason
 from chat_formats.adapters.protocol import (
+    PROMPT_ENDINGS,
     ChatRequest,
+    check_fields,
     plain_body,
-    refuse_hosted,
-    refuse_stored,
-    refuse_unwritten,
     section,
     stop_strings,
     template_variables,
     token_limit,
 )
 from chat_formats.adapters.writing import Block, BlockWriter, decoded_arguments
-from chat_formats.tools import Json
+from chat_formats.tools import Json, is_hosted
 
 __all__ = ["Response", "read_request", "stop_reason"]
 
@@ -42,23 +41,20 @@ def read_request(body: Any, *, skip_hosted: bool = False, placeholders: bool = F
     instead. With `placeholders`, a block that the model cannot be given, such as a PDF, becomes a short text.
     """
     body = plain_body(body)
-    _check_fields(body, skip_hosted)
+    check_fields(body, skip_hosted)
     catalog = Catalog(tools := body.get("tools", []), skip_hosted)
     history = History(body, catalog, skip_hosted, placeholders)
     match choice := body.get("tool_choice"):
         case {"name": str(name)}:
             catalog.load([name])
-    # A search that the client runs is an ordinary tool here, so any tool that is loaded may be one.
-    has_hosted_search = any(str(tool.get("type")).startswith("tool_search") for tool in tools)
-    can_search = not has_hosted_search and any(not it.entry.get("defer_loading") for it in catalog.loaded())
     thinking, messages = section(body, "thinking"), history.messages
-    thinks = thinking.get("type") != "disabled" if thinking else None
-    variables = template_variables(body, history.effort, thinks)
-    if messages and messages[-1]["role"] == "assistant" and messages[-1]["content"]:
+    variables = template_variables(body, history.effort)
+    is_begun = messages and messages[-1]["role"] == "assistant" and messages[-1]["content"]
+    if is_begun and variables.keys().isdisjoint(PROMPT_ENDINGS):
         variables["continue_final_message"] = "tool_calls" not in messages[-1]
     return ChatRequest(
         messages,
-        catalog.tools(can_search=can_search),
+        catalog.tools(can_search=_can_search(tools, catalog)),
         tool_choice=choice,
         response_format=section(body, "output_config").get("format") or body.get("output_format"),
         variables=variables,
@@ -69,16 +65,10 @@ def read_request(body: Any, *, skip_hosted: bool = False, placeholders: bool = F
     )
 
 
-def _check_fields(body: Json, skip_hosted: bool) -> None:
-    """Refuses the fields that ask for another response than `Response` writes."""
-    refuse_unwritten({"compaction": "compaction" in body})
-    refuse_stored(
-        {
-            "thread.previous_message_id": section(body, "thread").get("previous_message_id"),
-            "resumption.token": section(body, "resumption").get("token"),
-        }
-    )
-    refuse_hosted({"mcp_servers": body.get("mcp_servers") and not skip_hosted})
+def _can_search(tools: list[Json], catalog: Catalog) -> bool:
+    """A search that the client runs is an ordinary tool here, so any that was never deferred may be one."""
+    has_hosted_search = any(is_hosted(tool) and str(tool["type"]).startswith("tool_search") for tool in tools)
+    return not has_hosted_search and not all(map(is_deferred, catalog.loaded()))
 
 
 def stop_reason(message: Message) -> str:

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from chat_formats.adapters.catalog import Catalog
 from chat_formats.adapters.protocol import (
     as_json,
+    found_tool,
     hosted,
     listed,
     paragraphs,
     placeholder,
     section,
-    text_part,
     tool_call,
     unsupported,
+    without_billing_line,
 )
 from chat_formats.adapters.signatures import carried_by
+from chat_formats.content import text_part
 from chat_formats.tools import Json
 
-_BILLING_LINE = re.compile(r"\A\s*x-anthropic-billing-header:.*\n*")
-"""Claude Code begins `system` so. The line differs in each conversation, which defeats a prefix cache."""
-
-_READ_HERE = ("text", "thinking", "tool_use", "tool_result", "tool_addition", "tool_removal")
+_CONVERTED_BLOCKS = ("text", "thinking", "tool_use", "tool_result", "tool_addition", "tool_removal")
 """The types of block that always have a conversion. One that does not fit it is an error."""
 
 
@@ -53,7 +51,7 @@ class History:
     def _add_turn(self, role: str, content: object, place: str, has_expired: bool = False) -> None:
         """Adds one of Anthropic's messages. Its tool results come first, each as a message of its own."""
         turn: Json = {"role": role, "content": []}
-        count = len(self.messages)
+        last = self.messages[-1] if self.messages else None
         if isinstance(content, str):
             turn["content"].append(text_part(content))
         else:
@@ -62,7 +60,7 @@ class History:
         if role == "system":
             turn["content"] = [] if has_expired else _without_billing_line(turn["content"])
         # A message that held only results, or only changes to the tools, is no turn. An empty one stays.
-        is_used_up = role == "system" or len(self.messages) > count
+        is_used_up = role == "system" or (bool(self.messages) and self.messages[-1] is not last)
         if turn["content"] or "tool_calls" in turn or not is_used_up:
             self.messages.append(turn)
 
@@ -108,10 +106,11 @@ class History:
             self._running.discard(id)
 
     def _add_summary(self, block: Json, place: str) -> None:
-        """Adds what a compaction has left of the earlier conversation. One that failed has no content."""
+        """A compaction takes the place of the turns before it. One that failed has no content."""
         if summary := block.get("content"):
             parts = [text_part("A summary of the conversation so far:"), *self._parts(summary, place)]
-            self.messages.append({"role": "user", "content": parts})
+            instructions = [each for each in self.messages if each["role"] == "system"]
+            self.messages[:] = [*instructions, {"role": "user", "content": parts}]
         for change, where in listed(block.get("tool_changes") or [], f"{place}.tool_changes"):
             self._change_tools(change, where)
 
@@ -149,11 +148,11 @@ class History:
                 return [{"type": "image_url", "image_url": {"url": f"data:{kind};base64,{data}"}}]
             case {"type": "tool_reference", "tool_name": str(name)}:
                 self._catalog.restore([name])
-                return [text_part(f"Found the tool {name}.")]
+                return [found_tool(name)]
             case {"type": "browser_state"}:
                 state = {key: block[key] for key in ("tabs", "state_changes") if key in block}
                 return [text_part(f"The browser: {as_json(state)}")]
-            case {"type": kind} if kind in _READ_HERE:
+            case {"type": kind} if kind in _CONVERTED_BLOCKS:
                 raise unsupported(block, place)
         return [placeholder(block, place, self._placeholders)]
 
@@ -163,7 +162,7 @@ def _labels(block: Json, *keys: str) -> list[Json]:
 
 
 def _without_billing_line(parts: list[Json]) -> list[Json]:
-    kept = (text_part(_BILLING_LINE.sub("", it["text"])) if it["type"] == "text" else it for it in parts)
+    kept = (text_part(without_billing_line(it["text"])) if it["type"] == "text" else it for it in parts)
     return [part for part in kept if part.get("text") != ""]
 
 

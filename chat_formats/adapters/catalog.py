@@ -34,7 +34,7 @@ class Catalog:
         tools = self._read(entries)
         self._known |= tools
         self._removed -= tools.keys()
-        self.load(name for name, tool in tools.items() if not _is_deferred(tool))
+        self.load(name for name, tool in tools.items() if not is_deferred(tool))
 
     def load_found(self, entries: Iterable[tuple[Any, str]]) -> list[str]:
         """Loads the definitions that a search has found, and returns their names. The request's own win."""
@@ -102,7 +102,7 @@ class Catalog:
         return tools
 
 
-def _is_deferred(tool: Offered) -> bool:
+def is_deferred(tool: Offered) -> bool:
     return bool(tool.entry.get("defer_loading") or (tool.parent and tool.parent.get("defer_loading")))
 
 

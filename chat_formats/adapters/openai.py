@@ -14,14 +14,13 @@ from chat_formats import ChatStream, Delta, Message, RequestError, Status
 from chat_formats.adapters.catalog import Catalog, by_flat_name, full_name
 from chat_formats.adapters.protocol import (
     ChatRequest,
+    check_fields,
     plain_body,
-    refuse,
-    refuse_hosted,
-    refuse_unwritten,
     section,
     stop_strings,
     template_variables,
     token_limit,
+    without_billing_line,
 )
 from chat_formats.adapters.writing import CustomInput, StreamDriver, is_cut_off
 from chat_formats.tools import INPUT, Json, Offered, json_copy
@@ -43,18 +42,24 @@ def read_request(body: Any, *, skip_hosted: bool = False, placeholders: bool = F
     `placeholders`, a part that the template cannot carry, such as a file, becomes a short text.
     """
     body = plain_body(body)
-    _check_fields(body, skip_hosted)
+    check_fields(body, skip_hosted)
+    if body.get("tools") and body.get("functions"):
+        raise RequestError(
+            "tools and functions cannot both be given, since each has its own kind of response"
+        )
     key = "functions" if body.get("functions") else "tools"
     catalog = Catalog(body.get(key, []), skip_hosted, key)
     choice = catalog.choose(body.get("tool_choice", body.get("function_call")))
     tools = catalog.tools(can_search=False)
     return ChatRequest(
-        body["messages"],
+        _messages(body.get("messages")),
         tools if key == "tools" else _Functions(tools),
         tool_choice=choice,
         parallel_tool_calls=body.get("parallel_tool_calls") if key == "tools" else False,
         response_format=body.get("response_format"),
-        variables=template_variables(body, body.get("reasoning_effort")),
+        variables=template_variables(
+            body, body.get("reasoning_effort", section(body, "reasoning").get("effort"))
+        ),
         max_tokens=token_limit(body, "max_completion_tokens", "max_tokens"),
         stop=stop_strings(body, "stop"),
         placeholders=placeholders,
@@ -62,24 +67,16 @@ def read_request(body: Any, *, skip_hosted: bool = False, placeholders: bool = F
     )
 
 
-def _check_fields(body: Json, skip_hosted: bool) -> None:
-    """Refuses the fields that ask for another response than `Completion` writes."""
-    if not isinstance(body.get("messages"), list):
-        raise RequestError(f"messages must be a list, not {brief(body.get('messages'))}")
-    if body.get("tools") and body.get("functions"):
-        raise RequestError(
-            "tools and functions cannot both be given, since each has its own kind of response"
-        )
-    refuse_unwritten(
-        {
-            "n other than 1": body.get("n", 1) != 1,
-            "modalities other than text": body.get("modalities") not in (None, [], ["text"]),
-            **{key: body.get(key) for key in ("audio", "logprobs", "top_logprobs", "moderation")},
-        }
-    )
-    refuse_hosted({"web_search_options": "web_search_options" in body and not skip_hosted})
-    engines_own = {key: body.get(key) for key in ("structured_outputs", "grammar", "json_schema")}
-    refuse(engines_own, "is one engine's own constraint, and is not supported: use response_format")
+def _messages(given: object) -> list[Json]:
+    """The messages as they are, but for Claude Code's billing line, which a proxy may have passed on."""
+    if not isinstance(given, list):
+        raise RequestError(f"messages must be a list, not {brief(given)}")
+    match given:
+        case [{"role": "system", "content": str(text)} as first, *_]:
+            first["content"] = without_billing_line(text)
+        case [{"role": "system", "content": [{"text": str(text)} as part, *_]}, *_]:
+            part["text"] = without_billing_line(text)
+    return given
 
 
 def finish_reason(message: Message) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from inspect import signature
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from attrs import field, frozen
 
 from chat_formats import ChatParser, Prompt, RequestError
+from chat_formats.content import omitted, text_part
 from chat_formats.tools import Json, json_copy
 
 if TYPE_CHECKING:
@@ -21,6 +23,21 @@ __all__ = ["ChatRequest"]
 
 PROMPT_ENDINGS = ("add_generation_prompt", "continue_final_message")
 """The two options of `render` that are the client's to set, as in vLLM. They say where the prompt ends."""
+
+_UNWRITTEN = "is not supported: a response holds one reply, with its reasoning, text and calls"
+_STORED = "refers to what a server has stored: send the whole conversation"
+_ENGINES_OWN = "is one engine's own constraint, and is not supported: use the API's field for a schema"
+_REFUSED = {
+    **dict.fromkeys(("audio", "background", "compaction", "echo", "moderation"), _UNWRITTEN),
+    **dict.fromkeys(("logprobs", "top_logprobs"), _UNWRITTEN),
+    **dict.fromkeys(("conversation", "previous_response_id", "prompt"), _STORED),
+    **dict.fromkeys(("ebnf", "grammar", "json_schema", "regex", "structured_outputs"), _ENGINES_OWN),
+    **dict.fromkeys(("guided_choice", "guided_grammar", "guided_json", "guided_regex"), _ENGINES_OWN),
+    "chat_template": "is not supported: the server chooses the template",
+}
+"""The fields, of any API, that ask for another reply than we write. None may go unheeded."""
+_HOSTED = ("mcp_servers", "web_search_options")
+_BILLING_LINE = re.compile(r"\A\s*x-anthropic-billing-header:.*\n*")
 
 as_json = json.JSONEncoder(ensure_ascii=False).encode
 
@@ -95,34 +112,41 @@ def listed(value: object, place: str) -> Iterator[tuple[Any, str]]:
     return ((item, f"{place}[{index}]") for index, item in enumerate(value))
 
 
-def refuse(asked: dict[str, object], reason: str) -> None:
-    """Raises for the first field whose value here is true. No field that shapes a reply may go unheeded."""
-    for name, is_asked in asked.items():
-        if is_asked:
-            raise RequestError(f"{name} {reason}")
+def check_fields(body: Json, skip_hosted: bool) -> None:
+    """Refuses the fields that ask for what no writer of ours can give."""
+    faults = {key: reason for key, reason in _REFUSED.items() if body.get(key) not in (None, False, "", [])}
+    if body.get("n", 1) != 1:
+        faults["n other than 1"] = _UNWRITTEN
+    if body.get("modalities") not in (None, [], ["text"]):
+        faults["modalities other than text"] = _UNWRITTEN
+    if any(name == "message.output_text.logprobs" for name, _ in listed(body.get("include", []), "include")):
+        faults["include with logprobs"] = _UNWRITTEN
+    for key, inner in (("thread", "previous_message_id"), ("resumption", "token")):
+        if section(body, key).get(inner):
+            faults[f"{key}.{inner}"] = _STORED
+    for key in _HOSTED:
+        if body.get(key) not in (None, []) and not skip_hosted:
+            faults[key] = (
+                "asks for a tool that its provider hosts; read_request leaves it out with skip_hosted=True"
+            )
+    for name, reason in faults.items():
+        raise RequestError(f"{name} {reason}")
 
 
-def refuse_unwritten(asked: dict[str, object]) -> None:
-    refuse(asked, "is not supported: a response holds one reply, with its reasoning, text and calls")
-
-
-def refuse_stored(asked: dict[str, object]) -> None:
-    refuse(asked, "refers to what a server has stored: send the whole conversation")
-
-
-def refuse_hosted(asked: dict[str, object]) -> None:
-    refuse(asked, "asks for a tool that its provider hosts; read_request leaves it out with skip_hosted=True")
-
-
-def template_variables(body: Json, effort: object, thinks: bool | None = None) -> Json:
+def template_variables(body: Json, effort: object) -> Json:
     """The chat template's variables, from the request's effort of reasoning and its switch for thinking.
 
-    `chat_template_kwargs`, a field that vLLM and llama-server take, wins over both.
+    Clients send each API's switch to the others too. `chat_template_kwargs`, a field that vLLM and
+    llama-server take, wins over all.
     """
     variables = {} if effort is None else {"reasoning_effort": effort, "enable_thinking": effort != "none"}
-    switch = {} if thinks is None else {"enable_thinking": thinks}
-    endings = {key: body[key] for key in PROMPT_ENDINGS if key in body}
-    variables |= switch | endings | section(body, "chat_template_kwargs")
+    match body.get("thinking"):
+        case {"type": kind}:
+            variables["enable_thinking"] = kind != "disabled"
+        case bool(thinks):
+            variables["enable_thinking"] = thinks
+    variables |= {key: body[key] for key in ("enable_thinking", "documents", *PROMPT_ENDINGS) if key in body}
+    variables |= section(body, "chat_template_kwargs")
     for key in PROMPT_ENDINGS:
         if not isinstance(variables.get(key, False), bool):
             raise RequestError(f"{key} must be true or false, not {brief(variables[key])}")
@@ -135,9 +159,9 @@ def token_limit(body: Json, *keys: str) -> int | None:
     """The count of tokens under the first of these keys that the body has."""
     for key in keys:
         if key in body:
-            if type(limit := body[key]) is not int:
+            if type(limit := body[key]) not in (int, float) or limit % 1 != 0:
                 raise RequestError(f"{key} must be an integer, not {brief(limit)}")
-            return limit
+            return int(limit)
     return None
 
 
@@ -157,8 +181,14 @@ def paragraphs(*texts: object) -> str:
     return "\n\n".join(str(text) for text in texts if text)
 
 
-def text_part(text: str) -> Json:
-    return {"type": "text", "text": text}
+def without_billing_line(text: str) -> str:
+    """Claude Code's instructions begin with a line that differs in each conversation, and defeats a cache."""
+    return _BILLING_LINE.sub("", text)
+
+
+def found_tool(name: str) -> Json:
+    """What the model is told of a tool that its search has loaded."""
+    return text_part(f"Found the tool {name}.")
 
 
 def tool_call(id: object, name: str, arguments: object) -> Json:
@@ -168,12 +198,12 @@ def tool_call(id: object, name: str, arguments: object) -> Json:
 
 
 def placeholder(part: object, place: str, is_allowed: bool) -> Json:
-    """The part that stands for one that cannot be converted, such as a PDF. It has nothing but the type."""
+    """The text that stands for a part that cannot be converted, such as a PDF."""
     if not isinstance(part, dict) or not isinstance(kind := part.get("type"), str) or not kind:
         raise unsupported(part, place)
     if not is_allowed:
         raise RequestError(f"{unsupported(part, place)}; with placeholders=True, a short text stands for it")
-    return {"type": kind}
+    return omitted(kind)
 
 
 def hosted(kind: str, place: str) -> RequestError:

@@ -11,11 +11,10 @@ from chat_formats import Message
 from chat_formats.adapters.catalog import Catalog, by_flat_name, full_name
 from chat_formats.adapters.protocol import (
     ChatRequest,
-    listed,
+    check_fields,
     plain_body,
-    refuse_stored,
-    refuse_unwritten,
     section,
+    stop_strings,
     template_variables,
     token_limit,
 )
@@ -45,12 +44,13 @@ def read_request(body: Any, *, skip_hosted: bool = False, placeholders: bool = F
     `placeholders`, a part that the model cannot be given, such as a file, becomes a short text.
     """
     body = plain_body(body)
-    _check_fields(body)
+    check_fields(body, skip_hosted)
     catalog = Catalog(body.get("tools", []), skip_hosted)
     history = History(body, catalog, skip_hosted, placeholders)
     choice = catalog.choose(body.get("tool_choice"))
     reasoning = section(body, "reasoning")
     summary = reasoning.get("summary") or reasoning.get("generate_summary")
+    only_warms_cache = section(body, "prompt_cache_options").get("prewarm")
     return ChatRequest(
         history.messages,
         catalog.tools(can_search=history.can_search),
@@ -58,21 +58,10 @@ def read_request(body: Any, *, skip_hosted: bool = False, placeholders: bool = F
         parallel_tool_calls=body.get("parallel_tool_calls"),
         response_format=history.response_format,
         variables=template_variables(body, history.effort),
-        max_tokens=token_limit(body, "max_output_tokens"),
+        max_tokens=0 if only_warms_cache else token_limit(body, "max_output_tokens"),
+        stop=stop_strings(body, "stop"),
         placeholders=placeholders,
         reasoning_display="text" if summary in (None, "none") else "summary",
-    )
-
-
-def _check_fields(body: Json) -> None:
-    """Refuses the fields that ask for another response than `Response` writes."""
-    refuse_stored({key: key in body for key in ("conversation", "previous_response_id", "prompt")})
-    included = [name for name, _ in listed(body.get("include", []), "include")]
-    refuse_unwritten(
-        {
-            "include with logprobs": "message.output_text.logprobs" in included,
-            **{key: body.get(key) for key in ("background", "top_logprobs", "moderation")},
-        }
     )
 
 

@@ -8,18 +8,19 @@ from chat_formats import RequestError
 from chat_formats.adapters.catalog import Catalog
 from chat_formats.adapters.protocol import (
     as_json,
+    found_tool,
     hosted,
     listed,
     paragraphs,
     placeholder,
     section,
-    text_part,
     tool_call,
     unsupported,
 )
+from chat_formats.content import text_part
 from chat_formats.tools import INPUT, SEARCH, Json, flat_name
 
-_READ_HERE = ("message", "function_call", "custom_tool_call", "current_time_reminder")
+_CONVERTED_ITEMS = ("message", "function_call", "custom_tool_call", "current_time_reminder")
 """The types of item that always have a conversion, with their outputs. One that does not fit it is faulty."""
 
 
@@ -69,7 +70,7 @@ class History:
                 self.response_format = section(item, "text", place).get("format") or self.response_format
                 self._change_tools(section(item, "tools", place), f"{place}.tools")
             case {"type": "current_time_reminder", "current_time": str(time)}:
-                self._add({"role": "system", "content": [text_part(f"The current time is {time}.")]})
+                self._add({"role": "user", "content": [text_part(f"The current time is {time}.")]})
             case {"type": "reasoning_deadline"}:  # It records a limit that only OpenAI's servers keep.
                 pass
             case _:
@@ -87,7 +88,8 @@ class History:
             )
         if kind == "compaction_trigger":
             raise RequestError(f"{place} is a compaction_trigger, but only a model's reply can be asked for")
-        if not isinstance(kind, str) or (call := kind.removesuffix("_output")) in _READ_HERE:
+        call = str(kind).removesuffix("_output")
+        if call in _CONVERTED_ITEMS:
             raise unsupported(item, place)
         if not (call.endswith("_call") or call.startswith(("mcp_", "program"))):
             self._add({"role": "user", "content": [placeholder(item, place, self._placeholders)]})
@@ -118,8 +120,7 @@ class History:
         if item["type"] == "tool_search_output":
             names = self._catalog.load_found(listed(item.get("tools"), f"{place}.tools"))
             if is_clients:
-                texts = [f"Found the tool {name}." for name in names] or ["Found no tools."]
-                self._add_result(item, SEARCH, [*map(text_part, texts)])
+                self._add_result(item, SEARCH, [*map(found_tool, names)] or [text_part("Found no tools.")])
         elif is_clients:
             arguments = item.get("arguments") or {}
             self._add_call(item, SEARCH, arguments if isinstance(arguments, str) else as_json(arguments))

@@ -43,7 +43,7 @@ def _thinking_switch(chat_format: ChatFormat) -> str | None:
     if not isinstance(chat_format, TemplateFormat):
         return None
     # SGLang renders the template itself. Where both names work, the second is an alias.
-    for name in filter(chat_format._names, ("thinking", "enable_thinking")):
+    for name in filter(chat_format._has_variable, ("thinking", "enable_thinking")):
         flipped: dict[str, Any] = {name: not chat_format.usual_start.in_reasoning}
         with suppress(peg.Error):
             request = chat_format.prepare([{"role": "user", "content": "Hello."}], **flipped)[1].request

@@ -129,7 +129,7 @@ class TemplateFormat(ChatFormat):
         options = (tools, tool_choice, parallel_tool_calls, response_format, prompt, vocabulary)
         return prompt, self._for_tools(tools).parser(*options, reasoning_budget, budget_message, mend=mend)
 
-    def _names(self, variable: str) -> bool:
+    def _has_variable(self, variable: str) -> bool:
         """Whether the template itself has this variable, and not only one that it is translated to."""
         return variable in self._source.text
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 from attrs import field, frozen
 
+from chat_formats.content import text_part
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.render import answer_format
 from chat_formats.templates.render.losses import losses
 from chat_formats.templates.render.media import media_part
 from chat_formats.templates.render.message_shape import MessageShape
-from chat_formats.templates.render.messages import plain_messages, text_part
+from chat_formats.templates.render.messages import plain_messages
 from chat_formats.templates.render.results import CallIds, paired
 from chat_formats.templates.render.samples import SAMPLE_ID, SAMPLE_TOOL, carries, sample
 from chat_formats.templates.render.switches import Switches, find_switches
@@ -26,7 +27,12 @@ from chat_formats.tools import Json
 if TYPE_CHECKING:
     from chat_formats.templates.sandbox.environment import Template
 
-_TURNS_WITH = {"system": "system user", "tool": "user call result", "user": "user assistant user"}
+_TURNS_WITH = {
+    "system": "system user",
+    "user": "user assistant user",
+    "assistant": "user assistant user",
+    "tool": "user call result",
+}
 """For each role, a short conversation that has a message of it."""
 
 
@@ -106,7 +112,7 @@ class Habits:
 
     def _takes(self, role: str, kind: str) -> bool:
         messages = sample(_TURNS_WITH[role])
-        own = messages[0 if role == "system" else -1]
+        own = next(each for each in reversed(messages) if each["role"] == role)
         own["content"] = [text_part(own["content"]), media_part(kind, "zqsource")]
         messages = self._prepared(messages, self.steps)
         with budgeted(), suppress(TemplateError):

@@ -12,8 +12,9 @@ from collections.abc import Callable, Iterator
 from itertools import starmap
 from json.encoder import encode_basestring
 
+from chat_formats.content import text_part
 from chat_formats.templates.errors import TemplateError
-from chat_formats.templates.render.messages import PLACE, reasoning_of, text_part
+from chat_formats.templates.render.messages import PLACE, is_text, reasoning_of
 from chat_formats.tools import Json
 
 RenderMessages = Callable[[list[Json]], str]
@@ -180,9 +181,9 @@ def _alike_parts(messages: list[Json]) -> dict[tuple[str, str, int], list[_Part]
             continue
         if not isinstance(content, list):
             groups[type(content).__name__, role, len(str(content))].append((place, 0))
-        elif role != "assistant":
+        else:
             for index, part in enumerate(content):
-                if part["type"] != "text":
+                if not (is_text(part) if role == "assistant" else part["type"] == "text"):
                     groups[part["type"], role, len(content)].append((place, index))
     return groups
 

@@ -4,18 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from chat_formats.templates.render.messages import PLACE, text_part, with_parts
+from chat_formats.content import name_of_part, omitted, text_part
+from chat_formats.templates.render.messages import PLACE, is_text, with_parts
 from chat_formats.tools import Json
 
 Takes = Callable[[str, str], bool]
 """Whether a template takes, in a message of this role, a part of this type."""
 
-_FAMILIES = {
-    "image": ("image", "image_url", "input_image"),
-    "audio": ("audio", "audio_url", "input_audio"),
-    "video": ("video", "video_url", "input_video"),
-}
-_FAMILY_OF = {kind: family for family, kinds in _FAMILIES.items() for kind in kinds}
+_MEDIA = ("image", "audio", "video")
 
 
 def with_media_placed(messages: list[Json], takes: Takes, placeholders: bool) -> list[Json]:
@@ -27,18 +23,17 @@ def with_media_placed(messages: list[Json], takes: Takes, placeholders: bool) ->
     moved: list[Json] = []
 
     def place(part: Json, message: Json) -> Json:
-        if part["type"] == "text":
+        if is_text(part):
             return part
-        name = _FAMILY_OF.get(part["type"]) or part["type"][:32]
         if fitted := _fitted(part, message["role"], takes):
             return fitted
-        if fitted := _fitted(part, "user", takes):
+        if message["role"] != "assistant" and (fitted := _fitted(part, "user", takes)):
             moved.append({"role": "user", "content": [fitted], PLACE: message[PLACE]})
-            return text_part(f"[{name} follows]")
-        return text_part(f"[{name} omitted]") if placeholders else part
+            return text_part(f"[{name_of_part(part['type'])} follows]")
+        return omitted(part["type"]) if placeholders else part
 
     for message, following in zip(messages, [*messages[1:], None], strict=True):
-        if isinstance(parts := message.get("content"), list) and message["role"] != "assistant":
+        if isinstance(parts := message.get("content"), list):
             message = with_parts(message, [place(part, message) for part in parts])
         placed.append(message)
         if moved and not (following and following["role"] == message["role"]):
@@ -49,8 +44,8 @@ def with_media_placed(messages: list[Json], takes: Takes, placeholders: bool) ->
 
 def _fitted(part: Json, role: str, takes: Takes) -> Json | None:
     """The part under a name that the template knows in this role, its own if that will do."""
-    own = part["type"]
-    kinds = (own, *_FAMILIES[_FAMILY_OF[own]]) if own in _FAMILY_OF else ()
+    own, name = part["type"], name_of_part(part["type"])
+    kinds = sorted((name, f"{name}_url", f"input_{name}"), key=own.__ne__) if name in _MEDIA else ()
     kind = next((kind for kind in kinds if takes(role, kind)), None)
     if kind is None or kind == own:
         return part if kind else None

@@ -12,6 +12,7 @@ from itertools import groupby
 from reprlib import repr as brief
 from typing import Any
 
+from chat_formats.content import text_part
 from chat_formats.errors import RequestError
 from chat_formats.messages import Message
 from chat_formats.tools import INPUT, Json, flat_name, json_copy, plain_tool
@@ -70,6 +71,8 @@ def _plain(given: Json, place: int, reads_json: bool) -> Json:
     if isinstance(parts := message.get("content"), list):
         message["content"] = _with_texts_joined([_part(part, place) for part in parts])
     if calls := message.get("tool_calls"):
+        if role != "assistant":
+            raise RequestError(f"messages[{place}] has calls, but its role is {role!r} and not 'assistant'")
         if not isinstance(calls, list):
             raise RequestError(f"messages[{place}].tool_calls must be a list, not {type(calls).__name__}")
         message["tool_calls"] = [_call(call, place, index, reads_json) for index, call in enumerate(calls)]
@@ -134,8 +137,9 @@ def reasoning_of(message: Json) -> Any:
     return None
 
 
-def text_part(text: str) -> Json:
-    return {"type": "text", "text": text}
+def is_text(part: Json) -> bool:
+    """Whether a part is text, or the assistant's reasoning."""
+    return part["type"] in ("text", "thinking", "think", "reasoning")
 
 
 def with_parts(message: Json, parts: list[Json]) -> Json:

@@ -8,6 +8,7 @@ from typing import Any
 
 from attrs import evolve, frozen
 
+from chat_formats.content import text_part
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
 from chat_formats.prompt import Prompt, SpecialTokens
@@ -17,7 +18,7 @@ from chat_formats.templates.render.habits import Habits
 from chat_formats.templates.render.losses import RenderMessages, losses
 from chat_formats.templates.render.marking import Marking, find_marking
 from chat_formats.templates.render.media import with_media_placed
-from chat_formats.templates.render.messages import REASONING_KEYS, text_part, with_instruction, with_parts
+from chat_formats.templates.render.messages import REASONING_KEYS, with_instruction, with_parts
 from chat_formats.templates.render.results import paired
 from chat_formats.templates.render.tools import render_with_tools, warn_if_unlisted
 from chat_formats.templates.render.turns import arranged, calls_as_text, in_order

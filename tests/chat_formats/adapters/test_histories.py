@@ -10,9 +10,11 @@ from anthropic.types.tool_result_block_param import Content
 from openai.types.responses import ResponseInputItemParam
 from typing_extensions import get_type_hints, is_typeddict
 
+import chat_formats
 import peg
 from chat_formats.adapters import anthropic, openai, responses
 from tests.chat_formats.adapters.test_protocols import prepared
+from tests.support import turns
 
 QUESTION = {"role": "user", "content": "Rain?"}
 BILLING = "x-anthropic-billing-header: cc_version=1.2.3; cch=0a1b2;"
@@ -73,15 +75,17 @@ def test_every_item_of_responses_is_read():
     [
         (anthropic, "messages", {"type": "document", "source": {"type": "url", "url": "a.pdf"}}),
         (anthropic, "messages", {"type": "hologram", "data": "a"}),
+        (responses, "input", {"type": "input_image", "file_id": "f"}),
         (responses, "input", {"type": "input_file", "file_id": "f"}),
         (responses, "input", {"type": "input_audio", "audio_url": "a.wav"}),
     ],
 )
-def test_a_part_without_a_conversion_is_an_error_or_keeps_only_its_type(api, key, part):
+def test_a_part_without_a_conversion_is_an_error_or_a_text(api, key, part):
     body = {key: [{"role": "user", "content": [part]}]}
     with pytest.raises(peg.Error, match=rf"{key}\[0\].content\[0\] .*{part['type']}.*placeholders=True"):
         api.read_request(body)
-    assert api.read_request(body, placeholders=True).messages[0]["content"] == [{"type": part["type"]}]
+    content = api.read_request(body, placeholders=True).messages[0]["content"]
+    assert content == [text(f"[{part['type'].removeprefix('input_')} omitted]")]
 
 
 @pytest.mark.parametrize("api", [openai, anthropic, responses], ids=lambda api: api.__name__)
@@ -150,11 +154,32 @@ def test_a_system_message_may_expire_or_change_the_effort():
     assert (len(request.messages), request.variables["reasoning_effort"]) == (2, "low")
 
 
-def test_the_summary_of_a_compaction_is_shown_and_not_continued():
+def test_the_summary_of_a_compaction_replaces_the_turns_before_it_and_is_not_continued():
     turn = {"role": "assistant", "content": [{"type": "compaction", "content": "It rained."}]}
-    assert prepared(anthropic, {"messages": [turn]})[0].endswith(
-        "It rained.<|im_end|>\n<|im_start|>assistant\n"
+    prompt = prepared(anthropic, {"system": "Be brief.", "messages": [QUESTION, turn]})[0]
+    assert prompt.endswith("It rained.<|im_end|>\n<|im_start|>assistant\n")
+    assert "Be brief." in prompt and QUESTION["content"] not in prompt
+
+
+@pytest.mark.parametrize("fields", [{"continue_final_message": False}, {"add_generation_prompt": True}])
+def test_a_last_message_is_not_continued_if_the_body_says_so(fields):
+    body = {"messages": [QUESTION, {"role": "assistant", "content": "Yes."}]}
+    assert prepared(anthropic, body | fields)[0].endswith("<|im_start|>assistant\n")
+
+
+@pytest.mark.parametrize("block", [{"type": "container_upload"}, {"type": "image", "source": {"url": "a"}}])
+def test_the_assistants_text_is_kept_beside_a_part_that_is_omitted(block):
+    body = {"messages": [QUESTION, {"role": "assistant", "content": [text("See."), block]}, QUESTION]}
+    prompt, _ = anthropic.read_request(body, placeholders=True).prepare(
+        chat_formats.from_template(turns.TEMPLATE)
     )
+    assert f"See.\n[{block['type']} omitted]" in prompt
+
+
+@pytest.mark.parametrize("shape", [str, lambda words: [text(words)]], ids=["text", "parts"])
+def test_the_billing_line_is_dropped_behind_a_proxy_too(shape):
+    system = {"role": "system", "content": shape("x-anthropic-billing-header: cch=1;\nBe brief.")}
+    assert openai.read_request({"messages": [system]}).messages[0]["content"] == shape("Be brief.")
 
 
 # Responses

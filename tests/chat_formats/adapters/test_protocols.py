@@ -399,7 +399,9 @@ def test_a_client_sets_no_option_of_the_server(api):
         (openai, {"logprobs": True}, "logprobs is not supported"),
         (openai, {"modalities": ["text", "audio"]}, "modalities other than text"),
         (openai, {"web_search_options": {}}, "web_search_options .*skip_hosted"),
-        (openai, {"structured_outputs": {"regex": "a"}}, "structured_outputs .*response_format"),
+        (openai, {"structured_outputs": {"regex": "a"}}, "structured_outputs .*own constraint"),
+        (responses, {"guided_json": {}}, "guided_json .*own constraint"),
+        (anthropic, {"n": 2}, "n other than 1 is not supported"),
         (openai, {"functions": [FUNCTION]}, "tools and functions cannot both"),
         (openai, {"continue_final_message": "yes"}, "continue_final_message must be true or false"),
         (openai, {"continue_final_message": True, "add_generation_prompt": True}, "cannot both be true"),
@@ -416,6 +418,18 @@ def test_a_client_sets_no_option_of_the_server(api):
 def test_a_field_that_cannot_be_honoured_is_refused(api, fields, cause):
     with pytest.raises(peg.Error, match=cause):
         api.read_request(BODIES[api] | fields, placeholders=True)
+
+
+@EACH_API
+@pytest.mark.parametrize("fields", [{"thinking": {"type": "disabled"}}, {"enable_thinking": False}])
+def test_each_api_takes_the_others_switch_for_thinking(api, fields):
+    assert api.read_request(BODIES[api] | fields).variables["enable_thinking"] is False
+
+
+def test_limits_of_tokens():
+    assert openai.read_request(BODIES[openai] | {"max_tokens": 9.0}).max_tokens == 9
+    warming = {"prompt_cache_options": {"prewarm": True}}
+    assert responses.read_request(BODIES[responses] | warming).max_tokens == 0
 
 
 @EACH_API

@@ -180,6 +180,7 @@ def test_messages_in_any_of_their_usual_forms_give_one_prompt():
             [{"role": "assistant", "tool_calls": [{"function": {"arguments": "{"}}]}],
             r"messages\[0\].tool_calls\[0\] needs a name",
         ),
+        ([{"role": "user", "tool_calls": [{"name": "f"}]}], r"messages\[0\] has calls, but its role"),
         ([{"content": "Hello"}], r"messages\[0\] needs a role"),
     ],
 )
