@@ -20,6 +20,7 @@ _LARGE = 1024
 """The size from which a value is tracked, so that it can be refunded when the template drops it."""
 _COPIED_PER_STEP = 2048
 _FEW = 8
+"""So many large values may always gather before the dropped ones are looked for."""
 _ONLY_OURS = 2
 """The reference count of a value that the template has dropped: `large`, and `getrefcount`'s argument."""
 
@@ -103,7 +104,7 @@ def spend(steps: float, characters: float = 0) -> None:
 
 
 def scan(steps: float, characters: int) -> None:
-    """Spends the steps of going through values. Their characters must fit too, as they may be written out."""
+    """Spends the steps of going through values. Their characters must fit, but are not spent."""
     budget = current.get()
     if steps > budget.steps or characters > budget.characters:
         afford(steps, characters)
@@ -123,8 +124,13 @@ def hold(value: _Held) -> _Held:
             if len(budget.large) > budget.reclaim_at:
                 budget.reclaim()
     if budget.characters < 0 or budget.steps < 0.0:
-        afford(0, 0)
+        settle()
     return value
+
+
+def settle() -> None:
+    """Raises `OverBudget` if the budget is overdrawn, and no refund or allowance covers that."""
+    afford(0, 0)
 
 
 def afford(steps: float, characters: float) -> None:

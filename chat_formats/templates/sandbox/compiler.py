@@ -148,9 +148,12 @@ class MeteredCodeGenerator(CodeGenerator):
         self._write_call(costs.concatenated, frame, *node.nodes)
 
     def visit_Add(self, node: nodes.BinExpr, frame: Frame) -> None:
-        """Pays afterwards, for up to three terms at once. More could take too much memory before that."""
+        """Pays afterwards. `a + b + c` pays once if `c` runs no code, before which `a + b` must be paid."""
         left = node.left
-        terms = (left.left, " + ", left.right) if isinstance(left, nodes.Add) else (left,)
+        if isinstance(left, nodes.Add) and isinstance(node.right, nodes.Const | nodes.Name):
+            terms: tuple[nodes.Node | str, ...] = (left.left, " + ", left.right)
+        else:
+            terms = (left,)
         self._write(frame, "added(", *terms, " + ", node.right, ")")
 
     def visit_Neg(self, node: nodes.UnaryExpr, frame: Frame) -> None:

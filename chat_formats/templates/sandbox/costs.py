@@ -14,7 +14,7 @@ from typing import Any
 from jinja2.runtime import LoopContext, Undefined
 from jinja2.utils import Namespace
 
-from chat_formats.templates.sandbox.budget import BULK, afford, current, hold, scan, spend
+from chat_formats.templates.sandbox.budget import BULK, afford, current, hold, scan, settle, spend
 
 _Operands = Sequence[Any]
 
@@ -34,15 +34,12 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-FREE_FILTERS = _names("count d default first last length tojson")
+FREE_FILTERS = _names("count d default first last length")
 FREE_TESTS = _names(
     "boolean callable defined escaped false float integer iterable mapping none number sameas sequence"
     " string true undefined"
 )
-"""The free filters and tests take the same time for any value, so they are not metered.
-
-`tojson` pays for itself.
-"""
+"""The free filters and tests take the same time for any value, so they are not metered."""
 _SHALLOW = _names("copy items list map reject rejectattr reverse select selectattr")
 """Operations that pass items on without looking inside. A filter or test that they apply pays itself."""
 _IN_BULK = _names(
@@ -120,13 +117,14 @@ def metered(name: str, function: Callable[..., Any], skipped: int = 0) -> Callab
     """
     is_shallow, extra = name in _SHALLOW, _EXTRA_COST.get(name)
     counts_items = name in ("join", "sum")
-    skipped += name in ("startswith", "endswith")  # They read no more of the text than they look for.
+    # `startswith` and `endswith` read no more of their text than they look for, so it is not paid for.
+    first_paid = skipped + (name in ("startswith", "endswith"))
     per_character = 1 / BULK if name in _IN_BULK else 1.0
 
     def run(*args: Any, **options: Any) -> Any:
         if counts_items:
             args = tuple([*each] if isinstance(each, Iterator) else each for each in args)
-        operands = (*args[skipped:], *options.values()) if options else args[skipped:]
+        operands = (*args[first_paid:], *options.values()) if options else args[first_paid:]
         if is_shallow:
             spend(_CALL + sum([len(each) for each in operands if hasattr(type(each), "__len__")]))
         elif len(operands) == 1 and type(text := operands[0]) is str:
@@ -174,7 +172,7 @@ def written(value: object) -> str:
     budget = current.get()
     budget.characters -= len(text)
     if budget.characters < 0:
-        afford(0, 0)
+        settle()
     return text
 
 

@@ -23,21 +23,8 @@ from chat_formats.templates.sandbox.tojson import tojson
 from peg import limits
 
 _FILE_NAME = "<template>"  # What jinja2 calls a template that was made from a string.
-_CHANGING_METHODS = frozenset(
-    [
-        "append",
-        "clear",
-        "extend",
-        "insert",
-        "pop",
-        "popitem",
-        "remove",
-        "reverse",
-        "setdefault",
-        "sort",
-        "update",
-    ]
-)
+_READING_METHODS = ("copy", "count", "fromkeys", "get", "index", "items", "keys", "values")
+_CHANGING_METHODS = frozenset([*dir(list), *dir(dict)]).difference(_READING_METHODS)
 
 
 class _Raised(Exception):
@@ -76,10 +63,8 @@ class _Sandbox(MeteredEnvironment):
         return is_own or super().is_safe_attribute(obj, attr, value)
 
     def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
-        return {
-            **self.globals,
-            **(d or {}),
-        }  # Each rendering reads them all, and jinja2's `ChainMap` is slow.
+        # Each rendering reads them all, and jinja2's `ChainMap` is slow.
+        return {**self.globals, **(d or {})}
 
 
 def _raise_exception(message: object) -> NoReturn:
@@ -142,7 +127,10 @@ class Template:
             raise TemplateError(f"the template cannot be compiled: {error}") from None
 
     def render(self, variables: Mapping[str, Any]) -> str:
-        """Renders the template, which cannot change the variables. Call it inside `budgeted`."""
+        """Renders the template, which cannot change the variables. Call it inside `budgeted`.
+
+        `messages` and `tools` must hold only JSON's types.
+        """
         current.get().inputs.append(variables)
         try:
             return self._compiled.render(variables)

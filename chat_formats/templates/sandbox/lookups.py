@@ -19,7 +19,7 @@ _DICT_ATTRIBUTES = frozenset(dir(dict))
 _SAFE_ATTRIBUTES: dict[type, frozenset[str]] = {
     str: TEXT_METHODS,
     dict: frozenset(["get", "items", "keys", "values"]),
-    LoopContext: frozenset(name for name in [*dir(LoopContext), "depth0"] if not name.startswith("_")),
+    LoopContext: frozenset(["first", "index", "index0", "last", "length", "nextitem", "previtem"]),
 }
 _attribute_of = object.__getattribute__
 

@@ -46,7 +46,7 @@ class MeteredEnvironment(ImmutableSandboxedEnvironment):
 
     def meter_filters_and_tests(self) -> None:
         """Wraps the filters and tests in their charges. Call it once, after all of them have been added."""
-        _meter(self.filters, costs.FREE_FILTERS)
+        _meter(self.filters, costs.FREE_FILTERS | {"tojson"})  # That one pays for itself.
         _meter(self.tests, costs.FREE_TESTS)
 
     def call_filter(self, *args: Any, **kwargs: Any) -> Any:

@@ -33,7 +33,7 @@ def tojson(
         indent=indent,
         separators=separators,
         sort_keys=sort_keys,
-        default=lambda each: layout.paid(_listed(each)),
+        default=lambda each: layout.paid(_expanded(costs.read(_listed(each)))),
     )
     if is_usual and type(indent) is int:
         pieces: list[str] = []
@@ -48,13 +48,14 @@ class _Layout:
 
     width: int
     depth: int = 0
+    """That of the whole value, and so the deepest at which a generator can stand in it."""
     characters: int = 0
 
     def paid(self, value: object) -> object:
         items, characters, depth = costs.weigh((value,))
-        self.depth += depth
-        self.characters += characters + items * self.depth * self.width
-        scan(_STEPS + items * (2 + depth / 4) + characters / BULK, self.characters)
+        self.characters += characters + items * (self.depth + depth) * self.width
+        self.depth = self.depth or depth
+        scan(_STEPS + items * (2 + depth / 4) + (characters + self.width) / BULK, self.characters)
         return value
 
 
@@ -88,6 +89,15 @@ def _listed(value: object) -> list[object]:
     if not isinstance(value, Iterator | MappingView):
         raise TypeError(f"Object of type {type(value).__name__} is not JSON serializable")
     return [*value]  # type: ignore[misc]
+
+
+def _expanded(value: object) -> object:
+    """A value that is paid for, with each generator in it as a list, so that its depth can be measured."""
+    if isinstance(value, Iterator | MappingView):
+        value = costs.read(_listed(value))
+    if isinstance(value, dict):
+        return {key: _expanded(each) for key, each in value.items()}
+    return [*map(_expanded, value)] if isinstance(value, list | tuple) else value
 
 
 _ON_ONE_LINE = json.JSONEncoder(ensure_ascii=False, default=_listed)

@@ -6,6 +6,8 @@ import sys
 import pytest
 
 from chat_formats import TemplateError, from_template
+from chat_formats.templates.sandbox.budget import budgeted
+from chat_formats.templates.sandbox.environment import Template
 from peg import limits
 from tests.support import ROOT
 
@@ -46,6 +48,10 @@ RUNAWAYS = [
             " + ".join(["n.v"] * 99), "n.v|safe + n.v", "[n.v, n.v]|tojson(indent=1)",
         )
     ),
+    "{% set s = 'a' * 5000000 %}{% macro f() %}{{ s + s + f() }}{% endmacro %}{{ f() }}",
+    "{% set s = '😀' * 5000000 %}{{ " + "s + s + (" * 40 + "s" + ")" * 40 + " }}",
+    repeated(repeated("{% do 'a'|tojson(indent=16000000) %}")),
+    grown("[1]", "[n.v]|select") + "{{ n.v|tojson(indent=10**6) }}",
     grown("[1]", "n.v + n.v"),
     grown("3", "n.v * n.v"),
     grown("(1,)", "(n.v, n.v)") + "{{ {n.v: 1}|length }}",
@@ -118,6 +124,20 @@ for source in RUNAWAYS:
 def test_the_renderings_of_a_derivation_share_one_budget(small_budget):
     with pytest.raises(TemplateError, match="TEMPLATE_STEPS"):
         from_template(repeated("", 4000) + TURNS)
+
+
+def test_starting_again_with_copies_costs_nothing(small_budget):
+    template = Template(repeated("", 4000) + "{% do [].append(1) %}ok")
+    with budgeted():
+        assert template.render({}) == "ok"
+
+
+def test_many_generators_side_by_side_are_not_nested():
+    with budgeted():
+        text = Template("{{ messages|map('items')|list|tojson(indent=2) }}").render(
+            {"messages": HELLO * 2000}
+        )
+    assert text.count("Hello there.") == 2000
 
 
 def test_a_probe_that_runs_away_is_not_taken_for_a_refusal(small_budget):

@@ -92,13 +92,13 @@ def test_indenting_a_list_does_not_lengthen_it(expression):
 
 def test_a_function_among_the_variables_gets_copies():
     items = [1]
-    assert render(Template("{% do clear(items) %}{{ items }}"), items=items, clear=list.clear) == "[]"
+    assert render(Template("{% do h.wipe(items) %}{{ items }}"), items=items, h={"wipe": list.clear}) == "[]"
     assert items == [1]
 
 
 def test_an_iterator_among_the_variables_is_read_once():
-    template = Template("{{ numbers|list }}{{ items.pop() }}")
-    assert render(template, numbers=iter([1, 2]), items=[3]) == "[1, 2]3"
+    template = Template("{{ numbers[0]|list }}{{ items.pop() }}")
+    assert render(template, numbers=[iter([1, 2])], items=[3]) == "[1, 2]3"
 
 
 def test_a_message_that_is_given_twice_is_two_messages():
