@@ -1,8 +1,10 @@
 """The parts of a message's content, as the readers of requests and the writer of prompts both make them."""
 
+import re
+
 from chat_formats.tools import Json
 
-_LONGEST_NAME = 32
+_WORD = re.compile("[A-Za-z_]{1,32}")
 
 
 def text_part(text: str) -> Json:
@@ -11,7 +13,8 @@ def text_part(text: str) -> Json:
 
 def name_of_part(kind: str) -> str:
     """A word for a type of part, such as `image` for `image_url` and for `input_image`."""
-    return kind.removeprefix("input_").removesuffix("_url")[:_LONGEST_NAME]
+    word = _WORD.search(kind.removeprefix("input_").removesuffix("_url"))
+    return word[0] if word else "part"
 
 
 def omitted(kind: str) -> Json:

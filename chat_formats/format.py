@@ -126,14 +126,17 @@ class ChatFormat:
 
     def render(self, *args: Any, **options: Any) -> Prompt:
         """Raises, since only a format from `from_template` writes prompts."""
-        raise RequestError(
-            f"the format {self.name!r} has no chat template, so it writes no prompts:"
-            " pair it with the model's, as in from_template(tokenizer, format=chat_format)"
-        )
+        raise self._no_template()
 
     def prepare(self, *args: Any, **options: Any) -> tuple[Prompt, ChatParser]:
         """Raises, as `render` does."""
-        return self.render(), self.parser()
+        raise self._no_template()
+
+    def _no_template(self) -> RequestError:
+        return RequestError(
+            f"the format {self.name!r} has no chat template, so it writes no prompts:"
+            " pair it with the model's, as in from_template(tokenizer, format=chat_format)"
+        )
 
     @property
     def syntax(self) -> Syntax | RequestFunction:

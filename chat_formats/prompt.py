@@ -14,6 +14,8 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self
 
+from peg import Vocabulary
+
 MARK = str(10**17 + secrets.randbelow(10**17))
 """No filter escapes digits or changes their case, and no text holds these by design."""
 
@@ -44,22 +46,29 @@ class SpecialTokens:
         return found[0] if self.guessed and (found := _BETWEEN_BARS.match(text, start)) else ""
 
 
+AddedToken = tuple[str, bool]
+"""The text of one of a tokenizer's added tokens, and whether the tokenizer calls it special."""
+
+
+def added_tokens_of(tokenizer: Any) -> tuple[AddedToken, ...]:
+    """Those of a transformers tokenizer."""
+    return tuple((it.content, it.special) for it in getattr(tokenizer, "added_tokens_decoder", {}).values())
+
+
 @lru_cache(maxsize=16)
-def special_tokens(added: tuple[tuple[str, bool], ...]) -> SpecialTokens:
-    return SpecialTokens(added_tokens(added))
+def special_among(added: tuple[AddedToken, ...]) -> SpecialTokens:
+    """Most tokenizers do not call `<tool_call>` special, and some have added mere words and spaces too."""
+    return SpecialTokens(text for text, is_special in added if is_special or could_be_special(text))
 
 
-def added_tokens(tokens: Iterable[tuple[str, bool]]) -> frozenset[str]:
-    """Which of a tokenizer's added tokens are special. Each comes with whether the tokenizer calls it so.
-
-    Most do not call `<tool_call>` so, and some have also added mere words and runs of spaces.
-    """
-    return frozenset(text for text, is_special in tokens if is_special or re.search(r"[^\w\s▁]", text))
+@lru_cache(maxsize=16)
+def special_in(vocabulary: Vocabulary) -> SpecialTokens:
+    texts = (vocabulary.tokens[token].decode(errors="replace") for token in vocabulary.special)
+    return SpecialTokens(filter(could_be_special, texts))
 
 
-def added_to(tokenizer: Any) -> list[tuple[str, bool]]:
-    """The added tokens of a transformers tokenizer, as `added_tokens` takes them."""
-    return [(it.content, it.special) for it in getattr(tokenizer, "added_tokens_decoder", {}).values()]
+def could_be_special(text: str) -> bool:
+    return re.search(r"[^\w\s▁]", text) is not None
 
 
 class Piece(NamedTuple):
@@ -85,7 +94,9 @@ class Prompt(str):
     def _of(cls, rendering: str, specials: SpecialTokens) -> Self:
         """The prompt for what a template wrote, which has marks in it."""
         texts = rendering.split(MARK)
-        exact, marked = "".join(texts), [end - 1 for end in accumulate(map(len, texts[:-1])) if end]
+        exact, places = "".join(texts), accumulate(map(len, texts[:-1]))
+        # A mark after `</` stands for the whole opening of a closing tag.
+        marked = [place - 2 if exact.endswith("</", 0, place) else place - 1 for place in places if place]
         if not marked:
             return cls(exact)
         prompt = cls(_WORD_JOINER.join(_cut(exact, _spellings(exact, marked, specials))))
@@ -97,13 +108,14 @@ class Prompt(str):
         """The exact text, split around each special token that data spells."""
         text, edges = self._exact or str(self), [0]
         for start, end in _spellings(text, self._marked, self._specials):
-            edges[-1:] = min(edges[-1], start), start, end  # One token may begin inside another.
+            edges[-1] = min(edges[-1], start)  # One token may begin inside another.
+            edges += start, end
         spans = enumerate(pairwise([*edges, len(text)]))
         return [Piece(text[start:end], index % 2 == 1) for index, (start, end) in spans if start < end]
 
     def tokens(self, tokenizer: Any) -> list[int]:
         """The ids in a transformers tokenizer. What data spells is ordinary tokens of exactly that text."""
-        texts = split_in_spellings(self, special_tokens(tuple(added_to(tokenizer))) if self._marked else None)
+        texts = split_in_spellings(self, special_among(added_tokens_of(tokenizer)) if self._marked else None)
         return encode_apart(texts, lambda text: tokenizer.encode(text, add_special_tokens=False))
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from itertools import islice
 from types import SimpleNamespace
 from typing import Any
@@ -16,7 +15,7 @@ import peg
 from chat_formats import ChatFormat, ChatParser, Delta, RequestError
 from chat_formats.adapters.openai import Completion
 from chat_formats.adapters.tokens import TokenReader
-from chat_formats.prompt import SpecialTokens, added_tokens, encode_apart, split_in_spellings
+from chat_formats.prompt import encode_apart, special_in, split_in_spellings
 from chat_formats.templates.sources import gguf_templates
 from chat_formats.tools import Json
 from peg.sampling import Matcher
@@ -153,16 +152,10 @@ class _Reply:
 
 
 def _tokens(llama: Any, prompt: str) -> list[int]:
-    texts = split_in_spellings(prompt, _special_tokens(_vocabulary(llama)))
+    texts = split_in_spellings(prompt, special_in(_vocabulary(llama)))
     return encode_apart(
         texts, lambda text: llama.tokenize(text.encode(errors="replace"), add_bos=False, special=True)
     )
-
-
-@lru_cache(maxsize=8)
-def _special_tokens(vocabulary: peg.Vocabulary) -> SpecialTokens:
-    texts = (vocabulary.tokens[token].decode(errors="replace") for token in vocabulary.special)
-    return SpecialTokens(added_tokens((text, False) for text in texts))
 
 
 def _template_format(llama: Any, source: object, paired: ChatFormat | None) -> chat_formats.TemplateFormat:

@@ -6,12 +6,13 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from attrs import frozen
 
-from chat_formats.prompt import added_to, added_tokens
+from chat_formats.prompt import added_tokens_of, special_among
 from chat_formats.templates.errors import TemplateError
 from peg.errors import Error
 from peg.gguf_header import read_metadata
@@ -58,7 +59,7 @@ def load(source: object, name: str | None, tokens: Mapping[str, str | None]) -> 
     if chosen not in templates:
         raise TemplateError(f"name must be one of the templates {', '.join(templates)}, not {name!r}")
     without_tools = templates.get(_DEFAULT) if name is None and chosen == _TOOL_USE else None
-    added = added_tokens(config.get(_ADDED, ()))
+    added = special_among(tuple(config.get(_ADDED, ()))).texts
     added |= frozenset(known.values()) if added else frozenset()
     return TemplateSource(templates[chosen], tuple(sorted(known.items())), without_tools, added)
 
@@ -73,7 +74,7 @@ def _config(source: object) -> Config:
             raise TemplateError(f"{os.fspath(source)} cannot be read: {error}") from None
     if hasattr(source, "chat_template"):
         tokenizer = getattr(source, "tokenizer", source)  # A processor holds one.
-        tokens = {**getattr(tokenizer, "special_tokens_map", {}), _ADDED: added_to(tokenizer)}
+        tokens = {**getattr(tokenizer, "special_tokens_map", {}), _ADDED: added_tokens_of(tokenizer)}
         return {**tokens, "chat_template": source.chat_template}
     raise TemplateError(f"a template is Jinja text, a path or a tokenizer, not {type(source).__name__}")
 
@@ -120,8 +121,10 @@ def _with_added_tokens(config: Config, folder: Path) -> Config:
     entries: Any = ()
     if isinstance(listed := config.get("added_tokens_decoder"), dict):
         entries = listed.values()
-    elif (path := folder / "tokenizer.json").is_file():
-        entries = _read_json(path).get("added_tokens") or ()
+    else:
+        # A clone without Git LFS has only a pointer in the file's place. The template does not need it.
+        with suppress(OSError, ValueError, TemplateError):
+            entries = _read_json(folder / "tokenizer.json").get("added_tokens") or ()
     texts = (it for it in entries if isinstance(it, dict) and isinstance(it.get("content"), str))
     return config | {_ADDED: [(it["content"], bool(it.get("special"))) for it in texts]}
 

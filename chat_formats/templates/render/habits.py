@@ -16,7 +16,7 @@ from chat_formats.templates.render.losses import losses
 from chat_formats.templates.render.media import media_part
 from chat_formats.templates.render.message_shape import MessageShape
 from chat_formats.templates.render.messages import plain_messages
-from chat_formats.templates.render.results import CallIds, paired
+from chat_formats.templates.render.results import CallIds, with_results_paired
 from chat_formats.templates.render.samples import SAMPLE_ID, SAMPLE_TOOL, carries, sample
 from chat_formats.templates.render.switches import Switches, find_switches
 from chat_formats.templates.render.tools import render_with_tools
@@ -130,7 +130,7 @@ class Habits:
         return carries(self._prompt(self._prepared(sample(turns), steps)), turns)
 
     def _prepared(self, messages: list[Json], steps: Iterable[Step]) -> list[Json]:
-        return arranged(paired(self.plain(messages), CallIds(self.id_style)), steps)
+        return arranged(with_results_paired(self.plain(messages), CallIds(self.id_style)), steps)
 
     def _prompt(self, messages: list[Json], /, **variables: object) -> str:
         with budgeted(), suppress(TemplateError):

@@ -21,7 +21,8 @@ RenderMessages = Callable[[list[Json]], str]
 _Part = tuple[int, int]
 """The index of a message, and of a part of its content."""
 
-_STAND_IN = re.compile(r"Zqmark\d+z")
+_NUMBER = re.compile("[0-9]+")
+_STAND_IN = re.compile(r"Zqstandin\d+z")
 _DISTINCTIVE_LENGTH = 24
 """A text of this many characters does not stand in a prompt by chance."""
 
@@ -76,10 +77,13 @@ def _escaped(text: str) -> str:
 
 
 def _evidence(message: Json) -> str | None:
-    """A text that is in the prompt only if the message is. It is `None` if there is nothing to look for."""
+    """A text that is in the prompt only if the message is.
+
+    It is empty if the message has no such text, and `None` if there is nothing to look for.
+    """
     content = message.get("content", "")
     if message["role"] != "assistant":
-        return content.strip() or None if isinstance(content, str) else ""
+        return (content.strip() or None) if isinstance(content, str) else ""
     match message.get("tool_calls"):
         case None:
             return None
@@ -143,7 +147,7 @@ class _StandIns:
         return {**call, "function": {"name": word, "arguments": {word: word}}}
 
     def _new(self, place: int, loss: str) -> str:
-        self.meanings[word := f"Zqmark{len(self.meanings)}z"] = place, loss
+        self.meanings[word := f"Zqstandin{len(self.meanings)}z"] = place, loss
         return word
 
 
@@ -154,11 +158,13 @@ def _lost_parts(messages: list[Json], prompt: str, render: RenderMessages) -> It
     """A part is lost if the prompt is the same without it, or if it was printed as raw data."""
 
     def gain(kind: str, parts: list[_Part]) -> int | None:
-        """How many characters these parts add, or `None` if the template fails without them."""
+        """How much these parts add: 0 only if they are lost, and `None` if the template needs them."""
         without = _attempt(render, _without(messages, parts))
-        if without == prompt or _times_printed(kind, without or "") < _times_printed(kind, prompt):
+        if _times_printed(kind, without or "") < _times_printed(kind, prompt):
             return 0
-        return None if without is None else len(prompt) - len(without) or -1
+        if without is None:
+            return None
+        return 0 if without.split() == prompt.split() else max(1, _size(prompt) - _size(without))
 
     for (kind, *_), parts in _alike_parts(messages).items():
         first = gain(kind, parts[:1])
@@ -195,6 +201,11 @@ def _without(messages: list[Json], parts: list[_Part]) -> list[Json]:
         rest = content[:index] + content[index + 1 :] if isinstance(content, list) else ""
         messages[place] = {**messages[place], "content": rest}
     return messages
+
+
+def _size(prompt: str) -> int:
+    """A length in which each number counts as one character, since a template may number its images."""
+    return len(_NUMBER.sub("0", prompt))
 
 
 def _times_printed(kind: str, prompt: str) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from chat_formats.format import ChatFormat
-from chat_formats.prompt import MARK, SpecialTokens, added_tokens
+from chat_formats.prompt import MARK, SpecialTokens, could_be_special
 from chat_formats.templates.render.habits import Habits
 from chat_formats.templates.render.messages import INSTRUCTIONS, REASONING_KEYS
 from chat_formats.templates.render.samples import WORDS
@@ -29,6 +29,10 @@ _MARKER = re.compile(
 _INSIDE_MARKER = re.compile(r"｜\w+｜(?=\w)")
 """Matches a token that is a part of several markers, as `｜DSML｜` is of `<｜DSML｜invoke`."""
 
+_OF_REASONING = re.compile("think|thought|reason", re.IGNORECASE)
+"""Matches a marker of reasoning, which many templates write in each turn, though it frames none."""
+_WRITES_KEYS_AS_TAGS = re.compile(r"""<['"]\s*[~+]|<\{\{""")
+
 _OWN_TEXT = ("content", *REASONING_KEYS)
 
 
@@ -44,14 +48,14 @@ def find_marking(habits: Habits, added: frozenset[str], reader: ChatFormat) -> M
     written = "\n".join([between_turns, habits.prompt("system user"), habits.prompt("user call result")])
     everything = "\n".join([written, habits.template.text])
     guesses = [*reply_markers, *tokens, *_MARKER.findall(everything), *_INSIDE_MARKER.findall(everything)]
-    specials = SpecialTokens(added or added_tokens((text.strip(), False) for text in guesses), not added)
+    specials = SpecialTokens(added or filter(could_be_special, map(str.strip, guesses)), not added)
     frames = [
         text
         for text in specials.texts
         if text in between_turns or (text in written and not any(text in it for it in reply_markers))
-        if not re.search("think|thought|reason", text, re.IGNORECASE)
+        if not _OF_REASONING.search(text)
     ]
-    return Marking(specials, frames)
+    return Marking(specials, frames, habits.template.text)
 
 
 def _after_first_character(texts: Iterable[str], *patterns: str) -> re.Pattern[str] | None:
@@ -67,7 +71,8 @@ class Marking:
     a template can complete one, as when it deletes a word from a text or writes `>` after a key.
     """
 
-    def __init__(self, specials: SpecialTokens, frames: Iterable[str]) -> None:
+    def __init__(self, specials: SpecialTokens, frames: Iterable[str], template: str) -> None:
+        self._template = template if _WRITES_KEYS_AS_TAGS.search(template) else None
         self.specials = specials
         others = [text for text in specials.texts if text[0] != "<"]
         self._others = _after_first_character(others, *[r"\[(?=[A-Z/][A-Z_])"] * specials.guessed)
@@ -90,12 +95,18 @@ class Marking:
             # The mark after a slash keeps a template from finding a command such as `/think` in a tag.
             return text.replace("</", f"</{MARK}").replace("<", f"<{MARK}") if "<" in text else text
         if type(value) is dict:
-            return {key if key.isidentifier() else self._key(key): self.data(it) for key, it in value.items()}
+            return {self._key(key): self.data(item) for key, item in value.items()}
         return [*map(self.data, value)] if type(value) is list else value
 
     def _key(self, key: str) -> str:
-        """Some templates write a key as a tag, which would make a token of `|im_end|`."""
-        return MARK * key.startswith(("|", "｜", "/")) + str(self.data(key))
+        """A template that writes a key as a tag would make a token of `think`, so a mark goes before that.
+
+        A key that the template looks up, such as `type`, must stay as it is.
+        """
+        marked: str = key if key.isidentifier() else self.data(key)
+        if not self._template or not any(self.specials.at(tag, 0) for tag in (f"<{key}>", f"</{key}>")):
+            return marked
+        return marked if re.search(rf"""[.'"]{re.escape(key)}\b""", self._template) else MARK + marked
 
     def _own(self, value: Any, frames: re.Pattern[str] | None) -> Any:
         if not frames:

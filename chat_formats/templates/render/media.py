@@ -45,8 +45,8 @@ def with_media_placed(messages: list[Json], takes: Takes, placeholders: bool) ->
 def _fitted(part: Json, role: str, takes: Takes) -> Json | None:
     """The part under a name that the template knows in this role, its own if that will do."""
     own, name = part["type"], name_of_part(part["type"])
-    kinds = sorted((name, f"{name}_url", f"input_{name}"), key=own.__ne__) if name in _MEDIA else ()
-    kind = next((kind for kind in kinds if takes(role, kind)), None)
+    kinds = (name, f"{name}_url", f"input_{name}") if name in _MEDIA else ()
+    kind = next((kind for kind in sorted(kinds, key=lambda it: it != own) if takes(role, kind)), None)
     if kind is None or kind == own:
         return part if kind else None
     source = part.get(own, part.get("url"))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict, deque
 from functools import cached_property
 
 from attrs import define, frozen
 
 from chat_formats.reading.ids import DEFAULT_STYLE, new_id, random_length, style_parts
+from chat_formats.templates.render.messages import joined
 from chat_formats.tools import Json
 
 NO_RESULT = "(no result)"
@@ -55,20 +56,32 @@ class _Exchange:
     result: Json | None = None
 
 
-def paired(messages: list[Json], ids: CallIds) -> list[Json]:
+_Turns = dict[int, list[_Exchange]]
+"""The calls of each turn that has some, by its place in the conversation."""
+
+
+def with_results_paired(messages: list[Json], ids: CallIds) -> list[Json]:
     """The conversation with each call's result right after its turn, in the order of the calls.
 
-    Calls and results get their ids in place. A result that answers no call stays where it is, without an id.
+    Calls and results get their ids in place. A result that answers no call stays as and where it is.
     """
+    turns = {
+        place: [*map(_Exchange, each["tool_calls"])]
+        for place, each in enumerate(messages)
+        if "tool_calls" in each
+    }
+    answers = _pair_by_id(messages, turns)
+    answers |= _pair_by_order(messages, turns, answers)
     arranged: list[Json] = []
     taken: set[str] = set()
     count = 0
-    for message, exchanges in _exchanges(messages):
-        arranged.append(message)
-        if not exchanges:
+    for place, message in enumerate(messages):
+        if place not in answers:
+            arranged.append(message)
+        if not (own := turns.get(place)):
             continue
-        last = max((index for index, it in enumerate(exchanges) if it.result), default=-1)
-        for index, exchange in enumerate(exchanges):
+        last = max((index for index, it in enumerate(own) if it.result), default=-1)
+        for index, exchange in enumerate(own):
             exchange.call["id"] = id = ids.fitted(exchange.call, index, taken, count)
             taken.add(id)
             count += 1
@@ -78,37 +91,36 @@ def paired(messages: list[Json], ids: CallIds) -> list[Json]:
     return arranged
 
 
-def _exchanges(messages: list[Json]) -> Iterator[tuple[Json, list[_Exchange]]]:
-    """Each message but the results of calls, with its calls and their results."""
-    turns: list[tuple[Json, list[_Exchange]]] = []
-    waiting: dict[str, list[_Exchange]] = {}
-    latest: list[_Exchange] = []
-    strays: dict[int, list[_Exchange]] = {}
-    for message in messages:
-        exchanges = []
-        if message["role"] == "tool":
-            if same_id := waiting.get(str(message.get("tool_call_id"))):
-                same_id.pop(0).result = message
-                continue
-            strays[len(turns)] = latest
-        elif "tool_calls" in message:
-            latest = exchanges = [*map(_Exchange, message["tool_calls"])]
-            by_id: dict[str, list[_Exchange]] = {}
-            for exchange in exchanges:
-                if id := exchange.call.get("id"):
-                    by_id.setdefault(str(id), []).append(exchange)
-            waiting |= by_id  # Some providers begin their ids anew in each turn.
-        elif message["role"] == "assistant":
-            latest = []
-        turns.append((message, exchanges))
-    answered = {place for place, calls in strays.items() if _answers_by_order(turns[place][0], calls)}
-    return (turn for place, turn in enumerate(turns) if place not in answered)
+def _pair_by_id(messages: list[Json], turns: _Turns) -> set[int]:
+    """Gives each result to the latest call with its id, and returns the places of those results."""
+    answers = set()
+    by_id: dict[str, deque[_Exchange]] = {}
+    for place, message in enumerate(messages):
+        if place in turns:  # Some providers begin their ids anew in each turn, or give all calls the same.
+            own = defaultdict[str, deque[_Exchange]](deque)
+            for exchange in turns[place]:
+                own[str(exchange.call.get("id") or "")].append(exchange)
+            by_id |= {id: exchanges for id, exchanges in own.items() if id}
+        elif message["role"] == "tool" and (same := by_id.get(str(message.get("tool_call_id")))):
+            exchange = same.popleft() if len(same) > 1 else same[0]
+            if exchange.result:  # A template has a place for one result of a call.
+                exchange.result["content"] = joined(exchange.result["content"], message["content"])
+            exchange.result = exchange.result or message
+            answers.add(place)
+    return answers
 
 
-def _answers_by_order(result: Json, exchanges: list[_Exchange]) -> bool:
-    """Gives a result without a known id to the first call that lacks one, of its tool if it names that."""
-    unanswered = [it for it in exchanges if it.result is None]
-    of_its_tool = [it for it in unanswered if it.call["function"]["name"] == result.get("name")]
-    for exchange in (of_its_tool or unanswered)[:1]:
-        exchange.result = result
-    return bool(unanswered)
+def _pair_by_order(messages: list[Json], turns: _Turns, by_id: set[int]) -> set[int]:
+    """Gives each other result to the last turn's first call that lacks one, of its tool if it names that."""
+    answers = set()
+    waiting: list[_Exchange] = []
+    for place, message in enumerate(messages):
+        if message["role"] == "assistant":
+            waiting = [exchange for exchange in turns.get(place, ()) if not exchange.result]
+        elif message["role"] == "tool" and place not in by_id:
+            names = (exchange.call["function"]["name"] for exchange in waiting)
+            fitting = (index for index, name in enumerate(names) if message.get("name", name) == name)
+            if (index := next(fitting, None)) is not None:
+                waiting.pop(index).result = message
+                answers.add(place)
+    return answers

@@ -20,7 +20,7 @@ SAMPLE_TOOL = {
     "function": {"name": _NAME, "description": "A tool.", "parameters": _PARAMETERS},
 }
 
-_WORDS_IN = {"calls": 2, "empty": 0}
+_WORDS_IN = {"calls": 2, "empty": 0, "silence": 0}
 """How many words a turn has, if not one."""
 WORDS = [f"Zq{letter}word" for letter in ascii_lowercase]
 """The texts of the turns, in order."""
@@ -43,8 +43,13 @@ def sample(turns: str) -> list[Json]:
                 return message("text+call") | {"reasoning_content": "Hm."}
             case "stray":
                 return message("result") | {"name": _NAME, "tool_call_id": SAMPLE_ID}
-            case "empty":
-                return {"role": "assistant", "content": ""}
+            case "empty" | "silence":
+                return {"role": "assistant" if turn == "empty" else "user", "content": ""}
+            case "parts":
+                return {
+                    "role": "assistant",
+                    "content": [{"type": "thinking", "thinking": "Hm."}, next(words)],
+                }
         return {"role": "tool" if turn == "result" else turn, "content": next(words)}
 
     return [*map(message, turns.split())]

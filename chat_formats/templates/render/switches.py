@@ -17,7 +17,7 @@ from chat_formats.tools import Json
 Ask = Callable[[Json], str]
 """The prompt for a short question under these variables, or an empty text if the template refuses them."""
 
-_THINKING, _EFFORT = "enable_thinking", "reasoning_effort"
+SWITCHES = _THINKING, _EFFORT = "enable_thinking", "reasoning_effort"
 _LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _USUAL_LEVELS = ("low", "medium", "high")
 _ON = ("enabled", "on", "thinking", "think")
@@ -52,6 +52,7 @@ class Switches:
 
     def translated(self, variables: Json) -> Json:
         """The variables with the template's own added. Any of those that the caller set stays as it is."""
+        variables = {name: it for name, it in variables.items() if it is not None or name not in SWITCHES}
         effort, thinks = variables.get(_EFFORT), _thinks(variables)
         own = {} if thinks is None else self.on if thinks else self.off
         if thinks is False and not self.off:
@@ -72,12 +73,12 @@ class Switches:
 def _thinks(variables: Json) -> bool | None:
     if (thinks := variables.get(_THINKING)) is not None:
         return bool(thinks)
-    return False if variables.get(_EFFORT) == "none" else None
+    return effort != "none" if (effort := variables.get(_EFFORT)) in _LEVELS else None
 
 
 def find_switches(text: str, ask: Ask) -> Switches:
     """`text` is the template's own."""
-    found = sorted(dict.fromkeys(_NAME.findall(text)), key=lambda name: name not in (_THINKING, _EFFORT))
+    found = sorted(dict.fromkeys(_NAME.findall(text)), key=lambda name: name not in SWITCHES)
     names = [name for name in found if not _NOT_A_SWITCH.search(name)][:_MOST_NAMES]
     quoted = set(re.findall(r"""(?<=['"])\w+(?=['"])""", text))
     on, off = next(_toggles([it for it in names if not _IS_EFFORT.search(it)], quoted, ask), ({}, {}))

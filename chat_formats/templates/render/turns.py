@@ -1,8 +1,8 @@
 """The steps that rearrange the turns of a conversation for a template that insists on its own order.
 
 Each step has samples: short conversations that need it. A template gets the step only if it refuses a
-sample, drops a word of it or moves one. So the steps are the same for every conversation, and one that grows
-keeps the prompt that it had.
+sample, drops a word of it or moves one. So what a later turn needs does not change which steps the earlier
+ones get, and a conversation that grows keeps the prompt that it had.
 """
 
 from __future__ import annotations
@@ -11,7 +11,13 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from chat_formats.templates.render.messages import INSTRUCTIONS, REASONING_KEYS, joined, reasoning_of
+from chat_formats.templates.render.messages import (
+    INSTRUCTIONS,
+    REASONING_KEYS,
+    joined,
+    reasoning_of,
+    with_parts,
+)
 from chat_formats.tools import Json
 
 _FILLERS = {"user": "Go on.", "assistant": "OK."}
@@ -81,14 +87,33 @@ def _result_as_users(result: Json) -> Json:
     return kept | {"role": "user", "content": joined(label, result["content"])}
 
 
-def _fill_empty_turns(messages: list[Json]) -> list[Json]:
-    """A reply can be empty, or end inside its reasoning. Some templates refuse such a turn, or skip it."""
+def _reasoning_out_of_parts(messages: list[Json]) -> list[Json]:
+    """Some clients send reasoning as a part of the content, which few templates read."""
+
+    def moved(each: Json) -> Json:
+        thoughts = [
+            part["thinking"] for part in each["content"] if part["type"] == "thinking" and "thinking" in part
+        ]
+        rest = [part for part in each["content"] if part["type"] != "thinking"]
+        return with_parts(each, rest) | ({"reasoning_content": joined(*thoughts)} if thoughts else {})
+
     return [
-        each | _filler(each["role"])
-        if each.get("content") == "" and each["role"] in _FILLERS and "tool_calls" not in each
-        else each
-        for each in messages
+        moved(it) if it["role"] == "assistant" and isinstance(it.get("content"), list) else it
+        for it in messages
     ]
+
+
+def _filling(role: str) -> Callable[[list[Json]], list[Json]]:
+    def fill_empty_turns(messages: list[Json]) -> list[Json]:
+        """A reply can be empty, or end inside its reasoning. Some templates refuse such a turn."""
+        return [
+            each | _filler(role)
+            if each["role"] == role and each.get("content") == "" and "tool_calls" not in each
+            else each
+            for each in messages
+        ]
+
+    return fill_empty_turns
 
 
 def _joining(role: str) -> Callable[[list[Json]], list[Json]]:
@@ -160,12 +185,18 @@ def _answer_before_user(messages: list[Json]) -> list[Json]:
 def _open_with_user(messages: list[Json]) -> list[Json]:
     """Some templates insist that a user speaks first."""
     opening, rest = _split_instructions(messages)
-    return messages if rest and rest[0]["role"] == "user" else [*opening, _filler("user"), *rest]
+    return messages if not rest or rest[0]["role"] == "user" else [*opening, _filler("user"), *rest]
 
 
 def _have_a_user(messages: list[Json]) -> list[Json]:
     """Others only look for a user's message, as the place of the tools or of the instructions."""
-    return messages if any(each["role"] == "user" for each in messages) else _open_with_user(messages)
+    roles = {each["role"] for each in messages}.difference(INSTRUCTIONS)
+    return _open_with_user(messages) if roles and "user" not in roles else messages
+
+
+def _user_after_lone_instructions(messages: list[Json]) -> list[Json]:
+    """Instructions alone are how a client warms a cache, so they stay alone wherever they can."""
+    return messages if _split_instructions(messages)[1] else [*messages, _filler("user")]
 
 
 def _have_instructions(messages: list[Json]) -> list[Json]:
@@ -194,7 +225,9 @@ STEPS = [
     ),
     Step(_instructions_in_users_turn, ["system user"]),
     Step(_stray_results_as_users, ["user call result assistant stray"]),
-    Step(_fill_empty_turns, ["user empty user"]),
+    Step(_reasoning_out_of_parts, ["user parts user"]),
+    Step(_filling("user"), ["user assistant silence assistant user"]),
+    Step(_filling("assistant"), ["user empty user"]),
     Step(_joining("user"), ["user user", "user assistant user user"]),
     Step(_joining("assistant"), ["user assistant assistant user"]),
     Step(_one_call_a_turn, ["user calls result result"]),
@@ -202,7 +235,8 @@ STEPS = [
     Step(_text_before_calls, ["user text+call result"]),
     Step(_answer_before_user, ["user call result user"]),
     Step(_open_with_user, ["assistant user"]),
-    Step(_have_a_user, ["system", "system assistant", "system call result"]),
+    Step(_have_a_user, ["system assistant", "system call result"]),
+    Step(_user_after_lone_instructions, ["system"]),
     Step(_have_instructions, ["user"]),
 ]
 

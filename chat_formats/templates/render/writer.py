@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from chat_formats.content import text_part
 from chat_formats.errors import RequestError
 from chat_formats.format import ChatFormat
-from chat_formats.prompt import Prompt, SpecialTokens
+from chat_formats.prompt import MARK, Prompt, SpecialTokens
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.render import answer_format
 from chat_formats.templates.render.habits import Habits
@@ -19,7 +19,8 @@ from chat_formats.templates.render.losses import RenderMessages, losses
 from chat_formats.templates.render.marking import Marking, find_marking
 from chat_formats.templates.render.media import with_media_placed
 from chat_formats.templates.render.messages import REASONING_KEYS, with_instruction, with_parts
-from chat_formats.templates.render.results import paired
+from chat_formats.templates.render.results import with_results_paired
+from chat_formats.templates.render.switches import SWITCHES
 from chat_formats.templates.render.tools import render_with_tools, warn_if_unlisted
 from chat_formats.templates.render.turns import arranged, calls_as_text, in_order
 from chat_formats.templates.sandbox.budget import budgeted
@@ -67,26 +68,14 @@ class PromptWriter:
             messages[-1] = _with_cut_marker(messages[-1], continued)
         if sanitize:
             messages, tools, variables = self._marked(messages, tools, variables)
-        messages = paired(messages, habits.ids)
+        messages = with_results_paired(messages, habits.ids)
         if (wanted := variables.pop("response_format", None)) and show_response_format:
             variables["response_format"] = wanted = answer_format.in_openais_shape(wanted)
             messages = with_instruction(messages, answer_format.sentences(wanted, habits.shown_of_format))
-        if variables.keys() & {"enable_thinking", "reasoning_effort"}:
+        if not variables.keys().isdisjoint(SWITCHES):
             messages = with_instruction(messages, habits.switches.command(variables))
             variables = habits.switches.translated(variables)
-        if placeholders and not habits.has_calls:
-            messages = calls_as_text(messages)
-        placings = [with_media_placed(messages, habits.takes, placeholders)]
-        if placeholders:  # A template may take a kind of part in a sample, and yet not in this conversation.
-            placings.append(with_media_placed(messages, lambda role, kind: False, True))
-
-        def render(tools: list[Json] | None) -> str:
-            arrangements = (each for placed in placings for each in _arrangements(placed, habits))
-            whole, brief = (partial(habits.render, variables, some) for some in (tools, tools and tools[:1]))
-            return _first_whole(arrangements, whole, brief)
-
-        with budgeted():
-            text = render_with_tools(tools, render)
+        text = _rendered(habits, partial(_arrangements, messages, habits, placeholders), tools, variables)
         warn_if_unlisted(tools, text)
         text = _cut_at_marker(text, continued) if continued else text
         return Prompt._of(text, self._marking.specials if sanitize else SpecialTokens(()))
@@ -100,15 +89,37 @@ class PromptWriter:
             raise RequestError("the messages or the tools are nested too deeply") from None
 
 
-def _arrangements(messages: list[Json], habits: Habits) -> Iterator[list[Json]]:
-    """The conversation after the steps that the template needs.
+def _arrangements(messages: list[Json], habits: Habits, placeholders: bool) -> Iterator[list[Json]]:
+    """The conversation with its media placed, after the steps that the template needs.
 
-    No sample shows every habit of a template. So if that fails, each further step is tried, and then all.
+    No sample shows every habit of a template. So if that fails, there follow each further step, all of them,
+    and with `placeholders` the conversation without any media.
     """
-    yield (usual := arranged(messages, habits.steps))
+    if placeholders and not habits.has_calls:
+        messages = calls_as_text(messages)
+    placed = with_media_placed(messages, habits.takes, placeholders)
+    yield (usual := arranged(placed, habits.steps))
     for more in (*([step] for step in habits.spare_steps), habits.spare_steps):
-        if (other := arranged(messages, in_order(habits.steps + more))) != usual:
+        if (other := arranged(placed, in_order(habits.steps + more))) != usual:
             yield other
+    if placeholders:
+        yield arranged(with_media_placed(messages, lambda role, kind: False, True), habits.steps)
+
+
+def _rendered(
+    habits: Habits, arrangements: Callable[[], Iterator[list[Json]]], tools: list[Json], variables: Json
+) -> str:
+    """What the template writes, with the tools in a form that it can print."""
+
+    def render(tools: list[Json] | None) -> str:
+        whole, brief = (partial(habits.render, variables, some) for some in (tools, tools and tools[:1]))
+        return _first_whole(arrangements(), whole, brief)
+
+    try:
+        with budgeted():
+            return render_with_tools(tools, render)
+    except (TemplateError, RequestError) as error:  # It may quote data.
+        raise type(error)(str(error).replace(MARK, "")) from None
 
 
 def _first_whole(arrangements: Iterator[list[Json]], render: RenderMessages, sketch: RenderMessages) -> str:

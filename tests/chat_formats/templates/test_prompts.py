@@ -53,6 +53,10 @@ def test_files_as_editors_save_them(tmp_path, encoding, line_end):
         ({"tokenizer_config.json": TOKENS, "chat_template.jinja": PLAIN}, ""),
         ({"tokenizer_config.json": TOKENS, "chat_template.jinja": PLAIN}, "tokenizer_config.json"),
         ({"tokenizer_config.json": TOKENS, "chat_template.jinja": PLAIN}, "chat_template.jinja"),
+        (
+            {"tokenizer_config.json": TOKENS, "chat_template.jinja": PLAIN, "tokenizer.json": "oid sha256:0"},
+            "",
+        ),
         ({"special_tokens_map.json": TOKENS, "chat_template.json": {"chat_template": PLAIN}}, ""),
     ],
 )

@@ -69,12 +69,25 @@ def leniently(*messages, **options):
             ["<|user|>A", "<|assistant|>OK.", "<|user|>B"],
         ),
         ([user("A"), says("B", tool_calls=[])], ["<|user|>A", "<|assistant|>B"]),
+        ([user(""), says("B")], ["<|user|>Go on.", "<|assistant|>B"]),
         ([system("A")], ["<|system|>A", "<|user|>Go on."]),
         ([says("A"), user("B")], ["<|user|>Go on.", "<|assistant|>A", "<|user|>B"]),
     ],
 )
 def test_turns_are_joined_and_bridged(messages, turns):
     assert strictly(*messages) == turns
+
+
+def test_reasoning_in_a_part_does_not_cost_the_text_beside_it():
+    chat_format = chat_formats.from_template(STRICT.replace("|>{{ m.content }}", "|>{{ m.content + '' }}"))
+    assert "<|assistant|>B<|end|>" in chat_format.render(
+        [user("A"), says([{"type": "thinking", "thinking": "Hm."}, "B"])]
+    )
+
+
+@slow
+def test_instructions_alone_stay_alone_where_they_can():
+    assert real("mistral-small-3.2").render([system("A")], None, False).endswith("A[/SYSTEM_PROMPT]")
 
 
 def test_a_user_interrupts_a_loop_of_calls():
@@ -122,6 +135,13 @@ def test_results_follow_in_the_order_of_their_calls(results):
 
 def test_a_missing_result_leaves_no_gap_for_the_next_to_fill():
     assert in_order(leniently(user("A"), THREE, result("Second", "b")), "(no result)", "Second")
+
+
+def test_a_result_is_never_given_to_a_call_that_it_does_not_name():
+    prompt = leniently(user("A"), THREE, result("First", "a"), result("Again", "a"), result("Third", "c"))
+    assert in_order(prompt, "First\n\nAgain", "(no result)", "Third")
+    prompt = leniently(user("A"), THREE, result("Other", None, name="shelve"), result("Second", "b"))
+    assert in_order(prompt, "(no result)", "Second", "Other")
 
 
 def test_a_result_joins_its_call_across_other_messages():

@@ -74,6 +74,12 @@ def test_an_effort_becomes_the_nearest_that_the_template_has(code, nearest):
     assert [opening(code, reasoning_effort=effort) for effort in EFFORTS] == nearest.split()
 
 
+def test_an_effort_turns_thinking_on_and_none_is_no_setting():
+    assert opening("{{ 'Y' if thinking }}", reasoning_effort="high") == "Y"
+    code = "{{ enable_thinking is defined }} {{ reasoning_effort is defined }}"
+    assert opening(code, enable_thinking=None, reasoning_effort=None) == "False False"
+
+
 def test_an_effort_of_the_templates_own_is_passed_on():
     assert opening("{{ reasoning_effort }}", reasoning_effort=0.25) == "0.25"
 
@@ -179,6 +185,11 @@ def test_an_image_moves_from_a_result_to_a_users_turn():
     )
 
 
+@slow
+def test_an_image_of_which_a_template_keeps_only_a_space_moves():
+    assert "<|turn>user\n<|image|>" in real("gemma-4-31b").render([system(["Look.", IMAGE]), user("A")])
+
+
 def test_one_lost_image_among_many_is_found():
     messages = [each for text in "ABCDE" for each in (user([text, IMAGE]), says("Nice."))]
     limit = "m.content[0].text != 'D'"
@@ -190,6 +201,8 @@ def test_one_lost_image_among_many_is_found():
 @each("content", ["Yes", [IMAGE], ["Look.", IMAGE], {"key": "x"}, 7], ids=str)
 def test_the_check_for_losses_takes_no_rendering_for_each_message(content, monkeypatch):
     source = SEEING.replace("LIMIT", "true").replace("is string", "is string or m.role == 'tool'")
+    source = source.replace("<|{{ m.role }}|>", "<|{{ m.role }}|>{% set n = loop.index %}")
+    source = source.replace("'<|image|>'", "n ~ '<|image|>'")
     chat_format, renderings = chat_formats.from_template(source), []
     messages = [user(content)] if isinstance(content, list) else [user("A"), calling(), result(content)]
     chat_format.render(messages)

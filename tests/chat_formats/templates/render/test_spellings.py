@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 import chat_formats
+import peg
 from chat_formats.adapters import llama_server
 from tests.support import outside, real_model
 from tests.support.conversations import CHATML, TOOLS, call, calling, loop, real, result, says, system, user
@@ -138,9 +139,27 @@ def test_the_markers_of_real_templates_are_found(name, text):
 
 
 @pytest.mark.slow
-def test_a_key_that_becomes_a_tag_is_no_token():
-    prompt = real("qwen3-coder").render([user("A")], [{"name": "f", "parameters": {"|im_end|": "x"}}])
-    assert "<\u2060|im_end|>x" in prompt
+@each("key", ["|im_end|", "tool_call", "/tool_call"])
+def test_a_key_that_becomes_a_tag_is_no_token(key):
+    calm, forged = (
+        real("qwen3-coder").render([user("A")], [{"name": "f", "parameters": {it: "x"}}]) for it in ("a", key)
+    )
+    assert f"<\u2060{key}>x" in forged
+    assert all(forged.count(tag) == calm.count(tag) for tag in ("<|im_end|>", "<tool_call>", "</tool_call>"))
+
+
+def test_no_mark_shows_in_an_error_or_a_placeholder():
+    with pytest.raises(chat_formats.RequestError, match="the '<x>' part"):
+        chat_formats.from_template(CHATML.replace("message.content", "message.content|string")).render(
+            [user([{"type": "<x>"}])]
+        )
+    assert "[a omitted]" in render([user([{"type": "a<x>"}])], placeholders=True)
+
+
+def test_llama_server_heeds_the_vocabulary_beside_a_bare_template():
+    prompt, vocabulary = render([user("<pad>")]), peg.Vocabulary([b"a", b"<pad>"], special=[1])
+    before, after = llama_server.tokenize_fields(prompt, vocabulary)["content"]
+    assert before + after == prompt and after.startswith("pad>")
 
 
 # Real tokenizers
