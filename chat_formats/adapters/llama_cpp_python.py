@@ -68,8 +68,11 @@ class ChatHandler:
             if options.pop(name, None):
                 raise RequestError(f"this chat handler does not take {name!r}")
         chat_format = _template_format(llama, self._template, self._format)
-        request = (tools, tool_choice, self._parallel_tool_calls, response_format, _vocabulary(llama))
-        prompt, parser = chat_format.prepare(messages, *request, self._reasoning_budget, **self._variables)
+        request = (tools, tool_choice, self._parallel_tool_calls, response_format)
+        sampling = (_vocabulary(llama), self._reasoning_budget)
+        prompt, parser = chat_format.prepare(messages, *request, *sampling, **self._variables)
+        if self._format:  # The caller's format alone says where a reply begins and ends.
+            parser = self._format.parser(*request, prompt, *sampling)
         reply = _Reply(llama, prompt, parser, **options)
         completion = Completion(model or llama.model_path, tools=tools)
         return reply.chunks(completion) if stream else reply.whole(completion)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
+from chat_formats.combinators import Reply
 from chat_formats.format import ChatFormat
 from chat_formats.models import MODULES
 from chat_formats.reading.ids import DEFAULT_STYLE
@@ -87,7 +88,7 @@ def derive(
     named = None
     if recognize and (recognized := recognize_format(evidence)):
         named, syntax, stop = recognized
-    headers = _headers(replies, syntax, stop)
+    headers = _headers(replies, paired.outline if paired else outline_of(syntax), stop)
     id_style = syntax.id_style
     if paired:
         inner = paired.parser().markers  # What seemed to end the turn may be a marker of its calls.
@@ -159,18 +160,17 @@ def _without_inner_stops(syntax: Syntax, stop: list[str]) -> tuple[Syntax, list[
     return evolve(syntax, content=content), [text for text in stop if text not in inner]
 
 
-def _headers(replies: Replies, syntax: Syntax, stop: Sequence[str]) -> tuple[str, ...]:
+def _headers(replies: Replies, outline: Reply, stop: Sequence[str]) -> tuple[str, ...]:
     """The texts after which the assistant's turn begins in a prompt.
 
-    If a generation prompt adds text that is no marker of the syntax, that counts as part of the header.
+    If a generation prompt adds text that is no marker of a reply, that counts as part of the header.
     """
     turn_start = replies.turn_start
     header = turn_start.header.lstrip()
-    outline = outline_of(syntax)
     extras = [text for text in turn_start.openings if start_in_turn(text, outline) is Start.MID_CONTENT]
     headers = [*(header.rstrip() + text for text in extras), header]
     has_no_header = turn_start.header == turn_start.before_reply
-    if syntax.calls and (has_no_header or _takes_result_for_reply(replies.prober, headers, stop)):
+    if outline.calls and (has_no_header or _takes_result_for_reply(replies.prober, headers, stop)):
         headers += header_after_results(replies.prober, header)
     return tuple(dict.fromkeys(text for text in headers if text.strip() and _UNKNOWN_EOS not in text))
 

@@ -88,7 +88,9 @@ def test_prompts_equal_those_of_transformers(name):
     )
     chat_format, compared = chat_formats.from_template(tokenizer), 0
     variables = {"add_generation_prompt": True, **cases_of(name)[0]["template_kwargs"]}
-    for messages in CONVERSATIONS:
+    # A foreign id would get the template's shape, which in Kimi's names the tool.
+    id = "functions.get_time:0" if "kimi" in name else "abcdefghi"
+    for messages in json.loads(json.dumps(CONVERSATIONS).replace("abcdefghi", id)):
         for tools in (None, TOOLS["basic"]):
             try:
                 expected = tokenizer.apply_chat_template(messages, tools, tokenize=False, **variables)

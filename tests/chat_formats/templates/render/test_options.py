@@ -284,6 +284,12 @@ def test_a_template_whose_calls_cannot_be_derived_is_paired_with_the_users_own_f
     assert parser.parse("Thought: so.Here.").content == "Here."
 
 
+def test_a_marker_of_the_paired_format_in_the_generation_prompt_opens_reasoning():
+    source = CHATML + "{{- 'Thought:' if add_generation_prompt and think -}}"
+    _, parser = chat_formats.from_template(source, format=turns.ONE_SENTENCE).prepare([user("A")], think=True)
+    assert parser.start == "reasoning"
+
+
 def test_a_format_that_does_not_read_the_templates_calls_is_warned_of():
     assert "cannot be read back" in " ".join(chat_formats.from_template(CHATML, format="glm-4.7").warnings)
 
