@@ -62,7 +62,7 @@ def special_among(added: tuple[AddedToken, ...]) -> SpecialTokens:
 
 
 @lru_cache(maxsize=16)
-def special_in(vocabulary: Vocabulary) -> SpecialTokens:
+def _special_in(vocabulary: Vocabulary) -> SpecialTokens:
     texts = (vocabulary.tokens[token].decode(errors="replace") for token in vocabulary.special)
     return SpecialTokens(filter(could_be_special, texts))
 
@@ -115,18 +115,23 @@ class Prompt(str):
 
     def tokens(self, tokenizer: Any) -> list[int]:
         """The ids in a transformers tokenizer. What data spells is ordinary tokens of exactly that text."""
-        texts = split_in_spellings(self, special_among(added_tokens_of(tokenizer)) if self._marked else None)
+        texts = self._split(special_among(added_tokens_of(tokenizer))) if self._marked else [str(self)]
         return encode_apart(texts, lambda text: tokenizer.encode(text, add_special_tokens=False))
 
+    def _split(self, *known: SpecialTokens) -> list[str]:
+        spellings = (it for specials in known for it in _spellings(self._exact, self._marked, specials))
+        return _cut(self._exact, sorted(dict(spellings).items()))
 
-def split_in_spellings(prompt: str, specials: SpecialTokens | None = None) -> list[str]:
+
+def split_in_spellings(prompt: str, vocabulary: Vocabulary | None) -> list[str]:
     """The exact text, cut after the first character of each special token that data spells.
 
-    No tokenizer finds such a token in these texts, even one that cannot be told to pass over its own.
+    No tokenizer finds such a token in these texts, even one that cannot be told to pass over its own. The
+    vocabulary only adds to the tokens that the prompt knows, since it may not call `<tool_call>` special.
     """
     if not isinstance(prompt, Prompt) or not prompt._marked:
         return [str(prompt)]
-    return _cut(prompt._exact, _spellings(prompt._exact, prompt._marked, specials or prompt._specials))
+    return prompt._split(prompt._specials, *[_special_in(vocabulary)] if vocabulary else ())
 
 
 def encode_apart(texts: list[str], encode: Callable[[str], list[int]]) -> list[int]:

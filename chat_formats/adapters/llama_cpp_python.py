@@ -15,7 +15,7 @@ import peg
 from chat_formats import ChatFormat, ChatParser, Delta, RequestError
 from chat_formats.adapters.openai import Completion
 from chat_formats.adapters.tokens import TokenReader
-from chat_formats.prompt import encode_apart, special_in, split_in_spellings
+from chat_formats.prompt import encode_apart, split_in_spellings
 from chat_formats.templates.sources import gguf_templates
 from chat_formats.tools import Json
 from peg.sampling import Matcher
@@ -155,7 +155,7 @@ class _Reply:
 
 
 def _tokens(llama: Any, prompt: str) -> list[int]:
-    texts = split_in_spellings(prompt, special_in(_vocabulary(llama)))
+    texts = split_in_spellings(prompt, _vocabulary(llama))
     return encode_apart(
         texts, lambda text: llama.tokenize(text.encode(errors="replace"), add_bos=False, special=True)
     )

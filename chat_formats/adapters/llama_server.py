@@ -9,7 +9,7 @@ from typing import Any
 
 import peg
 from chat_formats import ChatParser, ChatStream, Delta, Message
-from chat_formats.prompt import special_in, split_in_spellings
+from chat_formats.prompt import split_in_spellings
 
 __all__ = ["async_deltas", "deltas", "message", "request_fields", "tokenize_fields"]
 
@@ -53,7 +53,7 @@ def tokenize_fields(prompt: str, vocabulary: peg.Vocabulary | None = None) -> di
     model's `vocabulary` names the special tokens that a bare template does not.
     """
     # The server tokenizes each text of a list by itself, so it finds no token that data only spells.
-    first, *rest = texts = split_in_spellings(prompt, special_in(vocabulary) if vocabulary else None)
+    first, *rest = texts = split_in_spellings(prompt, vocabulary)
     return {"content": texts if rest else first, "add_special": False, "parse_special": True}
 
 

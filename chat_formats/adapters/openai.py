@@ -74,8 +74,9 @@ def _messages(given: object) -> list[Json]:
     match given:
         case [{"role": "system", "content": str(text)} as first, *_]:
             first["content"] = without_billing_line(text)
-        case [{"role": "system", "content": [{"text": str(text)} as part, *_]}, *_]:
+        case [{"role": "system", "content": [{"text": str(text)} as part, *rest]} as first, *_]:
             part["text"] = without_billing_line(text)
+            first["content"] = [part, *rest] if part["text"] else rest
     return given
 
 

@@ -114,23 +114,24 @@ def listed(value: object, place: str) -> Iterator[tuple[Any, str]]:
 
 def check_fields(body: Json, skip_hosted: bool) -> None:
     """Refuses the fields that ask for what no writer of ours can give."""
-    faults = {key: reason for key, reason in _REFUSED.items() if body.get(key) not in (None, False, "", [])}
+    for key, reason in _REFUSED.items():
+        if body.get(key) not in (None, False, "", []):
+            raise RequestError(f"{key} {reason}")
     if body.get("n", 1) != 1:
-        faults["n other than 1"] = _UNWRITTEN
+        raise RequestError(f"n other than 1 {_UNWRITTEN}")
     if body.get("modalities") not in (None, [], ["text"]):
-        faults["modalities other than text"] = _UNWRITTEN
+        raise RequestError(f"modalities other than text {_UNWRITTEN}")
     if any(name == "message.output_text.logprobs" for name, _ in listed(body.get("include", []), "include")):
-        faults["include with logprobs"] = _UNWRITTEN
+        raise RequestError(f"include with logprobs {_UNWRITTEN}")
     for key, inner in (("thread", "previous_message_id"), ("resumption", "token")):
         if section(body, key).get(inner):
-            faults[f"{key}.{inner}"] = _STORED
+            raise RequestError(f"{key}.{inner} {_STORED}")
     for key in _HOSTED:
         if body.get(key) not in (None, []) and not skip_hosted:
-            faults[key] = (
-                "asks for a tool that its provider hosts; read_request leaves it out with skip_hosted=True"
+            raise RequestError(
+                f"{key} asks for a tool that its provider hosts; "
+                "read_request leaves it out with skip_hosted=True"
             )
-    for name, reason in faults.items():
-        raise RequestError(f"{name} {reason}")
 
 
 def template_variables(body: Json, effort: object) -> Json:
@@ -140,13 +141,17 @@ def template_variables(body: Json, effort: object) -> Json:
     llama-server take, wins over all.
     """
     variables = {} if effort is None else {"reasoning_effort": effort, "enable_thinking": effort != "none"}
-    match body.get("thinking"):
-        case {"type": kind}:
+    match body:
+        case {"thinking": {"type": kind}}:
             variables["enable_thinking"] = kind != "disabled"
-        case bool(thinks):
-            variables["enable_thinking"] = thinks
+        case {"thinking": bool(is_on)} | {"reasoning": {"enabled": bool(is_on)}}:
+            variables["enable_thinking"] = is_on
+        case {"thinking": str(text)}:
+            raise RequestError(f"thinking must be an object, not {brief(text)}")
     variables |= {key: body[key] for key in ("enable_thinking", "documents", *PROMPT_ENDINGS) if key in body}
     variables |= section(body, "chat_template_kwargs")
+    if (thinks := variables.get("enable_thinking")) not in (None, True, False):
+        raise RequestError(f"enable_thinking must be true or false, not {brief(thinks)}")
     for key in PROMPT_ENDINGS:
         if not isinstance(variables.get(key, False), bool):
             raise RequestError(f"{key} must be true or false, not {brief(variables[key])}")

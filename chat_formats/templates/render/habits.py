@@ -13,7 +13,7 @@ from chat_formats.content import text_part
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.render import answer_format
 from chat_formats.templates.render.losses import losses
-from chat_formats.templates.render.media import media_part
+from chat_formats.templates.render.media import FIRST_USER, media_part
 from chat_formats.templates.render.message_shape import MessageShape
 from chat_formats.templates.render.messages import plain_messages
 from chat_formats.templates.render.results import CallIds, with_results_paired
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _TURNS_WITH = {
     "system": "system user",
+    FIRST_USER: "user",
     "user": "user assistant user",
     "assistant": "user assistant user",
     "tool": "user call result",
@@ -112,7 +113,7 @@ class Habits:
 
     def _takes(self, role: str, kind: str) -> bool:
         messages = sample(_TURNS_WITH[role])
-        own = next(each for each in reversed(messages) if each["role"] == role)
+        own = next(each for each in reversed(messages) if role.endswith(each["role"]))
         own["content"] = [text_part(own["content"]), media_part(kind, "zqsource")]
         messages = self._prepared(messages, self.steps)
         with budgeted(), suppress(TemplateError):

@@ -14,7 +14,7 @@ from json.encoder import encode_basestring
 
 from chat_formats.content import text_part
 from chat_formats.templates.errors import TemplateError
-from chat_formats.templates.render.messages import PLACE, is_text, reasoning_of
+from chat_formats.templates.render.messages import PLACE, reasoning_of
 from chat_formats.tools import Json
 
 RenderMessages = Callable[[list[Json]], str]
@@ -167,10 +167,13 @@ def _lost_parts(messages: list[Json], prompt: str, render: RenderMessages) -> It
         return 0 if without.split() == prompt.split() else max(1, _size(prompt) - _size(without))
 
     for (kind, *_), parts in _alike_parts(messages).items():
-        first = gain(kind, parts[:1])
-        if first is None or (first and (not parts[1:] or gain(kind, parts) == first * len(parts))):
-            continue  # Each adds as much as the first, so none needs a rendering of its own.
-        for part in parts:
+        *earlier, last = parts  # Many templates write the last turn in a way of its own.
+        first = gain(kind, earlier[:1]) if earlier else None
+        # If each adds as much as the first, none needs a rendering of its own.
+        are_kept = first is None or (
+            first and (not earlier[1:] or gain(kind, earlier) == first * len(earlier))
+        )
+        for part in [last] if are_kept else parts:
             if gain(kind, [part]) == 0:
                 message = messages[part[0]]
                 is_part = isinstance(message["content"], list)
@@ -189,7 +192,7 @@ def _alike_parts(messages: list[Json]) -> dict[tuple[str, str, int], list[_Part]
             groups[type(content).__name__, role, len(str(content))].append((place, 0))
         else:
             for index, part in enumerate(content):
-                if not (is_text(part) if role == "assistant" else part["type"] == "text"):
+                if part["type"] != "text":
                     groups[part["type"], role, len(content)].append((place, index))
     return groups
 
@@ -204,8 +207,8 @@ def _without(messages: list[Json], parts: list[_Part]) -> list[Json]:
 
 
 def _size(prompt: str) -> int:
-    """A length in which each number counts as one character, since a template may number its images."""
-    return len(_NUMBER.sub("0", prompt))
+    """A length without spaces and with one character for a number, which vary from one image to the next."""
+    return len(_NUMBER.sub("0", "".join(prompt.split())))
 
 
 def _times_printed(kind: str, prompt: str) -> int:

@@ -33,6 +33,9 @@ _OF_REASONING = re.compile("think|thought|reason", re.IGNORECASE)
 """Matches a marker of reasoning, which many templates write in each turn, though it frames none."""
 _WRITES_KEYS_AS_TAGS = re.compile(r"""<['"]\s*[~+]|<\{\{""")
 
+_COMMON_TAGS = ("s", "pad", "unk", "think", "tool_call", "tool_response")
+"""Many tokenizers have these as tokens, though their template does not write them."""
+
 _OWN_TEXT = ("content", *REASONING_KEYS)
 
 
@@ -104,9 +107,13 @@ class Marking:
         A key that the template looks up, such as `type`, must stay as it is.
         """
         marked: str = key if key.isidentifier() else self.data(key)
-        if not self._template or not any(self.specials.at(tag, 0) for tag in (f"<{key}>", f"</{key}>")):
-            return marked
-        return marked if re.search(rf"""[.'"]{re.escape(key)}\b""", self._template) else MARK + marked
+        if self._template and (key.startswith(("|", "｜", "/")) or self._names_a_tag(key)):
+            return marked if re.search(rf"""[.'"]{re.escape(key)}\b""", self._template) else MARK + marked
+        return marked
+
+    def _names_a_tag(self, key: str) -> bool:
+        is_known = self.specials.at(f"<{key}>", 0) or self.specials.at(f"</{key}>", 0)
+        return bool(is_known) or (self.specials.guessed and key in _COMMON_TAGS)
 
     def _own(self, value: Any, frames: re.Pattern[str] | None) -> Any:
         if not frames:

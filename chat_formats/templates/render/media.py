@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from chat_formats.content import name_of_part, omitted, text_part
-from chat_formats.templates.render.messages import PLACE, is_text, with_parts
+from chat_formats.templates.render.messages import PLACE, with_parts
 from chat_formats.tools import Json
 
 Takes = Callable[[str, str], bool]
 """Whether a template takes, in a message of this role, a part of this type."""
+
+FIRST_USER = "first user"
+"""It counts as a role of its own, since some templates join its text to their list of tools."""
 
 _MEDIA = ("image", "audio", "video")
 
@@ -21,11 +24,12 @@ def with_media_placed(messages: list[Json], takes: Takes, placeholders: bool) ->
     """
     placed: list[Json] = []
     moved: list[Json] = []
+    first = next((each for each in messages if each["role"] == "user"), None)
 
     def place(part: Json, message: Json) -> Json:
-        if is_text(part):
+        if part["type"] == "text":
             return part
-        if fitted := _fitted(part, message["role"], takes):
+        if fitted := _fitted(part, FIRST_USER if message is first else message["role"], takes):
             return fitted
         if message["role"] != "assistant" and (fitted := _fitted(part, "user", takes)):
             moved.append({"role": "user", "content": [fitted], PLACE: message[PLACE]})

@@ -1,7 +1,7 @@
 """Checks a conversation, and gives all its messages one plain shape.
 
 A plain message has a `role`, a `content` that is a text unless it holds more than text, and no null fields.
-If it has `tool_calls`, they are one or more functions whose arguments are an object or JSON text.
+Its reasoning is a field. Its `tool_calls`, if any, are functions whose arguments are an object or JSON text.
 """
 
 from __future__ import annotations
@@ -28,6 +28,8 @@ PLACE = "\0place"
 
 _TEXT_KEYS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 """The types of content parts that are text, each with the key that holds the text."""
+_REASONING_PARTS = ("thinking", "think", "reasoning")
+"""The types of content parts in which some clients send reasoning."""
 
 
 def objects(given: object, name: str) -> list[Json]:
@@ -69,7 +71,11 @@ def _plain(given: Json, place: int, reads_json: bool) -> Json:
     if message.get("refusal") and not message.get("content"):
         message["content"] = message.pop("refusal")
     if isinstance(parts := message.get("content"), list):
-        message["content"] = _with_texts_joined([_part(part, place) for part in parts])
+        parts = [_part(part, place) for part in parts]
+        if role == "assistant" and (thoughts := [it for it in parts if it["type"] in _REASONING_PARTS]):
+            parts = [it for it in parts if it["type"] not in _REASONING_PARTS]
+            message["reasoning_content"] = reasoning_of(message) or _reasoning_in(thoughts, place)
+        message["content"] = _with_texts_joined(parts)
     if calls := message.get("tool_calls"):
         if role != "assistant":
             raise RequestError(f"messages[{place}] has calls, but its role is {role!r} and not 'assistant'")
@@ -130,6 +136,16 @@ def _part(part: Any, place: int) -> Json:
     return text_part(text)
 
 
+def _reasoning_in(parts: list[Json], place: int) -> str:
+    """A part has its text under its type's name or under `text`. Mistral's has a list of parts there."""
+    texts = []
+    for part in parts:
+        held = part.get(part["type"]) or part.get("text") or []
+        inner = [_part(each, place) for each in (held if isinstance(held, list) else [held])]
+        texts.append("".join(each["text"] for each in inner if each["type"] == "text"))
+    return "\n\n".join(filter(None, texts))
+
+
 def reasoning_of(message: Json) -> Any:
     for key in REASONING_KEYS:
         if key in message:
@@ -137,9 +153,10 @@ def reasoning_of(message: Json) -> Any:
     return None
 
 
-def is_text(part: Json) -> bool:
-    """Whether a part is text, or the assistant's reasoning."""
-    return part["type"] in ("text", "thinking", "think", "reasoning")
+def result_as_users(result: Json) -> Json:
+    label = f"Result of {result.get('name') or 'a tool'}:"
+    kept = {key: value for key, value in result.items() if key not in ("name", "tool_call_id")}
+    return kept | {"role": "user", "content": joined(label, result["content"])}
 
 
 def with_parts(message: Json, parts: list[Json]) -> Json:

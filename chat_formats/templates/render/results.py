@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict, deque
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import product
+from operator import not_
 
-from attrs import define, frozen
+from attrs import frozen
 
 from chat_formats.reading.ids import DEFAULT_STYLE, new_id, random_length, style_parts
-from chat_formats.templates.render.messages import joined
+from chat_formats.templates.render.messages import joined, result_as_users
 from chat_formats.tools import Json
 
 NO_RESULT = "(no result)"
+
+_Clue = tuple[str, str]
+"""The id of a call and the name of its tool, each empty if it is not known."""
 
 
 @frozen(slots=False)
@@ -50,77 +56,94 @@ class CallIds:
         return next((it for it in ids if it not in taken), new_id(self.style, name, count, seed=0))
 
 
-@define
-class _Exchange:
-    call: Json
-    result: Json | None = None
-
-
-_Turns = dict[int, list[_Exchange]]
-"""The calls of each turn that has some, by its place in the conversation."""
-
-
 def with_results_paired(messages: list[Json], ids: CallIds) -> list[Json]:
     """The conversation with each call's result right after its turn, in the order of the calls.
 
     Calls and results get their ids in place. A result that answers no call stays as and where it is.
     """
-    turns = {
-        place: [*map(_Exchange, each["tool_calls"])]
-        for place, each in enumerate(messages)
-        if "tool_calls" in each
-    }
-    answers = _pair_by_id(messages, turns)
-    answers |= _pair_by_order(messages, turns, answers)
+    staying = dict(enumerate(messages))
+    answers = {turn: _take_answers(staying, turn, places) for turn, places in _results_of_turns(messages)}
     arranged: list[Json] = []
     taken: set[str] = set()
     count = 0
-    for place, message in enumerate(messages):
-        if place not in answers:
-            arranged.append(message)
-        if not (own := turns.get(place)):
+    for place, message in staying.items():
+        arranged.append(message)
+        if "tool_calls" not in message:
             continue
-        last = max((index for index, it in enumerate(own) if it.result), default=-1)
-        for index, exchange in enumerate(own):
-            exchange.call["id"] = id = ids.fitted(exchange.call, index, taken, count)
+        own = answers.get(place, {})
+        last = max(own, default=-1)
+        for index, call in enumerate(message["tool_calls"]):
+            call["id"] = id = ids.fitted(call, index, taken, count)
             taken.add(id)
             count += 1
             if index <= last:  # A gap would make the next result that of this call.
-                arranged.append(result := exchange.result or {"role": "tool", "content": NO_RESULT})
+                arranged.append(result := own.get(index) or {"role": "tool", "content": NO_RESULT})
                 result["tool_call_id"] = id
     return arranged
 
 
-def _pair_by_id(messages: list[Json], turns: _Turns) -> set[int]:
-    """Gives each result to the latest call with its id, and returns the places of those results."""
-    answers = set()
-    by_id: dict[str, deque[_Exchange]] = {}
-    for place, message in enumerate(messages):
-        if place in turns:  # Some providers begin their ids anew in each turn, or give all calls the same.
-            own = defaultdict[str, deque[_Exchange]](deque)
-            for exchange in turns[place]:
-                own[str(exchange.call.get("id") or "")].append(exchange)
-            by_id |= {id: exchanges for id, exchanges in own.items() if id}
-        elif message["role"] == "tool" and (same := by_id.get(str(message.get("tool_call_id")))):
-            exchange = same.popleft() if len(same) > 1 else same[0]
-            if exchange.result:  # A template has a place for one result of a call.
-                exchange.result["content"] = joined(exchange.result["content"], message["content"])
-            exchange.result = exchange.result or message
-            answers.add(place)
-    return answers
+def _results_of_turns(messages: list[Json]) -> Iterable[tuple[int, dict[int, bool]]]:
+    """For the place of a turn with calls: the places of its results, and whether each follows a later turn.
 
-
-def _pair_by_order(messages: list[Json], turns: _Turns, by_id: set[int]) -> set[int]:
-    """Gives each other result to the last turn's first call that lacks one, of its tool if it names that."""
-    answers = set()
-    waiting: list[_Exchange] = []
+    A result belongs to the latest turn with its id, since some providers begin their ids anew in each. One
+    without a known id belongs to the assistant's last turn.
+    """
+    results = defaultdict[int, dict[int, bool]](dict)
+    by_id: dict[str, int] = {}
+    last = None
     for place, message in enumerate(messages):
         if message["role"] == "assistant":
-            waiting = [exchange for exchange in turns.get(place, ()) if not exchange.result]
-        elif message["role"] == "tool" and place not in by_id:
-            names = (exchange.call["function"]["name"] for exchange in waiting)
-            fitting = (index for index, name in enumerate(names) if message.get("name", name) == name)
-            if (index := next(fitting, None)) is not None:
-                waiting.pop(index).result = message
-                answers.add(place)
+            last = place if "tool_calls" in message else None
+            by_id |= {str(call["id"]): place for call in message.get("tool_calls", ()) if call.get("id")}
+        elif (
+            message["role"] == "tool"
+            and (turn := by_id.get(str(message.get("tool_call_id")), last)) is not None
+        ):
+            results[turn][place] = turn != last
+    return results.items()
+
+
+def _take_answers(staying: dict[int, Json], turn: int, is_late: dict[int, bool]) -> dict[int, Json]:
+    """Takes a turn's results out of the conversation, and gives each under the index of its call.
+
+    A template has room for one result of a call, so further ones join it. A late one would change what the
+    model has already read, and becomes a user's turn instead.
+    """
+    calls, answers = staying[turn]["tool_calls"], {}
+    for index, (first, *further) in _places_by_call(calls, {it: staying[it] for it in is_late}).items():
+        answers[index] = answer = staying.pop(first)
+        if more := [staying.pop(it)["content"] for it in further if not is_late[it]]:
+            answer["content"] = joined(answer["content"], *more)
+        for place in filter(is_late.get, further):
+            staying[place] = result_as_users(staying[place] | {"name": calls[index]["function"]["name"]})
     return answers
+
+
+def _places_by_call(calls: list[Json], results: dict[int, Json]) -> dict[int, list[int]]:
+    """A result answers the first free call that has its id and its name, as far as any call has them.
+
+    The results that say most choose first. One that finds its calls all taken is a further result.
+    """
+    if len(calls) == len(results) == 1:
+        return {0: [*results]}
+    fitting = defaultdict[_Clue, deque[int]](deque)
+    for index, call in enumerate(calls):
+        for clue in set(_clues(call.get("id"), call["function"]["name"])):
+            fitting[clue].append(index)
+    clues = {
+        place: next(filter(fitting.__contains__, _clues(result.get("tool_call_id"), result.get("name"))))
+        for place, result in results.items()
+    }
+    places: dict[int, list[int]] = {}
+    for place in sorted(clues, key=lambda place: [*map(not_, clues[place])]):
+        indices = fitting[clues[place]]
+        while len(indices) > 1 and indices[0] in places:
+            indices.popleft()
+        if indices[0] not in places or any(clues[place]):
+            places.setdefault(indices[0], []).append(place)
+    return {index: sorted(own) for index, own in places.items()}
+
+
+def _clues(id: object, name: object) -> list[_Clue]:
+    """The ways to name a call, from the most exact."""
+    return [*product((str(id or ""), ""), (str(name or ""), ""))]

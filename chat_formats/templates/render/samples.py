@@ -45,11 +45,6 @@ def sample(turns: str) -> list[Json]:
                 return message("result") | {"name": _NAME, "tool_call_id": SAMPLE_ID}
             case "empty" | "silence":
                 return {"role": "assistant" if turn == "empty" else "user", "content": ""}
-            case "parts":
-                return {
-                    "role": "assistant",
-                    "content": [{"type": "thinking", "thinking": "Hm."}, next(words)],
-                }
         return {"role": "tool" if turn == "result" else turn, "content": next(words)}
 
     return [*map(message, turns.split())]

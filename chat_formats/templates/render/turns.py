@@ -16,7 +16,7 @@ from chat_formats.templates.render.messages import (
     REASONING_KEYS,
     joined,
     reasoning_of,
-    with_parts,
+    result_as_users,
 )
 from chat_formats.tools import Json
 
@@ -74,32 +74,8 @@ def _stray_results_as_users(messages: list[Json]) -> list[Json]:
     """A template may look for a result's call, which a client that trims its history has dropped."""
     ids = {call["id"] for each in messages for call in each.get("tool_calls", ())}
     return [
-        _result_as_users(each)
-        if each["role"] == "tool" and str(each.get("tool_call_id")) not in ids
-        else each
+        result_as_users(each) if each["role"] == "tool" and str(each.get("tool_call_id")) not in ids else each
         for each in messages
-    ]
-
-
-def _result_as_users(result: Json) -> Json:
-    label = f"Result of {result.get('name') or 'a tool'}:"
-    kept = {key: value for key, value in result.items() if key not in ("name", "tool_call_id")}
-    return kept | {"role": "user", "content": joined(label, result["content"])}
-
-
-def _reasoning_out_of_parts(messages: list[Json]) -> list[Json]:
-    """Some clients send reasoning as a part of the content, which few templates read."""
-
-    def moved(each: Json) -> Json:
-        thoughts = [
-            part["thinking"] for part in each["content"] if part["type"] == "thinking" and "thinking" in part
-        ]
-        rest = [part for part in each["content"] if part["type"] != "thinking"]
-        return with_parts(each, rest) | ({"reasoning_content": joined(*thoughts)} if thoughts else {})
-
-    return [
-        moved(it) if it["role"] == "assistant" and isinstance(it.get("content"), list) else it
-        for it in messages
     ]
 
 
@@ -225,7 +201,6 @@ STEPS = [
     ),
     Step(_instructions_in_users_turn, ["system user"]),
     Step(_stray_results_as_users, ["user call result assistant stray"]),
-    Step(_reasoning_out_of_parts, ["user parts user"]),
     Step(_filling("user"), ["user assistant silence assistant user"]),
     Step(_filling("assistant"), ["user empty user"]),
     Step(_joining("user"), ["user user", "user assistant user user"]),
@@ -260,6 +235,6 @@ def calls_as_text(messages: list[Json]) -> list[Json]:
         return kept | {"content": joined(each.get("content"), f"[called {names}]")}
 
     return [
-        as_text(each) if "tool_calls" in each else _result_as_users(each) if each["role"] == "tool" else each
+        as_text(each) if "tool_calls" in each else result_as_users(each) if each["role"] == "tool" else each
         for each in messages
     ]

@@ -63,6 +63,8 @@ class PromptWriter:
     ) -> Prompt:
         """`continued` is the field of the last message in which the prompt ends."""
         habits = self._habits_with_tools if tools else self._habits
+        if variables.get("documents") and "documents" not in habits.template.text:
+            raise RequestError("the template reads no documents: put their text in a message")
         messages = habits.plain(given)
         if continued:
             messages[-1] = _with_cut_marker(messages[-1], continued)

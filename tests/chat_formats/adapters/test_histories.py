@@ -182,6 +182,11 @@ def test_the_billing_line_is_dropped_behind_a_proxy_too(shape):
     assert openai.read_request({"messages": [system]}).messages[0]["content"] == shape("Be brief.")
 
 
+def test_a_part_that_is_only_the_billing_line_leaves_no_blank_line():
+    system = {"role": "system", "content": [text(BILLING), text("Be brief.")]}
+    assert openai.read_request({"messages": [system]}).messages[0]["content"] == [text("Be brief.")]
+
+
 # Responses
 
 

@@ -421,9 +421,22 @@ def test_a_field_that_cannot_be_honoured_is_refused(api, fields, cause):
 
 
 @EACH_API
-@pytest.mark.parametrize("fields", [{"thinking": {"type": "disabled"}}, {"enable_thinking": False}])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"thinking": {"type": "disabled"}},
+        {"enable_thinking": False},
+        {"reasoning": {"enabled": False}},
+    ],
+)
 def test_each_api_takes_the_others_switch_for_thinking(api, fields):
     assert api.read_request(BODIES[api] | fields).variables["enable_thinking"] is False
+
+
+@pytest.mark.parametrize("fields", [{"enable_thinking": "false"}, {"thinking": "off"}])
+def test_a_switch_for_thinking_that_is_a_string_is_refused(fields):
+    with pytest.raises(peg.Error, match="thinking must be"):
+        openai.read_request({"messages": []} | fields)
 
 
 def test_limits_of_tokens():

@@ -8,6 +8,7 @@ import pytest
 
 import chat_formats
 import peg
+from chat_formats.templates.render.habits import Habits
 from tests.support.conversations import (
     CHATML,
     IMAGE,
@@ -78,11 +79,30 @@ def test_turns_are_joined_and_bridged(messages, turns):
     assert strictly(*messages) == turns
 
 
-def test_reasoning_in_a_part_does_not_cost_the_text_beside_it():
-    chat_format = chat_formats.from_template(STRICT.replace("|>{{ m.content }}", "|>{{ m.content + '' }}"))
-    assert "<|assistant|>B<|end|>" in chat_format.render(
-        [user("A"), says([{"type": "thinking", "thinking": "Hm."}, "B"])]
+THOUGHTS = [
+    {"type": "thinking", "thinking": "Hm.", "signature": "s"},
+    {"type": "thinking", "thinking": [{"type": "text", "text": "H"}, "m."]},
+    {"type": "reasoning", "text": "Hm."},
+    {"type": "think", "think": "Hm."},
+]
+
+
+@each("part", THOUGHTS)
+def test_reasoning_in_a_part_is_reasoning(part):
+    template = STRICT.replace("|>{{ m.content }}", "|>{{ m.reasoning_content }}/{{ m.content }}")
+    assert "<|assistant|>Hm./B<|end|>" in chat_formats.from_template(template).render(
+        [user("A"), says([part, "B"])]
     )
+
+
+@slow
+def test_reasoning_in_a_part_is_reasoning_in_every_real_template():
+    def render(name, turn):
+        return real(name).render([user("A"), turn, user("C")], functions="[]", datetime="today")
+
+    for name in real_paths():
+        expected = render(name, says("B", reasoning_content="Hm."))
+        assert [render(name, says([part, "B"])) for part in THOUGHTS] == [expected] * len(THOUGHTS), name
 
 
 @slow
@@ -123,8 +143,15 @@ THREE = calling(call("Maps", "a"), call("Plays", "b", "count"), call("Essays", "
         [result("First", None), result("Second", None), result("Third", None)],
         [result("Second", None), result("First", "a"), result("Third", "unknown")],
         [result("Second", None, name="count"), result("First", None), result("Third", None)],
+        [
+            result("First", None, name="api.lend"),
+            result("Second", "", name="count"),
+            result("Third", "", name=""),
+        ],
+        [result("First", None), result("Third", None), result("Second", None, name="count")],
+        [result("Third", "c", name="count"), result("First", "a"), result("Second", "b")],
     ],
-    ids=["by id", "by order", "by both", "by name"],
+    ids=["by id", "by order", "by both", "by name", "unknown names", "name before order", "id before name"],
 )
 def test_results_follow_in_the_order_of_their_calls(results):
     assert in_order(leniently(user("A"), THREE, *results), "Essays", "First", "Second", "Third")
@@ -140,8 +167,21 @@ def test_a_missing_result_leaves_no_gap_for_the_next_to_fill():
 def test_a_result_is_never_given_to_a_call_that_it_does_not_name():
     prompt = leniently(user("A"), THREE, result("First", "a"), result("Again", "a"), result("Third", "c"))
     assert in_order(prompt, "First\n\nAgain", "(no result)", "Third")
-    prompt = leniently(user("A"), THREE, result("Other", None, name="shelve"), result("Second", "b"))
-    assert in_order(prompt, "(no result)", "Second", "Other")
+    prompt = leniently(user("A"), THREE, *(result(text, None, name="count") for text in ("Second", "Again")))
+    assert in_order(prompt, "(no result)", "Second\n\nAgain")
+
+
+def test_names_tell_calls_with_one_id_apart():
+    both = calling(call(), call(name="count"))
+    assert in_order(leniently(user("A"), both, result("Two", name="count"), result("One")), "One", "Two")
+
+
+@each("between", [says("It runs."), calling(call(id="other"))])
+def test_a_further_result_does_not_change_what_the_model_has_read(between):
+    earlier = [*loop("Started."), between]
+    prompt = leniently(*earlier, result("Finished."))
+    assert prompt.startswith(leniently(*earlier, add_generation_prompt=False))
+    assert prompt.endswith("user\nResult of lend:\n\nFinished.<|im_end|>\n<|im_start|>assistant\n")
 
 
 def test_a_result_joins_its_call_across_other_messages():
@@ -171,6 +211,11 @@ def test_a_call_that_broke_in_our_own_message_stays_visible():
 def test_an_error_names_the_place_in_the_callers_list():
     with pytest.raises(peg.Error, match=r"'image_url' part of messages\[3\]"):
         strictly(system("A"), system("B"), says("C"), user([IMAGE]))
+
+
+def test_documents_that_the_template_does_not_read_are_an_error():
+    with pytest.raises(peg.Error, match="reads no documents"):
+        leniently(user("A"), documents=[{"title": "Odes", "text": "On loan."}])
 
 
 def test_the_callers_messages_are_not_changed():
@@ -294,6 +339,26 @@ def test_a_result_without_an_id_has_the_name_of_its_tool(name, header):
 def test_an_id_that_names_the_tool_is_the_same_in_call_and_result(name, second):
     prompt = real(name).render([user("A"), calling(call(name="count")), result("Two."), *loop()[1:]], TOOLS)
     assert (prompt.count("functions.count:0"), prompt.count(second)) == (2, 2)
+
+
+@slow
+def test_an_image_moves_out_of_a_first_turn_that_the_template_joins_to_its_tools():
+    prompt = real("llama-4").render([user(["A", IMAGE]), says("B"), user(["C", IMAGE])], TOOLS)
+    assert in_order(prompt, "A\n[image follows]", "<|image|>", "C<|image|>")
+
+
+@slow
+@each("name", ["mistral-small-3.2", "reka-edge"])
+def test_more_images_take_no_more_renderings(name, monkeypatch):
+    def renderings(rounds):
+        turns = [user(["A", IMAGE]), says("B"), user([IMAGE, "A"]), *loop(["Shot.", IMAGE])[1:], says("C")]
+        counter = count()
+        monkeypatch.setattr(Habits, "render", lambda *given: (next(counter), render(*given))[1])
+        real(name).render([*turns * rounds, user([IMAGE])], TOOLS)
+        return next(counter)
+
+    render = Habits.render
+    assert renderings(4) >= renderings(20)
 
 
 @slow

@@ -205,11 +205,11 @@ def test_the_check_for_losses_takes_no_rendering_for_each_message(content, monke
     source = source.replace("'<|image|>'", "n ~ '<|image|>'")
     chat_format, renderings = chat_formats.from_template(source), []
     messages = [user(content)] if isinstance(content, list) else [user("A"), calling(), result(content)]
-    chat_format.render(messages)
+    chat_format.render(messages * 2)
     render = Template.render
     monkeypatch.setattr(Template, "render", lambda *given: renderings.append(1) or render(*given))
     chat_format.render(messages * 30)
-    assert 1 <= len(renderings) <= 4
+    assert 1 <= len(renderings) <= 5
 
 
 def test_placeholders_stand_for_what_a_template_cannot_carry():

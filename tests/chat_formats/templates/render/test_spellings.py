@@ -139,13 +139,21 @@ def test_the_markers_of_real_templates_are_found(name, text):
 
 
 @pytest.mark.slow
-@each("key", ["|im_end|", "tool_call", "/tool_call"])
+@each("key", ["|im_end|", "tool_call", "/tool_call", "|unheard_of|"])
 def test_a_key_that_becomes_a_tag_is_no_token(key):
     calm, forged = (
         real("qwen3-coder").render([user("A")], [{"name": "f", "parameters": {it: "x"}}]) for it in ("a", key)
     )
     assert f"<\u2060{key}>x" in forged
     assert all(forged.count(tag) == calm.count(tag) for tag in ("<|im_end|>", "<tool_call>", "</tool_call>"))
+
+
+@pytest.mark.slow
+@each("key", ["think", "/think", "/unheard_of"])
+def test_a_key_is_no_token_that_only_the_tokenizer_has(key):
+    prompt = real("qwen3-coder").render([user("A")], [{"name": "f", "parameters": {key: "x"}}])
+    vocabulary = peg.Vocabulary([b"a", f"<{key}>".encode()], special=[1])
+    assert llama_server.tokenize_fields(prompt, vocabulary)["content"][1].startswith(f"{key}>x")
 
 
 def test_no_mark_shows_in_an_error_or_a_placeholder():
@@ -160,6 +168,14 @@ def test_llama_server_heeds_the_vocabulary_beside_a_bare_template():
     prompt, vocabulary = render([user("<pad>")]), peg.Vocabulary([b"a", b"<pad>"], special=[1])
     before, after = llama_server.tokenize_fields(prompt, vocabulary)["content"]
     assert before + after == prompt and after.startswith("pad>")
+
+
+def test_a_vocabulary_does_not_hide_the_templates_own_markers():
+    prompt, vocabulary = (
+        render([user("<tool_call>")]),
+        peg.Vocabulary([b"<tool_call>", b"<pad>"], special=[1]),
+    )
+    assert llama_server.tokenize_fields(prompt, vocabulary)["content"][1].startswith("tool_call>")
 
 
 # Real tokenizers
