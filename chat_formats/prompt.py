@@ -99,7 +99,7 @@ class Prompt(str):
         marked = [place - 2 if exact.endswith("</", 0, place) else place - 1 for place in places if place]
         if not marked:
             return cls(exact)
-        prompt = cls(_WORD_JOINER.join(_cut(exact, _spellings(exact, marked, specials))))
+        prompt = cls(_WORD_JOINER.join(_cut(exact, marked, specials)))
         prompt._exact, prompt._marked, prompt._specials = exact, marked, specials
         return prompt
 
@@ -115,12 +115,10 @@ class Prompt(str):
 
     def tokens(self, tokenizer: Any) -> list[int]:
         """The ids in a transformers tokenizer. What data spells is ordinary tokens of exactly that text."""
-        texts = self._split(special_among(added_tokens_of(tokenizer))) if self._marked else [str(self)]
+        texts = [str(self)]
+        if self._marked:
+            texts = _cut(self._exact, self._marked, special_among(added_tokens_of(tokenizer)))
         return encode_apart(texts, lambda text: tokenizer.encode(text, add_special_tokens=False))
-
-    def _split(self, *known: SpecialTokens) -> list[str]:
-        spellings = (it for specials in known for it in _spellings(self._exact, self._marked, specials))
-        return _cut(self._exact, sorted(dict(spellings).items()))
 
 
 def split_in_spellings(prompt: str, vocabulary: Vocabulary | None) -> list[str]:
@@ -131,7 +129,8 @@ def split_in_spellings(prompt: str, vocabulary: Vocabulary | None) -> list[str]:
     """
     if not isinstance(prompt, Prompt) or not prompt._marked:
         return [str(prompt)]
-    return prompt._split(prompt._specials, *[_special_in(vocabulary)] if vocabulary else ())
+    more = [_special_in(vocabulary)] if vocabulary else []
+    return _cut(prompt._exact, prompt._marked, prompt._specials, *more)
 
 
 def encode_apart(texts: list[str], encode: Callable[[str], list[int]]) -> list[int]:
@@ -154,5 +153,7 @@ def _spellings(text: str, marked: Iterable[int], specials: SpecialTokens) -> Ite
             yield start, start + len(spelled)
 
 
-def _cut(text: str, spellings: Iterable[tuple[int, int]]) -> list[str]:
-    return [text[start:end] for start, end in pairwise([0, *(it + 1 for it, _ in spellings), len(text)])]
+def _cut(text: str, marked: Sequence[int], *known: SpecialTokens) -> list[str]:
+    """The text, cut after each marked character that begins one of the known tokens."""
+    cuts = sorted({start + 1 for specials in known for start, _ in _spellings(text, marked, specials)})
+    return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]

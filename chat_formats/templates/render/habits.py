@@ -28,13 +28,13 @@ if TYPE_CHECKING:
     from chat_formats.templates.sandbox.environment import Template
 
 _TURNS_WITH = {
-    "system": "system user",
-    FIRST_USER: "user",
-    "user": "user assistant user",
-    "assistant": "user assistant user",
-    "tool": "user call result",
+    "system": ("system user", 0),
+    FIRST_USER: ("user", 0),
+    "user": ("user assistant user", 2),
+    "assistant": ("user assistant user", 1),
+    "tool": ("user call result", 2),
 }
-"""For each role, a short conversation that has a message of it."""
+"""For each role, a short conversation and the index of a message with that role."""
 
 
 @frozen(slots=False, eq=False)
@@ -112,8 +112,9 @@ class Habits:
         return self._taken[key]
 
     def _takes(self, role: str, kind: str) -> bool:
-        messages = sample(_TURNS_WITH[role])
-        own = next(each for each in reversed(messages) if role.endswith(each["role"]))
+        turns, index = _TURNS_WITH[role]
+        messages = sample(turns)
+        own = messages[index]
         own["content"] = [text_part(own["content"]), media_part(kind, "zqsource")]
         messages = self._prepared(messages, self.steps)
         with budgeted(), suppress(TemplateError):

@@ -156,17 +156,23 @@ class _StandIns:
 
 def _lost_parts(messages: list[Json], prompt: str, render: RenderMessages) -> Iterator[str]:
     """A part is lost if the prompt is the same without it, or if it was printed as raw data."""
+    if not (groups := _alike_parts(messages)):
+        return
+    words = prompt.split()
+    size = _size(words)
+    printed = {kind: _times_printed(kind, prompt) for kind, *_ in groups}
 
     def gain(kind: str, parts: list[_Part]) -> int | None:
         """How much these parts add: 0 only if they are lost, and `None` if the template needs them."""
         without = _attempt(render, _without(messages, parts))
-        if _times_printed(kind, without or "") < _times_printed(kind, prompt):
+        if _times_printed(kind, without or "") < printed[kind]:
             return 0
         if without is None:
             return None
-        return 0 if without.split() == prompt.split() else max(1, _size(prompt) - _size(without))
+        left = without.split()
+        return 0 if left == words else max(1, size - _size(left))
 
-    for (kind, *_), parts in _alike_parts(messages).items():
+    for (kind, *_), parts in groups.items():
         *earlier, last = parts  # Many templates write the last turn in a way of its own.
         first = gain(kind, earlier[:1]) if earlier else None
         # If each adds as much as the first, none needs a rendering of its own.
@@ -206,9 +212,9 @@ def _without(messages: list[Json], parts: list[_Part]) -> list[Json]:
     return messages
 
 
-def _size(prompt: str) -> int:
+def _size(words: list[str]) -> int:
     """A length without spaces and with one character for a number, which vary from one image to the next."""
-    return len(_NUMBER.sub("0", "".join(prompt.split())))
+    return len(_NUMBER.sub("0", "".join(words)))
 
 
 def _times_printed(kind: str, prompt: str) -> int:

@@ -124,7 +124,7 @@ def _places_by_call(calls: list[Json], results: dict[int, Json]) -> dict[int, li
 
     The results that say most choose first. One that finds its calls all taken is a further result.
     """
-    if len(calls) == len(results) == 1:
+    if len(calls) == len(results) == 1:  # The usual turn needs no search.
         return {0: [*results]}
     fitting = defaultdict[_Clue, deque[int]](deque)
     for index, call in enumerate(calls):
