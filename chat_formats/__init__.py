@@ -17,18 +17,19 @@ from peg import __version__ as __version__
 
 if TYPE_CHECKING:
     from chat_formats.checking import CounterExample, check
-    from chat_formats.templates import TemplateError, TemplateFormat, from_template
+    from chat_formats.templates import Rollout, Row, TemplateError, TemplateFormat, from_template
 
 __all__ = [
     "ChatBuilder", "ChatFormat", "ChatParser", "ChatStream", "CounterExample", "Delta", "Message", "Note",
-    "NoteKind", "Part", "Piece", "Prompt", "Request", "RequestError", "Start", "Status", "TemplateError",
-    "TemplateFormat", "Tool", "ToolCall", "check", "define", "from_template", "get", "names", "register",
+    "NoteKind", "Part", "Piece", "Prompt", "Request", "RequestError", "Rollout", "Row", "Start", "Status",
+    "TemplateError", "TemplateFormat", "Tool", "ToolCall", "check", "define", "from_template", "get", "names",
+    "register",
 ]  # fmt: skip
 
 # A program that only parses a named format never needs these, so they load on first use.
 _LATER = {
     **dict.fromkeys(("CounterExample", "check"), "checking"),
-    **dict.fromkeys(("TemplateError", "TemplateFormat", "from_template"), "templates"),
+    **dict.fromkeys(("Rollout", "Row", "TemplateError", "TemplateFormat", "from_template"), "templates"),
 }
 
 if not TYPE_CHECKING:

@@ -15,7 +15,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache, partial
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from attrs import field, frozen
 
@@ -36,6 +36,9 @@ from chat_formats.syntax.reply import Syntax, outline_of, view_of
 from chat_formats.toolbox import BorrowedTools, CopiedTools, Encoded, check_finite, decoded, encoded
 from peg.base.collector import collector_paused
 from peg.schema.typing.tool_schemas import Language, ToolSchemas
+
+if TYPE_CHECKING:
+    from chat_formats.templates import Rollout
 
 CACHE_SIZE = 256
 """How many parsers a process keeps, and as many sets of options, arenas and languages of answers."""
@@ -129,6 +132,14 @@ class ChatFormat:
         raise self._no_template()
 
     def prepare(self, *args: Any, **options: Any) -> tuple[Prompt, ChatParser]:
+        """Raises, as `render` does."""
+        raise self._no_template()
+
+    def write(self, *args: Any, **options: Any) -> Prompt:
+        """Raises, as `render` does."""
+        raise self._no_template()
+
+    def rollout(self, *args: Any, **options: Any) -> Rollout:
         """Raises, as `render` does."""
         raise self._no_template()
 

@@ -21,7 +21,7 @@ MARK = str(10**17 + secrets.randbelow(10**17))
 
 _WORD_JOINER = "\u2060"
 _BETWEEN_BARS = re.compile(r"<[|｜][^\s<>]{1,64}[|｜]>")
-_ANCHOR = "☺"
+ANCHOR = "☺"
 """A character that no tokenizer merges with what follows it."""
 
 
@@ -91,15 +91,12 @@ class Prompt(str):
     _specials = SpecialTokens(())
 
     @classmethod
-    def _of(cls, rendering: str, specials: SpecialTokens) -> Self:
+    def _of(cls, rendering: str, specials: SpecialTokens, joiner: str = _WORD_JOINER) -> Self:
         """The prompt for what a template wrote, which has marks in it."""
-        texts = rendering.split(MARK)
-        exact, places = "".join(texts), accumulate(map(len, texts[:-1]))
-        # A mark after `</` stands for the whole opening of a closing tag.
-        marked = [place - 2 if exact.endswith("</", 0, place) else place - 1 for place in places if place]
+        exact, marked = _unmarked(rendering)
         if not marked:
             return cls(exact)
-        prompt = cls(_WORD_JOINER.join(_cut(exact, marked, specials)))
+        prompt = cls(joiner.join(_cut(exact, marked, specials)))
         prompt._exact, prompt._marked, prompt._specials = exact, marked, specials
         return prompt
 
@@ -133,17 +130,34 @@ def split_in_spellings(prompt: str, vocabulary: Vocabulary | None) -> list[str]:
     return _cut(prompt._exact, prompt._marked, prompt._specials, *more)
 
 
-def encode_apart(texts: list[str], encode: Callable[[str], list[int]]) -> list[int]:
-    """The ids of texts that follow each other, with no token across two of them.
+def split_rendering(rendering: str, specials: SpecialTokens) -> list[str]:
+    """The same for what a template wrote, which has marks in it."""
+    return _cut(*_unmarked(rendering), specials)
 
-    SentencePiece puts a space before a text. So each but the first is encoded after an anchor, which takes
-    that space and is then dropped.
-    """
-    ids, anchor = encode(texts[0]), encode(_ANCHOR) if texts[1:] else []
+
+def encode_apart(texts: list[str], encode: Callable[[str], list[int]]) -> list[int]:
+    """The ids of texts that follow each other, with no token across two of them."""
+    ids = encode(texts[0])
     for text in texts[1:]:
-        anchored = encode(_ANCHOR + text)
-        ids += anchored[len(anchor) :] if anchored[: len(anchor)] == anchor else encode(text)
+        ids += encode_after(ANCHOR, text, encode)
     return ids
+
+
+def encode_after(anchor: str, text: str, encode: Callable[[str], list[int]]) -> list[int]:
+    """The ids of a text that does not begin its row.
+
+    SentencePiece puts a space before a text. The anchor takes that space, and is then dropped.
+    """
+    first, anchored = encode(anchor), encode(anchor + text)
+    return anchored[len(first) :] if anchored[: len(first)] == first else encode(text)
+
+
+def _unmarked(rendering: str) -> tuple[str, list[int]]:
+    """The exact text, and the places in it of the characters that a mark followed."""
+    texts = rendering.split(MARK)
+    exact, places = "".join(texts), accumulate(map(len, texts[:-1]))
+    # A mark after `</` stands for the whole opening of a closing tag.
+    return exact, [place - 2 if exact.endswith("</", 0, place) else place - 1 for place in places if place]
 
 
 def _spellings(text: str, marked: Iterable[int], specials: SpecialTokens) -> Iterator[tuple[int, int]]:

@@ -19,7 +19,9 @@ from chat_formats.templates.derive.summary import describe
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.render.habits import Habits
 from chat_formats.templates.render.messages import objects
-from chat_formats.templates.render.writer import PromptWriter
+from chat_formats.templates.render.renderer import KnownTemplate, Renderer, continued_field
+from chat_formats.templates.rollouts.rollout import Rollout
+from chat_formats.templates.rollouts.setup import Setup
 from chat_formats.templates.sandbox.budget import budgeted
 from chat_formats.templates.sources import TemplateSource, load
 from peg.errors import missing_extra
@@ -40,7 +42,7 @@ _NOT_SERVED = {
         ),
         "the prompt's tokens(tokenizer) gives its ids",
     ),
-    "return_assistant_tokens_mask": "a prompt has no mask",
+    "return_assistant_tokens_mask": "rollout gives the ids with their mask",
     "chat_template": "give the template to from_template",
     "conversation": "give the messages first",
 }
@@ -55,7 +57,7 @@ class TemplateFormat(ChatFormat):
     _recognize: bool = field(repr=False)
     _paired: ChatFormat | None = field(repr=False)
     _derivation: Derivation = field(repr=False)
-    _writer: PromptWriter = field(repr=False)
+    _known: KnownTemplate = field(repr=False)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -88,24 +90,10 @@ class TemplateFormat(ChatFormat):
         With `continue_final_message`, it ends inside the last message's content, or the field of that name.
         With `placeholders`, a short text stands for what the template cannot carry, which is else an error.
         """
-        for name in sorted(variables.keys() & _NOT_SERVED):
-            if variables[name]:
-                raise RequestError(
-                    f"{name} is a keyword of transformers that is not served: {_NOT_SERVED[name]}"
-                )
-        tools = [] if tools is None else objects(tools, "tools")
-        own = self._for_tools(tools)
-        continued = continue_final_message if isinstance(continue_final_message, str) else "content"
-        variables["add_generation_prompt"] = add_generation_prompt and not continue_final_message
-        return own._writer.write(
-            messages,
-            tools,
-            {"documents": None, **own._derivation.tokens, **variables},
-            continued=continued if continue_final_message else None,
-            sanitize=sanitize_control_tokens is not False,
-            placeholders=placeholders,
-            show_response_format=show_response_format,
+        renderer = self._renderer(
+            tools, sanitize_control_tokens, placeholders, show_response_format, **variables
         )
+        return renderer.prompt(messages, add_generation_prompt, continued_field(continue_final_message))
 
     def prepare(
         self,
@@ -128,6 +116,58 @@ class TemplateFormat(ChatFormat):
         prompt = self.render(messages, tools, **variables)
         options = (tools, tool_choice, parallel_tool_calls, response_format, prompt, vocabulary)
         return prompt, self._for_tools(tools).parser(*options, reasoning_budget, budget_message, mend=mend)
+
+    def write(
+        self, message: Any, messages: Iterable[Any], tools: Iterable[Any] | None = None, **options: Any
+    ) -> Prompt:
+        """The assistant's message as the model would write it after these messages, with its end of turn.
+
+        It reads back as that message, or else this raises. The options are those of `prepare`. The text is
+        exact, so tokenize it with its `tokens`, for what data spells to stay text.
+        """
+        if options.pop("continue_final_message", False) or not options.pop("add_generation_prompt", True):
+            raise RequestError("write gives a whole turn, which follows the generation prompt")
+        return Setup(self, tools, options).write(message, messages)
+
+    def rollout(
+        self,
+        messages: Iterable[Any],
+        tools: Iterable[Any] | None = None,
+        *,
+        tokenizer: Any,
+        add_generation_prompt: bool = True,
+        continue_final_message: bool | str = False,
+        **options: Any,
+    ) -> Rollout:
+        """A row of ids for these messages, in a transformers tokenizer. The options are those of `prepare`.
+
+        The assistant's messages are written by `write`, and masked as the model's.
+        """
+        rollout = Rollout(Setup(self, tools, options), tokenizer)
+        rollout._add(messages, continued_field(continue_final_message))
+        if not (add_generation_prompt or continue_final_message or rollout._ends_in_reply):
+            raise RequestError("without a generation prompt, a rollout must end in the assistant's message")
+        return rollout
+
+    def _renderer(
+        self,
+        tools: Iterable[Any] | None,
+        /,
+        sanitize_control_tokens: bool | None = True,
+        placeholders: bool = False,
+        show_response_format: bool = True,
+        **variables: Any,
+    ) -> Renderer:
+        for name in sorted(variables.keys() & _NOT_SERVED):
+            if variables[name]:
+                raise RequestError(
+                    f"{name} is a keyword of transformers that is not served: {_NOT_SERVED[name]}"
+                )
+        tools = [] if tools is None else objects(tools, "tools")
+        own = self._for_tools(tools)
+        variables = {"documents": None, **own._derivation.tokens, **variables}
+        sanitize = sanitize_control_tokens is not False
+        return Renderer(own._known, tools, variables, sanitize, placeholders, show_response_format)
 
     def _has_variable(self, variable: str) -> bool:
         """Whether the template itself has this variable, and not only one that it is translated to."""
@@ -191,5 +231,5 @@ def _derived(source: TemplateSource, recognize: bool, paired: ChatFormat | None)
         recognize=recognize,
         paired=paired,
         derivation=derivation,
-        writer=PromptWriter(habits, source.added_tokens, reader),
+        known=KnownTemplate(habits, source.added_tokens, reader),
     )

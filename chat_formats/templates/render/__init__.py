@@ -1,6 +1,6 @@
 """Brings a request into the shape that a template reads, so that the prompt loses nothing of it.
 
-`writer` takes a conversation through these, in order:
+`renderer` takes a conversation through these, in order:
 
 1. `messages` gives it one plain shape, and `marking` marks its data, so that text stays text.
 2. `results` pairs each call with its result, and gives both an id that the template takes.

@@ -53,9 +53,9 @@ class Habits:
     def render(self, variables: Json, tools: list[Json] | None, messages: list[Json]) -> str:
         return self.template.render(variables | {"messages": self.shape.adapt(messages), "tools": tools})
 
-    def plain(self, messages: object) -> list[Json]:
+    def plain(self, messages: object, first: int = 0) -> list[Json]:
         """The messages in one plain shape, with only those roles that the template knows."""
-        plain = plain_messages(messages, self._reads_json)
+        plain = plain_messages(messages, self._reads_json, first)
         return plain if self._knows_developer else developers_as_system(plain)
 
     @cached_property

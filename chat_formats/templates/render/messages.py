@@ -52,11 +52,14 @@ def _as_json(value: Any) -> Any:
     return value.to_openai() if hasattr(value, "to_openai") else plain_tool(value)
 
 
-def plain_messages(given: object, reads_json: bool) -> list[Json]:
-    """`reads_json` says that arguments must be objects, for a template that looks inside them."""
-    if not (messages := objects(given, "messages")):
+def plain_messages(given: object, reads_json: bool, first: int = 0) -> list[Json]:
+    """`reads_json` says that arguments must be objects, for a template that looks inside them.
+
+    `first` is the index, in its conversation, of the first that is given.
+    """
+    if not (messages := objects(given, "messages")) and not first:
         raise RequestError("messages is empty")
-    return [_plain(message, place, reads_json) for place, message in enumerate(messages)]
+    return [_plain(message, place, reads_json) for place, message in enumerate(messages, first)]
 
 
 def _plain(given: Json, place: int, reads_json: bool) -> Json:

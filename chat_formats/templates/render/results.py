@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import product
 from operator import not_
@@ -56,16 +56,16 @@ class CallIds:
         return next((it for it in ids if it not in taken), new_id(self.style, name, count, seed=0))
 
 
-def with_results_paired(messages: list[Json], ids: CallIds) -> list[Json]:
+def with_results_paired(messages: list[Json], ids: CallIds, earlier: Sequence[str] = ()) -> list[Json]:
     """The conversation with each call's result right after its turn, in the order of the calls.
 
     Calls and results get their ids in place. A result that answers no call stays as and where it is.
+    `earlier` has the ids of the calls that came before these messages.
     """
     staying = dict(enumerate(messages))
     answers = {turn: _take_answers(staying, turn, places) for turn, places in _results_of_turns(messages)}
     arranged: list[Json] = []
-    taken: set[str] = set()
-    count = 0
+    taken, count = set(earlier), len(earlier)
     for place, message in staying.items():
         arranged.append(message)
         if "tool_calls" not in message:

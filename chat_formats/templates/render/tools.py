@@ -24,10 +24,13 @@ def render_with_tools(tools: list[Json], render: Callable[[list[Json] | None], s
     return prompt
 
 
+def by_name(tools: list[Json]) -> dict[str, Json]:
+    return {str(_function(each).get("name", "")): each for tool in tools for each in _as_functions(tool)}
+
+
 def warn_if_unlisted(tools: list[Json], prompt: str) -> None:
-    names = (str(_function(each).get("name", "")) for tool in tools for each in _as_functions(tool))
     # A name that is not ASCII may be there in JSON's escapes, so it counts as listed.
-    if tools and not any(name in prompt or not name.isascii() for name in names):
+    if tools and not any(name in prompt or not name.isascii() for name in by_name(tools)):
         warnings.warn("the template does not list the tools: describe them in a message", stacklevel=4)
 
 

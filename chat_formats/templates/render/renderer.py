@@ -1,4 +1,4 @@
-"""`PromptWriter`, which takes a request through the steps of this package and renders it."""
+"""`Renderer`, which takes a request through the steps of this package and renders it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from chat_formats.templates.render.media import with_media_placed
 from chat_formats.templates.render.messages import REASONING_KEYS, with_instruction, with_parts
 from chat_formats.templates.render.results import with_results_paired
 from chat_formats.templates.render.switches import SWITCHES
-from chat_formats.templates.render.tools import render_with_tools, warn_if_unlisted
+from chat_formats.templates.render.tools import by_name, render_with_tools, warn_if_unlisted
 from chat_formats.templates.render.turns import arranged, calls_as_text, in_order
 from chat_formats.templates.sandbox.budget import budgeted
 from chat_formats.tools import Json, json_copy
@@ -30,63 +30,104 @@ _CUT_HERE = "Zqcontinuehere"
 """To continue the last message, this word is added to it, and the prompt is cut off there."""
 
 _DATA_VARIABLES = ("documents", "response_format")
+_NO_SPECIALS = SpecialTokens(())
 
 
 @frozen(slots=False, eq=False)
-class PromptWriter:
-    """Writes the prompts of one template."""
+class KnownTemplate:
+    """A template, with all that its requests share."""
 
-    _habits: Habits
-    _added_tokens: frozenset[str]
+    habits: Habits
+    added_tokens: frozenset[str]
     """The special tokens of the model's tokenizer. It is empty if they are not known."""
-    _reader: ChatFormat
+    reader: ChatFormat
     """The format of the replies."""
 
     @cached_property
-    def _habits_with_tools(self) -> Habits:
-        return evolve(self._habits, has_tools=True)
+    def habits_with_tools(self) -> Habits:
+        return evolve(self.habits, has_tools=True)
 
     @cached_property
-    def _marking(self) -> Marking:
-        return find_marking(self._habits, self._added_tokens, self._reader)
+    def marking(self) -> Marking:
+        return find_marking(self.habits, self.added_tokens, self.reader)
 
-    def write(
+
+class Renderer:
+    """Renders any number of conversations under the tools and the options of one request."""
+
+    def __init__(
         self,
-        given: object,
+        known: KnownTemplate,
         tools: list[Json],
         variables: Json,
-        *,
-        continued: str | None,
         sanitize: bool,
         placeholders: bool,
         show_response_format: bool,
-    ) -> Prompt:
-        """`continued` is the field of the last message in which the prompt ends."""
-        habits = self._habits_with_tools if tools else self._habits
+    ) -> None:
+        self.habits = habits = known.habits_with_tools if tools else known.habits
+        self.known, self.reader = known, known.reader
+        self.specials = known.marking.specials if sanitize else _NO_SPECIALS
+        self._marking, self._placeholders = known.marking if sanitize else None, placeholders
         if variables.get("documents") and "documents" not in habits.template.text:
             raise RequestError("the template reads no documents: put their text in a message")
-        messages = habits.plain(given)
-        if continued:
-            messages[-1] = _with_cut_marker(messages[-1], continued)
-        if sanitize:
-            messages, tools, variables = self._marked(messages, tools, variables)
-        messages = with_results_paired(messages, habits.ids)
+        data = {name: json_copy(variables[name], name) for name in _DATA_VARIABLES if variables.get(name)}
+        self.tools, data = self._marked(Marking.data, [tools, data])
+        variables = variables | data
+        self._instructions = []
         if (wanted := variables.pop("response_format", None)) and show_response_format:
             variables["response_format"] = wanted = answer_format.in_openais_shape(wanted)
-            messages = with_instruction(messages, answer_format.sentences(wanted, habits.shown_of_format))
+            self._instructions.append(answer_format.sentences(wanted, habits.shown_of_format))
         if not variables.keys().isdisjoint(SWITCHES):
-            messages = with_instruction(messages, habits.switches.command(variables))
+            self._instructions.append(habits.switches.command(variables))
             variables = habits.switches.translated(variables)
-        text = _rendered(habits, partial(_arrangements, messages, habits, placeholders), tools, variables)
-        warn_if_unlisted(tools, text)
-        text = _cut_at_marker(text, continued) if continued else text
-        return Prompt._of(text, self._marking.specials if sanitize else SpecialTokens(()))
+        self._variables = variables
 
-    def _marked(self, messages: list[Json], tools: list[Json], variables: Json) -> tuple[Any, Any, Json]:
-        marking = self._marking
-        data = {name: json_copy(variables[name], name) for name in _DATA_VARIABLES if variables.get(name)}
+    def rendering(
+        self,
+        messages: list[Json],
+        tools: list[Json],
+        generation: bool,
+        continued: str | None = None,
+        checked: bool = True,
+    ) -> str:
+        """What the template writes for plain messages and some of `self.tools`, with the marks of data.
+
+        `continued` is the field of the last message in which the text ends. Only a text that is `checked` is
+        sure to lack nothing.
+        """
+        if continued:
+            messages = [*messages[:-1], _with_cut_marker(messages[-1], continued)]
+        messages = with_results_paired(self._marked(Marking.message, messages), self.habits.ids)
+        for instruction in self._instructions:
+            messages = with_instruction(messages, instruction)
+        variables = self._variables | {"add_generation_prompt": generation and not continued}
+        arrangements = partial(_arrangements, messages, self.habits, self._placeholders)
+        text = _rendered(self.habits, arrangements, tools, variables, checked)
+        return _cut_at_marker(text, continued) if continued else text
+
+    def prompt(self, given: object, generation: bool = True, continued: str | None = None) -> Prompt:
+        text = self.rendering(self.habits.plain(given), self.tools, generation, continued)
+        warn_if_unlisted(self.tools, text)
+        return Prompt._of(text, self.specials)
+
+    def marked(self, message: Json) -> Json:
+        """A plain message as the template gets it."""
+        return self._marking.message(message) if self._marking else message
+
+    def tools_called_in(self, messages: list[Json]) -> list[Json]:
+        """Those of `self.tools` that the messages call, or else the first."""
+        names = dict.fromkeys(
+            call["function"]["name"] for it in messages for call in it.get("tool_calls", ())
+        )
+        return [self._tools_by_name[name] for name in names if name in self._tools_by_name] or self.tools[:1]
+
+    @cached_property
+    def _tools_by_name(self) -> dict[str, Json]:
+        return by_name(self.tools)
+
+    def _marked(self, mark: Callable[[Marking, Any], Any], values: list[Any]) -> list[Any]:
         try:
-            return [*map(marking.message, messages)], marking.data(tools), variables | marking.data(data)
+            return [mark(self._marking, value) for value in values] if self._marking else values
         except RecursionError:
             raise RequestError("the messages or the tools are nested too deeply") from None
 
@@ -109,13 +150,17 @@ def _arrangements(messages: list[Json], habits: Habits, placeholders: bool) -> I
 
 
 def _rendered(
-    habits: Habits, arrangements: Callable[[], Iterator[list[Json]]], tools: list[Json], variables: Json
+    habits: Habits,
+    arrangements: Callable[[], Iterator[list[Json]]],
+    tools: list[Json],
+    variables: Json,
+    checked: bool,
 ) -> str:
     """What the template writes, with the tools in a form that it can print."""
 
     def render(tools: list[Json] | None) -> str:
         whole, brief = (partial(habits.render, variables, some) for some in (tools, tools and tools[:1]))
-        return _first_whole(arrangements(), whole, brief)
+        return _first_whole(arrangements(), whole, brief if checked else None)
 
     try:
         with budgeted():
@@ -124,18 +169,27 @@ def _rendered(
         raise type(error)(str(error).replace(MARK, "")) from None
 
 
-def _first_whole(arrangements: Iterator[list[Json]], render: RenderMessages, sketch: RenderMessages) -> str:
+def _first_whole(
+    arrangements: Iterator[list[Json]], render: RenderMessages, sketch: RenderMessages | None
+) -> str:
     """The prompt for the first that the template writes without a loss, or else the very first error."""
     faults: list[Exception] = []
     for messages in arrangements:
         try:
             prompt = render(messages)
-            if not (loss := next(losses(messages, prompt, render, sketch), None)):
+            if not sketch or not (loss := next(losses(messages, prompt, render, sketch), None)):
                 return prompt
             faults.append(RequestError(f"the template {loss}"))
         except TemplateError as fault:
             faults.append(fault)
     raise faults[0]
+
+
+def continued_field(continue_final_message: bool | str) -> str | None:
+    """The field of the last message in which this option lets the prompt end."""
+    if not continue_final_message:
+        return None
+    return continue_final_message if isinstance(continue_final_message, str) else "content"
 
 
 def _with_cut_marker(last: Json, field: str) -> Json:

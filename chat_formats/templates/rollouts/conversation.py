@@ -1,0 +1,141 @@
+"""`Conversation`, which keeps of a row's messages what its next prompt depends on.
+
+In most templates that is only the opening and the last reply, so a bridge costs the same in any round. Some
+count the earlier calls, or list the tools again. A sample shows which, and those get everything.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from attrs import frozen
+
+import peg
+from chat_formats.templates.render.messages import PLACE, result_as_users
+from chat_formats.templates.render.renderer import KnownTemplate, Renderer
+from chat_formats.templates.render.results import with_results_paired
+from chat_formats.templates.render.samples import SAMPLE_TOOL, sample
+from chat_formats.templates.rollouts.window import Window, stand_in
+from chat_formats.tools import Json
+
+_CACHED_TEMPLATES = 512
+_CHAT = "system user assistant user assistant user assistant user assistant"
+_LOOP = "system user call result assistant user call result calls result result assistant user call result assistant"
+_OTHER_TOOL = {"type": "function", "function": {"name": "zq_other"}}
+
+
+class Needs(NamedTuple):
+    """What a template must be given, for a late bridge or reply to come out as in the whole conversation."""
+
+    history: bool
+    all_tools: bool
+
+
+class Turn(NamedTuple):
+    reply: Json
+    given: list[Json]
+    """The messages between it and the next reply."""
+
+
+@frozen
+class Conversation:
+    """The messages up to a prompt, with stand-ins for the replies."""
+
+    window: Window
+    needs: Needs
+    opening: list[Json]
+    """The messages of the first prompt."""
+    later: tuple[Json, ...] = ()
+    call_ids: tuple[str, ...] = ()
+    """Those of all calls so far, in the template's shape."""
+    called: tuple[tuple[object, str], ...] = ()
+    """The id of each of them as it was given, with its tool's name."""
+
+    @classmethod
+    def of(
+        cls, renderer: Renderer, given: list[Json], continued: str | None = None, needs: Needs | None = None
+    ) -> Conversation:
+        """The conversation at its first prompt."""
+        needs = needs or _needs(renderer.known, bool(renderer.tools))
+        opening = with_results_paired(given, renderer.habits.ids)
+        window = Window(renderer, [], None, opening, continued=continued)
+        return cls(window, needs, opening[:-1] if continued else opening)
+
+    def then(self, reply: Json, given: list[Json], continued: str | None = None) -> Conversation:
+        """The conversation at the next prompt. All these messages are plain."""
+        renderer, turn = self.window.renderer, stand_in(reply)
+        called = [(call["id"], call["function"]["name"]) for call in turn.get("tool_calls", ())]
+        own = {id for id, _ in called if isinstance(id, str)}
+        given = [self._placed(message, own) for message in given]
+        _, *given = with_results_paired([turn, *given], renderer.habits.ids, self.call_ids)
+        # A template may number the images of a conversation.
+        has_media = any(isinstance(message.get("content"), list) for message in given)
+        earlier = [*self.opening, *self.later] if self.needs.history or has_media else self.opening
+        return Conversation(
+            Window(renderer, earlier, turn, given, self.needs.all_tools, continued),
+            self.needs,
+            self.opening,
+            (*self.later, turn, *(given[:-1] if continued else given)),
+            (*self.call_ids, *(call["id"] for call in turn.get("tool_calls", ()))),
+            (*self.called, *called),
+        )
+
+    def with_call_ids(self, reply: Json) -> Json:
+        """The next reply, with the ids that `then` will give its calls."""
+        if "tool_calls" not in reply:
+            return reply
+        own = reply | {"tool_calls": [*map(dict, reply["tool_calls"])]}
+        return with_results_paired([own], self.window.renderer.habits.ids, self.call_ids)[0]
+
+    def _placed(self, message: Json, own_ids: set[str]) -> Json:
+        """A copy. The result of an earlier turn's call cannot join it any more, and becomes a user's turn."""
+        if message["role"] == "tool" and (id := message.get("tool_call_id")) and str(id) not in own_ids:
+            for known, name in reversed(self.called):
+                if known == id:
+                    return result_as_users(message | {"name": name})
+        return {**message}
+
+
+def in_turns(messages: list[Json], continued: str | None = None) -> tuple[list[Json], list[Turn]]:
+    """The plain messages before the first reply, and then each reply with those that follow it.
+
+    A greeting that nothing has prompted is no reply, nor is a last message that is `continued`.
+    """
+    candidates = enumerate(messages[:-1] if continued else messages)
+    places = [place for place, it in candidates if it["role"] == "assistant" and it[PLACE]]
+    spans = pairwise([*places, len(messages)])
+    turns = [Turn(messages[start], messages[start + 1 : end]) for start, end in spans]
+    return messages[: places[0]] if places else messages, turns
+
+
+@lru_cache(maxsize=_CACHED_TEMPLATES)
+def _needs(known: KnownTemplate, has_tools: bool) -> Needs:
+    """The least with which a sample's bridges and replies are those that it has with everything."""
+    tools = [SAMPLE_TOOL, _OTHER_TOOL] * has_tools
+    renderer = Renderer(known, tools, known.habits.variables, False, False, False)
+    everything = Needs(history=True, all_tools=True)
+    if any(renderer.habits.switches.commands):  # A word in any earlier message may turn its thinking off.
+        return everything
+    try:
+        whole = _sample_texts(renderer, everything)
+        less = (Needs(history, all_tools) for history in (False, True) for all_tools in (False, True))
+        return next((needs for needs in less if _sample_texts(renderer, needs) == whole), everything)
+    except peg.Error:
+        return everything
+
+
+def _sample_texts(renderer: Renderer, needs: Needs) -> list[str]:
+    messages = renderer.habits.plain(sample(_LOOP if renderer.habits.has_calls else _CHAT))
+    opening, turns = in_turns(messages)
+    conversation, texts = Conversation.of(renderer, opening, needs=needs), []
+    for reply, given in turns:
+        window = conversation.window
+        texts.append(window.prompt)
+        if not reply.get("tool_calls", ())[1:]:  # Not every template takes two in a last turn.
+            texts.append(
+                window.text([*window.given, conversation.with_call_ids(reply)], False, checked=False)
+            )
+        conversation = conversation.then(reply, given)
+    return texts

@@ -1,0 +1,92 @@
+"""Reads a reply from its ids, and says what each of them is."""
+
+from __future__ import annotations
+
+import codecs
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from operator import index
+from typing import Any, Literal
+
+import peg
+from chat_formats.errors import RequestError
+from chat_formats.parser import ChatParser
+from chat_formats.reading.stream import ChatStream
+
+TokenKind = Literal["prompt", "reasoning", "content", "call", "markup"]
+"""A `prompt` token is not the model's. Its `markup` is the rest of a reply, such as `<think>` and the end of turn."""
+
+
+def checked_ids(given: Any) -> list[int]:
+    """The ids of a list, an array or a tensor."""
+    try:
+        if isinstance(given, str | bytes):
+            raise TypeError("text is not taken, since it would have to be tokenized again")
+        ids = [*map(index, given.tolist() if hasattr(given, "tolist") else given)]
+    except TypeError as error:
+        raise RequestError(f"a reply must be one row of token ids: {error}") from None
+    if ids and (least := min(ids)) < 0:
+        raise RequestError(f"ids[{ids.index(least)}] is {least}, which is no token")
+    return ids
+
+
+def pieces_of(ids: Iterable[int], vocabulary: peg.Vocabulary) -> list[bytes]:
+    """A model may have more logits than there are tokens, and such an id has no text."""
+    tokens = vocabulary.tokens
+    return [tokens[id] if id < len(tokens) else b"" for id in ids]
+
+
+class SampledReply:
+    """The parse of a reply's ids. `ends` are the texts that end a turn."""
+
+    def __init__(
+        self,
+        ids: Sequence[int],
+        parser: ChatParser,
+        vocabulary: peg.Vocabulary,
+        ends: Iterable[str],
+        truncated: bool = False,
+        id_seed: object = None,
+    ) -> None:
+        self._pieces = pieces_of(ids, vocabulary)
+        self._end = end = _start_of_end(ids, self._pieces, {*map(vocabulary.id_of, ends)})
+        # The parser tells from an end of turn that it knows whether the model itself left a call unfinished.
+        end += b"".join(self._pieces[end : end + 1]).decode(errors="replace") in parser.end_of_turn
+        self._stream: ChatStream = parser.stream(id_seed=id_seed)
+        if parser.tokens:
+            for id, piece in zip(ids[:end], self._pieces, strict=False):
+                self._stream.feed_token(id, piece)
+        else:
+            self._stream.feed(b"".join(self._pieces[:end]).decode(errors="replace"))
+        self._stream.finish(truncated)
+        self.message = self._stream.message
+
+    def kinds(self) -> list[TokenKind]:
+        """A token that holds some of a part counts with it. A broken call reaches as far as the next part."""
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        pieces = self._pieces[: self._end]
+        # A token that stops inside a character holds some of that character.
+        lengths = [(len(decoder.decode(piece)), bool(decoder.getstate()[0])) for piece in pieces]
+        starts = [0, *accumulate(length for length, _ in lengths)]
+        ends = [end + is_inside for end, (_, is_inside) in zip(starts[1:], lengths, strict=True)]
+        spans: list[tuple[int, int, TokenKind]] = [(it.start, it.end, it.kind) for it in self.message.parts]
+        spans += [(start, starts[-1] + 1, "call") for start in self._stream._unfinished_starts()]
+        spans.sort()
+        kinds: list[TokenKind] = ["markup"] * len(self._pieces)
+        for (start, end, kind), following in zip(spans, [*spans[1:], None], strict=False):
+            first = bisect_right(ends, start)
+            last = bisect_left(starts, min(end, following[0]) if following else end, hi=len(pieces))
+            kinds[first:last] = [kind] * (last - first)
+        return kinds
+
+
+def _start_of_end(ids: Sequence[int], pieces: list[bytes], ends: set[int | None]) -> int:
+    """The index of the first of the end tokens that stand last, with whitespace at most between them."""
+    start = len(ids)
+    for place in reversed(range(len(ids))):
+        if ids[place] in ends:
+            start = place
+        elif pieces[place].strip():
+            break
+    return start

@@ -1,0 +1,97 @@
+"""`Window`, which renders what follows a reply without rendering the reply.
+
+A stand-in takes the reply's place. It has the names and the ids of the calls, which results may show, and a word
+for all else. So a reply may be spelled in any way, broken or cut off, and the bridge after it is the same.
+"""
+
+from __future__ import annotations
+
+import secrets
+from functools import cached_property
+
+from attrs import evolve, frozen
+
+from chat_formats.templates.errors import TemplateError
+from chat_formats.templates.render.messages import INSTRUCTIONS, PLACE, reasoning_of
+from chat_formats.templates.render.renderer import Renderer
+from chat_formats.templates.rollouts.endings import Ending, find_ending, interleaves_results
+from chat_formats.tools import Json
+
+WORD = f"Zq{secrets.token_hex(12)}z"
+"""No text holds it by design."""
+
+
+def stand_in(reply: Json) -> Json:
+    """Text beside calls is left out, since some templates move it behind their results."""
+    turn = {"role": "assistant", "content": WORD, PLACE: reply[PLACE]}
+    if reasoning_of(reply):
+        turn["reasoning_content"] = "Hm."
+    if calls := reply.get("tool_calls"):
+        functions = ({"name": it["function"]["name"], "arguments": {"zqkey": WORD}} for it in calls)
+        stand_ins = [
+            {"id": call.get("id"), "type": "function", "function": function}
+            for call, function in zip(calls, functions, strict=True)
+        ]
+        turn |= {"content": "", "tool_calls": stand_ins}
+    return turn
+
+
+@frozen(slots=False, eq=False)
+class Window:
+    """The plain messages from which one prompt of a row is cut."""
+
+    renderer: Renderer
+    earlier: list[Json]
+    turn: Json | None
+    """The stand-in for the last reply. The first prompt has none, and is a whole rendering."""
+    given: list[Json]
+    """What follows that reply, with its results first and in the order of the calls."""
+    has_all_tools: bool = True
+    """If not, the template gets only those that are called here."""
+    continued: str | None = None
+    """The field of the last given message in which the prompt ends."""
+
+    @cached_property
+    def prompt(self) -> str:
+        """All from the end of the last reply's closer to the start of the next reply, with marks."""
+        return self.text(self.given, generation=True, continued=self.continued)
+
+    @property
+    def ending(self) -> Ending:
+        """How the template ends the last reply."""
+        return self._ending_before(self.given)
+
+    def text(
+        self, given: list[Json], generation: bool, continued: str | None = None, checked: bool = True
+    ) -> str:
+        """Like `prompt`, for other messages after the reply."""
+        renderer, turn = self.renderer, self.turn
+        if turn is None:
+            return renderer.rendering(given, renderer.tools, generation, continued, checked)
+        calls = turn.get("tool_calls", ())
+        if calls[1:] and interleaves_results(renderer.habits):
+            return self._call_by_call(turn, given, generation, continued, checked)
+        tools = renderer.tools if self.has_all_tools else renderer.tools_called_in([turn, *given])
+        rendering = renderer.rendering([*self.earlier, turn, *given], tools, generation, continued, checked)
+        _, is_shown, onward = rendering.rpartition(WORD)
+        if not is_shown:
+            raise TemplateError(f"the template leaves out messages[{turn[PLACE]}], the assistant's turn")
+        return self._ending_before(given).after(onward)
+
+    def _call_by_call(
+        self, turn: Json, given: list[Json], generation: bool, continued: str | None, checked: bool
+    ) -> str:
+        """The calls stand together in the row, so each result is cut from a rendering with its call alone."""
+        results = {str(it.get("tool_call_id")) for it in given if it["role"] == "tool"}
+        answered = [call for call in turn["tool_calls"] if call["id"] in results] or turn["tool_calls"][:1]
+        *others, last = (evolve(self, turn=turn | {"tool_calls": [call]}) for call in answered)
+        texts = [window.text([result], False) for window, result in zip(others, given, strict=False)]
+        return "".join(texts) + last.text(given[len(others) :], generation, continued, checked)
+
+    def _ending_before(self, given: list[Json]) -> Ending:
+        role = given[0]["role"] if given else ""
+        following = (
+            "result" if role == "tool" else role if role in ("", "assistant", *INSTRUCTIONS) else "user"
+        )
+        has_calls = "tool_calls" in (self.turn or ())
+        return find_ending(self.renderer.habits, self.renderer.reader.stop, has_calls, following)
