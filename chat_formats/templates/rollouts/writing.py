@@ -51,13 +51,15 @@ def written(message: Json, window: Window, parser: ChatParser) -> str:
     outline = window.renderer.reader.outline
     message = _with_reasoning_apart(message, outline)
     try:
-        wanted, misread = _essence_of(message, outline, parser.start), None
+        wanted, misread = _essence_of(message, outline, parser.start), []
         for text in _candidates(message, window, parser.start):
             read = parser.parse(text.replace(MARK, ""), id_seed=0)
             if read.status is Status.COMPLETE and _essence_read(read) == wanted:
                 return text
-            misread = misread or (text.replace(MARK, ""), read)
-        raise RequestError(_why_not(wanted, *misread) if misread else "no rendering shows it as one turn")
+            misread.append((text.replace(MARK, ""), read))
+        if not misread:
+            raise RequestError("no rendering shows it as a turn that ends")
+        raise RequestError(_why_not(wanted, *max(misread, key=lambda it: any(_essence_read(it[1])))))
     except (RequestError, TemplateError) as error:
         raise type(error)(f"messages[{message[PLACE]}] cannot be written: {error}") from None
 
@@ -77,13 +79,15 @@ def _candidates(message: Json, window: Window, start: Start) -> Iterator[str]:
 
 
 def _renderings(message: Json, window: Window) -> Iterator[str]:
-    """With the message as the last turn, and as a past one. Some templates write only one of them soundly."""
-    before = window.given or [_USER]  # A template may join two turns of the assistant.
+    """With the message as the last turn, as a past one, and as the first. A template may spoil any of them."""
+    before = window.given or [_USER]  # It may join two turns of the assistant.
     yield window.text([*before, message], generation=False, checked=False)
     calls = message.get("tool_calls", ())
     results = [{"role": "tool", "tool_call_id": call["id"], "content": "Done."} for call in calls]
     with suppress(TemplateError):
         yield window.text([*before, message, *(results or [_USER])], generation=True, checked=False)
+    with suppress(TemplateError):
+        yield window.renderer.rendering([_USER, message], window.renderer.tools, False, checked=False)
 
 
 def _turns(rendering: str, window: Window, start: Start, message: Json) -> Iterator[str]:
@@ -191,4 +195,4 @@ def _why_not(wanted: _Essence, text: str, read: Message) -> str:
     else:
         field = "content" if got.content != wanted.content else "reasoning"
         fault = f"has the {field} {_brief.repr(getattr(got, field))}"
-    return f"the template writes {_brief.repr(text)}, which when read back {fault}"
+    return f"the template writes {_brief.repr(text)}, and read back, that {fault}"
