@@ -47,7 +47,12 @@ def _flags() -> ArgumentParser:
     _add_grammar(command(commands.grammar, "print the GBNF grammar of a parser or a JSON Schema"))
     _add_explain(command(commands.explain, "say where and why a grammar refuses a reply"))
     _add_sources(command(commands.export, "print a parser as a JSON document, which --parser reads"))
-    _add_check(command(commands.check, "look for a reply on which a parser and its grammar disagree"))
+    _add_check(
+        command(
+            commands.check,
+            "look for a reply on which a parser and its grammar disagree, and for a template's faults",
+        )
+    )
     formats = command(commands.formats, "list the formats and aliases, or show what a template derives")
     formats.add_argument("--template", metavar="FILE", help=_TEMPLATE_HELP)
     return top

@@ -6,7 +6,7 @@ from attrs import astuple
 
 import chat_formats
 import peg
-from chat_formats import ChatParser, Delta, Message, Status
+from chat_formats import ChatFormat, ChatParser, Delta, Message, Status
 from chat_formats.cli import inputs
 from chat_formats.cli.output import json_line, note, remarks, write
 from chat_formats.models.aliases import OTHER_NAMES
@@ -104,10 +104,24 @@ def export(arguments: Namespace) -> int:
 
 
 def check(arguments: Namespace) -> int:
-    parser = inputs.read_parser(arguments)
+    if arguments.template is None:
+        parser, has_faults = inputs.read_parser(arguments), False
+    else:
+        source = inputs.read_source(arguments)
+        parser, has_faults = source.parser(), _show_findings(source.chat_format)
     found = chat_formats.check(parser, samples=arguments.samples, seed=arguments.seed)
     write(f"no counter-example in {arguments.samples:,} samples\n" if found is None else f"{found}\n")
-    return 0 if found is None else 1
+    return 0 if found is None and not has_faults else 1
+
+
+def _show_findings(chat_format: ChatFormat) -> bool:
+    """Prints what would spoil a fine-tune with this template, and returns whether any of that is a fault."""
+    from chat_formats.templates.rollouts.faults import findings  # The other commands seldom need templates.
+
+    assert isinstance(chat_format, chat_formats.TemplateFormat)
+    found = findings(chat_format)
+    write("".join(f"{finding}\n" for finding in found))
+    return any(finding.is_fault for finding in found)
 
 
 def formats(arguments: Namespace) -> int:

@@ -20,8 +20,10 @@ from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.render.habits import Habits
 from chat_formats.templates.render.messages import objects
 from chat_formats.templates.render.renderer import KnownTemplate, Renderer, continued_field
+from chat_formats.templates.rollouts.appending import appended
 from chat_formats.templates.rollouts.rollout import Rollout
-from chat_formats.templates.rollouts.setup import Setup
+from chat_formats.templates.rollouts.setup import RowSetup, Setup
+from chat_formats.templates.rollouts.stretches import ReplyStretch
 from chat_formats.templates.sandbox.budget import budgeted
 from chat_formats.templates.sources import TemplateSource, load
 from peg.errors import missing_extra
@@ -143,11 +145,13 @@ class TemplateFormat(ChatFormat):
 
         The assistant's messages are written by `write`, and masked as the model's.
         """
-        rollout = Rollout(Setup(self, tools, options), tokenizer)
-        rollout._add(messages, continued_field(continue_final_message))
-        if not (add_generation_prompt or continue_final_message or rollout._ends_in_reply):
+        setup = RowSetup(self, tools, options, tokenizer)
+        stretches, conversation = appended(
+            setup, None, None, messages, continued_field(continue_final_message)
+        )
+        if not (add_generation_prompt or continue_final_message or isinstance(stretches[-1], ReplyStretch)):
             raise RequestError("without a generation prompt, a rollout must end in the assistant's message")
-        return rollout
+        return Rollout(setup, stretches, conversation)
 
     def _renderer(
         self,

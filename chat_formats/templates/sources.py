@@ -21,6 +21,7 @@ _DEFAULT, _TOOL_USE = "default", "tool_use"
 _GGUF_TEMPLATE = "tokenizer.chat_template"
 _GGUF_TOKENS, _GGUF_TYPES = "tokenizer.ggml.tokens", "tokenizer.ggml.token_type"
 _GGUF_CONTROL, _GGUF_USER_DEFINED = 3, 4
+_ADDS_BOS, _GGUF_ADDS_BOS = "add_bos_token", "tokenizer.ggml.add_bos_token"
 _ADDED = "added tokens"
 """The key under which a config has each added token's text, and whether the tokenizer calls it special."""
 
@@ -39,6 +40,8 @@ class TemplateSource:
     """The template for requests without tools, if the model has a separate one."""
     added_tokens: frozenset[str] = frozenset()
     """The special tokens of the model's tokenizer, if the source has them."""
+    adds_bos: bool = False
+    """The model's files say that its tokenizer puts `bos_token` before a text."""
 
 
 def load(source: object, name: str | None, tokens: Mapping[str, str | None]) -> TemplateSource:
@@ -61,7 +64,8 @@ def load(source: object, name: str | None, tokens: Mapping[str, str | None]) -> 
     without_tools = templates.get(_DEFAULT) if name is None and chosen == _TOOL_USE else None
     added = special_among(tuple(config.get(_ADDED, ()))).texts
     added |= frozenset(known.values()) if added else frozenset()
-    return TemplateSource(templates[chosen], tuple(sorted(known.items())), without_tools, added)
+    adds_bos = config.get(_ADDS_BOS) is True
+    return TemplateSource(templates[chosen], tuple(sorted(known.items())), without_tools, added, adds_bos)
 
 
 def _config(source: object) -> Config:
@@ -156,7 +160,10 @@ def _from_gguf(path: Path) -> Config:
     keys = {name: f"tokenizer.ggml.{name}_id" for name in ("bos_token", "eos_token")}
     try:
         fields = read_metadata(
-            path, lambda key: key.startswith((_GGUF_TEMPLATE, _GGUF_TOKENS, _GGUF_TYPES, *keys.values()))
+            path,
+            lambda key: key.startswith(
+                (_GGUF_TEMPLATE, _GGUF_TOKENS, _GGUF_TYPES, _GGUF_ADDS_BOS, *keys.values())
+            ),
         )
     except Error as error:
         raise TemplateError(str(error)) from None
@@ -165,7 +172,7 @@ def _from_gguf(path: Path) -> Config:
     added = [
         (text, kind == _GGUF_CONTROL) for text, kind in kinds if kind in (_GGUF_CONTROL, _GGUF_USER_DEFINED)
     ]
-    return {"chat_template": gguf_templates(fields), _ADDED: added} | {
+    return {"chat_template": gguf_templates(fields), _ADDED: added, _ADDS_BOS: fields.get(_GGUF_ADDS_BOS)} | {
         name: tokens.get(fields.get(key, -1)) for name, key in keys.items()
     }
 

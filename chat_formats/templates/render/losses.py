@@ -35,7 +35,7 @@ def losses(
     `render` gave the prompt. `sketch` renders messages in the same way, but may save time on all else.
     """
     yield from _lost_parts(messages, prompt, render)
-    if not _is_plainly_whole(messages, prompt):
+    if not is_plainly_whole(messages, prompt):
         yield from _lost_texts_and_calls(messages, prompt, render, sketch)
 
 
@@ -53,14 +53,14 @@ def _place(message: Json) -> str:
 # Texts and calls
 
 
-def _is_plainly_whole(messages: list[Json], prompt: str) -> bool:
+def is_plainly_whole(messages: list[Json], prompt: str, shortest: int = _DISTINCTIVE_LENGTH) -> bool:
     """Whether each message has a distinctive text that stands in the prompt, after that of the one before."""
     at = 0
     is_escaped: dict[str, bool] = {}  # By role: whether the template writes its texts as JSON strings.
     for message in messages:
         if (text := _evidence(message)) is None:
             continue
-        if len(text) < _DISTINCTIVE_LENGTH:
+        if len(text) < shortest:
             return False
         if (role := message["role"]) not in is_escaped and (escaped := _escaped(text)) != text:
             end = prompt.find(escaped, at)

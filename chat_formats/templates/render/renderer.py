@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -82,6 +82,10 @@ class Renderer:
             variables = habits.switches.translated(variables)
         self._variables = variables
 
+    def paired(self, plain: list[Json], earlier_ids: Sequence[str] = ()) -> list[Json]:
+        """The messages with marks, and each call with an id and its result. That may change those given."""
+        return with_results_paired(self._marked(Marking.message, plain), self.habits.ids, earlier_ids)
+
     def rendering(
         self,
         messages: list[Json],
@@ -90,14 +94,13 @@ class Renderer:
         continued: str | None = None,
         checked: bool = True,
     ) -> str:
-        """What the template writes for plain messages and some of `self.tools`, with the marks of data.
+        """What the template writes for `paired` messages and some of `self.tools`, with the marks of data.
 
         `continued` is the field of the last message in which the text ends. Only a text that is `checked` is
         sure to lack nothing.
         """
         if continued:
             messages = [*messages[:-1], _with_cut_marker(messages[-1], continued)]
-        messages = with_results_paired(self._marked(Marking.message, messages), self.habits.ids)
         for instruction in self._instructions:
             messages = with_instruction(messages, instruction)
         variables = self._variables | {"add_generation_prompt": generation and not continued}
@@ -106,13 +109,9 @@ class Renderer:
         return _cut_at_marker(text, continued) if continued else text
 
     def prompt(self, given: object, generation: bool = True, continued: str | None = None) -> Prompt:
-        text = self.rendering(self.habits.plain(given), self.tools, generation, continued)
+        text = self.rendering(self.paired(self.habits.plain(given)), self.tools, generation, continued)
         warn_if_unlisted(self.tools, text)
         return Prompt._of(text, self.specials)
-
-    def marked(self, message: Json) -> Json:
-        """A plain message as the template gets it."""
-        return self._marking.message(message) if self._marking else message
 
     def tools_called_in(self, messages: list[Json]) -> list[Json]:
         """Those of `self.tools` that the messages call, or else the first."""

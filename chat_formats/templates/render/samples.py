@@ -24,6 +24,7 @@ _WORDS_IN = {"calls": 2, "empty": 0, "silence": 0}
 """How many words a turn has, if not one."""
 WORDS = [f"Zq{letter}word" for letter in ascii_lowercase]
 """The texts of the turns, in order."""
+THOUGHT = "Zqthought"
 
 
 def sample(turns: str) -> list[Json]:
@@ -39,8 +40,8 @@ def sample(turns: str) -> list[Json]:
                 return calling(_WORDS_IN.get(turn, 1))
             case "text+call":
                 return calling(1) | {"content": "Wait."}
-            case "thought+text+call":
-                return message("text+call") | {"reasoning_content": "Hm."}
+            case _ if turn.startswith("thought+"):
+                return message(turn.removeprefix("thought+")) | {"reasoning_content": THOUGHT}
             case "stray":
                 return message("result") | {"name": _NAME, "tool_call_id": SAMPLE_ID}
             case "empty" | "silence":

@@ -15,7 +15,6 @@ from attrs import frozen
 import peg
 from chat_formats.templates.render.messages import PLACE, result_as_users
 from chat_formats.templates.render.renderer import KnownTemplate, Renderer
-from chat_formats.templates.render.results import with_results_paired
 from chat_formats.templates.render.samples import SAMPLE_TOOL, sample
 from chat_formats.templates.rollouts.window import Window, stand_in
 from chat_formats.tools import Json
@@ -59,7 +58,7 @@ class Conversation:
     ) -> Conversation:
         """The conversation at its first prompt."""
         needs = needs or _needs(renderer.known, bool(renderer.tools))
-        opening = with_results_paired(given, renderer.habits.ids)
+        opening = renderer.paired(given)
         window = Window(renderer, [], None, opening, continued=continued)
         return cls(window, needs, opening[:-1] if continued else opening)
 
@@ -69,25 +68,28 @@ class Conversation:
         called = [(call["id"], call["function"]["name"]) for call in turn.get("tool_calls", ())]
         own = {id for id, _ in called if isinstance(id, str)}
         given = [self._placed(message, own) for message in given]
-        _, *given = with_results_paired([turn, *given], renderer.habits.ids, self.call_ids)
-        # A template may number the images of a conversation.
-        has_media = any(isinstance(message.get("content"), list) for message in given)
-        earlier = [*self.opening, *self.later] if self.needs.history or has_media else self.opening
+        turn, *given = renderer.paired([turn, *given], self.call_ids)
+        needs = self.needs._replace(history=True) if any(map(self._has_lasting_effect, given)) else self.needs
+        earlier = [*self.opening, *self.later] if needs.history else self.opening
         return Conversation(
-            Window(renderer, earlier, turn, given, self.needs.all_tools, continued),
-            self.needs,
+            Window(renderer, earlier, turn, given, needs.all_tools, continued),
+            needs,
             self.opening,
             (*self.later, turn, *(given[:-1] if continued else given)),
             (*self.call_ids, *(call["id"] for call in turn.get("tool_calls", ()))),
             (*self.called, *called),
         )
 
-    def with_call_ids(self, reply: Json) -> Json:
-        """The next reply, with the ids that `then` will give its calls."""
-        if "tool_calls" not in reply:
-            return reply
-        own = reply | {"tool_calls": [*map(dict, reply["tool_calls"])]}
-        return with_results_paired([own], self.window.renderer.habits.ids, self.call_ids)[0]
+    def marked(self, reply: Json) -> Json:
+        """The next reply with marks, and with the ids that `then` will give its calls."""
+        calls = {"tool_calls": [*map(dict, reply["tool_calls"])]} if "tool_calls" in reply else {}
+        return self.window.renderer.paired([reply | calls], self.call_ids)[0]
+
+    def _has_lasting_effect(self, message: Json) -> bool:
+        """A template may number the images of a conversation, or heed a `/no_think` in any of its messages."""
+        if not isinstance(content := message.get("content"), str):
+            return isinstance(content, list)
+        return any(it in content for it in self.window.renderer.habits.switches.commands if it)
 
     def _placed(self, message: Json, own_ids: set[str]) -> Json:
         """A copy. The result of an earlier turn's call cannot join it any more, and becomes a user's turn."""
@@ -116,8 +118,6 @@ def _needs(known: KnownTemplate, has_tools: bool) -> Needs:
     tools = [SAMPLE_TOOL, _OTHER_TOOL] * has_tools
     renderer = Renderer(known, tools, known.habits.variables, False, False, False)
     everything = Needs(history=True, all_tools=True)
-    if any(renderer.habits.switches.commands):  # A word in any earlier message may turn its thinking off.
-        return everything
     try:
         whole = _sample_texts(renderer, everything)
         less = (Needs(history, all_tools) for history in (False, True) for all_tools in (False, True))
@@ -134,8 +134,6 @@ def _sample_texts(renderer: Renderer, needs: Needs) -> list[str]:
         window = conversation.window
         texts.append(window.prompt)
         if not reply.get("tool_calls", ())[1:]:  # Not every template takes two in a last turn.
-            texts.append(
-                window.text([*window.given, conversation.with_call_ids(reply)], False, checked=False)
-            )
+            texts.append(window.text([*window.given, conversation.marked(reply)], False))
         conversation = conversation.then(reply, given)
     return texts

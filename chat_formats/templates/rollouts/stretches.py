@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from attrs import frozen
 
 from chat_formats.messages import Message, ToolCall
@@ -22,8 +24,6 @@ class Stretch:
 class PromptStretch(Stretch):
     continued: str | None
     """The field of its last message in which it ends."""
-    closer_length: int
-    """So many of its first tokens close the reply before it, since the model did not."""
 
     @property
     def reply_index(self) -> int:
@@ -53,6 +53,13 @@ class ReplyStretch(Stretch):
         if broken and (len(ids) > len(calls) or broken.id in ids):
             return message | {"tool_calls": [*calls, broken.to_openai()]}
         return message
+
+
+def messages_of(stretches: Iterable[Stretch]) -> list[Json]:
+    messages: list[Json] = []
+    for stretch in stretches:
+        messages[stretch.first :] = stretch.messages  # A reply replaces the message that it continues.
+    return messages
 
 
 def _continuing(begun: Json, rest: Json) -> Json:

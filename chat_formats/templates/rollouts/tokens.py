@@ -1,8 +1,8 @@
-"""`Codec`, which encodes the stretches of a row one by one."""
+"""`Codec`, which encodes the stretches of a row so that no token lies across two of them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -17,7 +17,7 @@ _LAST_TOKENS = 16
 
 def codec_of(tokenizer: Any) -> Codec:
     """That of a transformers tokenizer, or of a processor's."""
-    inner: Any = tokenizer if hasattr(tokenizer, "encode") else getattr(tokenizer, "tokenizer", None)
+    inner: Any = tokenizer if hasattr(tokenizer, "eos_token") else getattr(tokenizer, "tokenizer", None)
     if not hasattr(inner, "eos_token"):
         raise RequestError(f"tokenizer must be one of transformers, not {type(tokenizer).__name__}")
     return _codec(inner, len(inner), inner.eos_token)
@@ -35,9 +35,9 @@ class Codec:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         self._specials = special_among(added_tokens_of(tokenizer))
-        self._added = {id: it.content for id, it in getattr(tokenizer, "added_tokens_decoder", {}).items()}
-        self._added_ids = {text: id for id, text in self._added.items()}
-        self._anchors: dict[str, list[int]] = {}
+        self._added = {it.content: id for id, it in getattr(tokenizer, "added_tokens_decoder", {}).items()}
+        self._added_lengths = sorted({*map(len, self._added)}, reverse=True)
+        self._encode = lru_cache(maxsize=64)(lambda text: tokenizer.encode(text, add_special_tokens=False))
         adds_space = encode_after(ANCHOR, "a", self._encode) != self._encode("a")
         self._usual_anchor = ANCHOR if adds_space else ""
 
@@ -45,49 +45,44 @@ class Codec:
     def vocabulary(self) -> peg.Vocabulary:
         return peg.Vocabulary.from_tokenizer(self.tokenizer)
 
-    def encode(self, rendering: str, previous: int | None) -> list[int]:
-        """The ids of a text with marks that follows this token, or that begins the row.
+    def encode(self, texts: list[str], before: str | None = None) -> list[list[int]]:
+        """The ids of texts with marks that follow each other, and the text `before`, if they begin no row."""
+        pieces = []
+        for text in texts:
+            first, *others = split_rendering(text, self._specials)
+            pieces.append([(self._anchor_after(before), first), *((ANCHOR, other) for other in others)])
+            before = text or before
+        anchored = [anchor + text for each in pieces for anchor, text in each]
+        batch = (
+            self.tokenizer(anchored, add_special_tokens=False, return_attention_mask=False) if texts else {}
+        )
+        encoded = dict(zip(anchored, batch.get("input_ids", ()), strict=True))
 
-        An added token may strip the whitespace after it, or be followed by a space, so it is its own anchor.
-        """
-        first, *others = split_rendering(rendering, self._specials)
-        anchor = "" if previous is None else self._added.get(previous, self._usual_anchor)
-        ids = encode_after(anchor, first, self._encode)
-        for text in others:
-            ids += encode_after(ANCHOR, text, self._encode)
-        return ids
+        def encode(text: str) -> list[int]:
+            ids: list[int] = encoded.get(text) or self._encode(text)
+            return ids
 
-    def decode(self, ids: Sequence[int]) -> str:
-        return str(self.tokenizer.decode(ids, clean_up_tokenization_spaces=False))
+        rows: list[list[int]] = [[] for _ in texts]
+        for row, each in zip(rows, pieces, strict=True):
+            for anchor, text in each:
+                row += encode_after(anchor, text, encode)
+        return rows
 
-    def ends_in(self, ids: Sequence[int], markers: Set[str]) -> bool:
-        """Whether one of the markers stands last but for whitespace. One that is a token must be that token."""
+    def tail(self, ids: Sequence[int]) -> str:
+        """The text in which these ids end. It is empty if that only spells a token, which ends no turn."""
         last = ids[-_LAST_TOKENS:]
-        if last and self._added.get(last[-1]) in markers:
-            return True
-        text = self.decode(last).rstrip()
-        ending = (marker for marker in markers if marker and text.endswith(marker))
-        return any(self._added_ids.get(marker, last[-1]) in last for marker in ending)
+        text: str = self.tokenizer.decode(last, clean_up_tokenization_spaces=False)
+        token = self._last_added(text)
+        return text if not token or self._added[token] in last else ""
 
-    def space_after(self, ids: Sequence[int]) -> str:
-        """The whitespace in which these ids end."""
-        if not ids or ids[-1] in self._added:
+    def _anchor_after(self, text: str | None) -> str:
+        """An added token may strip the whitespace after it, or be followed by a space, so it is its own."""
+        if text is None:
             return ""
-        text = self.decode(ids[-_LAST_TOKENS:])
-        return text[len(text.rstrip()) :]
+        anchor = text[text.rindex(token) :] if (token := self._last_added(text)) else ""
+        return anchor if token and self._encode(anchor)[-1] == self._added[token] else self._usual_anchor
 
-    def without_padding(self, ids: list[int], ends: Set[str]) -> list[int]:
-        """A batch pads each reply after its end of turn, and may do so with that very token."""
-        length, pad = len(ids), self.tokenizer.pad_token_id
-        while length and ids[length - 1] == pad:
-            length -= 1
-        shorter = (ids[:end] for end in (length, length + 1) if end < len(ids))
-        return next((reply for reply in shorter if self.ends_in(reply, ends)), ids)
-
-    def _encode(self, text: str) -> list[int]:
-        if text in self._anchors:
-            return [*self._anchors[text]]
-        ids: list[int] = self.tokenizer.encode(text, add_special_tokens=False)
-        if text in self._added_ids or text in ("", ANCHOR):
-            self._anchors[text] = [*ids]
-        return ids
+    def _last_added(self, text: str) -> str:
+        """The added token that stands last but for whitespace, if one does."""
+        text = text.rstrip()
+        return next((end for length in self._added_lengths if (end := text[-length:]) in self._added), "")

@@ -12,8 +12,10 @@ from functools import cached_property
 from attrs import evolve, frozen
 
 from chat_formats.templates.errors import TemplateError
+from chat_formats.templates.render.losses import is_plainly_whole
 from chat_formats.templates.render.messages import INSTRUCTIONS, PLACE, reasoning_of
 from chat_formats.templates.render.renderer import Renderer
+from chat_formats.templates.render.samples import THOUGHT
 from chat_formats.templates.rollouts.endings import Ending, find_ending, interleaves_results
 from chat_formats.tools import Json
 
@@ -25,7 +27,7 @@ def stand_in(reply: Json) -> Json:
     """Text beside calls is left out, since some templates move it behind their results."""
     turn = {"role": "assistant", "content": WORD, PLACE: reply[PLACE]}
     if reasoning_of(reply):
-        turn["reasoning_content"] = "Hm."
+        turn["reasoning_content"] = THOUGHT
     if calls := reply.get("tool_calls"):
         functions = ({"name": it["function"]["name"], "arguments": {"zqkey": WORD}} for it in calls)
         stand_ins = [
@@ -38,7 +40,7 @@ def stand_in(reply: Json) -> Json:
 
 @frozen(slots=False, eq=False)
 class Window:
-    """The plain messages from which one prompt of a row is cut."""
+    """The marked messages from which one prompt of a row is cut."""
 
     renderer: Renderer
     earlier: list[Json]
@@ -54,7 +56,13 @@ class Window:
     @cached_property
     def prompt(self) -> str:
         """All from the end of the last reply's closer to the start of the next reply, with marks."""
-        return self.text(self.given, generation=True, continued=self.continued)
+        # A bridge is too short to hold a text by chance, if its role is one that the template is known to write.
+        known = ("user", "tool") if self.renderer.habits.has_calls else ("user",)
+        if self.turn and all(message["role"] in known for message in self.given):
+            text = self.text(self.given, True, self.continued)
+            if is_plainly_whole(self.given, text, shortest=1):
+                return text
+        return self.text(self.given, True, self.continued, checked=True)
 
     @property
     def ending(self) -> Ending:
@@ -62,7 +70,7 @@ class Window:
         return self._ending_before(self.given)
 
     def text(
-        self, given: list[Json], generation: bool, continued: str | None = None, checked: bool = True
+        self, given: list[Json], generation: bool, continued: str | None = None, checked: bool = False
     ) -> str:
         """Like `prompt`, for other messages after the reply."""
         renderer, turn = self.renderer, self.turn

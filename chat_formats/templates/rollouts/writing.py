@@ -24,6 +24,7 @@ from chat_formats.starts import reasoning_pairs
 from chat_formats.templates.derive.diff import without_prefix
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.render.messages import PLACE, reasoning_of
+from chat_formats.templates.rollouts.conversation import Conversation
 from chat_formats.templates.rollouts.endings import find_ending, stop_pattern
 from chat_formats.templates.rollouts.window import Window
 from chat_formats.tools import Json
@@ -44,15 +45,15 @@ class _Essence(NamedTuple):
     calls: list[tuple[str, str]]
 
 
-def written(message: Json, window: Window, parser: ChatParser) -> str:
-    """The text, with marks, of a plain message that answers the window's prompt. `parser` must read it back."""
-    if window.continued:
+def written(message: Json, conversation: Conversation, parser: ChatParser) -> str:
+    """The text, with marks, of a plain message as the next reply. `parser` must read it back."""
+    if (window := conversation.window).continued:
         raise RequestError("continue_final_message leaves a reply to be sampled, so none can be written")
     outline = window.renderer.reader.outline
     message = _with_reasoning_apart(message, outline)
     try:
         wanted, misread = _essence_of(message, outline, parser.start), []
-        for text in _candidates(message, window, parser.start):
+        for text in _candidates(conversation.marked(message), window, parser.start):
             read = parser.parse(text.replace(MARK, ""), id_seed=0)
             if read.status is Status.COMPLETE and _essence_read(read) == wanted:
                 return text
@@ -81,11 +82,11 @@ def _candidates(message: Json, window: Window, start: Start) -> Iterator[str]:
 def _renderings(message: Json, window: Window) -> Iterator[str]:
     """With the message as the last turn, as a past one, and as the first. A template may spoil any of them."""
     before = window.given or [_USER]  # It may join two turns of the assistant.
-    yield window.text([*before, message], generation=False, checked=False)
+    yield window.text([*before, message], generation=False)
     calls = message.get("tool_calls", ())
     results = [{"role": "tool", "tool_call_id": call["id"], "content": "Done."} for call in calls]
     with suppress(TemplateError):
-        yield window.text([*before, message, *(results or [_USER])], generation=True, checked=False)
+        yield window.text([*before, message, *(results or [_USER])], generation=True)
     with suppress(TemplateError):
         yield window.renderer.rendering([_USER, message], window.renderer.tools, False, checked=False)
 
@@ -95,7 +96,7 @@ def _turns(rendering: str, window: Window, start: Start, message: Json) -> Itera
     prompt, renderer = window.prompt, window.renderer
     if window.given and rendering.startswith(prompt):
         yield rendering[len(prompt) :]
-    outline, reasoning = renderer.reader.outline, renderer.marked(message).get("reasoning_content", "")
+    outline, reasoning = renderer.reader.outline, message.get("reasoning_content", "")
     space = prompt[len(prompt.rstrip()) :]
     for begin in _beginnings(rendering, window):
         turn = _fitted(rendering[begin:], reasoning.strip(), outline, start, space)

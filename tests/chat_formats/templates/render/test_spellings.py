@@ -13,7 +13,7 @@ import pytest
 import chat_formats
 import peg
 from chat_formats.adapters import llama_server
-from tests.support import outside, real_model
+from tests.support import tokenizers, outside, real_model
 from tests.support.conversations import CHATML, TOOLS, call, calling, loop, real, result, says, system, user
 
 each = pytest.mark.parametrize
@@ -182,22 +182,8 @@ def test_a_vocabulary_does_not_hide_the_templates_own_markers():
 
 
 @pytest.fixture(scope="module", params=["byte-level", "SentencePiece", "unigram"])
-def tokenizer(request, tmp_path_factory):
-    transformers = outside.module("transformers")
-    if request.param == "byte-level":
-        loaded = transformers.AutoTokenizer.from_pretrained(real_model.folder())
-    elif request.param == "unigram":
-        loaded = transformers.AutoTokenizer.from_pretrained("FacebookAI/xlm-roberta-base")
-    else:
-        models = Path(outside.module("mistral_common").__file__).with_name("data")
-        shutil.copy(
-            models / "tokenizer.model.v1", (folder := tmp_path_factory.mktemp("m")) / "tokenizer.model"
-        )
-        loaded = transformers.LlamaTokenizer.from_pretrained(folder)
-    loaded.add_tokens(["<|im_start|>", "<|im_end|>"], special_tokens=True)
-    loaded.add_tokens(["<tool_call>", "</tool_call>"])
-    loaded.chat_template = CHATML
-    return loaded
+def tokenizer(request):
+    return tokenizers.for_chatml(request.param)
 
 
 def texts(seed, words):

@@ -1,0 +1,83 @@
+"""Makes the stretches for messages that are given: a prompt for those of others, and a reply for the assistant's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from chat_formats.errors import RequestError
+from chat_formats.templates.render.messages import PLACE, objects
+from chat_formats.templates.render.tools import warn_if_unlisted
+from chat_formats.templates.rollouts.conversation import Conversation, in_turns
+from chat_formats.templates.rollouts.setup import RowSetup
+from chat_formats.templates.rollouts.stretches import PromptStretch, ReplyStretch, Stretch
+from chat_formats.templates.rollouts.writing import written
+from chat_formats.tools import Json
+
+
+def appended(
+    setup: RowSetup,
+    last: Stretch | None,
+    before: Conversation | None,
+    messages: object,
+    continued: str | None,
+) -> tuple[list[Stretch], Conversation]:
+    """The stretches that follow the `last` one, and the conversation at the last prompt. It was `before`."""
+    given, first = objects(messages, "messages"), last.first + len(last.messages) if last else 0
+    lead, turns = in_turns(setup.renderer.habits.plain(given, first), continued)
+    tail = setup.codec.tail(last.ids) if last else None
+    stretches: list[Stretch] = []
+    texts: list[str] = []
+
+    def add_prompt(conversation: Conversation, start: int, count: int) -> None:
+        window, reply = conversation.window, texts[-1] if texts else tail
+        texts.append(window.prompt if reply is None else setup.joined(reply, window, window.prompt))
+        stretches.append(
+            PromptStretch([], start, given[start - first : start - first + count], window.continued)
+        )
+
+    if isinstance(last, PromptStretch) and before:
+        if lead:
+            raise RequestError(
+                "the row ends in the prompt for a reply, which cannot be taken back:"
+                " give all the messages between two replies at once"
+            )
+        conversation = before
+    else:
+        conversation = _after(setup, before, last, lead, None if turns else continued)
+        add_prompt(conversation, first, len(lead))
+    if not last:
+        warn_if_unlisted(setup.renderer.tools, texts[0])
+    for reply, following in turns:
+        place, is_last = reply[PLACE], reply is turns[-1].reply
+        texts.append(written(reply, conversation, setup.judge(conversation.window)))
+        stretches.append(ReplyStretch([], place, [given[place - first]]))
+        if following or not is_last:
+            conversation = conversation.then(reply, following, continued if is_last else None)
+            add_prompt(conversation, place + 1, len(following))
+
+    for stretch, ids in zip(stretches, setup.codec.encode(texts, tail), strict=True):  # One batch is quicker.
+        stretch.ids.extend(ids)
+    return stretches, conversation
+
+
+def conversations(setup: RowSetup, stretches: Sequence[Stretch]) -> Iterator[Conversation]:
+    """The conversation at each prompt of a row. Nothing is rendered for that."""
+    conversation, reply = None, None
+    for stretch in stretches:
+        if isinstance(stretch, PromptStretch):
+            plain = setup.renderer.habits.plain(stretch.messages, stretch.first)
+            yield (conversation := _after(setup, conversation, reply, plain, stretch.continued))
+        reply = stretch
+
+
+def _after(
+    setup: RowSetup,
+    before: Conversation | None,
+    reply: Stretch | None,
+    plain: list[Json],
+    continued: str | None,
+) -> Conversation:
+    if not before or not isinstance(reply, ReplyStretch):
+        return Conversation.of(setup.renderer, plain, continued)
+    (turn,) = setup.renderer.habits.plain([reply.as_answered_by(plain)], reply.first)
+    return before.then(turn, plain, continued)

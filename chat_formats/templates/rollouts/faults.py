@@ -1,0 +1,143 @@
+"""Finds the faults of a template that spoil a fine-tune on its own renderings, as trainers other than ours make them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from attrs import evolve
+
+from chat_formats.starts import reasoning_pairs
+from chat_formats.templates.derive.diff import (
+    common_prefix,
+    first_unit,
+    is_tag,
+    last_unit,
+    without_whitespace,
+)
+from chat_formats.templates.format import TemplateFormat
+from chat_formats.templates.render.habits import Habits
+from chat_formats.templates.render.samples import THOUGHT, WORDS
+from chat_formats.templates.rollouts.endings import stop_pattern
+
+_NAMES_BOS = re.compile(r"<s>|bos|(begin|start).?of.?(text|sentence)", re.IGNORECASE)
+_REST_OF_HEADER = re.compile(r"\s*\n\s*|.*(assistant|model|bot).*", re.IGNORECASE | re.DOTALL)
+"""Matches what stands before an answer, if that is no part of the reply: a line break, or the role."""
+_SHOWN = 50
+
+
+class Finding(NamedTuple):
+    text: str
+    is_fault: bool = True
+    """If not, the template means it, and only a trainer must allow for it."""
+
+    def __str__(self) -> str:
+        return f"{'fault' if self.is_fault else 'note'}: {self.text}"
+
+
+def findings(chat_format: TemplateFormat) -> list[Finding]:
+    """At most one of each kind. A difference in reasoning alone is a note."""
+    checks = _Checks(chat_format)
+    kinds = (checks.doubled_bos(), checks.header(), checks.end_of_turn(), checks.history())
+    return [max(found, key=lambda it: it.is_fault) for kind in kinds if (found := [*kind])]
+
+
+class _Checks:
+    def __init__(self, chat_format: TemplateFormat) -> None:
+        known, self._adds_bos = chat_format._known, chat_format._source.adds_bos
+        habits = known.habits_with_tools if chat_format.has_calls else known.habits
+        # A token that was not given is empty, and would not show.
+        tokens = {name: habits.variables.get(name) or f"<|{name}|>" for name in ("bos_token", "eos_token")}
+        self._habits: Habits = evolve(habits, variables=habits.variables | tokens)
+        self._bos, self._stops = tokens["bos_token"], stop_pattern((*chat_format.stop, tokens["eos_token"]))
+        self._replies = {"an answer": "assistant"} | ({"a call": "call"} if chat_format.has_calls else {})
+        pairs = reasoning_pairs(chat_format.outline)
+        self._of_reasoning = [*(without_whitespace(marker) for pair in pairs for marker in pair), THOUGHT]
+
+    def doubled_bos(self) -> Iterator[Finding]:
+        for turns in ("user", "system user"):
+            first = self._first_token(prompt := self._habits.prompt(turns))
+            second = self._first_token(prompt.lstrip().removeprefix(first))
+            are_bos = all(token == self._bos or _NAMES_BOS.search(token) for token in (first, second))
+            if first and (are_bos or first == second):
+                yield Finding(f"the BOS is doubled: a prompt begins with {first!r} and {second!r}")
+            elif first == self._bos and self._adds_bos:
+                why = f"the template writes {first!r}, and the tokenizer adds it unless add_special_tokens=False"
+                yield Finding(f"the BOS may be doubled: {why}", is_fault=False)
+
+    def header(self) -> Iterator[Finding]:
+        """A model is trained on the turn's header, and is then prompted with the generation prompt."""
+        for before in ("user", "user call result")[: len(self._replies)]:
+            prompt = self._habits.prompt(before)
+            history = prompt[: max(map(prompt.rfind, WORDS)) + len(WORDS[0])]
+            for about, reply in self._replies.items():
+                turns = [self._rendering(f"{before} {kind}{reply}") for kind in ("", "thought+")]
+                if turns[0].startswith(history) and not any(turn.startswith(prompt) for turn in turns):
+                    what = f"the generation prompt differs from the header of {about}"
+                    yield self._difference(what, ("the prompt", prompt), ("the turn", turns[0]))
+        prompt, turn = self._habits.prompt("user"), self._rendering("user assistant").partition(WORDS[1])[0]
+        if turn.startswith(prompt) and (lacking := _REST_OF_HEADER.fullmatch(turn, len(prompt))):
+            yield Finding(
+                f"the generation prompt differs from the header of an answer: it lacks {lacking[0]!r}"
+            )
+
+    def end_of_turn(self) -> Iterator[Finding]:
+        after_user = self._first_token(self._rendering("user").partition(WORDS[0])[2])
+        for about, reply in self._replies.items():
+            _, is_shown, ending = self._rendering(f"user {reply}").rpartition(WORDS[1])
+            if is_shown and not self._stops.search(ending) and not (after_user and after_user in ending):
+                yield Finding(
+                    f"a last turn with {about} has no end token, so the model does not learn to stop"
+                    f"\n  it ends in {_quoted(WORDS[1] + ending)}"
+                )
+
+    def history(self) -> Iterator[Finding]:
+        """A turn that is trained on as a past one must be what the model would have written."""
+        chats = ["system user {}assistant user", "user assistant user {}assistant user"]
+        if "a call" in self._replies:
+            chats += ["user {}call result", "user {}call result assistant", "user {}call result assistant user"]
+        for turns in (chat.format(kind).split() for kind in ("", "thought+") for chat in chats):
+            earlier, later = self._to_last_stop(" ".join(turns[:-1])), self._habits.prompt(" ".join(turns))
+            if earlier and later and not later.startswith(earlier):
+                what = f"the history changes as it grows, with the next {turns[-1]} turn"
+                yield self._difference(what, ("at first it", earlier), ("then it", later))
+
+    def _first_token(self, text: str) -> str:
+        """The special token with which the text begins, if it does."""
+        if text.lstrip().startswith(self._bos):
+            return self._bos
+        return unit if is_tag(unit := first_unit(text)) else ""
+
+    def _rendering(self, turns: str) -> str:
+        return self._habits.prompt(turns, add_generation_prompt=False)
+
+    def _to_last_stop(self, turns: str) -> str:
+        """The rendering as far as its last turn ends. What follows that is not the model's."""
+        text = self._rendering(turns)
+        stop = self._stops.search(text, max(map(text.rfind, WORDS)))
+        return text[: stop.end()] if stop else text.rstrip()
+
+    def _difference(self, what: str, earlier: tuple[str, str], later: tuple[str, str]) -> Finding:
+        """Each side is a name and a text. The later should have begun with the earlier."""
+        texts = earlier[1], later[1]
+        shared = common_prefix(*texts).rstrip()
+        start = len(shared) - len(last_unit(shared))
+        one, other = (f"{name} has {_quoted(text[start:])}" for name, text in (earlier, later))
+        bare = [self._without_reasoning(text[start:]) for text in texts]
+        has_reasoning = bare != [without_whitespace(text[start:]) for text in texts]
+        is_of_reasoning = has_reasoning and bare[1].startswith(bare[0])
+        return Finding(
+            f"{what}{', in its reasoning' * is_of_reasoning}\n  {one}, and {other}", not is_of_reasoning
+        )
+
+    def _without_reasoning(self, text: str) -> str:
+        text = without_whitespace(text)
+        for marker in self._of_reasoning:
+            text = text.replace(marker, "")
+        return text
+
+
+def _quoted(text: str) -> str:
+    """With the words of a sample as dots."""
+    return repr(re.sub("|".join([*WORDS, re.escape(THOUGHT)]), "...", text)[:_SHOWN])
