@@ -15,7 +15,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache, partial
 from threading import Lock
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
@@ -36,9 +36,6 @@ from chat_formats.syntax.reply import Syntax, outline_of, view_of
 from chat_formats.toolbox import BorrowedTools, CopiedTools, Encoded, check_finite, decoded, encoded
 from peg.base.collector import collector_paused
 from peg.schema.typing.tool_schemas import Language, ToolSchemas
-
-if TYPE_CHECKING:
-    from chat_formats.templates import Rollout
 
 CACHE_SIZE = 256
 """How many parsers a process keeps, and as many sets of options, arenas and languages of answers."""
@@ -139,7 +136,7 @@ class ChatFormat:
         """Raises, as `render` does."""
         raise self._no_template()
 
-    def rollout(self, *args: Any, **options: Any) -> Rollout:
+    def rollout(self, *args: Any, **options: Any) -> Any:
         """Raises, as `render` does."""
         raise self._no_template()
 

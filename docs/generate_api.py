@@ -31,7 +31,7 @@ PLUMBING = {
     "ChatFormat.definition", "ChatFormat.outline", "ChatFormat.start_after", "ChatParser.__init__",
     "ChatStream.__init__", "DeltaStreamer.end", "Failure.at", "Grammar.attachments", "Grammar.from_rules",
     "Grammar.rules", "NamedCall.prefix", "Parser.__init__", "Parser.index", "Parser.parts", "Request.schemas",
-    "Stream.__init__", "Syntax.reply",
+    "Rollout.__init__", "Stream.__init__", "Syntax.reply",
 }  # fmt: skip
 """Members that would be listed, but that users never call."""
 

@@ -29,7 +29,9 @@ for _ in range(2):
     message = rollout.add_reply(row[prompt.shape[1] :], truncated=row[-1] != tokenizer.eos_token_id)
     if not message.tool_calls:
         break
-    rollout.add({"role": "tool", "tool_call_id": call.id, "content": "23 degrees"} for call in message.tool_calls)
+    rollout.add(
+        {"role": "tool", "tool_call_id": call.id, "content": "23 degrees"} for call in message.tool_calls
+    )
 
 trained = [token for token, is_own in zip(rollout.ids, rollout.mask, strict=True) if is_own]
 print(json.dumps({"messages": rollout.messages, "trained": tokenizer.decode(trained)}))

@@ -8,7 +8,7 @@ import pytest
 
 import peg.limits
 from chat_formats.models import MODULES
-from tests.support import ROOT
+from tests.support import ROOT, tokenizers
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\s*^```text\n(.*?)^```$)?", re.DOTALL | re.MULTILINE)
@@ -25,6 +25,8 @@ def leads_somewhere(page, path, anchor):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 class TestPage:
     def test_examples_print_what_is_shown(self, page, monkeypatch):
+        if "from transformers" in page.read_text(encoding="utf-8"):
+            tokenizers.plain("byte-level")  # This skips the test where the tokenizer cannot be had.
         monkeypatch.chdir(ROOT)
         namespace = {"__name__": "example"}
         for example in EXAMPLE.finditer(page.read_text(encoding="utf-8")):

@@ -1,4 +1,6 @@
-"""TRL's GRPO trainer runs its tool loop on a format that TRL does not know."""
+"""TRL's GRPO trainer runs its tool loop on a format that it does not know, and `SFTTrainer` takes our masks."""
+
+import json
 
 import torch
 from datasets import Dataset
@@ -48,3 +50,12 @@ def test_a_step_of_training_calls_the_tool(tmp_path):
         tools=[forecast],
     ).train()
     assert (called, answers) == ([3, 3], ["Dry.", "Dry."])
+
+
+def test_the_example_trains_on_the_models_own_tokens_alone(tmp_path):
+    printed = json.loads(turns.run_example("fine_tune_with_trl.py", tmp_path)[-1])
+    assert 0 < printed["loss"] < 10
+    assert printed["trained"].replace("Lima", "Paris") == (
+        '<tool_call>\n{"name": "get_weather", "arguments": {"city": "Paris"}}\n</tool_call><|im_end|>'
+        "It is warm.<|im_end|>"
+    )

@@ -13,6 +13,12 @@ TOOLS = [
 ]
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 CHATML = turns.TEMPLATE.read_text(encoding="utf-8")
+THINKING_CHATML = CHATML.replace(
+    "(message.content or '')",
+    "('<think>' + message.reasoning_content + '</think>' if message.reasoning_content and loop.last else '')"
+    " + (message.content or '')",
+)
+"""It drops the reasoning of past turns."""
 
 
 def system(content):

@@ -1,7 +1,7 @@
 """Rows of token ids that only grow, for any template.
 
-A row is prompts and replies in turn. A reply is never rendered again, so each later prompt is only a *bridge*:
-what the template writes from the end of one reply to the start of the next.
+A row is prompts and replies in turn. A reply is never rendered again, so each later prompt is only a
+*bridge*: what the template writes from the end of one reply to the start of the next.
 
 1. `endings` finds where a template ends a turn, and `window` cuts a bridge out of a rendering there.
 2. `conversation` says which messages that rendering needs.

@@ -1,4 +1,4 @@
-"""Makes the stretches for messages that are given: a prompt for those of others, and a reply for the assistant's."""
+"""Makes stretches of given messages: a reply of each of the assistant's, and a prompt of those between."""
 
 from __future__ import annotations
 

@@ -21,7 +21,10 @@ from chat_formats.tools import Json
 
 _CACHED_TEMPLATES = 512
 _CHAT = "system user assistant user assistant user assistant user assistant"
-_LOOP = "system user call result assistant user call result calls result result assistant user call result assistant"
+_LOOP = (
+    "system user call result assistant"
+    " user call result calls result result assistant user call result assistant"
+)
 _OTHER_TOOL = {"type": "function", "function": {"name": "zq_other"}}
 
 
@@ -86,7 +89,7 @@ class Conversation:
         return self.window.renderer.paired([reply | calls], self.call_ids)[0]
 
     def _has_lasting_effect(self, message: Json) -> bool:
-        """A template may number the images of a conversation, or heed a `/no_think` in any of its messages."""
+        """A template may number the images of a conversation, or heed a `/no_think` anywhere in it."""
         if not isinstance(content := message.get("content"), str):
             return isinstance(content, list)
         return any(it in content for it in self.window.renderer.habits.switches.commands if it)

@@ -32,7 +32,7 @@ class Ending:
     closer: str
     """The marker that ends a past turn, if there is one. It need not be the one that a model writes."""
     opens_next: bool
-    """The closer also begins the next message, as GLM's `<|observation|>` does, so no other can replace it."""
+    """The closer also opens the next message, as GLM's `<|observation|>` does, so nothing can replace it."""
     last_stop: str
     """The stop string that ends a last turn. Some templates write none there."""
     missing: str = ""

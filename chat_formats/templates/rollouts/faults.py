@@ -1,4 +1,4 @@
-"""Finds the faults of a template that spoil a fine-tune on its own renderings, as trainers other than ours make them."""
+"""Finds the faults of a template that spoil a fine-tune on its own renderings."""
 
 from __future__ import annotations
 
@@ -63,8 +63,8 @@ class _Checks:
             if first and (are_bos or first == second):
                 yield Finding(f"the BOS is doubled: a prompt begins with {first!r} and {second!r}")
             elif first == self._bos and self._adds_bos:
-                why = f"the template writes {first!r}, and the tokenizer adds it unless add_special_tokens=False"
-                yield Finding(f"the BOS may be doubled: {why}", is_fault=False)
+                why = f"the template writes {first!r}, so tokenize with add_special_tokens=False"
+                yield Finding(f"the BOS may be doubled, as the tokenizer adds one: {why}", is_fault=False)
 
     def header(self) -> Iterator[Finding]:
         """A model is trained on the turn's header, and is then prompted with the generation prompt."""
@@ -96,7 +96,11 @@ class _Checks:
         """A turn that is trained on as a past one must be what the model would have written."""
         chats = ["system user {}assistant user", "user assistant user {}assistant user"]
         if "a call" in self._replies:
-            chats += ["user {}call result", "user {}call result assistant", "user {}call result assistant user"]
+            chats += [
+                "user {}call result",
+                "user {}call result assistant",
+                "user {}call result assistant user",
+            ]
         for turns in (chat.format(kind).split() for kind in ("", "thought+") for chat in chats):
             earlier, later = self._to_last_stop(" ".join(turns[:-1])), self._habits.prompt(" ".join(turns))
             if earlier and later and not later.startswith(earlier):

@@ -1,4 +1,4 @@
-"""Says what each token of a row is, and whose. Few callers ask, so it is worked out from the ids when one does."""
+"""Says what each token of a row is, and whose. Few callers ask, so it is worked out when one does."""
 
 from __future__ import annotations
 

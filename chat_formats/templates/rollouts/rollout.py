@@ -33,7 +33,7 @@ class Row(NamedTuple):
 class Rollout:
     """A conversation as one row of token ids. `TemplateFormat.rollout` makes one.
 
-    What is in the row never changes, and a step that raises adds nothing. Each list that it gives is a new one.
+    What is in the row never changes, and a step that raises adds nothing. Each list is a new one.
     """
 
     def __init__(
@@ -65,7 +65,7 @@ class Rollout:
 
     @property
     def message_indices(self) -> list[int]:
-        """For each token: the index of its message. A generation prompt counts with the reply that it opens."""
+        """For each token: the index of its message. A generation prompt counts with its reply."""
         return labels.message_indices(self._setup, self._stretches)
 
     @property
@@ -83,7 +83,7 @@ class Rollout:
 
         `truncated` says that the reply was cut off. Further ids may then go on with it.
         """
-        ids, earlier = checked_ids(ids), self._to_last_prompt()
+        ids, truncated, earlier = checked_ids(ids), bool(truncated), self._to_last_prompt()
         if isinstance(begun := self._stretches[-1], ReplyStretch):
             if not begun.truncated:
                 raise RequestError("the row ends in a reply: add the messages that follow it first")
@@ -91,7 +91,7 @@ class Rollout:
         ids, prompt = self._setup.without_padding(ids), earlier[-1]
         assert isinstance(prompt, PromptStretch)
         message = self._setup.read(ids, self.parser, truncated, id_seed).message
-        self._stretches = [*earlier, ReplyStretch.sampled(ids, message, prompt, bool(truncated))]
+        self._stretches = [*earlier, ReplyStretch.sampled(ids, message, prompt, truncated)]
         return message
 
     def add(self, messages: Iterable[Any]) -> None:

@@ -15,7 +15,7 @@ from chat_formats.parser import ChatParser
 from chat_formats.reading.stream import ChatStream
 
 TokenKind = Literal["prompt", "reasoning", "content", "call", "markup"]
-"""A `prompt` token is not the model's. Its `markup` is the rest of a reply, such as `<think>` and the end of turn."""
+"""A `prompt` token is not the model's. `markup` is the rest of a reply, such as its end of turn."""
 
 
 def checked_ids(given: Any) -> list[int]:

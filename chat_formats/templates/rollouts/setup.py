@@ -22,7 +22,9 @@ from chat_formats.tools import Json
 if TYPE_CHECKING:
     from chat_formats.templates.format import TemplateFormat
 
-_PARSER_OPTIONS = ("tool_choice", "parallel_tool_calls", "vocabulary", "reasoning_budget", "budget_message", "mend")  # fmt: skip
+_PARSER_OPTIONS = (
+    "tool_choice", "parallel_tool_calls", "vocabulary", "reasoning_budget", "budget_message", "mend",
+)  # fmt: skip
 
 
 class Setup:

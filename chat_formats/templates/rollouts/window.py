@@ -1,7 +1,7 @@
 """`Window`, which renders what follows a reply without rendering the reply.
 
-A stand-in takes the reply's place. It has the names and the ids of the calls, which results may show, and a word
-for all else. So a reply may be spelled in any way, broken or cut off, and the bridge after it is the same.
+A stand-in takes the reply's place. It has the names and the ids of the calls, which results may show, and a
+word for all else. So the bridge is the same after a reply that is spelled in any way, broken or cut off.
 """
 
 from __future__ import annotations
@@ -56,7 +56,7 @@ class Window:
     @cached_property
     def prompt(self) -> str:
         """All from the end of the last reply's closer to the start of the next reply, with marks."""
-        # A bridge is too short to hold a text by chance, if its role is one that the template is known to write.
+        # A bridge is too short to hold a text by chance, if the template is known to write its role.
         known = ("user", "tool") if self.renderer.habits.has_calls else ("user",)
         if self.turn and all(message["role"] in known for message in self.given):
             text = self.text(self.given, True, self.continued)

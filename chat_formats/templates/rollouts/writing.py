@@ -1,7 +1,7 @@
 """Writes a message as the model would: cuts it out of a rendering, and proves it by reading it back.
 
-A template shows a turn as history, which need not continue the prompt. It may lack the `<think>` that the prompt
-has opened, or the end of turn. So there are a few candidates, and the first that reads back is the reply.
+A template shows a turn as history, which need not continue the prompt. It may lack the `<think>` that the
+prompt has opened, or the end of turn. So there are a few candidates, and the first that reads back wins.
 """
 
 from __future__ import annotations
@@ -80,7 +80,7 @@ def _candidates(message: Json, window: Window, start: Start) -> Iterator[str]:
 
 
 def _renderings(message: Json, window: Window) -> Iterator[str]:
-    """With the message as the last turn, as a past one, and as the first. A template may spoil any of them."""
+    """With the message as the last turn, as a past one, and as the first. A template may spoil any."""
     before = window.given or [_USER]  # It may join two turns of the assistant.
     yield window.text([*before, message], generation=False)
     calls = message.get("tool_calls", ())

@@ -4,8 +4,6 @@ import copy
 import json
 import pickle
 import random
-import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,7 +11,7 @@ import pytest
 import chat_formats
 import peg
 from chat_formats.adapters import llama_server
-from tests.support import tokenizers, outside, real_model
+from tests.support import outside, tokenizers
 from tests.support.conversations import CHATML, TOOLS, call, calling, loop, real, result, says, system, user
 
 each = pytest.mark.parametrize
