@@ -1,4 +1,4 @@
-"""TRL's GRPO trainer runs its tool loop on a format that it does not know, and `SFTTrainer` takes our masks."""
+"""TRL's GRPO trainer runs its tool loop on a format that is new to it, and `SFTTrainer` takes our masks."""
 
 import json
 
