@@ -14,6 +14,7 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self
 
+from chat_formats.errors import RequestError
 from peg import Vocabulary
 
 MARK = str(10**17 + secrets.randbelow(10**17))
@@ -115,7 +116,7 @@ class Prompt(str):
         texts = [str(self)]
         if self._marked:
             texts = _cut(self._exact, self._marked, special_among(added_tokens_of(tokenizer)))
-        return encode_apart(texts, lambda text: tokenizer.encode(text, add_special_tokens=False))
+        return encode_apart(texts, lambda text: tokenizer.encode(encodable(text), add_special_tokens=False))
 
 
 def split_in_spellings(prompt: str, vocabulary: Vocabulary | None) -> list[str]:
@@ -133,6 +134,16 @@ def split_in_spellings(prompt: str, vocabulary: Vocabulary | None) -> list[str]:
 def split_rendering(rendering: str, specials: SpecialTokens) -> list[str]:
     """The same for what a template wrote, which has marks in it."""
     return _cut(*_unmarked(rendering), specials)
+
+
+def encodable(text: str) -> str:
+    """The text, unless it has half of a surrogate pair, on which a tokenizer fails without saying why."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        place = text[max(0, error.start - 40) : error.start + 1]
+        raise RequestError(f"no tokenizer takes a lone surrogate, as at the end of {place!r}") from None
+    return text
 
 
 def encode_apart(texts: list[str], encode: Callable[[str], list[int]]) -> list[int]:

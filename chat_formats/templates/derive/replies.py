@@ -10,6 +10,7 @@ For a ChatML template, the rendering that follows the user's question divides li
 
 from __future__ import annotations
 
+import re
 from bisect import bisect
 from contextlib import suppress
 from itertools import accumulate, takewhile
@@ -47,6 +48,9 @@ from chat_formats.templates.derive.probes import (
     Prober,
 )
 from chat_formats.templates.errors import TemplateError
+
+_FROM_NUMBER = re.compile(r"\s*\b\d+\b.*", re.DOTALL)
+"""Matches a header from its number on. That is another in each turn, as in `[Round 2]`."""
 
 # Where a turn starts
 
@@ -248,6 +252,7 @@ def _open_ended(continued: str, ending: str, turn_start: TurnStart) -> TurnEnd:
     between = (after(continued.partition(FOLLOW_UP)[0], own) or "").strip() if FOLLOW_UP in continued else ""
     if is_tag(first_unit(between)):
         between = words(between)[0]
+    between = _FROM_NUMBER.sub("", between)
     return TurnEnd(between if any(map(str.isalpha, between)) else "", ending.removeprefix(own))
 
 

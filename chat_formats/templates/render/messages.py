@@ -32,12 +32,12 @@ _REASONING_PARTS = ("thinking", "think", "reasoning")
 """The types of content parts in which some clients send reasoning."""
 
 
-def objects(given: object, name: str) -> list[Json]:
+def objects(given: object, name: str, first: int = 0) -> list[Json]:
     """Copies messages or tools as plain JSON, so that a template can reach none of their methods."""
     if isinstance(given, str | bytes | dict) or not isinstance(given, Iterable):
         raise RequestError(f"{name} must be a list, not {type(given).__name__}")
     copies: list[Any] = json_copy([*given], name, _as_json)
-    for place, copy in enumerate(copies):
+    for place, copy in enumerate(copies, first):
         if not isinstance(copy, dict):
             raise RequestError(f"{name}[{place}] must be an object, not {brief(copy)}")
     return copies
@@ -57,7 +57,7 @@ def plain_messages(given: object, reads_json: bool, first: int = 0) -> list[Json
 
     `first` is the index, in its conversation, of the first that is given.
     """
-    if not (messages := objects(given, "messages")) and not first:
+    if not (messages := objects(given, "messages", first)) and not first:
         raise RequestError("messages is empty")
     return [_plain(message, place, reads_json) for place, message in enumerate(messages, first)]
 

@@ -82,6 +82,15 @@ class Renderer:
             variables = habits.switches.translated(variables)
         self._variables = variables
 
+    @cached_property
+    def settings(self) -> frozenset[tuple[str, object]]:
+        """The variables that may switch the template's way of writing: flags, numbers and single words."""
+        return frozenset(
+            (name, value)
+            for name, value in self._variables.items()
+            if isinstance(value, int) or (isinstance(value, str) and value.isidentifier())
+        )
+
     def paired(self, plain: list[Json], earlier_ids: Sequence[str] = ()) -> list[Json]:
         """The messages with marks, and each call with an id and its result. That may change those given."""
         return with_results_paired(self._marked(Marking.message, plain), self.habits.ids, earlier_ids)

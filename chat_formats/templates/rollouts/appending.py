@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from attrs import evolve
+
 from chat_formats.errors import RequestError
 from chat_formats.templates.render.messages import PLACE, objects
 from chat_formats.templates.render.tools import warn_if_unlisted
@@ -22,7 +24,8 @@ def appended(
     continued: str | None,
 ) -> tuple[list[Stretch], Conversation]:
     """The stretches that follow the `last` one, and the conversation at the last prompt. It was `before`."""
-    given, first = objects(messages, "messages"), last.first + len(last.messages) if last else 0
+    first = last.first + len(last.messages) if last else 0
+    given = objects(messages, "messages", first)
     lead, turns = in_turns(setup.renderer.habits.plain(given, first), continued)
     tail = setup.codec.tail(last.ids) if last else None
     stretches: list[Stretch] = []
@@ -55,9 +58,8 @@ def appended(
             conversation = conversation.then(reply, following, continued if is_last else None)
             add_prompt(conversation, place + 1, len(following))
 
-    for stretch, ids in zip(stretches, setup.codec.encode(texts, tail), strict=True):  # One batch is quicker.
-        stretch.ids.extend(ids)
-    return stretches, conversation
+    rows = setup.codec.encode(texts, tail)  # One batch is quicker, so the stretches have had no ids so far.
+    return [evolve(stretch, ids=ids) for stretch, ids in zip(stretches, rows, strict=True)], conversation
 
 
 def conversations(setup: RowSetup, stretches: Sequence[Stretch]) -> Iterator[Conversation]:

@@ -20,9 +20,9 @@ from chat_formats.templates.rollouts.window import Window, stand_in
 from chat_formats.tools import Json
 
 _CACHED_TEMPLATES = 512
-_CHAT = "system user assistant user assistant user assistant user assistant"
+_CHAT = "system user assistant user assistant system user assistant user assistant"
 _LOOP = (
-    "system user call result assistant"
+    "system user call result assistant system"
     " user call result calls result result assistant user call result assistant"
 )
 _OTHER_TOOL = {"type": "function", "function": {"name": "zq_other"}}
@@ -60,7 +60,7 @@ class Conversation:
         cls, renderer: Renderer, given: list[Json], continued: str | None = None, needs: Needs | None = None
     ) -> Conversation:
         """The conversation at its first prompt."""
-        needs = needs or _needs(renderer.known, bool(renderer.tools))
+        needs = needs or _needs(renderer.known, bool(renderer.tools), renderer.settings)
         opening = renderer.paired(given)
         window = Window(renderer, [], None, opening, continued=continued)
         return cls(window, needs, opening[:-1] if continued else opening)
@@ -116,10 +116,10 @@ def in_turns(messages: list[Json], continued: str | None = None) -> tuple[list[J
 
 
 @lru_cache(maxsize=_CACHED_TEMPLATES)
-def _needs(known: KnownTemplate, has_tools: bool) -> Needs:
+def _needs(known: KnownTemplate, has_tools: bool, settings: frozenset[tuple[str, object]]) -> Needs:
     """The least with which a sample's bridges and replies are those that it has with everything."""
     tools = [SAMPLE_TOOL, _OTHER_TOOL] * has_tools
-    renderer = Renderer(known, tools, known.habits.variables, False, False, False)
+    renderer = Renderer(known, tools, known.habits.variables | dict(settings), False, False, False)
     everything = Needs(history=True, all_tools=True)
     try:
         whole = _sample_texts(renderer, everything)

@@ -35,14 +35,21 @@ class Ending:
     """The closer also opens the next message, as GLM's `<|observation|>` does, so nothing can replace it."""
     last_stop: str
     """The stop string that ends a last turn. Some templates write none there."""
-    missing: str = ""
-    """Then this is the stop string of a past turn, with the whitespace before it."""
+    lacks_stop: bool = False
+    """That is so, and the closer is a stop string."""
+
+    @property
+    def space(self) -> str:
+        """The whitespace before the closer."""
+        turn = self.text.removesuffix(self.closer)
+        return turn[len(turn.rstrip()) :] if self.closer else ""
 
     def after(self, text: str) -> str:
         """What follows the turn, in the text that follows its word."""
         if not self.closer:
             return text.removeprefix(self.text)
-        *turn, rest = text.split(self.closer, count := self.text.count(self.closer))
+        count = self.text.count(self.closer)
+        *turn, rest = text.split(self.closer, count)
         if len(turn) < count:
             raise TemplateError(f"the template does not end the assistant's turn with {self.closer!r} here")
         return rest
@@ -73,9 +80,8 @@ def find_ending(
     last = habits.prompt(turns, add_generation_prompt=False).rpartition(WORDS[1])[2]
     last_stop = found[0] if (found := stops.search(last)) else ""
     if found := stops.search(past):
-        is_closed_later = any(closes(tag, found[0]) for tag in tags(later))
-        missing = "" if last_stop else past[len(past[: found.start()].rstrip()) : found.end()]
-        return Ending(past[: found.end()], found[0], is_closed_later or not last_stop, last_stop, missing)
+        opens_next = not last_stop or any(closes(tag, found[0]) for tag in tags(later))
+        return Ending(past[: found.end()], found[0], opens_next, last_stop, lacks_stop=not last_stop)
 
     # Without a stop string, a past turn ends where a last one does, and may have another marker in its place.
     own = stops.split(last)[0].rstrip()

@@ -30,7 +30,7 @@ _SHOWN = 50
 class Finding(NamedTuple):
     text: str
     is_fault: bool = True
-    """If not, the template means it, and only a trainer must allow for it."""
+    """If not, the template needs no change, and only a trainer must allow for it."""
 
     def __str__(self) -> str:
         return f"{'fault' if self.is_fault else 'note'}: {self.text}"

@@ -17,6 +17,8 @@ from chat_formats.reading.stream import ChatStream
 TokenKind = Literal["prompt", "reasoning", "content", "call", "markup"]
 """A `prompt` token is not the model's. `markup` is the rest of a reply, such as its end of turn."""
 
+_IDS = range(2**31)
+
 
 def checked_ids(given: Any) -> list[int]:
     """The ids of a list, an array or a tensor."""
@@ -26,8 +28,9 @@ def checked_ids(given: Any) -> list[int]:
         ids = [*map(index, given.tolist() if hasattr(given, "tolist") else given)]
     except TypeError as error:
         raise RequestError(f"a reply must be one row of token ids: {error}") from None
-    if ids and (least := min(ids)) < 0:
-        raise RequestError(f"ids[{ids.index(least)}] is {least}, which is no token")
+    for extreme in (min(ids, default=0), max(ids, default=0)):
+        if extreme not in _IDS:
+            raise RequestError(f"ids[{ids.index(extreme)}] is {extreme}, which is no token")
     return ids
 
 
@@ -50,9 +53,10 @@ class SampledReply:
         id_seed: object = None,
     ) -> None:
         self._pieces = pieces_of(ids, vocabulary)
-        self._end = end = _start_of_end(ids, self._pieces, {*map(vocabulary.id_of, ends)})
+        self._end = _start_of_end(ids, self._pieces, {*map(vocabulary.id_of, ends)})
         # The parser tells from an end of turn that it knows whether the model itself left a call unfinished.
-        end += b"".join(self._pieces[end : end + 1]).decode(errors="replace") in parser.end_of_turn
+        closer = b"".join(self._pieces[self._end : self._end + 1]).decode(errors="replace")
+        end = self._end + 1 if closer in parser.end_of_turn else self._end
         self._stream: ChatStream = parser.stream(id_seed=id_seed)
         if parser.tokens:
             for id, piece in zip(ids[:end], self._pieces, strict=False):
@@ -61,6 +65,7 @@ class SampledReply:
             self._stream.feed(b"".join(self._pieces[:end]).decode(errors="replace"))
         self._stream.finish(truncated)
         self.message = self._stream.message
+        self.message.unparsed = self.message.unparsed.removesuffix(closer)
 
     def kinds(self) -> list[TokenKind]:
         """A token that holds some of a part counts with it. A broken call reaches as far as the next part."""

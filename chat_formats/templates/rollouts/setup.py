@@ -97,9 +97,9 @@ class RowSetup(Setup):
         The model's own end of turn serves for the template's closer. A reply without one gets that.
         """
         ending, text = window.ending, reply.rstrip()
-        if text.endswith(ending.closer) or (text.endswith(self._ends) and not ending.opens_next):
-            return bridge.removeprefix(reply[len(text) :])
-        return ending.closer + bridge
+        is_closed = text.endswith(ending.closer) or (text.endswith(self._ends) and not ending.opens_next)
+        rest = bridge if is_closed else ending.space + ending.closer + bridge
+        return rest.removeprefix(reply[len(text) :])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RowSetup, (self._format, self._tools, self._options, self.codec.tokenizer)

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import groupby
 from typing import Any
 
 import peg
 from chat_formats.errors import RequestError
-from chat_formats.prompt import ANCHOR, added_tokens_of, encode_after, special_among, split_rendering
+from chat_formats.prompt import (
+    ANCHOR,
+    added_tokens_of,
+    encodable,
+    encode_after,
+    special_among,
+    split_rendering,
+)
 
 _CACHED_TOKENIZERS = 8
 _LAST_TOKENS = 16
@@ -35,7 +43,10 @@ class Codec:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         self._specials = special_among(added_tokens_of(tokenizer))
-        self._added = {it.content: id for id, it in getattr(tokenizer, "added_tokens_decoder", {}).items()}
+        self._added_texts = {
+            id: it.content for id, it in getattr(tokenizer, "added_tokens_decoder", {}).items()
+        }
+        self._added = {text: id for id, text in self._added_texts.items()}
         self._added_lengths = sorted({*map(len, self._added)}, reverse=True)
         self._encode = lru_cache(maxsize=64)(lambda text: tokenizer.encode(text, add_special_tokens=False))
         adds_space = encode_after(ANCHOR, "a", self._encode) != self._encode("a")
@@ -52,7 +63,7 @@ class Codec:
             first, *others = split_rendering(text, self._specials)
             pieces.append([(self._anchor_after(before), first), *((ANCHOR, other) for other in others)])
             before = text or before
-        anchored = [anchor + text for each in pieces for anchor, text in each]
+        anchored = [anchor + encodable(text) for each in pieces for anchor, text in each]
         batch = (
             self.tokenizer(anchored, add_special_tokens=False, return_attention_mask=False) if texts else {}
         )
@@ -71,9 +82,15 @@ class Codec:
     def tail(self, ids: Sequence[int]) -> str:
         """The text in which these ids end. It is empty if that only spells a token, which ends no turn."""
         last = ids[-_LAST_TOKENS:]
-        text: str = self.tokenizer.decode(last, clean_up_tokenization_spaces=False)
+        text = "".join(self._decoded([*run]) for _, run in groupby(last, self._added_texts.__contains__))
         token = self._last_added(text)
         return text if not token or self._added[token] in last else ""
+
+    def _decoded(self, run: list[int]) -> str:
+        """Added tokens skip the decoder, which may take the `▁` in DeepSeek's for a space."""
+        if run[0] in self._added_texts:
+            return "".join(self._added_texts[id] for id in run)
+        return str(self.tokenizer.decode(run, clean_up_tokenization_spaces=False))
 
     def _anchor_after(self, text: str | None) -> str:
         """An added token may strip the whitespace after it, or be followed by a space, so it is its own."""

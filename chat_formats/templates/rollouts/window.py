@@ -11,6 +11,7 @@ from functools import cached_property
 
 from attrs import evolve, frozen
 
+from chat_formats.templates.derive.diff import common_prefix
 from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.render.losses import is_plainly_whole
 from chat_formats.templates.render.messages import INSTRUCTIONS, PLACE, reasoning_of
@@ -21,6 +22,7 @@ from chat_formats.tools import Json
 
 WORD = f"Zq{secrets.token_hex(12)}z"
 """No text holds it by design."""
+ANY_USER = {"role": "user", "content": "Go on."}
 
 
 def stand_in(reply: Json) -> Json:
@@ -56,6 +58,8 @@ class Window:
     @cached_property
     def prompt(self) -> str:
         """All from the end of the last reply's closer to the start of the next reply, with marks."""
+        if self.turn and not self.given:
+            return self._between_replies()
         # A bridge is too short to hold a text by chance, if the template is known to write its role.
         known = ("user", "tool") if self.renderer.habits.has_calls else ("user",)
         if self.turn and all(message["role"] in known for message in self.given):
@@ -85,6 +89,13 @@ class Window:
         if not is_shown:
             raise TemplateError(f"the template leaves out messages[{turn[PLACE]}], the assistant's turn")
         return self._ending_before(given).after(onward)
+
+    def _between_replies(self) -> str:
+        """Some templates write their generation prompt only after another role, so it is taken from there."""
+        if (prompt := self.text([], True)) != self.text([], False):
+            return prompt
+        asked, prompted = (self.text([ANY_USER], generation) for generation in (False, True))
+        return prompt + prompted[len(common_prefix(asked, prompted)) :]
 
     def _call_by_call(
         self, turn: Json, given: list[Json], generation: bool, continued: str | None, checked: bool

@@ -26,12 +26,11 @@ from chat_formats.templates.errors import TemplateError
 from chat_formats.templates.render.messages import PLACE, reasoning_of
 from chat_formats.templates.rollouts.conversation import Conversation
 from chat_formats.templates.rollouts.endings import find_ending, stop_pattern
-from chat_formats.templates.rollouts.window import Window
+from chat_formats.templates.rollouts.window import ANY_USER, Window
 from chat_formats.tools import Json
 
 _MOST_CUTS = 16
 """So many headers are tried as the start of a turn, and so many stop strings as its end."""
-_USER = {"role": "user", "content": "Go on."}
 
 _brief = Repr()
 _brief.maxstring = 120
@@ -76,19 +75,19 @@ def _candidates(message: Json, window: Window, start: Start) -> Iterator[str]:
         for turn in _turns(rendering, window, start, message):
             yield from (turn[: stop.end()] for stop in islice(stops.finditer(turn), _MOST_CUTS))
             if not ending.last_stop:
-                yield turn.rstrip() + ending.missing
+                yield turn.rstrip() + (ending.space + ending.closer if ending.lacks_stop else "")
 
 
 def _renderings(message: Json, window: Window) -> Iterator[str]:
     """With the message as the last turn, as a past one, and as the first. A template may spoil any."""
-    before = window.given or [_USER]  # It may join two turns of the assistant.
+    before = window.given or [ANY_USER]  # It may join two turns of the assistant.
     yield window.text([*before, message], generation=False)
     calls = message.get("tool_calls", ())
     results = [{"role": "tool", "tool_call_id": call["id"], "content": "Done."} for call in calls]
     with suppress(TemplateError):
-        yield window.text([*before, message, *(results or [_USER])], generation=True)
+        yield window.text([*before, message, *(results or [ANY_USER])], generation=True)
     with suppress(TemplateError):
-        yield window.renderer.rendering([_USER, message], window.renderer.tools, False, checked=False)
+        yield window.renderer.rendering([ANY_USER, message], window.renderer.tools, False, checked=False)
 
 
 def _turns(rendering: str, window: Window, start: Start, message: Json) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A rollout only grows, keeps what was sampled, and masks just the model's own tokens."""
 
 import copy
+import inspect
 import itertools
 import json
 import pickle
@@ -11,6 +12,7 @@ import pytest
 
 import chat_formats
 import peg
+from chat_formats.templates.rollouts.setup import _PARSER_OPTIONS
 from chat_formats.templates.sandbox.environment import Template
 from tests.support import outside, tokenizers, turns
 from tests.support.conversations import (
@@ -96,6 +98,45 @@ def test_a_reply_that_is_broken_or_lacks_its_end_is_kept_and_closed(text, trunca
     assert texts(rollout) == [text, closer + AFTER_CALL]
 
 
+def test_a_broken_call_is_text_in_its_message_without_the_end_of_turn():
+    rollout = begin()
+    sample(rollout, CALL.replace('f":', 'f"') + END)
+    assert rollout.messages[1]["content"].endswith('"Poetry"}}\n</tool_call>')
+
+
+@each("written", [True, False])
+@each("header", ["'User:'", "'[Round ' ~ loop.index ~ ']'"])
+def test_turns_without_an_end_token_are_apart_as_in_the_template(tokenizer, header, written):
+    template = (
+        "{% for it in messages %}{{ '\\n\\n' if not loop.first }}"
+        f"{{{{ {header} if it.role == 'user' else 'Bot:' }}}}"
+        " {{ it.content }}{% endfor %}{{ '\\n\\nBot:' if add_generation_prompt }}"
+    )
+    chat_format = chat_formats.from_template(template)
+    rollout = chat_format.rollout(ASKED, tokenizer=tokenizer)
+    for _ in range(3):
+        rollout.add([says("Here.")]) if written else sample(rollout, " Here.", truncated=True)
+        rollout.add(ASKED)
+    assert tokenizer.decode(rollout.ids) == chat_format.render([*ASKED, *[says("Here."), *ASKED] * 3])
+
+
+def test_an_end_token_that_the_decoder_would_change_is_not_doubled():
+    end = "<｜end▁of▁turn｜>"
+    tokenizer = tokenizers.for_template("sentencepiece", CHATML.replace(END, end), ["<|im_start|>", end])
+    chat_format = chat_formats.from_template(tokenizer)
+    rollout = chat_format.rollout([*ASKED, says("Here.")], tokenizer=tokenizer)
+    rollout.add(ASKED)
+    assert rollout.ids == chat_format.render(rollout.messages).tokens(tokenizer)
+
+
+def test_a_lone_surrogate_is_refused_with_its_place(tokenizer):
+    messages, chat_format = [user("Cut \ud83d")], chat_formats.from_template(tokenizer)
+    with pytest.raises(chat_formats.RequestError, match=r"lone surrogate.*Cut \\ud83d"):
+        begin(messages)
+    with pytest.raises(chat_formats.RequestError, match=r"lone surrogate.*Cut \\ud83d"):
+        chat_format.render(messages).tokens(tokenizer)
+
+
 def test_an_end_of_turn_that_the_model_only_spells_closes_nothing(tokenizer):
     rollout = begin()
     rollout.add_reply([id for piece in ("Here.<", "|im_end|>") for id in tokenizer.encode(piece)])
@@ -127,9 +168,9 @@ def test_an_empty_reply_and_an_id_past_the_vocabulary_are_taken(tokenizer):
     assert sum(rollout.mask) == 1 and len(rollout.kinds) == len(rollout.message_indices) == len(rollout.ids)
 
 
-@each("ids", ["Here.", [[1, 2]], [1.5], [3, -100], None])
+@each("ids", ["Here.", [[1, 2]], [1.5], [3, -100], [3, 2**40], None])
 def test_what_is_no_row_of_ids_is_refused(ids):
-    with pytest.raises(chat_formats.RequestError, match=r"one row of token ids|ids\[1\] is -100"):
+    with pytest.raises(chat_formats.RequestError, match=r"one row of token ids|ids\[1\] is \S+, which"):
         begin().add_reply(ids)
 
 
@@ -145,6 +186,8 @@ def test_a_step_out_of_turn_or_one_that_fails_adds_nothing():
         rollout.add([*loop(), says("Here.", reasoning_content="Hm.")])
     with pytest.raises(peg.Error):
         rollout.add([user([IMAGE])])
+    with pytest.raises(chat_formats.RequestError, match=r"messages\[3\] must be an object"):
+        rollout.add([*ASKED, None])
     assert (rollout.ids, rollout.messages) == before
 
 
@@ -180,8 +223,10 @@ def test_a_continued_message_is_prompt_as_far_as_it_was_given():
     assert rollout.messages[3:] == [says("It is lent."), user("Thanks.")] and rollout.difference is None
 
 
-def test_a_greeting_is_prompt_and_two_replies_in_a_row_have_a_header_each():
-    rollout = begin([says("Hello."), *ASKED, says("Wait."), calling()])
+@each("prompts", ["add_generation_prompt", "add_generation_prompt and messages[-1].role != 'assistant'"])
+def test_a_greeting_is_prompt_and_two_replies_in_a_row_have_a_header_each(prompts):
+    template = CHATML.replace("add_generation_prompt", prompts)
+    rollout = begin([says("Hello."), *ASKED, says("Wait."), calling()], template)
     assert texts(rollout) == [f"Wait.{END}", f"\n{HEADER}", CALL + END]
 
 
@@ -274,6 +319,7 @@ def test_a_late_round_renders_no_more_than_an_early_one(monkeypatch):
     "header",
     [
         "'Round ' ~ messages | length",
+        "(messages | length if numbered else '')",
         "'Tools ' ~ (tools or []) | length",
         "('/no_think' if '/no_think' in messages | map(attribute='content') | join else '/think')",
     ],
@@ -283,12 +329,24 @@ def test_a_template_that_looks_back_gets_what_it_looks_at(header):
         "'<|im_start|>assistant\\n' if", f"'<|im_start|>' ~ {header} ~ ' assistant\\n' if"
     )
     messages = [*ASKED, *(it for text in ("A /no_think", "B", "C") for it in (says("Here."), user(text)))]
-    rollout = begin(messages[:1], template)
+    rollout = begin(messages[:1], template, numbered=True)
     for message in messages[2::2]:
         sample(rollout, f"Here.{END}")
         rollout.add([message])
-    served = chat_formats.from_template(template).render(messages, TOOLS)
+    served = chat_formats.from_template(template).render(messages, TOOLS, numbered=True)
     assert texts(rollout)[-1].rpartition("<|im_start|>")[2] == served.rpartition("<|im_start|>")[2]
+
+
+def test_a_late_instruction_that_lists_the_tools_lists_all():
+    listing = "(message.content ~ tools | length if message.role == 'system' else message.content or '')"
+    template = CHATML.replace("(message.content or '')", listing)
+    rollout = begin([*ASKED, says("Here."), system("Tools: "), *ASKED], template)
+    assert f"Tools: {len(TOOLS)}" in texts(rollout)[1]
+
+
+def test_each_option_of_prepare_goes_to_the_parser():
+    options = inspect.signature(chat_formats.TemplateFormat.prepare).parameters.keys()
+    assert options - {"self", "messages", "tools", "response_format", "variables"} == {*_PARSER_OPTIONS}
 
 
 @pytest.mark.slow
