@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-
-from attrs import evolve
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from chat_formats.errors import RequestError
 from chat_formats.templates.render.messages import PLACE, objects
@@ -28,15 +27,14 @@ def appended(
     given = objects(messages, "messages", first)
     lead, turns = in_turns(setup.renderer.habits.plain(given, first), continued)
     tail = setup.codec.tail(last.ids) if last else None
-    stretches: list[Stretch] = []
+    makers: list[Callable[[list[int]], Stretch]] = []  # They wait for their ids, since one batch is quicker.
     texts: list[str] = []
 
     def add_prompt(conversation: Conversation, start: int, count: int) -> None:
         window, reply = conversation.window, texts[-1] if texts else tail
         texts.append(window.prompt if reply is None else setup.joined(reply, window, window.prompt))
-        stretches.append(
-            PromptStretch([], start, given[start - first : start - first + count], window.continued)
-        )
+        own = given[start - first : start - first + count]
+        makers.append(partial(PromptStretch, first=start, messages=own, continued=window.continued))
 
     if isinstance(last, PromptStretch) and before:
         if lead:
@@ -53,13 +51,14 @@ def appended(
     for reply, following in turns:
         place, is_last = reply[PLACE], reply is turns[-1].reply
         texts.append(written(reply, conversation, setup.judge(conversation.window)))
-        stretches.append(ReplyStretch([], place, [given[place - first]]))
+        makers.append(partial(ReplyStretch, first=place, messages=[given[place - first]]))
         if following or not is_last:
             conversation = conversation.then(reply, following, continued if is_last else None)
             add_prompt(conversation, place + 1, len(following))
 
-    rows = setup.codec.encode(texts, tail)  # One batch is quicker, so the stretches have had no ids so far.
-    return [evolve(stretch, ids=ids) for stretch, ids in zip(stretches, rows, strict=True)], conversation
+    return [
+        make(ids) for make, ids in zip(makers, setup.codec.encode(texts, tail), strict=True)
+    ], conversation
 
 
 def conversations(setup: RowSetup, stretches: Sequence[Stretch]) -> Iterator[Conversation]:
