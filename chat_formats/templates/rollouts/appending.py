@@ -56,9 +56,8 @@ def appended(
             conversation = conversation.then(reply, following, continued if is_last else None)
             add_prompt(conversation, place + 1, len(following))
 
-    return [
-        make(ids) for make, ids in zip(makers, setup.codec.encode(texts, tail), strict=True)
-    ], conversation
+    encoded = setup.codec.encode(texts, tail)
+    return [make(ids) for make, ids in zip(makers, encoded, strict=True)], conversation
 
 
 def conversations(setup: RowSetup, stretches: Sequence[Stretch]) -> Iterator[Conversation]:

@@ -35,14 +35,12 @@ class Ending:
     """The closer also opens the next message, as GLM's `<|observation|>` does, so nothing can replace it."""
     last_stop: str
     """The stop string that ends a last turn. Some templates write none there."""
-    lacks_stop: bool = False
-    """That is so, and the closer is a stop string."""
 
     @property
-    def space(self) -> str:
-        """The whitespace before the closer."""
-        turn = self.text.removesuffix(self.closer)
-        return turn[len(turn.rstrip()) :] if self.closer else ""
+    def spaced_closer(self) -> str:
+        """The closer with the whitespace before it."""
+        turn = self.text.removesuffix(self.closer).rstrip()
+        return self.text[len(turn) :] if self.closer else ""
 
     def after(self, text: str) -> str:
         """What follows the turn, in the text that follows its word."""
@@ -81,7 +79,7 @@ def find_ending(
     last_stop = found[0] if (found := stops.search(last)) else ""
     if found := stops.search(past):
         opens_next = not last_stop or any(closes(tag, found[0]) for tag in tags(later))
-        return Ending(past[: found.end()], found[0], opens_next, last_stop, lacks_stop=not last_stop)
+        return Ending(past[: found.end()], found[0], opens_next, last_stop)
 
     # Without a stop string, a past turn ends where a last one does, and may have another marker in its place.
     own = stops.split(last)[0].rstrip()

@@ -98,7 +98,7 @@ class RowSetup(Setup):
         """
         ending, text = window.ending, reply.rstrip()
         is_closed = text.endswith(ending.closer) or (text.endswith(self._ends) and not ending.opens_next)
-        rest = bridge if is_closed else ending.space + ending.closer + bridge
+        rest = bridge if is_closed else ending.spaced_closer + bridge
         return rest.removeprefix(reply[len(text) :])
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -75,7 +75,7 @@ def _candidates(message: Json, window: Window, start: Start) -> Iterator[str]:
         for turn in _turns(rendering, window, start, message):
             yield from (turn[: stop.end()] for stop in islice(stops.finditer(turn), _MOST_CUTS))
             if not ending.last_stop:
-                yield turn.rstrip() + (ending.space + ending.closer if ending.lacks_stop else "")
+                yield turn.rstrip() + (ending.spaced_closer if ending.opens_next else "")
 
 
 def _renderings(message: Json, window: Window) -> Iterator[str]:
