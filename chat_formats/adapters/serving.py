@@ -3,19 +3,14 @@
 Neither server passes options to a parser, so they come from the environment: `PEG_FORMAT` and `PEG_MEND`.
 """
 
-import logging
 import os
-from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import chat_formats
-from chat_formats import ChatFormat, Message, NoteKind, RequestError, Status
-from chat_formats.adapters.protocol import paragraphs
+from chat_formats import ChatFormat, RequestError
 from chat_formats.starts import reasoning_pairs
-
-_log = logging.getLogger("peg")
 
 
 class _Model:
@@ -59,25 +54,3 @@ def reasoning_markers(chat_format: ChatFormat) -> list[tuple[str, str]]:
 def mends() -> bool:
     """Whether broken calls are repaired. They are, unless `PEG_MEND` switches that off."""
     return os.environ.get("PEG_MEND", "").lower() not in ("0", "false", "no", "off")
-
-
-def content_of(message: Message, reply: str) -> str:
-    """The content for a response that is not streamed.
-
-    The text of a call that broke or was cut off is added, since such a response has no other place for it.
-    """
-    if message.status is Status.COMPLETE:
-        return message.content
-    _log.warning("The reply is %s. %s", message.status, message.error or "")
-    return paragraphs(message.content, paragraphs(*_damaged_calls(message, reply)) or message.unparsed)
-
-
-def _damaged_calls(message: Message, reply: str) -> Iterator[str]:
-    """The text of each call that broke or was cut off. It lies in a gap between the message's parts."""
-    breaks = [note.offset for note in message.notes if note.kind is NoteKind.BROKEN_CALL]
-    edges = [0, *(edge for part in message.parts for edge in (part.start, part.end)), len(reply)]
-    last = message.unfinished_call
-    for start, end in zip(edges[::2], edges[1::2], strict=True):
-        is_cut_off = last and end == len(reply) and (not breaks or last.name in reply[start:])
-        if is_cut_off or any(start <= offset <= end for offset in breaks):
-            yield reply[start:end].strip()

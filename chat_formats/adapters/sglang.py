@@ -19,7 +19,8 @@ from xgrammar import StructuralTag
 
 import peg
 from chat_formats import ChatFormat, ChatParser, ChatStream, Delta, Message, Start, TemplateFormat
-from chat_formats.adapters.serving import content_of, mends, reasoning_markers, served_format
+from chat_formats.adapters.broken_calls import content_of
+from chat_formats.adapters.serving import mends, reasoning_markers, served_format
 from chat_formats.adapters.xgrammar import to_structural_tag
 from chat_formats.toolbox import BorrowedTools
 

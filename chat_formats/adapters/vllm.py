@@ -24,8 +24,9 @@ from vllm.tool_parsers import ToolParser
 
 import peg
 from chat_formats import ChatParser, ChatStream, Delta, Message, Start
+from chat_formats.adapters.broken_calls import content_of
 from chat_formats.adapters.catalog import by_flat_name, own_choice
-from chat_formats.adapters.serving import content_of, mends, reasoning_markers, served_format
+from chat_formats.adapters.serving import mends, reasoning_markers, served_format
 from chat_formats.adapters.xgrammar import to_structural_tag
 from chat_formats.starts import last_turn
 from chat_formats.toolbox import BorrowedTools
