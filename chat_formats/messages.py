@@ -58,6 +58,8 @@ class Details(Protocol):
 
     def parts(self) -> list[Part]: ...
 
+    def unfinished_starts(self) -> list[int]: ...
+
 
 @define
 class _ComputedDetails:
@@ -65,6 +67,7 @@ class _ComputedDetails:
 
     _notes: list[Note] = field(factory=list)
     _parts: list[Part] = field(factory=list)
+    _unfinished_starts: list[int] = field(factory=list)
     has_ended_turn: bool = False
 
     def notes(self) -> list[Note]:
@@ -72,6 +75,9 @@ class _ComputedDetails:
 
     def parts(self) -> list[Part]:
         return self._parts
+
+    def unfinished_starts(self) -> list[int]:
+        return self._unfinished_starts
 
 
 class _WithDetails:
@@ -87,8 +93,14 @@ class _WithDetails:
     def _computed_details(self) -> _ComputedDetails:
         details = getattr(self, "_details", None) or _ComputedDetails()
         if not isinstance(details, _ComputedDetails):
-            self._with(details := _ComputedDetails(details.notes(), self.parts, details.has_ended_turn))
+            lists = details.notes(), self.parts, details.unfinished_starts()
+            self._with(details := _ComputedDetails(*lists, details.has_ended_turn))
         return details
+
+    @property
+    def _unfinished_starts(self) -> list[int]:
+        """Where each call begins that broke or was cut off. A message has no part for such a call."""
+        return self._details.unfinished_starts() if hasattr(self, "_details") else []
 
     @property
     def notes(self) -> list[Note]:

@@ -1,31 +1,25 @@
-"""Puts the text of a call that broke or was cut off into a whole response, which has no other place for it."""
+"""Finds the text of the calls that broke or were cut off. A whole response has it in the content."""
 
 import logging
-from collections.abc import Iterator
+from bisect import bisect
 
-from chat_formats import Message, NoteKind, Status
+from chat_formats import Message, Status
 from chat_formats.adapters.protocol import paragraphs
 
 _log = logging.getLogger("peg")
 
 
 def content_of(message: Message, reply: str) -> str:
-    """The content for a response that is not streamed.
-
-    The text of a call that broke or was cut off is added, since such a response has no other place for it.
-    """
+    """The content for a response that is not streamed, which has no other place for a broken call."""
     if message.status is Status.COMPLETE:
         return message.content
-    _log.warning("The reply is %s. %s", message.status, message.error or "")
-    return paragraphs(message.content, paragraphs(*_damaged_calls(message, reply)) or message.unparsed)
+    _log.warning("The reply is %s.", message.status)
+    return paragraphs(message.content, broken_text(message, reply))
 
 
-def _damaged_calls(message: Message, reply: str) -> Iterator[str]:
-    """The text of each call that broke or was cut off. It lies in a gap between the message's parts."""
-    breaks = [note.offset for note in message.notes if note.kind is NoteKind.BROKEN_CALL]
-    edges = [0, *(edge for part in message.parts for edge in (part.start, part.end)), len(reply)]
-    last = message.unfinished_call
-    for start, end in zip(edges[::2], edges[1::2], strict=True):
-        is_cut_off = last and end == len(reply) and (not breaks or last.name in reply[start:])
-        if is_cut_off or any(start <= offset <= end for offset in breaks):
-            yield reply[start:end].strip()
+def broken_text(message: Message, reply: str) -> str:
+    """The text of each such call, from its start to the message's next part."""
+    ends = [*(part.start for part in message.parts), len(reply)]
+    start_before = {ends[bisect(ends, at, hi=len(ends) - 1)]: at for at in message._unfinished_starts[::-1]}
+    texts = (reply[start:end].strip() for end, start in sorted(start_before.items()))
+    return paragraphs(*texts) or message.unparsed

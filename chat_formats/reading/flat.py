@@ -88,6 +88,9 @@ class _Details:
         text, marks, settings, _ = self._reply
         return transcript_of(text, marks, settings, id_seed=0).notes()
 
+    def unfinished_starts(self) -> list[int]:
+        return []
+
     def parts(self) -> list[Part]:
         text, marks, _, calls = self._reply
         parts: list[Part] = []

@@ -25,7 +25,7 @@ from typing import NamedTuple
 import peg
 from chat_formats.messages import CONTENT, Delta, Message, Status
 from chat_formats.reading.mapper import ESCAPE, Mapper, escaped
-from chat_formats.reading.segments import CallSegment, Segment
+from chat_formats.reading.segments import Segment
 from chat_formats.reading.token_text import TokenText
 from peg import limits
 from peg.parsing.failure import Failure
@@ -128,11 +128,6 @@ class ChatStream:
         self._message = self._mapper.transcript.message() if is_sound else self._unsound_message(truncated)
         self._is_open, self._outlet, self._has_no_stop = False, None, _never
         return self._mapper.transcript.deltas()
-
-    def _unfinished_starts(self) -> list[int]:
-        """Where each call begins that broke or was cut off. A message has no part for such a call."""
-        calls = (each for each in self._mapper.transcript.segments if isinstance(each, CallSegment))
-        return [call.start for call in calls if not call.finished]
 
     def _open(self, token_ids: Mapping[str, int] | None = None) -> None:
         if self._message:

@@ -91,6 +91,9 @@ class Transcript:
     def parts(self) -> list[Part]:
         return [part for segment in self.segments if (part := segment.part())]
 
+    def unfinished_starts(self) -> list[int]:
+        return [call.start for call in self.segments if isinstance(call, CallSegment) and not call.finished]
+
     def notes(self) -> list[Note]:
         from chat_formats.reading.leftovers import leftovers  # Most programs never ask.
 

@@ -76,7 +76,7 @@ class SampledReply:
         starts = [0, *accumulate(length for length, _ in lengths)]
         ends = [end + is_inside for end, (_, is_inside) in zip(starts[1:], lengths, strict=True)]
         spans: list[tuple[int, int, TokenKind]] = [(it.start, it.end, it.kind) for it in self.message.parts]
-        spans += [(start, starts[-1] + 1, "call") for start in self._stream._unfinished_starts()]
+        spans += [(start, starts[-1] + 1, "call") for start in self.message._unfinished_starts]
         spans.sort()
         kinds: list[TokenKind] = ["markup"] * len(self._pieces)
         for (start, end, kind), following in zip(spans, [*spans[1:], None], strict=False):

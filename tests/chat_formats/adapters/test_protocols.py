@@ -18,8 +18,8 @@ from pydantic import TypeAdapter
 import chat_formats
 import peg
 from chat_formats.adapters import anthropic, openai, responses
+from chat_formats.adapters.broken_calls import content_of
 from chat_formats.adapters.protocol import ChatRequest
-from chat_formats.adapters.serving import content_of
 from chat_formats.adapters.writing import CustomInput
 from tests.support import turns
 from tests.support.replies import ARGUMENTS, CORE, REPLIES, TOOLS
@@ -529,3 +529,12 @@ def test_a_server_keeps_the_text_of_each_damaged_call(calls):
     reply = "\n".join(calls)
     content = content_of(QWEN.parser(TOOLS).parse(reply), reply)
     assert content.split() == " ".join(each for each in calls if each != GOOD).split()
+
+
+@pytest.mark.parametrize("name", CORE)
+def test_the_text_of_a_call_that_is_cut_off_begins_at_the_call(name):
+    parser = chat_formats.get(name).parser(TOOLS)
+    whole = parser.parse(reply := REPLIES[name])
+    start, end = next((part.start, part.end) for part in whole.parts if part.call)
+    cut = reply[: reply.index(json.loads(whole.tool_calls[0].arguments)["city"], start, end) + 1]
+    assert content_of(parser.parse(cut), cut).removeprefix(whole.content).strip() == cut[start:].strip()
