@@ -1,9 +1,11 @@
 """Reads the metadata of a GGUF file. What is not asked for is skipped, and the weights are never read."""
 
 import mmap
+import re
 import struct
 from collections.abc import Callable
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from peg.errors import Error
@@ -12,10 +14,33 @@ _NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=
 """The `struct` code of each of GGUF's numeric types."""
 
 _STRING, _ARRAY = 8, 9
+_SHARD = "split.no"
+
+
+def is_gguf(path: Path) -> bool:
+    """Whether the file is named or begins as one. A store of blobs, such as ollama's, has no suffixes."""
+    if path.suffix.lower() == ".gguf":
+        return True
+    if not path.is_file():  # A pipe would lose the bytes that are read here.
+        return False
+    with path.open("rb") as file:
+        return file.read(5) in (b"GGUF\0", b"GGUF\2", b"GGUF\3")
 
 
 def read_metadata(path: str | PathLike[str], is_wanted: Callable[[str], bool]) -> dict[str, Any]:
-    """The values of the keys for which `is_wanted` is true."""
+    """The values of the keys for which `is_wanted` is true. Those of a split model are in its first shard."""
+    fields = _read(path, lambda key: key == _SHARD or is_wanted(key))
+    if not fields.pop(_SHARD, 0):
+        return fields
+    shard = Path(path)
+    first = shard.with_name(re.sub(r"-\d{5}-of-", "-00001-of-", shard.name))
+    if first == shard or not first.is_file():
+        name = "" if first == shard else f", {first.name}"
+        raise Error(f"{path} is a later shard of a split model, whose metadata is in the first{name}")
+    return _read(first, is_wanted)
+
+
+def _read(path: str | PathLike[str], is_wanted: Callable[[str], bool]) -> dict[str, Any]:
     try:
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             return _Reader(data).fields(is_wanted)

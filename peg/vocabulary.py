@@ -15,11 +15,21 @@ from peg.gguf_header import read_metadata
 _END_TEXTS = frozenset(
     "</s> <eos> <end_of_turn> <turn|> <EOT> _<EOT> [EOT] [EOS] <|endoftext|> <|end_of_text|> <|im_end|>"
     " <|eot_id|> <|eom_id|> <|eot|> <|end|> <|return|> <|call|> <|flush|> <|calls|> <|tool_response>"
-    " <end_of_utterance> <｜end▁of▁sentence｜> [e~[".encode().split()
+    " <end_of_utterance> <｜end▁of▁sentence｜> [e~[ <|ifm|im_end|>".encode().split()
 )
 """The texts of the tokens that llama.cpp takes to end a reply."""
 
-_GGUF_KEYS = ("model", "tokens", "token_type", "eos_token_id", "eot_token_id", "eom_token_id")
+_GGUF_ENDS = {
+    "eos": "",
+    "eot": "",
+    "eom": "",
+    "fim_pad": "<|fim_pad|> <fim-pad> <fim_pad> <PAD> [PAD]",
+    "fim_rep": "<|fim_repo|> <|repo_name|> <fim-repo> <REPO> <reponame>",
+    "fim_sep": "<|file_sep|> <|plamo:file_separator|>",
+}
+"""The roles whose token ends a reply too, with the texts that have the role if a GGUF file gives it no id."""
+
+_GGUF_KEYS = ("model", "pre", "tokens", "token_type", *(f"{role}_token_id" for role in _GGUF_ENDS))
 _GGUF_SPECIAL = (2, 3, 4)  # Unknown, control and user-defined tokens, which are spelled as they are.
 _GGUF_UNUSED = 5
 _BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>").fullmatch
@@ -73,7 +83,9 @@ class Vocabulary:
         fields = _tokenizer_fields(path)
         model, spellings = fields.get("model"), fields.get("tokens")
         if model not in _GGUF_DECODERS or not isinstance(spellings, list):
-            raise Error(f"{path} has no byte-level or SentencePiece vocabulary: its tokenizer is {model!r}")
+            raise Error(
+                f"{path} has no byte-level, SentencePiece or PLaMo vocabulary: its tokenizer is {model!r}"
+            )
         kinds = dict(enumerate(fields.get("token_type", ())))
         special = {token_id for token_id, kind in kinds.items() if kind in _GGUF_SPECIAL}
         tokens = [
@@ -83,12 +95,9 @@ class Vocabulary:
         tokens = [
             b"" if kinds.get(token_id) == _GGUF_UNUSED else token for token_id, token in enumerate(tokens)
         ]
-        if eos is None:
-            declared = [
-                fields[key] for key in ("eos_token_id", "eot_token_id", "eom_token_id") if key in fields
-            ]
-            eos = [*declared, *_end_tokens(tokens, special)]
-        return cls(tokens, special=special, eos=eos)
+        return cls(
+            tokens, special=special, eos=_ends_in_gguf(fields, tokens, special) if eos is None else eos
+        )
 
     def id_of(self, text: str) -> int | None:
         """The token that spells exactly this text: a special one if there is one, or else the first."""
@@ -113,14 +122,27 @@ class Vocabulary:
         return ids
 
 
-def _end_tokens(tokens: Sequence[bytes], special: Iterable[int]) -> list[int]:
-    """The special tokens whose text is known to end a reply."""
-    found = {tokens[token_id]: token_id for token_id in special if tokens[token_id] in _END_TEXTS}
-    if b"<|return|>" in found or b"<|flush|>" in found:
-        found.pop(b"<|end|>", None)  # In Harmony and Solar Open it ends one message of several.
-    if b"<|tool_response>" in found:
-        found.pop(b"</s>", None)  # In Gemma 4 it is only an HTML tag.
-    return list(found.values())
+def _end_tokens(tokens: Sequence[bytes], special: Iterable[int], known: Iterable[int] = ()) -> set[int]:
+    """The `known` ids, and the special tokens whose text is known to end a reply."""
+    markers = {tokens[token_id]: token_id for token_id in special}
+    ends = {*known, *(token_id for text, token_id in markers.items() if text in _END_TEXTS)}
+    if markers.keys() & {b"<|return|>", b"<|flush|>"}:
+        ends -= {markers.get(b"<|end|>")}  # In Harmony and Solar Open it ends one message of several.
+    if markers.keys() & {b"<|tool_response>", b"<|plamo:eos|>", b'<rfl:parameter name="'}:
+        ends -= {markers.get(b"</s>")}  # In Gemma 4, PLaMo and Beam it is only an HTML tag.
+    return ends
+
+
+def _ends_in_gguf(fields: dict[str, Any], tokens: Sequence[bytes], special: set[int]) -> set[int]:
+    """The tokens at which llama.cpp ends a reply of this model."""
+    declared = {role: fields[key] for role in _GGUF_ENDS if (key := f"{role}_token_id") in fields}
+    texts = {text for role in _GGUF_ENDS.keys() - declared.keys() for text in _GGUF_ENDS[role].split()}
+    if fields.get("pre") == "flint":  # It ends its turn with the marker of the next role.
+        texts |= {"<|user|>", "<|observation|>"}
+    # Some files have an end token as an ordinary one. But an ordinary `</s>`, as Qwen has, is an HTML tag.
+    wanted = {*map(str.encode, texts), *_END_TEXTS} - {b"</s>"}
+    by_text = [token_id for token_id, token in enumerate(tokens) if token in wanted]
+    return _end_tokens(tokens, special.union(by_text), [*declared.values(), *by_text])
 
 
 @cache
@@ -140,15 +162,19 @@ def _from_byte_level(spelling: str) -> bytes:
     return b"".join([spellings.get(char) or char.encode() for char in spelling])
 
 
+def _from_plain(spelling: str) -> bytes:
+    """A token is spelled as its text, or else as one byte, like `<0x0A>`."""
+    return bytes.fromhex(byte[1]) if (byte := _BYTE(spelling)) else spelling.encode()
+
+
 def _from_sentencepiece(spelling: str) -> bytes:
-    if byte := _BYTE(spelling):
-        return bytes.fromhex(byte[1])
-    return spelling.replace("▁", " ").encode()
+    return _from_plain(spelling.replace("▁", " "))
 
 
 _GGUF_DECODERS: dict[object, Callable[[str], bytes]] = {
     "gpt2": _from_byte_level,
     **dict.fromkeys(("llama", "t5", "gemma4"), _from_sentencepiece),
+    **dict.fromkeys(("plamo2", "plamo3"), _from_plain),
 }
 
 

@@ -15,13 +15,15 @@ from attrs import frozen
 from chat_formats.prompt import added_tokens_of, special_among
 from chat_formats.templates.errors import TemplateError
 from peg.errors import Error
-from peg.gguf_header import read_metadata
+from peg.gguf_header import is_gguf, read_metadata
 
 _DEFAULT, _TOOL_USE = "default", "tool_use"
 _GGUF_TEMPLATE = "tokenizer.chat_template"
 _GGUF_TOKENS, _GGUF_TYPES = "tokenizer.ggml.tokens", "tokenizer.ggml.token_type"
 _GGUF_CONTROL, _GGUF_USER_DEFINED = 3, 4
 _ADDS_BOS, _GGUF_ADDS_BOS = "add_bos_token", "tokenizer.ggml.add_bos_token"
+_GGUF_KIND = "general.type"  # Projectors, adapters and importance matrices are GGUF files too.
+_DRAFTS = ("mtp-", "eagle3-", "dflash-", "dspark-")  # How llama.cpp names the draft models beside a model.
 _ADDED = "added tokens"
 """The key under which a config has each added token's text, and whether the tokenizer calls it special."""
 
@@ -96,7 +98,7 @@ def _from_text(text: str) -> Config:
 def _from_path(path: Path) -> Config:
     if path.is_dir():
         return _from_folder(path)
-    if path.suffix.lower() == ".gguf":
+    if is_gguf(path):
         return _from_gguf(path)
     if path.suffix.lower() == ".json":
         config = _with_added_tokens(_read_json(path), path.parent)
@@ -108,9 +110,22 @@ def _from_path(path: Path) -> Config:
 
 def _from_folder(folder: Path) -> Config:
     config = {**_configs(folder), **_template_files(folder)}
-    if "chat_template" not in config and (models := sorted(folder.glob("*.gguf"))):
-        return _from_gguf(models[0])
-    return config
+    return config if "chat_template" in config else _from_model_in(folder) or config
+
+
+def _from_model_in(folder: Path) -> Config | None:
+    """The first GGUF file that is a model with a template. A damaged file is an error if there is none."""
+    errors = []
+    files = (path for path in folder.iterdir() if path.suffix.lower() == ".gguf")
+    for path in sorted(files, key=lambda path: (path.name.lower().startswith(_DRAFTS), path)):
+        try:
+            if (config := _from_gguf(path))["chat_template"] and config[_GGUF_KIND] == "model":
+                return config
+        except TemplateError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+    return None
 
 
 def _configs(folder: Path) -> Config:
@@ -158,13 +173,9 @@ def _read_json(path: Path) -> Config:
 
 def _from_gguf(path: Path) -> Config:
     keys = {name: f"tokenizer.ggml.{name}_id" for name in ("bos_token", "eos_token")}
+    wanted = (_GGUF_TEMPLATE, _GGUF_TOKENS, _GGUF_TYPES, _GGUF_ADDS_BOS, _GGUF_KIND, *keys.values())
     try:
-        fields = read_metadata(
-            path,
-            lambda key: key.startswith(
-                (_GGUF_TEMPLATE, _GGUF_TOKENS, _GGUF_TYPES, _GGUF_ADDS_BOS, *keys.values())
-            ),
-        )
+        fields = read_metadata(path, lambda key: key.startswith(wanted))
     except Error as error:
         raise TemplateError(str(error)) from None
     tokens = dict(enumerate(fields.get(_GGUF_TOKENS, ())))
@@ -172,8 +183,12 @@ def _from_gguf(path: Path) -> Config:
     added = [
         (text, kind == _GGUF_CONTROL) for text, kind in kinds if kind in (_GGUF_CONTROL, _GGUF_USER_DEFINED)
     ]
-    return {"chat_template": gguf_templates(fields), _ADDED: added, _ADDS_BOS: fields.get(_GGUF_ADDS_BOS)} | {
-        name: tokens.get(fields.get(key, -1)) for name, key in keys.items()
+    return {
+        "chat_template": gguf_templates(fields),
+        _ADDED: added,
+        _ADDS_BOS: fields.get(_GGUF_ADDS_BOS),
+        _GGUF_KIND: fields.get(_GGUF_KIND, "model"),
+        **{name: tokens.get(fields.get(key, -1)) for name, key in keys.items()},
     }
 
 
