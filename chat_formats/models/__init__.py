@@ -16,7 +16,7 @@ _FAMILIES = {
     "gemma": ["gemma4", "functiongemma"],
     "gigachat": ["gigachat3"],
     "glm": ["glm-4.5", "glm-4.7", "spark2.5", "iquest-q1", "xing4"],
-    "gpt_oss": ["gpt-oss"],
+    "gpt_oss": ["gpt-oss", "llm-jp-4.1"],
     "granite": ["granite-3", "granite-20b-fc"],
     "hermes": ["hermes", "qwen3", "longcat"],
     "hunyuan": ["hy3", "hy4"],

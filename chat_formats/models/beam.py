@@ -10,18 +10,17 @@ from chat_formats.combinators import ChatBuilder, Reply
 from chat_formats.format import define
 from chat_formats.notes import NoteKind
 
-PARAMETER = '<rfl:parameter name="'
-
 
 @define("beam", stop=["<|return|>", "<|call|>"], turn_headers="<|start|>assistant")
 def beam(p: ChatBuilder) -> Reply:
     channel, message, end = map(p.token, ("<|channel|>", "<|message|>", "<|end|>"))
     analysis, header = channel + "analysis", p.token("<|start|>") + "assistant"
+    parameter = p.token('<rfl:parameter name="')
     # The model may leave out a value's closer before the next parameter.
     closer = "\n" + (
-        p.token("</rfl:parameter>") | p.parse_only(p.peek(PARAMETER) + p.note(NoteKind.MENDED_MARKUP))
+        p.token("</rfl:parameter>") | p.parse_only(p.peek(parameter) + p.note(NoteKind.MENDED_MARKUP))
     )
-    arguments = p.tag_arguments(PARAMETER, '">\n', closer, between="\n")
+    arguments = p.tag_arguments(parameter, '">\n', closer, between="\n")
     head = " to=" + p.name() + analysis + p.usually(" " + p.token("<|constrain|>") + "xml") + message
     call = p.call(head, arguments, p.lenient(parser=end, grammar=p.eps()))
     return p.reply(

@@ -14,7 +14,7 @@ def minicpm5(p: ChatBuilder) -> Reply:
     quote = '"' | p.parse_only("'")  # The model also puts names in single quotes.
     opener, closer = quote + ">", p.token("</param>")
     arguments = p.tag_arguments(
-        p.marker("<param name=", quote),
+        p.marker(p.token("<param"), " name=", quote),
         opener,
         closer,
         wrappings=[(KINDS, opener, closer), (["string"], quote + "><![CDATA[", "]]>" + closer)],
@@ -22,5 +22,5 @@ def minicpm5(p: ChatBuilder) -> Reply:
         not_in_key="<>'",
         dialect=PYTHON,
     )
-    call = p.call("<function name=" + quote + p.name("'") + quote + ">", arguments)
+    call = p.call(p.marker(p.token("<function"), " name=") + quote + p.name("'") + quote + ">", arguments)
     return p.reply(p.calls(call, between="\n"), reasoning=think(p))

@@ -14,6 +14,7 @@ from chat_formats.models.common import invoke, think
 from chat_formats.notes import NoteKind
 from chat_formats.request import Start
 from peg import Parser
+from peg.builder import Part
 
 
 @define("minimax-m2", stop="[e~[", turn_headers="]~b]ai\n", usual_start=Start.REASONING)
@@ -33,7 +34,7 @@ def _invoke_without_token(p: ChatBuilder, token: Parser) -> Parser:
 def minimax_m3(p: ChatBuilder) -> Reply:
     token = p.token("]<]minimax[>[")
 
-    def tag(text: str) -> Parser:
+    def tag(text: Part) -> Parser:
         return p.marker(token, text)
 
     arguments = p.tag_arguments(
@@ -42,9 +43,8 @@ def minimax_m3(p: ChatBuilder) -> Reply:
     quote = p.lenient(parser=p.chars("[\"']", 0, 1), grammar='"')
     invoke_tag = tag("<invoke name=") | _invoke_without_token(p, token)
     call = p.call(invoke_tag + quote + p.name("'") + quote + ">", arguments)
+    opener, closer = p.usually(tag(p.token("<tool_call>"))) + "\n", "\n" + tag(p.token("</tool_call>"))
     return p.reply(
-        p.calls(
-            call, between="\n", open=p.usually(tag("<tool_call>")) + "\n", close="\n" + tag("</tool_call>")
-        ),
+        p.calls(call, between="\n", open=opener, close=closer),
         reasoning=p.span(p.token("<mm:think>"), p.token("</mm:think>"), lone_close=True),
     )

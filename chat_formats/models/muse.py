@@ -17,9 +17,12 @@ def muse(p: ChatBuilder) -> Reply:
     def to(recipient: str | Parser) -> Parser:
         return "to=" + recipient + p.token("<|message|>")
 
+    def named(tag: str) -> Parser:
+        return p.marker(p.token(tag), ' name="')
+
     after = p.token("</atem:parameter>") + "\n"
-    arguments = p.tag_arguments('<atem:parameter name="', '">', after, end=p.token("</atem:invoke>"))
-    block = p.token("<atem:function_calls>") + '\n<atem:invoke name="' + p.name() + '">\n'
+    arguments = p.tag_arguments(named("<atem:parameter"), '">', after, end=p.token("</atem:invoke>"))
+    block = p.token("<atem:function_calls>") + "\n" + named("<atem:invoke") + p.name() + '">\n'
     call = p.call(
         " " + p.usually(to(p.name_again())) + block, arguments, "\n" + p.token("</atem:function_calls>")
     )

@@ -112,6 +112,10 @@ REPLIES |= {
     "ling3": f"{THOUGHT}</think>{SAID}\n" + _GLM.replace("</arg_value>\n", "</arg_value>", 1),
     "llama4-json": f"<|python_start|>{SAID}<|python_end|>{_PARAMETERS_CALL}",
     "llama4-pythonic": f"[{_PYTHON_CALL}]",
+    "llm-jp-4.1": REPLIES["gpt-oss"]
+    .replace(" json", " <|constrain|> json")
+    .replace("|>", "|> ")
+    .replace("<|end|> ", "<|end|>"),
     "longcat": REPLIES["hermes"].replace("tool_call", "longcat_tool_call"),
     "mimo": REPLIES["seed-oss"].replace("seed:", ""),
     "minicpm5": f'<think>\n{THOUGHT}\n</think>\n\n{SAID}\n<function name="forecast">'
