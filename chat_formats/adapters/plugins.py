@@ -14,7 +14,8 @@ def register_with_sglang() -> None:
     from sglang.srt.function_call.function_call_parser import FunctionCallParser
     from sglang.srt.parser.reasoning_parser import ReasoningParser
 
-    from chat_formats.adapters.sglang import PegReasoningDetector, PegToolDetector
+    from chat_formats.adapters.sglang import PegReasoningDetector, PegToolDetector, hooks
 
     FunctionCallParser.ToolCallParserEnum["peg"] = PegToolDetector
     ReasoningParser.DetectorMap["peg"] = PegReasoningDetector
+    hooks.install()

@@ -1,16 +1,22 @@
-"""What the plug-ins for vLLM and SGLang share.
+"""What the plug-ins for vLLM and SGLang know of the model that is served, and of the operator's wishes.
 
-Neither server passes options to a parser, so they come from the environment: `PEG_FORMAT` and `PEG_MEND`.
+Neither server passes options to a parser, so they come from the environment.
 """
 
 import os
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import chat_formats
 from chat_formats import ChatFormat, RequestError
-from chat_formats.starts import reasoning_pairs
+from chat_formats.starts import last_turn, reasoning_pairs
+
+_USUAL_TURN, _LONGEST_TURN = 16, 4096
+"""How many tokens at the end of a prompt are read to see how it begins the reply: at first, and at most."""
+
+_OFF = ("0", "false", "no", "off")
 
 
 class _Model:
@@ -51,6 +57,23 @@ def reasoning_markers(chat_format: ChatFormat) -> list[tuple[str, str]]:
     return [(opener.strip(), closer.strip()) for opener, closer in pairs] or [("", "")]
 
 
+def text_of(tokenizer: Any, token_ids: Sequence[int]) -> str:
+    """The text with its special tokens. A negative id stands for an image or a sound, and has none."""
+    return str(tokenizer.decode([token for token in token_ids if token >= 0], skip_special_tokens=False))
+
+
+def end_of_prompt(chat_format: ChatFormat, tokenizer: Any, prompt: Sequence[int]) -> str:
+    """As much of a prompt's text as shows where the reply begins."""
+    end = text_of(tokenizer, prompt[-_USUAL_TURN:])
+    has_header = last_turn(end, chat_format.turn_headers, ()) is not None
+    return end if has_header else text_of(tokenizer, prompt[-_LONGEST_TURN:])
+
+
 def mends() -> bool:
     """Whether broken calls are repaired. They are, unless `PEG_MEND` switches that off."""
-    return os.environ.get("PEG_MEND", "").lower() not in ("0", "false", "no", "off")
+    return os.environ.get("PEG_MEND", "").lower() not in _OFF
+
+
+def streams_arguments() -> bool:
+    """Whether a call is sent while it is written. It is not, unless `PEG_STREAM_ARGUMENTS` says so."""
+    return os.environ.get("PEG_STREAM_ARGUMENTS", "").lower() not in ("", *_OFF)

@@ -1,0 +1,105 @@
+"""Streams for a plug-in, which passes a reply on through a server and has no say in the finish reason."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+from typing import TypeAlias
+
+from chat_formats import ChatFormat, ChatParser, Delta, Message
+from chat_formats.adapters.broken_calls import content_of
+from chat_formats.adapters.serving import reasoning_markers, streams_arguments
+from chat_formats.messages import CONTENT, DeltaTarget
+
+
+class ReplyRelay:
+    """Gives deltas that add up to what a whole response has.
+
+    A server finishes with `tool_calls` once any piece of a call was sent. So a call is one delta, when it is
+    whole, unless the operator wants arguments streamed. The text of a broken call comes last, as content.
+    """
+
+    def __init__(self, parser: ChatParser) -> None:
+        self._stream = parser.stream()
+        self._read: list[str] = []
+        self._holds_calls = not streams_arguments()
+        self._calls_sent = 0
+
+    @property
+    def message(self) -> Message:
+        return self._stream.message
+
+    def feed(self, text: str) -> list[Delta]:
+        self._read.append(text)
+        deltas = self._stream.feed(text)
+        if len(deltas) == 1 and deltas[0].index is None:  # The usual step.
+            return deltas
+        return self._released(deltas)
+
+    def finish(self) -> list[Delta]:
+        deltas = self._released(self._stream.finish())
+        broken = content_of(self.message, "".join(self._read)).removeprefix(self.message.content)
+        return [*deltas, Delta(CONTENT, broken)] if broken else deltas
+
+    def _released(self, deltas: list[Delta]) -> list[Delta]:
+        if not self._holds_calls:
+            return deltas
+        released = []
+        for delta in deltas:
+            if delta.index is None:
+                released.append(delta)
+            elif call := delta.finished_call:  # It is numbered anew, since a broken one would leave a gap.
+                target = DeltaTarget("arguments", self._calls_sent, call.id, call.name, call)
+                released.append(Delta(target, call.arguments))
+                self._calls_sent += 1
+        return released
+
+
+class ReasoningRelay:
+    """Gives the reasoning with which a reply begins, and then the rest as it was written, as content.
+
+    That rest is for a tool parser, which finds its own markers in it.
+    """
+
+    def __init__(self, parser: ChatParser, chat_format: ChatFormat) -> None:
+        self._stream = parser.stream()
+        self._format = chat_format
+        self._read: list[str] = []
+        self.rest_start: int | None = None
+        """Where in the reply the rest begins, once reasoning is over."""
+
+    @property
+    def message(self) -> Message:
+        return self._stream.message
+
+    def feed(self, text: str) -> list[Delta]:
+        if self.rest_start is not None:
+            return [Delta(CONTENT, text)]
+        self._read.append(text)
+        deltas = self._stream.feed(text)
+        if len(deltas) == 1 and deltas[0].reasoning:  # The usual step.
+            return deltas
+        return deltas if all(delta.reasoning for delta in deltas) else self._with_rest(deltas)
+
+    def finish(self) -> list[Delta]:
+        return self._with_rest(self._stream.finish()) if self.rest_start is None else []
+
+    def _with_rest(self, deltas: list[Delta]) -> list[Delta]:
+        text = "".join(self._read)
+        _, rest = split_reasoning(self.message, text, self._format)
+        self.rest_start = len(text) - len(rest)
+        thoughts = [*takewhile(lambda delta: delta.reasoning, deltas)]
+        return [*thoughts, Delta(CONTENT, rest)] if rest else thoughts
+
+
+Relay: TypeAlias = ReplyRelay | ReasoningRelay
+
+
+def split_reasoning(message: Message, text: str, chat_format: ChatFormat) -> tuple[str, str]:
+    """The reasoning with which a reply begins, and the raw text after it and its markers."""
+    first = message.parts[0] if message.reasoning and message.parts[0].kind == "reasoning" else None
+    thought, rest = (first.text or "", text[first.end :].lstrip("\r\n")) if first else ("", text)
+    for opener, closer in reasoning_markers(chat_format):
+        inside = rest.lstrip() if first else rest.lstrip().removeprefix(opener).lstrip()
+        if closer and inside.startswith(closer):
+            return thought, inside.removeprefix(closer).lstrip("\r\n")
+    return thought, rest

@@ -1,0 +1,152 @@
+"""Wraps the methods in which SGLang serves its own parsers by name, and does the same for ours.
+
+Each hook is given the method that it wraps, and leaves a server with other parsers as it is.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, wraps
+from typing import Any
+
+from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest
+from sglang.srt.parser.reasoning_parser import ReasoningParser
+
+import peg
+from chat_formats import ChatFormat, Start, TemplateFormat
+from chat_formats.adapters.serving import end_of_prompt, reasoning_markers, served_format
+from chat_formats.adapters.sglang.calls import usable_tools
+from chat_formats.adapters.sglang.reasoning import PegReasoningDetector
+from chat_formats.reading.ids import DEFAULT_STYLE, new_id
+from chat_formats.templates.render.results import CallIds
+
+Method = Callable[..., Any]
+
+_NAME = "peg"
+_START = "peg_start"
+"""The key in a request's `chat_template_kwargs` that says where its reply begins.
+
+The Responses API renders a request of its own making, and copies only that field back.
+"""
+
+_log = logging.getLogger("peg")
+
+
+def install() -> None:
+    _wrap(ReasoningParser, "__init__", _make_reasoning_parser)
+    try:
+        from sglang.srt.entrypoints.openai.serving_chat import OpenAIServingChat
+    except ImportError as error:  # The parsers can be used without all that the server needs.
+        _log.warning("SGLang's chat server cannot be loaded, so only its parsers get the plug-in: %s", error)
+        return
+    _wrap(OpenAIServingChat, "_process_messages", _process_messages)
+    _wrap(OpenAIServingChat, "_process_tool_call_id", _call_id)
+
+
+@cache
+def _wrap(owner: type, name: str, hook: Method) -> None:
+    """It is cached, so that a plug-in that is registered twice wraps once."""
+    method = getattr(owner, name)
+    setattr(owner, name, wraps(method)(lambda *args, **options: hook(method, *args, **options)))
+
+
+def _process_messages(process: Method, server: Any, request: Any, *args: Any, **options: Any) -> Any:
+    """Renders the prompt, for each of the server's APIs. It is the last step that can refuse a request."""
+    if _NAME not in (server.tool_call_parser, server.reasoning_parser):
+        return process(server, request, *args, **options)
+    tokenizer = server.tokenizer_manager.tokenizer
+    chat_format = served_format(tokenizer)
+    try:
+        if server.tool_call_parser == _NAME:
+            if request.tool_choice != "none" and (tools := server._effective_tools(request)):
+                chat_format.parser(usable_tools(tools), start=Start.ANSWER)  # It raises for a faulty tool.
+            _fit_ids(request.messages, chat_format)
+        result = process(server, request, *args, **options)
+        learned: dict[str, Any] = {"spaces_between_special_tokens": False}
+        if server.reasoning_parser == _NAME:
+            learned[_START] = _follow_prompt(result, chat_format, tokenizer)
+            if request.separate_reasoning:
+                request.skip_special_tokens = result.skip_special_tokens = False
+    except peg.Error as error:  # SGLang answers a ValueError with status 400.
+        raise ValueError(str(error)) from error
+    request.chat_template_kwargs = (request.chat_template_kwargs or {}) | learned
+    return result
+
+
+# Where the reply begins
+
+
+def _follow_prompt(rendered: Any, chat_format: ChatFormat, tokenizer: Any) -> Start:
+    """Makes a grammar wait for the closer of the reasoning that the prompt opens, and for no other."""
+    prompt = rendered.prompt_ids or rendered.prompt
+    end = prompt if isinstance(prompt, str) else end_of_prompt(chat_format, tokenizer, prompt)
+    start = chat_format.start_after(end)
+    if start is not Start.REPLY:  # Else the model decides, and the server's guess is as good as ours.
+        rendered.require_reasoning = start.in_reasoning
+    if start.in_reasoning and len(markers := reasoning_markers(chat_format)) > 1:
+        _, closer = max(markers, key=lambda pair: end.rfind(pair[0]))
+        rendered.reasoning_end_token_ids = [*tokenizer.encode(closer, add_special_tokens=False)]
+    return start
+
+
+def _make_reasoning_parser(
+    make: Method,
+    parser: Any,
+    model_type: str | None = None,
+    stream_reasoning: bool = True,
+    force_reasoning: bool | None = None,
+    request: Any = None,
+    *args: Any,
+    **options: Any,
+) -> None:
+    """Tells our detector where the reply begins, since it is not given the request."""
+    make(parser, model_type, stream_reasoning, force_reasoning, request, *args, **options)
+    if isinstance(detector := parser.detector, PegReasoningDetector):
+        detector.start = _start_of(request, detector.format) or detector.start
+
+
+def _start_of(request: Any, chat_format: ChatFormat) -> Start | None:
+    """For a request that no server has rendered, as beside SGLang's offline engine, we render it."""
+    variables = getattr(request, "chat_template_kwargs", None) or {}
+    if isinstance(start := variables.get(_START), Start):
+        return start
+    if isinstance(request, ChatCompletionRequest) and isinstance(chat_format, TemplateFormat):
+        own = {"reasoning_effort": request.reasoning_effort, "placeholders": True}
+        continues = request.continue_final_message and request.messages[-1].role == "assistant"
+        endings = {"continue_final_message": continues, "add_generation_prompt": not continues}
+        with suppress(peg.Error):
+            return chat_format.start_after(chat_format.render(request.messages, **own | variables | endings))
+    return None
+
+
+# The ids of calls
+
+
+def _id_style(chat_format: ChatFormat) -> str:
+    return getattr(chat_format.definition, "id_style", DEFAULT_STYLE)
+
+
+def _call_id(make_id: Method, server: Any, call: Any, earlier_calls: int) -> Any:
+    """A new call's id, in the model's own style. Some templates write a past call as its id alone."""
+    if server.tool_call_parser != _NAME:
+        return make_id(server, call, earlier_calls)
+    style = _id_style(served_format(server.tokenizer_manager.tokenizer))
+    return new_id(style, call.name, earlier_calls + call.tool_index, seed=None)
+
+
+def _fit_ids(messages: list[Any], chat_format: ChatFormat) -> None:
+    """Gives that style to the past calls that lack it, as all do that the Responses API has numbered."""
+    if (style := _id_style(chat_format)) == DEFAULT_STYLE:
+        return
+    ids, count = CallIds(style, are_shown=True), 0
+    fitted: dict[str | None, str] = {}
+    taken: set[str] = set()
+    for message in messages:
+        for index, call in enumerate(getattr(message, "tool_calls", None) or ()):
+            id = ids.fitted({"id": call.id, "function": {"name": call.function.name}}, index, taken, count)
+            fitted[call.id], call.id, count = id, id, count + 1
+            taken.add(id)
+        if message.role == "tool":
+            message.tool_call_id = fitted.get(message.tool_call_id, message.tool_call_id)
