@@ -9,6 +9,7 @@ import pytest
 from peg.errors import Error
 from peg.vocabulary import Vocabulary
 from tests.support import llama_cpp, outside
+from tests.support.gguf_files import write_metadata
 
 TEXT = "a naïve 漢字\n\t😀 <mark▁é> twice  over</s>"
 
@@ -66,20 +67,18 @@ def test_from_byte_level_gguf(tmp_path):
     assert vocabulary.eos == set(llama_cpp.Engine(tokens, [257, 258, 259], 259).eos)
 
 
-def test_from_sentencepiece_gguf(tmp_path):
-    writer = gguf.GGUFWriter(tmp_path / "model.gguf", "llama")
-    writer.add_tokenizer_model("llama")
-    writer.add_token_list(["<a▁b>", "<0xE6>", "▁é", "[PAD3]"])
-    writer.add_token_types([gguf.TokenType[kind] for kind in ("CONTROL", "BYTE", "NORMAL", "UNUSED")])
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.close()
-    assert Vocabulary.from_gguf(tmp_path / "model.gguf").tokens == (
-        "<a▁b>".encode(),
-        b"\xe6",
-        " é".encode(),
-        b"",
-    )
+def from_gguf(folder, model, kinds, **fields):
+    """The vocabulary of a file with these tokens. `kinds` maps each to the name of its type."""
+    types = [gguf.TokenType[kind].value for kind in kinds.values()]
+    fields |= {"model": model, "tokens": [*kinds], "token_type": types}
+    named = {f"tokenizer.ggml.{key}": value for key, value in fields.items()}
+    return Vocabulary.from_gguf(write_metadata(folder / "model.gguf", named))
+
+
+@pytest.mark.parametrize(("model", "word"), [("llama", " é"), ("plamo2", "▁é"), ("plamo3", "▁é")])
+def test_from_a_gguf_file_with_byte_tokens(tmp_path, model, word):
+    kinds = {"<a▁b>": "CONTROL", "<0xE6>": "BYTE", "▁é": "NORMAL", "[PAD3]": "UNUSED"}
+    assert from_gguf(tmp_path, model, kinds).tokens == ("<a▁b>".encode(), b"\xe6", word.encode(), b"")
 
 
 @pytest.mark.parametrize(
@@ -87,11 +86,26 @@ def test_from_sentencepiece_gguf(tmp_path):
     [
         (["<turn|>", "<eos>", "<|tool_response>", "</s>"], {0, 1, 2}),
         (["<|flush|>", "<|calls|>", "<|end|>"], {0, 1}),
+        (["<|ifm|endoftext|>", "<|ifm|im_end|>", "<|ifm|im_start|>"], {0, 1}),
+        (["<|plamo:eos|>", "</s>", "<|plamo:file_separator|>"], {0, 2}),
+        (["<|im_end|>", "<|fim_pad|>", "<|repo_name|>", "<|file_sep|>", "<|fim_prefix|>"], {0, 1, 2, 3}),
+        (["<|endoftext|>", "<|user|>"], {0}),
     ],
 )
 def test_the_end_tokens_are_those_of_llama_cpp(tmp_path, markers, ends):
-    llama_cpp.write_gguf(tmp_path / "model.gguf", [*map(str.encode, markers)], range(len(markers)), 0)
-    assert Vocabulary.from_gguf(tmp_path / "model.gguf").eos == ends
+    assert from_gguf(tmp_path, "gpt2", dict.fromkeys(markers, "CONTROL"), eos_token_id=0).eos == ends
+
+
+@pytest.mark.parametrize(
+    ("kinds", "fields", "ends"),
+    [
+        ({"<|im_end|>": "NORMAL", "</s>": "NORMAL"}, {}, {0}),
+        ({"<|file_sep|>": "CONTROL", "<next>": "CONTROL"}, {"fim_sep_token_id": 1}, {1}),
+        ({"<|user|>": "CONTROL", "<|assistant|>": "CONTROL"}, {"pre": "flint"}, {0}),
+    ],
+)
+def test_what_else_a_file_says_of_its_end_tokens(tmp_path, kinds, fields, ends):
+    assert from_gguf(tmp_path, "gpt2", kinds, **fields).eos == ends
 
 
 def test_a_gguf_file_that_is_cut_anywhere_is_refused(tmp_path):

@@ -8,12 +8,13 @@ import pytest
 
 import chat_formats
 import peg
+from chat_formats.adapters import llama_server
 from chat_formats.adapters.llguidance import to_lark
 from chat_formats.adapters.xgrammar import to_structural_tag
 from peg.sampling import Matcher
 from tests.support import outside
 from tests.support.awkward_tools import NESTED
-from tests.support.replies import REPLIES, TOOLS
+from tests.support.replies import ARGUMENTS, REPLIES, SAID, TOOLS
 from tests.support.slow import slow_except
 
 llguidance = outside.module("llguidance")
@@ -23,13 +24,17 @@ END = 256
 
 
 def vocabulary_for(name):
-    markers = sorted(set(chat_formats.get(name).parser(TOOLS).markers) - {"</s>"})
+    return vocabulary_of(sorted(set(chat_formats.get(name).parser(TOOLS).markers) - {"</s>"}))
+
+
+def vocabulary_of(markers):
     tokens = [*(bytes([byte]) for byte in range(END)), b"</s>", *map(str.encode, markers)]
     return peg.Vocabulary(tokens, special=range(END, len(tokens)), eos=END)
 
 
-def tokenized(text, vocabulary):
-    markers = sorted((token.decode() for token in vocabulary.tokens[END + 1 :]), key=len, reverse=True)
+def tokenized(text, vocabulary, only=None):
+    specials = (token.decode() for token in vocabulary.tokens[END + 1 :])
+    markers = sorted(specials if only is None else only, key=len, reverse=True)
     pieces = re.split(f"({'|'.join(map(re.escape, markers)) or '(?!)'})", text)
     return [
         token
@@ -46,9 +51,8 @@ def in_llguidance(grammar, vocabulary):
         def __call__(self, text):
             return list(text if isinstance(text, bytes) else text.encode())
 
-    start = llguidance.LLMatcher(
-        llguidance.LLTokenizer(llguidance.TokenizerWrapper(Tokenizer())), to_lark(grammar), log_level=0
-    )
+    tokenizer = llguidance.LLTokenizer(llguidance.TokenizerWrapper(Tokenizer()))
+    start = llguidance.LLMatcher(tokenizer, to_lark(grammar, vocabulary), log_level=0)
     assert not start.is_error(), start.get_error()
 
     def accepts(tokens):
@@ -91,6 +95,47 @@ def test_they_take_the_tokens_that_our_matcher_takes(name):
     for tokens in [*samples, *(reply[:place] + reply[place + 1 :] for place in range(0, len(reply), 5))]:
         if bytes(token for token in tokens if token < END).isascii():
             assert lark(tokens) == ours(tokens), tokens
+
+
+NAMED_TOKENS = {
+    "beam": ['<rfl:parameter name="', "</rfl:parameter>", "<|channel|>", "<|message|>", "<|end|>"],
+    "minicpm5": ["<function", "<param", "</function>", "</param>", "<think>", "</think>"],
+    "minimax-m3": ["]<]minimax[>[", "<tool_call>", "</tool_call>", "<mm:think>", "</mm:think>"],
+    "muse": ["<atem:invoke", "<atem:parameter", "</atem:parameter>", "<|message|>", "<|eom|>", "<|start|>"],
+}
+CONTROL_TOKENS = NAMED_TOKENS | {
+    "deepseek-v3.2": ["｜DSML｜"],
+    "deepseek-v4.1": ["｜DSML｜"],
+    "gigachat3": ["<|message_sep|>\n\n", "<|role_sep|>\n"],
+    "gigachat3.5": ["｜GCML｜", "<think>", "</think>"],
+}
+"""Tokens of models whose tokenizer does not cut a reply at the edges of its tags.
+
+A grammar names those of `NAMED_TOKENS`. The others match by their text, which they cannot in llguidance.
+"""
+
+
+@pytest.mark.parametrize("name", CONTROL_TOKENS)
+def test_llama_server_keeps_a_token_that_is_no_whole_tag(name):
+    fields = llama_server.request_fields(chat_formats.get(name).parser(TOOLS))
+    assert {*CONTROL_TOKENS[name]} <= {*fields["preserved_tokens"]}
+
+
+@pytest.mark.parametrize("choice", ["auto", "required"])
+@pytest.mark.parametrize("name", CONTROL_TOKENS)
+def test_a_token_that_is_no_whole_tag_is_sampled_and_read(name, choice):
+    vocabulary = vocabulary_of(CONTROL_TOKENS[name])
+    parser = chat_formats.get(name).parser([*TOOLS, NESTED], choice, vocabulary=vocabulary)
+    grammar, text = parser.grammar(), REPLIES[name].replace(SAID, "")
+    reply = tokenized(text, vocabulary)
+    assert in_ours(grammar, vocabulary)(reply)
+    named = reply if name in NAMED_TOKENS else tokenized(text, vocabulary, parser.tokens)
+    assert in_llguidance(grammar, vocabulary)(named)
+    stream = parser.stream()
+    for token in reply:
+        stream.feed_token(token, vocabulary.tokens[token])
+    stream.finish()
+    assert ([call.arguments for call in stream.message.tool_calls], stream.message.notes) == ([ARGUMENTS], [])
 
 
 def test_a_reasoning_budget_holds_in_llguidance():

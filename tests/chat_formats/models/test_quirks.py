@@ -90,3 +90,26 @@ def test_a_constant_may_be_escaped(written):
     )
     message = read(parser, f'{{"name": "f", "parameters": {{"a": "{written}"}}}}', in_grammar=True)
     assert (calls_of(message), message.notes) == ([("f", {"a": "Tromsø 🌧"})], [])
+
+
+NEXT_MESSAGE = "<|end|><|start|> assistant"
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        " to=functions.clock<|channel|> commentary <|constrain|>  json",
+        "<|channel|> commentary to=functions.clock",
+    ],
+)
+def test_llm_jp_writes_a_message_for_each_call(head):
+    reply = f"{REPLIES['llm-jp-4.1']}{NEXT_MESSAGE}{head}<|message|> {{}}"
+    message = read(chat_formats.get("llm-jp-4.1").parser(TOOLS), reply, in_grammar=True)
+    assert (message.reasoning, calls_of(message), message.notes) == (THOUGHT, [CALL, ("clock", {})], [])
+
+
+@pytest.mark.parametrize(("written", "text"), [("a", "a"), (" a", "a"), ("  a", " a")])
+def test_one_space_after_a_marker_of_llm_jp_is_no_text(written, text):
+    reply = f"<|channel|> analysis<|message|>{written}{NEXT_MESSAGE}<|channel|> final<|message|>{written}"
+    message = read(chat_formats.get("llm-jp-4.1").parser(TOOLS), reply, in_grammar=True)
+    assert (message.reasoning, message.content) == (text, text)

@@ -19,7 +19,8 @@ from tests.chat_formats.templates.derive.test_derivation import (
     TRIP,
     openai_message,
 )
-from tests.support import ROOT, outside
+from tests.support import ROOT
+from tests.support.gguf_files import write_metadata
 
 PLAIN = (
     "{{ bos_token }}{% for m in messages %}\n<|{{ m.role }}|>{{ m.content }}{{ eos_token }}\n{% endfor %}\n"
@@ -73,21 +74,44 @@ def test_a_tokenizer():
     assert chat_formats.from_template(tokenizer).render(QUESTION) == PROMPT
 
 
-def test_a_gguf_file(tmp_path):
-    writer = outside.module("gguf").GGUFWriter(tmp_path / "model.gguf", "llama")
-    writer.add_token_list(["a", "<s>", "</s>"])
-    writer.add_bos_token_id(1)
-    writer.add_eos_token_id(2)
-    writer.add_chat_template(
-        [{"name": "default", "template": PLAIN}, {"name": "tool_use", "template": WITH_TOOLS}]
-    )
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.close()
-    for path in (tmp_path / "model.gguf", tmp_path):
-        chat_format = chat_formats.from_template(path)
-        assert chat_format.render(QUESTION) == PROMPT
-        assert chat_format.syntax == chat_formats.from_template(WITH_TOOLS).syntax
+MODEL = {
+    "tokenizer.ggml.tokens": ["a", "<s>", "</s>"],
+    "tokenizer.ggml.bos_token_id": 1,
+    "tokenizer.ggml.eos_token_id": 2,
+    "tokenizer.chat_template": PLAIN,
+}
+
+
+@pytest.mark.parametrize("name", ["model.gguf", "MODEL.GGUF", "sha256-0a1b"])
+def test_a_gguf_file(tmp_path, name):
+    path = write_metadata(tmp_path / name, MODEL | {"tokenizer.chat_template.tool_use": WITH_TOOLS})
+    chat_format = chat_formats.from_template(path)
+    assert chat_format.render(QUESTION) == PROMPT
+    assert chat_format.syntax == chat_formats.from_template(WITH_TOOLS).syntax
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        ("mmproj-f16.gguf", {"general.type": "mmproj"}),
+        ("lora.gguf", {"general.type": "adapter", "tokenizer.chat_template": WITH_TOOLS}),
+        ("mtp-qwen.gguf", {"tokenizer.chat_template": WITH_TOOLS}),
+        ("other-00002-of-00002.gguf", {"split.no": 1}),
+    ],
+)
+def test_another_gguf_file_does_not_hide_the_model_of_a_folder(tmp_path, name, fields):
+    write_metadata(tmp_path / name, fields)
+    model = write_metadata(tmp_path / "qwen.gguf", MODEL)
+    assert chat_formats.from_template(tmp_path) is chat_formats.from_template(model)
+
+
+def test_a_later_shard_leads_to_the_first(tmp_path):
+    later = write_metadata(tmp_path / "model-00002-of-00002.gguf", {"split.no": 1})
+    for path in (later, tmp_path):
+        with pytest.raises(peg.Error, match=r"in the first, model-00001-of-00002\.gguf"):
+            chat_formats.from_template(path)
+    write_metadata(tmp_path / "model-00001-of-00002.gguf", MODEL | {"split.no": 0})
+    assert chat_formats.from_template(later).render(QUESTION) == PROMPT
 
 
 @pytest.mark.parametrize("in_files", [False, True])

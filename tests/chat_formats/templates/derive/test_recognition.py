@@ -37,6 +37,24 @@ def test_a_small_edit_keeps_the_quirks_and_stops_of_the_named_format(edit):
     assert keeps_promises(chat_format)
 
 
+SEVERAL_CALLS = CHANNELS.replace(
+    "set f = m.tool_calls[0].function", "for f in m.tool_calls | map(attribute='function')"
+).replace("<|call|>", "{{ '<|call|>' if loop.last else '<|end|><|start|>assistant' }}{% endfor %}")
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        (CHANNELS.replace(" json", " <|constrain|>json"), "gpt-oss"),
+        (SEVERAL_CALLS.replace(" json", " <|constrain|> json"), "llm-jp-4.1"),
+    ],
+)
+def test_llm_jp_is_told_from_gpt_oss(source, name):
+    chat_format = chat_formats.from_template(source)
+    assert chat_format.recognized == name
+    assert chat_format.syntax.calls == chat_formats.get(name).syntax.calls
+
+
 @pytest.mark.parametrize("closer", ["\\n<|call_end|>", " </tool_call>"])
 def test_a_small_edit_may_end_calls_in_another_way(closer):
     source = (
