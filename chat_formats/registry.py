@@ -21,6 +21,14 @@ def get(name: str) -> ChatFormat:
     return _registered.get(key) or built_in(key if key in MODULES else _meant_by(key))
 
 
+def of_model(model: str) -> ChatFormat | None:
+    """The format for a model's id or path, such as `qwen3-coder:30b`, if it is of a known family."""
+    from chat_formats.models.aliases import name_for_model
+
+    name = model.lower() if model.lower() in names() else name_for_model(model)
+    return get(name) if name else None
+
+
 def register(chat_format: ChatFormat) -> ChatFormat:
     """Make a format of your own known to `get` and `names`.
 

@@ -33,6 +33,7 @@ LAYERS = [
     "chat_formats.templates",
     "chat_formats",
     "chat_formats.adapters",
+    "chat_formats.serve",
     "chat_formats.cli chat_formats.__main__",
 ]
 LAYER_OF = {name: height for height, layer in enumerate(LAYERS) for name in layer.split()}

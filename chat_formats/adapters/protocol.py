@@ -27,7 +27,7 @@ PROMPT_ENDINGS = ("add_generation_prompt", "continue_final_message")
 _UNWRITTEN = "is not supported: a response holds one reply, with its reasoning, text and calls"
 _STORED = "refers to what a server has stored: send the whole conversation"
 _ENGINES_OWN = "is one engine's own constraint, and is not supported: use the API's field for a schema"
-_REFUSED = {
+REFUSED = {
     **dict.fromkeys(("audio", "background", "compaction", "echo", "moderation"), _UNWRITTEN),
     **dict.fromkeys(("logprobs", "top_logprobs"), _UNWRITTEN),
     **dict.fromkeys(("conversation", "previous_response_id", "prompt"), _STORED),
@@ -114,7 +114,7 @@ def listed(value: object, place: str) -> Iterator[tuple[Any, str]]:
 
 def check_fields(body: Json, skip_hosted: bool) -> None:
     """Refuses the fields that ask for what no writer of ours can give."""
-    for key, reason in _REFUSED.items():
+    for key, reason in REFUSED.items():
         if body.get(key) not in (None, False, "", []):
             raise RequestError(f"{key} {reason}")
     if body.get("n", 1) != 1:

@@ -91,8 +91,20 @@ class Response(BlockWriter):
 
     def first_events(self) -> list[Json]:
         """The events that come before any delta."""
-        begun = self._fields | {"status": "in_progress", "output": []}
-        return [self._event(name, response=begun) for name in ("created", "in_progress")]
+        return [self._event("created", response=self._unfinished("in_progress")), self.progress_event()]
+
+    def progress_event(self) -> Json:
+        """An event that adds nothing. A client such as Codex gives up on a stream that has none for long."""
+        return self._event("in_progress", response=self._unfinished("in_progress"))
+
+    def error_events(self, message: str, code: str = "server_error") -> list[Json]:
+        """The events that end a stream which cannot go on. Some clients read only one of the two."""
+        error = {"code": code, "message": message}
+        event = self._event("error", **error, param=None, error=error) | {"type": "error"}
+        return [event, self._event("failed", response=self._unfinished("failed") | {"error": error})]
+
+    def _unfinished(self, status: str) -> Json:
+        return self._fields | {"status": status, "output": [*map(self._item, self._blocks)]}
 
     def _opened(self, block: Block) -> list[Json]:
         self._input = CustomInput()

@@ -55,6 +55,7 @@ def _flags() -> ArgumentParser:
     )
     formats = command(commands.formats, "list the formats and aliases, or show what a template derives")
     formats.add_argument("--template", metavar="FILE", help=_TEMPLATE_HELP)
+    _add_serve(command(commands.serve, "serve the APIs of OpenAI and Anthropic in front of a model's server"))
     return top
 
 
@@ -115,6 +116,28 @@ def _add_check(flags: ArgumentParser) -> None:
     add = flags.add_argument
     add("--samples", metavar="N", type=_count, default=200, help="replies to try (default: %(default)s)")
     add("--seed", metavar="N", type=int, default=0, help="the seed of the samples (default: %(default)s)")
+
+
+def _add_serve(flags: ArgumentParser) -> None:
+    flags.epilog = "Clients must send the key in PEG_API_KEY, if set. PEG_UPSTREAM_KEY goes to the upstream."
+    add = flags.add_argument
+    add("--upstream", metavar="URL", required=True, help="llama-server, or an OpenAI-compatible base URL")
+    add("--engine", choices=("llama-server", "chat"), help="the upstream's API (default: ask it)")
+    source = flags.add_mutually_exclusive_group().add_argument
+    source(
+        "--format", metavar="NAME", help="how replies are read (default: by the template or the model's id)"
+    )
+    source("--template", metavar="FILE", help=_TEMPLATE_HELP)
+    add("--host", default="127.0.0.1", help="any but loopback needs PEG_API_KEY (default: %(default)s)")
+    add("--port", metavar="N", type=_port, default=8400, help="0 takes a free one (default: %(default)s)")
+    silence = "how long the upstream may stay silent (default: %(default)s)"
+    add("--timeout", metavar="SECONDS", type=_count, default=600, help=silence)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**16:
+        raise ArgumentTypeError(f"{text!r} is not a port, which is from 0 to 65535")
+    return int(text)
 
 
 def _count(text: str) -> int:

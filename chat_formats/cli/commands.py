@@ -131,3 +131,18 @@ def formats(arguments: Namespace) -> int:
     else:
         write(inputs.read_template(arguments.template).describe().rstrip("\n") + "\n")
     return 0
+
+
+def serve(arguments: Namespace) -> int:
+    from chat_formats.serve.command import run  # It needs an extra.
+
+    run(
+        arguments.upstream,
+        arguments.host,
+        arguments.port,
+        announce=lambda address: write(f"{address}\n"),
+        engine=arguments.engine,
+        format=arguments.format if arguments.template is None else inputs.read_template(arguments.template),
+        timeout=arguments.timeout,
+    )
+    return 0

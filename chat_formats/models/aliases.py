@@ -1,4 +1,6 @@
-"""The names by which vLLM, SGLang and ollama know the formats, where they differ from ours."""
+"""Other names for the formats: those of the parsers in vLLM, SGLang and ollama, and the ids of models."""
+
+import re
 
 OTHER_NAMES = {
     "apertus": ["apertus2509"],
@@ -65,3 +67,94 @@ NO_FORMAT = {
     "response_template": f"SGLang's parser of that name {_FROM_CHECKPOINT}",
     "passthrough": "ollama's parser of that name parses nothing; use the reply as it is",
 }
+
+MODEL_IDS = [
+    # A fine-tune's id often holds its base model's too, so these come first.
+    ("deepseekr1", "deepseek-r1"),
+    ("hermes4", "qwen3"),
+    ("hermes", "hermes"),
+    ("cogito.*deepseek|cogito(v?21)", "deepseek-v3"),
+    ("functionary", "functionary-v3.2"),
+    ("functiongemma", "functiongemma"),
+    ("nemotron3|^nanbeige|^ornith|^step(3[5-9]|[4-9])|^lfm3|granite4[2-9]", "qwen3.5"),
+    ("toolace", "pythonic"),
+    ("xlam", "xlam"),
+    ("llmjp41", "llm-jp-4.1"),
+    # Within a family, a later version comes before the pattern that would also match it.
+    ("apertus", "apertus"),
+    ("^beam", "beam"),
+    ("commandaplus|^north", "command-a-plus"),
+    ("commandr7b|commanda", "command-r7b"),
+    ("deepseek(chat)?v4[1-9]", "deepseek-v4.1"),
+    ("deepseek(chat)?v4", "deepseek-v4"),
+    ("deepseek(chat)?v32", "deepseek-v3.2"),
+    ("deepseek(chat)?v31", "deepseek-v3.1"),
+    ("deepseek(chat)?v3", "deepseek-v3"),
+    ("^dots", "dots"),
+    ("^ergo", "ergo"),
+    ("ernie5", "ernie-5.5"),
+    ("ernie45", "ernie-4.5"),
+    ("gemma4", "gemma4"),
+    ("gemma3", "pythonic"),
+    ("gigachat(35|4)", "gigachat3.5"),
+    ("gigachat3", "gigachat3"),
+    ("glm(4[7-9]|5)|^flint", "glm-4.7"),
+    ("glm(4[56]|ocr)", "glm-4.5"),
+    ("gptoss", "gpt-oss"),
+    ("granite.*function", "granite-20b-fc"),
+    ("granite3", "granite-3"),
+    ("granite4|qwen2|mimovl", "hermes"),
+    ("hunyuana13b", "hunyuan-a13b"),
+    ("^hy3", "hy3"),
+    ("^hy4", "hy4"),
+    ("inkling", "inkling"),
+    ("interns1|internlm", "intern-s1"),
+    ("iquestq1", "iquest-q1"),
+    ("k2horizon", "k2-horizon"),
+    ("kimik3", "kimi-k3"),
+    ("kimik2", "kimi-k2"),
+    ("laguna[a-z]*21", "laguna-2.1"),
+    ("laguna", "laguna"),
+    ("lfm2", "lfm2"),
+    ("^ling3", "ling3"),
+    ("llamav?3", "llama3"),
+    ("llamav?4", "llama4-pythonic"),
+    ("longcat", "longcat"),
+    ("mimov2", "mimo"),
+    ("minicpm5", "minicpm5"),
+    ("minimaxm3", "minimax-m3"),
+    ("minimaxm2", "minimax-m2"),
+    ("mistralsmall(32|.*2506)", "mistral-small"),
+    ("ministral(3|.*2512)|devstral|magistral|mistral(large3|medium3|small4)", "ministral3"),
+    ("mistral(?!ai)|ministral|mixtral", "mistral-nemo"),
+    ("muse(spark|glimmer)|^glimmer", "muse"),
+    ("olmo3", "olmo3"),
+    ("phi4mini", "phi4-mini"),
+    ("plamo3", "plamo3"),
+    ("qwen(3[5-9]|4)", "qwen3.5"),
+    ("qwen3.*coder", "qwen3-coder"),
+    ("qwen3|qwq|smollm3|^ripple|^trinity", "qwen3"),
+    ("seedoss", "seed-oss"),
+    ("sparkx?25", "spark2.5"),
+    ("^step3", "step3"),
+    ("xing4", "xing4"),
+    ("zaya", "zaya"),
+]
+"""Patterns for the ids of models, each with its format. The first that matches wins.
+
+They are matched against an id in lower case that has no punctuation, and `_` in place of each size. So
+`Qwen3.5-9B`, `qwen3.5:9b` and `qwen3p5-9b` are all `qwen35_`, and `Qwen3-8B` is `qwen3_`.
+"""
+
+_LONGEST_ID = 1024
+_SIZE = re.compile(r"(?<![a-z\d.])\d[\d.x]*(b|m|bit)(?![a-z])")
+_PUNCTUATION = re.compile(r"[^a-z\d_]|(?<=\d)p(?=\d)")
+
+
+def name_for_model(model: str) -> str | None:
+    """In a path, the last part that names a family counts."""
+    for part in reversed(re.split(r"[/\\]", model[-_LONGEST_ID:].lower().replace("_", "-"))):
+        plain = _PUNCTUATION.sub("", _SIZE.sub("_", part))
+        if name := next((name for pattern, name in MODEL_IDS if re.search(pattern, plain)), None):
+            return name
+    return None

@@ -226,6 +226,12 @@ def arranged(messages: list[Json], steps: Iterable[Step]) -> list[Json]:
     return messages
 
 
+def for_any_template(messages: list[Json]) -> list[Json]:
+    """The steps that most templates need, for a server whose template cannot be seen."""
+    messages = _late_instructions_as_users(_merge_instructions(developers_as_system(messages)))
+    return _joining("user")(messages)
+
+
 def calls_as_text(messages: list[Json]) -> list[Json]:
     """The placeholders of calls and results, for a template that has neither."""
 

@@ -1,0 +1,113 @@
+"""The engine for any server of OpenAI's Chat Completions: that server writes the prompt, and we mend."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Collection
+from contextlib import aclosing
+from functools import lru_cache
+
+from starlette.concurrency import run_in_threadpool
+
+from chat_formats import ChatFormat, Delta, get
+from chat_formats.registry import of_model
+from chat_formats.serve.apis import to_json
+from chat_formats.serve.chat_reader import ChatReader
+from chat_formats.serve.chat_request import EXTRAS, chat_body
+from chat_formats.serve.errors import ApiError, log
+from chat_formats.serve.job import Job
+from chat_formats.serve.reply import Reply
+from chat_formats.serve.upstream import Upstream
+from chat_formats.tools import Json
+
+_BYTES_PER_TOKEN = 4
+_TOKENS_PER_MEDIUM = 1000
+_REFUSALS = (400, 404, 422, 500)
+"""The statuses with which servers refuse a field."""
+
+
+class Chat:
+    """Without a format, it takes one from the id of each request's model."""
+
+    def __init__(self, upstream: Upstream, chat_format: ChatFormat | None) -> None:
+        self._upstream, self._format = upstream, chat_format
+        self._say_unknown = lru_cache(maxsize=1024)(_say_unknown)
+
+    async def count_tokens(self, job: Job) -> int:
+        """An estimate, since this API cannot count without running the model."""
+        _, count = await run_in_threadpool(_checked_body, job, ())
+        return count
+
+    async def generate(self, job: Job, reply: Reply) -> AsyncGenerator[list[Delta]]:
+        reader = ChatReader(job, reply, self._format_of)
+        try:
+            async with aclosing(self._events(job, reply)) as batches:
+                async for events in batches:
+                    # The first text decides on a parser, which may be slow to build.
+                    is_quick = reader.has_begun
+                    yield reader.read(events) if is_quick else await run_in_threadpool(reader.read, events)
+                    if reader.is_endless:
+                        break
+        except ApiError as error:
+            if error.upstream_status or not reader.finish_reason:  # Else no more than the usage is lost.
+                raise
+        yield await run_in_threadpool(reader.finish)
+
+    async def _events(self, job: Job, reply: Reply) -> AsyncGenerator[list[Json]]:
+        """Asks again without the extras that the upstream refuses."""
+        without: set[str] = set()
+        body, reply.usage.prompt = await run_in_threadpool(_checked_body, job, without)
+        while True:
+            has_answered = False
+            try:
+                path = f"{self._upstream.base}/chat/completions"
+                async with aclosing(self._upstream.events(path, body)) as batches:
+                    async for events in batches:
+                        has_answered = True
+                        yield events
+                return
+            except ApiError as error:
+                if has_answered or error.upstream_status not in _REFUSALS:
+                    raise
+                refused = await run_in_threadpool(_refused, job, without, body, str(error))
+                if not refused:
+                    raise
+                without |= refused
+                reply.notes += (f"without-{name}" for name in refused)
+                body = await run_in_threadpool(chat_body, job, without)
+
+    def _format_of(self, *models: str) -> ChatFormat | None:
+        """The first id is the client's. The upstream may know the model by a more telling one."""
+        if not (chat_format := self._format or next(filter(None, map(of_model, models)), None)):
+            self._say_unknown(models[0][:200])
+        return chat_format
+
+
+def _say_unknown(model: str) -> None:
+    log.warning(
+        "No format is known for the model %s, so its replies pass unread; see --format.", to_json(model)
+    )
+
+
+def _refused(job: Job, without: set[str], body: Json, said: str) -> set[str]:
+    """The extras in this body that an error names."""
+    named = (name for name, words in EXTRAS.items() if words.search(said))
+    return {name for name in named if chat_body(job, without | {name}) != body}
+
+
+def _checked_body(job: Job, without: Collection[str]) -> tuple[Json, int]:
+    """The body, and an estimate of its tokens. Bad tools are refused here, before the model runs."""
+    request = job.request
+    get("hermes").parser(request.tools, request.tool_choice)
+    body = chat_body(job, without)
+    return body, _estimated_tokens([body["messages"], body.get("tools")])
+
+
+def _estimated_tokens(value: object) -> int:
+    match value:
+        case {"type": "image_url" | "input_audio" | "video_url"}:
+            return _TOKENS_PER_MEDIUM
+        case dict():
+            return len(value) + _estimated_tokens([*value.values()])
+        case list():
+            return sum(map(_estimated_tokens, value))
+    return len(str(value).encode(errors="replace")) // _BYTES_PER_TOKEN + 1

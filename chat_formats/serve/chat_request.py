@@ -1,0 +1,120 @@
+"""Translates a job into the body of a request for any server of OpenAI's Chat Completions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+from chat_formats.adapters.protocol import PROMPT_ENDINGS, ChatRequest, as_json
+from chat_formats.request import read_options
+from chat_formats.serve.job import DEFAULT_LIMIT, SWITCHES, Job
+from chat_formats.serve.upstream import json_object
+from chat_formats.templates.render.media import FIRST_USER, with_media_placed
+from chat_formats.templates.render.messages import PLACE, plain_messages, reasoning_of
+from chat_formats.templates.render.turns import for_any_template
+from chat_formats.tools import Json, offered
+
+EXTRAS = {
+    "default-limit": re.compile(r"max_(completion_|new_)?tokens|in the completion|output tokens"),
+    "usage": re.compile(r"stream_options"),
+    "effort": re.compile(r"(?i)reasoning(?!_content)|think"),
+    "variables": re.compile(r"chat_template_kwargs"),
+    "past-reasoning": re.compile(r"reasoning(?!.effort)"),
+    "media": re.compile(r"(?i)image|audio|video|vision|multimodal"),
+}
+"""What a request can do without, each with the words in which a server refuses it.
+
+Servers differ in these, and cannot be asked. None is a field that the client sent.
+"""
+
+_MEDIA = ("image_url", "input_audio", "video_url")
+_OWN_FIELDS = ("reasoning_effort", "documents", *PROMPT_ENDINGS)
+"""The template's variables that servers take as fields of the request."""
+
+
+def chat_body(job: Job, without: Collection[str] = ()) -> Json:
+    """`without` holds keys of `EXTRAS`. The stop strings are not sent, since `Reply` applies them."""
+    body = {**job.options, "model": job.model, "messages": _messages(job.request, without), "stream": True}
+    body |= _tool_fields(job) | _switches(job, without)
+    if response_format := job.request.response_format:
+        body["response_format"] = _nested(response_format)
+    if job.limit is not None:
+        body["max_tokens"] = max(job.limit, 1)  # Most servers refuse 0.
+    elif "default-limit" not in without:
+        body["max_tokens"] = DEFAULT_LIMIT
+    if "usage" not in without:
+        body["stream_options"] = {"include_usage": True}
+    return body
+
+
+def _messages(request: ChatRequest, without: Collection[str]) -> list[Json]:
+    def takes(role: str, kind: str) -> bool:
+        return role in ("user", FIRST_USER) and kind in _MEDIA and "media" not in without
+
+    plain = plain_messages(request.messages, reads_json=False)
+    messages = for_any_template(with_media_placed(plain, takes, placeholders=True))
+    for message in messages:
+        reasoning = reasoning_of(message)
+        for key in (PLACE, "reasoning_content", "reasoning", "thinking"):
+            message.pop(key, None)
+        if reasoning and "past-reasoning" not in without:  # Each server reads one of the two.
+            message["reasoning_content"] = message["reasoning"] = reasoning
+        message.setdefault("content", None)
+        for call in message.get("tool_calls", ()):
+            call["function"]["arguments"] = _arguments(call["function"]["arguments"])
+    return messages
+
+
+def _arguments(given: Json | str) -> str:
+    """A server refuses a history in which a call's arguments are no object."""
+    if isinstance(given, dict):
+        return as_json(given)
+    return as_json({"invalid_arguments": given}) if json_object(given) is None else given
+
+
+def _tool_fields(job: Job) -> Json:
+    request = job.request
+    functions = [tool.function for tool in offered(request.tools)]
+    options = read_options(
+        bool(functions), request.tool_choice, request.parallel_tool_calls, request.response_format
+    )
+    if not functions:
+        return {}
+    chosen, must_call = options.chosen, options.without_tools.must_call
+    choice: Json | str = "none" if chosen == () else "required" if must_call else "auto"
+    if chosen and must_call and len(chosen) == 1:
+        choice = {"type": "function", "function": {"name": chosen[0]}}
+    elif chosen:  # Few servers know `allowed_tools`.
+        functions = [function for function in functions if function["name"] in chosen]
+    fields: Json = {
+        "tools": [{"type": "function", "function": it} for it in functions],
+        "tool_choice": choice,
+    }
+    if not options.without_tools.parallel or job.body.get("parallel_tool_calls"):
+        fields["parallel_tool_calls"] = options.without_tools.parallel
+    return fields
+
+
+def _switches(job: Job, without: Collection[str]) -> Json:
+    """A client of the same API knows its server's switches. Those of another API are translated."""
+    if job.is_chat_completion:
+        return {key: job.body[key] for key in SWITCHES if job.body.get(key) is not None}
+    variables = dict(job.request.variables)
+    if variables.get("enable_thinking") is False:
+        variables["reasoning_effort"] = "none"
+    if variables.get("continue_final_message"):
+        variables["add_generation_prompt"] = False
+    fields = {key: variables.pop(key) for key in _OWN_FIELDS if key in variables}
+    if "effort" in without:
+        fields.pop("reasoning_effort", None)
+    if variables and ("variables" not in without or job.body.get("chat_template_kwargs")):
+        fields["chat_template_kwargs"] = variables
+    return fields
+
+
+def _nested(response_format: Json) -> Json:
+    """The other two APIs have the schema beside the type."""
+    if response_format["type"] != "json_schema" or "json_schema" in response_format:
+        return response_format
+    fields = {key: value for key, value in response_format.items() if key != "type"}
+    return {"type": "json_schema", "json_schema": {"name": "answer", **fields}}

@@ -1,0 +1,80 @@
+"""`ApiError`, which each API writes in its own shape, and how other failures become one."""
+
+from __future__ import annotations
+
+import logging
+import re
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+from attrs import define
+
+import peg
+
+CONTEXT_TOO_LONG = "context_length_exceeded"
+"""The code by which agents know to compact a conversation."""
+
+_SAYS_TOO_LONG = re.compile(
+    r"(?i)context.(length|size|window)|(prompt|input) is too long|maximum (prompt|model) length"
+)
+_KEY_REFUSED = (401, 403)
+_TOO_MANY_REQUESTS = 429
+_MOST_QUOTED = 2000
+
+log = logging.getLogger("peg.serve")
+
+
+@define(eq=False, auto_exc=False)
+class ApiError(peg.Error):
+    """A failure, with the HTTP status and headers that the client is to get."""
+
+    status: int
+    message: str
+    code: str | None = None
+    headers: Mapping[str, str] | None = None
+    upstream_status: int | None = None
+    """The status of the upstream's answer, if that is the cause."""
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def as_api_error(error: Exception) -> ApiError:
+    """The library's errors are about the request. Any other is a fault of ours."""
+    if isinstance(error, ApiError):
+        return error
+    if isinstance(error, peg.Error):
+        return ApiError(400, str(error))
+    # The error's own message may quote the conversation, so it stays out of the log.
+    log.error("%s\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
+    return ApiError(500, f"peg-gbnf failed with a {type(error).__name__}; its log says where")
+
+
+def upstream_error(status: int, body: Any, retry_after: str | None = None) -> ApiError:
+    """The client's error for one of the upstream's. It keeps the status only if the client can act on it."""
+    fields = _error_fields(body)
+    said = str(fields.get("message") or fields.get("detail") or body)[:_MOST_QUOTED]
+    code = fields.get("code") if isinstance(fields.get("code"), str) else None
+    if status in _KEY_REFUSED:  # A client would take this for a refusal of its own key.
+        return ApiError(
+            502, f"the upstream answered {status}; check PEG_UPSTREAM_KEY: {said}", upstream_status=status
+        )
+    if status != _TOO_MANY_REQUESTS and _SAYS_TOO_LONG.search(f"{code} {fields.get('type')} {said}"):
+        match fields:
+            case {"n_prompt_tokens": count, "n_ctx": most}:
+                said = f"{count} tokens > {most} maximum: {said}"
+        # Anthropic's errors have no code, so its clients look for these words.
+        return ApiError(400, f"prompt is too long: {said}", CONTEXT_TOO_LONG, upstream_status=status)
+    headers = {"retry-after": retry_after} if retry_after else None
+    own_status = status if 400 <= status < 500 or status == 504 else 502
+    return ApiError(own_status, f"the upstream answered {status}: {said}", code, headers, status)
+
+
+def _error_fields(body: Any) -> dict[str, Any]:
+    match body:
+        case {"error": dict(fields)}:
+            return fields
+        case {"error": str(message)}:
+            return {"message": message}
+    return body if isinstance(body, dict) else {}

@@ -1,0 +1,123 @@
+"""`Reply`, which adds up what an engine yields, and ends the answer at a client's stop string."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from attrs import define
+
+from chat_formats import Delta, Message, RequestError, Status, ToolCall
+from chat_formats.adapters.broken_calls import broken_text
+from chat_formats.messages import CONTENT
+
+MOST_STOP_CHARACTERS = 4096
+"""The limit for all of a request's stop strings together, since each chunk is searched for them."""
+
+
+@define
+class Usage:
+    """Counts of tokens. The `cached` are among those of the `prompt`, and `reasoning` among the `written`."""
+
+    prompt: int = 0
+    cached: int = 0
+    written: int = 0
+    reasoning: int = 0
+
+
+class Reply:
+    """What the client gets, and what the log says of it."""
+
+    def __init__(self, stop: tuple[str, ...]) -> None:
+        if sum(map(len, stop)) > MOST_STOP_CHARACTERS:
+            raise RequestError(f"the stop strings are longer than {MOST_STOP_CHARACTERS:,} characters in all")
+        self.usage = Usage()
+        self.status = Status.COMPLETE
+        self.is_filtered = False
+        """Whether the upstream's content filter ended it."""
+        self.stop_string: str | None = None
+        self.format_name: str | None = None
+        self.notes: list[str] = []
+        """The kinds of notes and repairs."""
+        self._stop = stop
+        self._held = ""  # The end of the answer so far, if a stop string begins so.
+        self._reasoning: list[str] = []
+        self._content: list[str] = []
+        self._calls: list[ToolCall] = []
+        self._broken: list[str] = []
+        self._unfinished_call: ToolCall | None = None
+
+    @property
+    def message(self) -> Message:
+        texts = "".join(self._reasoning), "".join(self._content)
+        return Message(*texts, self._calls, self._unfinished_call, self.status)
+
+    def add(self, deltas: list[Delta]) -> list[Delta]:
+        """Returns what is to be sent of these deltas. Nothing follows a stop string."""
+        deltas = self._before_stop(deltas) if self._stop else deltas
+        self._record(deltas)
+        return deltas
+
+    def add_parsed(self, message: Message, text: str) -> None:
+        """Takes the notes and the damage of a message that a parser made of this text."""
+        self.notes += (note.kind for note in message.notes)
+        self._unfinished_call = message.unfinished_call
+        if message.status is not Status.COMPLETE and (broken := broken_text(message, text)):
+            self.add_broken(broken)
+
+    def add_broken(self, text: str) -> None:
+        """Takes the text of a call that broke or was cut off."""
+        self._broken.append(text)
+        self.status = Status.MALFORMED
+
+    def end(self, is_streamed: bool) -> list[Delta]:
+        """The last deltas. A broken call becomes text, from which an agent recovers better than from nothing.
+
+        A stream that is cut off says so by its ending, and may have sent the call's beginning already.
+        """
+        if self.stop_string:
+            self.status = Status.COMPLETE
+            return []
+        text = self._held
+        for broken in () if is_streamed and self.status is Status.TRUNCATED else self._broken:
+            text += f"\n\n{broken}" if text or self._content else broken
+        self._record(deltas := [Delta(CONTENT, text)] if text else [])
+        return deltas
+
+    def _record(self, deltas: Iterable[Delta]) -> None:
+        for delta in deltas:
+            if text := delta.content:
+                self._content.append(text)
+            elif text := delta.reasoning:
+                self._reasoning.append(text)
+            elif call := delta.finished_call:
+                self._calls.append(call)
+
+    def _before_stop(self, deltas: list[Delta]) -> list[Delta]:
+        """Stop strings bind only the answer. An engine would also cut reasoning and calls at them."""
+        kept = []
+        for delta in deltas:
+            text = self._held + delta.content
+            end = self._end_of_answer(text) if delta.content else len(text)
+            kept += [Delta(CONTENT, text[:end])] if end else []
+            kept += [] if delta.content else [delta]
+            self._held = text[end:]
+            if self.stop_string:
+                break
+        return kept
+
+    def _end_of_answer(self, text: str) -> int:
+        """Where a stop string begins, or may yet. The first to be whole wins, however the text is chunked."""
+        if found := [(at + len(stop), at, stop) for stop in self._stop if (at := text.find(stop)) >= 0]:
+            _, start, self.stop_string = min(found)
+            return start
+        return min(_start_of_prefix(text, stop) for stop in self._stop)
+
+
+def _start_of_prefix(text: str, stop: str) -> int:
+    """Where the longest end of the text begins with which the stop string also begins."""
+    start = max(len(text) - len(stop) + 1, 0)
+    while (start := text.find(stop[0], start)) >= 0:
+        if stop.startswith(text[start:]):
+            return start
+        start += 1
+    return len(text)
