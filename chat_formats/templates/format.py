@@ -226,11 +226,11 @@ def _derived(source: TemplateSource, recognize: bool, paired: ChatFormat | None)
     reader = ChatFormat(name, paired.definition if paired else derivation.syntax, stop, headers)
     habits = Habits(template, derivation.prober.shape, dict(derivation.variables), derivation.id_style)
     return TemplateFormat(
-        name,
-        reader.definition,
-        stop,
-        headers,
-        reader.start_after(derivation.usual_prompt),
+        name=name,
+        syntax=reader.definition,
+        stop=stop,
+        turn_headers=headers,
+        usual_start=reader.start_after(derivation.usual_prompt),
         source=source,
         recognize=recognize,
         paired=paired,
