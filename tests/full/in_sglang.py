@@ -6,22 +6,22 @@ from types import SimpleNamespace
 
 import pytest
 import xgrammar
-from sglang.srt.entrypoints.openai.protocol import Tool, ToolChoice
+from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest, Tool, ToolChoice
 from sglang.srt.function_call.function_call_parser import FunctionCallParser
 from sglang.srt.parser.reasoning_parser import ReasoningParser
 
 import chat_formats
 from chat_formats.reading.mapper import Mapper
 from tests.full import watched
+from tests.full.clients import QUESTION
+from tests.full.models import template
 from tests.support import outside, replies
 from tests.support.replies import ARGUMENTS, REPLIES
 
 TOOLS = [Tool.model_validate(tool) for tool in replies.TOOLS]
 
 
-@pytest.fixture(autouse=True, scope="module")
-def registered():
-    entry_points(group="sglang.srt.plugins")["peg"].load()()
+entry_points(group="sglang.srt.plugins")["peg"].load()()
 
 
 def read(chunks, tokenizer=None, has_tools=True, **options):
@@ -55,8 +55,9 @@ def test_each_format_is_read_as_by_its_parser(name, pieces, monkeypatch):
 
 @pytest.mark.parametrize("pieces", [str, list])
 def test_the_format_is_the_templates_and_thinking_may_be_off(pieces):
-    template = (outside.data_folder() / "templates" / "qwen3.5.jinja").read_text("utf-8")
-    tokenizer = SimpleNamespace(chat_template=template, special_tokens_map={"eos_token": "<|im_end|>"})
+    tokenizer = SimpleNamespace(
+        chat_template=template("qwen3.5"), special_tokens_map={"eos_token": "<|im_end|>"}
+    )
     assert read(pieces("Hm.\n</think>\n\nYes."), tokenizer, has_tools=False) == ("Hm.", "Yes.", [], "")
     assert read(pieces("Hm.\n</think>\n\nYes."), tokenizer, stream_reasoning=False) == ("Hm.", "Yes.", [], "")
     assert read(pieces("Yes."), tokenizer, force_reasoning=False) == ("", "Yes.", [], "")
@@ -93,7 +94,7 @@ def test_a_misspelt_head_is_mended_whole_as_in_a_stream(monkeypatch):
 def test_a_template_that_the_server_replaces_is_followed():
     tokenizer = SimpleNamespace(special_tokens_map={"eos_token": "<|im_end|>"})
     for name in ("qwen3", "qwen3.5"):
-        tokenizer.chat_template = (outside.data_folder() / "templates" / f"{name}.jinja").read_text("utf-8")
+        tokenizer.chat_template = template(name)
         assert read(REPLIES[name], tokenizer)[2:] == (["forecast"], ARGUMENTS)
 
 
@@ -147,3 +148,17 @@ def test_one_call_at_most_gets_a_grammar(monkeypatch):
     call = f'<tool_call>\n{{"name": "forecast", "arguments": {ARGUMENTS}}}\n</tool_call>'
     assert allows(call, "auto", parallel_tool_calls=False) and allows("Hi", "auto", parallel_tool_calls=False)
     assert not allows(f"{call}\n{call}", "auto", parallel_tool_calls=False)
+
+
+@pytest.mark.parametrize("pieces", [str, list])
+def test_a_request_that_no_server_has_rendered_says_where_its_reply_begins(pieces):
+    request = ChatCompletionRequest(messages=[QUESTION], chat_template_kwargs={"thinking_mode": "enabled"})
+    tokenizer = SimpleNamespace(chat_template=template("minimax-m3"))
+    assert read(pieces("Hm.</mm:think>Yes."), tokenizer, request=request)[:2] == ("Hm.", "Yes.")
+
+
+def test_calls_are_read_even_if_the_tools_are_faulty(monkeypatch):
+    monkeypatch.setenv("PEG_FORMAT", "hermes")
+    twin = Tool.model_validate({"function": {"name": "forecast"}})
+    _, [call] = FunctionCallParser([*TOOLS, twin], "peg").parse_stream_chunk(REPLIES["hermes"])
+    assert (call.name, call.parameters) == ("forecast", ARGUMENTS)

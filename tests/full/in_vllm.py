@@ -1,223 +1,37 @@
-"""vLLM's real HTTP layer with our parsers. It needs no GPU and no weights, and is given scripted tokens."""
+"""vLLM's own parser classes and its detokenizer, with our parsers from the package's entry point."""
 
-import contextlib
-import json
-import os
-import socket
-import subprocess
-import sys
-import time
-from pathlib import Path
+from importlib.metadata import entry_points
 from types import SimpleNamespace
 
-import httpx
 import pytest
-import xgrammar
 from transformers import AutoTokenizer
 from vllm.entrypoints.openai.chat_completion.protocol import ChatCompletionRequest, ChatCompletionToolsParam
 from vllm.entrypoints.openai.responses.protocol import ResponsesRequest
-from vllm.parser.abstract_parser import DelegatingParser
+from vllm.parser import ParserManager
+from vllm.v1.engine import EngineCoreRequest
+from vllm.v1.engine.detokenizer import IncrementalDetokenizer
 
 import chat_formats
 import peg
 from chat_formats.adapters.vllm import PegReasoningParser, PegToolParser
 from tests.full import watched
-from tests.support import outside, real_model
+from tests.full.clients import QUESTION
+from tests.full.models import CUT_CALL, QWEN_MARKERS, REPLY, PythonTokenizer, template
+from tests.support import real_model
 from tests.support.replies import ARGUMENTS, REPLIES, SAID, THOUGHT, TOOLS
 
-MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>"]
-REPLY = REPLIES["qwen3.5"]
-REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Rain?"}]}
+REQUEST = {"model": "m", "messages": [QUESTION]}
 SEARCH = {"type": "tool_search", "execution": "client", "parameters": TOOLS[0]["function"]["parameters"]}
-BOTH = ["--enable-auto-tool-choice", "--tool-call-parser", "peg", "--reasoning-parser", "peg"]
+
+entry_points(group="vllm.general_plugins")["peg"].load()()
+Joined = ParserManager.get_parser("peg", "peg", True)
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """A model whose markers are special tokens, and whose prompt opens reasoning."""
-    path, tokenizer = tmp_path_factory.mktemp("model"), AutoTokenizer.from_pretrained(real_model.folder())
-    tokenizer.add_special_tokens({"additional_special_tokens": MARKERS})
-    tokenizer.chat_template = (outside.data_folder() / "templates" / "qwen3.5.jinja").read_text("utf-8")
-    tokenizer.save_pretrained(path)
-    (path / "config.json").write_text(
-        json.dumps(real_model.read_json("config.json") | {"vocab_size": len(tokenizer)})
-    )
-    return path
-
-
-class Server:
-    def __init__(self, client, folder):
-        self.client, self.tokenizer = client, AutoTokenizer.from_pretrained(folder)
-        self.compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo.from_huggingface(self.tokenizer))
-
-    def post(self, path, body):
-        response = self.client.post(f"/v1/chat/completions/{path}", json=body)
-        assert response.is_success, response.text
-        return response.json()
-
-    def allows(self, reply, **fields):
-        """Whether the grammar that the engine is given takes the reply's tokens, or `None` without one."""
-        rendered = self.post("render", REQUEST | fields)
-        if not (constraint := rendered["sampling_params"].get("structured_outputs")):
-            return None
-        assert rendered["reasoning_ended"] and not rendered["sampling_params"]["skip_special_tokens"]
-        matcher = xgrammar.GrammarMatcher(self.compiler.compile_structural_tag(constraint["structural_tag"]))
-        return all(map(matcher.accept_token, [*self.tokenizer.encode(reply), self.tokenizer.eos_token_id]))
-
-    def read(self, reply, streams, **fields):
-        """The reasoning, the content, and the calls."""
-        request, tokens = REQUEST | fields, self.tokenizer.encode(reply)
-        given = {"chat_request": request, "prompt_token_ids": self.post("render", request)["token_ids"]}
-
-        def output(ids, is_last):
-            return {
-                "request_id": "r",
-                "choices": [{"index": 0, "token_ids": ids, "finish_reason": "stop" if is_last else None}],
-            }
-
-        if streams:
-            deltas, state = [], None
-            for start in range(0, len(tokens), 3):
-                chunk = output(tokens[start : start + 3], start + 3 >= len(tokens))
-                step = self.post(
-                    "derender", given | {"stream": True, "generate_chunk": chunk, "stream_state": state}
-                )
-                deltas, state = (
-                    deltas + [choice["delta"] for choice in step["chunk"]["choices"]],
-                    step["stream_state"],
-                )
-        else:
-            deltas = [
-                self.post("derender", given | {"generate_response": output(tokens, True)})["choices"][0][
-                    "message"
-                ]
-            ]
-        calls = [call["function"] for delta in deltas for call in delta.get("tool_calls") or ()]
-        texts = [(deltas, "reasoning"), (deltas, "content"), (calls, "name"), (calls, "arguments")]
-        return tuple("".join(each.get(key) or "" for each in some) for some, key in texts)
-
-
-@contextlib.contextmanager
-def serving(folder, flags, **variables):
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    command = [Path(sys.executable).with_name("vllm"), "launch", "render", folder, "--served-model-name", "m"]
-    command += ["--host", "127.0.0.1", "--port", str(port), *flags]
-    variables |= {"VLLM_TARGET_DEVICE": "cpu", "CUDA_VISIBLE_DEVICES": "", "VLLM_NO_USAGE_STATS": "1"}
-    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=120)
-    with subprocess.Popen(command, env=os.environ | variables) as process, client:
-        try:
-            while not is_up(client):
-                assert process.poll() is None, "vLLM did not start"
-                time.sleep(0.5)
-            yield Server(client, folder)
-        finally:
-            process.kill()
-
-
-def is_up(client):
-    with contextlib.suppress(httpx.TransportError):
-        return client.get("/health").is_success
-
-
-@pytest.fixture(scope="module")
-def server(folder):
-    with serving(folder, BOTH) as running:
-        yield running
-
-
-WHOLE_AND_STREAMED = pytest.mark.parametrize("streams", [False, True])
-
-
-@WHOLE_AND_STREAMED
-@pytest.mark.parametrize(
-    "choice", ["auto", "required", {"type": "function", "function": {"name": "forecast"}}]
-)
-def test_a_reply_is_read(server, choice, streams):
-    assert server.read(REPLY, streams, tools=TOOLS, tool_choice=choice) == (
-        THOUGHT,
-        SAID,
-        "forecast",
-        ARGUMENTS,
-    )
-
-
-@WHOLE_AND_STREAMED
-def test_the_prompt_says_where_the_reply_begins(server, streams):
-    assert server.read("Hm.\n</think>\n\nYes <", streams) == ("Hm.", "Yes <", "", "")
-    assert server.read("Yes.", streams, chat_template_kwargs={"enable_thinking": False}) == (
-        "",
-        "Yes.",
-        "",
-        "",
-    )
-
-
-@WHOLE_AND_STREAMED
-def test_a_slip_is_mended(server, streams):
-    assert server.read(REPLY.replace("forecast", "Forecast"), streams, tools=TOOLS)[2] == "forecast"
-
-
-def test_a_broken_call_stays_in_the_content(server):
-    assert server.read(REPLY[: REPLY.index("Oslo") + 2], False, tools=TOOLS)[1].endswith(
-        "<parameter=city>\nOs"
-    )
-
-
-def test_a_choice_or_a_strict_tool_gets_the_grammar_from_the_first_token(server):
-    strict = [{**TOOLS[0], "function": TOOLS[0]["function"] | {"strict": True}}]
-    assert server.allows(REPLY, tools=TOOLS) is None
-    assert server.allows(REPLY, tools=strict) and not server.allows(REPLY.replace("3", "x"), tools=strict)
-    assert server.allows(REPLY.replace(SAID, ""), tools=TOOLS, tool_choice="required")
-    assert not server.allows("Hm.</think>No.", tools=TOOLS, tool_choice="required")
-
-
-@pytest.mark.parametrize(
-    "fields",
-    [
-        {
-            "response_format": {
-                "type": "json_schema",
-                "json_schema": {"name": "n", "schema": {"type": "integer"}},
-            }
-        },
-        {"structured_outputs": {"regex": "[0-9]+"}},
-        {"structured_outputs": {"choice": ["12", "13"]}},
-    ],
-)
-def test_the_model_thinks_before_a_constrained_answer(server, fields):
-    assert server.allows("Hm.\n</think>\n\n12", **fields) and not server.allows("Hm.</think>x", **fields)
-    assert server.read("Hm.\n</think>\n\n12", False, **fields)[:2] == ("Hm.", "12")
-
-
-def test_a_request_that_cannot_be_served_is_refused(server):
-    response = server.client.post("/v1/chat/completions/render", json=REQUEST | {"tools": TOOLS[:1] * 2})
-    assert response.status_code == 400 and "two tools are named" in response.text
-
-
-def test_beside_another_reasoning_parser_with_a_named_format_and_no_mending(folder):
-    with serving(folder, [*BOTH[:-1], "deepseek_r1"], PEG_FORMAT="qwen3-coder", PEG_MEND="0") as server:
-        for streams in (False, True):
-            reply = REPLY.replace("forecast", "Forecast")
-            assert server.read(reply, streams, tools=TOOLS)[2:] == ("Forecast", ARGUMENTS)
-
-
-def test_the_reasoning_parser_alone(folder):
-    with serving(folder, BOTH[-2:]) as server:
-        assert {server.read("Hm.\n</think>\n\nYes.", streams) for streams in (False, True)} == {
-            ("Hm.", "Yes.", "", "")
-        }
-
-
-class Joined(DelegatingParser):
-    """As the server joins them. Without a model it has no endpoint for the Responses API."""
-
-    reasoning_parser_cls, tool_parser_cls = PegReasoningParser, PegToolParser
-
-
-@pytest.fixture(scope="module")
-def tokenizer(folder):
-    return AutoTokenizer.from_pretrained(folder)
+def tokenizer():
+    tokenizer = AutoTokenizer.from_pretrained(real_model.folder(), chat_template=template("qwen3.5"))
+    tokenizer.add_special_tokens({"additional_special_tokens": QWEN_MARKERS})
+    return tokenizer
 
 
 def adjusted(tokenizer, **fields):
@@ -365,3 +179,59 @@ def test_a_draft_in_reasoning_that_was_cut_off_is_not_run(monkeypatch):
     reply = f"<think>I could write {REPLIES['hermes']} but no, that would"
     _, rest = PegReasoningParser(tokenizer).extract_reasoning(reply, request)
     assert not PegToolParser(tokenizer).extract_tool_calls(rest, request).tool_calls
+
+
+@pytest.mark.parametrize(
+    ("name", "markers"), [("qwen3.5", QWEN_MARKERS), ("kimi-k3", ["<|open|>", "<|close|>", "<|sep|>"])]
+)
+@pytest.mark.parametrize("request_type", [ChatCompletionRequest, ResponsesRequest])
+def test_a_tokenizer_in_python_puts_no_spaces_around_markers(name, markers, request_type):
+    tokenizer = PythonTokenizer(name, markers)
+    fields = REQUEST if request_type is ChatCompletionRequest else {"input": "Rain?"}
+    options = Joined(tokenizer).adjust_request(request_type(**fields)).to_sampling_params(999, {})
+    request = EngineCoreRequest("r", tokenizer.encode("Rain?"), None, options, None, 0.0, None, None, None)
+    detokenizer = IncrementalDetokenizer.from_new_request(tokenizer, request)
+    detokenizer.update(tokenizer.encode(REPLIES[name]), stop_terminated=False)
+    assert detokenizer.get_next_output_text(finished=True, delta=False) == REPLIES[name]
+
+
+@pytest.mark.parametrize(
+    ("level", "choice", "enforces", "has_grammar"),
+    [
+        ("auto", "auto", "1", False),
+        ("function", "auto", "1", True),
+        ("parameter", "auto", "1", True),
+        ("parameter", "none", "1", False),
+        ("parameter", "auto", "0", False),
+        ("auto", "required", "0", True),
+    ],
+)
+def test_the_operator_says_which_calls_get_a_grammar(
+    tokenizer, level, choice, enforces, has_grammar, monkeypatch
+):
+    monkeypatch.setenv("VLLM_ENFORCE_STRICT_TOOL_CALLING", enforces)
+    kind = ParserManager.get_parser("peg", "peg", True, tool_strict_level=level)
+    for request in (
+        ChatCompletionRequest(**REQUEST, tools=TOOLS, tool_choice=choice),
+        ResponsesRequest(input="Rain?", tools=[SEARCH], tool_choice=choice),
+    ):
+        request = kind(tokenizer, request.tools).adjust_request(request)
+        assert bool(request.extract_structured_outputs()) == has_grammar
+
+
+def sent_arguments(tokenizer, reply):
+    """The pieces of arguments in a stream of one token a step."""
+    request, ids = ChatCompletionRequest(**REQUEST, tools=TOOLS), tokenizer.encode(reply)
+    parser = Joined(tokenizer, request.tools)
+    deltas = [
+        parser.parse_delta(tokenizer.decode(token), [token], request, [], finished=count == len(ids))
+        for count, token in enumerate(ids, 1)
+    ]
+    return [call.function.arguments for delta in deltas if delta for call in delta.tool_calls]
+
+
+def test_arguments_stream_only_if_the_operator_asks(tokenizer, monkeypatch):
+    assert sent_arguments(tokenizer, REPLY) == [ARGUMENTS]
+    monkeypatch.setenv("PEG_STREAM_ARGUMENTS", "1")
+    assert "".join(sent_arguments(tokenizer, REPLY)) == ARGUMENTS
+    assert "".join(sent_arguments(tokenizer, f"Hm.</think>{CUT_CALL}")) == '{"city": "Os'

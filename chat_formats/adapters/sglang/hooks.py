@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache, wraps
 from typing import Any
 
-from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest
+from sglang.srt.entrypoints.openai.protocol import ChatCompletionRequest, ResponsesRequest
 from sglang.srt.parser.reasoning_parser import ReasoningParser
 
 import peg
@@ -30,12 +30,15 @@ _START = "peg_start"
 
 The Responses API renders a request of its own making, and copies only that field back.
 """
+_NO_SPACES = {"spaces_between_special_tokens": False}
+"""A tokenizer that is written in Python may else set markers off by spaces, also from a call's values."""
 
 _log = logging.getLogger("peg")
 
 
 def install() -> None:
     _wrap(ReasoningParser, "__init__", _make_reasoning_parser)
+    _wrap(ResponsesRequest, "to_sampling_params", _sampling_params)
     try:
         from sglang.srt.entrypoints.openai.serving_chat import OpenAIServingChat
     except ImportError as error:  # The parsers can be used without all that the server needs.
@@ -64,7 +67,7 @@ def _process_messages(process: Method, server: Any, request: Any, *args: Any, **
                 chat_format.parser(usable_tools(tools), start=Start.ANSWER)  # It raises for a faulty tool.
             _fit_ids(request.messages, chat_format)
         result = process(server, request, *args, **options)
-        learned: dict[str, Any] = {"spaces_between_special_tokens": False}
+        learned: dict[str, Any] = {**_NO_SPACES}
         if server.reasoning_parser == _NAME:
             learned[_START] = _follow_prompt(result, chat_format, tokenizer)
             if request.separate_reasoning:
@@ -73,6 +76,14 @@ def _process_messages(process: Method, server: Any, request: Any, *args: Any, **
         raise ValueError(str(error)) from error
     request.chat_template_kwargs = (request.chat_template_kwargs or {}) | learned
     return result
+
+
+def _sampling_params(convert: Method, request: Any, *args: Any, **options: Any) -> Any:
+    """Gives Responses the setting for spaces, which Chat Completions reads in `chat_template_kwargs`."""
+    variables = request.chat_template_kwargs or {}
+    return convert(request, *args, **options) | {
+        key: variables[key] for key in _NO_SPACES if key in variables
+    }
 
 
 # Where the reply begins

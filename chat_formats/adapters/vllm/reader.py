@@ -98,17 +98,14 @@ class ReplyReader:
             parser = self.plan(None).parser
             if parser.start is not Start.REPLY and not parser.start.in_reasoning:
                 return 0
-            return min(
-                self._count(parser.parse(text_of(self._tokenizer, token_ids)).reasoning), len(token_ids)
-            )
+            reasoning = parser.parse(text_of(self._tokenizer, token_ids)).reasoning
+            return min(self._count(reasoning), len(token_ids))
         return min(self._reasoning_tokens, len(token_ids))
 
     def plan(self, request: Any) -> Plan:
         """vLLM calls some methods without a request, and then means the last one."""
         self._request = request = request or self._request
-        if (
-            self.calls is Calls.ANOTHERS
-        ):  # A call may end reasoning. The grammar is the other parser's affair.
+        if self.calls is Calls.ANOTHERS:  # It reads calls too, since one may end reasoning.
             return Plan(self.format.parser(**self._beginning()))
         if request is None:
             return Plan(self.format.parser(tool_choice="none", **self._beginning()))
