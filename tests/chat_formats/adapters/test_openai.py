@@ -106,6 +106,12 @@ def test_each_completion_has_its_own_id_and_takes_usage():
     assert whole.id != COMPLETION.id
 
 
+def test_usage_has_a_chunk_without_choices():
+    usage = {"prompt_tokens": 1, "completion_tokens": 2, "total_tokens": 3}
+    chunk = ChatCompletionChunk.model_validate(COMPLETION.usage_chunk(usage), strict=True)
+    assert (chunk.id, chunk.choices, chunk.usage.total_tokens) == (COMPLETION.id, [], 3)
+
+
 def test_a_call_has_its_id_in_one_chunk():
     deltas = [chunk["choices"][0]["delta"] for chunk in COMPLETION.chunks(PARSER.stream(), CALL)]
     assert sum("id" in call for delta in deltas for call in delta.get("tool_calls", ())) == 1

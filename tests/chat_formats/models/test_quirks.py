@@ -77,6 +77,7 @@ K3_CALLS = REPLIES["kimi-k3"].replace(SAID, "")
         ("muse", "auto", " to=commentary<|message|>a<|eom|><|start|>assistant to=user<|message|>b"),
         ("kimi-k3", "required", K3_CALLS),
         ("kimi-k3", {"name": "forecast"}, K3_CALLS),
+        ("deepseek_v41", "required", REPLIES["deepseek-v4.1"].replace(SAID, "")),
     ],
 )
 def test_the_grammar_takes_what_the_model_writes(name, choice, text):

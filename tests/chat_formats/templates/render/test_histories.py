@@ -286,6 +286,11 @@ def test_every_real_template_takes_any_conversation():
 # Real templates
 
 
+@each("name", ["mistral-nemo", "gemma-2"])
+def test_two_turns_of_the_user_are_one_where_roles_must_alternate(name):
+    assert real(name).render([user("A"), user("B")]) == real(name).render([user("A\n\nB")])
+
+
 @slow
 @each("name", ["qwen3.5", "gpt-oss", "deepseek-v4", "minimax-m3", "glm-4.7-flash", "qwen3"])
 def test_a_late_instruction_keeps_the_cached_prefix(name):

@@ -87,9 +87,10 @@ def test_an_effort_of_the_templates_own_is_passed_on():
 @slow
 @each("name", ["minimax-m3", "kimi-k3", "hy3", "deepseek-v4", "qwen3.5", "cohere2-moe", "nemotron-nano-v2"])
 def test_the_switch_of_an_api_opens_and_closes_reasoning(name):
-    bodies = [{"messages": [user("A")], "thinking": {"type": kind}} for kind in ("adaptive", "disabled")]
+    switches = [{"type": "adaptive"}, {"type": "enabled", "budget_tokens": 2000}, {"type": "disabled"}]
+    bodies = [{"messages": [user("A")], "thinking": switch} for switch in switches]
     starts = [anthropic.read_request(body).prepare(real(name))[1].start for body in bodies]
-    assert [start.in_reasoning for start in starts] == [True, False]
+    assert [start.in_reasoning for start in starts] == [True, True, False]
 
 
 @slow
