@@ -15,6 +15,7 @@ import random
 import sys
 from functools import partial
 from itertools import count, product
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from sglang.srt.entrypoints.openai import protocol as sglang_protocol
@@ -30,6 +31,7 @@ from benchmarks.agent_tools import schema
 from benchmarks.parsing_workloads import CODE, PROSE, repeated
 from benchmarks.timing import race
 from chat_formats.adapters import plugins
+from chat_formats.adapters.sglang import hooks
 from tests.support import outside
 from tests.support.replies import REPLIES, SAID, THOUGHT, TOOLS
 
@@ -181,11 +183,22 @@ class InSglang:
         self.model = model
         self.calls, self.reasoning = ("peg", "peg") if is_ours else model.family.sglang
         self.thinks = model.format.usual_start.in_reasoning
+        self.server = SimpleNamespace(
+            tool_call_parser=self.calls,
+            reasoning_parser=self.reasoning,
+            tokenizer_manager=model,
+            _effective_tools=lambda request: request.tools,
+        )
+
+    def process_messages(self, server, request):
+        """What our hook wraps, less the rendering of the prompt."""
+        first = FunctionCallParser(request.tools, self.calls, self.model.tokenizer)
+        first.get_structure_constraint(request.tool_choice, request.parallel_tool_calls)
+        return SimpleNamespace(prompt_ids=self.model.prompt)
 
     def set_up(self, request):
+        hooks._process_messages(self.process_messages, self.server, request)
         tokenizer = self.model.tokenizer
-        first = FunctionCallParser(request.tools, self.calls, tokenizer)
-        first.get_structure_constraint(request.tool_choice, request.parallel_tool_calls)
         thinking = ReasoningParser(self.reasoning, request.stream, self.thinks, request, tokenizer, True)
         return thinking, FunctionCallParser(request.tools, self.calls, tokenizer)
 

@@ -13,8 +13,8 @@ import chat_formats
 from chat_formats import ChatFormat, RequestError
 from chat_formats.starts import last_turn, reasoning_pairs
 
-_USUAL_TURN, _LONGEST_TURN = 16, 4096
-"""How many tokens at the end of a prompt are read to see how it begins the reply: at first, and at most."""
+_TURN_LENGTHS = (16, 64, 4096)
+"""How many tokens at the end of a prompt are read, in each try to find the header of its last turn."""
 
 _OFF = ("0", "false", "no", "off")
 
@@ -64,9 +64,11 @@ def text_of(tokenizer: Any, token_ids: Sequence[int]) -> str:
 
 def end_of_prompt(chat_format: ChatFormat, tokenizer: Any, prompt: Sequence[int]) -> str:
     """As much of a prompt's text as shows where the reply begins."""
-    end = text_of(tokenizer, prompt[-_USUAL_TURN:])
-    has_header = last_turn(end, chat_format.turn_headers, ()) is not None
-    return end if has_header else text_of(tokenizer, prompt[-_LONGEST_TURN:])
+    for length in _TURN_LENGTHS:
+        end = text_of(tokenizer, prompt[-length:])
+        if last_turn(end, chat_format.turn_headers, ()) is not None:
+            break
+    return end
 
 
 def mends() -> bool:

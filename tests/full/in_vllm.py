@@ -97,9 +97,9 @@ def test_reasoning_is_counted_at_each_step_without_reading_it_again(tokenizer, t
     assert all(abs(count - min(step * n, expected)) <= 3 for n, count in enumerate(counts, 1))
 
 
-@pytest.mark.parametrize(("turn", "most_read"), [("<think>\n", 16), ("<think>\n" + "So, " * 100, 5000)])
-def test_only_the_last_turn_of_a_prompt_is_read(tokenizer, turn, most_read):
-    parser = Joined(tokenizer)
+@pytest.mark.parametrize(("words", "most_read"), [(0, 16), (10, 80), (100, 5000)])
+def test_only_the_last_turn_of_a_prompt_is_read(tokenizer, words, most_read):
+    parser, turn = Joined(tokenizer), "<think>\n" + "So, " * words
     parser.set_prompt_token_ids(tokenizer.encode("Rain? " * 5000 + "<|im_start|>assistant\n" + turn))
     with watched(type(tokenizer), "decode") as decode:
         assert parser.parse("Hm.</think>Yes.", ChatCompletionRequest(**REQUEST))[:2] == ("Hm.", "Yes.")

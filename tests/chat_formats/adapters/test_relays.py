@@ -6,6 +6,7 @@ import chat_formats
 from chat_formats.adapters.broken_calls import content_of
 from chat_formats.adapters.relays import ReasoningRelay, ReplyRelay, split_reasoning
 from tests.support.replies import ARGUMENTS, REPLIES, SAID, THOUGHT, TOOLS
+from tests.support.slow import in_every_format
 
 CALL = REPLIES["hermes"][REPLIES["hermes"].index("<tool_call>") :]
 
@@ -22,7 +23,7 @@ def calls(deltas):
     return [(delta.index, delta.name, delta.arguments) for delta in deltas if delta.index is not None]
 
 
-@pytest.mark.parametrize("name", REPLIES)
+@in_every_format
 def test_wherever_a_reply_is_cut_its_stream_has_what_the_whole_response_has(name):
     parser, reply = chat_formats.get(name).parser(TOOLS, mend=True), REPLIES[name]
     for text in (reply[:end] for end in range(len(reply) + 1)):
