@@ -235,3 +235,15 @@ def test_arguments_stream_only_if_the_operator_asks(tokenizer, monkeypatch):
     monkeypatch.setenv("PEG_STREAM_ARGUMENTS", "1")
     assert "".join(sent_arguments(tokenizer, REPLY)) == ARGUMENTS
     assert "".join(sent_arguments(tokenizer, f"Hm.</think>{CUT_CALL}")) == '{"city": "Os'
+
+
+@pytest.mark.parametrize(
+    ("turn", "waits"), [("<think>\n", True), ("<think>\n\n</think>\n\n", False), ("", False)]
+)
+def test_another_parsers_grammar_waits_only_for_reasoning_that_the_prompt_opens(tokenizer, turn, waits):
+    """The engine makes a reasoning parser of its own, and asks it after each step."""
+    parser = PegReasoningParser(tokenizer)
+    assert parser.is_reasoning_end(tokenizer.encode(f"<|im_start|>assistant\n{turn}")) != waits
+    ids = tokenizer.encode("Hm.</think>Yes.")
+    ends = [token for n, token in enumerate(ids, 1) if parser.is_reasoning_end_streaming(ids[:n], [token])]
+    assert ends == tokenizer.encode("</think>")

@@ -80,6 +80,8 @@ def test_beside_another_tool_parser(name, tool_parser):
             server.script(REPLIES[name], step=step)
             answer = chat_completions(server, streams, TOOLS)
             assert (answer.reasoning, answer.content.strip(), answer.calls) == (THOUGHT, SAID, [CALL])
+            server.script(REPLIES[name].replace(SAID, ""), step=step)
+            assert chat_completions(server, streams, TOOLS, tool_choice="required").calls == [CALL]
             server.script("Yes.", step=step)
             off = {"enable_thinking": False}
             assert chat_completions(server, streams, TOOLS, chat_template_kwargs=off)[:2] == ("", "Yes.")
