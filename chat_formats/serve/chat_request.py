@@ -20,11 +20,12 @@ EXTRAS = {
     "effort": re.compile(r"(?i)reasoning(?!_content)|think"),
     "variables": re.compile(r"chat_template_kwargs"),
     "past-reasoning": re.compile(r"reasoning(?!.effort)"),
+    "named-choice": re.compile(r"tool_choice"),
     "media": re.compile(r"(?i)image|audio|video|vision|multimodal"),
 }
 """What a request can do without, each with the words in which a server refuses it.
 
-Servers differ in these, and cannot be asked. None is a field that the client sent.
+Servers differ in these, and cannot be asked. None changes what the client has asked for.
 """
 
 _MEDIA = ("image_url", "input_audio", "video_url")
@@ -35,7 +36,7 @@ _OWN_FIELDS = ("reasoning_effort", "documents", *PROMPT_ENDINGS)
 def chat_body(job: Job, without: Collection[str] = ()) -> Json:
     """`without` holds keys of `EXTRAS`. The stop strings are not sent, since `Reply` applies them."""
     body = {**job.options, "model": job.model, "messages": _messages(job.request, without), "stream": True}
-    body |= _tool_fields(job) | _switches(job, without)
+    body |= _tool_fields(job, without) | _switches(job, without)
     if response_format := job.request.response_format:
         body["response_format"] = _nested(response_format)
     if job.limit is not None:
@@ -72,7 +73,7 @@ def _arguments(given: Json | str) -> str:
     return as_json({"invalid_arguments": given}) if json_object(given) is None else given
 
 
-def _tool_fields(job: Job) -> Json:
+def _tool_fields(job: Job, without: Collection[str]) -> Json:
     request = job.request
     functions = [tool.function for tool in offered(request.tools)]
     options = read_options(
@@ -82,7 +83,7 @@ def _tool_fields(job: Job) -> Json:
         return {}
     chosen, must_call = options.chosen, options.without_tools.must_call
     choice: Json | str = "none" if chosen == () else "required" if must_call else "auto"
-    if chosen and must_call and len(chosen) == 1:
+    if chosen and must_call and len(chosen) == 1 and "named-choice" not in without:
         choice = {"type": "function", "function": {"name": chosen[0]}}
     elif chosen:  # Few servers know `allowed_tools`.
         functions = [function for function in functions if function["name"] in chosen]

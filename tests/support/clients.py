@@ -8,7 +8,16 @@ import openai
 from tests.support import turns
 
 FUNCTION = turns.TOOLS[0]["function"]
+_CALL = '<tool_call>\n{"name": "get_weather", "arguments": {"city": "Rome"}}\n</tool_call>'
 RESULT = "It is 23 degrees."
+ASKED = [
+    {"role": "user", "content": "What is the weather in Rome?"},
+    {"role": "assistant", "content": _CALL},
+    {"role": "user", "content": "The tool says: It is 9 degrees."},
+    {"role": "assistant", "content": "It is 9 degrees in Rome."},
+    turns.QUESTION,
+]
+"""The small model follows this example where no grammar makes it call."""
 OPTIONS = {"model": "small", "extra_body": {"temperature": 0}}
 
 
@@ -28,10 +37,8 @@ def chat_loop(url, streams):
         with client.stream(**fields) as stream:
             return stream.until_done().current_completion_snapshot.choices[0].message
 
-    [call] = (called := ask([turns.QUESTION], turns.FORCED)).tool_calls
-    answer = ask(
-        [turns.QUESTION, called, {"role": "tool", "tool_call_id": call.id, "content": RESULT}], "none"
-    )
+    [call] = (called := ask(ASKED, turns.FORCED)).tool_calls
+    answer = ask([*ASKED, called, {"role": "tool", "tool_call_id": call.id, "content": RESULT}], "none")
     return call.function.name, json.loads(call.function.arguments), answer.content
 
 
@@ -50,10 +57,10 @@ def messages_loop(url, streams):
         with client.stream(**fields) as stream:
             return stream.get_final_message()
 
-    [call] = (called := ask([turns.QUESTION], {"type": "tool", "name": tool["name"]})).content
+    [call] = (called := ask(ASKED, {"type": "tool", "name": tool["name"]})).content
     assert called.stop_reason == "tool_use"
     result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": call.id, "content": RESULT}]}
-    answer = ask([turns.QUESTION, {"role": "assistant", "content": called.content}, result], {"type": "none"})
+    answer = ask([*ASKED, {"role": "assistant", "content": called.content}, result], {"type": "none"})
     return call.name, call.input, answer.content[0].text
 
 
@@ -68,9 +75,9 @@ def responses_loop(url, streams):
         with client.stream(**fields) as stream:
             return [*stream][-1].response
 
-    [call] = ask([turns.QUESTION], {"type": "function", "name": FUNCTION["name"]}).output
+    [call] = ask(ASKED, {"type": "function", "name": FUNCTION["name"]}).output
     answer = ask(
-        [turns.QUESTION, call, {"type": "function_call_output", "call_id": call.call_id, "output": RESULT}],
+        [*ASKED, call, {"type": "function_call_output", "call_id": call.call_id, "output": RESULT}],
         "none",
     )
     return call.name, json.loads(call.arguments), answer.output_text

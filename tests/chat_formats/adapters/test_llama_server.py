@@ -6,20 +6,23 @@ import json
 import socket
 import sqlite3
 import subprocess
-import sys
 import time
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
+import openai
 import pytest
 
 import chat_formats
 import peg
 from chat_formats.adapters import llama_server
+from chat_formats.serve import create_app
 from examples import sql
+from tests.chat_formats.serve.asking import claude, gpt
 from tests.support import clients, outside, real_model, turns
 from tests.support.replies import REPLIES, TOOLS
 from tests.support.slow import in_the_core
+from tests.support.upstream import running
 
 HERMES = chat_formats.get("hermes")
 PROMPT = "<|im_start|>user\nWhat is the weather in Paris?<|im_end|>\n<|im_start|>assistant\n"
@@ -99,6 +102,7 @@ def test_a_special_token_inside_a_marker_is_preserved():
 def server():
     program = outside.llama_cpp_folder() / "bin" / "llama-server"
     command = [program, "-m", real_model.gguf_file(), "-c", "2048", "-t", "1", "-np", "1"]
+    command += ["--chat-template-file", turns.TEMPLATE]
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
@@ -192,19 +196,47 @@ def test_the_model_writes_a_query_that_sqlite_accepts(server):
 
 
 @pytest.fixture(scope="module")
-def gateway(server):
-    command = [sys.executable, turns.EXAMPLES / "gateway.py", server, turns.TEMPLATE, "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        yield process.stdout.readline().strip()
-        process.kill()
+def served(server):
+    """The address of `peg-gbnf serve` for each engine. The first is the one that it chooses itself."""
+    with (
+        running(create_app(server)) as llama,
+        running(create_app(server, engine="chat", format="hermes")) as chat,
+    ):
+        yield {"llama-server": llama, "chat": chat}
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("engine", ["llama-server", "chat"])
 @pytest.mark.parametrize("streams", [False, True])
 @pytest.mark.parametrize("loop", [clients.chat_loop, clients.messages_loop, clients.responses_loop])
-def test_real_clients_finish_a_tool_loop_through_the_gateway(gateway, loop, streams):
-    name, arguments, answer = loop(gateway, streams)
+def test_real_clients_finish_a_tool_loop_through_our_server(served, engine, loop, streams):
+    name, arguments, answer = loop(served[engine], streams)
     assert name == "get_weather" and "Paris" in arguments["city"] and "23" in answer
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["llama-server", "chat"])
+def test_our_server_reports_the_cache_and_a_context_that_is_too_long(served, engine):
+    def ask(text):
+        messages = [{"role": "user", "content": text}]
+        return gpt(served[engine]).chat.completions.create(model="small", messages=messages, max_tokens=2)
+
+    ask("Count to ten.")
+    again = ask("Count to ten.")
+    assert (again.choices[0].finish_reason, again.usage.completion_tokens) == ("length", 2)
+    assert 0 < again.usage.prompt_tokens_details.cached_tokens <= again.usage.prompt_tokens
+    with pytest.raises(openai.BadRequestError) as caught:
+        ask("word " * 3000)
+    assert caught.value.code == "context_length_exceeded"
+
+
+@pytest.mark.slow
+def test_our_server_keeps_as_text_a_special_token_that_the_template_never_names(served):
+    def count(text):
+        messages = [{"role": "user", "content": text}]
+        return claude(served["llama-server"]).messages.count_tokens(model="m", messages=messages).input_tokens
+
+    assert count("<filename>") >= count("") + 3
 
 
 @pytest.mark.slow

@@ -307,6 +307,14 @@ def test_an_extra_that_is_refused_is_left_out(upstream, urls, logged, extra, ref
     assert len(upstream.asked) == 2 and logged(path="/v1/responses")["notes"][0].startswith("without-")
 
 
+def test_a_named_choice_that_is_refused_becomes_the_only_tool(upstream, urls):
+    refusal = Answer(400, {"error": "Invalid tool_choice type: 'object'"})
+    upstream.script = lambda body: chunks(CALL) if body["tool_choice"] == "required" else refusal
+    tools = [*turns.TOOLS, {"type": "function", "function": {"name": "other"}}]
+    assert chat(urls["chat"], False, tools=tools, tool_choice=turns.FORCED).calls == [PARIS]
+    assert upstream.body_of()["tools"] == turns.TOOLS
+
+
 def test_a_clients_own_field_is_never_left_out(upstream, urls):
     upstream.script = Answer(400, {"error": "max_tokens and reasoning_effort are wrong"})
     fields = ASKED | {"max_tokens": 9, "reasoning_effort": "low"}
