@@ -21,11 +21,13 @@ _WORD = r"""[^\s"'`,;()<>\[\]{}]{1,256}+"""
 _TAG = r"(?:<[^<>\n]{1,120}>|\[[^\s\[\]()]{1,40}\])"
 _CALL_WORD = "|".join(dict.fromkeys([*CALL_WORDS, *(element.tag for element in ELEMENTS)]))
 _START_OF_CALL = rf"""(?mx)
-    # At the start of a line, after any brackets, fences and tags: a JSON object, or a call as in Python.
+    # At the start of a line, after any brackets, fences and tags: a JSON object, `name(` or `name{{`.
     ^ (?: [^\S\n]++ | [>\[(,;] | [`~]{{3,}}+ (?:[\w+-]++(?!\())? | {_TAG} ){{0,32}}?
     (?: (?P<object> \{{ ) (?= \s* ["'] (?:{"|".join(JSON_CALL_KEYS)}) ["'] )
       | \{{ \s* ["'] (?P<key> {_WORD} ) ["'] \s* : \s* \{{
-      | (?P<function> {_WORD} ) \( )
+      | (?P<function> {_WORD} ) [({{] )
+    # The recipient of a message whose special tokens were stripped.
+    | \b to= (?P<recipient> {_WORD} ) (?= [ ]? [a-z]{{0,10}} \{{ )
     # The member that names the call of such an object.
     | ["'] (?:{"|".join(NAME_KEYS)}) ["'] \s* : \s* ["'] (?P<member> [^"'\n]{{1,256}}+ ) ["']
     # A tag that is meant for calls, with a name in it or after it.

@@ -98,13 +98,13 @@ class ToolSchemas(SchemaCursor):
     def name_of(self, text: str) -> str:
         """The name of the one tool that a text can mean, or else the text.
 
-        Letter case, quotes and a prefix are forgiven, so `"functions.Search"` can mean `search`.
+        Letter case, quotes, a prefix and a count are forgiven, so `"functions.Search:0"` can mean `search`.
         """
         if text in self.tools:
             return text
         bare = text.strip(" '\"`")
-        after_prefixes = [bare[found.end() :] for found in re.finditer("[.:/]", bare)]
-        for name in (bare, *after_prefixes):
+        names = [bare, *(bare[found.end() :] for found in re.finditer("[.:/]", bare))]
+        for name in (*names, *(re.sub(r":\d+$", "", name) for name in names)):
             if name in self.tools:
                 return name
             if (folded := name.casefold()) in self._folded_names:
