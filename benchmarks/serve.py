@@ -82,7 +82,7 @@ class Mock:
         )
         for index in range(order.chunks):
             order.left.append(time.perf_counter())
-            send(f" word{index}x")
+            send(f"a word{index}x")  # A lone first word would wait, since it may be a tool's name.
             await asyncio.sleep(order.pause)
         send("", "stop", "data: [DONE]\n\n" if is_chat else "")
         writer.write(b"0\r\n\r\n")
@@ -107,7 +107,7 @@ def body_of(api, number, size, new_tools):
 
 
 async def ask(mock, port, api, chunks, pause=0.0, size="small", new_tools=False):
-    """The seconds to the first chunk, and those that each chunk took from the mock. One that is lost raises."""
+    """The seconds to the first chunk, and those that each took from the mock. A lost chunk raises."""
     mock.orders[number := next(_numbers)] = order = Order(chunks, pause)
     body = body_of(api, number, size, new_tools)
     head = f"POST /v1/{api} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nAuthorization: Bearer sk-key"

@@ -23,7 +23,10 @@ PACKAGES = (
     "chat_formats",
     "chat_formats.syntax",
     "chat_formats.templates",
+    "chat_formats.serve",
 )
+PLUG_INS = {"sglang", "vllm"}
+"""Only their servers call these adapters."""
 
 PLUMBING = {
     "Arena.__init__", "Arena.compiled", "Arena.match_whole", "Arena.reader",
@@ -94,7 +97,7 @@ def resolve(module: str, name: str) -> Definition | None:
 @cache
 def exports() -> dict[str, dict[str, Definition]]:
     """For each module of the reference, the definitions of the names in its `__all__`."""
-    adapters = sorted(path.stem for path in (ROOT / "chat_formats" / "adapters").glob("[!_]*"))
+    adapters = sorted({path.stem for path in (ROOT / "chat_formats" / "adapters").glob("[!_]*")} - PLUG_INS)
     return {
         module: {name: resolve(module, name) for name in ast.literal_eval(listed.node.value)}
         for module in (*PACKAGES, *(f"chat_formats.adapters.{name}" for name in adapters))

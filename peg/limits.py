@@ -209,3 +209,14 @@ ALL_MASK_CACHES_BYTES = 256 * 2**20
 
 SHARED_MASK_CACHE_BYTES = 128 * 2**20
 """Memory that one vocabulary may hold of the work on masks that all its grammars share."""
+
+# Serving
+
+BODY_BYTES = 32 * 2**20
+"""The body of a request."""
+
+REPLY_TOKENS = 32_000
+"""Tokens in a reply whose request sets no limit."""
+
+STOP_CHARACTERS = 4096
+"""All of a request's stop strings together. Each chunk of the answer is searched for them."""

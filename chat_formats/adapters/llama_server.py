@@ -16,6 +16,7 @@ __all__ = ["async_deltas", "deltas", "message", "request_fields", "tokenize_fiel
 # A token trigger is sent as a word: the server converts a word that is one token, and older builds need that.
 _TRIGGER_TYPES = {"word": 1, "token": 1, "pattern": 2}
 _BETWEEN_BARS = re.compile("｜[^｜]+｜")
+_START_OF_TAG = re.compile(r"<[\w:]+(?= \w+=)")
 
 
 def request_fields(parser: ChatParser, *, lazy: bool = False, tokens: bool = False) -> dict[str, Any]:
@@ -37,8 +38,9 @@ def _possible_tokens(parser: ChatParser, grammar: peg.Grammar) -> Iterator[str]:
     """Texts that may be special tokens, though they are not whole markers. The server ignores wrong guesses.
 
     A token may be a part of a marker, as `｜DSML｜` is of `<｜DSML｜invoke`. It may also be a marker with the
-    line breaks after it, as GigaChat's are.
+    line breaks after it, as GigaChat's are, or the start of a tag, as MiniCPM5's `<function` is.
     """
+    yield from _START_OF_TAG.findall(grammar.text)
     for marker in parser.markers:
         yield from _BETWEEN_BARS.findall(marker)
         for text in (f"{marker}\n", f"{marker}\n\n"):

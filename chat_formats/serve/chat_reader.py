@@ -11,11 +11,12 @@ from attrs import define, field
 from chat_formats import ChatFormat, Delta, NoteKind, Status, ToolCall, get
 from chat_formats.adapters.protocol import as_json
 from chat_formats.messages import CONTENT, REASONING, DeltaTarget
-from chat_formats.serve.job import DEFAULT_LIMIT, Job
+from chat_formats.serve.job import Job
 from chat_formats.serve.leaks import Leaks
 from chat_formats.serve.reply import Reply
 from chat_formats.serve.upstream import DONE, broke_off, json_object, unreadable
 from chat_formats.tools import Json
+from peg import limits
 
 _CUT_OFF = ("length", "content_filter")
 _FAILED = ("error", "abort")
@@ -52,7 +53,7 @@ class ChatReader:
                 deltas += self._read(event)
             except (AttributeError, LookupError, TypeError):
                 raise unreadable(event) from None
-        if self._job.limit is None and self._chunks > DEFAULT_LIMIT:  # A chunk holds a token at least.
+        if self._job.limit is None and self._chunks > limits.REPLY_TOKENS:  # A chunk holds a token at least.
             self.finish_reason, self.is_endless = "length", True
         return deltas if self._job.limit != 0 else []
 

@@ -7,12 +7,13 @@ from collections.abc import Collection
 
 from chat_formats.adapters.protocol import PROMPT_ENDINGS, ChatRequest, as_json
 from chat_formats.request import read_options
-from chat_formats.serve.job import DEFAULT_LIMIT, SWITCHES, Job
+from chat_formats.serve.job import SWITCHES, Job
 from chat_formats.serve.upstream import json_object
 from chat_formats.templates.render.media import FIRST_USER, with_media_placed
 from chat_formats.templates.render.messages import PLACE, plain_messages, reasoning_of
 from chat_formats.templates.render.turns import for_any_template
 from chat_formats.tools import Json, offered
+from peg import limits
 
 EXTRAS = {
     "default-limit": re.compile(r"max_(completion_|new_)?tokens|in the completion|output tokens"),
@@ -42,7 +43,7 @@ def chat_body(job: Job, without: Collection[str] = ()) -> Json:
     if job.limit is not None:
         body["max_tokens"] = max(job.limit, 1)  # Most servers refuse 0.
     elif "default-limit" not in without:
-        body["max_tokens"] = DEFAULT_LIMIT
+        body["max_tokens"] = limits.REPLY_TOKENS
     if "usage" not in without:
         body["stream_options"] = {"include_usage": True}
     return body

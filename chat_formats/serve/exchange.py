@@ -17,6 +17,7 @@ from chat_formats.serve.errors import as_api_error
 from chat_formats.serve.gate import json_response, read_body
 from chat_formats.serve.job import Engine, Job
 from chat_formats.serve.reply import Reply
+from chat_formats.toolbox import check_finite
 
 KEEP_ALIVE_SECONDS = 15.0
 
@@ -43,7 +44,9 @@ def _job(data: bytearray, api: type[Api]) -> Job:
     for key, kind, name in (("model", str, "a string"), ("stream", bool, "true or false")):
         if not isinstance(body.get(key), kind | None):
             raise RequestError(f"{key} must be {name}")
-    return Job(request, body, api is ChatCompletions)
+    job = Job(request, body, api is ChatCompletions)
+    check_finite(job.options, "the request", is_constant=True)
+    return job
 
 
 class Exchange:

@@ -14,9 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from chat_formats.serve.apis import Api, Messages, to_json
 from chat_formats.serve.errors import ApiError, as_api_error, log
-
-MOST_BYTES = 32 * 2**20
-"""The limit for the body of a request."""
+from peg import limits
 
 _MOST_LOGGED = 200
 _HUNG_UP = 499  # nginx logs this status for a client that left before its answer began.
@@ -81,13 +79,13 @@ async def read_body(request: Request) -> bytearray:
     # These are the types that a page's form can send without asking first.
     if "json" not in request.headers.get("content-type", "json").partition(";")[0].lower():
         raise ApiError(415, "the Content-Type must be application/json")
-    too_large = ApiError(413, f"the body is larger than {MOST_BYTES >> 20} MiB")
-    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+    too_large = ApiError(413, f"the body is larger than {limits.BODY_BYTES >> 20} MiB")
+    if int(request.headers.get("content-length", 0)) > limits.BODY_BYTES:
         raise too_large
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MOST_BYTES:
+        if len(body) > limits.BODY_BYTES:
             raise too_large
     return body
 

@@ -15,9 +15,6 @@ from chat_formats.adapters.protocol import PROMPT_ENDINGS, REFUSED, ChatRequest
 from chat_formats.serve.reply import Reply
 from chat_formats.tools import Json
 
-DEFAULT_LIMIT = 32_000
-"""The most tokens in a reply whose request sets no limit."""
-
 SWITCHES = (
     *("chat_template_kwargs", "documents", "enable_thinking", "reasoning", "reasoning_effort", "thinking"),
     *PROMPT_ENDINGS,

@@ -23,12 +23,13 @@ from chat_formats import (
 from chat_formats.adapters.llama_server import request_fields, tokenize_fields
 from chat_formats.registry import of_model
 from chat_formats.serve.errors import ApiError
-from chat_formats.serve.job import DEFAULT_LIMIT, Job
+from chat_formats.serve.job import Job
 from chat_formats.serve.reply import Reply, Usage
 from chat_formats.serve.upstream import DONE, Upstream, broke_off, unreadable
 from chat_formats.templates.render.media import with_media_placed
 from chat_formats.templates.render.messages import plain_messages
 from chat_formats.tools import Json
+from peg import limits
 
 _CHANGE_THE_RESPONSE = ("n_cmpl", "n_probs", "response_fields")
 _LIKE_A_SPECIAL_TOKEN = re.compile(r"<[^\s<>]{1,64}>|\[[^\s\[\]]{1,64}\]")
@@ -160,7 +161,9 @@ def _begin(job: Job, props: Json, tokens: list[int], parser: ChatParser) -> tupl
     limit = job.limit
     if limit is None:
         context = props.get("default_generation_settings", {}).get("n_ctx") or 0
-        limit = min(context - len(tokens), DEFAULT_LIMIT) if context > len(tokens) else DEFAULT_LIMIT
+        limit = (
+            min(context - len(tokens), limits.REPLY_TOKENS) if context > len(tokens) else limits.REPLY_TOKENS
+        )
     own = request_fields(parser) | {"prompt": tokens, "n_predict": limit, "stream": True, "model": job.model}
     options = job.options
     if taken := options.keys() & {*own, *_CHANGE_THE_RESPONSE}:

@@ -9,9 +9,7 @@ from attrs import define
 from chat_formats import Delta, Message, RequestError, Status, ToolCall
 from chat_formats.adapters.broken_calls import broken_text
 from chat_formats.messages import CONTENT
-
-MOST_STOP_CHARACTERS = 4096
-"""The limit for all of a request's stop strings together, since each chunk is searched for them."""
+from peg import limits
 
 
 @define
@@ -28,8 +26,10 @@ class Reply:
     """What the client gets, and what the log says of it."""
 
     def __init__(self, stop: tuple[str, ...]) -> None:
-        if sum(map(len, stop)) > MOST_STOP_CHARACTERS:
-            raise RequestError(f"the stop strings are longer than {MOST_STOP_CHARACTERS:,} characters in all")
+        if sum(map(len, stop)) > limits.STOP_CHARACTERS:
+            raise RequestError(
+                f"the stop strings are longer than {limits.STOP_CHARACTERS:,} characters in all"
+            )
         self.usage = Usage()
         self.status = Status.COMPLETE
         self.is_filtered = False

@@ -123,14 +123,20 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, events):
         self._begin(200, "text/event-stream", ("Transfer-Encoding", "chunked"))
+        was_left = self.server.was_left
+        try:
+            self._send(events)
+        except ConnectionError:
+            self.close_connection = True
+            was_left.set()
+
+    def _send(self, events):
         for event in events:
             if event is WAIT:
-                was_left = self.server.was_left
                 self.server.is_waiting.set()
-                with suppress(ConnectionError):
-                    self.connection.recv(1)
-                was_left.set()
-            if event is WAIT or event is CUT:
+                self.connection.recv(1)
+                raise ConnectionError
+            if event is CUT:
                 self.close_connection = True
                 return
             if not isinstance(event, bytes):

@@ -61,6 +61,16 @@ def test_a_token_may_have_its_line_breaks():
     assert {"<|message_sep|>\n\n", "<|role_sep|>\n", "<|role_sep|>"} <= set(preserved)
 
 
+def test_a_token_may_be_the_start_of_a_tag_that_is_no_marker():
+    def define(p):
+        return p.reply(
+            p.calls(p.call('<function name="' + p.name() + '">', p.json_arguments(), "</function>"))
+        )
+
+    parser = chat_formats.define("tagged")(define).parser(TOOLS)
+    assert "<function" in llama_server.request_fields(parser)["preserved_tokens"]
+
+
 def test_async_lines_give_the_same_deltas():
     parser, lines = HERMES.parser(TOOLS), list(events(REPLIES["hermes"] + "<tool"))
 

@@ -7,7 +7,7 @@ import pytest
 import chat_formats
 from chat_formats.models.aliases import MODEL_IDS
 from chat_formats.registry import of_model
-from chat_formats.serve import chat_reader
+from peg import limits
 from tests.chat_formats.serve.asking import (
     ASKED,
     CALL,
@@ -107,7 +107,7 @@ def test_a_content_filter_keeps_its_name(upstream, urls, streams):
 
 
 def test_a_reply_ends_although_the_upstream_ignores_the_limit(upstream, urls, monkeypatch):
-    monkeypatch.setattr(chat_reader, "DEFAULT_LIMIT", 5)
+    monkeypatch.setattr(limits, "REPLY_TOKENS", 5)
     upstream.script = [*[chunk(content="a")] * 9, WAIT]
     assert chat(urls["chat"], False).ending == "length"
 

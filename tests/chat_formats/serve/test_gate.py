@@ -8,7 +8,8 @@ import pytest
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
-from chat_formats.serve import create_app, gate
+from chat_formats.serve import create_app
+from peg import limits
 from tests.chat_formats.serve.asking import ASKED, CALL, chat, claude, gpt, http, script
 from tests.support import command, turns
 from tests.support.upstream import Answer, running
@@ -68,7 +69,7 @@ def test_a_body_over_the_limit_is_refused_unread(urls, monkeypatch):
     with socket.create_connection(("127.0.0.1", int(urls["chat"].rpartition(":")[2])), 5) as client:
         client.sendall(f"POST {PATH} HTTP/1.1\r\nHost: [::1]\r\nContent-Length: {2**25 + 1}\r\n\r\n".encode())
         assert client.recv(12) == b"HTTP/1.1 413"
-    monkeypatch.setattr(gate, "MOST_BYTES", 100)
+    monkeypatch.setattr(limits, "BODY_BYTES", 100)
     assert http.post(urls["chat"] + PATH, content=iter([b" " * 60] * 2)).status_code == 413
 
 
@@ -80,7 +81,7 @@ def test_a_body_over_the_limit_is_refused_unread(urls, monkeypatch):
         (b"[" * 100_000, "not JSON"),
         (b"[]", "must be an object"),
         (b'{"messages": []}', "messages is empty"),
-        (b'{"messages": [{"role": "user"}], "temperature": 1e999}', "not finite"),
+        (b'{"messages": [{"role": "user"}], "temperature": 1e999}', "temperature is inf"),
         (b'{"messages": [{"role": "user"}], "tool_choice": "required"}', "no tools"),
         (b'{"messages": [{"role": "user"}], "stop": "%s"}' % (b"a" * 5000), "stop strings"),
     ],
