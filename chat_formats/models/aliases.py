@@ -69,22 +69,12 @@ NO_FORMAT = {
 }
 
 MODEL_IDS = [
-    # A fine-tune's id often holds its base model's too, so these come first.
-    ("deepseekr1", "deepseek-r1"),
-    ("hermes4", "qwen3"),
-    ("hermes", "hermes"),
-    ("cogito.*deepseek|cogito(v?21)", "deepseek-v3"),
-    ("functionary", "functionary-v3.2"),
-    ("functiongemma", "functiongemma"),
-    ("nemotron3|^nanbeige|^ornith|^step(3[5-9]|[4-9])|^lfm3|granite4[2-9]", "qwen3.5"),
-    ("toolace", "pythonic"),
-    ("xlam", "xlam"),
-    ("llmjp41", "llm-jp-4.1"),
-    # Within a family, a later version comes before the pattern that would also match it.
     ("apertus", "apertus"),
-    ("^beam", "beam"),
+    ("^beam(?![a-z])", "beam"),
+    ("cogito.*deepseek|cogito(v?21)", "deepseek-v3"),
     ("commandaplus|^north", "command-a-plus"),
     ("commandr7b|commanda", "command-r7b"),
+    ("deepseekr1", "deepseek-r1"),
     ("deepseek(chat)?v4[1-9]", "deepseek-v4.1"),
     ("deepseek(chat)?v4", "deepseek-v4"),
     ("deepseek(chat)?v32", "deepseek-v3.2"),
@@ -94,6 +84,8 @@ MODEL_IDS = [
     ("^ergo", "ergo"),
     ("ernie5", "ernie-5.5"),
     ("ernie45", "ernie-4.5"),
+    ("functionary", "functionary-v3.2"),
+    ("functiongemma", "functiongemma"),
     ("gemma4", "gemma4"),
     ("gemma3", "pythonic"),
     ("gigachat(35|4)", "gigachat3.5"),
@@ -103,7 +95,10 @@ MODEL_IDS = [
     ("gptoss", "gpt-oss"),
     ("granite.*function", "granite-20b-fc"),
     ("granite3", "granite-3"),
+    ("nemotron3|^nanbeige|^ornith|^step(3[5-9]|[4-9])|^lfm3|granite4[2-9]", "qwen3.5"),
     ("granite4|qwen2|mimovl", "hermes"),
+    ("hermes4", "qwen3"),
+    ("hermes", "hermes"),
     ("hunyuana13b", "hunyuan-a13b"),
     ("^hy3", "hy3"),
     ("^hy4", "hy4"),
@@ -119,13 +114,14 @@ MODEL_IDS = [
     ("^ling3", "ling3"),
     ("llamav?3", "llama3"),
     ("llamav?4", "llama4-pythonic"),
+    ("llmjp41", "llm-jp-4.1"),
     ("longcat", "longcat"),
     ("mimov2", "mimo"),
     ("minicpm5", "minicpm5"),
     ("minimaxm3", "minimax-m3"),
     ("minimaxm2", "minimax-m2"),
     ("mistralsmall(32|.*2506)", "mistral-small"),
-    ("ministral(3|.*2512)|devstral|magistral|mistral(large3|medium3|small4)", "ministral3"),
+    ("ministral(3|.*2512)|devstral|magistral|mistral(large3|medium3|small4|[a-z]*(2512|26))", "ministral3"),
     ("mistral(?!ai)|ministral|mixtral", "mistral-nemo"),
     ("muse(spark|glimmer)|^glimmer", "muse"),
     ("olmo3", "olmo3"),
@@ -137,24 +133,34 @@ MODEL_IDS = [
     ("seedoss", "seed-oss"),
     ("sparkx?25", "spark2.5"),
     ("^step3", "step3"),
+    ("toolace", "pythonic"),
     ("xing4", "xing4"),
+    ("xlam", "xlam"),
     ("zaya", "zaya"),
 ]
-"""Patterns for the ids of models, each with its format. The first that matches wins.
+"""Patterns for the ids of models, each with its format.
 
-They are matched against an id in lower case that has no punctuation, and `_` in place of each size. So
-`Qwen3.5-9B`, `qwen3.5:9b` and `qwen3p5-9b` are all `qwen35_`, and `Qwen3-8B` is `qwen3_`.
+They are matched against an id in lower case that has no punctuation, and `_` in place of each size or date.
+So `Qwen3.5-9B`, `qwen3.5:9b` and `qwen3p5-9b` are all `qwen35_`, and `Qwen3-8B` is `qwen3_`. The leftmost
+match wins, as in `Hermes-3-Llama-3.1` and `Qwen3-GLM-4.7-Distill`, and then the earlier pattern.
 """
 
 _LONGEST_ID = 1024
-_SIZE = re.compile(r"(?<![a-z\d.])\d[\d.x]*(b|m|bit)(?![a-z])")
+_SNAPSHOT = re.compile(
+    r"/snapshots/\w+"
+)  # Hugging Face's cache has this between a model's name and its files.
+_SIZE = re.compile(r"(?<![a-z\d.])(\d[\d.x]*(b|k|m|bit)|\d{6,})(?![a-z])")
 _PUNCTUATION = re.compile(r"[^a-z\d_]|(?<=\d)p(?=\d)")
 
 
 def name_for_model(model: str) -> str | None:
-    """In a path, the last part that names a family counts."""
-    for part in reversed(re.split(r"[/\\]", model[-_LONGEST_ID:].lower().replace("_", "-"))):
+    """In a path, the file's name counts, or else its folder's."""
+    path = _SNAPSHOT.sub("", model[-_LONGEST_ID:].lower().replace("\\", "/").replace("_", "-"))
+    for part in path.rstrip("/").split("/")[:-3:-1]:
         plain = _PUNCTUATION.sub("", _SIZE.sub("_", part))
-        if name := next((name for pattern, name in MODEL_IDS if re.search(pattern, plain)), None):
-            return name
+        starts = [
+            (found.start(), name) for pattern, name in MODEL_IDS if (found := re.search(pattern, plain))
+        ]
+        if starts:
+            return min(starts, key=lambda each: each[0])[1]
     return None

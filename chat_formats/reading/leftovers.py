@@ -25,7 +25,7 @@ _START_OF_CALL = rf"""(?mx)
     ^ (?: [^\S\n]++ | [>\[(,;] | [`~]{{3,}}+ (?:[\w+-]++(?!\())? | {_TAG} ){{0,32}}?
     (?: (?P<object> \{{ ) (?= \s* ["'] (?:{"|".join(JSON_CALL_KEYS)}) ["'] )
       | \{{ \s* ["'] (?P<key> {_WORD} ) ["'] \s* : \s* \{{
-      | (?P<function> {_WORD} ) [({{] )
+      | (?P<function> {_WORD} ) (?: \( | \{{ (?= \s* " | \w+ : | \}} ) ) )
     # The recipient of a message whose special tokens were stripped.
     | \b to= (?P<recipient> {_WORD} ) (?= [ ]? [a-z]{{0,10}} \{{ )
     # The member that names the call of such an object.
@@ -71,7 +71,8 @@ def _markup(
         sentence = f"The call is followed by {text.lstrip()[:20]!r}, which is no part of it."
         yield Note(NoteKind.LEFTOVER_MARKUP, previous.index, segment.start, sentence)
     for marker in markup:
-        for found in re.finditer(re.escape(marker), text):
+        # The marker `<function` is not in `<functional>`.
+        for found in re.finditer(re.escape(marker) + r"(?!(?<=\w)\w)", text):
             if not _is_quoted(offset := segment.start + found.start(), quoted):
                 sentence = f"The text holds {marker!r}, which is part of no call."
                 yield Note(NoteKind.LEFTOVER_MARKUP, None, offset, sentence)

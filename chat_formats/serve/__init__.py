@@ -2,7 +2,8 @@
 
 A request passes the `gate`, and `app` gives it to an `exchange`. There, one of the `apis` reads it into a
 `job`, an engine asks the `upstream` and yields deltas, the `reply` keeps those that the client is to have,
-and the API writes them. The engines are `llama_server` and `chat`.
+and the API writes them. The engines are `llama_server` and `chat`. The second has its request from
+`chat_request`, and reads the answer with `chat_reader`, `chat_calls` and `leaks`.
 """
 
 from peg.errors import missing_extra

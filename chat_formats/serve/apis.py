@@ -46,7 +46,7 @@ class Api(ABC):
     def whole(self, reply: Reply) -> Json: ...
 
     @abstractmethod
-    def begin(self) -> str: ...
+    def begin(self, reply: Reply) -> str: ...
 
     @abstractmethod
     def add(self, deltas: list[Delta]) -> str: ...
@@ -72,7 +72,7 @@ class ChatCompletions(Api):
     def whole(self, reply: Reply) -> Json:
         return self._filtered(self._writer.whole(reply.message, self._usage(reply.usage)), reply)
 
-    def begin(self) -> str:
+    def begin(self, reply: Reply) -> str:
         return _data([self._writer.first_chunk()])
 
     def add(self, deltas: list[Delta]) -> str:
@@ -121,8 +121,10 @@ class Messages(Api):
     def whole(self, reply: Reply) -> Json:
         return self._writer.whole(reply.message, self._usage(reply.usage)) | self._ending(reply)
 
-    def begin(self) -> str:
-        return _named(self._writer.first_events())
+    def begin(self, reply: Reply) -> str:
+        [start] = self._writer.first_events()
+        start["message"]["usage"] = self._usage(reply.usage)
+        return _named([start])
 
     def add(self, deltas: list[Delta]) -> str:
         return _named(event for delta in deltas for event in self._writer.events_of(delta))
@@ -163,7 +165,7 @@ class Responses(Api):
     def whole(self, reply: Reply) -> Json:
         return self._filtered(self._writer.whole(reply.message, self._usage(reply.usage)), reply)
 
-    def begin(self) -> str:
+    def begin(self, reply: Reply) -> str:
         return _named(self._writer.first_events())
 
     def add(self, deltas: list[Delta]) -> str:

@@ -17,12 +17,12 @@ import peg
 from chat_formats import ChatFormat, get
 from chat_formats.serve.apis import Api, ChatCompletions, Messages, Responses
 from chat_formats.serve.chat import Chat
-from chat_formats.serve.errors import ApiError
+from chat_formats.serve.errors import ApiError, log, unreadable
 from chat_formats.serve.exchange import Exchange, read_job
 from chat_formats.serve.gate import Gate, error_response, json_response
 from chat_formats.serve.job import Engine
 from chat_formats.serve.llama_server import LlamaServer, is_llama_server
-from chat_formats.serve.upstream import Upstream, unreadable
+from chat_formats.serve.upstream import Upstream
 from chat_formats.tools import Json
 
 _ENGINES: dict[str, Callable[[Upstream, ChatFormat | None], Engine]] = {
@@ -99,8 +99,10 @@ class _Endpoints:
     async def _engine(self) -> Engine:
         """It is chosen at the first request, so that the upstream may start later than we do."""
         if not self._chosen:
-            kind = LlamaServer if await is_llama_server(self._upstream) else Chat
-            self._chosen = self._chosen or kind(self._upstream, self._format)
+            name = "llama-server" if await is_llama_server(self._upstream) else "chat"
+            if not self._chosen:  # Another request may have been quicker.
+                self._chosen = _ENGINES[name](self._upstream, self._format)
+                log.info("The engine is %s.", name)
         return self._chosen
 
 

@@ -13,7 +13,7 @@ from chat_formats.registry import of_model
 from chat_formats.serve.apis import to_json
 from chat_formats.serve.chat_reader import ChatReader
 from chat_formats.serve.chat_request import EXTRAS, chat_body
-from chat_formats.serve.errors import ApiError, log
+from chat_formats.serve.errors import CONTEXT_TOO_LONG, ApiError, log
 from chat_formats.serve.job import Job
 from chat_formats.serve.reply import Reply
 from chat_formats.serve.upstream import Upstream
@@ -68,7 +68,7 @@ class Chat:
             except ApiError as error:
                 if has_answered or error.upstream_status not in _REFUSALS:
                     raise
-                refused = await run_in_threadpool(_refused, job, without, body, str(error))
+                refused = await run_in_threadpool(_refused, job, without, body, error)
                 if not refused:
                     raise
                 without |= refused
@@ -88,9 +88,12 @@ def _say_unknown(model: str) -> None:
     )
 
 
-def _refused(job: Job, without: set[str], body: Json, said: str) -> set[str]:
+def _refused(job: Job, without: set[str], body: Json, error: ApiError) -> set[str]:
     """The extras in this body that an error names."""
-    named = (name for name, words in EXTRAS.items() if words.search(said))
+    named = {name for name, words in EXTRAS.items() if words.search(error.message)}
+    # A client's own limit is needless only if the context ends sooner.
+    if "max_tokens" in named or (job.limit is not None and error.code != CONTEXT_TOO_LONG):
+        named.discard("limit")
     return {name for name in named if chat_body(job, without | {name}) != body}
 
 

@@ -7,8 +7,8 @@ from collections.abc import Collection
 
 from chat_formats.adapters.protocol import PROMPT_ENDINGS, ChatRequest, as_json
 from chat_formats.request import read_options
+from chat_formats.serve.events import json_object
 from chat_formats.serve.job import SWITCHES, Job
-from chat_formats.serve.upstream import json_object
 from chat_formats.templates.render.media import FIRST_USER, with_media_placed
 from chat_formats.templates.render.messages import PLACE, plain_messages, reasoning_of
 from chat_formats.templates.render.turns import for_any_template
@@ -16,17 +16,22 @@ from chat_formats.tools import Json, offered
 from peg import limits
 
 EXTRAS = {
-    "default-limit": re.compile(r"max_(completion_|new_)?tokens|in the completion|output tokens"),
+    "limit": re.compile(r"max_(completion_|new_)?tokens|in the completion|output tokens"),
+    "max_tokens": re.compile(r"(?i)use \W?max_completion_tokens"),
     "usage": re.compile(r"stream_options"),
     "effort": re.compile(r"(?i)reasoning(?!_content)|think"),
     "variables": re.compile(r"chat_template_kwargs"),
     "past-reasoning": re.compile(r"reasoning(?!.effort)"),
     "named-choice": re.compile(r"tool_choice"),
-    "media": re.compile(r"(?i)image|audio|video|vision|multimodal"),
+    "media": re.compile(
+        r"(?is)^(?=.*(image|audio|video|vision|multimodal))"
+        r".*(support|required|allowed|at most|not a |unknown)"
+    ),
 }
 """What a request can do without, each with the words in which a server refuses it.
 
-Servers differ in these, and cannot be asked. None changes what the client has asked for.
+Servers differ in these, and cannot be asked. Media are among them because a client sends its whole history
+each time, so one image would end a conversation with a model that has no eyes.
 """
 
 _MEDIA = ("image_url", "input_audio", "video_url")
@@ -40,10 +45,9 @@ def chat_body(job: Job, without: Collection[str] = ()) -> Json:
     body |= _tool_fields(job, without) | _switches(job, without)
     if response_format := job.request.response_format:
         body["response_format"] = _nested(response_format)
-    if job.limit is not None:
-        body["max_tokens"] = max(job.limit, 1)  # Most servers refuse 0.
-    elif "default-limit" not in without:
-        body["max_tokens"] = limits.REPLY_TOKENS
+    if "limit" not in without:
+        key = "max_completion_tokens" if "max_tokens" in without else "max_tokens"
+        body[key] = limits.REPLY_TOKENS if job.limit is None else max(job.limit, 1)  # Most servers refuse 0.
     if "usage" not in without:
         body["stream_options"] = {"include_usage": True}
     return body

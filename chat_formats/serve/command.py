@@ -24,7 +24,7 @@ _SECONDS_TO_FINISH = 5
 
 def run(upstream: str, host: str, port: int, announce: Callable[[str], None], **options: Any) -> None:
     """Serves until it is interrupted. `announce` is given the address, and `options` go to `create_app`."""
-    key, upstream_key = (os.environ.get(name, "").strip() for name in ("PEG_API_KEY", "PEG_UPSTREAM_KEY"))
+    key, upstream_key = os.environ.get("PEG_API_KEY", "").strip(), os.environ.get("PEG_UPSTREAM_KEY")
     if not key and not is_loopback(host):
         raise peg.Error(
             f"others may reach the host {host!r}, so set PEG_API_KEY to a key for clients to send"

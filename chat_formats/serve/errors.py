@@ -16,8 +16,10 @@ CONTEXT_TOO_LONG = "context_length_exceeded"
 """The code by which agents know to compact a conversation."""
 
 _SAYS_TOO_LONG = re.compile(
-    r"(?i)context.(length|size|window)|(prompt|input) is too long|maximum (prompt|model) length"
+    r"""(?ix) context.(length|size|window) | (prompt|input)[ ]is[ ]too[ ]long | (prompt|model|input)[ ]length
+    | input[ ]token[ ]count | model[ ]token[ ]limit | `inputs`[ ](tokens|must)"""
 )
+_SAYS_EXCEEDED = re.compile("(?i)exceed|overflow|too long")
 _KEY_REFUSED = (401, 403)
 _TOO_MANY_REQUESTS = 429
 _MOST_QUOTED = 2000
@@ -60,7 +62,10 @@ def upstream_error(status: int, body: Any, retry_after: str | None = None) -> Ap
         return ApiError(
             502, f"the upstream answered {status}; check PEG_UPSTREAM_KEY: {said}", upstream_status=status
         )
-    if status != _TOO_MANY_REQUESTS and _SAYS_TOO_LONG.search(f"{code} {fields.get('type')} {said}"):
+    # A server that fails, as for lack of memory, may name the context only in its advice.
+    words = f"{code} {fields.get('type')} {said}"
+    blames_request = status != _TOO_MANY_REQUESTS if status < 500 else _SAYS_EXCEEDED.search(words)
+    if blames_request and _SAYS_TOO_LONG.search(words):
         match fields:
             case {"n_prompt_tokens": count, "n_ctx": most}:
                 said = f"{count} tokens > {most} maximum: {said}"
@@ -69,6 +74,15 @@ def upstream_error(status: int, body: Any, retry_after: str | None = None) -> Ap
     headers = {"retry-after": retry_after} if retry_after else None
     own_status = status if 400 <= status < 500 or status == 504 else 502
     return ApiError(own_status, f"the upstream answered {status}: {said}", code, headers, status)
+
+
+def broke_off(reason: str = "it never said that the reply had ended") -> ApiError:
+    return ApiError(502, f"the upstream broke off: {reason}")
+
+
+def unreadable(answer: object) -> ApiError:
+    message = f"the upstream's answer cannot be read: {repr(answer)[:_MOST_QUOTED]}"
+    return ApiError(502, message, upstream_status=200)
 
 
 def _error_fields(body: Any) -> dict[str, Any]:

@@ -116,7 +116,7 @@ class Exchange:
         if not self._has_begun:
             self._has_begun = True
             await self._send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
-            await self._write(self._api.begin())
+            await self._write(self._api.begin(self._reply))
 
     async def _write(self, text: str, is_last: bool = False) -> None:
         try:

@@ -52,7 +52,8 @@ class Leaks:
         """`has_calls` says that the upstream has read calls itself."""
         text, deltas = "".join(self._content), []
         if not (stream := self._stream):
-            deltas = (stream := self._open(Start.REPLY)).feed(text)
+            # If the text is cut off, it may still be reasoning, in which a call is only a draft.
+            deltas = (stream := self._open(Start.REPLY, reads_calls=not is_cut_off)).feed(text)
         deltas += stream.finish(is_cut_off)
         reply.add_parsed(stream.message, text)
         if self._reasoning and not (text.strip() or has_calls or is_cut_off):
@@ -60,13 +61,13 @@ class Leaks:
         return deltas
 
     def _start_shown_by(self, content: str) -> Start | None:
-        longest = max(map(len, self._openers + self._closers))
-        is_whole_text = len(self._tail) < longest
+        is_whole_text = len(self._tail) <= (longest := max(map(len, self._openers + self._closers)))
         recent = self._tail + content if self._tail else content.lstrip()
-        self._tail = recent[-longest:]
+        self._tail = recent[-longest - 1 :]
         if is_whole_text and recent.startswith(self._openers):
             return Start.REPLY
-        return Start.REASONING if any(closer in recent for closer in self._closers) else None
+        closer = re.compile(f"(?<!`)(?:{'|'.join(map(re.escape, self._closers))})")  # Code only mentions one.
+        return Start.REASONING if closer.search(recent, 0 if is_whole_text else 1) else None
 
     def _calls_in_reasoning(self, reply: Reply) -> list[Delta]:
         """A model may make its call without closing its reasoning. The upstream then sends both as that."""
@@ -75,11 +76,10 @@ class Leaks:
         reply.notes += (note.kind for note in stream.message.notes)
         return [delta for delta in deltas if delta.finished_call]
 
-    def _open(self, start: Start) -> ChatStream:
+    def _open(self, start: Start, reads_calls: bool = True) -> ChatStream:
         request = self._request
         options = request.tool_choice, request.parallel_tool_calls, request.response_format
-        # A format without calls can still read reasoning.
-        arguments = (request.tools or [], *options) if self._format.has_calls else ([],)
+        arguments = (request.tools or [], *options) if reads_calls and self._format.has_calls else ([],)
         self._stream = self._format.parser(*arguments, mend=True, start=start).stream()
         self._stream.feed("")
         return self._stream

@@ -22,16 +22,18 @@ from chat_formats import (
 )
 from chat_formats.adapters.llama_server import request_fields, tokenize_fields
 from chat_formats.registry import of_model
-from chat_formats.serve.errors import ApiError
+from chat_formats.serve.errors import ApiError, broke_off, unreadable
+from chat_formats.serve.events import DONE
 from chat_formats.serve.job import Job
 from chat_formats.serve.reply import Reply, Usage
-from chat_formats.serve.upstream import DONE, Upstream, broke_off, unreadable
+from chat_formats.serve.upstream import Upstream
 from chat_formats.templates.render.media import with_media_placed
 from chat_formats.templates.render.messages import plain_messages
 from chat_formats.tools import Json
 from peg import limits
 
 _CHANGE_THE_RESPONSE = ("n_cmpl", "n_probs", "response_fields")
+_LARGEST_INT = 2**31 - 1
 _LIKE_A_SPECIAL_TOKEN = re.compile(r"<[^\s<>]{1,64}>|\[[^\s\[\]]{1,64}\]")
 
 
@@ -85,7 +87,8 @@ class LlamaServer:
         is_cut_off = last.get("stop_type") == "limit"
         if job.limit != 0:
             yield await run_in_threadpool(_finish, stream, "".join(texts), is_cut_off, reply)
-        if is_cut_off:
+        # A stream has sent the beginning of an unfinished call, so its ending must warn of that.
+        if is_cut_off or (stream.message.status is Status.TRUNCATED and stream.message.unfinished_call):
             reply.status = Status.TRUNCATED
 
     async def _props(self, job: Job) -> Json:
@@ -150,6 +153,8 @@ def _prepared(
     job: Job, chat_format: TemplateFormat, special_tokens: peg.Vocabulary | None
 ) -> tuple[Json, ChatParser]:
     """A prompt of tokens carries no image or sound, so a short text stands for each."""
+    if job.request.tools and job.request.tool_choice != "none" and not chat_format.has_calls:
+        raise RequestError("the model's template has no calls; to offer tools, serve it with --template")
     messages = plain_messages(job.request.messages, reads_json=False)
     messages = with_media_placed(messages, lambda role, kind: False, placeholders=True)
     prompt, parser = evolve(job.request, messages=messages).prepare(chat_format, mend=True)
@@ -158,7 +163,7 @@ def _prepared(
 
 def _begin(job: Job, props: Json, tokens: list[int], parser: ChatParser) -> tuple[Json, ChatStream]:
     """The body of the request, and a stream that has done the slow work of its first chunk."""
-    limit = job.limit
+    limit = job.limit and min(job.limit, _LARGEST_INT)
     if limit is None:
         context = props.get("default_generation_settings", {}).get("n_ctx") or 0
         limit = (

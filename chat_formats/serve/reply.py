@@ -39,11 +39,12 @@ class Reply:
         self.notes: list[str] = []
         """The kinds of notes and repairs."""
         self._stop = stop
-        self._held = ""  # The end of the answer so far, if a stop string begins so.
+        self._held = ""  # The end of the answer so far, if it may yet be a stop string.
         self._reasoning: list[str] = []
         self._content: list[str] = []
         self._calls: list[ToolCall] = []
         self._broken: list[str] = []
+        self._is_in_call = False
         self._unfinished_call: ToolCall | None = None
 
     @property
@@ -72,14 +73,14 @@ class Reply:
     def end(self, is_streamed: bool) -> list[Delta]:
         """The last deltas. A broken call becomes text, from which an agent recovers better than from nothing.
 
-        A stream that is cut off says so by its ending, and may have sent the call's beginning already.
+        A stream that ends inside a call has sent that as a call already, and says that it was cut off.
         """
+        text = "" if self.stop_string else self._held[: self._find_stop(self._held)]
         if self.stop_string:
             self.status = Status.COMPLETE
-            return []
-        text = self._held
-        for broken in () if is_streamed and self.status is Status.TRUNCATED else self._broken:
-            text += f"\n\n{broken}" if text or self._content else broken
+        elif not (is_streamed and self._is_in_call and self.status is Status.TRUNCATED):
+            for broken in self._broken:
+                text += f"\n\n{broken}" if text or self._content else broken
         self._record(deltas := [Delta(CONTENT, text)] if text else [])
         return deltas
 
@@ -89,28 +90,39 @@ class Reply:
                 self._content.append(text)
             elif text := delta.reasoning:
                 self._reasoning.append(text)
-            elif call := delta.finished_call:
-                self._calls.append(call)
+            elif delta.index is not None:
+                self._is_in_call = delta.finished_call is None
+                self._calls += filter(None, [delta.finished_call])
 
     def _before_stop(self, deltas: list[Delta]) -> list[Delta]:
-        """Stop strings bind only the answer. An engine would also cut reasoning and calls at them."""
+        """Stop strings bind only the answer. An engine would also cut reasoning and calls at them.
+
+        Whitespace at the end of the answer so far waits, since before a call it belongs to the markup.
+        """
         kept = []
         for delta in deltas:
-            text = self._held + delta.content
-            end = self._end_of_answer(text) if delta.content else len(text)
+            if delta.reasoning:
+                kept.append(delta)
+                continue
+            text = (whole := self._held + delta.content).rstrip()
+            if not delta.content:
+                self._held = ""
+                kept += [Delta(CONTENT, text), delta] if text else [delta]
+                continue
+            if (end := self._find_stop(text)) is None:
+                end = min(_start_of_prefix(text, stop) for stop in self._stop)
+            self._held = whole[end:]
             kept += [Delta(CONTENT, text[:end])] if end else []
-            kept += [] if delta.content else [delta]
-            self._held = text[end:]
             if self.stop_string:
                 break
         return kept
 
-    def _end_of_answer(self, text: str) -> int:
-        """Where a stop string begins, or may yet. The first to be whole wins, however the text is chunked."""
+    def _find_stop(self, text: str) -> int | None:
+        """Where a stop string begins. The first to be whole wins, however the text is chunked."""
         if found := [(at + len(stop), at, stop) for stop in self._stop if (at := text.find(stop)) >= 0]:
             _, start, self.stop_string = min(found)
             return start
-        return min(_start_of_prefix(text, stop) for stop in self._stop)
+        return None
 
 
 def _start_of_prefix(text: str, stop: str) -> int:

@@ -10,22 +10,22 @@ import asyncio
 import json
 from base64 import b64encode
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from itertools import takewhile
 
 import httpx
 import orjson
 
 import peg
-from chat_formats.serve.errors import ApiError, upstream_error
+from chat_formats.serve.errors import ApiError, broke_off, upstream_error
+from chat_formats.serve.events import DONE, batches_of, error_in, json_object, whole_answer
 from chat_formats.tools import Json
-
-DONE: Json = {}
-"""Stands among the events of a stream for its last line, `data: [DONE]`."""
 
 _CONNECT_SECONDS = 10
 _SECONDS_AFTER_DONE = 0.05
 _MOST_IDLE = 64
+_SHORTEST_SECRET = 8  # A shorter key is a stand-in, such as `none`, and may be part of any word.
 _ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=2)
 _CLOSED = (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError)
 
@@ -41,6 +41,9 @@ class Upstream:
         self.root = self.base.removesuffix("/v1")
         """The path under which llama-server has its own."""
         self._headers = {"content-type": "application/json", "user-agent": f"peg-gbnf/{peg.__version__}"}
+        key = (key or "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise peg.Error("the upstream's key holds a character that no header may")
         self._secret = key or given.password
         if key:
             self._headers["authorization"] = f"Bearer {key}"
@@ -56,25 +59,28 @@ class Upstream:
     async def ask(self, path: str, body: Json | None = None, **query: str) -> Json:
         """The answer to a `POST` of this body, or to a `GET` without one."""
         async with self._response(path, body, query) as response:
-            return await _object_in(response)
+            return whole_answer(await response.aread())
 
     async def events(self, path: str, body: Json) -> AsyncGenerator[list[Json]]:
         """Yields the server-sent events that have arrived. An answer that is not streamed is one event."""
-        async with self._response(path, body, {}) as response:
-            is_whole = "json" in response.headers.get("content-type", "")
-            async for batch in (batches := _whole(response) if is_whole else _batches(response)):
-                failure = next((event for event in batch if event.get("error")), None)
-                if events := batch[: batch.index(failure)] if failure else batch:
-                    yield events
-                if failure:
-                    raise self._error(_status_in(failure), json.dumps(failure))
-                if batch and batch[-1] is DONE:
-                    # Only a response that was read to its end leaves its connection open.
-                    with suppress(TimeoutError, httpx.HTTPError):
+        is_done = False
+        try:
+            async with self._response(path, body, {}) as response:
+                is_whole = "json" in response.headers.get("content-type", "")
+                batches = _as_events(response) if is_whole else batches_of(response.aiter_bytes())
+                async for batch in batches:
+                    if events := [*takewhile(lambda event: not error_in(event), batch)]:
+                        yield events
+                    if len(events) < len(batch) and (error := error_in(batch[len(events)])):
+                        raise upstream_error(code if type(code := error.get("code")) is int else 500, error)
+                    if is_done := bool(batch) and batch[-1] is DONE:
+                        # Only a response that was read to its end leaves its connection open.
                         async with asyncio.timeout(_SECONDS_AFTER_DONE):
                             async for _ in batches:
                                 pass
-                    return
+        except (TimeoutError, ApiError):
+            if not is_done:
+                raise
 
     @asynccontextmanager
     async def _response(
@@ -88,26 +94,40 @@ class Upstream:
             content=None if body is None else _encoded(body),
             extensions={"timeout": self._timeouts},
         )
-        try:
+        with self._errors_for_client():
             transport, response = await self._send(request)
             try:
                 if not response.is_success:
                     text = (await response.aread()).decode(errors="replace")
-                    raise self._error(response.status_code, text, response.headers.get("retry-after"))
+                    retry_after = response.headers.get("retry-after")
+                    raise upstream_error(response.status_code, json_object(text) or text, retry_after)
                 yield response
-            finally:
-                await response.aclose()
-                await self._keep(transport)
+            except BaseException:
+                # A pool that is interrupted as it closes a response never frees its place.
+                await transport.aclose()
+                raise
+            if len(self._idle) < _MOST_IDLE:
+                self._idle.append((asyncio.get_running_loop(), transport))
+            else:
+                await transport.aclose()
+
+    @contextmanager
+    def _errors_for_client(self) -> Iterator[None]:
+        try:
+            yield
         except httpx.TimeoutException:
             raise ApiError(
-                504, f"the upstream did not answer in time, which is {self._timeout:g} s"
+                504, f"the upstream did not answer in time; --timeout is {self._timeout:g}"
             ) from None
         except httpx.ConnectError as error:
-            raise ApiError(
-                502, f"cannot reach the upstream at {self._url.netloc.decode()}: {error}"
-            ) from None
+            address = self._url.netloc.decode()
+            raise ApiError(502, f"cannot reach the upstream at {address}: {error}") from None
         except httpx.HTTPError as error:
             raise broke_off(str(error) or type(error).__name__) from None
+        except ApiError as error:
+            if len(self._secret) >= _SHORTEST_SECRET:  # Some servers quote a key that they refuse.
+                error.message = error.message.replace(self._secret, "[key]")
+            raise
 
     async def _send(self, request: httpx.Request) -> tuple[httpx.AsyncHTTPTransport, httpx.Response]:
         if self._idle:
@@ -117,25 +137,6 @@ class Upstream:
                     return transport, await transport.handle_async_request(request)
         transport = httpx.AsyncHTTPTransport(verify=self._ssl_context, limits=_ONE_CONNECTION)
         return transport, await transport.handle_async_request(request)
-
-    async def _keep(self, transport: httpx.AsyncHTTPTransport) -> None:
-        if len(self._idle) < _MOST_IDLE:
-            self._idle.append((asyncio.get_running_loop(), transport))
-        else:
-            await transport.aclose()
-
-    def _error(self, status: int, text: str, retry_after: str | None = None) -> ApiError:
-        text = text.replace(self._secret, "[key]") if self._secret else text  # Some servers quote it.
-        return upstream_error(status, json_object(text) or text, retry_after)
-
-
-def broke_off(reason: str = "it never said that the reply had ended") -> ApiError:
-    return ApiError(502, f"the upstream broke off: {reason}")
-
-
-def unreadable(answer: object) -> ApiError:
-    message = f"the upstream's answer cannot be read: {repr(answer)[:200]}"
-    return ApiError(502, message, upstream_status=200)
 
 
 def _checked(url: str) -> httpx.URL:
@@ -156,47 +157,5 @@ def _encoded(body: Json) -> bytes:
         return json.dumps(body, ensure_ascii=False).encode(errors="replace")
 
 
-def json_object(text: str) -> Json | None:
-    """The object that a text is the JSON of, if there is one."""
-    with suppress(ValueError, RecursionError):
-        return value if isinstance(value := json.loads(text), dict) else None
-    return None
-
-
-async def _object_in(response: httpx.Response) -> Json:
-    if (answer := json_object(text := (await response.aread()).decode(errors="replace"))) is None:
-        raise unreadable(text)
-    return answer
-
-
-def _status_in(event: Json) -> int:
-    match event:
-        case {"error": {"code": int(status)}}:
-            return status
-    return 500
-
-
-async def _whole(response: httpx.Response) -> AsyncIterator[list[Json]]:
-    yield [await _object_in(response), DONE]
-
-
-async def _batches(response: httpx.Response) -> AsyncIterator[list[Json]]:
-    """httpx's `aiter_lines` would also split at U+2028 and its like, which a model may write."""
-    begun, data = bytearray(), ""
-    async for chunk in response.aiter_bytes():
-        lines, line_break, rest = chunk.rpartition(b"\n")
-        batch = []
-        if line_break:
-            for line in (begun + lines).decode(errors="replace").split("\n"):
-                if line.startswith("data:"):
-                    data += line[5:].strip()  # One event may take several lines.
-                    if (event := DONE if data == "[DONE]" else json_object(data)) is not None:
-                        batch.append(event)
-                        data = ""
-                elif data and not line.strip():
-                    raise unreadable(data)
-            begun.clear()
-        begun += rest
-        yield batch
-    if (last := json_object(begun.decode(errors="replace").removeprefix("data:"))) is not None:
-        yield [last]
+async def _as_events(response: httpx.Response) -> AsyncIterator[list[Json]]:
+    yield [whole_answer(await response.aread()), DONE]

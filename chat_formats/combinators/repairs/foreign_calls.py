@@ -45,11 +45,10 @@ class ForeignCalls:
         """A JSON object or an element. Prose does not begin as these do."""
         first_key = "{" + p.pad() + any_quote(p) + p.one_of(JSON_CALL_KEYS) + any_quote(p)
         self.evident_start = p.choice(first_key, *(element.opener for element in ELEMENTS))
-        self.bare = self.evident | _python_call(p, name) | p.tool(name + _object_of_arguments(p))
-        """A call that needs no tag before it: an evident one, one in Python's style, or `name{…}`.
-
-        The last is what several formats leave of a call when a server strips their special tokens.
-        """
+        self.bare = self.evident | _python_call(p, name)
+        """A call that needs no tag before it: an evident one, or one in Python's style."""
+        self.stripped = p.tool(name + _object_of_arguments(p))
+        """`name{…}`, which several formats leave of a call when a server strips their special tokens."""
         after_name = p.choice(*(_arguments(p, syntax) for syntax in AFTER_BARE_NAME))
         self.any = p.rule("tagged-foreign-call", self.bare | p.tool(name + after_name))
         """A call in any of the syntaxes."""

@@ -107,9 +107,12 @@ class UnmarkedCalls:
         if self._parallel:
             calls = p.one_or_more(has_opener | calls)
         fenced = line_breaks(p) + self._if_they_fit(in_fence(p, p.one_or_more(row)))
+        # In a fence, `name{…}` is code.
+        stripped = line_breaks(p) + self._if_they_fit(in_any_brackets(p, self._foreign.stripped))
         # A marked call is left to the ordinary parsers, which need not wait for the end of the reply.
         is_marked = blanks(p) + p.choice(*self._delimiters.heads, *self._openers)
-        return p.negate(is_marked) + self._rows.as_whole_answer(p.rule("unmarked-calls", fenced | calls))
+        answer = p.rule("unmarked-calls", fenced | calls | stripped)
+        return p.negate(is_marked) + self._rows.as_whole_answer(answer)
 
     @cached_property
     def _row(self) -> Parser:

@@ -173,3 +173,7 @@ def test_a_repair_is_noted_only_on_a_call_that_is_returned():
 def test_words_that_begin_a_call_only_in_a_header_are_no_leftover():
     reply = "<|channel|>final<|message|>A header has to=functions.forecast in it."
     assert chat_formats.get("gpt-oss").parser([{"name": "forecast"}]).parse(reply).notes == []
+
+
+def test_a_marker_that_ends_in_a_letter_is_not_found_in_a_longer_word():
+    assert chat_formats.get("minicpm5").parser(TOOLS).parse("#include <functional> or <params>").notes == []

@@ -28,6 +28,7 @@ OSLO = ("forecast", {"city": "Oslo"})
         "Do not run this:\n<code>clock()</code>",
         "In Python:\n```python\n[clock()]\n```",
         "You could write\n<function=clock>\n</function>",
+        '```go\nforecast{"city": "Oslo"}\n```',
         f"```\n{BARE}\n```\n```\n{BARE}\n```",
         pytest.param(BARE.replace("city", "town"), id="unknown key"),
         pytest.param(BARE.replace('"Oslo"', '"Oslo", "days": 0') + "\n", id="below the minimum"),
@@ -51,6 +52,7 @@ def test_it_stays_text_and_is_noted(text, mend):
         '<input name="clock">',
         'The record:\n{"name": "Ada"}',
         "watch()",
+        "```css\nclock{ color: red }\n```",
     ],
 )
 def test_other_text_gets_no_note(text):
@@ -72,6 +74,7 @@ def test_a_json_answer_gets_no_note():
         f"{BARE}\n{MARKED}",
         f"{BARE}\n</tool_call>\n{BARE}\n</tool_call>",
         f"<Function_Call>{BARE}</Function_Call>\n<TOOLCALL>[{BARE}]</TOOLCALL>",
+        'forecast{"city": "Oslo"}forecast{"city": "Oslo"}',
         "forecast(city='Oslo')\nforecast(city='Oslo')",
         "```python\n[forecast(city='Oslo')], [forecast(city='Oslo')]\n```",
     ],

@@ -51,6 +51,9 @@ def test_the_upstreams_reasoning_and_calls_are_kept(upstream, urls, ask, streams
         [piece(), piece('{"city": "Rome"}')],
         [piece("{", id="a"), piece(ARGUMENTS[1:], id="a"), piece('{"city": "Rome"}', id="b")],
         [piece("{", index=1), piece('{"city": "Rome"}', index=2), piece(ARGUMENTS[1:], "", index=1)],
+        [piece(id="a"), piece(id="a"), piece("", id="a"), piece('{"city": "Rome"}', id="a")],
+        [piece("", "get_", index=0), piece(name="weather", index=0), piece('{"city": "Rome"}', index=1)],
+        [piece(name="functions.get_weather"), piece('{"city": "Rome"}', "get_weather<|channel|>commentary")],
         [piece(index=0, id="a"), piece("{'city': 'Rome',}", index=1, id="a")],
     ],
 )
@@ -65,7 +68,9 @@ def test_calls_are_told_apart_however_a_server_numbers_them(upstream, urls, call
 
 @each_api
 @whole_and_streamed
-@pytest.mark.parametrize("arguments", ['{"city": "Pa', '{"city": "Paris"', "[1]", "Paris?"])
+@pytest.mark.parametrize(
+    "arguments", ['{"city": "Pa', '{"city": "Paris"', "[1]", "Paris?", ARGUMENTS + '{"city": "Rome"}']
+)
 def test_a_half_written_call_of_the_upstreams_becomes_text(upstream, urls, ask, streams, arguments):
     upstream.script = chunks(calls=[piece(arguments)], finish_reason="tool_calls")
     assert ask(urls["chat"], streams)[1:4] == (
@@ -76,9 +81,33 @@ def test_a_half_written_call_of_the_upstreams_becomes_text(upstream, urls, ask, 
 
 
 def test_no_arguments_are_an_empty_object_unless_they_were_cut_off(upstream, urls):
-    for reason, calls in (("tool_calls", [("get_weather", {})]), ("length", [])):
+    for reason, ending in {
+        "stop": "tool_calls",
+        "model_length": "length",
+        "odd": "stop",
+        None: "stop",
+    }.items():
         upstream.script = chunks(calls=[piece("")], finish_reason=reason)
-        assert chat(urls["chat"], True)[2:4] == (calls, reason)
+        assert chat(urls["chat"], True)[2:4] == ([("get_weather", {})] * (reason == "stop"), ending)
+
+
+def test_a_call_without_arguments_does_not_take_those_of_the_next(upstream, urls):
+    upstream.script = [chunk("tool_calls", tool_calls=[piece("", "clock"), piece()])]
+    tools = [*turns.TOOLS, {"type": "function", "function": {"name": "clock"}}]
+    assert chat(urls["chat"], False, tools=tools).calls == [("clock", {}), PARIS]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        chunks("Sure.\n\n", calls=[piece()]),
+        [chunk(tool_calls=[piece()]), chunk(content="Sure.\n\nMore"), WAIT],
+        [chunk(content="Sure."), chunk("function_call", function_call=piece()["function"])],
+    ],
+)
+def test_a_stop_string_costs_no_call_that_the_upstream_has_read(upstream, urls, script):
+    upstream.script = script
+    assert chat(urls["chat"], True, stop=["\n\n"])[1:4] == ("Sure.", [PARIS], "tool_calls")
 
 
 @pytest.mark.parametrize(
@@ -88,7 +117,7 @@ def test_no_arguments_are_an_empty_object_unless_they_were_cut_off(upstream, url
         [chunk("stop", content=[{"thinking": [{"text": "Hm."}]}, {"type": "text", "text": "Hi"}])],
         Answer(200, {"choices": [{"message": {"reasoning_content": "Hm.", "content": "Hi"}}]}),
         [
-            b': hello\r\n\r\ndata:{"choices": [{"delta":\r\ndata: {"reasoning": "Hm.", "con',
+            b': hello\r\ndata: ping\r\n\r\ndata:{"choices": [{"delta":\r\ndata: {"reasoning": "Hm.", "con',
             b'tent": "Hi"}}]}\r\n',
             DONE,
         ],
@@ -138,6 +167,12 @@ def test_every_formats_leaked_reply_is_read(upstream, urls, name):
         ("qwen3.5:9b", {"text": "\n<think>Hm.</think>Hi"}, ("Hm.", "Hi", [])),
         ("qwen3.5:9b", {"text": "Hi"}, ("", "Hi", [])),
         ("qwen3.5:9b", {"reasoning": "Hm.", "text": "Say </think>."}, ("Hm.", "Say </think>.", [])),
+        (
+            "qwen3.5:9b",
+            {"text": "It ends at `</think>`, as you see."},
+            ("", "It ends at `</think>`, as you see.", []),
+        ),
+        ("qwen3.5:9b", {"text": f"{CALL}\nOr", "finish_reason": "length"}, ("", f"{CALL}\nOr", [])),
         ("Qwen3-4B-Thinking", {"text": f"Hm.</think>{CALL}"}, ("Hm.", "", [PARIS])),
         ("qwen3", {"text": CALL, "calls": [piece('{"city":"Paris"}')]}, ("", "", [PARIS])),
         ("qwen3", {"text": CALL, "calls": [piece('{"city":"Rome"}')]}, ("", "", [PARIS, ROME])),
@@ -197,12 +232,13 @@ def test_a_format_that_is_given_or_that_the_upstream_names_is_used(upstream, url
 
 MODELS = {
     "qwen3-coder": "qwen3-coder:30b Qwen/Qwen3-Coder-Next mlx-community/Qwen3-Coder-30B-A3B-Instruct-4bit",
-    "qwen3": "qwen3:8b Qwen3-0.6B qwen/qwen3-4b-2507 Qwen3-8bit qwq hf.co/x/Qwen3-30B-A3B-GGUF:Q4_K_M",
+    "qwen3": "qwen3:8b Qwen3-0.6B qwen/qwen3-4b-2507 Qwen3-8bit qwen3:64k qwq"
+    " Qwen3-14B-GLM-4.7-Distill hf.co/x/Qwen3-30B-A3B-GGUF:Q4_K_M",
     "qwen3.5": "qwen3.5:9b Qwen3.6-35B-A3B models/qwen3p5-9b Qwen3_5-4B NVIDIA-Nemotron-3-Nano-30B",
     "hermes": "qwen2.5-coder:7b NousResearch/Hermes-3-Llama-3.1-8B granite4:350m granite-4.0-h-tiny",
     "gpt-oss": r"openai/gpt-oss-20b gpt-oss:120b-cloud C:\llama.cpp\gpt-oss-20b.gguf",
     "deepseek-r1": "deepseek-r1:8b DeepSeek-R1-Distill-Qwen-7B",
-    "deepseek-v3": "DeepSeek-V3-0324",
+    "deepseek-v3": "DeepSeek-V3-0324 deepseek-v3-250324",
     "deepseek-v3.1": "deepseek/deepseek-chat-v3.1 deepseek-v3.1:671b",
     "llama3": "llama3.1:8b meta-llama/Llama-3.3-70B-Instruct llama-v3p1-8b",
     "glm-4.5": "zai-org/GLM-4.5-Air glm-4.6:cloud",
@@ -211,8 +247,9 @@ MODELS = {
     "kimi-k2": "moonshotai/Kimi-K2.5",
     "mistral-nemo": "mistral:7b Mistral-Nemo-Instruct-2407 Ministral-8B-Instruct-2410",
     "mistral-small": "mistral-small3.2:24b",
-    "ministral3": "ministral-3:8b mistralai/Devstral-Small-2507",
-    None: "gpt-4o claude-sonnet-4-5 openai/o3 mistralai/other llama.cpp/model.gguf llama2:7b step-by-step",
+    "ministral3": "ministral-3:8b mistral-large-2512 mistralai/Devstral-Small-2507",
+    None: "gpt-4o claude-sonnet-4-5 openai/o3 mistralai/other llama.cpp/model.gguf"
+    " llama2:7b /home/hermes/m/a.gguf beamer",
 }
 
 
@@ -313,6 +350,22 @@ def test_a_named_choice_that_is_refused_becomes_the_only_tool(upstream, urls):
     tools = [*turns.TOOLS, {"type": "function", "function": {"name": "other"}}]
     assert chat(urls["chat"], False, tools=tools, tool_choice=turns.FORCED).calls == [PARIS]
     assert upstream.body_of()["tools"] == turns.TOOLS
+
+
+@pytest.mark.parametrize(
+    ("refusal", "sent"),
+    [
+        (
+            "'max_tokens' is not supported. Use 'max_completion_tokens' instead.",
+            {"max_completion_tokens": 99},
+        ),
+        ("The maximum context length is 64 tokens, but you requested 99 output tokens.", {}),
+    ],
+)
+def test_a_clients_limit_still_holds_where_it_is_refused(upstream, urls, refusal, sent):
+    upstream.script = lambda body: Answer(400, {"error": refusal}) if "max_tokens" in body else chunks("Hi")
+    assert messages(urls["chat"], False).content == "Hi"
+    assert {key: it for key, it in upstream.body_of().items() if key.startswith("max_")} == sent
 
 
 def test_a_clients_own_field_is_never_left_out(upstream, urls):

@@ -22,13 +22,14 @@ from tests.chat_formats.serve.asking import (
     whole_and_streamed,
 )
 from tests.support import turns
-from tests.support.upstream import CUT, WAIT, Answer, chunk, chunks
+from tests.support.upstream import CUT, DONE, WAIT, Answer, chunk
 
 TOO_LONG = [
     {"error": {"type": "exceed_context_size_error", "message": "No.", "n_prompt_tokens": 9, "n_ctx": 8}},
     {"error": {"code": "context_length_exceeded", "message": "Send less."}},
     {"object": "error", "message": "This model's maximum context length is 8 tokens.", "code": 400},
-    {"error": "the input length exceeds the context length"},
+    {"error": "Input length (9000 tokens) exceeds the maximum allowed length (8192 tokens)."},
+    {"error": "The input token count (9000) exceeds the maximum number of tokens allowed."},
 ]
 
 
@@ -95,6 +96,10 @@ def test_an_upstream_that_is_silent_is_a_504(upstream, serve, engine):
     ("rest", "cause"),
     [
         ([{"error": {"message": "no slot"}}], "no slot"),
+        ([{"object": "error", "message": "no slot"}, DONE], "no slot"),
+        ([{"choices": [{"error": {"message": "no slot"}}]}, DONE], "no slot"),
+        ([b'error: {"message": "no slot"}\n\n', DONE], "no slot"),
+        ([b'event: error\ndata: {"message": "no slot"}\n\n', DONE], "no slot"),
         ([], "broke off"),
         ([CUT], "broke off"),
         ([b"data: {oops\n\n"], "cannot be read"),
@@ -108,8 +113,32 @@ def test_a_failure_after_the_first_text_is_an_error(upstream, urls, engine, ask,
     assert streams or error.status_code == 502
 
 
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (Answer(200, {"detail": "no such model"}), "no such model"),
+        (Answer(500, {"error": "out of memory; try a smaller context size"}), "answered 500"),
+        (Answer(500, {"error": "image input: out of memory"}), "answered 500"),
+        ([chunk("tool_calls"), DONE], "tool_calls"),
+        ([chunk("network_error", content="Hi"), DONE], "network_error"),
+    ],
+)
+def test_a_failure_is_taken_for_nothing_else(upstream, urls, script, cause):
+    upstream.script = script
+    image = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}
+    response = http.post(f"{urls['chat']}/v1/chat/completions", json=ASKED | {"messages": [image]})
+    assert (response.status_code, len(upstream.asked)) == (502, 1) and cause in response.text
+
+
+def test_only_a_connection_whose_response_has_ended_is_used_again(upstream, serve):
+    url = serve(engine="chat")
+    for upstream.script in ([chunk("stop", content="Hi"), DONE, WAIT], [chunk("stop", content="Hi"), DONE]):
+        assert chat(url, False).content == "Hi"
+    assert upstream.was_left.wait(5) and len({it.port for it in upstream.asked}) == 2
+
+
 def test_the_end_needs_a_finish_reason_or_the_last_line_but_not_both(upstream, urls):
-    for upstream.script in ([chunk("stop", content="Hi"), CUT], [chunk(content="Hi"), chunks()[-1], WAIT]):
+    for upstream.script in ([chunk("stop", content="Hi"), CUT], [chunk(content="Hi"), DONE, WAIT]):
         assert chat(urls["chat"], True)[1:4] == ("Hi", [], "stop")
 
 

@@ -42,8 +42,8 @@ def test_a_wrong_key_is_a_401_in_each_apis_shape(upstream, serve, headers):
 
 
 def test_an_error_that_quotes_the_upstreams_key_loses_it(upstream, serve):
-    upstream.script = Answer(401, {"error": "theirs is wrong"})
-    text = http.post(serve(engine="chat", upstream_key="theirs") + PATH, json=ASKED).text
+    upstream.script = Answer(401, {"error": "their-key is wrong"})
+    text = http.post(serve(engine="chat", upstream_key="their-key\n") + PATH, json=ASKED).text
     assert "[key] is wrong" in text and "PEG_UPSTREAM_KEY" in text
 
 
@@ -138,7 +138,7 @@ def test_the_command_prints_its_address_and_logs_until_it_is_interrupted(upstrea
         finally:
             process.send_signal(signal.SIGINT)
         output, log = process.communicate(timeout=20)
-    assert (process.returncode, output, len(log.splitlines())) == (130, "", 1)
+    assert (process.returncode, output, len(log.splitlines())) == (130, "", 2)
     assert {(it.path[0], it.headers["authorization"]) for it in upstream.asked} == {("/", "Bearer theirs")}
 
 

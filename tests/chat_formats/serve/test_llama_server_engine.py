@@ -58,6 +58,12 @@ def test_calls_are_read_although_the_servers_template_has_none(upstream, serve, 
     assert chat(serve(**options), True).calls == [PARIS]
 
 
+def test_tools_for_a_template_without_calls_get_advice(upstream, urls):
+    upstream.answers["/props"] = {"chat_template": PLAIN}
+    with pytest.raises(ERRORS, match=r"400.*--template"):
+        chat(urls["llama-server"], False)
+
+
 def test_a_template_that_is_of_no_use_is_a_502_with_advice(upstream, urls):
     upstream.answers["/props"] = {"chat_template": "{% broken"}
     with pytest.raises(ERRORS, match=r"502.*--template"):

@@ -76,7 +76,14 @@ def test_a_call_that_is_cut_off_never_looks_finished(upstream, urls, engine, ask
     upstream.script = script(engine, begun := CALL[: CALL.index("ris")], is_cut_off=True)
     got = ask(urls[engine], streams)
     assert got.ending == "length"
-    assert streams or (got.content, got.calls) == (begun, [])
+    assert (streams and engine == "llama-server") or (got.content, got.calls) == (begun, [])
+
+
+@each_api
+def test_a_stream_that_the_model_ends_inside_a_call_is_cut_off_too(upstream, urls, ask):
+    upstream.script = script("llama-server", CALL[: CALL.index("ris")])
+    got = ask(urls["llama-server"], True)
+    assert (got.content, got.ending) == ("", "length")
 
 
 @each_engine
@@ -107,7 +114,7 @@ def test_a_stop_string_is_named_and_does_not_bind_reasoning(upstream, urls, stre
 def test_stop_strings_do_not_depend_on_the_chunks():
     rng = random.Random(0)
     for _ in range(2000):
-        text, *stop = ("".join(rng.choices("ab", k=rng.randint(1, size))) for size in (12, 5, 5))
+        text, *stop = ("".join(rng.choices("ab ", k=rng.randint(1, size))) for size in (12, 5, 5))
         whole, in_pieces = Reply(tuple(stop)), Reply(tuple(stop))
         whole.add([Delta(CONTENT, text)])
         sent = in_pieces.add([Delta(CONTENT, char) for char in text]) + in_pieces.end(True)

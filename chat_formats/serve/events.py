@@ -1,0 +1,69 @@
+"""Reads the JSON of an upstream's response, whole or as server-sent events."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import suppress
+
+from chat_formats.serve.errors import unreadable
+from chat_formats.tools import Json
+
+DONE: Json = {}
+"""Stands among the events of a stream for its last line, `data: [DONE]`."""
+
+
+def json_object(text: str) -> Json | None:
+    """The object that a text is the JSON of, if there is one."""
+    with suppress(ValueError, RecursionError):
+        return value if isinstance(value := json.loads(text), dict) else None
+    return None
+
+
+def whole_answer(data: bytes) -> Json:
+    if (answer := json_object(text := data.decode(errors="replace"))) is None:
+        raise unreadable(text)
+    return answer
+
+
+async def batches_of(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[Json]]:
+    """The events that each chunk completes. An event that is named `error` gets that key."""
+    kind = data = ""
+    async for lines in _lines(chunks):
+        batch = []
+        for line in lines:
+            name, _, value = line.partition(":")
+            if name == "event":
+                kind = value.strip()
+            elif name in ("data", "error"):
+                data += value.strip()  # One event may take several lines.
+                if (event := DONE if data == "[DONE]" else json_object(data)) is not None:
+                    batch.append({"error": event} | event if "error" in (name, kind) else event)
+                    kind = data = ""
+            elif not line.strip():
+                if data.startswith("{"):  # Other text, such as `ping`, only keeps the connection open.
+                    raise unreadable(data)
+                kind = data = ""
+        yield batch
+
+
+def error_in(event: Json) -> Json | None:
+    """The error that an event reports, in any of the places where servers put one."""
+    match event:
+        case {"object": "error"}:
+            return event
+        case {"choices": [{"error": error}, *_]} | {"error": error} if error:
+            return error if isinstance(error, dict) else {"message": error}
+    return None
+
+
+async def _lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[str]]:
+    """httpx's `aiter_lines` would also split at U+2028 and its like, which a model may write."""
+    begun = bytearray()
+    async for chunk in chunks:
+        lines, line_break, rest = chunk.rpartition(b"\n")
+        if line_break:
+            yield (begun + lines).decode(errors="replace").split("\n")
+            begun.clear()
+        begun += rest
+    yield [begun.decode(errors="replace")]
