@@ -1,4 +1,7 @@
-"""Finds the text of the calls that broke or were cut off. A whole response has it in the content."""
+"""Finds a place for the text that a message leaves out because the reply broke or was cut off.
+
+In a whole response, the text of such a call is in the content, and the end of such reasoning stays with it.
+"""
 
 import logging
 from bisect import bisect
@@ -17,9 +20,22 @@ def content_of(message: Message, reply: str) -> str:
     return paragraphs(message.content, broken_text(message, reply))
 
 
+def reasoning_of(message: Message, reply: str) -> str:
+    """The reasoning, with any end that was held back as the possible start of a marker."""
+    return message.reasoning + _cut_thought(message, reply)
+
+
 def broken_text(message: Message, reply: str) -> str:
     """The text of each such call, from its start to the message's next part."""
     ends = [*(part.start for part in message.parts), len(reply)]
     start_before = {ends[bisect(ends, at, hi=len(ends) - 1)]: at for at in message._unfinished_starts[::-1]}
     texts = (reply[start:end].strip() for end, start in sorted(start_before.items()))
-    return paragraphs(*texts) or message.unparsed
+    return paragraphs(*texts) or ("" if _cut_thought(message, reply) else message.unparsed)
+
+
+def _cut_thought(message: Message, reply: str) -> str:
+    """The end of a reply that was cut off in reasoning, if that is unparsed, as `<` is in `If a <`."""
+    if message.status is not Status.TRUNCATED or not message.unparsed or message._unfinished_starts:
+        return ""
+    rest = reply[message.parts[-1].end :] if message.parts and message.parts[-1].kind == "reasoning" else ""
+    return rest if rest.strip() == message.unparsed.strip() else ""

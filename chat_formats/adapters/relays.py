@@ -6,9 +6,9 @@ from itertools import takewhile
 from typing import TypeAlias
 
 from chat_formats import ChatFormat, ChatParser, Delta, Message
-from chat_formats.adapters.broken_calls import content_of
+from chat_formats.adapters.broken_calls import broken_text, content_of, reasoning_of
 from chat_formats.adapters.serving import reasoning_markers, streams_arguments
-from chat_formats.messages import CONTENT, DeltaTarget
+from chat_formats.messages import CONTENT, REASONING, DeltaTarget
 
 
 class ReplyRelay:
@@ -37,8 +37,10 @@ class ReplyRelay:
 
     def finish(self) -> list[Delta]:
         deltas = self._released(self._stream.finish())
-        broken = content_of(self.message, "".join(self._read)).removeprefix(self.message.content)
-        return [*deltas, Delta(CONTENT, broken)] if broken else deltas
+        message, reply = self.message, "".join(self._read)
+        thought = reasoning_of(message, reply).removeprefix(message.reasoning)
+        broken = content_of(message, reply).removeprefix(message.content)
+        return [*deltas, *_unless_empty(REASONING, thought), *_unless_empty(CONTENT, broken)]
 
     def _released(self, deltas: list[Delta]) -> list[Delta]:
         if not self._holds_calls:
@@ -85,10 +87,14 @@ class ReasoningRelay:
 
     def _with_rest(self, deltas: list[Delta]) -> list[Delta]:
         text = "".join(self._read)
-        _, rest = split_reasoning(self.message, text, self._format)
+        message = self.message
+        thought, rest = split_reasoning(message, text, self._format)
         self.rest_start = len(text) - len(rest)
-        thoughts = [*takewhile(lambda delta: delta.reasoning, deltas)]
-        return [*thoughts, Delta(CONTENT, rest)] if rest else thoughts
+        return [
+            *takewhile(lambda delta: delta.reasoning, deltas),
+            *_unless_empty(REASONING, thought[len(message.reasoning) :]),
+            *_unless_empty(CONTENT, rest),
+        ]
 
 
 Relay: TypeAlias = ReplyRelay | ReasoningRelay
@@ -96,10 +102,22 @@ Relay: TypeAlias = ReplyRelay | ReasoningRelay
 
 def split_reasoning(message: Message, text: str, chat_format: ChatFormat) -> tuple[str, str]:
     """The reasoning with which a reply begins, and the raw text after it and its markers."""
-    first = message.parts[0] if message.reasoning and message.parts[0].kind == "reasoning" else None
-    thought, rest = (first.text or "", text[first.end :].lstrip("\r\n")) if first else ("", text)
-    for opener, closer in reasoning_markers(chat_format):
-        inside = rest.lstrip() if first else rest.lstrip().removeprefix(opener).lstrip()
-        if closer and inside.startswith(closer):
-            return thought, inside.removeprefix(closer).lstrip("\r\n")
-    return thought, rest
+    if not (message.content or message.tool_calls or message._unfinished_starts):
+        return reasoning_of(message, text), broken_text(message, text)
+    parts = message.parts
+    first = parts[0] if parts and parts[0].kind == "reasoning" else None
+    starts = [*(part.start for part in parts if part is not first), *message._unfinished_starts]
+    thought, end = (first.text or "", first.end) if first else ("", 0)
+    # Only markers stand before the next part. Those that open it are the tool parser's to read.
+    markers = text[end : min(starts, default=len(text))]
+    pairs = reasoning_markers(chat_format)
+    if first and any(closer.startswith(markers.strip()) for _, closer in pairs):
+        return thought, text[end + len(markers) :]  # A parser may take the start of a closer for all of it.
+    for marker in [closer for _, closer in pairs] + [opener for opener, _ in pairs if not first]:
+        if marker and marker in markers:
+            return thought, text[end + markers.index(marker) + len(marker) :].lstrip("\r\n")
+    return thought, text[end:].lstrip("\r\n") if first else text
+
+
+def _unless_empty(target: DeltaTarget, text: str) -> list[Delta]:
+    return [Delta(target, text)] if text else []

@@ -3,7 +3,7 @@
 import pytest
 
 import chat_formats
-from chat_formats.adapters.broken_calls import content_of
+from chat_formats.adapters.broken_calls import content_of, reasoning_of
 from chat_formats.adapters.relays import ReasoningRelay, ReplyRelay, split_reasoning
 from tests.support.replies import ARGUMENTS, REPLIES, SAID, THOUGHT, TOOLS
 from tests.support.slow import in_every_format
@@ -28,8 +28,41 @@ def test_wherever_a_reply_is_cut_its_stream_has_what_the_whole_response_has(name
     parser, reply = chat_formats.get(name).parser(TOOLS, mend=True), REPLIES[name]
     for text in (reply[:end] for end in range(len(reply) + 1)):
         message, deltas = parser.parse(text), relayed(ReplyRelay(parser), [text[:-9], *text[-9:]])
-        assert texts(deltas) == (message.reasoning, content_of(message, text))
+        assert texts(deltas) == (reasoning_of(message, text), content_of(message, text))
         assert calls(deltas) == [(n, call.name, call.arguments) for n, call in enumerate(message.tool_calls)]
+
+
+@in_every_format
+def test_wherever_a_reply_is_cut_its_reasoning_is_split_off_with_its_markers(name):
+    chat_format, reply = chat_formats.get(name), REPLIES[name]
+    parser, answer_parser = chat_format.parser(), chat_format.parser(start="answer")
+    for text in (reply[:end] for end in range(len(reply) + 1)):
+        message, relay = parser.parse(text), ReasoningRelay(parser, chat_format)
+        thought, rest = split_reasoning(message, text, chat_format)
+        assert texts(relayed(relay, [text[:-9], *text[-9:]])) == (thought, rest)
+        assert thought == reasoning_of(message, text)
+        assert content_of(answer_parser.parse(rest), rest).strip() == content_of(message, text).strip()
+
+
+@in_every_format
+def test_mending_finishes_no_call_that_is_cut_off_in_its_head(name):
+    plain, mending = (chat_formats.get(name).parser(TOOLS, mend=mend) for mend in (False, True))
+    for text in (REPLIES[name][:end] for end in range(REPLIES[name].index("city"))):
+        assert len(mending.parse(text).tool_calls) == len(plain.parse(text).tool_calls)
+
+
+@pytest.mark.parametrize("thought", ["If a <", "Hm.\n</thi", 'Hm.\n<tool_call>\n{"na'])
+def test_reasoning_that_is_cut_off_keeps_its_end(thought):
+    chat_format, reply = chat_formats.get("qwen3"), f"<think>{thought}"
+    parser = chat_format.parser(TOOLS)
+    for relay in (ReplyRelay(parser), ReasoningRelay(parser, chat_format)):
+        assert texts(relayed(relay, reply)) == (thought, "")
+
+
+def test_a_marker_that_is_cut_off_after_reasoning_is_no_part_of_it():
+    reply = "<think>Hm.</think><tool_ca"
+    message = chat_formats.get("qwen3").parser(TOOLS).parse(reply, truncated=True)
+    assert (reasoning_of(message, reply), content_of(message, reply)) == ("Hm.", "<tool_ca")
 
 
 def test_a_call_is_sent_as_soon_as_it_is_whole():
@@ -59,6 +92,8 @@ def test_the_operator_may_have_arguments_streamed(setting, streams, monkeypatch)
         (f"<think>\n{THOUGHT}\n{CALL}", THOUGHT, CALL),
         (f"<think>\n\n</think>\n\n{CALL}", "", CALL),
         (f"<think>{THOUGHT}", THOUGHT, ""),
+        (f"<think>\n{CALL}", "", CALL),
+        ("<think>", "", ""),
         (SAID, "", SAID),
     ],
 )
