@@ -85,6 +85,15 @@ def test_beside_another_tool_parser(name, tool_parser):
             server.script("Yes.", step=step)
             off = {"enable_thinking": False}
             assert chat_completions(server, streams, TOOLS, chat_template_kwargs=off)[:2] == ("", "Yes.")
+        reply, json = REPLIES[name].partition(SAID)[0] + '{"a": 1}', {"type": "json_object"}
+        for ask, fields in [
+            (chat_completions, {"response_format": json}),
+            (responses, {"text": {"format": json}}),
+        ]:
+            for tools in ((), TOOLS):
+                server.script(reply)
+                assert ask(server, False, tools, **fields)[:2] == (THOUGHT, '{"a": 1}')
+                assert name == "qwen3.5" or server.seen["allowed"]  # There the engine waits for the closer.
 
 
 def test_the_reasoning_parser_alone():

@@ -17,7 +17,7 @@ from vllm.tool_parsers import ToolParser
 from vllm.tool_parsers.tool_strict_level import ToolStrictLevel
 
 from chat_formats import Start
-from chat_formats.adapters.broken_calls import content_of
+from chat_formats.adapters.broken_calls import content_of, reasoning_of
 from chat_formats.adapters.relays import ReasoningRelay, split_reasoning
 from chat_formats.adapters.serving import end_of_prompt, reasoning_markers, text_of
 from chat_formats.adapters.vllm.reader import Calls, ReplyReader
@@ -46,7 +46,10 @@ class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
 
     @property
     def opens_reasoning_in_content(self) -> bool:
-        """Asks for all of a stream. That vLLM looks here is our only sign that it has no tool parser."""
+        """Asks for all of a stream. That vLLM looks here is our only sign that it has no tool parser.
+
+        It tells a reasoning parser nothing of its neighbour, and in a stream not even the request.
+        """
         self._reader.calls = Calls.NOBODYS
         return True
 
@@ -77,7 +80,7 @@ class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
             thought, rest = split_reasoning(message, model_output, reader.format)
             return thought or None, rest
         rest = model_output if reader.calls is Calls.OURS else content_of(message, model_output)
-        return message.reasoning or None, rest
+        return reasoning_of(message, model_output) or None, rest
 
     def extract_reasoning_streaming(
         self,

@@ -49,6 +49,14 @@ def lists_allowed_tools(request: Any) -> bool:
     return getattr(request.tool_choice, "type", None) == "allowed_tools"
 
 
+def may_constrain_calls(request: Any) -> bool:
+    """Whether the request asks another tool parser for a grammar, which ours must not displace."""
+    if not request.tools or request.tool_choice == "none":
+        return False
+    is_strict = any(getattr(getattr(tool, "function", tool), "strict", False) for tool in request.tools)
+    return is_strict or request.tool_choice not in (None, "auto")
+
+
 def _is_plain(request: Any, tools: BorrowedTools) -> bool:
     """Whether the request asks for nothing that might take a grammar."""
     return (

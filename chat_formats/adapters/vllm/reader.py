@@ -12,7 +12,13 @@ import peg
 from chat_formats import Delta, Message, Start
 from chat_formats.adapters.relays import ReasoningRelay, Relay, ReplyRelay
 from chat_formats.adapters.serving import end_of_prompt, served_format, text_of
-from chat_formats.adapters.vllm.plan import Plan, constrain, lists_allowed_tools, new_plan
+from chat_formats.adapters.vllm.plan import (
+    Plan,
+    constrain,
+    lists_allowed_tools,
+    may_constrain_calls,
+    new_plan,
+)
 from chat_formats.tools import Json
 
 _PLAN = "_peg_plan"
@@ -51,7 +57,8 @@ class ReplyReader:
         """Changes a request so that markers reach us as written, and adds a grammar if it needs one."""
         request.skip_special_tokens = request.spaces_between_special_tokens = False
         try:
-            parser, needs_grammar = self.plan(request)
+            is_shared = self.calls is Calls.ANOTHERS
+            parser, needs_grammar = self._answer_plan(request) if is_shared else self.plan(request)
             if needs_grammar:
                 constrain(request, parser.grammar())
         except peg.Error as error:  # vLLM answers a ValueError with status 400.
@@ -114,6 +121,16 @@ class ReplyReader:
             vars(request)[_PLAN] = new_plan(self.format, request, tools, self._beginning(), self.is_strict)
         plan: Plan = vars(request)[_PLAN]
         return plan
+
+    def _answer_plan(self, request: Any) -> Plan:
+        """Beside another tool parser, the plan for a grammar that lets the model think before it answers.
+
+        vLLM's own does that only if the prompt opens reasoning, so that the engine can wait for its closer.
+        """
+        plan = self.plan(request)
+        if plan.parser.start is not Start.REPLY or may_constrain_calls(request):
+            return plan
+        return new_plan(self.format, request, [], self._beginning(), is_strict=False)
 
     def _beginning(self) -> Json:
         """The parser's options that say where the reply begins."""
