@@ -193,8 +193,8 @@ class InSglang:
     def process_messages(self, server, request):
         """What our hook wraps, less the rendering of the prompt."""
         first = FunctionCallParser(request.tools, self.calls, self.model.tokenizer)
-        first.get_structure_constraint(request.tool_choice, request.parallel_tool_calls)
-        return SimpleNamespace(prompt_ids=self.model.prompt)
+        constraint = first.get_structure_constraint(request.tool_choice, request.parallel_tool_calls)
+        return SimpleNamespace(prompt_ids=self.model.prompt, tool_call_constraint=constraint)
 
     def set_up(self, request):
         hooks._process_messages(self.process_messages, self.server, request)

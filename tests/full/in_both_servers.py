@@ -44,6 +44,13 @@ def test_markers_reach_us_as_written_without_tools_too(server, ask, streams):
     assert ask(server, streams) == ("Hm.", "Yes <", [], False)
 
 
+@EACH_API
+@WHOLE_AND_STREAMED
+def test_reasoning_that_is_cut_off_keeps_its_end(server, ask, streams):
+    server.script("If a <")
+    assert ask(server, streams, TOOLS) == ("If a <", "", [], False)
+
+
 @WHOLE_AND_STREAMED
 def test_thinking_may_be_off(server, streams):
     server.script("Yes.")

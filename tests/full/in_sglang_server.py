@@ -3,7 +3,8 @@
 import pytest
 from sglang.srt.parser.reasoning_parser import ReasoningParser
 
-from tests.full.clients import QUESTION, WHOLE_AND_STREAMED, chat_completions
+from chat_formats.adapters.sglang import hooks
+from tests.full.clients import QUESTION, WHOLE_AND_STREAMED, chat_completions, responses
 from tests.full.models import CALL, CUT_CALL, REPLY, PythonTokenizer
 from tests.full.scripted_sglang import serving
 from tests.support.replies import ARGUMENTS, REPLIES, TOOLS
@@ -113,6 +114,52 @@ def test_a_call_that_leaves_reasoning_open_starts_the_grammar(server):
         answer = chat_completions(server, False, TOOLS, tool_choice=choice, parallel_tool_calls=False)
         assert (answer.reasoning, answer.calls) == ("Hm.", [CALL])
         assert server.allows("Hm.\n" + call) and not server.allows("Hm.\n" + call.replace("3", "x"))
+
+
+def test_the_grammar_also_starts_at_a_call_that_reasoning_only_mentions(server):
+    """That is the price of the test above, since SGLang goes by the opener's token alone."""
+    server.script(reply := "The tag is `<tool_call>`.\n</think>\n\nYes.")
+    assert chat_completions(server, False, TOOLS, parallel_tool_calls=False).content == "Yes."
+    assert not server.allows(reply)
+
+
+UNMARKED = f'{{"name": "forecast", "arguments": {ARGUMENTS}}}'
+
+
+@WHOLE_AND_STREAMED
+@pytest.mark.parametrize(
+    ("ask", "fields", "answer"),
+    [
+        (chat_completions, {"parallel_tool_calls": False}, f"[{UNMARKED}, {UNMARKED}]"),
+        (responses, {"parallel_tool_calls": False}, f"[{UNMARKED}, {UNMARKED}]"),
+        (chat_completions, {"tool_choice": {"type": "function", "function": {"name": "clock"}}}, UNMARKED),
+        (responses, {"tool_choice": {"type": "function", "name": "clock"}}, UNMARKED),
+        (chat_completions, {"response_format": {"type": "json_object"}}, UNMARKED),
+        (responses, {"text": {"format": {"type": "json_object"}}}, UNMARKED),
+        (chat_completions, {"regex": ".*"}, UNMARKED),
+    ],
+)
+def test_mending_leads_to_no_call_that_the_request_forbids(server, ask, fields, answer, streams):
+    server.script(f"Hm.\n</think>\n\n{answer}")
+    assert len(ask(server, streams, TOOLS).calls) == answer.count("forecast")
+    limited = ask(server, streams, TOOLS, **fields)
+    assert len(limited.calls) < answer.count("forecast") and UNMARKED in limited.content
+
+
+def test_the_grammar_begins_where_the_prompt_ends():
+    reply = REPLIES["kimi-k3"].partition("<|open|>response<|sep|>")[2]
+    with serving(PythonTokenizer("kimi-k3", ["<|open|>", "<|close|>", "<|sep|>"])) as server:
+        server.script(reply)
+        answer = chat_completions(
+            server, False, TOOLS, parallel_tool_calls=False, **variables(thinking=False)
+        )
+        assert answer.calls == [CALL] and server.allows(reply)
+        assert server.allows("Yes.<|close|>response<|sep|><|close|>message<|sep|>")
+
+
+def test_a_method_that_the_server_lacks_is_only_warned_of(caplog):
+    hooks._wrap(ReasoningParser, "renamed", print)
+    assert "ReasoningParser.renamed" in caplog.text
 
 
 @WHOLE_AND_STREAMED

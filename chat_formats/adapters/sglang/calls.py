@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
 from sglang.srt.function_call.base_format_detector import BaseFormatDetector
 from sglang.srt.function_call.core_types import StreamingParseResult, ToolCallItem
-from xgrammar import StructuralTag
+from xgrammar.structural_tag import AnyTextFormat, StructuralTag
 
 import peg
-from chat_formats import ChatFormat, ChatParser, Delta, Message, Start
+from chat_formats import ChatFormat, ChatParser, Delta, Message
 from chat_formats.adapters.broken_calls import content_of
 from chat_formats.adapters.relays import ReplyRelay
 from chat_formats.adapters.serving import mends, served_format
-from chat_formats.adapters.sglang.reasoning import thinking_switch
+from chat_formats.adapters.sglang.plan import Plan, PlannedTools
+from chat_formats.adapters.sglang.reasoning import likely_start
 from chat_formats.adapters.sglang.signatures import with_signature
-from chat_formats.adapters.xgrammar import to_structural_tag
-from chat_formats.toolbox import BorrowedTools
 
+defers_grammar = ContextVar("defers_grammar", default=False)
+"""Set while the server renders a request. The grammar depends on the prompt, so a hook makes it later."""
 
-def usable_tools(tools: list[Any]) -> BorrowedTools | list[Any]:
-    """A request's tools for `ChatFormat.parser`. SGLang lets a tool come twice, and it then counts once."""
-    return BorrowedTools.of(tools) or [*{tool.model_dump_json(): tool for tool in tools}.values()]
+_DEFERRED = StructuralTag(format=AnyTextFormat())
+"""Stands in for that grammar, to say that the request needs one."""
 
 
 @lru_cache(maxsize=8)
@@ -88,20 +89,11 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
         thinking_mode: bool = False,
         parallel_tool_calls: bool = True,
     ) -> Any:
-        """The grammar for a request. It covers reasoning that the prompt opens only with `thinking_mode`.
-
-        Reasoning that the model opens itself is always allowed.
-        """
-        start = self._format.usual_start
-        if start.in_reasoning and not thinking_mode:
-            start = Start.ANSWER
-        elif thinking_mode and thinking_switch(self._format):
-            start = Start.REASONING
-        choice = tool_choice if isinstance(tool_choice, str) else {"name": tool_choice.function.name}
-        usable = usable_tools(tools or [])
-        listed = usable.listed() if isinstance(usable, BorrowedTools) else usable
-        parser = self._format.parser(listed, choice, parallel_tool_calls, mend=mends(), start=start)
-        return StructuralTag.model_validate(to_structural_tag(parser.grammar()))
+        """The grammar for a request. With `thinking_mode`, it also covers reasoning that the prompt opens."""
+        if defers_grammar.get():
+            return _DEFERRED
+        plan = Plan(likely_start(self._format, thinking_mode), tool_choice, parallel_tool_calls)
+        return plan.structural_tag(self._format, tools or [], covers_reasoning=thinking_mode)
 
     def get_auto_tool_call_structural_tag(
         self, tools: list[Any] | None = None, thinking_mode: bool = False, parallel_tool_calls: bool = True
@@ -113,10 +105,10 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
 
     def _parser(self, tools: list[Any] | None) -> ChatParser:
         """The answer's parser. SGLang has no field for reasoning that comes later, so that becomes text."""
-        if tools:
-            with suppress(peg.Error):  # It is too late to refuse the tools, so calls are read without them.
-                return self._format.parser(usable_tools(tools), mend=mends(), start=Start.ANSWER)
-        return self._format.parser(mend=mends(), start=Start.ANSWER)
+        plan = tools.plan if isinstance(tools, PlannedTools) else Plan()
+        with suppress(peg.Error):  # It is too late to refuse faulty tools, so calls are read without them.
+            return plan.answer_parser(self._format, tools)
+        return plan.answer_parser(self._format, None)
 
     def _segments(self, deltas: list[Delta]) -> list[Any]:
         """One result for each run of deltas that belong to no call, and one for each delta of a call."""

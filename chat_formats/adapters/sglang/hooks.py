@@ -17,7 +17,8 @@ from sglang.srt.parser.reasoning_parser import ReasoningParser
 import peg
 from chat_formats import ChatFormat, Start, TemplateFormat
 from chat_formats.adapters.serving import end_of_prompt, reasoning_markers, served_format
-from chat_formats.adapters.sglang.calls import usable_tools
+from chat_formats.adapters.sglang.calls import defers_grammar
+from chat_formats.adapters.sglang.plan import Plan, PlannedTools
 from chat_formats.adapters.sglang.reasoning import PegReasoningDetector
 from chat_formats.reading.ids import DEFAULT_STYLE, new_id
 from chat_formats.templates.render.results import CallIds
@@ -25,11 +26,6 @@ from chat_formats.templates.render.results import CallIds
 Method = Callable[..., Any]
 
 _NAME = "peg"
-_START = "peg_start"
-"""The key in a request's `chat_template_kwargs` that says where its reply begins.
-
-The Responses API renders a request of its own making, and copies only that field back.
-"""
 _NO_SPACES = {"spaces_between_special_tokens": False}
 """A tokenizer that is written in Python may else set markers off by spaces, also from a call's values."""
 
@@ -41,17 +37,24 @@ def install() -> None:
     _wrap(ResponsesRequest, "to_sampling_params", _sampling_params)
     try:
         from sglang.srt.entrypoints.openai.serving_chat import OpenAIServingChat
+        from sglang.srt.entrypoints.openai.serving_responses import OpenAIServingResponses
     except ImportError as error:  # The parsers can be used without all that the server needs.
         _log.warning("SGLang's chat server cannot be loaded, so only its parsers get the plug-in: %s", error)
         return
     _wrap(OpenAIServingChat, "_process_messages", _process_messages)
     _wrap(OpenAIServingChat, "_process_tool_call_id", _call_id)
+    _wrap(OpenAIServingChat, "_effective_tools", _planned_tools)
+    _wrap(OpenAIServingResponses, "_response_tools_to_chat_tools", _planned_tools)
 
 
 @cache
 def _wrap(owner: type, name: str, hook: Method) -> None:
     """It is cached, so that a plug-in that is registered twice wraps once."""
-    method = getattr(owner, name)
+    if not (method := getattr(owner, name, None)):  # To raise would also stop a server with other parsers.
+        _log.warning(
+            "This SGLang has no %s.%s, so the peg parsers may misread replies.", owner.__name__, name
+        )
+        return
     setattr(owner, name, wraps(method)(lambda *args, **options: hook(method, *args, **options)))
 
 
@@ -61,20 +64,25 @@ def _process_messages(process: Method, server: Any, request: Any, *args: Any, **
         return process(server, request, *args, **options)
     tokenizer = server.tokenizer_manager.tokenizer
     chat_format = served_format(tokenizer)
+    if server.tool_call_parser == _NAME:
+        _fit_ids(request.messages, chat_format)
+    deferring = defers_grammar.set(True)
     try:
-        if server.tool_call_parser == _NAME:
-            if request.tool_choice != "none" and (tools := server._effective_tools(request)):
-                chat_format.parser(usable_tools(tools), start=Start.ANSWER)  # It raises for a faulty tool.
-            _fit_ids(request.messages, chat_format)
         result = process(server, request, *args, **options)
-        learned: dict[str, Any] = {**_NO_SPACES}
-        if server.reasoning_parser == _NAME:
-            learned[_START] = _follow_prompt(result, chat_format, tokenizer)
-            if request.separate_reasoning:
-                request.skip_special_tokens = result.skip_special_tokens = False
+        end = _end_of(result, chat_format, tokenizer)
+        plan = _new_plan(request, chat_format.start_after(end), options.get("output_constrained", False))
+        if server.tool_call_parser == _NAME:
+            _prepare_calls(server, request, result, plan, chat_format)
     except peg.Error as error:  # SGLang answers a ValueError with status 400.
         raise ValueError(str(error)) from error
-    request.chat_template_kwargs = (request.chat_template_kwargs or {}) | learned
+    finally:
+        defers_grammar.reset(deferring)
+    if server.reasoning_parser == _NAME:
+        _await_closer(result, plan.start, end, chat_format, tokenizer)
+        if request.separate_reasoning:
+            request.skip_special_tokens = result.skip_special_tokens = False
+    plan.keep_in(request)
+    request.chat_template_kwargs |= _NO_SPACES
     return result
 
 
@@ -86,20 +94,48 @@ def _sampling_params(convert: Method, request: Any, *args: Any, **options: Any) 
     }
 
 
+# The plan of a request
+
+
+def _new_plan(request: Any, start: Start, has_text_format: bool) -> Plan:
+    """The Responses API leaves its `text.format` out of the request, and only says that it has one."""
+    is_json = has_text_format or getattr(request.response_format, "type", "").startswith("json")
+    has_pattern = bool(request.regex or request.ebnf)
+    return Plan(start, request.tool_choice, request.parallel_tool_calls, is_json, has_pattern)
+
+
+def _prepare_calls(server: Any, request: Any, rendered: Any, plan: Plan, chat_format: ChatFormat) -> None:
+    """Makes the grammar that the detector has deferred. With or without one, it raises for a faulty tool."""
+    if request.tool_choice == "none" or not (tools := server._effective_tools(request)):
+        return
+    if rendered.tool_call_constraint:
+        tag = plan.structural_tag(chat_format, tools, covers_reasoning=not server.reasoning_parser)
+        rendered.tool_call_constraint = ("structural_tag", tag)
+    else:
+        plan.answer_parser(chat_format, tools)
+
+
+def _planned_tools(list_tools: Method, server: Any, request: Any) -> Any:
+    """The tools that the server gives a detector, which so learns of the plan."""
+    tools = list_tools(server, request)
+    return PlannedTools(tools, plan) if (plan := Plan.of(request)) else tools
+
+
 # Where the reply begins
 
 
-def _follow_prompt(rendered: Any, chat_format: ChatFormat, tokenizer: Any) -> Start:
-    """Makes a grammar wait for the closer of the reasoning that the prompt opens, and for no other."""
+def _end_of(rendered: Any, chat_format: ChatFormat, tokenizer: Any) -> str:
     prompt = rendered.prompt_ids or rendered.prompt
-    end = prompt if isinstance(prompt, str) else end_of_prompt(chat_format, tokenizer, prompt)
-    start = chat_format.start_after(end)
+    return prompt if isinstance(prompt, str) else end_of_prompt(chat_format, tokenizer, prompt)
+
+
+def _await_closer(rendered: Any, start: Start, end: str, chat_format: ChatFormat, tokenizer: Any) -> None:
+    """Makes a grammar wait for the closer of the reasoning that the prompt opens, and for no other."""
     if start is not Start.REPLY:  # Else the model decides, and the server's guess is as good as ours.
         rendered.require_reasoning = start.in_reasoning
     if start.in_reasoning and len(markers := reasoning_markers(chat_format)) > 1:
         _, closer = max(markers, key=lambda pair: end.rfind(pair[0]))
         rendered.reasoning_end_token_ids = [*tokenizer.encode(closer, add_special_tokens=False)]
-    return start
 
 
 def _make_reasoning_parser(
@@ -120,10 +156,10 @@ def _make_reasoning_parser(
 
 def _start_of(request: Any, chat_format: ChatFormat) -> Start | None:
     """For a request that no server has rendered, as beside SGLang's offline engine, we render it."""
-    variables = getattr(request, "chat_template_kwargs", None) or {}
-    if isinstance(start := variables.get(_START), Start):
-        return start
+    if plan := Plan.of(request):
+        return plan.start
     if isinstance(request, ChatCompletionRequest) and isinstance(chat_format, TemplateFormat):
+        variables = request.chat_template_kwargs or {}
         own = {"reasoning_effort": request.reasoning_effort, "placeholders": True}
         continues = request.continue_final_message and request.messages[-1].role == "assistant"
         endings = {"continue_final_message": continues, "add_generation_prompt": not continues}

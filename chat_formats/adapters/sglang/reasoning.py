@@ -10,14 +10,14 @@ from sglang.srt.parser.reasoning_parser import BaseReasoningFormatDetector, Stre
 
 import peg
 from chat_formats import ChatFormat, ChatParser, Delta, Start, TemplateFormat
-from chat_formats.adapters.broken_calls import content_of
+from chat_formats.adapters.broken_calls import content_of, reasoning_of
 from chat_formats.adapters.relays import ReasoningRelay, Relay, ReplyRelay, split_reasoning
 from chat_formats.adapters.serving import reasoning_markers, served_format
 from chat_formats.adapters.sglang.signatures import with_signature
 
 
 @lru_cache(maxsize=8)
-def thinking_switch(chat_format: ChatFormat) -> str | None:
+def _thinking_switch(chat_format: ChatFormat) -> str | None:
     """The name of the template's variable that decides whether a prompt opens reasoning, if it has one."""
     if not isinstance(chat_format, TemplateFormat):
         return None
@@ -31,13 +31,26 @@ def thinking_switch(chat_format: ChatFormat) -> str | None:
     return None
 
 
+def likely_start(chat_format: ChatFormat, thinks: bool | None) -> Start:
+    """Where a reply begins whose prompt we cannot see.
+
+    `thinks` is SGLang's word on whether thinking is on, also for a model that writes the opener itself.
+    """
+    usual, (_, closer) = chat_format.usual_start, reasoning_markers(chat_format)[0]
+    if thinks and _thinking_switch(chat_format):
+        return Start.REASONING
+    if usual is not Start.REPLY and thinks is not None and closer:
+        return Start.REASONING if thinks else Start.ANSWER
+    return usual
+
+
 @lru_cache(maxsize=8)
 def _reasoning_default(chat_format: ChatFormat) -> str | None:
     """When the model reasons, as SGLang spells it: `always`, a switch's name, or `explicit_` and that name.
 
     The last means that the switch is off by default. SGLang asks where it finds no switch in the template.
     """
-    switch = thinking_switch(chat_format)
+    switch = _thinking_switch(chat_format)
     if chat_format.usual_start.in_reasoning:
         return switch or "always"
     return switch and f"explicit_{switch}"
@@ -47,6 +60,7 @@ def _reasoning_default(chat_format: ChatFormat) -> str | None:
 def _call_opener(chat_format: ChatFormat) -> str | None:
     """The marker with which calls begin. If it comes in reasoning, SGLang starts the grammar there.
 
+    So a call that leaves reasoning open is held to the grammar, at the price that a draft of one is too.
     Where reasoning has no closer of its own, such a marker may as well begin a further thought.
     """
     outline = chat_format.outline
@@ -78,8 +92,12 @@ class PegReasoningDetector(BaseReasoningFormatDetector):  # type: ignore[misc]
             tool_start_token=_call_opener(chat_format),
             **options,
         )
-        self.start = Start.ANSWER if prompt_closed_reasoning else self._likely_start(force_reasoning)
+        self.start = likely_start(chat_format, force_reasoning)
         """Where the reply begins. A hook corrects it, if there is a prompt to go by."""
+        if prompt_closed_reasoning:
+            self.start = Start.ANSWER
+        elif self.previous_content:
+            self.start = Start.MID_REASONING if self._in_reasoning else Start.MID_CONTENT
         self._has_tool_detector = tool_call_parser_active
         self._relay: Relay | None = None
         self._unsent = ""
@@ -95,7 +113,7 @@ class PegReasoningDetector(BaseReasoningFormatDetector):  # type: ignore[misc]
     def detect_and_parse(self, text: str) -> Any:
         message = self._parser().parse(text)
         if not self._has_tool_detector:
-            return StreamingParseResult(content_of(message, text), message.reasoning)
+            return StreamingParseResult(content_of(message, text), reasoning_of(message, text))
         thought, rest = split_reasoning(message, text, self.format)
         return StreamingParseResult(rest, thought)
 
@@ -114,17 +132,6 @@ class PegReasoningDetector(BaseReasoningFormatDetector):  # type: ignore[misc]
 
     def finish(self) -> Any:
         return self._result(self._relay.finish() if self._relay else [], is_last=True)
-
-    def _likely_start(self, thinks: bool | None) -> Start:
-        """`thinks` says that thinking is on, also for a model that writes the opener itself."""
-        usual = self.format.usual_start
-        if self.previous_content:
-            return Start.MID_REASONING if self._in_reasoning else Start.MID_CONTENT
-        if thinks and thinking_switch(self.format):
-            return Start.REASONING
-        if usual is not Start.REPLY and thinks is not None and self.think_end_token:
-            return Start.REASONING if thinks else Start.ANSWER
-        return usual
 
     def _parser(self) -> ChatParser:
         return self.format.parser(tool_choice="auto" if self._has_tool_detector else "none", start=self.start)
