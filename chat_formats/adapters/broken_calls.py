@@ -1,6 +1,6 @@
 """Finds a place for the text that a message leaves out because the reply broke or was cut off.
 
-In a whole response, the text of such a call is in the content, and the end of such reasoning stays with it.
+In a whole response, the text of such a call is in the content, and the end of such a text stays with it.
 """
 
 import logging
@@ -17,12 +17,12 @@ def content_of(message: Message, reply: str) -> str:
     if message.status is Status.COMPLETE:
         return message.content
     _log.warning("The reply is %s.", message.status)
-    return paragraphs(message.content, broken_text(message, reply))
+    return paragraphs(message.content + held_back(message, reply, "content"), broken_text(message, reply))
 
 
 def reasoning_of(message: Message, reply: str) -> str:
     """The reasoning, with any end that was held back as the possible start of a marker."""
-    return message.reasoning + _cut_thought(message, reply)
+    return message.reasoning + held_back(message, reply, "reasoning")
 
 
 def broken_text(message: Message, reply: str) -> str:
@@ -30,12 +30,16 @@ def broken_text(message: Message, reply: str) -> str:
     ends = [*(part.start for part in message.parts), len(reply)]
     start_before = {ends[bisect(ends, at, hi=len(ends) - 1)]: at for at in message._unfinished_starts[::-1]}
     texts = (reply[start:end].strip() for end, start in sorted(start_before.items()))
-    return paragraphs(*texts) or ("" if _cut_thought(message, reply) else message.unparsed)
+    return paragraphs(*texts) or ("" if held_back(message, reply) else message.unparsed)
 
 
-def _cut_thought(message: Message, reply: str) -> str:
-    """The end of a reply that was cut off in reasoning, if that is unparsed, as `<` is in `If a <`."""
+def held_back(message: Message, reply: str, kind: str | None = None) -> str:
+    """The end of a text that was cut off, if it may have begun a marker, as `<` may in `If a <`.
+
+    With a `kind`, that text must be a part of this kind.
+    """
     if message.status is not Status.TRUNCATED or not message.unparsed or message._unfinished_starts:
         return ""
-    rest = reply[message.parts[-1].end :] if message.parts and message.parts[-1].kind == "reasoning" else ""
+    last = message.parts[-1] if message.parts else None
+    rest = reply[last.end :] if last and last.text and kind in (None, last.kind) else ""
     return rest if rest.strip() == message.unparsed.strip() else ""

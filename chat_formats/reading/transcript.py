@@ -92,7 +92,9 @@ class Transcript:
         return [part for segment in self.segments if (part := segment.part())]
 
     def unfinished_starts(self) -> list[int]:
-        return [call.start for call in self.segments if isinstance(call, CallSegment) and not call.finished]
+        calls = [it for it in self.segments if isinstance(it, CallSegment) and not it.finished]
+        # A mending parser may have begun to try the end of the turn as a call.
+        return [call.start for call in calls if call.named or call.pieces or not self.has_ended_turn]
 
     def notes(self) -> list[Note]:
         from chat_formats.reading.leftovers import leftovers  # Most programs never ask.

@@ -55,7 +55,7 @@ class Leaks:
             # If the text is cut off, it may still be reasoning, in which a call is only a draft.
             deltas = (stream := self._open(Start.REPLY, reads_calls=not is_cut_off)).feed(text)
         deltas += stream.finish(is_cut_off)
-        reply.add_parsed(stream.message, text)
+        deltas += reply.add_parsed(stream.message, text)
         if self._reasoning and not (text.strip() or has_calls or is_cut_off):
             deltas += self._calls_in_reasoning(reply)
         return deltas

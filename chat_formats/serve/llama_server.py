@@ -191,6 +191,4 @@ def _count(usage: Usage, event: Json) -> None:
 
 
 def _finish(stream: ChatStream, text: str, is_cut_off: bool, reply: Reply) -> list[Delta]:
-    deltas = stream.finish(is_cut_off)
-    reply.add_parsed(stream.message, text)
-    return deltas
+    return stream.finish(is_cut_off) + reply.add_parsed(stream.message, text)

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from attrs import define
 
 from chat_formats import Delta, Message, RequestError, Status, ToolCall
-from chat_formats.adapters.broken_calls import broken_text
-from chat_formats.messages import CONTENT
+from chat_formats.adapters.broken_calls import broken_text, held_back
+from chat_formats.messages import CONTENT, REASONING
 from peg import limits
 
 
@@ -58,12 +58,14 @@ class Reply:
         self._record(deltas)
         return deltas
 
-    def add_parsed(self, message: Message, text: str) -> None:
-        """Takes the notes and the damage of a message that a parser made of this text."""
+    def add_parsed(self, message: Message, text: str) -> list[Delta]:
+        """Takes the notes and the damage of a parsed text. Returns its end, if the parser left that out."""
         self.notes += (note.kind for note in message.notes)
         self._unfinished_call = message.unfinished_call
         if message.status is not Status.COMPLETE and (broken := broken_text(message, text)):
             self.add_broken(broken)
+        ends = ((target, held_back(message, text, target.field)) for target in (REASONING, CONTENT))
+        return [Delta(target, end) for target, end in ends if end]
 
     def add_broken(self, text: str) -> None:
         """Takes the text of a call that broke or was cut off."""

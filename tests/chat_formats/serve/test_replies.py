@@ -79,6 +79,19 @@ def test_a_call_that_is_cut_off_never_looks_finished(upstream, urls, engine, ask
     assert (streams and engine == "llama-server") or (got.content, got.calls) == (begun, [])
 
 
+@each_engine
+@whole_and_streamed
+def test_text_that_is_cut_off_keeps_its_last_character(upstream, urls, engine, streams):
+    upstream.script = script(engine, "If a <", is_cut_off=True)
+    assert chat(urls[engine], streams)[:4] == ("", "If a <", [], "length")
+
+
+@pytest.mark.parametrize(("end", "kept"), [(" <", " <"), ("<|im_end|>", "")])
+def test_the_end_of_open_reasoning_is_no_content(upstream, urls, end, kept):
+    upstream.script = script("chat", f"<think>If a{end}", is_cut_off=bool(kept))
+    assert chat(urls["chat"], True)[:2] == (f"If a{kept}", "")
+
+
 @each_api
 def test_a_stream_that_the_model_ends_inside_a_call_is_cut_off_too(upstream, urls, ask):
     upstream.script = script("llama-server", CALL[: CALL.index("ris")])
