@@ -244,3 +244,8 @@ class Delta:
         shown = {"index": self.index, "id": self.id, "name": self.name, self._target.field: self._text}
         fields = [f"{name}={value!r}" for name, value in shown.items() if value is not None]
         return f"Delta({', '.join(fields + ['finished'] * (self.finished_call is not None))})"
+
+
+def whole_call(index: int, call: ToolCall) -> Delta:
+    """One delta that both begins and finishes a call."""
+    return Delta(DeltaTarget("arguments", index, call.id, call.name, call), call.arguments)

@@ -6,9 +6,9 @@ from itertools import takewhile
 from typing import TypeAlias
 
 from chat_formats import ChatFormat, ChatParser, Delta, Message
-from chat_formats.adapters.broken_calls import broken_text, content_of, reasoning_of
+from chat_formats.adapters.broken_calls import broken_text, content_of, held_back, reasoning_of
 from chat_formats.adapters.serving import reasoning_markers, streams_arguments
-from chat_formats.messages import CONTENT, REASONING, DeltaTarget
+from chat_formats.messages import CONTENT, REASONING, DeltaTarget, whole_call
 
 
 class ReplyRelay:
@@ -38,7 +38,7 @@ class ReplyRelay:
     def finish(self) -> list[Delta]:
         deltas = self._released(self._stream.finish())
         message, reply = self.message, "".join(self._read)
-        thought = reasoning_of(message, reply).removeprefix(message.reasoning)
+        thought = held_back(message, reply, "reasoning")
         broken = content_of(message, reply).removeprefix(message.content)
         return [*deltas, *_unless_empty(REASONING, thought), *_unless_empty(CONTENT, broken)]
 
@@ -50,8 +50,7 @@ class ReplyRelay:
             if delta.index is None:
                 released.append(delta)
             elif call := delta.finished_call:  # It is numbered anew, since a broken one would leave a gap.
-                target = DeltaTarget("arguments", self._calls_sent, call.id, call.name, call)
-                released.append(Delta(target, call.arguments))
+                released.append(whole_call(self._calls_sent, call))
                 self._calls_sent += 1
         return released
 

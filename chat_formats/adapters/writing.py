@@ -16,7 +16,7 @@ from typing import Any, Literal
 from attrs import define, field, frozen
 
 from chat_formats import ChatStream, Delta, Message, Part, Status, ToolCall
-from chat_formats.messages import CONTENT, REASONING, DeltaTarget
+from chat_formats.messages import CONTENT, REASONING, whole_call
 from chat_formats.tools import INPUT, Json
 
 _INPUT_BEGINS = re.compile(rf'\{{\s*"{INPUT}"\s*:\s*"')
@@ -229,6 +229,6 @@ def _replayed(message: Message) -> Iterator[Delta]:
     ]
     for part in parts:
         if call := part.call:
-            yield Delta(DeltaTarget("arguments", 0, call.id, call.name, call), call.arguments)
+            yield whole_call(0, call)
         elif part.text:
             yield Delta(REASONING if part.kind == "reasoning" else CONTENT, part.text)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import lru_cache
 
 from starlette.concurrency import run_in_threadpool
 
-from chat_formats import ChatFormat, Delta, get
+from chat_formats import ChatFormat, Delta
 from chat_formats.registry import of_model
 from chat_formats.serve.apis import to_json
+from chat_formats.serve.chat_calls import checking_parser
 from chat_formats.serve.chat_reader import ChatReader
-from chat_formats.serve.chat_request import EXTRAS, chat_body
+from chat_formats.serve.chat_request import EXTRAS, MEDIA, chat_body
 from chat_formats.serve.errors import CONTEXT_TOO_LONG, ApiError, log
 from chat_formats.serve.job import Job
 from chat_formats.serve.reply import Reply
@@ -34,7 +35,7 @@ class Chat:
 
     async def count_tokens(self, job: Job) -> int:
         """An estimate, since this API cannot count without running the model."""
-        _, count = await run_in_threadpool(_checked_body, job, ())
+        _, count = await run_in_threadpool(_checked_body, job)
         return count
 
     async def generate(self, job: Job, reply: Reply) -> AsyncGenerator[list[Delta]]:
@@ -55,7 +56,7 @@ class Chat:
     async def _events(self, job: Job, reply: Reply) -> AsyncGenerator[list[Json]]:
         """Asks again without the extras that the upstream refuses."""
         without: set[str] = set()
-        body, reply.usage.prompt = await run_in_threadpool(_checked_body, job, without)
+        body, reply.usage.prompt = await run_in_threadpool(_checked_body, job)
         while True:
             has_answered = False
             try:
@@ -97,17 +98,16 @@ def _refused(job: Job, without: set[str], body: Json, error: ApiError) -> set[st
     return {name for name in named if chat_body(job, without | {name}) != body}
 
 
-def _checked_body(job: Job, without: Collection[str]) -> tuple[Json, int]:
+def _checked_body(job: Job) -> tuple[Json, int]:
     """The body, and an estimate of its tokens. Bad tools are refused here, before the model runs."""
-    request = job.request
-    get("hermes").parser(request.tools, request.tool_choice)
-    body = chat_body(job, without)
+    checking_parser(job.request)
+    body = chat_body(job)
     return body, _estimated_tokens([body["messages"], body.get("tools")])
 
 
 def _estimated_tokens(value: object) -> int:
     match value:
-        case {"type": "image_url" | "input_audio" | "video_url"}:
+        case {"type": kind} if kind in MEDIA:
             return _TOKENS_PER_MEDIUM
         case dict():
             return len(value) + _estimated_tokens([*value.values()])

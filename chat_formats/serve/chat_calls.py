@@ -6,7 +6,7 @@ import secrets
 
 from attrs import define, field
 
-from chat_formats import NoteKind, Status, ToolCall, get
+from chat_formats import ChatParser, NoteKind, Status, ToolCall, get
 from chat_formats.adapters.protocol import ChatRequest, as_json
 from chat_formats.serve.events import json_object
 from chat_formats.serve.reply import Reply
@@ -14,6 +14,11 @@ from chat_formats.tools import Json, offered
 
 _DOUBTFUL = {NoteKind.MENDED_BRACKET, NoteKind.REPEATED_ARGUMENT}
 """After these notes, a part of the call may be lost: by the upstream's parser, or by our repair."""
+
+
+def checking_parser(request: ChatRequest) -> ChatParser:
+    """The parser that notes and mends an upstream's calls. It raises for faulty tools."""
+    return get("hermes").parser(request.tools, request.tool_choice, mend=True)
 
 
 @define
@@ -72,12 +77,11 @@ class ChatCalls:
 
     def _checked(self, given: _Begun, has_ended: bool) -> ToolCall | None:
         """The call is written out in a format of ours, for that format's parser to note and mend."""
-        request, notes = self._request, self._reply.notes
+        notes = self._reply.notes
         name = given.name.partition("<|")[0]  # A server may take the rest of gpt-oss's header for the name.
         arguments = given.arguments if given.arguments.strip() or not has_ended else "{}"
         text = f'{{"name": {as_json(name)}, "arguments": {arguments}'
-        parser = get("hermes").parser(request.tools, request.tool_choice, mend=True)
-        message = parser.parse(f"<tool_call>\n{text}}}\n</tool_call>")
+        message = checking_parser(self._request).parse(f"<tool_call>\n{text}}}\n</tool_call>")
         kinds = {note.kind for note in message.notes}
         is_read = len(message.tool_calls) == 1 and message.status is Status.COMPLETE and not message.content
         if is_read and not kinds & _DOUBTFUL and (has_ended or given.is_whole):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from chat_formats import ChatFormat, Delta, Status, ToolCall
-from chat_formats.messages import CONTENT, REASONING, DeltaTarget
+from chat_formats.messages import CONTENT, REASONING, whole_call
 from chat_formats.serve.chat_calls import ChatCalls
 from chat_formats.serve.errors import broke_off, unreadable
 from chat_formats.serve.events import DONE, json_object
@@ -49,7 +49,7 @@ class ChatReader:
                 raise unreadable(event) from None
         if self._job.limit is None and self._chunks > limits.REPLY_TOKENS:  # A chunk has a token at least.
             self.finish_reason, self.is_endless = "length", True
-        return deltas if self._job.limit != 0 else []
+        return deltas
 
     def finish(self) -> list[Delta]:
         reason, reply = self.finish_reason, self._reply
@@ -62,11 +62,10 @@ class ChatReader:
             raise broke_off(f"its finish reason is {reason!r}")
         reply.is_filtered, deltas = bool(_FILTERED.search(reason)), []
         is_cut_off = reply.is_filtered or bool(_CUT_OFF.search(reason)) or self._job.limit == 0
-        if self._job.limit != 0:
-            if self._leaks:
-                has_calls = bool(self._calls.waiting or self._sent)
-                deltas = self._whole(self._leaks.finish(reply, is_cut_off, has_calls))
-            deltas += self._upstreams_calls(is_last_ended=bool(_ENDED.search(reason)))
+        if self._leaks:
+            has_calls = bool(self._calls.waiting or self._sent)
+            deltas = self._whole(self._leaks.finish(reply, is_cut_off, has_calls))
+        deltas += self._upstreams_calls(is_last_ended=bool(_ENDED.search(reason)))
         if is_cut_off:
             reply.status = Status.TRUNCATED
         return deltas
@@ -132,9 +131,8 @@ class ChatReader:
         arguments = json_object(call.arguments)
         if (call.name, arguments, not is_rescued) in self._sent:
             return []
-        target = DeltaTarget("arguments", len(self._sent), call.id, call.name, call)
         self._sent.append((call.name, arguments, is_rescued))
-        return [Delta(target, call.arguments)]
+        return [whole_call(len(self._sent) - 1, call)]
 
 
 def _texts(delta: Json) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from chat_formats.request import read_options
 from chat_formats.serve.events import json_object
 from chat_formats.serve.job import SWITCHES, Job
 from chat_formats.templates.render.media import FIRST_USER, with_media_placed
-from chat_formats.templates.render.messages import PLACE, plain_messages, reasoning_of
+from chat_formats.templates.render.messages import PLACE, REASONING_KEYS, plain_messages, reasoning_of
 from chat_formats.templates.render.turns import for_any_template
 from chat_formats.tools import Json, offered
 from peg import limits
@@ -34,7 +34,7 @@ Servers differ in these, and cannot be asked. Media are among them because a cli
 each time, so one image would end a conversation with a model that has no eyes.
 """
 
-_MEDIA = ("image_url", "input_audio", "video_url")
+MEDIA = ("image_url", "input_audio", "video_url")
 _OWN_FIELDS = ("reasoning_effort", "documents", *PROMPT_ENDINGS)
 """The template's variables that servers take as fields of the request."""
 
@@ -55,13 +55,13 @@ def chat_body(job: Job, without: Collection[str] = ()) -> Json:
 
 def _messages(request: ChatRequest, without: Collection[str]) -> list[Json]:
     def takes(role: str, kind: str) -> bool:
-        return role in ("user", FIRST_USER) and kind in _MEDIA and "media" not in without
+        return role in ("user", FIRST_USER) and kind in MEDIA and "media" not in without
 
     plain = plain_messages(request.messages, reads_json=False)
     messages = for_any_template(with_media_placed(plain, takes, placeholders=True))
     for message in messages:
         reasoning = reasoning_of(message)
-        for key in (PLACE, "reasoning_content", "reasoning", "thinking"):
+        for key in (PLACE, *REASONING_KEYS):
             message.pop(key, None)
         if reasoning and "past-reasoning" not in without:  # Each server reads one of the two.
             message["reasoning_content"] = message["reasoning"] = reasoning

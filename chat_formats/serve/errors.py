@@ -11,6 +11,7 @@ from typing import Any
 from attrs import define
 
 import peg
+from chat_formats.tools import Json
 
 CONTEXT_TOO_LONG = "context_length_exceeded"
 """The code by which agents know to compact a conversation."""
@@ -55,7 +56,7 @@ def as_api_error(error: Exception) -> ApiError:
 
 def upstream_error(status: int, body: Any, retry_after: str | None = None) -> ApiError:
     """The client's error for one of the upstream's. It keeps the status only if the client can act on it."""
-    fields = _error_fields(body)
+    fields = error_in(body) or (body if isinstance(body, dict) else {})
     said = str(fields.get("message") or fields.get("detail") or body)[:_MOST_QUOTED]
     code = fields.get("code") if isinstance(fields.get("code"), str) else None
     if status in _KEY_REFUSED:  # A client would take this for a refusal of its own key.
@@ -85,10 +86,11 @@ def unreadable(answer: object) -> ApiError:
     return ApiError(502, message, upstream_status=200)
 
 
-def _error_fields(body: Any) -> dict[str, Any]:
-    match body:
-        case {"error": dict(fields)}:
-            return fields
-        case {"error": str(message)}:
-            return {"message": message}
-    return body if isinstance(body, dict) else {}
+def error_in(answer: object) -> Json | None:
+    """The error that an answer or an event reports, in any of the places where servers put one."""
+    match answer:
+        case {"choices": [{"error": error}, *_]} | {"error": error} if error:
+            return error if isinstance(error, dict) else {"message": error}
+        case dict({"object": "error"}):
+            return answer
+    return None

@@ -47,16 +47,6 @@ async def batches_of(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[Json]]:
         yield batch
 
 
-def error_in(event: Json) -> Json | None:
-    """The error that an event reports, in any of the places where servers put one."""
-    match event:
-        case {"object": "error"}:
-            return event
-        case {"choices": [{"error": error}, *_]} | {"error": error} if error:
-            return error if isinstance(error, dict) else {"message": error}
-    return None
-
-
 async def _lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[str]]:
     """httpx's `aiter_lines` would also split at U+2028 and its like, which a model may write."""
     begun = bytearray()

@@ -54,7 +54,7 @@ class Exchange:
 
     def __init__(self, job: Job, api: Api, get_engine: Callable[[], Awaitable[Engine]]) -> None:
         self._job, self._api, self._get_engine = job, api, get_engine
-        self._reply = Reply(job.request.stop)
+        self._reply = Reply(job.request.stop, job.limit)
         self._is_streamed = bool(job.body.get("stream"))
         self._has_begun = False
 

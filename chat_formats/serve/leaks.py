@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from chat_formats import ChatFormat, ChatStream, Delta, Start
+from chat_formats.adapters.serving import reasoning_markers
 from chat_formats.serve.job import Job
 from chat_formats.serve.reply import Reply
-from chat_formats.starts import reasoning_pairs
 
 _ALWAYS_THINKS = re.compile("(?i)think|qwq")
 """The prompts of such models open reasoning, although those of their families do not."""
@@ -25,15 +25,17 @@ class Leaks:
         self._reasoning: list[str] = []
         self._content: list[str] = []
         self._stream: ChatStream | None = None
-        pairs = [(opener.strip(), closer.strip()) for opener, closer in reasoning_pairs(chat_format.outline)]
+        pairs = reasoning_markers(chat_format)
         self._openers = tuple(opener for opener, _ in pairs if opener)
-        self._closers = tuple(closer for _, closer in pairs if closer)
+        closers = [closer for _, closer in pairs if closer]
+        self._closer = re.compile(f"(?<!`)(?:{'|'.join(map(re.escape, closers))})")  # Code only mentions one.
+        self._longest = max(len(marker) for pair in pairs for marker in pair)
         self._tail = ""  # The end of the text that waits, in which a marker may have begun.
         if job.request.variables.get("continue_final_message"):
             self._open(Start.MID_CONTENT)
         elif is_split:
             self._open(Start.ANSWER)
-        elif not (self._closers and _may_begin_in_reasoning(chat_format, job)):
+        elif not (closers and _may_begin_in_reasoning(chat_format, job)):
             self._open(Start.REPLY)
 
     def feed(self, reasoning: str, content: str) -> list[Delta]:
@@ -61,13 +63,12 @@ class Leaks:
         return deltas
 
     def _start_shown_by(self, content: str) -> Start | None:
-        is_whole_text = len(self._tail) <= (longest := max(map(len, self._openers + self._closers)))
+        is_whole_text = len(self._tail) <= self._longest
         recent = self._tail + content if self._tail else content.lstrip()
-        self._tail = recent[-longest - 1 :]
+        self._tail = recent[-self._longest - 1 :]
         if is_whole_text and recent.startswith(self._openers):
             return Start.REPLY
-        closer = re.compile(f"(?<!`)(?:{'|'.join(map(re.escape, self._closers))})")  # Code only mentions one.
-        return Start.REASONING if closer.search(recent, 0 if is_whole_text else 1) else None
+        return Start.REASONING if self._closer.search(recent, 0 if is_whole_text else 1) else None
 
     def _calls_in_reasoning(self, reply: Reply) -> list[Delta]:
         """A model may make its call without closing its reasoning. The upstream then sends both as that."""

@@ -79,14 +79,13 @@ class LlamaServer:
                         deltas += stream.feed(text)
                         last = event
                 _count(reply.usage, last)
-                yield deltas if job.limit != 0 else []  # The server writes a token even then.
+                yield deltas
                 if last.get("stop"):
                     break
         if not last.get("stop"):
             raise broke_off()
         is_cut_off = last.get("stop_type") == "limit"
-        if job.limit != 0:
-            yield await run_in_threadpool(_finish, stream, "".join(texts), is_cut_off, reply)
+        yield await run_in_threadpool(_finish, stream, "".join(texts), is_cut_off, reply)
         # A stream has sent the beginning of an unfinished call, so its ending must warn of that.
         if is_cut_off or (stream.message.status is Status.TRUNCATED and stream.message.unfinished_call):
             reply.status = Status.TRUNCATED

@@ -23,9 +23,12 @@ class Usage:
 
 
 class Reply:
-    """What the client gets, and what the log says of it."""
+    """What the client gets, and what the log says of it.
 
-    def __init__(self, stop: tuple[str, ...]) -> None:
+    With a `limit` of 0 it gets no text, although an upstream writes a token even then.
+    """
+
+    def __init__(self, stop: tuple[str, ...], limit: int | None = None) -> None:
         if sum(map(len, stop)) > limits.STOP_CHARACTERS:
             raise RequestError(
                 f"the stop strings are longer than {limits.STOP_CHARACTERS:,} characters in all"
@@ -38,7 +41,7 @@ class Reply:
         self.format_name: str | None = None
         self.notes: list[str] = []
         """The kinds of notes and repairs."""
-        self._stop = stop
+        self._stop, self._limit = stop, limit
         self._held = ""  # The end of the answer so far, if it may yet be a stop string.
         self._reasoning: list[str] = []
         self._content: list[str] = []
@@ -54,6 +57,8 @@ class Reply:
 
     def add(self, deltas: list[Delta]) -> list[Delta]:
         """Returns what is to be sent of these deltas. Nothing follows a stop string."""
+        if self._limit == 0:
+            return []
         deltas = self._before_stop(deltas) if self._stop else deltas
         self._record(deltas)
         return deltas
@@ -77,6 +82,8 @@ class Reply:
 
         A stream that ends inside a call has sent that as a call already, and says that it was cut off.
         """
+        if self._limit == 0:
+            return []
         text = "" if self.stop_string else self._held[: self._find_stop(self._held)]
         if self.stop_string:
             self.status = Status.COMPLETE

@@ -18,8 +18,8 @@ import httpx
 import orjson
 
 import peg
-from chat_formats.serve.errors import ApiError, broke_off, upstream_error
-from chat_formats.serve.events import DONE, batches_of, error_in, json_object, whole_answer
+from chat_formats.serve.errors import ApiError, broke_off, error_in, upstream_error
+from chat_formats.serve.events import DONE, batches_of, json_object, whole_answer
 from chat_formats.tools import Json
 
 _CONNECT_SECONDS = 10
