@@ -123,7 +123,7 @@ class ChatParser:
 
     def to_json(self) -> bytes:
         """The parser as a document that holds all it needs, and is the same in every process."""
-        return serialization.encode(
+        settings = serialization.encode(
             {
                 "kind": KIND,
                 "version": VERSION,
@@ -136,9 +136,9 @@ class ChatParser:
                 "openers": self._settings.openers,
                 "tokens": self._tokens,
                 "counts_tokens": self._counts_tokens,
-                "arena": self._arena.to_document(),
             }
         )
+        return serialization.with_member(settings, "arena", self._arena.to_json())
 
     @classmethod
     def from_json(cls, data: bytes | str) -> ChatParser:
@@ -150,8 +150,10 @@ class ChatParser:
         serialization.check_version(document, VERSION)
         if expect(document.get("start"), str, "start") not in tuple(Start):
             raise DocumentError(f"start must be one of {', '.join(Start)}")
+        arena = expect(document.get("arena"), dict, "arena")
+        tokens = _token_ids(expect(document.get("tokens"), dict, "tokens"))
         return cls(
-            peg.Arena.from_document(expect(document.get("arena"), dict, "arena")),
+            peg.Arena.from_decoded(arena, tokens),
             start=Start(document["start"]),
             stop=_texts(document, "stop"),
             markup=_texts(document, "markup") if "markup" in document else None,
@@ -159,7 +161,7 @@ class ChatParser:
             parallel=expect(document.get("parallel", True), bool, "parallel"),
             openers=_texts(document, "openers") if "openers" in document else (),
             id_style=expect(document.get("id_style"), str, "id_style"),
-            tokens=_token_ids(expect(document.get("tokens"), dict, "tokens")),
+            tokens=tokens,
             counts_tokens=expect(document.get("counts_tokens"), bool, "counts_tokens"),
         )
 

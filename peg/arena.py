@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Self
 
+from peg import limits
+from peg.base.cache import WeighedCache
 from peg.definition import nodes as n
 from peg.definition import serialization
 from peg.definition.notation import notation
@@ -26,6 +30,15 @@ if TYPE_CHECKING:
 
 _NO_SCHEMAS = n.SchemaCursor()
 
+_LOADED_BYTES = 768 * 2**20
+"""Memory that the definitions of loaded documents may come to hold, if all their caches fill up."""
+_CACHES_BYTES = 6 * 2**20
+_BYTES_PER_CHARACTER = 80
+"""What one program may grow to: the first figure, plus the second for each character of its definition."""
+
+_loaded = WeighedCache["Arena"](_LOADED_BYTES)
+_current_limits = attrgetter(*filter(str.isupper, vars(limits)))
+
 
 class Arena:
     """An immutable parser, made by `Builder.build` or `Arena.from_json`. Threads may share one."""
@@ -36,11 +49,15 @@ class Arena:
         self.cursor = self.schemas or _NO_SCHEMAS
         self._compiled: dict[object, Caches] = {}
         self._makers: dict[object, GrammarMaker] = {}
+        self._encoded: dict[bool, bytes] = {}
 
     def with_schemas(self, schemas: ToolSchemas) -> Arena:
-        arena = Arena(self.definition, schemas)
-        arena._compiled, arena._makers = self._compiled, self._makers  # Neither depends on the schemas.
-        return arena
+        return Arena(self.definition, schemas)._sharing(self)
+
+    def _sharing(self, other: Arena) -> Self:
+        """Shares all that an arena of the same definition works out. None of it depends on the schemas."""
+        self._compiled, self._makers, self._encoded = other._compiled, other._makers, other._encoded
+        return self
 
     def compiled(self, tokens: Mapping[str, int] | None = None, logs_rules: bool = False) -> Caches:
         """The program with its caches. With `tokens`, it reads those markers as single tokens."""
@@ -85,23 +102,26 @@ class Arena:
 
     def to_json(self) -> bytes:
         """The arena as a document, which is the same in every process."""
-        return serialization.encode(self.to_document())
-
-    def to_document(self) -> dict[str, Any]:
-        return serialization.to_document(
-            self.definition, self.schemas.to_document() if self.schemas else None
+        has_table = self.schemas is not None
+        nodes = self._encoded.get(has_table) or self._encoded.setdefault(
+            has_table, serialization.encode(serialization.to_document(self.definition, has_table=has_table))
         )
+        if not self.schemas:
+            return nodes
+        return serialization.with_member(nodes, "table", serialization.encode(self.schemas.to_document()))
 
     @classmethod
     def from_json(cls, data: bytes | str) -> Arena:
         """Load a document of any release, or one that llama.cpp wrote."""
-        return cls.from_document(serialization.decode(data))
+        return cls.from_decoded(serialization.decode(data), tokens={})
 
     @classmethod
-    def from_document(cls, document: dict[str, Any]) -> Arena:
-        definition = serialization.from_document(document)
-        has_table = document.get("version") == 2 and ("table" in document or definition.needs_schemas)
-        return cls(definition, ToolSchemas.from_document(document.get("table")) if has_table else None)
+    def from_decoded(cls, document: dict[str, Any], tokens: Mapping[str, int]) -> Arena:
+        """Takes what `serialization.decode` gave, and keeps parts of it. `tokens` are those it will read."""
+        bare = _without_tools(document, tokens)
+        has_table = document.get("version") == 2 and ("table" in document or bare.schemas is not None)
+        schemas = ToolSchemas.from_document(document.get("table")) if has_table else None
+        return cls(bare.definition, schemas)._sharing(bare)
 
     def __str__(self) -> str:
         return notation(self.definition)
@@ -110,10 +130,26 @@ class Arena:
         return f"<peg.Arena of {len(self.definition.nodes)} nodes>"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Arena) and self.to_document() == other.to_document()
+        return isinstance(other, Arena) and json.loads(self.to_json()) == json.loads(other.to_json())
 
     def __hash__(self) -> int:
         return hash(self.definition)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Arena.from_json, (self.to_json(),)
+
+
+def _without_tools(document: dict[str, Any], tokens: Mapping[str, int]) -> Arena:
+    """The arena that all documents with this definition share, so that it is checked and compiled once.
+
+    A definition that passed under other limits is checked again. Each set of tokens needs a program of its
+    own, so it has an entry of its own: otherwise documents could add programs to one without end.
+    """
+    text = serialization.fingerprint(document)
+    key = text, frozenset(tokens.items()), _current_limits(limits)
+    if not (arena := _loaded.get(key)):
+        arena = Arena(serialization.from_document(document))
+        if text:
+            program = _CACHES_BYTES + _BYTES_PER_CHARACTER * (len(text) + sum(map(len, tokens)))
+            _loaded.add(key, arena, 2 * program if tokens else program)
+    return arena

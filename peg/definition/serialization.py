@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, get_args
 
 import attrs
+import orjson
 
 from peg import limits
 from peg.base import charset
@@ -28,6 +31,8 @@ Version 2 added the tool schemas, and some nodes and fields. A document without 
 T = TypeVar("T")
 _KINDS: dict[str, type[n.Node]] = {kind.__name__.lower(): kind for kind in get_args(n.Node)}
 _JSON_NAMES = {str: "a string", int: "an integer", bool: "true or false", list: "an array", dict: "an object"}
+_ORJSON_NESTING = 255
+"""The levels that orjson writes."""
 
 
 def encode(document: object) -> bytes:
@@ -35,13 +40,28 @@ def encode(document: object) -> bytes:
     return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
 
+def with_member(encoded: bytes, key: str, value: bytes) -> bytes:
+    """Adds a member to the end of an encoded object that has some. `value` is encoded too."""
+    return b'%b,"%b":%b}' % (encoded[:-1], key.encode(), value)
+
+
+class _NotFinite(float):
+    """NaN or an infinity in a document. orjson refuses a subclass, whereas it would write these as null."""
+
+
+def _fraction(text: str) -> float:
+    return number if math.isfinite(number := float(text)) else _NotFinite(number)
+
+
 def decode(data: bytes | str) -> dict[str, Any]:
+    """The values of a document. orjson writes each of them exactly or not at all, which makes checks fast."""
     if not isinstance(data, (bytes, bytearray, str)):
         raise DocumentError(f"a document must be bytes or a str, not {type(data).__name__}")
     if len(data) > limits.DOCUMENT_BYTES:
         raise LimitError(f"the document has {len(data):,} bytes; the limit is {limits.DOCUMENT_BYTES:,}")
     try:
-        document = json.loads(data.removeprefix("\ufeff") if isinstance(data, str) else data)
+        text = data.removeprefix("\ufeff") if isinstance(data, str) else data
+        document = json.loads(text, parse_float=_fraction, parse_constant=_fraction)
     except ValueError as error:
         raise DocumentError(f"the document is not JSON: {error}") from None
     except RecursionError:
@@ -91,17 +111,14 @@ def _depth(value: object) -> int:
     return depth
 
 
-def to_document(definition: n.Definition, table: dict[str, Any] | None) -> dict[str, Any]:
-    """A definition as JSON's values. `table` is the written form of its tool schemas, if it has any."""
-    parsers = [{"type": type(node).__name__.lower(), **_write(node)} for node in definition.nodes]
-    version = 1 if table is None and definition.fits_version_1 else VERSION
-    document = {
-        "version": version,
-        "parsers": parsers,
+def to_document(definition: n.Definition, *, has_table: bool) -> dict[str, Any]:
+    """A definition as JSON's values. `has_table` says that the caller will add tool schemas."""
+    return {
+        "version": 1 if not has_table and definition.fits_version_1 else VERSION,
+        "parsers": [{"type": type(node).__name__.lower(), **_write(node)} for node in definition.nodes],
         "rules": dict(definition.rules),
         "root": definition.root,
     }
-    return document if table is None else {**document, "table": table}
 
 
 def _write(record: Any) -> dict[str, Any]:
@@ -146,6 +163,20 @@ def from_document(document: dict[str, Any]) -> n.Definition:
     definition = checked(nodes, rules, root)
     check_expansion(definition, [*reached])
     return definition
+
+
+def fingerprint(document: dict[str, Any]) -> bytes | None:
+    """A text that two decoded documents share only if `from_document` reads them alike, if there is one.
+
+    The values themselves would not do, since Python takes `true`, `1` and `1.0` to be equal. The order of
+    keys counts only inside a schema, where it is the order of a grammar.
+    """
+    read = {key: document[key] for key in ("kind", "version", "parsers", "rules", "root") if key in document}
+    try:
+        schemas = [node["schema"] for node in document["parsers"] if "schema" in node]
+        return orjson.dumps(read, option=orjson.OPT_SORT_KEYS) + orjson.dumps(schemas)
+    except (KeyError, TypeError):  # The nodes are no list of objects, or orjson refuses a value.
+        return None
 
 
 class _Reader:
@@ -219,6 +250,16 @@ def _range(value: object, place: str) -> tuple[int, int]:
     if not 0 <= low <= high <= charset.LAST:
         raise DocumentError(f"{place} runs from {low} to {high}, which is no range of code points")
     return low, high
+
+
+def check_schemas(schemas: dict[str, Any], place: str) -> None:
+    """Raises unless each decoded value is an object that `read_schema` takes."""
+    if {*map(type, schemas.values())} <= {dict} and limits.SCHEMA_NESTING >= _ORJSON_NESTING:
+        with suppress(orjson.JSONEncodeError):
+            orjson.dumps(schemas)  # It refuses all that `read_schema` does, in a fraction of the time.
+            return
+    for name, schema in schemas.items():
+        read_schema(expect(schema, dict, f"{place}[{name!r}]"), f"{place}[{name!r}]")
 
 
 def read_schema(value: object, place: str) -> str:

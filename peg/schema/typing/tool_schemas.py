@@ -30,7 +30,7 @@ import orjson
 
 from peg import limits
 from peg.definition.nodes import SchemaCursor
-from peg.definition.serialization import expect, read_schema
+from peg.definition.serialization import check_schemas, expect, read_schema
 from peg.errors import DocumentError
 from peg.schema.typing.labels import SchemaLabel
 
@@ -138,8 +138,7 @@ class ToolSchemas(SchemaCursor):
     def from_document(cls, document: object) -> ToolSchemas:
         given = expect(document, dict, "table")
         tools = expect(given.get("rows"), dict, "table.rows")
-        for name, schema in tools.items():
-            read_schema(expect(schema, dict, f"table.rows[{name!r}]"), f"table.rows[{name!r}]")
+        check_schemas(tools, "table.rows")
         read_schema(answer := given.get("other"), "table.other")
         if "language" in given:
             language = expect(given["language"], dict, "table.language")
