@@ -1,48 +1,81 @@
-"""Time to derive a format from each template in a folder, beside the time that jinja2 takes to compile it.
+"""CPU time from a template's text to a prompt and a parsed reply, beside transformers' first prompt.
 
-python -m benchmarks.templates [FOLDER]     (by default, templates/ under PEG_TEST_DATA)
+python -m benchmarks.templates [FOLDER...]     (by default, templates/ under PEG_TEST_DATA)
+
+Each figure comes from a new process, which has imported both libraries and used neither.
 """
 
 import gc
+import multiprocessing
 import os
 import statistics
 import sys
-from functools import partial
+import warnings
 from pathlib import Path
 
-import chat_formats
-from benchmarks.timing import cpu_seconds
-from chat_formats.templates.derive import verification
-from chat_formats.templates.sandbox.environment import Template
+import jinja2
+from transformers.utils.chat_template_utils import render_jinja_template
+
+from benchmarks.timing import timed
+from chat_formats import from_template
+
+TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
+MESSAGES = [{"role": "user", "content": "Will it rain in Oslo?"}]
+CITY = {"properties": {"city": {"type": "string", "description": "Its name."}}, "required": ["city"]}
+FUNCTION = {"name": "forecast", "description": "The weather.", "parameters": {"type": "object", **CITY}}
+TOOLS = [{"type": "function", "function": FUNCTION}]
+OTHER = Path(__file__).parent.parent / "examples" / "chat_template.jinja"
+ROUNDS = 3
 
 
-def milliseconds(function, text, **options):
-    return cpu_seconds(partial(function, **options), [text]) * 1000
+def theirs(text):
+    """What `apply_chat_template` runs. A template that it refuses has still been compiled."""
+    try:
+        render_jinja_template([MESSAGES], TOOLS, chat_template=text, add_generation_prompt=True, **TOKENS)
+    except (jinja2.TemplateError, TypeError):
+        return
+
+
+def ours(text):
+    chat_format = from_template(text, **TOKENS)
+    _, parser = chat_format.prepare(MESSAGES, TOOLS if chat_format.has_calls else None)
+    parser.parse("No, it will stay dry.")
+
+
+def milliseconds(run, earlier, text):
+    """The time of `run` in a new process, after it has run on the `earlier` templates."""
+    with multiprocessing.get_context("fork").Pool(1) as process:
+        process.map(run, earlier)
+        return process.apply(_timed, (run, text)) * 1000
+
+
+def _timed(run, text):
+    return timed(lambda: run(text))[0]
 
 
 def measure(text):
-    gc.freeze()
-    times = {"compile": milliseconds(Template, text)}
-    for label, recognize in (("derive", False), ("and recognize", True)):
-        verification.trial_parser.cache_clear()  # No template profits from one before it.
-        times[label] = milliseconds(chat_formats.from_template, text, recognize=recognize)
-    return times | {"again": milliseconds(chat_formats.from_template, text)}
+    cases = {
+        "transformers": (theirs, []),
+        "first": (ours, []),
+        "after another": (ours, [OTHER.read_text(encoding="utf-8")]),
+        "again": (ours, [text]),
+    }
+    return {label: min(milliseconds(*case, text) for _ in range(ROUNDS)) for label, case in cases.items()}
 
 
 def main():
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(os.environ["PEG_TEST_DATA"], "templates")
-    texts = {path.stem: path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.jinja"))}
-    for text in texts.values():  # It loads every module, as a server soon has.
-        chat_formats.from_template(text + "{# warm #}")
-    rows = {name: measure(text) for name, text in texts.items()}
+    warnings.simplefilter("ignore")
+    folders = [*map(Path, sys.argv[1:])] or [Path(os.environ["PEG_TEST_DATA"], "templates")]
+    paths = [path for folder in folders for path in sorted(folder.glob("*.jinja"))]
+    gc.freeze()  # Else the collector of each new process would copy all of its parent's memory.
+    rows = {path.stem: measure(path.read_text(encoding="utf-8")) for path in paths}
     labels = list(next(iter(rows.values())))
     medians = {label: statistics.median(row[label] for row in rows.values()) for label in labels}
     print(f"{'CPU ms':<28}" + "".join(f"{label:>15}" for label in labels))
     for name, row in (rows | {"median": medians}).items():
         print(f"{name:<28}" + "".join(f"{value:>15.2f}" for value in row.values()))
-    print(
-        f"A whole derivation takes {medians['and recognize'] / medians['compile']:.1f} times the compiling."
-    )
+    for label in ("first", "after another"):
+        print(f"{label}: {medians[label] / medians['transformers']:.1f} times transformers' first prompt")
 
 
 if __name__ == "__main__":

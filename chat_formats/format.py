@@ -4,7 +4,7 @@ Three things are cached, so that a request repeats as little work as it can:
 
 - the parser, for an equal request (`_parsers`);
 - the checked options, for a request that differs only in its tools (`_options`);
-- the arena, for a request of the same `RequestShape` (`_build_for_shape`).
+- the arena, for a request of the same `RequestShape` to any format of this definition (`_build_for_shape`).
 
 A parser of `BorrowedTools` belongs to its request alone, and shares only the last two.
 """
@@ -176,7 +176,7 @@ class ChatFormat:
         get_request = partial(options.request, schemas)  # It reads every schema, so it waits until needed.
         # A subclass of `Syntax` may override `read`, which takes the whole request.
         if isinstance(definition, ReplyFunction) or type(definition) is Syntax:
-            built = _build_for_shape(self, shape)
+            built = _build_for_shape(definition, shape)
         else:
             built = _build_for_request(definition, get_request())
         built.check_names(schemas.allowed)
@@ -262,11 +262,9 @@ class _Built(NamedTuple):
 
 @lru_cache(maxsize=CACHE_SIZE)
 @collector_paused()
-def _build_for_shape(chat_format: ChatFormat, shape: RequestShape) -> _Built:
+def _build_for_shape(definition: ReplyFunction | Syntax, shape: RequestShape) -> _Built:
     """One arena serves all the requests of a shape, since it looks their tools up as it parses."""
-    definition, outline = chat_format.definition, chat_format.outline
-    assert isinstance(definition, ReplyFunction | Syntax)
-    p = ChatBuilder(shape.mend)
+    p, outline = ChatBuilder(shape.mend), outline_of(definition)
     arena = p.build(assemble(p, definition.reply(p), shape))
     return _Built(
         arena,

@@ -34,7 +34,7 @@ def _as_tuple(
     return (calls,) if isinstance(calls, Calls | DefinedCalls) else tuple(calls)
 
 
-@frozen
+@frozen(cache_hash=True)
 class Syntax:
     """A reply, described by its parts."""
 

@@ -26,6 +26,7 @@ from chat_formats.templates.rollouts.setup import RowSetup, Setup
 from chat_formats.templates.rollouts.stretches import ReplyStretch
 from chat_formats.templates.sandbox.budget import budgeted
 from chat_formats.templates.sources import TemplateSource, load
+from peg.base.collector import collector_paused
 from peg.errors import missing_extra
 
 _CACHED_TEMPLATES = 256
@@ -213,6 +214,7 @@ def from_template(
 
 
 @lru_cache(maxsize=_CACHED_TEMPLATES)
+@collector_paused()
 def _derived(source: TemplateSource, recognize: bool, paired: ChatFormat | None) -> TemplateFormat:
     try:
         from chat_formats.templates.sandbox.environment import Template

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
@@ -30,7 +31,13 @@ from chat_formats.templates.derive.replies import (
     find_turn_start,
     header_after_results,
 )
-from chat_formats.templates.derive.verification import Trial, faults, render_trials
+from chat_formats.templates.derive.verification import (
+    Trial,
+    check_plain_call,
+    faults,
+    reader_of,
+    render_trials,
+)
 
 if TYPE_CHECKING:
     from chat_formats.templates.sandbox.environment import Template
@@ -39,7 +46,7 @@ _UNKNOWN_EOS = "<|eos_token|>"
 """The placeholder for an `eos_token` that the caller did not give."""
 
 
-@frozen
+@frozen(slots=False)
 class Derivation:
     """All that was found out about a template."""
 
@@ -59,7 +66,13 @@ class Derivation:
     """Those, and an empty text for each variable that the template cannot do without."""
     id_style: str
     trials: tuple[Trial, ...]
-    warnings: tuple[str, ...]
+    find_faults: Callable[[], Iterator[str]]
+    """Runs all the trials. That takes two grammars, and changes nothing but the warnings, so it waits."""
+    other_warnings: tuple[str, ...]
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        return (*self.find_faults(), *self.other_warnings)
 
 
 def derive(
@@ -73,7 +86,7 @@ def derive(
     prober = fitting_prober(template, probing_tokens)
     has_calls = VALUES[0] in prober.attempt(CALLS)
     replies = _find_replies(prober, has_calls)
-    stop = [end.stop for end in replies.turn_ends if end.stop]
+    stop = tuple(end.stop for end in replies.turn_ends if end.stop)
     syntax, stop = _without_inner_stops(find_syntax(replies), stop)
 
     # Render the trials, and allow for what only they show.
@@ -84,7 +97,7 @@ def derive(
     syntax = _allowing_for_results(after_result, syntax) if after_result else syntax
     syntax = with_padding(syntax, (trial.reply for trial in tried))
 
-    evidence = Evidence(syntax, replies.turn_start.header, tuple(stop), tuple(tried))
+    evidence = Evidence(syntax, replies.turn_start.header, stop, tuple(tried))
     named = None
     if recognize and (recognized := recognize_format(evidence)):
         named, syntax, stop = recognized
@@ -92,12 +105,13 @@ def derive(
     id_style = syntax.id_style
     if paired:
         inner = paired.parser().markers  # What seemed to end the turn may be a marker of its calls.
-        stop = [*(text for text in stop if text in paired.stop or text.strip() not in inner), *paired.stop]
+        stop = (*(text for text in stop if text in paired.stop or text.strip() not in inner), *paired.stop)
         headers = tuple(dict.fromkeys([*headers, *paired.turn_headers]))
         if id_style == DEFAULT_STYLE:
             id_style = getattr(paired.definition, "id_style", id_style)
-    warnings = [result for result in results if isinstance(result, str)]
-    warnings += faults(paired or syntax, stop, tried)
+    else:
+        check_plain_call(reader_of(syntax, stop), tried)
+    warnings = []
     if _takes_result_for_reply(prober, headers, stop):
         warnings.append("a reply to a tool's result cannot be read back: no marker shows where it begins")
 
@@ -109,13 +123,12 @@ def derive(
             f"turns end in eos_token, which was not given to from_template: it is taken as {eos!r}"
         )
     warnings += _input_warnings(prober, has_calls)
-    stop = [text.replace(_UNKNOWN_EOS, eos) for text in stop]
     variables = {**dict.fromkeys(_required_variables(prober), ""), **tokens}
     return Derivation(
         syntax=syntax,
         recognized=named.name if named else None,
         calls=tuple(evidence.calls),
-        stop=tuple(dict.fromkeys(filter(None, stop))),
+        stop=tuple(dict.fromkeys(filter(None, (text.replace(_UNKNOWN_EOS, eos) for text in stop)))),
         headers=headers,
         usual_prompt=evolve(prober, variables=variables).prompt(),
         prober=prober,
@@ -123,7 +136,8 @@ def derive(
         variables=variables,
         id_style=id_style,
         trials=tuple(tried),
-        warnings=tuple(warnings),
+        find_faults=partial(faults, paired or reader_of(syntax, stop), stop, results),
+        other_warnings=tuple(warnings),
     )
 
 
@@ -145,7 +159,7 @@ def _allowing_for_results(after_result: Replies, syntax: Syntax) -> Syntax:
     return evolve(syntax, header=header, reasoning=reasoning)
 
 
-def _without_inner_stops(syntax: Syntax, stop: list[str]) -> tuple[Syntax, list[str]]:
+def _without_inner_stops(syntax: Syntax, stop: tuple[str, ...]) -> tuple[Syntax, tuple[str, ...]]:
     """Removes the stop strings that also stand between two parts of a reply.
 
     An engine would stop at them too soon. The parser drops the first of them at the end of a reply instead.
@@ -157,7 +171,7 @@ def _without_inner_stops(syntax: Syntax, stop: list[str]) -> tuple[Syntax, list[
     if not inner:
         return syntax, stop
     content = evolve(content, turn_close=content.turn_close + inner[0])
-    return evolve(syntax, content=content), [text for text in stop if text not in inner]
+    return evolve(syntax, content=content), tuple(text for text in stop if text not in inner)
 
 
 def _headers(replies: Replies, outline: Reply, stop: Sequence[str]) -> tuple[str, ...]:

@@ -23,7 +23,14 @@ from chat_formats.registry import built_in
 from chat_formats.syntax import Calls, Reasoning, Syntax
 from chat_formats.syntax.spelling import has_markup
 from chat_formats.templates.derive.diff import last_unit, without_whitespace
-from chat_formats.templates.derive.verification import PLAIN_CALL, Trial, finds_calls, misreading, rejection
+from chat_formats.templates.derive.verification import (
+    PLAIN_CALL,
+    Trial,
+    finds_calls,
+    misreading,
+    reader_of,
+    rejection,
+)
 
 INDEX = Path(__file__).with_name("fixed_texts.json")
 """The `fixed_texts` of every built-in format. `pytest --snapshot-update` rewrites it."""
@@ -138,30 +145,32 @@ class _Match(NamedTuple):
         return self.named.syntax
 
 
-def recognize_format(evidence: Evidence) -> tuple[ChatFormat, Syntax, list[str]] | None:
+def recognize_format(evidence: Evidence) -> tuple[ChatFormat, Syntax, tuple[str, ...]] | None:
     """The format that fits best, with its syntax and stop strings as they suit this template."""
     if all(trial.about != PLAIN_CALL for trial in evidence.trials):
         return None
     for matches in _matches(evidence):
         for named, syntax in _candidates(matches, evidence):
-            if not misreading(syntax, evidence.plain) and _is_no_worse(syntax, evidence):
-                return named, syntax, _stop(named, evidence)
+            reader = _reader(named, syntax, evidence)
+            if not misreading(reader, evidence.plain) and _is_no_worse(reader, evidence):
+                return named, syntax, reader.stop
     return None
 
 
-def _is_no_worse(syntax: Syntax, evidence: Evidence) -> bool:
-    """Whether this syntax reads and accepts every trial that the derived syntax does."""
-    derived = evidence.syntax
-    if any(misreading(syntax, trial) and not misreading(derived, trial) for trial in evidence.trials):
+def _is_no_worse(reader: ChatFormat, evidence: Evidence) -> bool:
+    """Whether this format reads and accepts every trial that the derived syntax does."""
+    derived = reader_of(evidence.syntax, evidence.stop)
+    if any(misreading(reader, trial) and not misreading(derived, trial) for trial in evidence.trials):
         return False
-    read = [trial for trial in evidence.trials if not misreading(syntax, trial)]
-    return all(rejection(derived, trial) for trial in read if rejection(syntax, trial))
+    read = [trial for trial in evidence.trials if not misreading(reader, trial)]
+    return all(rejection(derived, trial) for trial in read if rejection(reader, trial))
 
 
-def _stop(named: ChatFormat, evidence: Evidence) -> list[str]:
-    """The template's stop strings, and the format's too if they share a header and no trial holds them."""
+def _reader(named: ChatFormat, syntax: Syntax, evidence: Evidence) -> ChatFormat:
+    """It has the template's stop strings, and the format's if they share a header and no trial holds them."""
     known = named.stop if evidence.has_turns_of(named) else ()
-    return [*evidence.stop, *(text for text in known if all(text not in t.reply for t in evidence.trials))]
+    unwritten = (text for text in known if all(text not in trial.reply for trial in evidence.trials))
+    return reader_of(syntax, (*evidence.stop, *unwritten))
 
 
 def _matches(evidence: Evidence) -> Iterator[list[_Match]]:
@@ -205,7 +214,8 @@ def _candidates(matches: list[_Match], evidence: Evidence) -> Iterator[tuple[Cha
     for some in (fitted, adapted):
         yield from ((named, syntax) for (named, likeness), syntax in some if likeness.has_closers)
         for match, syntax in some:
-            if _is_edited(match, evidence) and finds_calls(syntax, evidence.plain):
+            reader = _reader(match.named, syntax, evidence)
+            if _is_edited(match, evidence) and finds_calls(reader, evidence.plain):
                 yield match.named, _with_edited_calls(syntax, derived, match.likeness)
 
 

@@ -7,7 +7,7 @@ accept it.
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from attrs import frozen
@@ -24,6 +24,8 @@ from chat_formats.templates.errors import TemplateError
 PLAIN_CALL = "a call"
 """The simplest trial with a call. A template that fails it is refused, where others give warnings."""
 _LONGEST_QUOTATION = 200
+_CACHED_READERS = 64
+_CACHED_VERDICTS = 256
 
 _THOUGHT, _TEXT = "I need the weather.", "Let me look."
 _WEATHER = ProbeCall("get_weather", {"city": "Lima", "day": "next Monday"})
@@ -56,10 +58,6 @@ _RESULT_PROBES = {
     "a call after a tool's result": Probe(calls=(_WEATHER,)),
     "reasoning and a call after a tool's result": Probe(_THOUGHT, calls=(_WEATHER,)),
 }
-
-
-Reader = Syntax | ChatFormat
-"""What reads the trials: the syntax that was derived, or a format that the caller named."""
 
 
 @frozen(eq=False)
@@ -98,18 +96,25 @@ def _trials(replies: Replies, probes: Mapping[str, Probe]) -> Iterator[Trial | s
             yield Trial(about, reply, probe)
 
 
-def faults(syntax: Reader, stop: Iterable[str], trials: Iterable[Trial]) -> Iterator[str]:
-    """A warning for each trial that fails. If a derived syntax misreads the plain call, it raises."""
-    stop = [text for text in stop if not begins_call(_format(syntax).outline, text)]
+def check_plain_call(reader: ChatFormat, trials: Iterable[Trial]) -> None:
+    """Raises if a derived format misreads the plain call."""
     for trial in trials:
-        misread = misreading(syntax, trial)
-        if fault := misread or _early_stop(stop, trial) or rejection(syntax, trial):
-            why = fault if len(fault) <= _LONGEST_QUOTATION else f"{fault[:_LONGEST_QUOTATION]} ..."
-            written = f"the template writes {trial.about} as {_quoted(trial.reply)}"
-            report = f"{written}, which cannot be read back: {why}"
-            if misread and trial.about == PLAIN_CALL and isinstance(syntax, Syntax):
-                raise TemplateError(f"{report}; name its format with format=")
-            yield report
+        if trial.about == PLAIN_CALL and (fault := misreading(reader, trial)):
+            raise TemplateError(f"{_report(trial, fault)}; name its format with format=")
+
+
+def faults(reader: ChatFormat, stop: Sequence[str], results: Sequence[Trial | str]) -> Iterator[str]:
+    """The warnings among the results of `render_trials`, and then one for each trial that fails."""
+    yield from (result for result in results if isinstance(result, str))
+    stop = [text for text in stop if not begins_call(reader.outline, text)]
+    for trial in (result for result in results if isinstance(result, Trial)):
+        if fault := misreading(reader, trial) or _early_stop(stop, trial) or rejection(reader, trial):
+            yield _report(trial, fault)
+
+
+def _report(trial: Trial, fault: str) -> str:
+    why = fault if len(fault) <= _LONGEST_QUOTATION else f"{fault[:_LONGEST_QUOTATION]} ..."
+    return f"the template writes {trial.about} as {_quoted(trial.reply)}, which cannot be read back: {why}"
 
 
 def _quoted(text: str) -> str:
@@ -123,37 +128,38 @@ def _early_stop(stop: list[str], trial: Trial) -> str | None:
     return next((f"an engine stops at {text!r}" for text in inner), None)
 
 
-def _format(syntax: Reader) -> ChatFormat:
-    return ChatFormat("trial", syntax) if isinstance(syntax, Syntax) else syntax
+@lru_cache(maxsize=_CACHED_READERS)
+def reader_of(syntax: Syntax, stop: tuple[str, ...]) -> ChatFormat:
+    """The format that reads the trials. Having the stop strings, it builds the arena that requests use."""
+    return ChatFormat("trial", syntax, stop)
 
 
-@lru_cache(maxsize=64)
-def trial_parser(syntax: Reader, tool_choice: str = "auto") -> ChatParser:
-    reader = _format(syntax)
+def _parser(reader: ChatFormat, tool_choice: str = "auto") -> ChatParser:
     return reader.parser(TOOLS if reader.has_calls else None, tool_choice, start=Start.REPLY)
 
 
-@lru_cache(maxsize=256)
-def rejection(syntax: Reader, trial: Trial) -> str | None:
+@lru_cache(maxsize=_CACHED_VERDICTS)
+def rejection(reader: ChatFormat, trial: Trial) -> str | None:
     """Says which grammar rejects the reply, or gives `None` if all accept it."""
     for choice in ["auto"] if trial.expected.content else ["auto", "required"]:
-        if not trial_parser(syntax, choice).grammar().accepts(trial.reply):
+        if not _parser(reader, choice).grammar().accepts(trial.reply):
             return f"with tool_choice={choice!r}, the grammar rejects it"
     return None
 
 
-def finds_calls(syntax: Syntax, trial: Trial) -> bool:
-    """Whether the syntax reads the trial's calls rightly, whatever it makes of the text around them."""
-    return _calls(trial_parser(syntax).parse(trial.reply, id_seed=0)) == trial.expected.calls
+def finds_calls(reader: ChatFormat, trial: Trial) -> bool:
+    """Whether the format reads the trial's calls rightly, whatever it makes of the text around them."""
+    return _calls(_parser(reader).parse(trial.reply, id_seed=0)) == trial.expected.calls
 
 
 def _calls(message: Message) -> tuple[ProbeCall, ...]:
     return tuple(ProbeCall(call.name, json.loads(call.arguments)) for call in message.tool_calls)
 
 
-def misreading(syntax: Reader, trial: Trial) -> str | None:
-    """Says how the syntax fails to read the reply back, or gives `None` if it succeeds."""
-    message = trial_parser(syntax).parse(trial.reply, id_seed=0)
+@lru_cache(maxsize=_CACHED_VERDICTS)
+def misreading(reader: ChatFormat, trial: Trial) -> str | None:
+    """Says how the format fails to read the reply back, or gives `None` if it succeeds."""
+    message = _parser(reader).parse(trial.reply, id_seed=0)
     if message.status is not Status.COMPLETE:
         return f"reading stops at {message.error or 'its end, where the reply is ' + message.status}"
     calls = _calls(message)

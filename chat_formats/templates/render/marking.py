@@ -10,7 +10,7 @@ from chat_formats.format import ChatFormat
 from chat_formats.prompt import MARK, SpecialTokens, could_be_special
 from chat_formats.templates.render.habits import Habits
 from chat_formats.templates.render.messages import INSTRUCTIONS, REASONING_KEYS
-from chat_formats.templates.render.samples import WORDS
+from chat_formats.templates.render.samples import SAMPLE_TOOL, WORDS
 from chat_formats.tools import Json
 
 _MARKER = re.compile(
@@ -44,7 +44,8 @@ def find_marking(habits: Habits, added: frozenset[str], reader: ChatFormat) -> M
 
     A template may put a marker together as it runs, so they are also looked for in what it writes.
     """
-    reply_markers = reader.parser().markers
+    # Tools add no marker, but with them the arena is one that derivation has built already.
+    reply_markers = reader.parser([SAMPLE_TOOL] if reader.has_calls else None).markers
     chat = habits.prompt("user assistant user", add_generation_prompt=False)
     tokens = [text for name, text in habits.variables.items() if name.endswith("_token")]
     between_turns = "\n".join([chat.partition(WORDS[0])[2], *reader.stop, *reader.turn_headers, *tokens])
