@@ -3,32 +3,26 @@
 from __future__ import annotations
 
 import math
-import multiprocessing
-import os
-import signal
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from queue import Queue
-from threading import Thread
-from typing import Any, TypeVar
+from typing import Any
 
-from attrs import define, field, frozen
+import orjson
+from attrs import frozen
 
 import peg
-from chat_formats import ChatParser, Message, Status
+from chat_formats import ChatParser, Status
 from chat_formats.cli import inputs
 from chat_formats.cli.output import Progress, json_line, note, remarks, write
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
-
 _INVALID = "invalid"
-_ITEMS_AHEAD_PER_JOB = 2
+_NEVER_ROUNDED = frozenset({str, int, bool, type(None)})
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_LONG_NUMBER = b"0" * 19
 
 
 @frozen
@@ -36,17 +30,18 @@ class Lines:
     """Some whole lines of the input, which one process parses together."""
 
     first_line: int
-    data: bytes
+    lines: list[bytes]
+    size: int
 
 
-@define
+@frozen
 class Results:
     """What some `Lines` gave: the text to print, a count of each status, and the errors of invalid lines."""
 
     bytes_read: int
-    output: str = ""
-    counts: Counter[str] = field(factory=Counter)
-    complaints: list[str] = field(factory=list)
+    output: str
+    counts: Counter[str]
+    complaints: list[str]
 
 
 @frozen
@@ -60,42 +55,58 @@ class Job:
     id_seed: str | None
     truncated: bool
 
-    def run(self, lines: Lines) -> Results:
-        results, written = Results(len(lines.data)), []
-        for number, line in enumerate(lines.data.splitlines(), lines.first_line):
+    def run(self, given: Lines) -> Results:
+        written, statuses, complaints = [], [], []
+        for number, line in enumerate(given.lines, given.first_line):
             if line.strip():
-                record = self._record(number, line)
+                record: dict[str, Any] = {"line": number}
+                try:
+                    self._fill(record, number, line)
+                except peg.Error as error:
+                    record |= {"status": _INVALID, "error": str(error)}
+                    complaints.append(f"line {number}: {error}")
                 written.append(json_line(record))
-                results.counts[record["status"]] += 1
-                if record["status"] == _INVALID:
-                    results.complaints.append(f"line {number}: {record['error']}")
-        results.output = "".join(written)
-        return results
+                statuses.append(record["status"])
+        return Results(given.size, "".join(written), Counter(statuses), complaints)
 
-    def _record(self, number: int, line: bytes) -> dict[str, Any]:
-        record: dict[str, Any] = {"line": number}
-        try:
-            row = inputs.decode_json(line, "the line")
-            row = row if isinstance(row, dict) else {self.reply_keys[0]: row}
-            if isinstance(row.get("id"), str | int | float) and row["id"] not in (math.inf, -math.inf):
-                record["id"] = row["id"]
-            message = self._parse(number, row)
-        except peg.Error as error:
-            return record | {"status": _INVALID, "error": str(error)}
-        return record | {"status": message.status} | message.to_openai() | remarks(message)
-
-    def _parse(self, number: int, row: dict[str, Any]) -> Message:
-        reply = next((row[key] for key in self.reply_keys if key in row), None)
-        if not isinstance(reply, str):
-            keys = " or ".join(map(repr, self.reply_keys))
-            raise peg.Error(f"expected a string, or an object with one under {keys} (--field names the key)")
-        own_request = inputs.request_fields(row)
+    def _fill(self, record: dict[str, Any], number: int, line: bytes) -> None:
+        """Adds a line's result to its record, which has the id even if this raises."""
+        row = _decoded(line)
+        row = row if type(row) is dict else {self.reply_keys[0]: row}
+        if isinstance(id := row.get("id"), (str, int)) or (type(id) is float and math.isfinite(id)):
+            record["id"] = id
+        reply = self._reply(row)
+        own_request = self.source and len(row) > 1 and inputs.request_fields(row)
         parser = self.source.parser(**own_request) if self.source and own_request else self.usual_parser
-        return parser.parse(
+        message, notes = parser.parse_with_notes(
             reply,
-            id_seed=None if self.id_seed is None else f"{self.id_seed} {number}",
-            truncated=self.truncated or row.get("truncated") is True or row.get("finish_reason") == "length",
+            None if self.id_seed is None else f"{self.id_seed} {number}",
+            self.truncated or row.get("truncated") is True or row.get("finish_reason") == "length",
         )
+        record["status"] = message.status
+        record |= message.to_openai()
+        record |= remarks(message, notes)
+
+    def _reply(self, row: dict[str, Any]) -> str:
+        for key in self.reply_keys:
+            if key in row:
+                if isinstance(reply := row[key], str):
+                    return reply
+                break
+        keys = " or ".join(map(repr, self.reply_keys))
+        raise peg.Error(f"expected a string, or an object with one under {keys} (--field names the key)")
+
+
+def _decoded(line: bytes) -> Any:
+    """orjson is several times as fast as json, but refuses some lines and rounds integers past 64 bits."""
+    try:
+        row = orjson.loads(line)
+        is_exact = type(row) is not dict or _NEVER_ROUNDED.issuperset(map(type, row.values()))
+        if is_exact or _LONG_NUMBER not in line.translate(_DIGITS_AS_ZEROS):
+            return row
+    except orjson.JSONDecodeError:
+        pass
+    return inputs.decode_json(line, "the line")
 
 
 def run(arguments: Namespace) -> int:
@@ -113,8 +124,8 @@ def run(arguments: Namespace) -> int:
 def _read_lines(path: str) -> Iterator[Lines]:
     first_line = 1
     for data in inputs.read_whole_lines(path):
-        yield Lines(first_line, data)
-        first_line += len(data.splitlines())
+        yield Lines(first_line, lines := data.splitlines(), len(data))
+        first_line += len(lines)
 
 
 def _print(all_results: Iterable[Results], progress: Progress) -> Counter[str]:
@@ -139,57 +150,6 @@ def _results(job: Job, all_lines: Iterable[Lines], jobs: int | None) -> Generato
     if jobs is None or jobs == 1:
         yield from map(job.run, all_lines)
     else:
-        yield from _map_in_order(job.run, all_lines, jobs)
+        from chat_formats.cli.workers import map_in_order  # Its pool of processes is slow to import.
 
-
-def _map_in_order(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], jobs: int
-) -> Generator[_Result, None, None]:
-    """Maps a function over items on `jobs` processes, which end when this one does.
-
-    A thread submits the items, so each result is yielded when it is ready, even while `items` waits for
-    input.
-    """
-    pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(function,))
-    pending: Queue[Future[_Result] | Exception | None] = Queue(jobs * _ITEMS_AHEAD_PER_JOB)
-
-    def submit_all() -> None:
-        try:
-            for item in items:
-                pending.put(pool.submit(_run_in_worker, item))
-            pending.put(None)
-        except Exception as error:
-            pending.put(error)
-
-    try:
-        pool.submit(int).result()  # The workers are forked now, while there is only one thread.
-        Thread(target=submit_all, daemon=True).start()
-        while (outcome := pending.get()) is not None:
-            if isinstance(outcome, Exception):
-                raise outcome
-            yield outcome.result()
-    except BrokenExecutor:
-        raise peg.Error("a worker process was killed; the lines printed so far are whole") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-_worker_function: Callable[[Any], Any]
-
-
-def _start_worker(function: Callable[[Any], Any]) -> None:
-    global _worker_function
-    _worker_function = function
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends the pool.
-    Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """Ends this worker when its parent ends. If that was killed, the worker would hold its output open."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _run_in_worker(item: Any) -> Any:
-    return _worker_function(item)
+        yield from map_in_order(job.run, all_lines, jobs)

@@ -2,10 +2,11 @@
 
 import json
 import sys
+from functools import cache
 from time import monotonic
 from typing import Any
 
-from chat_formats import Message
+from chat_formats import Message, Note
 from chat_formats.adapters.openai import damage
 
 PROGRAM = "peg-gbnf"
@@ -23,14 +24,23 @@ def note(text: str) -> None:
     print(f"{PROGRAM}:", *text.splitlines(), file=sys.stderr, flush=True)
 
 
-def remarks(message: Message) -> dict[str, Any]:
-    """The extra keys of a reply that is damaged or has notes. Any other reply has none."""
-    notes = [{"kind": it.kind, "call": it.call, "offset": it.offset, "text": str(it)} for it in message.notes]
-    return damage(message) | ({"notes": notes} if notes else {})
+def remarks(message: Message, notes: list[Note] | None = None) -> dict[str, Any]:
+    """The extra keys of a reply that is damaged or has notes. Give its `notes` if they are at hand."""
+    fields = damage(message)
+    if notes := message.notes if notes is None else notes:
+        fields["notes"] = [
+            {"kind": it.kind, "call": it.call, "offset": it.offset, "text": str(it)} for it in notes
+        ]
+    return fields
 
 
 def json_line(value: object, indent: int | None = None) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=indent) + "\n"
+    return _encoder(indent).encode(value) + "\n"
+
+
+@cache
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(ensure_ascii=False, check_circular=False, indent=indent)
 
 
 class Progress:

@@ -112,6 +112,10 @@ class ToolSchemas(SchemaCursor):
                 return alike[0] if len(alike) == 1 else text
         return text
 
+    def may_be_named_in(self, text: str) -> bool:
+        """Whether `name_of` might find a tool for some part of this text."""
+        return any(map(text.casefold().__contains__, self._folded_names))
+
     def type_of(self, name: str) -> ValueType:
         """The type of a tool's arguments. An unknown tool takes any."""
         return self.look_up(name).type

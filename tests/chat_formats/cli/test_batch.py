@@ -149,3 +149,14 @@ def test_parsers_and_messages_pickle(name):
     parser = chat_formats.get(name).parser(TOOLS)
     message = pickle.loads(pickle.dumps(parser)).parse(REPLIES[name], id_seed=1)
     assert pickle.loads(pickle.dumps(message)) == parser.parse(REPLIES[name], id_seed=1)
+
+
+def test_a_line_is_read_as_json_reads_it():
+    big = 2**64 + 1
+    tools = [{"name": "f", "parameters": {"properties": {"n": {"enum": [big]}}}}]
+    reply = '<tool_call>{"name": "f", "arguments": {"n": 1}}</tool_call>'
+    rows = [{"id": id, "reply": "\ud800" if id == 1.5 else "Hi"} for id in (big, -big, 1.5, float("nan"))]
+    given = "".join(json.dumps(row) + "\n" for row in [*rows, {"reply": reply, "tools": tools}])
+    records = run("parse", "--format", "qwen3", "--jsonl", given=given).records()
+    assert [record.get("id") for record in records] == [big, -big, 1.5, None, None]
+    assert str(big) in records[-1]["notes"][0]["text"]
