@@ -308,6 +308,15 @@ def test_a_list_of_allowed_tools_narrows_the_tools(upstream, urls):
     assert upstream.body_of()["tools"] == [{"type": "function", "function": {"name": "b"}}]
 
 
+def test_a_namespaces_description_reaches_the_model_with_its_tools(upstream, urls):
+    upstream.script = chunks("Hi")
+    tools = [{"type": "function", "name": "find", "description": "Finds a customer."}]
+    namespace = {"type": "namespace", "name": "crm", "description": "Our sales records.", "tools": tools}
+    responses(urls["chat"], False, tools=[namespace])
+    function = {"name": "crm__find", "description": "Our sales records.\nFinds a customer."}
+    assert upstream.body_of()["tools"] == [{"type": "function", "function": function}]
+
+
 def test_a_history_that_servers_refuse_is_made_acceptable(upstream, urls):
     upstream.script = chunks("Hi")
     calls = [piece(arguments, id="a", type="function") for arguments in ('{"city":"Pa', "", '{"a":1.0}')]
