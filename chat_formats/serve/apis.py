@@ -16,7 +16,7 @@ from chat_formats.serve.reply import Reply, Usage
 from chat_formats.tools import Json
 
 to_json = json.JSONEncoder(separators=(",", ":")).encode
-"""It writes ASCII, so no client takes a character such as U+2028 for the end of a line."""
+"""Writes only ASCII, so that no client takes a character such as U+2028 for the end of a line."""
 
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -32,7 +32,7 @@ class Api(ABC):
 
     read_request: ClassVar[Callable[..., ChatRequest]]
     codes_in_stream: ClassVar[tuple[str, ...]] = ()
-    """The errors that a client which streams only recognizes as events."""
+    """The error codes that a streaming client recognizes only in an event, and not in an HTTP error."""
 
     @abstractmethod
     def __init__(self, job: Job) -> None: ...
@@ -53,7 +53,7 @@ class Api(ABC):
 
     @abstractmethod
     def keep_alive(self) -> str:
-        """What tells a client that waits for the model not to give up."""
+        """An event without content, which keeps a waiting client from timing out."""
 
     @abstractmethod
     def end(self, reply: Reply) -> str: ...
@@ -70,29 +70,30 @@ class ChatCompletions(Api):
         self._includes_usage = job.request.include_usage
 
     def whole(self, reply: Reply) -> Json:
-        return self._filtered(self._writer.whole(reply.message, self._usage(reply.usage)), reply)
+        return self._note_filter(self._writer.whole(reply.message, self._usage(reply.usage)), reply)
 
     def begin(self, reply: Reply) -> str:
-        return _data([self._writer.first_chunk()])
+        return _unnamed_events([self._writer.first_chunk()])
 
     def add(self, deltas: list[Delta]) -> str:
-        return _data(map(self._writer.chunk, deltas))
+        return _unnamed_events(map(self._writer.chunk, deltas))
 
     def keep_alive(self) -> str:
         return ": waiting\n\n"
 
     def end(self, reply: Reply) -> str:
-        last, usage = self._filtered(self._writer.last_chunk(reply.message), reply), self._usage(reply.usage)
-        # A client that did not ask for a chunk of usage may take the first choice of every chunk.
-        chunks = (
-            [last, self._writer.usage_chunk(usage)] if self._includes_usage else [last | {"usage": usage}]
-        )
-        return _data(chunks) + "data: [DONE]\n\n"
+        last, usage = self._writer.last_chunk(reply.message), self._usage(reply.usage)
+        self._note_filter(last, reply)
+        if self._includes_usage:
+            chunks = [last, self._writer.usage_chunk(usage)]
+        else:  # A usage chunk has no choices, which would break a client that does not expect one.
+            chunks = [last | {"usage": usage}]
+        return _unnamed_events(chunks) + "data: [DONE]\n\n"
 
     def fail(self, error: ApiError) -> str:
-        return _data([self.error_body(error)])
+        return _unnamed_events([self.error_body(error)])
 
-    def _filtered(self, response: Json, reply: Reply) -> Json:
+    def _note_filter(self, response: Json, reply: Reply) -> Json:
         if reply.is_filtered:
             response["choices"][0]["finish_reason"] = "content_filter"
         return response
@@ -124,24 +125,24 @@ class Messages(Api):
     def begin(self, reply: Reply) -> str:
         [start] = self._writer.first_events()
         start["message"]["usage"] = self._usage(reply.usage)
-        return _named([start])
+        return _named_events([start])
 
     def add(self, deltas: list[Delta]) -> str:
-        return _named(event for delta in deltas for event in self._writer.events_of(delta))
+        return _named_events(event for delta in deltas for event in self._writer.events_of(delta))
 
     def keep_alive(self) -> str:
-        return _named([{"type": "ping"}])
+        return _named_events([{"type": "ping"}])
 
     def end(self, reply: Reply) -> str:
         *closing, ending, stop = self._writer.last_events(reply.message, self._usage(reply.usage))
         ending["delta"] |= self._ending(reply)
-        return _named([*closing, ending, stop])
+        return _named_events([*closing, ending, stop])
 
     def fail(self, error: ApiError) -> str:
-        return _named([self.error_body(error)])
+        return _named_events([self.error_body(error)])
 
     def _ending(self, reply: Reply) -> Json:
-        """The reasons to stop that a message does not show. One with calls must say `tool_use`."""
+        """Overrides the stop reason after a stop string or a content filter. With calls, `tool_use` wins."""
         if reply.stop_string and not reply.message.tool_calls:
             return {"stop_reason": "stop_sequence", "stop_sequence": reply.stop_string}
         return {"stop_reason": "refusal"} if reply.is_filtered else {}
@@ -157,32 +158,32 @@ class Messages(Api):
 
 class Responses(Api):
     read_request = staticmethod(responses.read_request)
-    codes_in_stream = (CONTEXT_TOO_LONG,)  # Codex compacts only on `response.failed`.
+    codes_in_stream = (CONTEXT_TOO_LONG,)  # Codex compacts its history only after `response.failed`.
 
     def __init__(self, job: Job) -> None:
         self._writer = responses.Response(job.model, job.request)
 
     def whole(self, reply: Reply) -> Json:
-        return self._filtered(self._writer.whole(reply.message, self._usage(reply.usage)), reply)
+        return self._note_filter(self._writer.whole(reply.message, self._usage(reply.usage)), reply)
 
     def begin(self, reply: Reply) -> str:
-        return _named(self._writer.first_events())
+        return _named_events(self._writer.first_events())
 
     def add(self, deltas: list[Delta]) -> str:
-        return _named(event for delta in deltas for event in self._writer.events_of(delta))
+        return _named_events(event for delta in deltas for event in self._writer.events_of(delta))
 
     def keep_alive(self) -> str:
-        return _named([self._writer.progress_event()])
+        return _named_events([self._writer.progress_event()])
 
     def end(self, reply: Reply) -> str:
         events = self._writer.last_events(reply.message, self._usage(reply.usage))
-        self._filtered(events[-1]["response"], reply)
-        return _named(events)
+        self._note_filter(events[-1]["response"], reply)
+        return _named_events(events)
 
     def fail(self, error: ApiError) -> str:
-        return _named(self._writer.error_events(str(error), error.code or "server_error"))
+        return _named_events(self._writer.error_events(str(error), error.code or "server_error"))
 
-    def _filtered(self, response: Json, reply: Reply) -> Json:
+    def _note_filter(self, response: Json, reply: Reply) -> Json:
         if reply.is_filtered:
             response["incomplete_details"] = {"reason": "content_filter"}
         return response
@@ -196,9 +197,9 @@ class Responses(Api):
         }
 
 
-def _data(events: Iterable[Json]) -> str:
+def _unnamed_events(events: Iterable[Json]) -> str:
     return "".join([f"data: {to_json(event)}\n\n" for event in events])
 
 
-def _named(events: Iterable[Json]) -> str:
+def _named_events(events: Iterable[Json]) -> str:
     return "".join([f"event: {event['type']}\ndata: {to_json(event)}\n\n" for event in events])

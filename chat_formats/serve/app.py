@@ -62,8 +62,8 @@ def create_app(
     paths = ", ".join(route.path for route in routes)
 
     async def no_route(request: Request, error: Any) -> Response:
-        said = f"{error.detail}; the paths are {paths}"
-        return error_response(request, ApiError(error.status_code, said, headers=error.headers))
+        message = f"{error.detail}; the paths are {paths}"
+        return error_response(request, ApiError(error.status_code, message, headers=error.headers))
 
     gate = Middleware(Gate, key=key, hosts=hosts)
     return Starlette(routes=routes, middleware=[gate], exception_handlers={HTTPException: no_route})
@@ -83,7 +83,7 @@ class _Endpoints:
         return json_response({"input_tokens": await (await self._engine()).count_tokens(job)})
 
     async def models(self, request: Request) -> Response:
-        """One list that has the fields of both OpenAI's and Anthropic's."""
+        """The upstream's models, with the fields that OpenAI's clients and Anthropic's both expect."""
         answer = await self._upstream.ask(f"{self._upstream.base}/models")
         try:
             models = [*map(_model, answer["data"] or ())]
@@ -97,7 +97,7 @@ class _Endpoints:
         return json_response({"status": "ok"})
 
     async def _engine(self) -> Engine:
-        """It is chosen at the first request, so that the upstream may start later than we do."""
+        """The engine is chosen at the first request, so that the upstream may start later than we do."""
         if not self._chosen:
             name = "llama-server" if await is_llama_server(self._upstream) else "chat"
             if not self._chosen:  # Another request may have been quicker.
@@ -107,5 +107,5 @@ class _Endpoints:
 
 
 def _model(given: Json) -> Json:
-    anthropics = {"type": "model", "display_name": given["id"], "created_at": "1970-01-01T00:00:00Z"}
-    return {"object": "model", "created": 0, "owned_by": "upstream", **anthropics, **given}
+    for_anthropic = {"type": "model", "display_name": given["id"], "created_at": "1970-01-01T00:00:00Z"}
+    return {"object": "model", "created": 0, "owned_by": "upstream", **for_anthropic, **given}

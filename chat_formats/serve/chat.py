@@ -1,4 +1,4 @@
-"""The engine for any server of OpenAI's Chat Completions: that server writes the prompt, and we mend."""
+"""The engine for any OpenAI-compatible server, which writes the prompt itself. We only mend its replies."""
 
 from __future__ import annotations
 
@@ -21,17 +21,17 @@ from chat_formats.serve.upstream import Upstream
 from chat_formats.tools import Json
 
 _BYTES_PER_TOKEN = 4
-_TOKENS_PER_MEDIUM = 1000
+_TOKENS_PER_MEDIA_PART = 1000
 _REFUSALS = (400, 404, 422, 500)
-"""The statuses with which servers refuse a field."""
+"""The HTTP statuses with which servers refuse a field of a request."""
 
 
 class Chat:
-    """Without a format, it takes one from the id of each request's model."""
+    """The `chat` engine. If it is given no format, it picks one by the id of each request's model."""
 
     def __init__(self, upstream: Upstream, chat_format: ChatFormat | None) -> None:
         self._upstream, self._format = upstream, chat_format
-        self._say_unknown = lru_cache(maxsize=1024)(_say_unknown)
+        self._warn_once = lru_cache(maxsize=1024)(_warn_of_unknown_model)
 
     async def count_tokens(self, job: Job) -> int:
         """An estimate, since this API cannot count without running the model."""
@@ -43,24 +43,26 @@ class Chat:
         try:
             async with aclosing(self._events(job, reply)) as batches:
                 async for events in batches:
-                    # The first text decides on a parser, which may be slow to build.
-                    is_quick = reader.has_begun
-                    yield reader.read(events) if is_quick else await run_in_threadpool(reader.read, events)
-                    if reader.is_endless:
+                    if reader.has_begun:
+                        yield reader.read(events)
+                    else:  # The first text makes the reader build its parser, which may be slow.
+                        yield await run_in_threadpool(reader.read, events)
+                    if reader.is_over_limit:
                         break
         except ApiError as error:
-            if error.upstream_status or not reader.finish_reason:  # Else no more than the usage is lost.
+            # A connection that breaks after the finish reason loses only the usage, which is no failure.
+            if error.upstream_status or not reader.finish_reason:
                 raise
         yield await run_in_threadpool(reader.finish)
 
     async def _events(self, job: Job, reply: Reply) -> AsyncGenerator[list[Json]]:
-        """Asks again without the extras that the upstream refuses."""
+        """Yields the upstream's events. If it refuses one of the `EXTRAS`, it is asked again without."""
+        path = f"{self._upstream.base}/chat/completions"
         without: set[str] = set()
         body, reply.usage.prompt = await run_in_threadpool(_checked_body, job)
         while True:
             has_answered = False
             try:
-                path = f"{self._upstream.base}/chat/completions"
                 async with aclosing(self._upstream.events(path, body)) as batches:
                     async for events in batches:
                         has_answered = True
@@ -77,22 +79,22 @@ class Chat:
                 body = await run_in_threadpool(chat_body, job, without)
 
     def _format_of(self, *models: str) -> ChatFormat | None:
-        """The first id is the client's. The upstream may know the model by a more telling one."""
+        """The format for the first id that has one. The client's comes first, and then the upstream's."""
         if not (chat_format := self._format or next(filter(None, map(of_model, models)), None)):
-            self._say_unknown(models[0][:200])
+            self._warn_once(models[0][:200])
         return chat_format
 
 
-def _say_unknown(model: str) -> None:
+def _warn_of_unknown_model(model: str) -> None:
     log.warning(
         "No format is known for the model %s, so its replies pass unread; see --format.", to_json(model)
     )
 
 
 def _refused(job: Job, without: set[str], body: Json, error: ApiError) -> set[str]:
-    """The extras in this body that an error names."""
+    """The keys of `EXTRAS` that the error complains of, and whose removal would change the body."""
     named = {name for name, words in EXTRAS.items() if words.search(error.message)}
-    # A client's own limit is needless only if the context ends sooner.
+    # Keep the limit if only its name was refused. Keep a client's own too, unless the context ends sooner.
     if "max_tokens" in named or (job.limit is not None and error.code != CONTEXT_TOO_LONG):
         named.discard("limit")
     return {name for name in named if chat_body(job, without | {name}) != body}
@@ -108,7 +110,7 @@ def _checked_body(job: Job) -> tuple[Json, int]:
 def _estimated_tokens(value: object) -> int:
     match value:
         case {"type": kind} if kind in MEDIA:
-            return _TOKENS_PER_MEDIUM
+            return _TOKENS_PER_MEDIA_PART
         case dict():
             return len(value) + _estimated_tokens([*value.values()])
         case list():

@@ -1,4 +1,4 @@
-"""Puts together the calls that an upstream has read, from the pieces in its chunks, and checks them."""
+"""Assembles the calls that an upstream has parsed itself from their streamed pieces, and checks them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from chat_formats.serve.reply import Reply
 from chat_formats.tools import Json, offered
 
 _DOUBTFUL = {NoteKind.MENDED_BRACKET, NoteKind.REPEATED_ARGUMENT}
-"""After these notes, a part of the call may be lost: by the upstream's parser, or by our repair."""
+"""Notes that suggest that a part of the call was lost, by the upstream's parser or by our repair."""
 
 
 def checking_parser(request: ChatRequest) -> ChatParser:
@@ -22,8 +22,8 @@ def checking_parser(request: ChatRequest) -> ChatParser:
 
 
 @define
-class _Begun:
-    """A call, as far as its pieces have come."""
+class _PendingCall:
+    """A call whose pieces are still arriving."""
 
     index: object
     id: str = ""
@@ -40,34 +40,44 @@ class _Begun:
 
 
 class ChatCalls:
-    """A call that is broken beyond mending goes to the `reply` as text."""
+    """Collects the upstream's calls. One that cannot be mended is given to the `reply` as text."""
 
     def __init__(self, request: ChatRequest, reply: Reply) -> None:
         self._request, self._reply = request, reply
-        self.waiting: list[_Begun] = []
+        self.waiting: list[_PendingCall] = []
         self._ids: set[str] = set()
 
     def add(self, piece: Json) -> None:
+        """Takes one entry of a chunk's `tool_calls`, which either begins a call or continues one."""
         index, function = piece.get("index"), piece.get("function") or {}
         call_id, name = str(piece.get("id") or ""), str(function.get("name") or "")
         arguments = "" if (given := function.get("arguments")) is None else given
         arguments = arguments if isinstance(arguments, str) else as_json(arguments)
         call = next((it for it in reversed(self.waiting) if index in (None, it.index)), None)
         if not call or (name and call.name and self._begins_another(call, call_id, name, arguments)):
-            self.waiting.append(call := _Begun(index))
+            self.waiting.append(call := _PendingCall(index))
         elif call_id and name and call.is_whole:
             return  # The call is repeated in a last chunk.
-        call.id, call.name = call.id or call_id, call.name if name == call.name else call.name + name
+        call.id = call.id or call_id
+        if name != call.name:  # A server may repeat the name in each piece, or split it among them.
+            call.name += name
         call.pieces.append(arguments)
 
-    def take(self, is_last_ended: bool) -> list[ToolCall]:
-        """The calls so far. Unless `is_last_ended`, the last one counts only if its arguments are whole."""
+    def take(self, has_last_ended: bool) -> list[ToolCall]:
+        """Removes the waiting calls, and returns those that are usable.
+
+        `has_last_ended` says that the model finished the last one. If not, that one is usable only if its
+        arguments are a whole JSON object.
+        """
         begun, self.waiting = self.waiting, []
-        checked = (self._checked(it, is_last_ended or it is not begun[-1]) for it in begun)
+        checked = (self._checked(it, has_last_ended or it is not begun[-1]) for it in begun)
         return [call for call in checked if call]
 
-    def _begins_another(self, call: _Begun, call_id: str, name: str, arguments: str) -> bool:
-        """Some servers give all calls one index or none, repeat a name in each piece, or split a name."""
+    def _begins_another(self, call: _PendingCall, call_id: str, name: str, arguments: str) -> bool:
+        """Whether a piece with a name begins a new call, although its index fits an earlier `call`.
+
+        The index cannot be trusted, since some servers give all calls the same one, or none.
+        """
         if call_id and call_id != call.id:
             return True
         if name != call.name:
@@ -75,8 +85,11 @@ class ChatCalls:
             return bool(call.arguments) or call.name in names
         return call.is_whole and bool(arguments) and not (call_id and arguments == call.arguments)
 
-    def _checked(self, given: _Begun, has_ended: bool) -> ToolCall | None:
-        """The call is written out in a format of ours, for that format's parser to note and mend."""
+    def _checked(self, given: _PendingCall, has_ended: bool) -> ToolCall | None:
+        """The call, mended if it needs that, or `None` if it is broken.
+
+        To reuse our notes and repairs, the call is written out in the `hermes` format and parsed again.
+        """
         notes = self._reply.notes
         name = given.name.partition("<|")[0]  # A server may take the rest of gpt-oss's header for the name.
         arguments = given.arguments if given.arguments.strip() or not has_ended else "{}"

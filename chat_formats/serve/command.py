@@ -17,7 +17,7 @@ from chat_formats.serve.errors import log
 from chat_formats.serve.gate import is_loopback
 
 _SWITCH_SECONDS = 0.0005
-"""While a thread works on a slow prompt, each read and write of the streams waits this long for its turn."""
+"""Python's thread switch interval. While a thread renders a prompt, each read or write waits this long."""
 _BACKLOG = 2048
 _SECONDS_TO_FINISH = 5
 
@@ -32,7 +32,7 @@ def run(upstream: str, host: str, port: int, announce: Callable[[str], None], **
     app = create_app(upstream, key=key, upstream_key=upstream_key, **options)
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     with socket.create_server((host, port), family=family, backlog=_BACKLOG) as listener:
-        # asyncio turns off Nagle's delay only on sockets that it has made. A connection inherits this.
+        # asyncio sets TCP_NODELAY only on sockets that it has made. Connections inherit it from the listener.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         announce(f"http://{shown}:{listener.getsockname()[1]}")
         logging.basicConfig(format="%(asctime)s %(message)s")

@@ -44,7 +44,7 @@ class ApiError(peg.Error):
 
 
 def as_api_error(error: Exception) -> ApiError:
-    """The library's errors are about the request. Any other is a fault of ours."""
+    """Any exception as an `ApiError`. A `peg.Error` is the request's fault, and any other is our bug."""
     if isinstance(error, ApiError):
         return error
     if isinstance(error, peg.Error):
@@ -57,24 +57,29 @@ def as_api_error(error: Exception) -> ApiError:
 def upstream_error(status: int, body: Any, retry_after: str | None = None) -> ApiError:
     """The client's error for one of the upstream's. It keeps the status only if the client can act on it."""
     fields = error_in(body) or (body if isinstance(body, dict) else {})
-    said = str(fields.get("message") or fields.get("detail") or body)[:_MOST_QUOTED]
+    message = str(fields.get("message") or fields.get("detail") or body)[:_MOST_QUOTED]
     code = fields.get("code") if isinstance(fields.get("code"), str) else None
-    if status in _KEY_REFUSED:  # A client would take this for a refusal of its own key.
+    if status in _KEY_REFUSED:  # With that status, a client would think that its own key was refused.
         return ApiError(
-            502, f"the upstream answered {status}; check PEG_UPSTREAM_KEY: {said}", upstream_status=status
+            502, f"the upstream answered {status}; check PEG_UPSTREAM_KEY: {message}", upstream_status=status
         )
-    # A server that fails, as for lack of memory, may name the context only in its advice.
-    words = f"{code} {fields.get('type')} {said}"
-    blames_request = status != _TOO_MANY_REQUESTS if status < 500 else _SAYS_EXCEEDED.search(words)
-    if blames_request and _SAYS_TOO_LONG.search(words):
+    if _is_context_overflow(status, f"{code} {fields.get('type')} {message}"):
         match fields:
             case {"n_prompt_tokens": count, "n_ctx": most}:
-                said = f"{count} tokens > {most} maximum: {said}"
+                message = f"{count} tokens > {most} maximum: {message}"
         # Anthropic's errors have no code, so its clients look for these words.
-        return ApiError(400, f"prompt is too long: {said}", CONTEXT_TOO_LONG, upstream_status=status)
+        return ApiError(400, f"prompt is too long: {message}", CONTEXT_TOO_LONG, upstream_status=status)
     headers = {"retry-after": retry_after} if retry_after else None
     own_status = status if 400 <= status < 500 or status == 504 else 502
-    return ApiError(own_status, f"the upstream answered {status}: {said}", code, headers, status)
+    return ApiError(own_status, f"the upstream answered {status}: {message}", code, headers, status)
+
+
+def _is_context_overflow(status: int, words: str) -> bool:
+    """Whether an upstream's error says that the prompt does not fit the model's context."""
+    if status == _TOO_MANY_REQUESTS or not _SAYS_TOO_LONG.search(words):
+        return False
+    # A server that fails for lack of memory may only advise a smaller context.
+    return status < 500 or bool(_SAYS_EXCEEDED.search(words))
 
 
 def broke_off(reason: str = "it never said that the reply had ended") -> ApiError:

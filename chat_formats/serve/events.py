@@ -10,11 +10,11 @@ from chat_formats.serve.errors import unreadable
 from chat_formats.tools import Json
 
 DONE: Json = {}
-"""Stands among the events of a stream for its last line, `data: [DONE]`."""
+"""The event for a stream's last line, `data: [DONE]`. It is compared by identity."""
 
 
 def json_object(text: str) -> Json | None:
-    """The object that a text is the JSON of, if there is one."""
+    """The decoded object, or `None` if the text is not the JSON of an object."""
     with suppress(ValueError, RecursionError):
         return value if isinstance(value := json.loads(text), dict) else None
     return None
@@ -27,7 +27,7 @@ def whole_answer(data: bytes) -> Json:
 
 
 async def batches_of(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[Json]]:
-    """The events that each chunk completes. An event that is named `error` gets that key."""
+    """Yields, for each chunk, the events that it completes. An `error` event gets a key `error`."""
     kind = data = ""
     async for lines in _lines(chunks):
         batch = []
@@ -48,7 +48,10 @@ async def batches_of(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[Json]]:
 
 
 async def _lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[str]]:
-    """httpx's `aiter_lines` would also split at U+2028 and its like, which a model may write."""
+    """Yields the lines that each chunk completes.
+
+    httpx's `aiter_lines` would also split at characters such as U+2028, which a model may write.
+    """
     begun = bytearray()
     async for chunk in chunks:
         lines, line_break, rest = chunk.rpartition(b"\n")

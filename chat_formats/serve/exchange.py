@@ -39,18 +39,22 @@ def _job(data: bytearray, api: type[Api]) -> Job:
         body = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise RequestError(f"the body is not JSON: {error}") from None
-    # A client sends its whole history each time, so one part that is refused would end its conversation.
+    # A client sends its whole history each time, so refusing one part would fail all its later requests.
     request = api.read_request(body, skip_hosted=True, placeholders=True)
     for key, kind, name in (("model", str, "a string"), ("stream", bool, "true or false")):
         if not isinstance(body.get(key), kind | None):
             raise RequestError(f"{key} must be {name}")
-    job = Job(request, body, api is ChatCompletions)
+    job = Job(request, body, is_chat_completion=api is ChatCompletions)
     check_finite(job.options, "the request", is_constant=True)
     return job
 
 
 class Exchange:
-    """An ASGI response. It begins only with the upstream's answer, so that an error still has its status."""
+    """The ASGI response to one job.
+
+    It sends nothing until the upstream answers or a keep-alive is due, so that an early error can still set
+    the HTTP status.
+    """
 
     def __init__(self, job: Job, api: Api, get_engine: Callable[[], Awaitable[Engine]]) -> None:
         self._job, self._api, self._get_engine = job, api, get_engine
@@ -61,7 +65,7 @@ class Exchange:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._send, reply, logged = send, self._reply, scope["state"]["logged"]
         try:
-            await self._while_client_waits(receive)
+            await self._generate_until_hang_up(receive)
             logged["end"] = reply.status
             if self._is_streamed:
                 await self._write(self._api.end(reply), is_last=True)
@@ -80,8 +84,11 @@ class Exchange:
             logged |= {"format": reply.format_name, "in": reply.usage.prompt, "out": reply.usage.written}
             logged["notes"] = sorted({*reply.notes})
 
-    async def _while_client_waits(self, receive: Receive) -> None:
-        """The body has been read, so all that can still be received is that the client has hung up."""
+    async def _generate_until_hang_up(self, receive: Receive) -> None:
+        """Generates the reply and sends keep-alives, until the reply ends or the client hangs up.
+
+        The request's body has been read already, so `receive` returns only on a disconnect.
+        """
         tasks = work, hang_up = asyncio.create_task(self._generate()), asyncio.ensure_future(receive())
         try:
             while True:

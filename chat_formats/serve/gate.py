@@ -1,4 +1,4 @@
-"""`Gate`, the middleware that lets a request in, answers for its errors, and logs it."""
+"""`Gate`, the middleware that checks a request's caller, turns errors into responses, and writes the log."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Gate:
-    """An endpoint may put further fields for the log in `request.state.logged`."""
+    """Logs one line for each request. An endpoint may add fields to it in `request.state.logged`."""
 
     def __init__(self, app: ASGIApp, key: str | None, hosts: Collection[str]) -> None:
         self._app, self._key, self._hosts = app, key, hosts
@@ -58,13 +58,13 @@ class Gate:
 
     def _check(self, request: Request) -> None:
         headers = request.headers
-        # A browser adds one of these to what a page sends, and the page cannot prevent it.
+        # A browser adds one of these headers to a web page's requests, and the page cannot prevent that.
         if "origin" in headers or headers.get("sec-fetch-site", "none") != "none":
             raise ApiError(403, "a web page may not call this server")
         if self._key:
             if not request.scope["path"].endswith("/health") and not self._has_key(request, self._key):
                 raise ApiError(401, "send PEG_API_KEY as a bearer token or as x-api-key", "invalid_api_key")
-        # A page whose own name is made to point at this machine would count as the same site.
+        # This stops DNS rebinding, in which a page points its own host name at this machine.
         elif not is_loopback(host := request.url.hostname or "") and host not in self._hosts:
             raise ApiError(403, "without PEG_API_KEY, this server answers only to a name of loopback")
 
@@ -75,8 +75,8 @@ class Gate:
 
 
 async def read_body(request: Request) -> bytearray:
-    """Refuses a body that is too large as soon as that is known."""
-    # These are the types that a page's form can send without asking first.
+    """The request's body. One that is too large is refused as soon as that is known."""
+    # A web page can send forms and plain text without a CORS preflight, but not JSON.
     if "json" not in request.headers.get("content-type", "json").partition(";")[0].lower():
         raise ApiError(415, "the Content-Type must be application/json")
     too_large = ApiError(413, f"the body is larger than {limits.BODY_BYTES >> 20} MiB")

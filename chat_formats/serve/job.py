@@ -1,6 +1,7 @@
-"""`Job`, which is what a client asks of an engine, and the rule for the fields of a request.
+"""`Job`, which is what a client asks of an engine.
 
-A field is read by the API's `read_request`, or is a mere hint and dropped, or else is passed on.
+Each field of a request goes one of three ways. The API's `read_request` reads it or refuses it, or it is a
+mere hint and is dropped, or else it is passed on to the upstream.
 """
 
 from __future__ import annotations
@@ -49,21 +50,21 @@ class Job:
 
     @property
     def limit(self) -> int | None:
-        """The client's limit of tokens. To llama-server's clients, -1 means none."""
+        """The client's `max_tokens`, or `None` for no limit, which llama-server's clients write as -1."""
         limit = self.request.max_tokens
         return None if limit is None or limit < 0 else limit
 
     @property
     def options(self) -> Json:
-        """The fields for the upstream, such as those of sampling."""
+        """The fields that are passed on to the upstream unchanged, such as `temperature`."""
         return {key: it for key, it in self.body.items() if key not in _NOT_PASSED_ON and it is not None}
 
 
 class Engine(Protocol):
-    """A way to have the upstream write replies."""
+    """Gets replies from the upstream, through one of its APIs."""
 
     def generate(self, job: Job, reply: Reply) -> AsyncGenerator[list[Delta]]:
-        """Yields deltas as they come, and tells `reply` the usage and the ending. Closing it cancels."""
+        """Yields deltas as they come, and records usage and status in `reply`. Closing it cancels."""
 
     async def count_tokens(self, job: Job) -> int:
-        """The length of the prompt."""
+        """The number of tokens in the job's prompt."""

@@ -1,4 +1,4 @@
-"""Parses the reasoning and the calls that an upstream has left in a reply's content."""
+"""Parses the reasoning and the calls that an upstream failed to parse, and so let leak into the content."""
 
 from __future__ import annotations
 
@@ -10,17 +10,18 @@ from chat_formats.serve.job import Job
 from chat_formats.serve.reply import Reply
 
 _ALWAYS_THINKS = re.compile("(?i)think|qwq")
-"""The prompts of such models open reasoning, although those of their families do not."""
+"""Matches the ids of models whose prompt opens reasoning, although that of their family does not."""
 
 
 class Leaks:
-    """`is_split` says that the upstream has sent reasoning in a field of its own.
+    """Parses the content of one reply.
 
-    We do not see the prompt. If it may have opened reasoning, the text reads the same as an answer until a
-    closer comes. So the text waits for that, or for its end.
+    We do not see the prompt, so we may not know whether it opened reasoning. Such reasoning looks like an
+    answer until its closer comes. In that case the text is held back until a marker or its end settles it.
+    There is no such doubt if the upstream `has_reasoning_field`, since it has then taken the reasoning out.
     """
 
-    def __init__(self, chat_format: ChatFormat, job: Job, is_split: bool) -> None:
+    def __init__(self, chat_format: ChatFormat, job: Job, has_reasoning_field: bool) -> None:
         self._format, self._request = chat_format, job.request
         self._reasoning: list[str] = []
         self._content: list[str] = []
@@ -28,12 +29,13 @@ class Leaks:
         pairs = reasoning_markers(chat_format)
         self._openers = tuple(opener for opener, _ in pairs if opener)
         closers = [closer for _, closer in pairs if closer]
-        self._closer = re.compile(f"(?<!`)(?:{'|'.join(map(re.escape, closers))})")  # Code only mentions one.
-        self._longest = max(len(marker) for pair in pairs for marker in pair)
-        self._tail = ""  # The end of the text that waits, in which a marker may have begun.
+        # A closer after a backtick is inline code, and closes nothing.
+        self._closer = re.compile(f"(?<!`)(?:{'|'.join(map(re.escape, closers))})")
+        self._longest_marker = max(len(marker) for pair in pairs for marker in pair)
+        self._tail = ""  # The end of the held text, in which a marker may have begun.
         if job.request.variables.get("continue_final_message"):
             self._open(Start.MID_CONTENT)
-        elif is_split:
+        elif has_reasoning_field:
             self._open(Start.ANSWER)
         elif not (closers and _may_begin_in_reasoning(chat_format, job)):
             self._open(Start.REPLY)
@@ -51,7 +53,7 @@ class Leaks:
         return self._open(start).feed("".join(self._content)) if start else []
 
     def finish(self, reply: Reply, is_cut_off: bool, has_calls: bool) -> list[Delta]:
-        """`has_calls` says that the upstream has read calls itself."""
+        """The last deltas. `has_calls` says that the reply has calls already."""
         text, deltas = "".join(self._content), []
         if not (stream := self._stream):
             # If the text is cut off, it may still be reasoning, in which a call is only a draft.
@@ -63,15 +65,17 @@ class Leaks:
         return deltas
 
     def _start_shown_by(self, content: str) -> Start | None:
-        is_whole_text = len(self._tail) <= self._longest
+        """Where the reply began, if this further piece of the held text settles that."""
+        is_whole_text = len(self._tail) <= self._longest_marker
         recent = self._tail + content if self._tail else content.lstrip()
-        self._tail = recent[-self._longest - 1 :]
+        self._tail = recent[-self._longest_marker - 1 :]
         if is_whole_text and recent.startswith(self._openers):
             return Start.REPLY
+        # The first character of a cut tail is only there to be checked for a backtick.
         return Start.REASONING if self._closer.search(recent, 0 if is_whole_text else 1) else None
 
     def _calls_in_reasoning(self, reply: Reply) -> list[Delta]:
-        """A model may make its call without closing its reasoning. The upstream then sends both as that."""
+        """Finds calls that the model made without closing its reasoning, and that came as reasoning."""
         stream = self._open(Start.REASONING)
         deltas = stream.feed("".join(self._reasoning)) + stream.finish()
         reply.notes += (note.kind for note in stream.message.notes)
@@ -79,10 +83,13 @@ class Leaks:
 
     def _open(self, start: Start, reads_calls: bool = True) -> ChatStream:
         request = self._request
-        options = request.tool_choice, request.parallel_tool_calls, request.response_format
-        arguments = (request.tools or [], *options) if reads_calls and self._format.has_calls else ([],)
-        self._stream = self._format.parser(*arguments, mend=True, start=start).stream()
-        self._stream.feed("")
+        if reads_calls and self._format.has_calls:
+            options = request.tool_choice, request.parallel_tool_calls, request.response_format
+            parser = self._format.parser(request.tools or [], *options, mend=True, start=start)
+        else:
+            parser = self._format.parser([], mend=True, start=start)
+        self._stream = parser.stream()
+        self._stream.feed("")  # The first chunk is slow, and later ones are read in the event loop.
         return self._stream
 
 

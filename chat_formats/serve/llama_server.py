@@ -32,13 +32,14 @@ from chat_formats.templates.render.messages import plain_messages
 from chat_formats.tools import Json
 from peg import limits
 
-_CHANGE_THE_RESPONSE = ("n_cmpl", "n_probs", "response_fields")
+_RESPONSE_SHAPE_FIELDS = ("n_cmpl", "n_probs", "response_fields")
+"""The fields with which llama-server would answer in a shape that we do not read."""
 _LARGEST_INT = 2**31 - 1
 _LIKE_A_SPECIAL_TOKEN = re.compile(r"<[^\s<>]{1,64}>|\[[^\s\[\]]{1,64}\]")
 
 
 async def is_llama_server(upstream: Upstream) -> bool:
-    """Raises if the upstream cannot say yet, as while it loads its model."""
+    """Whether the upstream has llama-server's `/props`. It raises if the upstream is down or loading."""
     try:
         props = await upstream.ask(f"{upstream.root}/props")
     except ApiError as error:
@@ -49,7 +50,11 @@ async def is_llama_server(upstream: Upstream) -> bool:
 
 
 class LlamaServer:
-    """A `TemplateFormat` takes the place of the server's template. Any other format is paired with that."""
+    """The `llama-server` engine.
+
+    Given a `TemplateFormat`, it ignores the server's template. Given any other format, it writes prompts with
+    the server's template and reads replies in that format.
+    """
 
     def __init__(self, upstream: Upstream, chat_format: ChatFormat | None) -> None:
         self._upstream, self._format = upstream, chat_format
@@ -64,7 +69,9 @@ class LlamaServer:
         props = await self._props(job)
         chat_format = await self._format_of(job, props)
         tokens, parser = await self._prepare(job, props, chat_format)
-        fields, stream = await run_in_threadpool(_begin, job, props, tokens, parser)
+        fields, stream = await run_in_threadpool(
+            lambda: (_completion_body(job, props, tokens, parser), _warm_stream(parser))
+        )
         reply.format_name, reply.usage = chat_format.name, Usage(len(tokens))
         texts: list[str] = []
         last: Json = {}
@@ -78,7 +85,7 @@ class LlamaServer:
                         texts.append(text)
                         deltas += stream.feed(text)
                         last = event
-                _count(reply.usage, last)
+                _read_usage(reply.usage, last)
                 yield deltas
                 if last.get("stop"):
                     break
@@ -86,12 +93,12 @@ class LlamaServer:
             raise broke_off()
         is_cut_off = last.get("stop_type") == "limit"
         yield await run_in_threadpool(_finish, stream, "".join(texts), is_cut_off, reply)
-        # A stream has sent the beginning of an unfinished call, so its ending must warn of that.
+        # A streaming client has the start of an unfinished call already, so it must hear that it was cut off.
         if is_cut_off or (stream.message.status is Status.TRUNCATED and stream.message.unfinished_call):
             reply.status = Status.TRUNCATED
 
     async def _props(self, job: Job) -> Json:
-        """They are asked for each time, since the server may have been restarted with another model."""
+        """The server's properties. They are not cached, since it may be restarted with another model."""
         path = f"{self._upstream.root}/props"
         props = await self._upstream.ask(path)
         return await self._upstream.ask(path, model=job.model) if props.get("role") == "router" else props
@@ -100,7 +107,7 @@ class LlamaServer:
         if isinstance(self._format, TemplateFormat):
             return self._format
         try:
-            return await run_in_threadpool(_derived, props, self._format, bool(job.request.tools))
+            return await run_in_threadpool(_template_format, props, self._format, bool(job.request.tools))
         except peg.Error as error:
             raise ApiError(502, f"the upstream's template is of no use; give --template: {error}") from None
 
@@ -115,30 +122,30 @@ class LlamaServer:
         return tokens, parser
 
     async def _special_tokens_of(self, job: Job, props: Json) -> peg.Vocabulary | None:
-        """A template names only some of a model's special tokens, and a message may spell any.
-
-        The server has no list of them, so they are picked from the text of all its tokens in a row.
-        """
-        upstream, path = self._upstream, str(props.get("model_path"))
-        if path not in self._special_tokens:
-            vocabulary = None
-            try:
-                models = (await upstream.ask(f"{upstream.base}/models"))["data"]
-                own = next((it for it in models if it["id"] == job.model), models[0])
-                body = {"tokens": [*range(own["meta"]["n_vocab"])], "model": job.model}
-                text = (await upstream.ask(f"{upstream.root}/detokenize", body))["content"]
-                tokens = [found.encode() for found in _LIKE_A_SPECIAL_TOKEN.findall(text)]
-                vocabulary = peg.Vocabulary(tokens, special=range(len(tokens)))
-            except ApiError as error:
-                if error.upstream_status != 404:
-                    raise
-            except (LookupError, TypeError):
-                pass  # Another server that has llama-server's API need not describe its model.
-            self._special_tokens[path] = vocabulary
+        """The model's special tokens. A message may spell any of them, and a template names only some."""
+        if (path := str(props.get("model_path"))) not in self._special_tokens:
+            self._special_tokens[path] = await _ask_for_special_tokens(self._upstream, job.model)
         return self._special_tokens[path]
 
 
-def _derived(props: Json, paired: ChatFormat | None, has_tools: bool) -> TemplateFormat:
+async def _ask_for_special_tokens(upstream: Upstream, model: str) -> peg.Vocabulary | None:
+    """The server has no list of them, so we pick what looks like one from the text of all its tokens."""
+    try:
+        models = (await upstream.ask(f"{upstream.base}/models"))["data"]
+        own = next((it for it in models if it["id"] == model), models[0])
+        body = {"tokens": [*range(own["meta"]["n_vocab"])], "model": model}
+        text = (await upstream.ask(f"{upstream.root}/detokenize", body))["content"]
+        tokens = [found.encode() for found in _LIKE_A_SPECIAL_TOKEN.findall(text)]
+        return peg.Vocabulary(tokens, special=range(len(tokens)))
+    except ApiError as error:
+        if error.upstream_status != 404:
+            raise
+    except (LookupError, TypeError):
+        pass  # Another server that has llama-server's API need not describe its model.
+    return None
+
+
+def _template_format(props: Json, paired: ChatFormat | None, has_tools: bool) -> TemplateFormat:
     """The format of the server's template. If that writes no calls, the model's id may say how they look."""
     template = (has_tools and props.get("chat_template_tool_use")) or props.get("chat_template")
     tokens: Json = {key: props.get(key) for key in ("bos_token", "eos_token")}
@@ -151,7 +158,7 @@ def _derived(props: Json, paired: ChatFormat | None, has_tools: bool) -> Templat
 def _prepared(
     job: Job, chat_format: TemplateFormat, special_tokens: peg.Vocabulary | None
 ) -> tuple[Json, ChatParser]:
-    """A prompt of tokens carries no image or sound, so a short text stands for each."""
+    """The body for `/tokenize`, and the parser. Media become placeholders, since tokens cannot carry them."""
     if job.request.tools and job.request.tool_choice != "none" and not chat_format.has_calls:
         raise RequestError("the model's template has no calls; to offer tools, serve it with --template")
     messages = plain_messages(job.request.messages, reads_json=False)
@@ -160,28 +167,35 @@ def _prepared(
     return tokenize_fields(prompt, special_tokens), parser
 
 
-def _begin(job: Job, props: Json, tokens: list[int], parser: ChatParser) -> tuple[Json, ChatStream]:
-    """The body of the request, and a stream that has done the slow work of its first chunk."""
-    limit = job.limit and min(job.limit, _LARGEST_INT)
-    if limit is None:
-        context = props.get("default_generation_settings", {}).get("n_ctx") or 0
-        limit = (
-            min(context - len(tokens), limits.REPLY_TOKENS) if context > len(tokens) else limits.REPLY_TOKENS
-        )
+def _token_limit(job: Job, props: Json, prompt_length: int) -> int:
+    """The client's limit, or else our default, as far as the context has room for that."""
+    if job.limit is not None:
+        return min(job.limit, _LARGEST_INT)
+    room: int = (props.get("default_generation_settings", {}).get("n_ctx") or 0) - prompt_length
+    return min(room, limits.REPLY_TOKENS) if room > 0 else limits.REPLY_TOKENS
+
+
+def _completion_body(job: Job, props: Json, tokens: list[int], parser: ChatParser) -> Json:
+    limit = _token_limit(job, props, len(tokens))
     own = request_fields(parser) | {"prompt": tokens, "n_predict": limit, "stream": True, "model": job.model}
     options = job.options
-    if taken := options.keys() & {*own, *_CHANGE_THE_RESPONSE}:
+    if taken := options.keys() & {*own, *_RESPONSE_SHAPE_FIELDS}:
         raise RequestError(f"{min(taken)} is a field of llama-server that a client cannot set here")
     if "repetition_penalty" in options:  # This is the name that other servers have for it.
         options["repeat_penalty"] = options.pop("repetition_penalty")
     if job.request.stop:  # After a stop string we hang up, and do not get the last event's counts.
         options["timings_per_token"] = True
+    return options | own
+
+
+def _warm_stream(parser: ChatParser) -> ChatStream:
+    """A stream that has done the slow work of its first chunk, which would stall the event loop."""
     stream = parser.stream()
     stream.feed("")
-    return options | own, stream
+    return stream
 
 
-def _count(usage: Usage, event: Json) -> None:
+def _read_usage(usage: Usage, event: Json) -> None:
     usage.prompt = event.get("tokens_evaluated", usage.prompt)
     usage.written = event.get("tokens_predicted", usage.written)
     match event:

@@ -14,7 +14,7 @@ from peg import limits
 
 @define
 class Usage:
-    """Counts of tokens. The `cached` are among those of the `prompt`, and `reasoning` among the `written`."""
+    """Counts of tokens. `prompt` includes `cached`, and `written` includes `reasoning`."""
 
     prompt: int = 0
     cached: int = 0
@@ -23,9 +23,9 @@ class Usage:
 
 
 class Reply:
-    """What the client gets, and what the log says of it.
+    """The reply as the client gets it, with what the log says about it.
 
-    With a `limit` of 0 it gets no text, although an upstream writes a token even then.
+    With a `limit` of 0 it stays empty, although an upstream writes one token even then.
     """
 
     def __init__(self, stop: tuple[str, ...], limit: int | None = None) -> None:
@@ -40,7 +40,7 @@ class Reply:
         self.stop_string: str | None = None
         self.format_name: str | None = None
         self.notes: list[str] = []
-        """The kinds of notes and repairs."""
+        """For the log: the kinds of the notes and repairs, and the extras that the upstream refused."""
         self._stop, self._limit = stop, limit
         self._held = ""  # The end of the answer so far, if it may yet be a stop string.
         self._reasoning: list[str] = []
@@ -64,7 +64,11 @@ class Reply:
         return deltas
 
     def add_parsed(self, message: Message, text: str) -> list[Delta]:
-        """Takes the notes and the damage of a parsed text. Returns its end, if the parser left that out."""
+        """Records the notes and any broken call of a `message` that was parsed from `text`.
+
+        If the text was cut off in what might have been a marker, the parser has held that end back. It is
+        returned as a delta.
+        """
         self.notes += (note.kind for note in message.notes)
         self._unfinished_call = message.unfinished_call
         if message.status is not Status.COMPLETE and (broken := broken_text(message, text)):
@@ -78,13 +82,14 @@ class Reply:
         self.status = Status.MALFORMED
 
     def end(self, is_streamed: bool) -> list[Delta]:
-        """The last deltas. A broken call becomes text, from which an agent recovers better than from nothing.
+        """The last deltas: the text that was held back, and that of any broken call.
 
-        A stream that ends inside a call has sent that as a call already, and says that it was cut off.
+        An agent recovers better from a broken call that it can read than from an empty reply. But a stream
+        that was cut off inside a call has already sent that part as a call, and does not repeat it.
         """
         if self._limit == 0:
             return []
-        text = "" if self.stop_string else self._held[: self._find_stop(self._held)]
+        text = "" if self.stop_string else self._held[: self._note_stop(self._held)]
         if self.stop_string:
             self.status = Status.COMPLETE
         elif not (is_streamed and self._is_in_call and self.status is Status.TRUNCATED):
@@ -104,9 +109,10 @@ class Reply:
                 self._calls += filter(None, [delta.finished_call])
 
     def _before_stop(self, deltas: list[Delta]) -> list[Delta]:
-        """Stop strings bind only the answer. An engine would also cut reasoning and calls at them.
+        """The deltas up to the first stop string in the content.
 
-        Whitespace at the end of the answer so far waits, since before a call it belongs to the markup.
+        We look for these ourselves, since an upstream would also cut reasoning and calls at them. Trailing
+        whitespace is held back: if a call follows, it was markup, and must not match a stop string.
         """
         kept = []
         for delta in deltas:
@@ -114,11 +120,11 @@ class Reply:
                 kept.append(delta)
                 continue
             text = (whole := self._held + delta.content).rstrip()
-            if not delta.content:
+            if not delta.content:  # A call ends the text, so what was held is no stop string.
                 self._held = ""
                 kept += [Delta(CONTENT, text), delta] if text else [delta]
                 continue
-            if (end := self._find_stop(text)) is None:
+            if (end := self._note_stop(text)) is None:
                 end = min(_start_of_prefix(text, stop) for stop in self._stop)
             self._held = whole[end:]
             kept += [Delta(CONTENT, text[:end])] if end else []
@@ -126,8 +132,11 @@ class Reply:
                 break
         return kept
 
-    def _find_stop(self, text: str) -> int | None:
-        """Where a stop string begins. The first to be whole wins, however the text is chunked."""
+    def _note_stop(self, text: str) -> int | None:
+        """If the text holds a stop string, records it in `stop_string` and returns where it begins.
+
+        The one that ends first wins, so that the result does not depend on the chunking.
+        """
         if found := [(at + len(stop), at, stop) for stop in self._stop if (at := text.find(stop)) >= 0]:
             _, start, self.stop_string = min(found)
             return start
@@ -135,7 +144,7 @@ class Reply:
 
 
 def _start_of_prefix(text: str, stop: str) -> int:
-    """Where the longest end of the text begins with which the stop string also begins."""
+    """Where the longest suffix of the text begins that is also a prefix of the stop string."""
     start = max(len(text) - len(stop) + 1, 0)
     while (start := text.find(stop[0], start)) >= 0:
         if stop.startswith(text[start:]):

@@ -25,21 +25,22 @@ from chat_formats.tools import Json
 _CONNECT_SECONDS = 10
 _SECONDS_AFTER_DONE = 0.05
 _MOST_IDLE = 64
-_SHORTEST_SECRET = 8  # A shorter key is a stand-in, such as `none`, and may be part of any word.
+_SHORTEST_SECRET = 8
+"""A shorter key is not redacted from errors. It is a dummy such as `none`, which may be part of any word."""
 _ONE_CONNECTION = httpx.Limits(max_connections=1, keepalive_expiry=2)
 _CLOSED = (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError)
 
 
 class Upstream:
-    """`timeout` is how many seconds it may stay silent."""
+    """An HTTP client for one server. `timeout` is how many seconds that server may stay silent."""
 
     def __init__(self, url: str, key: str | None, timeout: float) -> None:
         given = _checked(url)
         self._url = given.copy_with(username=None, password=None)
         self.base = given.path.rstrip("/") or "/v1"
-        """The path under which it has OpenAI's API."""
+        """The path under which the server has OpenAI's API."""
         self.root = self.base.removesuffix("/v1")
-        """The path under which llama-server has its own."""
+        """The path under which llama-server has its own API."""
         self._headers = {"content-type": "application/json", "user-agent": f"peg-gbnf/{peg.__version__}"}
         key = (key or "").strip()
         if not (key.isascii() and key.isprintable()):
@@ -53,7 +54,7 @@ class Upstream:
         self._timeout = timeout
         self._timeouts = httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)).as_dict()
         self._ssl_context = httpx.create_ssl_context()
-        # The work of httpx's own pool grows with the square of its connections. So each has a pool to itself.
+        # httpx's pool takes time quadratic in its size, so we keep a stack of transports with one connection.
         self._idle = deque[tuple[asyncio.AbstractEventLoop, httpx.AsyncHTTPTransport]]()
 
     async def ask(self, path: str, body: Json | None = None, **query: str) -> Json:
@@ -74,7 +75,7 @@ class Upstream:
                     if len(events) < len(batch) and (error := error_in(batch[len(events)])):
                         raise upstream_error(code if type(code := error.get("code")) is int else 500, error)
                     if is_done := bool(batch) and batch[-1] is DONE:
-                        # Only a response that was read to its end leaves its connection open.
+                        # Drain the response, or its connection could not be used again.
                         async with asyncio.timeout(_SECONDS_AFTER_DONE):
                             async for _ in batches:
                                 pass
@@ -86,7 +87,7 @@ class Upstream:
     async def _response(
         self, path: str, body: Json | None, query: dict[str, str]
     ) -> AsyncIterator[httpx.Response]:
-        """Leaving this before the response has ended closes its connection, which cancels the request."""
+        """Yields a successful response. Leaving before its end closes the connection, which cancels it."""
         request = httpx.Request(
             "GET" if body is None else "POST",
             self._url.copy_with(path=path).copy_merge_params(query),
@@ -103,7 +104,7 @@ class Upstream:
                     raise upstream_error(response.status_code, json_object(text) or text, retry_after)
                 yield response
             except BaseException:
-                # A pool that is interrupted as it closes a response never frees its place.
+                # Never reuse it: if httpx is interrupted while it closes a response, the slot stays taken.
                 await transport.aclose()
                 raise
             if len(self._idle) < _MOST_IDLE:
@@ -147,9 +148,10 @@ def _checked(url: str) -> httpx.URL:
 
 
 def _encoded(body: Json) -> bytes:
-    """orjson is far quicker with a prompt's tokens, but refuses a huge integer and half of a surrogate pair.
+    """The body as JSON. orjson is far faster for a prompt's tokens, but refuses some values.
 
-    A client that cuts a text may leave such a half. Servers refuse it too, so it becomes `?`.
+    Those are huge integers, and lone surrogates, which a client leaves when it cuts a text inside a pair.
+    Servers refuse the latter too, so each becomes `?`.
     """
     try:
         return orjson.dumps(body)
