@@ -1,13 +1,14 @@
-"""Rows of token ids that only grow, for any template.
+"""Builds the row of token ids of a `Rollout`, for any template. A row is only ever appended to.
 
-A row is prompts and replies in turn. A reply is never rendered again, so each later prompt is only a
-*bridge*: what the template writes from the end of one reply to the start of the next.
+A row is made of *stretches*, which are prompts and replies in turn. A reply is never rendered again, so each
+prompt after the first is only a *bridge*: what the template writes from the end of one reply to the start of
+the next.
 
-1. `endings` finds where a template ends a turn, and `window` cuts a bridge out of a rendering there.
-2. `conversation` says which messages that rendering needs.
-3. `writing` gives the text of a reply that is not sampled, and `sampled` reads one that is.
-4. `appending` makes `stretches` of those, which `tokens` encodes. `setup` has what all turns share.
-5. `rollout` holds the stretches, and `labels` says what each of their tokens is.
+1. `endings` finds how a template ends a turn, and `window` cuts a bridge out of a rendering at that place.
+2. `conversation` keeps the earlier messages that such a rendering needs.
+3. `writing` gives the text of a reply that the caller supplies, and `sampled` parses a sampled one.
+4. `appending` turns messages into `stretches`, and `tokens` encodes them. `setup` has what all turns share.
+5. `rollout` holds the stretches, and `labels` gives each token its kind and its message.
 
-`faults` tells where a template's own renderings would spoil a fine-tune.
+Apart from these, `faults` checks whether a template's own renderings are safe to fine-tune on.
 """

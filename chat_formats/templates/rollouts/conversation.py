@@ -1,7 +1,8 @@
-"""`Conversation`, which keeps of a row's messages what its next prompt depends on.
+"""`Conversation`, which keeps those messages of a row that its next prompt depends on.
 
-In most templates that is only the opening and the last reply, so a bridge costs the same in any round. Some
-count the earlier calls, or list the tools again. A sample shows which, and those get everything.
+For most templates these are the opening messages and the last reply, so a bridge costs the same in every
+round. Some templates count the earlier calls, or list the tools again. Rendering a sample conversation shows
+which do, and those are given the whole history or all the tools.
 """
 
 from __future__ import annotations
@@ -20,8 +21,8 @@ from chat_formats.templates.rollouts.window import Window, stand_in
 from chat_formats.tools import Json
 
 _CACHED_TEMPLATES = 512
-_CHAT = "system user assistant user assistant system user assistant user assistant"
-_LOOP = (
+_SAMPLE_CHAT = "system user assistant user assistant system user assistant user assistant"
+_SAMPLE_TOOL_LOOP = (
     "system user call result assistant system"
     " user call result calls result result assistant user call result assistant"
 )
@@ -29,7 +30,7 @@ _OTHER_TOOL = {"type": "function", "function": {"name": "zq_other"}}
 
 
 class Needs(NamedTuple):
-    """What a template must be given, for a late bridge or reply to come out as in the whole conversation."""
+    """What a template must be given, so that a bridge or a reply comes out as in the whole conversation."""
 
     history: bool
     all_tools: bool
@@ -38,7 +39,7 @@ class Needs(NamedTuple):
 class Turn(NamedTuple):
     reply: Json
     given: list[Json]
-    """The messages between it and the next reply."""
+    """The messages between this reply and the next."""
 
 
 @frozen
@@ -46,14 +47,16 @@ class Conversation:
     """The messages up to a prompt, with stand-ins for the replies."""
 
     window: Window
+    """Renders the latest prompt."""
     needs: Needs
     opening: list[Json]
     """The messages of the first prompt."""
     later: tuple[Json, ...] = ()
+    """All the messages after those."""
     call_ids: tuple[str, ...] = ()
-    """Those of all calls so far, in the template's shape."""
+    """The ids of all calls so far, in the shape that the template takes."""
     called: tuple[tuple[object, str], ...] = ()
-    """The id of each of them as it was given, with its tool's name."""
+    """For each of those calls: its id as the caller gave it, and its tool's name."""
 
     @classmethod
     def of(
@@ -66,11 +69,11 @@ class Conversation:
         return cls(window, needs, opening[:-1] if continued else opening)
 
     def then(self, reply: Json, given: list[Json], continued: str | None = None) -> Conversation:
-        """The conversation at the next prompt. All these messages are plain."""
+        """The conversation at the prompt after this reply and the `given` messages, all of them plain."""
         renderer, turn = self.window.renderer, stand_in(reply)
         called = [(call["id"], call["function"]["name"]) for call in turn.get("tool_calls", ())]
         own = {id for id, _ in called if isinstance(id, str)}
-        given = [self._placed(message, own) for message in given]
+        given = [self._without_late_result(message, own) for message in given]
         turn, *given = renderer.paired([turn, *given], self.call_ids)
         needs = self.needs._replace(history=True) if any(map(self._has_lasting_effect, given)) else self.needs
         earlier = [*self.opening, *self.later] if needs.history else self.opening
@@ -78,24 +81,30 @@ class Conversation:
             Window(renderer, earlier, turn, given, needs.all_tools, continued),
             needs,
             self.opening,
-            (*self.later, turn, *(given[:-1] if continued else given)),
-            (*self.call_ids, *(call["id"] for call in turn.get("tool_calls", ()))),
-            (*self.called, *called),
+            later=(*self.later, turn, *(given[:-1] if continued else given)),
+            call_ids=(*self.call_ids, *(call["id"] for call in turn.get("tool_calls", ()))),
+            called=(*self.called, *called),
         )
 
     def marked(self, reply: Json) -> Json:
-        """The next reply with marks, and with the ids that `then` will give its calls."""
+        """A copy of the next reply with its data marked, and with the ids that `then` will give its calls."""
         calls = {"tool_calls": [*map(dict, reply["tool_calls"])]} if "tool_calls" in reply else {}
         return self.window.renderer.paired([reply | calls], self.call_ids)[0]
 
     def _has_lasting_effect(self, message: Json) -> bool:
-        """A template may number the images of a conversation, or heed a `/no_think` anywhere in it."""
+        """Whether later prompts may depend on this message, so that it cannot be left out of them.
+
+        A template may number the images of a conversation, or obey a `/no_think` anywhere in it.
+        """
         if not isinstance(content := message.get("content"), str):
             return isinstance(content, list)
         return any(it in content for it in self.window.renderer.habits.switches.commands if it)
 
-    def _placed(self, message: Json, own_ids: set[str]) -> Json:
-        """A copy. The result of an earlier turn's call cannot join it any more, and becomes a user's turn."""
+    def _without_late_result(self, message: Json, own_ids: set[str]) -> Json:
+        """A copy of the message. A result for a call of an earlier turn becomes a user's message.
+
+        It cannot be put next to its call any more, since the row only grows.
+        """
         if message["role"] == "tool" and (id := message.get("tool_call_id")) and str(id) not in own_ids:
             for known, name in reversed(self.called):
                 if known == id:
@@ -104,12 +113,13 @@ class Conversation:
 
 
 def in_turns(messages: list[Json], continued: str | None = None) -> tuple[list[Json], list[Turn]]:
-    """The plain messages before the first reply, and then each reply with those that follow it.
+    """Splits plain messages into those before the first reply, and each reply with those that follow it.
 
-    A greeting that nothing has prompted is no reply, nor is a last message that is `continued`.
+    Two messages of the assistant are part of a prompt instead: a greeting in `messages[0]`, and a last
+    message that is `continued`.
     """
     candidates = enumerate(messages[:-1] if continued else messages)
-    places = [place for place, it in candidates if it["role"] == "assistant" and it[PLACE]]
+    places = [place for place, it in candidates if it["role"] == "assistant" and it[PLACE] > 0]
     spans = pairwise([*places, len(messages)])
     turns = [Turn(messages[start], messages[start + 1 : end]) for start, end in spans]
     return messages[: places[0]] if places else messages, turns
@@ -117,9 +127,12 @@ def in_turns(messages: list[Json], continued: str | None = None) -> tuple[list[J
 
 @lru_cache(maxsize=_CACHED_TEMPLATES)
 def _needs(known: KnownTemplate, has_tools: bool, settings: frozenset[tuple[str, object]]) -> Needs:
-    """The least with which a sample's bridges and replies are those that it has with everything."""
+    """The least that gives the same bridges and replies for a sample as the whole history and all tools."""
     tools = [SAMPLE_TOOL, _OTHER_TOOL] * has_tools
-    renderer = Renderer(known, tools, known.habits.variables | dict(settings), False, False, False)
+    variables = known.habits.variables | dict(settings)
+    renderer = Renderer(
+        known, tools, variables, sanitize=False, placeholders=False, show_response_format=False
+    )
     everything = Needs(history=True, all_tools=True)
     try:
         whole = _sample_texts(renderer, everything)
@@ -130,13 +143,14 @@ def _needs(known: KnownTemplate, has_tools: bool, settings: frozenset[tuple[str,
 
 
 def _sample_texts(renderer: Renderer, needs: Needs) -> list[str]:
-    messages = renderer.habits.plain(sample(_LOOP if renderer.habits.has_calls else _CHAT))
+    """The prompts and the replies of a sample conversation, rendered with no more than these needs."""
+    messages = renderer.habits.plain(sample(_SAMPLE_TOOL_LOOP if renderer.habits.has_calls else _SAMPLE_CHAT))
     opening, turns = in_turns(messages)
     conversation, texts = Conversation.of(renderer, opening, needs=needs), []
     for reply, given in turns:
         window = conversation.window
         texts.append(window.prompt)
-        if not reply.get("tool_calls", ())[1:]:  # Not every template takes two in a last turn.
-            texts.append(window.text([*window.given, conversation.marked(reply)], False))
+        if len(reply.get("tool_calls", ())) < 2:  # Not every template takes two calls in a last turn.
+            texts.append(window.text([*window.given, conversation.marked(reply)], generation=False))
         conversation = conversation.then(reply, given)
     return texts

@@ -1,6 +1,6 @@
-r"""Where a template ends a turn of the assistant, as short samples show it.
+r"""Finds how a template ends a turn of the assistant, by rendering short samples.
 
-A sample's turn has a word as its last text or argument. What follows that word is:
+In a sample, the turn's last text or argument is a known word. For a call in ChatML, that word is followed by:
 
     in a last turn     "}}\n</tool_call><|im_end|>\n
     in a past turn     "}}\n</tool_call><|im_end|>\n<|im_start|>user\n<tool_response>\n
@@ -25,10 +25,10 @@ _CACHED_ENDINGS = 4096
 
 @frozen
 class Ending:
-    """How one kind of turn ends before one kind of message."""
+    """How a template ends an answer or a call, before a message of a certain role."""
 
     text: str
-    """All of a past turn after the word. It ends in the closer."""
+    """What a past turn has after the word, up to and including the closer."""
     closer: str
     """The marker that ends a past turn, if there is one. It need not be the one that a model writes."""
     opens_next: bool
@@ -43,7 +43,7 @@ class Ending:
         return self.text[len(turn) :] if self.closer else ""
 
     def after(self, text: str) -> str:
-        """What follows the turn, in the text that follows its word."""
+        """Takes a rendering from the word on, and returns what follows the turn's closer."""
         if not self.closer:
             return text.removeprefix(self.text)
         count = self.text.count(self.closer)
@@ -64,7 +64,12 @@ def stop_pattern(stop: Iterable[str]) -> re.Pattern[str]:
 def find_ending(
     habits: Habits, stop: tuple[str, ...], has_calls: bool, following: str | None = None
 ) -> Ending:
-    """`following` is the next turn of a sample, or empty for none. By default it is a result or a user."""
+    """The ending of a turn with or without calls.
+
+    `following` is the next turn, as `samples.sample` names it, or empty if none follows. By default it is a
+    result after a call, and a user's message after an answer. That is also used if the template drops the
+    turn that is asked for.
+    """
     turns, usual = ("user call", "result") if has_calls else ("user assistant", "user")
     prompt = habits.prompt(f"{turns} {usual if following is None else following}")
     _, is_shown, onward = prompt.rpartition(WORDS[1])
@@ -81,7 +86,7 @@ def find_ending(
         opens_next = not last_stop or any(closes(tag, found[0]) for tag in tags(later))
         return Ending(past[: found.end()], found[0], opens_next, last_stop)
 
-    # Without a stop string, a past turn ends where a last one does, and may have another marker in its place.
+    # The past turn has no stop string. It ends where a last turn does, perhaps with another marker for that.
     own = stops.split(last)[0].rstrip()
     if not past.startswith(own):
         raise TemplateError(f"no marker shows where the assistant's turn ends, in {past[:80]!r}")

@@ -1,4 +1,4 @@
-"""Finds the faults of a template that spoil a fine-tune on its own renderings."""
+"""Finds the faults of a template that would harm a model that is fine-tuned on its renderings."""
 
 from __future__ import annotations
 
@@ -23,21 +23,21 @@ from chat_formats.templates.rollouts.endings import stop_pattern
 
 _NAMES_BOS = re.compile(r"<s>|bos|(begin|start).?of.?(text|sentence)", re.IGNORECASE)
 _REST_OF_HEADER = re.compile(r"\s*\n\s*|.*(assistant|model|bot).*", re.IGNORECASE | re.DOTALL)
-"""Matches what stands before an answer, if that is no part of the reply: a line break, or the role."""
-_SHOWN = 50
+"""Matches text before an answer that belongs to the turn's header: a line break, or the name of the role."""
+_SHOWN_CHARACTERS = 50
 
 
 class Finding(NamedTuple):
     text: str
     is_fault: bool = True
-    """If not, the template needs no change, and only a trainer must allow for it."""
+    """If false, it is only a note: the template needs no change, but a trainer must allow for it."""
 
     def __str__(self) -> str:
         return f"{'fault' if self.is_fault else 'note'}: {self.text}"
 
 
 def findings(chat_format: TemplateFormat) -> list[Finding]:
-    """At most one of each kind. A difference in reasoning alone is a note."""
+    """The most serious finding of each check. A difference in reasoning alone is only a note."""
     checks = _Checks(chat_format)
     kinds = (checks.doubled_bos(), checks.header(), checks.end_of_turn(), checks.history())
     return [max(found, key=lambda it: it.is_fault) for kind in kinds if (found := [*kind])]
@@ -46,14 +46,16 @@ def findings(chat_format: TemplateFormat) -> list[Finding]:
 class _Checks:
     def __init__(self, chat_format: TemplateFormat) -> None:
         known, self._adds_bos = chat_format._known, chat_format._source.adds_bos
-        habits = known.habits_with_tools if chat_format.has_calls else known.habits
-        # A token that was not given is empty, and would not show.
+        self._has_calls = chat_format.has_calls
+        habits = known.habits_with_tools if self._has_calls else known.habits
+        # A token that was not given is empty. It gets a dummy text, so that it shows in a rendering.
         tokens = {name: habits.variables.get(name) or f"<|{name}|>" for name in ("bos_token", "eos_token")}
         self._habits: Habits = evolve(habits, variables=habits.variables | tokens)
         self._bos, self._stops = tokens["bos_token"], stop_pattern((*chat_format.stop, tokens["eos_token"]))
-        self._replies = {"an answer": "assistant"} | ({"a call": "call"} if chat_format.has_calls else {})
+        self._replies = {"an answer": "assistant"} | ({"a call": "call"} if self._has_calls else {})
+        """The sample turn for each kind of reply, by the words with which a finding names that kind."""
         pairs = reasoning_pairs(chat_format.outline)
-        self._of_reasoning = [*(without_whitespace(marker) for pair in pairs for marker in pair), THOUGHT]
+        self._reasoning_texts = [*(without_whitespace(marker) for pair in pairs for marker in pair), THOUGHT]
 
     def doubled_bos(self) -> Iterator[Finding]:
         for turns in ("user", "system user"):
@@ -67,8 +69,8 @@ class _Checks:
                 yield Finding(f"the BOS may be doubled, as the tokenizer adds one: {why}", is_fault=False)
 
     def header(self) -> Iterator[Finding]:
-        """A model is trained on the turn's header, and is then prompted with the generation prompt."""
-        for before in ("user", "user call result")[: len(self._replies)]:
+        """A turn must begin with the generation prompt, or training and inference would differ."""
+        for before in ("user", "user call result") if self._has_calls else ("user",):
             prompt = self._habits.prompt(before)
             history = prompt[: max(map(prompt.rfind, WORDS)) + len(WORDS[0])]
             for about, reply in self._replies.items():
@@ -83,6 +85,7 @@ class _Checks:
             )
 
     def end_of_turn(self) -> Iterator[Finding]:
+        """A last turn must end in a stop string, or else in the token that ends a user's turn."""
         after_user = self._first_token(self._rendering("user").partition(WORDS[0])[2])
         for about, reply in self._replies.items():
             _, is_shown, ending = self._rendering(f"user {reply}").rpartition(WORDS[1])
@@ -93,9 +96,9 @@ class _Checks:
                 )
 
     def history(self) -> Iterator[Finding]:
-        """A turn that is trained on as a past one must be what the model would have written."""
+        """Adding a message must not change the earlier turns, which the model wrote and is trained on."""
         chats = ["system user {}assistant user", "user assistant user {}assistant user"]
-        if "a call" in self._replies:
+        if self._has_calls:
             chats += [
                 "user {}call result",
                 "user {}call result assistant",
@@ -117,13 +120,13 @@ class _Checks:
         return self._habits.prompt(turns, add_generation_prompt=False)
 
     def _to_last_stop(self, turns: str) -> str:
-        """The rendering as far as its last turn ends. What follows that is not the model's."""
+        """The rendering up to the end of its last turn. The model does not write what follows that."""
         text = self._rendering(turns)
         stop = self._stops.search(text, max(map(text.rfind, WORDS)))
         return text[: stop.end()] if stop else text.rstrip()
 
     def _difference(self, what: str, earlier: tuple[str, str], later: tuple[str, str]) -> Finding:
-        """Each side is a name and a text. The later should have begun with the earlier."""
+        """The finding that the `later` text does not begin with the `earlier`. Each comes after its name."""
         texts = earlier[1], later[1]
         shared = common_prefix(*texts).rstrip()
         start = len(shared) - len(last_unit(shared))
@@ -137,11 +140,11 @@ class _Checks:
 
     def _without_reasoning(self, text: str) -> str:
         text = without_whitespace(text)
-        for marker in self._of_reasoning:
+        for marker in self._reasoning_texts:
             text = text.replace(marker, "")
         return text
 
 
 def _quoted(text: str) -> str:
-    """With the words of a sample as dots."""
-    return repr(re.sub("|".join([*WORDS, re.escape(THOUGHT)]), "...", text)[:_SHOWN])
+    """The start of a text for a finding, with dots in place of the sample's words."""
+    return repr(re.sub("|".join([*WORDS, re.escape(THOUGHT)]), "...", text)[:_SHOWN_CHARACTERS])

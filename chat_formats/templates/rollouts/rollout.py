@@ -135,16 +135,16 @@ class Rollout:
         return rows
 
     def _to_last_prompt(self) -> list[Stretch]:
+        """The stretches without the reply in which the row may end."""
         return self._stretches[: -1 if isinstance(self._stretches[-1], ReplyStretch) else None]
 
     def _served(self, stretches: Sequence[Stretch]) -> list[int]:
-        """A server's ids for the prompt in which these stretches end."""
+        """The ids that a server would render from scratch for these stretches, which end in a prompt."""
         prompt, renderer = stretches[-1], self._setup.renderer
         assert isinstance(prompt, PromptStretch)
         messages = renderer.paired(renderer.habits.plain(messages_of(stretches)))
-        return self._setup.codec.encode(
-            [renderer.rendering(messages, renderer.tools, True, prompt.continued)]
-        )[0]
+        text = renderer.rendering(messages, renderer.tools, generation=True, continued=prompt.continued)
+        return self._setup.codec.encode([text])[0]
 
     __copy__ = copy
 
@@ -152,5 +152,5 @@ class Rollout:
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The conversation has marks, which another process would not know, so it is made again."""
+        """The conversation is left out and rebuilt, since it holds `MARK`, which differs in each process."""
         return Rollout, (self._setup, self._stretches)

@@ -1,4 +1,4 @@
-"""Reads a reply from its ids, and says what each of them is."""
+"""Parses a reply from its token ids, and gives each token its kind."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from typing import Any, Literal
 import peg
 from chat_formats.errors import RequestError
 from chat_formats.parser import ChatParser
-from chat_formats.reading.stream import ChatStream
 
 TokenKind = Literal["prompt", "reasoning", "content", "call", "markup"]
 """A `prompt` token is not the model's. `markup` is the rest of a reply, such as its end of turn."""
@@ -35,7 +34,7 @@ def checked_ids(given: Any) -> list[int]:
 
 
 def pieces_of(ids: Iterable[int], vocabulary: peg.Vocabulary) -> list[bytes]:
-    """A model may have more logits than there are tokens, and such an id has no text."""
+    """The bytes of each token. An id past the vocabulary has none; a model may have such spare logits."""
     tokens = vocabulary.tokens
     return [tokens[id] if id < len(tokens) else b"" for id in ids]
 
@@ -54,24 +53,28 @@ class SampledReply:
     ) -> None:
         self._pieces = pieces_of(ids, vocabulary)
         self._end = _start_of_end(ids, self._pieces, {*map(vocabulary.id_of, ends)})
-        # The parser tells from an end of turn that it knows whether the model itself left a call unfinished.
+        # The parser is shown an end token that it knows, to tell a call that the model left open from one
+        # that was cut off.
         closer = b"".join(self._pieces[self._end : self._end + 1]).decode(errors="replace")
         end = self._end + 1 if closer in parser.end_of_turn else self._end
-        self._stream: ChatStream = parser.stream(id_seed=id_seed)
+        stream = parser.stream(id_seed=id_seed)
         if parser.tokens:
             for id, piece in zip(ids[:end], self._pieces, strict=False):
-                self._stream.feed_token(id, piece)
+                stream.feed_token(id, piece)
         else:
-            self._stream.feed(b"".join(self._pieces[:end]).decode(errors="replace"))
-        self._stream.finish(truncated)
-        self.message = self._stream.message
+            stream.feed(b"".join(self._pieces[:end]).decode(errors="replace"))
+        stream.finish(truncated)
+        self.message = stream.message
         self.message.unparsed = self.message.unparsed.removesuffix(closer)
 
     def kinds(self) -> list[TokenKind]:
-        """A token that holds some of a part counts with it. A broken call reaches as far as the next part."""
+        """The kind of each token, which is that of the part that it overlaps, or else `markup`.
+
+        A broken call has no part, and reaches as far as the next one.
+        """
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         pieces = self._pieces[: self._end]
-        # A token that stops inside a character holds some of that character.
+        # Each token's span in characters. A character that is split among tokens is in the span of each.
         lengths = [(len(decoder.decode(piece)), bool(decoder.getstate()[0])) for piece in pieces]
         starts = [0, *accumulate(length for length, _ in lengths)]
         ends = [end + is_inside for end, (_, is_inside) in zip(starts[1:], lengths, strict=True)]
@@ -87,7 +90,7 @@ class SampledReply:
 
 
 def _start_of_end(ids: Sequence[int], pieces: list[bytes], ends: set[int | None]) -> int:
-    """The index of the first of the end tokens that stand last, with whitespace at most between them."""
+    """The index at which the reply's trailing end tokens begin. Whitespace may stand between them."""
     start = len(ids)
     for place in reversed(range(len(ids))):
         if ids[place] in ends:

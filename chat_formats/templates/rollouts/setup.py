@@ -1,4 +1,4 @@
-"""What is the same in every turn: a `Setup` for texts, and a `RowSetup`, with a tokenizer, for ids."""
+"""What all turns share. `Setup` is enough to write text, and `RowSetup` adds a tokenizer for a row of ids."""
 
 from __future__ import annotations
 
@@ -37,23 +37,22 @@ class Setup:
         if isinstance(variables.get("response_format"), peg.Parser | peg.Arena | peg.Grammar):
             del variables["response_format"]
         self.renderer = self._format._renderer(self._tools, **variables)
-        self._judges: dict[Start, ChatParser] = {}
+        self._verifiers: dict[Start, ChatParser] = {}
 
     def parser(self, window: Window | None = None) -> ChatParser:
-        """The one for a sampled reply to the window's prompt."""
-        own = {
-            name: self._options[name] for name in self._options.keys() & {*_PARSER_OPTIONS, "response_format"}
-        }
+        """The parser for a reply that is sampled after the window's prompt."""
+        names = self._options.keys() & {*_PARSER_OPTIONS, "response_format"}
+        own = {name: self._options[name] for name in names}
         return self._format.parser(self._tools, prompt=window.prompt if window else None, **own)
 
-    def judge(self, window: Window) -> ChatParser:
-        """The one for a written reply, which the options of sampling do not bind."""
-        if (start := self._format.start_after(window.prompt)) not in self._judges:
-            self._judges[start] = self._format.parser(self._tools or None, start=start)
-        return self._judges[start]
+    def verifier(self, window: Window) -> ChatParser:
+        """The parser that reads a written reply back. Options such as `tool_choice` bind only sampling."""
+        if (start := self._format.start_after(window.prompt)) not in self._verifiers:
+            self._verifiers[start] = self._format.parser(self._tools or None, start=start)
+        return self._verifiers[start]
 
     def write(self, message: object, messages: object) -> Prompt:
-        """Gives what `TemplateFormat.write` does."""
+        """Implements `TemplateFormat.write`."""
         plain = self.renderer.habits.plain(messages)
         (reply,) = self.renderer.habits.plain([message], len(plain))
         if (role := reply["role"]) != "assistant":
@@ -62,7 +61,7 @@ class Setup:
         conversation = Conversation.of(self.renderer, opening)
         for turn in turns:
             conversation = conversation.then(*turn)
-        text = written(reply, conversation, self.judge(conversation.window))
+        text = written(reply, conversation, self.verifier(conversation.window))
         return Prompt._of(text, self.renderer.specials, joiner="")
 
 
@@ -72,9 +71,8 @@ class RowSetup(Setup):
     ) -> None:
         super().__init__(chat_format, tools, options)
         self.codec = codec_of(tokenizer)
-        self._ends = (
-            *ends_of_turn((*self.parser().stop, *self._format.stop, self.codec.tokenizer.eos_token or "")),
-        )
+        stop = (*self.parser().stop, *self._format.stop, self.codec.tokenizer.eos_token or "")
+        self._ends = tuple(ends_of_turn(stop))
 
     @property
     def vocabulary(self) -> peg.Vocabulary:
@@ -84,22 +82,27 @@ class RowSetup(Setup):
         return SampledReply(ids, parser, self.vocabulary, self._ends, truncated, id_seed)
 
     def without_padding(self, ids: list[int]) -> list[int]:
-        """A batch pads each reply after its end of turn, and may do so with that very token."""
+        """The ids without the padding that a batch puts after the end of turn.
+
+        The pad token may be the end of turn itself, and then one is kept. Without an end of turn, none is
+        dropped.
+        """
         length, pad = len(ids), self.codec.tokenizer.pad_token_id
         while length and ids[length - 1] == pad:
             length -= 1
         shorter = (ids[:end] for end in (length, length + 1) if end < len(ids))
         return next((it for it in shorter if self.codec.tail(it).rstrip().endswith(self._ends)), ids)
 
-    def joined(self, reply: str, window: Window, bridge: str) -> str:
-        """The bridge as it follows a reply that ends in this text.
+    def bridge_after(self, reply: str, window: Window, bridge: str) -> str:
+        """The bridge, fitted to a reply that ends in the text `reply`.
 
-        The model's own end of turn serves for the template's closer. A reply without one gets that.
+        If the reply lacks an end of turn, the template's closer is put first. The model's own end of turn
+        will do in place of that closer, unless the closer also opens the next message.
         """
         ending, text = window.ending, reply.rstrip()
         is_closed = text.endswith(ending.closer) or (text.endswith(self._ends) and not ending.opens_next)
         rest = bridge if is_closed else ending.spaced_closer + bridge
-        return rest.removeprefix(reply[len(text) :])
+        return rest.removeprefix(reply[len(text) :])  # Whitespace that the reply has is not written twice.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RowSetup, (self._format, self._tools, self._options, self.codec.tokenizer)

@@ -17,16 +17,17 @@ class Stretch:
     first: int
     """The index of its first message in the conversation."""
     messages: list[Json]
-    """Copies of them, as they were given."""
+    """Copies of its messages, as they were given."""
 
 
 @frozen
 class PromptStretch(Stretch):
     continued: str | None
-    """The field of its last message in which it ends."""
+    """With `continue_final_message`, the field of its last message in which it ends."""
 
     @property
     def reply_index(self) -> int:
+        """The index of the message that the reply to this prompt is, or continues."""
         return self.first + len(self.messages) - bool(self.continued)
 
 
@@ -43,10 +44,13 @@ class ReplyStretch(Stretch):
         (said,) = objects([message], "messages")
         if prompt.continued:
             said = _continuing(prompt.messages[-1], said)
-        return cls(ids, prompt.reply_index, [said], True, truncated, message.unfinished_call)
+        broken = message.unfinished_call
+        return cls(
+            ids, prompt.reply_index, [said], is_sampled=True, truncated=truncated, unfinished_call=broken
+        )
 
     def as_answered_by(self, given: list[Json]) -> Json:
-        """Its message. A broken call counts as one if there is a result for it, such as an error."""
+        """The reply's message, with a broken call too if `given` has a result for that, such as an error."""
         (message,) = self.messages
         calls, broken = message.get("tool_calls") or [], self.unfinished_call
         ids = [each.get("tool_call_id") for each in given if each["role"] == "tool"]
@@ -63,7 +67,7 @@ def messages_of(stretches: Iterable[Stretch]) -> list[Json]:
 
 
 def _continuing(begun: Json, rest: Json) -> Json:
-    """One message, of the start that the prompt holds and of what the model went on with."""
+    """Joins the message that a prompt has `begun` and the `rest` that the model wrote into one."""
     reasoning = (reasoning_of(begun) or "") + (reasoning_of(rest) or "")
     start, end = begun.get("content") or "", rest["content"] or ""
     if not isinstance(start, str):

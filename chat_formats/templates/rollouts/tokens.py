@@ -20,11 +20,11 @@ from chat_formats.prompt import (
 
 _CACHED_TOKENIZERS = 8
 _LAST_TOKENS = 16
-"""No end of turn takes more."""
+"""How many tokens `Codec.tail` decodes. No end of turn is longer."""
 
 
 def codec_of(tokenizer: Any) -> Codec:
-    """That of a transformers tokenizer, or of a processor's."""
+    """The codec for a transformers tokenizer, or for a processor's."""
     inner: Any = tokenizer if hasattr(tokenizer, "eos_token") else getattr(tokenizer, "tokenizer", None)
     if not hasattr(inner, "eos_token"):
         raise RequestError(f"tokenizer must be one of transformers, not {type(tokenizer).__name__}")
@@ -33,12 +33,16 @@ def codec_of(tokenizer: Any) -> Codec:
 
 @lru_cache(maxsize=_CACHED_TOKENIZERS)
 def _codec(tokenizer: Any, size: int, eos: object) -> Codec:
-    """`size` and `eos` tell when the tokenizer has been changed."""
+    """`size` and `eos` are only part of the cache's key, so that a changed tokenizer gets a new codec."""
     return Codec(tokenizer)
 
 
 class Codec:
-    """A tokenizer, with what is costly to ask of it."""
+    """Wraps a tokenizer, and caches what is slow to ask of it.
+
+    A text that does not begin the row is encoded after an *anchor*, whose ids are then dropped. So it gets
+    the ids that it has in the middle of a text, without the space that SentencePiece would put first.
+    """
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
@@ -57,7 +61,10 @@ class Codec:
         return peg.Vocabulary.from_tokenizer(self.tokenizer)
 
     def encode(self, texts: list[str], before: str | None = None) -> list[list[int]]:
-        """The ids of texts with marks that follow each other, and the text `before`, if they begin no row."""
+        """The ids of each of these consecutive texts, which have the marks of data in them.
+
+        `before` is the text that precedes the first, or `None` if they begin the row.
+        """
         pieces = []
         for text in texts:
             first, *others = split_rendering(text, self._specials)
@@ -80,26 +87,33 @@ class Codec:
         return rows
 
     def tail(self, ids: Sequence[int]) -> str:
-        """The text in which these ids end. It is empty if that only spells a token, which ends no turn."""
+        """The text of the last few ids, to see whether they end a turn.
+
+        It is empty if it ends in an added token that is only spelled out, since that ends no turn.
+        """
         last = ids[-_LAST_TOKENS:]
         text = "".join(self._decoded([*run]) for _, run in groupby(last, self._added_texts.__contains__))
         token = self._last_added(text)
         return text if not token or self._added[token] in last else ""
 
     def _decoded(self, run: list[int]) -> str:
-        """Added tokens skip the decoder, which may take the `▁` in DeepSeek's for a space."""
+        """Added tokens bypass the decoder, which may turn the `▁` in DeepSeek's markers into a space."""
         if run[0] in self._added_texts:
             return "".join(self._added_texts[id] for id in run)
         return str(self.tokenizer.decode(run, clean_up_tokenization_spaces=False))
 
     def _anchor_after(self, text: str | None) -> str:
-        """An added token may strip the whitespace after it, or be followed by a space, so it is its own."""
+        """The anchor for what follows this text.
+
+        If the text ends in an added token, that token is the anchor. It may strip the whitespace after it, or
+        have a space put there, and no other anchor would do the same.
+        """
         if text is None:
             return ""
         anchor = text[text.rindex(token) :] if (token := self._last_added(text)) else ""
         return anchor if token and self._encode(anchor)[-1] == self._added[token] else self._usual_anchor
 
     def _last_added(self, text: str) -> str:
-        """The added token that stands last but for whitespace, if one does."""
+        """The added token with which the text ends, apart from whitespace, or an empty text."""
         text = text.rstrip()
         return next((end for length in self._added_lengths if (end := text[-length:]) in self._added), "")

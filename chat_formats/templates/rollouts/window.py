@@ -1,7 +1,8 @@
 """`Window`, which renders what follows a reply without rendering the reply.
 
-A stand-in takes the reply's place. It has the names and the ids of the calls, which results may show, and a
-word for all else. So the bridge is the same after a reply that is spelled in any way, broken or cut off.
+A stand-in takes the reply's place. It keeps the names and the ids of the calls, which results may show, and
+has `WORD` for all other text. So the bridge does not depend on how the reply was spelled, or on whether it
+was broken or cut off.
 """
 
 from __future__ import annotations
@@ -21,12 +22,12 @@ from chat_formats.templates.rollouts.endings import Ending, find_ending, interle
 from chat_formats.tools import Json
 
 WORD = f"Zq{secrets.token_hex(12)}z"
-"""No text holds it by design."""
+"""The text of a stand-in, which a rendering is cut after. It is random, so that no real text holds it."""
 ANY_USER = {"role": "user", "content": "Go on."}
 
 
 def stand_in(reply: Json) -> Json:
-    """Text beside calls is left out, since some templates move it behind their results."""
+    """The stand-in for a reply. One with calls has no text, which some templates move behind the results."""
     turn = {"role": "assistant", "content": WORD, PLACE: reply[PLACE]}
     if reasoning_of(reply):
         turn["reasoning_content"] = THOUGHT
@@ -42,31 +43,33 @@ def stand_in(reply: Json) -> Json:
 
 @frozen(slots=False, eq=False)
 class Window:
-    """The marked messages from which one prompt of a row is cut."""
+    """The messages, with their data marked, from whose rendering one prompt of a row is cut."""
 
     renderer: Renderer
     earlier: list[Json]
+    """The messages before the last reply that the template needs to see."""
     turn: Json | None
     """The stand-in for the last reply. The first prompt has none, and is a whole rendering."""
     given: list[Json]
     """What follows that reply, with its results first and in the order of the calls."""
     has_all_tools: bool = True
-    """If not, the template gets only those that are called here."""
+    """If false, the template is given only the tools that these messages call, which is faster."""
     continued: str | None = None
     """The field of the last given message in which the prompt ends."""
 
     @cached_property
     def prompt(self) -> str:
-        """All from the end of the last reply's closer to the start of the next reply, with marks."""
+        """The text from the end of the last reply's closer to the start of the next reply, with its marks."""
         if self.turn and not self.given:
             return self._between_replies()
-        # A bridge is too short to hold a text by chance, if the template is known to write its role.
+        # The full check for lost text takes more renderings. For roles that the template is known to write,
+        # it is enough to find each text in the bridge, which is too short to hold one by chance.
         known = ("user", "tool") if self.renderer.habits.has_calls else ("user",)
         if self.turn and all(message["role"] in known for message in self.given):
-            text = self.text(self.given, True, self.continued)
+            text = self.text(self.given, generation=True, continued=self.continued)
             if is_plainly_whole(self.given, text, shortest=1):
                 return text
-        return self.text(self.given, True, self.continued, checked=True)
+        return self.text(self.given, generation=True, continued=self.continued, checked=True)
 
     @property
     def ending(self) -> Ending:
@@ -76,12 +79,12 @@ class Window:
     def text(
         self, given: list[Json], generation: bool, continued: str | None = None, checked: bool = False
     ) -> str:
-        """Like `prompt`, for other messages after the reply."""
+        """Like `prompt`, for any messages after the reply. The options are those of `Renderer.rendering`."""
         renderer, turn = self.renderer, self.turn
         if turn is None:
             return renderer.rendering(given, renderer.tools, generation, continued, checked)
         calls = turn.get("tool_calls", ())
-        if calls[1:] and interleaves_results(renderer.habits):
+        if len(calls) > 1 and interleaves_results(renderer.habits):
             return self._call_by_call(turn, given, generation, continued, checked)
         tools = renderer.tools if self.has_all_tools else renderer.tools_called_in([turn, *given])
         rendering = renderer.rendering([*self.earlier, turn, *given], tools, generation, continued, checked)
@@ -91,8 +94,12 @@ class Window:
         return self._ending_before(given).after(onward)
 
     def _between_replies(self) -> str:
-        """Some templates write their generation prompt only after another role, so it is taken from there."""
-        if (prompt := self.text([], True)) != self.text([], False):
+        """The bridge between two replies that follow each other.
+
+        Some templates write a generation prompt only after another role. Then it is taken from a rendering
+        that ends in a user's message.
+        """
+        if (prompt := self.text([], generation=True)) != self.text([], generation=False):
             return prompt
         asked, prompted = (self.text([ANY_USER], generation) for generation in (False, True))
         return prompt + prompted[len(common_prefix(asked, prompted)) :]
@@ -100,11 +107,15 @@ class Window:
     def _call_by_call(
         self, turn: Json, given: list[Json], generation: bool, continued: str | None, checked: bool
     ) -> str:
-        """The calls stand together in the row, so each result is cut from a rendering with its call alone."""
+        """Like `text`, for a template that writes each result right after its own call.
+
+        In the row, the calls stand together. So each result is cut from a rendering that has only its call.
+        """
         results = {str(it.get("tool_call_id")) for it in given if it["role"] == "tool"}
         answered = [call for call in turn["tool_calls"] if call["id"] in results] or turn["tool_calls"][:1]
         *others, last = (evolve(self, turn=turn | {"tool_calls": [call]}) for call in answered)
-        texts = [window.text([result], False) for window, result in zip(others, given, strict=False)]
+        pairs = zip(others, given, strict=False)
+        texts = [window.text([result], generation=False) for window, result in pairs]
         return "".join(texts) + last.text(given[len(others) :], generation, continued, checked)
 
     def _ending_before(self, given: list[Json]) -> Ending:

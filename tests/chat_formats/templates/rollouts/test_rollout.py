@@ -57,7 +57,7 @@ def runs(ids, labels):
 
 
 def texts(rollout):
-    """Those after the first prompt: a reply, a prompt, and so on."""
+    """The stretches after the first prompt: a reply, a prompt, and so on."""
     return [text for _, text in runs(rollout.ids, rollout.mask)][1:]
 
 
