@@ -5,12 +5,14 @@ The rules are respelled, since xgrammar takes seconds for them as they are. Thei
 
 # Three facts about the engine (0.2.9) decide the new spelling:
 #
-# - When it compiles, it tries its vocabulary at each place where a rule reads a character. That takes tens
-#   of milliseconds where most tokens fit, unless the rule calls itself there.
-# - It caches that work for each rule and uses it in later grammars, but not for rules that call each other.
-# - A token that runs past the end of a rule is tried again at each step, unless a *lookahead* settles it.
+# - When it compiles, it tries its whole vocabulary at each place where a rule reads a character. That takes
+#   tens of milliseconds where most tokens fit, unless the rule calls itself there.
+# - It caches that work for each rule and reuses it in later grammars, but not for rules that call each other.
+# - A token that runs past the end of a rule has to be checked again for every mask. A *lookahead*, which says
+#   what may follow the rule, can *settle* such a token, which means to decide it once, when compiling.
 #
-# `free_text`, `repeats` and `literals` do the respelling, with the new rules that `pieces` makes.
+# `free_text`, `repeats` and `literals` do the respelling, and `pieces` makes the new rules that they need.
+# `repeats` also uses `counts` for large counts, and `followers` for its lookaheads.
 
 from typing import Any
 

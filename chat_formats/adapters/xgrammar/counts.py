@@ -1,6 +1,6 @@
-"""Writes counted repetitions in a few rules that all counts of an item share.
+"""Writes counted repetitions in a few rules, which all the counts of one item share.
 
-The engine would make up to 256 rules for each count of its own, and keep half of them alive at each step.
+Left to itself, the engine makes up to 256 rules for each count, and keeps half of them alive at each step.
 """
 
 from functools import cache
@@ -9,11 +9,11 @@ from chat_formats.adapters.xgrammar.pieces import Pieces
 from peg.base.expressions import EMPTY, NEVER, Expr, alt, seq
 
 BLOCK = 16
-"""A larger count is split into blocks of so many items, blocks of such blocks, and so on."""
+"""A larger count is split into blocks of this many items, blocks of such blocks, and so on."""
 
 
 class Counts:
-    """Each item must be a reference. The rules go into `pieces`."""
+    """Spells counts of items that are references to rules. The new rules go into `pieces`."""
 
     def __init__(self, pieces: Pieces) -> None:
         self._pieces = pieces

@@ -1,4 +1,4 @@
-"""Finds the characters that may come right after a part of a grammar, which is a lookahead for it."""
+"""Computes FOLLOW sets: the characters that may come right after a part of a grammar, for its lookahead."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,17 +12,18 @@ from peg.base.recursion import reached_from
 from peg.gbnf.analysis import outline
 
 _Next: TypeAlias = frozenset[CharSet | str | None]
-"""What may come next at a place in a body: one of some characters, a rule by its name, or the body's end."""
+"""What may come next in a body: a set of characters, a rule's name, or `None` for the body's end."""
 
 
 class _Places(NamedTuple):
     first: _Next
+    """What the body may begin with."""
     after: dict[str | CharSet, _Next]
-    """For each rule and each class that the body uses."""
+    """What may follow each rule and each character class that the body uses."""
 
 
 def followers(rules: Rules, parts: Iterable[str | CharSet]) -> CharSet | None:
-    """All characters that may follow one of these rules or classes, and perhaps more. `None` for an end."""
+    """A superset of the characters that may follow these rules or classes, or `None` if the text may end."""
     users = defaultdict[str | CharSet, list[str]](list)
     for user, body in rules.items():
         for name in outline(body).references:
@@ -47,7 +48,7 @@ def followers(rules: Rules, parts: Iterable[str | CharSet]) -> CharSet | None:
 
 @cached_while_in_use
 def _places(body: Expr) -> _Places:
-    """What may come at each place in a body, if any rule can be empty."""
+    """What may come at each place in a body. To be safe, it assumes that every rule can be empty."""
     after: dict[str | CharSet, _Next] = {}
 
     def before(expr: Expr, then: _Next) -> _Next:

@@ -1,11 +1,11 @@
 """Respells the automata of free text, such as reasoning or a raw value, which have a rule for each state.
 
-Nearly every character leads on from each such state, so the engine would try its whole vocabulary in each of
-a hundred, for every request. Respelled, most states read no character themselves. They call a few rules that
-all of them share, one for each block of characters, and the engine caches those:
+Such a state takes nearly every character, so the engine would try its whole vocabulary in each of about a
+hundred states, for every request. Respelled, most states read no character themselves. They call a few shared
+rules instead, one for each block of characters, and the engine caches those. After `</`, for example:
 
-    text-02 ::= [p] text-03 | [^<p] text        # after "</"
-    text-02 ::= p text-03 | (a-to-d | e-to-l | m-to-r-but-p | s-to-z | others) text
+    before:  text-02 ::= [p] text-03 | [^<p] text
+    after:   text-02 ::= p text-03 | (a-to-d | e-to-l | m-to-r-but-p | s-to-z | others) text
 """
 
 from collections import defaultdict
@@ -28,20 +28,23 @@ _BLOCKS = [
     *map(charset.of, ("\t\n\r\"'/<=>`|", "!#$%&()*+,-.:;?@[\\]^{}~")),
     charset.intersection(_ANY, ((0x80, charset.LAST),)),
 ]
-"""Characters that some thousands of tokens begin with. Larger blocks slow compiling; more slow the masks."""
+"""Sets of characters that each begin a few thousand tokens. Larger ones slow compiling; more slow masks."""
 
-# A lookahead may always vouch for less. Automata share rules if theirs are equal, so they are made alike.
+# Automata share a rule only if its lookahead is the same, and it is always safe for a lookahead to settle
+# fewer tokens. So these openers and stops always count, and a lead is rounded down to one of these lengths.
 _USUAL_OPENERS = charset.of("<`")
 _USUAL_STOPS = charset.of("<=>")
 _LEADS = (0, 3, 6)
 
 _SAME_FIRST_BYTES = 64
-"""So many characters in a row differ only in their last byte of UTF-8."""
+"""How many consecutive characters differ only in the last byte of their UTF-8."""
 
-_both = lru_cache(1024)(charset.intersection)
+_intersection = lru_cache(1024)(charset.intersection)
 
 
 class _Edge(NamedTuple):
+    """A transition of an automaton. It is *wide* if it takes most characters."""
+
     chars: CharSet
     target: str
 
@@ -51,7 +54,7 @@ class _Edge(NamedTuple):
 
 
 def respell_free_text(rules: Rules) -> dict[str, str]:
-    """New bodies for the states of free text among the rules, and those of the rules that they then need."""
+    """New bodies for the rules that are states of free text, and for the new rules that those call."""
     bodies: dict[str, str] = {}
     for states in _automata(rules):
         bodies |= _respelled(tuple((name, rules[name]) for name in states))
@@ -71,10 +74,10 @@ def _edges(body: Expr) -> tuple[_Edge, ...]:
 
 
 def _automata(rules: Rules) -> Iterator[list[str]]:
-    """The states of free text, in groups that no edge joins. Each has a wide edge to another such state."""
+    """The states of free text, in connected groups. Each such state has a wide edge to another."""
     edges = {name: _edges(body) for name, body in rules.items() if type(body) is Alt}
     wide = {name: edge.target for name in edges for edge in edges[name] if edge.is_wide}
-    # Where wide edges lead to an end, as in a count, the text is not free.
+    # If following the wide edges comes to an end, as in a bounded count, the text is not free.
     sources = defaultdict(list)
     for name, target in wide.items():
         sources[target].append(name)
@@ -96,11 +99,12 @@ def _respelled(states: tuple[tuple[str, Expr], ...]) -> dict[str, str]:
 
 
 class _Automaton:
-    """One group of states.
+    """Respells one connected group of states. It uses these words:
 
-    Text *rests* in a state whose wide edge leads to itself, until it comes to an *opener*, such as `<`. A
-    *stop* is a character that some state refuses, or with which the text is no longer free. A state's *lead*
-    is how many characters of any kind can follow there before one may be a stop.
+    - A *resting* state is one whose wide edge leads back to itself. Most text is read there.
+    - An *opener*, such as `<`, is a character that leaves a resting state.
+    - A *stop* is a character that some state refuses, or that ends the free text.
+    - A state's *lead* is how many arbitrary characters can follow there before one may be a stop.
     """
 
     def __init__(self, bodies: Rules) -> None:
@@ -115,17 +119,17 @@ class _Automaton:
             for name, edges in self._edges.items()
         }
         self._any_stop = charset.union(_USUAL_STOPS, *self._stops.values())
-        # The blocks in which no state tells characters apart are one with all the others.
-        common = reduce(_both, {edge.chars for edge in self._wide.values()})
-        self._blocks = [block for block in _BLOCKS if _both(block, common) != block]
+        # A block that every wide edge takes whole needs no rule of its own, and joins the other characters.
+        common = reduce(_intersection, {edge.chars for edge in self._wide.values()})
+        self._blocks = [block for block in _BLOCKS if _intersection(block, common) != block]
         self._blocks.append(charset.difference(_ANY, charset.union(*self._blocks)))
         self._spelled, self._lookahead = cache(self._new_spelling), cache(self._new_lookahead)
         self._settled = cache(self._pieces.settled)
 
     def respelled(self) -> dict[str, str]:
-        """A state of rest stays as it is. It calls itself, and nearly all masks of a reply are its own."""
+        """The new bodies. A resting state keeps its own: it calls itself, which the engine handles fast."""
         if any(high - max(low, 0x80) >= _SAME_FIRST_BYTES - 1 for low, high in self._any_stop):
-            return {}  # A lookahead would allow a token that ends in the first bytes of these stops.
+            return {}  # A lookahead would wrongly allow a token that ends in the first bytes of these stops.
         for name, body in self._bodies.items():
             if name not in self._resting:
                 options = (self._spelled(edge) if (edge := _edge(each)) else each for each in children(body))
@@ -133,16 +137,17 @@ class _Automaton:
         return self._pieces.bodies
 
     def _new_spelling(self, edge: _Edge) -> Expr:
-        """One character of an edge, and then its target."""
+        """The new spelling of an edge, which is one of its characters and then its target."""
         chars, target = edge
         if target not in self._bodies or (chars in self._openers and not _has_space(chars)):
-            # Few tokens begin so, but special ones do, which no lookahead would settle.
+            # Few tokens begin with such a character. Special ones do, but no lookahead would settle those.
             return self._pieces.add(seq(Chars(chars), Ref(target)))
         onward, rest = self._wide[target]
         if target != rest and rest in self._resting and _has_space(chars) and not edge.is_wide:
-            # Half of all tokens begin with a space. A second way settles those that are at rest again after
-            # one more character. Unless a letter is a stop, it need not try those that go on with a letter.
-            second = onward if _both(self._any_stop, LETTERS) else charset.difference(onward, LETTERS)
+            # Half of all tokens begin with a space. The alternative `at_rest` settles those that are back in
+            # a resting state after one more character. Unless a letter is a stop, `spaces` has settled those
+            # that go on with a letter, so `at_rest` can leave them out.
+            second = onward if _intersection(self._any_stop, LETTERS) else charset.difference(onward, LETTERS)
             at_rest = self._steps([seq(" ", one_of(second))], rest)
             spaces = [
                 self._settled(Chars(part), EMPTY, _until(self._any_stop)) for part in self._parts(chars)
@@ -151,16 +156,19 @@ class _Automaton:
         return self._steps([*map(Chars, self._parts(chars))], target)
 
     def _parts(self, chars: CharSet) -> list[CharSet]:
-        return [part for block in self._blocks if (part := _both(chars, block))]
+        return [part for block in self._blocks if (part := _intersection(chars, block))]
 
     def _steps(self, firsts: list[Expr], target: str) -> Expr:
-        """Any of `firsts`, and then the target. At rest it takes a whole word, which compiles faster."""
-        word = repeat(one_of(_both(LETTERS, self._resting.get(target, ()))))
+        """Any of `firsts`, and then the target.
+
+        Before a resting state, the step also takes the rest of a word, which compiles faster.
+        """
+        word = repeat(one_of(_intersection(LETTERS, self._resting.get(target, ()))))
         steps = [self._settled(first, word, self._lookahead(target)) for first in firsts]
         return seq(self._pieces.add(alt(*steps)) if len(steps) > 1 else steps[0], Ref(target))
 
     def _new_lookahead(self, state: str) -> Expr:
-        """Text that is free in a state, up to its last character."""
+        """The lookahead for a rule that leads to this state: free text, and then one character more."""
         lead: list[Expr] = [Chars(_ANY)] * self._lead(state)
         if lead and state in self._resting:
             lead[0] = _until(charset.union(_USUAL_OPENERS, charset.difference(_ANY, self._resting[state])))

@@ -1,6 +1,7 @@
-"""Gives a rule to each text with which many literals begin or end, such as `<parameter=`.
+"""Moves each prefix or suffix that many literals share, such as `<parameter=`, into a rule of its own.
 
-The engine does some work for every character of every literal, and in formats with tags most are such markup.
+The engine does some work for every character of every literal. In a format with tags, most of those
+characters are such repeated markup.
 """
 
 from collections import Counter, defaultdict
@@ -17,16 +18,16 @@ _FEWEST_USES = 8
 
 
 def respell_literals(rules: Rules) -> dict[str, str]:
-    """New bodies for the rules with such literals, and those of the rules that they then need."""
+    """New bodies for the rules with such literals, and for the new rules that those call."""
     pieces = Pieces()
     texts = {name: found for name, body in rules.items() if (found := _long_texts(body))}
     uses = Counter(text for found in texts.values() for text in found)
-    heads = _beginnings(uses.elements())
-    tails = _beginnings(text[len(heads.get(text[:_SHORTEST], "")) :][::-1] for text in uses.elements())
+    heads = _shared_prefixes(uses.elements())
+    tails = _shared_prefixes(text[len(heads.get(text[:_SHORTEST], "")) :][::-1] for text in uses.elements())
 
     @cache
     def shared(text: str) -> Expr:
-        """Its first character stays in place, or the engine would enter the rule at each step of a value."""
+        """The first character stays inline, or the engine would enter the rule at each step of a value."""
         return seq(text[0], pieces.apart(Text(text[1:]))) if text else EMPTY
 
     def split(leaf: Expr) -> Expr:
@@ -48,16 +49,19 @@ def _long_texts(body: Expr) -> list[str]:
     ]
 
 
-def _beginnings(texts: Iterable[str]) -> dict[str, str]:
-    """For each start that many texts have, the longest text with which all of those begin."""
+def _shared_prefixes(texts: Iterable[str]) -> dict[str, str]:
+    """Groups the texts by their first characters, and gives each large group's longest common prefix."""
     groups = defaultdict(list)
     for text in texts:
         groups[text[:_SHORTEST]].append(text)
-    common = {}
-    for start, group in groups.items():
-        if len(start) == _SHORTEST and len(group) >= _FEWEST_USES:
-            first, last = min(group), max(group)
-            common[start] = first[
-                : next((at for at, char in enumerate(first) if char != last[at]), len(first))
-            ]
-    return common
+    return {
+        start: _common_prefix(min(group), max(group))
+        for start, group in groups.items()
+        if len(start) == _SHORTEST and len(group) >= _FEWEST_USES
+    }
+
+
+def _common_prefix(first: str, last: str) -> str:
+    """`first` must not sort after `last`. All the texts that sort between them have this prefix too."""
+    length = next((at for at, char in enumerate(first) if char != last[at]), len(first))
+    return first[:length]

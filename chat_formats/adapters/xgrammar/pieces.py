@@ -1,4 +1,4 @@
-"""The rules that respelling adds to a grammar. They are small, so that they recur in the next request's."""
+"""The rules that respelling adds. They are small, so that they recur in later grammars and hit the cache."""
 
 import string
 import zlib
@@ -9,20 +9,20 @@ from peg.base.expressions import EMPTY, NEVER, Expr, Ref, Seq, alt, seq
 from peg.gbnf.write import write_expression
 
 LETTERS = charset.of(string.ascii_letters)
-"""What most tokens go on with, after their first character."""
+"""The characters with which most tokens continue after their first."""
 
 
 class Pieces:
     """Collects the `bodies` of rules in xgrammar's notation, by their names.
 
-    A new rule is named after its body. So the rules that were made for different grammars can be merged.
+    A new rule is named by a hash of its body, so the rules of several collections can be merged.
     """
 
     def __init__(self) -> None:
         self.bodies: dict[str, str] = {}
 
     def define(self, name: str, body: Expr, lookahead: Expr | None = None) -> Ref:
-        """A rule with this name. All that may follow it must fit its `lookahead`, as far as both go."""
+        """Defines a rule of this name. Whatever may follow the rule must agree with its `lookahead`."""
         self.bodies[name] = _written(body, lookahead)
         return Ref(name)
 
@@ -37,25 +37,26 @@ class Pieces:
         return self.define(again.name, alt(*(seq(step, again) for step in steps), last), lookahead)
 
     def apart(self, body: Expr) -> Ref:
-        """A rule that xgrammar compiles once, and in the same way wherever it is used.
+        """A rule for the body that xgrammar compiles once, and in the same way wherever it is used.
 
-        It would copy a rule that calls no other into its users, and would work out a lookahead for one that
-        has a single use and is followed by something.
+        The empty rules around it prevent two optimizations. The engine would inline a rule that calls no
+        other, and would derive a lookahead for one that has a single use and is followed by something.
         """
         nothing = self.add(EMPTY)
         return self.add(seq(nothing, self.add(seq(nothing, body))))
 
     def settled(self, first: Expr, more: Expr, lookahead: Expr) -> Ref:
-        """A rule for `first` and `more`, whose masks the engine caches and need not check where it is used.
+        """A rule for `first` and then `more`, whose masks the engine can take from its cache unchecked.
 
-        A token that runs on past the rule is allowed if it ends inside a text of the `lookahead`. So such a
-        text must be free to follow, up to its last character. Only a token that gets to that is tried again.
-        A token can also end inside that last character, if it has several bytes.
+        A token that runs past the rule's end is allowed at once if it ends inside a text of the `lookahead`.
+        So the grammar must accept every such text after the rule, but for its last character. Only a token
+        that reaches that character is checked again. One that ends inside it is not, so it should be a single
+        byte.
         """
-        # The cache has room for one lookahead for each body. A dead branch makes the bodies differ.
+        # The engine's cache holds one lookahead for each body. A dead branch with a hash makes bodies differ.
         never = self.define("_never", Seq((NEVER, Ref("_never"))))
         label = self.add(alt(EMPTY, seq(never, str(zlib.crc32(write_expression(lookahead).encode())))))
-        # The engine allows a token by a lookahead only if the rule has one use, and something follows that.
+        # The engine trusts a lookahead only if its rule has one use, and something follows that use.
         return self.add(seq(self.add(seq(first, label, more), lookahead), self.add(EMPTY)))
 
 

@@ -31,22 +31,28 @@ _LONG_TOKEN = 24
 """Few tokens have more characters than this."""
 
 _SHORT_WORD = 4
-"""The largest minimum length in which a word may count as one character."""
+"""Up to this minimum length of a string, `_string_rule` lets a whole word count as one character."""
 
 
 class _Character(NamedTuple):
-    """One character of a text. Most tokens could begin with it, since some `plain` ones are letters."""
+    """One character of a string: a `plain` one, from a class that begins most tokens, or an escape."""
 
     plain: Chars
     escape: Expr = NEVER
 
 
 def respell_repeats(rules: Rules) -> dict[str, str]:
-    """New bodies for the rules with a costly repetition, and those of the rules that they then need."""
+    """New bodies for the rules with a costly repetition, and for the new rules that those call."""
     return _Repeats(rules).respelled()
 
 
 class _Repeats:
+    """Respells the repetitions of one grammar.
+
+    In a string with a large maximum length, a character is *early* if a long token still fits after it, and
+    otherwise *late*. A lookahead can settle the tokens at an early one only.
+    """
+
     def __init__(self, rules: Rules) -> None:
         self._rules = {name: with_whole_count(body, rules) for name, body in rules.items()}
         self._pieces = Pieces()
@@ -56,7 +62,7 @@ class _Repeats:
         self._counted_characters: dict[str, _Character] = {}
 
     def respelled(self) -> dict[str, str]:
-        # Many tokens hold a quote. With a lookahead, only those are tried at each step that could close it.
+        # Many tokens hold a quote. With a lookahead, each mask checks only those that could close the string.
         strings = self._rules_with(self._string_character)
         following = followers(self._rules, strings) if strings else None
         lookahead = Chars(following) if following else None
@@ -65,7 +71,8 @@ class _Repeats:
         for name, body in self._rules.items():
             if name not in self._pieces.bodies and (name in self._counting or self._leads_to_count(body)):
                 self._pieces.define(name, self._expression(body))
-        # The rule for a character may also stand alone before its count, and must not be run through that.
+        # A character's rule may also be used right before its count. It is set apart, or the engine would
+        # run each token through that count.
         for name, character in self._counted_characters.items():
             self._pieces.define(name, self._late(character))
         return self._pieces.bodies
@@ -81,7 +88,7 @@ class _Repeats:
         return uses_count and any(map(_is_wide, inside.terminals))
 
     def _expression(self, expr: Expr, lookahead: Expr | None = None) -> Expr:
-        """The new spelling of an expression, after which only what fits the `lookahead` can come."""
+        """The new spelling of an expression. Whatever follows the expression must fit the `lookahead`."""
         match expr:
             case Alt(options):
                 return alt(*(self._expression(option, lookahead) for option in options))
@@ -114,18 +121,19 @@ class _Repeats:
         return None
 
     def _string_character(self, expr: Repeat) -> _Character | None:
-        """The character, if this repeats one with escapes for ever, or is the loop of `a* (escape a*)*`."""
+        """The character of an unbounded string, if this is `character*` or the loop of `a* (escape a*)*`."""
         match expr:
-            case Repeat(Seq((escape, Repeat(Chars() as plain, 0, None))), 0, None) if _begins_many_tokens(
-                plain
-            ):
-                return _Character(plain, escape)
+            case Repeat(Seq((escape, Repeat(Chars() as plain, 0, None))), 0, None):
+                return _Character(plain, escape) if _begins_many_tokens(plain) else None
             case Repeat(Ref() as item, _, None):
                 return self._character(item)
         return None
 
     def _pop_string(self, last: Repeat, before: list[Expr]) -> tuple[_Character, int] | None:
-        """The character and least length of a string that ends in `last`. Its other items leave `before`."""
+        """The character and the minimum length of the string that ends in `last`, if it is one.
+
+        The string's earlier items are popped from `before`.
+        """
         if not (character := self._string_character(last)):
             return None
         if isinstance(last.item, Seq):
@@ -142,26 +150,25 @@ class _Repeats:
         return character, last.min
 
     def _string_rule(self, character: _Character, least: int, then: Expr, lookahead: Expr | None) -> Expr:
-        """At least so many characters, and `then`, as a rule that calls itself after each."""
+        """At least `least` characters and then `then`, as a rule that calls itself after each character."""
         plain, escapes = character.plain, [character.escape]
         match self._body(character.escape):
-            case Seq((sign, Alt(options))):  # Inside the rule, the tokens that end an escape are settled too.
+            case Seq((sign, Alt(options))):  # Inlined, so that tokens which end an escape are settled too.
                 escapes = [seq(sign, option) for option in options]
         rest = self._pieces.loop([plain, *escapes], then, lookahead)
         if not least:
             return rest
         one = self._late(character)
         if others := self._others(plain):
-            # Where any number may follow, a whole word can count as one character. That is quicker to
-            # compile, but has as many readings at each step as the count has places.
-            word = (
-                repeat(one_of(charset.intersection(plain.chars, LETTERS))) if least <= _SHORT_WORD else EMPTY
-            )
+            # With no maximum, it does no harm to count a whole word as one character. That compiles faster,
+            # but the engine then follows up to `least` readings at each step.
+            letter = one_of(charset.intersection(plain.chars, LETTERS))
+            word = repeat(letter) if least <= _SHORT_WORD else EMPTY
             one = alt(self._pieces.settled(plain, word, seq(repeat(plain), others)), character.escape)
         return seq(self._counts.exactly(self._pieces.add(one), least), rest)
 
     def _counted(self, expr: Repeat) -> Expr:
-        """A repetition. The engine would compile a large count's item anew for each of up to 256 places."""
+        """Respells a large count, whose item the engine would compile anew for each of up to 256 places."""
         item, least, most = self._expression(expr.item), expr.min, expr.max
         if most is None or not _is_large(expr):
             return repeat(item, least, most)
@@ -181,18 +188,18 @@ class _Repeats:
         return self._pieces.add(alt(self._counts.between(early, least, count), nearly_full))
 
     def _new_others(self, plain: Chars) -> Chars | None:
-        """The other characters that may follow a plain one, if a lookahead can end in them.
+        """The characters outside `plain` that may follow it, or `None` if a lookahead cannot end in them.
 
-        It cannot unless they are ASCII, or the engine would allow any token that ends in their first bytes.
+        They must be ASCII, or the engine would allow any token that ends in their first bytes.
         """
         others = charset.difference(followers(self._rules, [plain.chars]) or charset.EVERYTHING, plain.chars)
         return Chars(others) if (others := writable(others)) and others[-1][1] < 0x80 else None
 
     def _new_early(self, character: _Character) -> Expr:
-        """The character where there is room for a long token after it."""
+        """An early character, with a lookahead as long as a long token."""
         if not (other := self._others(character.plain)):
             return self._pieces.add(self._late(character))
-        # The engine runs its whole vocabulary through the lookahead once, so that has as few rules as can be.
+        # The engine runs its whole vocabulary through the lookahead once, so it has as few rules as possible.
         one = self._pieces.add(seq(character.plain, self._pieces.add(EMPTY)))
         lookahead: Expr = EMPTY
         for _ in range(_LONG_TOKEN):
@@ -202,7 +209,7 @@ class _Repeats:
         )
 
     def _late(self, character: _Character) -> Expr:
-        """The character where little room may be left. The engine tries most tokens at each step."""
+        """A late character. It has no lookahead, so the engine checks most tokens for each mask."""
         return alt(self._pieces.apart(character.plain), character.escape)
 
     def _body(self, expr: Expr) -> Expr:
@@ -210,7 +217,7 @@ class _Repeats:
 
 
 def _is_large(expr: Repeat) -> bool:
-    """Whether a count is large, and of more than a class that begins few tokens, as the digits do."""
+    """Whether a count needs respelling. One of a class that begins few tokens, such as digits, never does."""
     item = expr.item
     is_rare = (
         isinstance(item, Chars)

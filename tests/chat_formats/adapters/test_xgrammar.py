@@ -47,7 +47,8 @@ class Engines:
         singles = {*map(str.encode, "".join([*texts, *map(chr, range(1, 128))])), b"\xc3", b"\xa9"}
         self.tokens = [b"\xff"]  # It ends a reply, and is no text.
         for piece in sorted(pieces | singles):
-            # With any grammar, xgrammar takes a token that holds the one before it for one that begins so.
+            # With any grammar, xgrammar mistakes a token that contains the previous one for one that begins
+            # with it. So such tokens are left out.
             starts = (self.tokens[-1][:size] for size in range(1, len(self.tokens[-1]) + 1))
             if not any(start in piece and not piece.startswith(start) for start in starts):
                 self.tokens.append(piece)
