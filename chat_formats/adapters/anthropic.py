@@ -49,8 +49,8 @@ def read_request(body: Any, *, skip_hosted: bool = False, placeholders: bool = F
             catalog.load([name])
     thinking, messages = section(body, "thinking"), history.messages
     variables = template_variables(body, history.effort)
-    is_begun = messages and messages[-1]["role"] == "assistant" and messages[-1]["content"]
-    if is_begun and variables.keys().isdisjoint(PROMPT_ENDINGS):
+    is_prefilled = messages and messages[-1]["role"] == "assistant" and messages[-1]["content"]
+    if is_prefilled and variables.keys().isdisjoint(PROMPT_ENDINGS):
         variables["continue_final_message"] = "tool_calls" not in messages[-1]
     return ChatRequest(
         messages,
@@ -66,7 +66,10 @@ def read_request(body: Any, *, skip_hosted: bool = False, placeholders: bool = F
 
 
 def _can_search(tools: list[Json], catalog: Catalog) -> bool:
-    """A search that the client runs is an ordinary tool here, so any that was never deferred may be one."""
+    """Whether the model can find deferred tools by a search that the client runs.
+
+    In this API such a search is an ordinary tool, so any tool that is not deferred may be one.
+    """
     has_hosted_search = any(is_hosted(tool) and str(tool["type"]).startswith("tool_search") for tool in tools)
     return not has_hosted_search and not all(map(is_deferred, catalog.loaded()))
 

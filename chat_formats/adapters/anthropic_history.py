@@ -22,11 +22,11 @@ from chat_formats.content import text_part
 from chat_formats.tools import Json
 
 _CONVERTED_BLOCKS = ("text", "thinking", "tool_use", "tool_result", "tool_addition", "tool_removal")
-"""The types of block that always have a conversion. One that does not fit it is an error."""
+"""The types of block that we convert. A malformed one is an error, and never becomes a placeholder."""
 
 
 class History:
-    """Reads a body's conversation into `messages`, and tells the catalog what it does to the tools."""
+    """Reads a body's conversation into `messages`, and tells the catalog of each change to the tools."""
 
     def __init__(self, body: Json, catalog: Catalog, skip_hosted: bool, placeholders: bool) -> None:
         self._catalog, self._skip_hosted, self._placeholders = catalog, skip_hosted, placeholders
@@ -59,7 +59,7 @@ class History:
                 self._add_block(turn, block, where)
         if role == "system":
             turn["content"] = [] if has_expired else _without_billing_line(turn["content"])
-        # A message that held only results, or only changes to the tools, is no turn. An empty one stays.
+        # A message that held only results, or only changes to the tools, adds no turn. One sent empty does.
         is_used_up = role == "system" or (bool(self.messages) and self.messages[-1] is not last)
         if turn["content"] or "tool_calls" in turn or not is_used_up:
             self.messages.append(turn)
@@ -96,7 +96,7 @@ class History:
             parts.insert(0, text_part("Error:"))
         elif status == "running":
             parts.insert(0, text_part("Still running:"))
-        if id in self._running:  # A template has a place for one result, right after the call.
+        if id in self._running:  # A template takes one result for a call, so a later one is the user's text.
             turn["content"] += [text_part(f"A further result of the call {id}:"), *parts]
         else:
             self.messages.append({"role": "tool", "tool_call_id": id, "content": parts})
@@ -106,7 +106,7 @@ class History:
             self._running.discard(id)
 
     def _add_summary(self, block: Json, place: str) -> None:
-        """A compaction takes the place of the turns before it. One that failed has no content."""
+        """Replaces the turns so far by a compaction's summary. A compaction that failed has none."""
         if summary := block.get("content"):
             parts = [text_part("A summary of the conversation so far:"), *self._parts(summary, place)]
             instructions = [each for each in self.messages if each["role"] == "system"]

@@ -1,6 +1,7 @@
-"""Finds a place for the text that a message leaves out because the reply broke or was cut off.
+"""Recovers the text that a `Message` leaves out because its reply broke or was cut off.
 
-In a whole response, the text of such a call is in the content, and the end of such a text stays with it.
+That is the text of a broken call, or an end that the parser held back as the possible start of a marker.
+Servers add it to the content or the reasoning, so that the client loses nothing.
 """
 
 import logging
@@ -13,7 +14,7 @@ _log = logging.getLogger("peg")
 
 
 def content_of(message: Message, reply: str) -> str:
-    """The content for a response that is not streamed, which has no other place for a broken call."""
+    """The content with all such text, for an API that has no other place for a broken call."""
     if message.status is Status.COMPLETE:
         return message.content
     _log.warning("The reply is %s.", message.status)
@@ -26,17 +27,18 @@ def reasoning_of(message: Message, reply: str) -> str:
 
 
 def broken_text(message: Message, reply: str) -> str:
-    """The text of each such call, from its start to the message's next part."""
+    """The text of the calls that broke or were cut off, each from its start to the message's next part."""
     ends = [*(part.start for part in message.parts), len(reply)]
+    # Several broken calls in a row end at the same place. Going backward lets the first one's start win.
     start_before = {ends[bisect(ends, at, hi=len(ends) - 1)]: at for at in message._unfinished_starts[::-1]}
     texts = (reply[start:end].strip() for end, start in sorted(start_before.items()))
     return paragraphs(*texts) or ("" if held_back(message, reply) else message.unparsed)
 
 
 def held_back(message: Message, reply: str, kind: str | None = None) -> str:
-    """The end of a text that was cut off, if it may have begun a marker, as `<` may in `If a <`.
+    """The end of a truncated reply that the parser held back as a possible marker, as the `<` of `If a <`.
 
-    With a `kind`, that text must be a part of this kind.
+    With a `kind`, it is empty unless the reply ends in a part of that kind.
     """
     if message.status is not Status.TRUNCATED or not message.unparsed or message._unfinished_starts:
         return ""

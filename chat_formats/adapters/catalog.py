@@ -1,7 +1,7 @@
 """Works out which tools the model is offered, and which of them a `tool_choice` means.
 
-A request declares tools, and may defer some until a search finds them. Its history then loads, adds and
-removes tools, so a reader tells a `Catalog` of each such step as it passes it.
+A request declares tools, and may defer some until a search finds them. Its history may then load, add and
+remove tools. The reader of the history tells a `Catalog` of each such change, in order.
 """
 
 from __future__ import annotations
@@ -37,14 +37,17 @@ class Catalog:
         self.load(name for name, tool in tools.items() if not is_deferred(tool))
 
     def load_found(self, entries: Iterable[tuple[Any, str]]) -> list[str]:
-        """Loads the definitions that a search has found, and returns their names. The request's own win."""
+        """Loads the tools that a search has found, and returns their names.
+
+        If the request declares a tool of the same name, its definition is kept.
+        """
         tools = self._read(entries, may_repeat=True)
         self._known |= {name: tool for name, tool in tools.items() if name not in self._declared}
         self.restore(tools)
         return [*tools]
 
     def load(self, names: Iterable[str]) -> None:
-        """Ends the wait of those of these tools that are deferred. A tool that was removed stays so."""
+        """Loads those of these tools that were deferred. A tool that was removed stays removed."""
         self._loaded |= {name: None for name in names if name in self._known}
 
     def restore(self, names: Iterable[str]) -> None:
@@ -60,12 +63,12 @@ class Catalog:
 
     def referred_to(self, reference: Any, place: str) -> list[str]:
         """The names of the tools that a reference means. It has the shape of an entry of `allowed_tools`."""
-        if _is_foreign(reference, self._known) and self._skip_hosted:
+        if _means_hosted(reference, self._known) and self._skip_hosted:
             return []
         return [chosen_name(each, place) for each in _meant(reference, self._known, place)]
 
     def choose(self, choice: Any) -> Any:
-        """The `own_choice` for one of OpenAI's. A deferred tool that it names is loaded."""
+        """Resolves a `tool_choice` of OpenAI's by `own_choice`, and loads any deferred tool that it names."""
         match choice := own_choice(choice, self._known, self._skip_hosted):
             case {"type": "allowed_tools", "tools": list(entries)}:
                 self.load(chosen_name(entry, "tool_choice") for entry in entries)
@@ -74,7 +77,7 @@ class Catalog:
         return choice
 
     def loaded(self) -> list[Offered]:
-        """The tools that are not waiting for a search."""
+        """The tools that are neither removed nor still deferred."""
         return [self._known[name] for name in self._loaded if name not in self._removed]
 
     def tools(self, *, can_search: bool) -> list[Json]:
@@ -125,15 +128,15 @@ def own_choice(choice: Any, known: Mapping[str, Offered], skip_hosted: bool) -> 
         case {"type": "allowed_tools", "allowed_tools": dict(subset)}:
             return own_choice({**subset, "type": "allowed_tools"}, known, skip_hosted)
         case {"type": "allowed_tools", "tools": list(entries)}:
-            kept = (entry for entry in entries if not (skip_hosted and _is_foreign(entry, known)))
+            kept = (entry for entry in entries if not (skip_hosted and _means_hosted(entry, known)))
             return {**choice, "tools": [each for it in kept for each in _meant(it, known, "tool_choice")]}
         case {"type": "function" | "custom" | "tool_search"}:
             return _meant(choice, known, "tool_choice")[0]
     return choice
 
 
-def _is_foreign(reference: Any, known: Mapping[str, Offered]) -> bool:
-    """Whether a reference means a hosted tool. One to a search does not say who runs that search."""
+def _means_hosted(reference: Any, known: Mapping[str, Offered]) -> bool:
+    """Whether a reference means a hosted tool. `tool_search` means the client's search, if it has one."""
     return is_hosted(reference) and not (reference["type"] == SEARCH and SEARCH in known)
 
 

@@ -54,7 +54,7 @@ def tokenize_fields(prompt: str, vocabulary: peg.Vocabulary | None = None) -> di
     Send the `tokens` of its response as the `prompt`, since the server adds a second BOS to a text. The
     model's `vocabulary` names the special tokens that a bare template does not.
     """
-    # The server tokenizes each text of a list by itself, so it finds no token that data only spells.
+    # The server tokenizes the texts of a list one by one, so a special token that data spells stays text.
     first, *rest = texts = split_in_spellings(prompt, vocabulary)
     return {"content": texts if rest else first, "add_special": False, "parse_special": True}
 

@@ -25,11 +25,11 @@ from peg.parsing.patterns import count
 __all__ = ["to_lark"]
 
 _MARK = "\0"
-"""Stands before and after each thing that is still to be given a name. A written literal never holds it."""
+"""Encloses a placeholder that `to_lark` replaces by a name. No literal holds it, since JSON escapes it."""
 
-_ENDS = "$ends"  # Named by the ids of the end tokens.
+_ENDS = "$ends"  # The placeholder for the ids of the end tokens.
 _NOTHING = _MARK + r"/[^\x00-\x{10FFFF}]/" + _MARK
-_SHORT_COUNTS = {(0, None): "*", (1, None): "+", (0, 1): "? "}  # A question mark could begin a name.
+_SHORT_COUNTS = {(0, None): "*", (1, None): "+", (0, 1): "? "}  # In Lark, `?` could also begin a name.
 
 
 @collector_paused()
@@ -45,9 +45,9 @@ def to_lark(grammar: peg.Grammar, vocabulary: peg.Vocabulary | None = None) -> s
     reached = [next(iter(steps))]
     ends = "".join(f",{token}" for token in sorted(vocabulary.eos)) if vocabulary else ""
     names, lines = {reached[0]: "start", _ENDS: ends}, ["%llguidance {}\n"]
-    for key in reached:  # The name of a rule, or the text of a class.
+    for key in reached:  # The list grows as it is read. A key is a rule's name, or a character class.
         pieces = _written(with_whole_count(rules[key], rules)).split(_MARK) if key in rules else [key]
-        for place in range(1, len(pieces), 2):
+        for place in range(1, len(pieces), 2):  # Every second piece is a placeholder.
             if (used := pieces[place]) not in names:
                 names[used] = f"{'s' if used in steps else 'T'}{len(names)}"  # Capitals make a lexeme.
                 reached.append(used)
@@ -87,7 +87,7 @@ def _literal(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _class(chars: CharSet) -> str:
-    """A class is to be given a name, since llguidance compiles one each time it is written."""
+    """A character class, as a placeholder for a named lexeme, since llguidance compiles each copy anew."""
     match writable(chars):
         case ():
             return _NOTHING

@@ -29,9 +29,9 @@ __all__ = ["Completion", "finish_reason", "read_request"]
 
 
 class _Functions(list[Json]):
-    """Tools that came in the old field `functions`. Their client reads one `function_call`.
+    """Tools that came in the deprecated field `functions`, whose client expects one `function_call`.
 
-    The list's type says so, because the tools are all that `Completion` is given of a request.
+    This is a type of list because `Completion` is given only a request's tools.
     """
 
 
@@ -151,17 +151,8 @@ class Completion:
     def chunk(self, delta: Delta) -> Json:
         """The chunk for the next delta."""
         written = delta.to_openai()
-        if delta.index is not None and isinstance(self.tools, _Functions):
-            written = {} if delta.index else {"function_call": written["tool_calls"][0]["function"]}
-        elif (
-            delta.index is not None
-            and delta.name
-            and self._restore_name(written["tool_calls"][0]) == "custom"
-        ):
-            self._inputs[delta.index] = CustomInput()
-            del written["tool_calls"][0]["type"]  # In a chunk, OpenAI's schema has only `function`.
-        if delta.index in self._inputs:
-            _as_custom(written["tool_calls"][0], self._inputs[delta.index], bool(delta.finished_call))
+        if delta.index is not None:
+            written = self._call_delta(delta, delta.index, written["tool_calls"][0])
         return self._chunk({"delta": written, "finish_reason": None})
 
     def last_chunk(self, message: Message, usage: Json | None = None) -> Json:
@@ -173,6 +164,17 @@ class Completion:
     def usage_chunk(self, usage: Json) -> Json:
         """The chunk without choices that follows `last_chunk`, if the request has `include_usage`."""
         return self._chunk({}) | {"choices": [], "usage": usage}
+
+    def _call_delta(self, delta: Delta, index: int, call: Json) -> Json:
+        """A chunk's `delta` for a piece of a call, in the shape that the client has for its kind of tool."""
+        if isinstance(self.tools, _Functions):  # There is room for the first call only.
+            return {"function_call": call["function"]} if index == 0 else {}
+        if delta.name and self._restore_name(call) == "custom":
+            self._inputs[index] = CustomInput()
+            del call["type"]  # In a chunk, OpenAI's schema allows no type but `function`.
+        if index in self._inputs:
+            _as_custom(call, self._inputs[index], is_last=bool(delta.finished_call))
+        return {"tool_calls": [call]}
 
     def _restore_name(self, call: Json) -> str:
         """Changes the call's name from the model's to the client's, and returns the kind of its tool."""

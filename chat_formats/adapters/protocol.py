@@ -24,18 +24,18 @@ __all__ = ["ChatRequest"]
 PROMPT_ENDINGS = ("add_generation_prompt", "continue_final_message")
 """The two options of `render` that are the client's to set, as in vLLM. They say where the prompt ends."""
 
-_UNWRITTEN = "is not supported: a response holds one reply, with its reasoning, text and calls"
+_NOT_IN_A_RESPONSE = "is not supported: a response holds one reply, with its reasoning, text and calls"
 _STORED = "refers to what a server has stored: send the whole conversation"
 _ENGINES_OWN = "is one engine's own constraint, and is not supported: use the API's field for a schema"
 REFUSED = {
-    **dict.fromkeys(("audio", "background", "compaction", "echo", "moderation"), _UNWRITTEN),
-    **dict.fromkeys(("logprobs", "top_logprobs"), _UNWRITTEN),
+    **dict.fromkeys(("audio", "background", "compaction", "echo", "moderation"), _NOT_IN_A_RESPONSE),
+    **dict.fromkeys(("logprobs", "top_logprobs"), _NOT_IN_A_RESPONSE),
     **dict.fromkeys(("conversation", "previous_response_id", "prompt"), _STORED),
     **dict.fromkeys(("ebnf", "grammar", "json_schema", "regex", "structured_outputs"), _ENGINES_OWN),
     **dict.fromkeys(("guided_choice", "guided_grammar", "guided_json", "guided_regex"), _ENGINES_OWN),
     "chat_template": "is not supported: the server chooses the template",
 }
-"""The fields, of any API, that ask for another reply than we write. None may go unheeded."""
+"""The fields, of any API, that ask for what we cannot give, each with the reason for refusing it."""
 _HOSTED = ("mcp_servers", "web_search_options")
 _BILLING_LINE = re.compile(r"\A\s*x-anthropic-billing-header:.*\n*")
 
@@ -77,7 +77,10 @@ class ChatRequest:
 
 @lru_cache(maxsize=8)
 def _options_of_server(kind: type) -> frozenset[str]:
-    """The options of a format's `prepare` and `render`, with those that a subclass only passes on."""
+    """The parameters of a format's `prepare` and `render`, which a client must not set as template variables.
+
+    Base classes count too, since a subclass passes some options on to them unnamed.
+    """
     methods = [
         vars(each)[name] for each in kind.__mro__ for name in ("prepare", "render") if name in vars(each)
     ]
@@ -113,16 +116,16 @@ def listed(value: object, place: str) -> Iterator[tuple[Any, str]]:
 
 
 def check_fields(body: Json, skip_hosted: bool) -> None:
-    """Refuses the fields that ask for what no writer of ours can give."""
+    """Raises a `RequestError` for a field that asks for what our responses cannot give."""
     for key, reason in REFUSED.items():
         if body.get(key) not in (None, False, "", []):
             raise RequestError(f"{key} {reason}")
     if body.get("n", 1) != 1:
-        raise RequestError(f"n other than 1 {_UNWRITTEN}")
+        raise RequestError(f"n other than 1 {_NOT_IN_A_RESPONSE}")
     if body.get("modalities") not in (None, [], ["text"]):
-        raise RequestError(f"modalities other than text {_UNWRITTEN}")
+        raise RequestError(f"modalities other than text {_NOT_IN_A_RESPONSE}")
     if any(name == "message.output_text.logprobs" for name, _ in listed(body.get("include", []), "include")):
-        raise RequestError(f"include with logprobs {_UNWRITTEN}")
+        raise RequestError(f"include with logprobs {_NOT_IN_A_RESPONSE}")
     for key, inner in (("thread", "previous_message_id"), ("resumption", "token")):
         if section(body, key).get(inner):
             raise RequestError(f"{key}.{inner} {_STORED}")
@@ -187,7 +190,7 @@ def paragraphs(*texts: object) -> str:
 
 
 def without_billing_line(text: str) -> str:
-    """Claude Code's instructions begin with a line that differs in each conversation, and defeats a cache."""
+    """Removes the first line of Claude Code's system prompt, which varies and so defeats prompt caching."""
     return _BILLING_LINE.sub("", text)
 
 

@@ -1,4 +1,4 @@
-"""Streams for a plug-in, which passes a reply on through a server and has no say in the finish reason."""
+"""The streams of a plug-in, which hands deltas to its server and cannot set the finish reason."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from chat_formats.messages import CONTENT, REASONING, DeltaTarget, whole_call
 
 
 class ReplyRelay:
-    """Gives deltas that add up to what a whole response has.
+    """Streams a whole reply, in deltas that add up to what the response has when it is not streamed.
 
-    A server finishes with `tool_calls` once any piece of a call was sent. So a call is one delta, when it is
-    whole, unless the operator wants arguments streamed. The text of a broken call comes last, as content.
+    A server finishes with `tool_calls` once any piece of a call was sent. So a call is sent as one delta,
+    when it is whole, unless the operator wants arguments streamed. The text of a broken call comes last, as
+    content.
     """
 
     def __init__(self, parser: ChatParser) -> None:
@@ -31,7 +32,7 @@ class ReplyRelay:
     def feed(self, text: str) -> list[Delta]:
         self._read.append(text)
         deltas = self._stream.feed(text)
-        if len(deltas) == 1 and deltas[0].index is None:  # The usual step.
+        if len(deltas) == 1 and deltas[0].index is None:  # A fast path for the usual chunk.
             return deltas
         return self._released(deltas)
 
@@ -49,16 +50,16 @@ class ReplyRelay:
         for delta in deltas:
             if delta.index is None:
                 released.append(delta)
-            elif call := delta.finished_call:  # It is numbered anew, since a broken one would leave a gap.
+            elif call := delta.finished_call:  # Renumbered, or a broken call would leave a gap.
                 released.append(whole_call(self._calls_sent, call))
                 self._calls_sent += 1
         return released
 
 
 class ReasoningRelay:
-    """Gives the reasoning with which a reply begins, and then the rest as it was written, as content.
+    """Streams the reasoning with which a reply begins, and then the rest unparsed, as content.
 
-    That rest is for a tool parser, which finds its own markers in it.
+    The server gives that rest to a tool parser, which needs its markers.
     """
 
     def __init__(self, parser: ChatParser, chat_format: ChatFormat) -> None:
@@ -77,7 +78,7 @@ class ReasoningRelay:
             return [Delta(CONTENT, text)]
         self._read.append(text)
         deltas = self._stream.feed(text)
-        if len(deltas) == 1 and deltas[0].reasoning:  # The usual step.
+        if len(deltas) == 1 and deltas[0].reasoning:  # A fast path for the usual chunk.
             return deltas
         return deltas if all(delta.reasoning for delta in deltas) else self._with_rest(deltas)
 
@@ -107,11 +108,11 @@ def split_reasoning(message: Message, text: str, chat_format: ChatFormat) -> tup
     first = parts[0] if parts and parts[0].kind == "reasoning" else None
     starts = [*(part.start for part in parts if part is not first), *message._unfinished_starts]
     thought, end = (first.text or "", first.end) if first else ("", 0)
-    # Only markers stand before the next part. Those that open it are the tool parser's to read.
+    # Only markers stand before the next part. Drop those of reasoning, and keep those that open the part.
     markers = text[end : min(starts, default=len(text))]
     pairs = reasoning_markers(chat_format)
     if first and any(closer.startswith(markers.strip()) for _, closer in pairs):
-        return thought, text[end + len(markers) :]  # A parser may take the start of a closer for all of it.
+        return thought, text[end + len(markers) :]  # The parser may have accepted a closer's start alone.
     for marker in [closer for _, closer in pairs] + [opener for opener, _ in pairs if not first]:
         if marker and marker in markers:
             return thought, text[end + markers.index(marker) + len(marker) :].lstrip("\r\n")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 import time
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from chat_formats import Message
 from chat_formats.adapters.catalog import Catalog, by_flat_name, full_name
@@ -24,14 +24,21 @@ from chat_formats.tools import INPUT, SEARCH, Json, json_copy
 
 __all__ = ["Response", "read_request"]
 
-_KINDS = {
-    "reasoning": ("rs", "reasoning_text", "text"),
-    "message": ("msg", "output_text", "text"),
-    "function_call": ("fc", "function_call_arguments", "arguments"),
-    "custom_tool_call": ("ctc", "custom_tool_call_input", INPUT),
-    "tool_search_call": ("tsc", None, "arguments"),
+
+class _ItemType(NamedTuple):
+    id_prefix: str
+    text_event: str | None
+    """What the events that stream the item's text are called, if it has any."""
+    text_key: str
+
+
+_ITEM_TYPES = {
+    "reasoning": _ItemType("rs", "reasoning_text", "text"),
+    "message": _ItemType("msg", "output_text", "text"),
+    "function_call": _ItemType("fc", "function_call_arguments", "arguments"),
+    "custom_tool_call": _ItemType("ctc", "custom_tool_call_input", INPUT),
+    "tool_search_call": _ItemType("tsc", None, "arguments"),
 }
-"""For each type of item: how its id begins, what the events of its text are called, and that text's key."""
 
 _CALL_TYPES = {"function": "function_call", "custom": "custom_tool_call", SEARCH: "tool_search_call"}
 """The type of item for a call to each kind of tool."""
@@ -115,14 +122,15 @@ class Response(BlockWriter):
         return [added, *self._part_events(block, "added")]
 
     def _added(self, block: Block, text: str, is_last: bool = False) -> list[Json]:
-        kind = self._type(block)
-        block.pieces.append(text := self._input.feed(text, is_last) if kind == "custom_tool_call" else text)
+        if self._type(block) == "custom_tool_call":
+            text = self._input.feed(text, is_last)
+        block.pieces.append(text)
         return self._text_events(block, "delta", delta=text) if text else []
 
     def _closed(self, block: Block) -> list[Json]:
         events, kind = self._added(block, "", is_last=True), self._type(block)
         name = {"name": self._item(block)["name"]} if kind == "function_call" else {}
-        events += self._text_events(block, "done", **{_KINDS[kind][2]: block.text}, **name)
+        events += self._text_events(block, "done", **{_ITEM_TYPES[kind].text_key: block.text}, **name)
         events += self._part_events(block, "done")
         return [*events, self._event("output_item.done", output_index=block.index, item=self._item(block))]
 
@@ -139,14 +147,14 @@ class Response(BlockWriter):
         }
 
     def _type(self, block: Block) -> str:
-        """The type of the output item that a block becomes, which is a key of `_KINDS`."""
+        """The type of the output item that a block becomes, which is a key of `_ITEM_TYPES`."""
         if block.kind != "call":
             return "message" if block.kind == "content" else "reasoning"
         tool = self._tools.get(block.call.name)
         return _CALL_TYPES[tool.kind if tool else "function"]
 
     def _id(self, block: Block) -> str:
-        return f"{_KINDS[self._type(block)][0]}_{self._key}{block.index}"
+        return f"{_ITEM_TYPES[self._type(block)].id_prefix}_{self._key}{block.index}"
 
     def _item(self, block: Block) -> Json:
         kind = self._type(block)
@@ -163,7 +171,7 @@ class Response(BlockWriter):
         if kind == "tool_search_call":
             arguments = decoded_arguments(block.text) if block.is_whole else block.text or {}
             return {**item, "call_id": block.call.id, "execution": "client", "arguments": arguments}
-        item |= {"call_id": block.call.id, "name": block.call.name, _KINDS[kind][2]: block.text}
+        item |= {"call_id": block.call.id, "name": block.call.name, _ITEM_TYPES[kind].text_key: block.text}
         return item | full_name(tool) if (tool := self._tools.get(block.call.name)) else item
 
     def _event(self, name: str, /, **fields: Any) -> Json:
@@ -174,7 +182,7 @@ class Response(BlockWriter):
         return self._event(name, item_id=self._id(block), output_index=block.index, **fields)
 
     def _text_events(self, block: Block, stage: str, /, **fields: Any) -> list[Json]:
-        if not (name := _KINDS[self._type(block)][1]):
+        if not (name := _ITEM_TYPES[self._type(block)].text_event):
             return []
         own: Json = {} if block.kind == "call" else {"content_index": 0}
         own |= {"logprobs": []} if block.kind == "content" else {}

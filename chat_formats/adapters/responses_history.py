@@ -21,11 +21,11 @@ from chat_formats.content import text_part
 from chat_formats.tools import INPUT, SEARCH, Json, flat_name
 
 _CONVERTED_ITEMS = ("message", "function_call", "custom_tool_call", "current_time_reminder")
-"""The types of item that always have a conversion, with their outputs. One that does not fit it is faulty."""
+"""The types of item that we convert, with their outputs. A malformed one is an error, not a placeholder."""
 
 
 class History:
-    """Reads a body's conversation into `messages`, and tells the catalog what it does to the tools."""
+    """Reads a body's conversation into `messages`, and tells the catalog of each change to the tools."""
 
     def __init__(self, body: Json, catalog: Catalog, skip_hosted: bool, placeholders: bool) -> None:
         self._catalog, self._skip_hosted, self._placeholders = catalog, skip_hosted, placeholders
@@ -74,9 +74,9 @@ class History:
             case {"type": "reasoning_deadline"}:  # It records a limit that only OpenAI's servers keep.
                 pass
             case _:
-                self._add_foreign(item, place)
+                self._add_unconvertible(item, place)
 
-    def _add_foreign(self, item: Any, place: str) -> None:
+    def _add_unconvertible(self, item: Any, place: str) -> None:
         """Skips or refuses an item that has no conversion, or adds a placeholder for it."""
         if not isinstance(item, dict):
             raise unsupported(item, place)
@@ -112,16 +112,16 @@ class History:
     def _add_search(self, item: Json, place: str) -> None:
         """Adds a search for tools, or its result. A hosted one leaves no message, but still loads tools."""
         if execution := item.get("execution"):
-            is_clients = execution == "client"
-        else:  # A hosted search has no call's id, since no client has to answer it.
-            is_clients = bool(item.get("call_id")) or self.can_search
-        if not is_clients and not self._skip_hosted:
+            is_run_by_client = execution == "client"
+        else:  # A hosted search has no `call_id`, since the client does not answer it.
+            is_run_by_client = bool(item.get("call_id")) or self.can_search
+        if not is_run_by_client and not self._skip_hosted:
             raise hosted(item["type"], place)
         if item["type"] == "tool_search_output":
             names = self._catalog.load_found(listed(item.get("tools"), f"{place}.tools"))
-            if is_clients:
+            if is_run_by_client:
                 self._add_result(item, SEARCH, [*map(found_tool, names)] or [text_part("Found no tools.")])
-        elif is_clients:
+        elif is_run_by_client:
             arguments = item.get("arguments") or {}
             self._add_call(item, SEARCH, arguments if isinstance(arguments, str) else as_json(arguments))
 

@@ -1,6 +1,6 @@
-"""What the plug-ins for vLLM and SGLang know of the model that is served, and of the operator's wishes.
+"""What the plug-ins for vLLM and SGLang need to know: the served model's format, and the operator's options.
 
-Neither server passes options to a parser, so they come from the environment.
+Neither server passes options to a parser, so they come from environment variables.
 """
 
 import os
@@ -14,13 +14,13 @@ from chat_formats import ChatFormat, RequestError
 from chat_formats.starts import last_turn, reasoning_pairs
 
 _TURN_LENGTHS = (16, 64, 4096)
-"""How many tokens at the end of a prompt are read, in each try to find the header of its last turn."""
+"""How many of a prompt's last tokens are decoded, in successive tries to find the header of its last turn."""
 
 _OFF = ("0", "false", "no", "off")
 
 
 class _Model:
-    """A tokenizer as the key of a cache. Not every one is hashable, and a server may replace its template."""
+    """A tokenizer as a cache key. Some tokenizers are not hashable, and a server may replace the template."""
 
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer, self.template = tokenizer, getattr(tokenizer, "chat_template", None)
@@ -39,7 +39,7 @@ def served_format(tokenizer: Any) -> ChatFormat:
 
 @lru_cache(maxsize=8)
 def _format_of(name: str | None, model: _Model) -> ChatFormat:
-    """It is cached, since a server makes several parsers for each request."""
+    """This is cached, since a server makes several parsers for each request."""
     if name and (os.sep in name or name.endswith((".jinja", ".json", ".gguf"))):
         bos, eos = (getattr(model.tokenizer, f"{end}_token", None) for end in ("bos", "eos"))
         return chat_formats.from_template(Path(name), bos_token=bos, eos_token=eos)

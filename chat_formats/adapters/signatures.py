@@ -1,7 +1,8 @@
-"""The `signature` of a thinking block in Anthropic's API. It proves nothing, and is never checked.
+"""Makes the `signature` of a thinking block in Anthropic's API. Ours proves nothing, and is never checked.
 
-Clients drop a thinking block without one from the history. Where a request asks that thinking be omitted from
-the response, the signature carries it instead, so that the model still gets it back in the next turn.
+It is needed because clients drop a thinking block without one from the history. If a request asks that
+thinking be omitted from the response, the signature carries the text, so that the model gets it back in the
+next turn.
 """
 
 from base64 import b64decode, b64encode

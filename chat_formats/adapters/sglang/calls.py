@@ -24,7 +24,7 @@ defers_grammar = ContextVar("defers_grammar", default=False)
 """Set while the server renders a request. The grammar depends on the prompt, so a hook makes it later."""
 
 _DEFERRED = StructuralTag(format=AnyTextFormat())
-"""Stands in for that grammar, to say that the request needs one."""
+"""A dummy that takes that grammar's place until then, and tells the hook that the request needs one."""
 
 
 @lru_cache(maxsize=8)
@@ -46,7 +46,7 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
     def has_tool_call(self, text: str) -> bool:
         """Whether SGLang should call `detect_and_parse`.
 
-        In doubt it should, since the tools are not known yet, and since only that method drops markers.
+        In doubt the answer is yes, since the tools are not known here, and only that method removes markers.
         """
         if text.rstrip().endswith(("}", "]", "`", ">")):
             is_announced = any(map(text.__contains__, _announcements(self._format)))
@@ -63,7 +63,7 @@ class PegToolDetector(BaseFormatDetector):  # type: ignore[misc]
         return StreamingParseResult(normal_text=message.reasoning + content_of(message, text), calls=calls)
 
     def parse_streaming_segments(self, new_text: str, tools: list[Any]) -> list[Any]:
-        if not new_text:  # As at each step of reasoning.
+        if not new_text:  # SGLang calls this for each token of reasoning too, without text.
             return []
         self._relay = self._relay or ReplyRelay(self._parser(tools))
         return self._segments(deltas) if (deltas := self._relay.feed(new_text)) else []

@@ -1,6 +1,7 @@
-"""Wraps the methods in which SGLang serves its own parsers by name, and does the same for ours.
+"""Wraps the methods in which SGLang treats its own parsers specially, to do the same for ours.
 
-Each hook is given the method that it wraps, and leaves a server with other parsers as it is.
+Each hook gets the method that it wraps as its first argument. It changes nothing in a server that uses other
+parsers.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ Method = Callable[..., Any]
 
 _NAME = "peg"
 _NO_SPACES = {"spaces_between_special_tokens": False}
-"""A tokenizer that is written in Python may else set markers off by spaces, also from a call's values."""
+"""Without this, a slow tokenizer may put spaces around special tokens, which end up in a call's values."""
 
 _log = logging.getLogger("peg")
 
@@ -49,8 +50,8 @@ def install() -> None:
 
 @cache
 def _wrap(owner: type, name: str, hook: Method) -> None:
-    """It is cached, so that a plug-in that is registered twice wraps once."""
-    if not (method := getattr(owner, name, None)):  # To raise would also stop a server with other parsers.
+    """Wraps a method in a hook. The cache makes sure that a plug-in that is registered twice wraps once."""
+    if not (method := getattr(owner, name, None)):  # Raising would stop servers with other parsers too.
         _log.warning(
             "This SGLang has no %s.%s, so the peg parsers may misread replies.", owner.__name__, name
         )
@@ -59,7 +60,10 @@ def _wrap(owner: type, name: str, hook: Method) -> None:
 
 
 def _process_messages(process: Method, server: Any, request: Any, *args: Any, **options: Any) -> Any:
-    """Renders the prompt, for each of the server's APIs. It is the last step that can refuse a request."""
+    """Adds our plan and grammar once SGLang has rendered the prompt.
+
+    All of its APIs pass through here, and it is the last step that can refuse a request.
+    """
     if _NAME not in (server.tool_call_parser, server.reasoning_parser):
         return process(server, request, *args, **options)
     tokenizer = server.tokenizer_manager.tokenizer
@@ -87,7 +91,7 @@ def _process_messages(process: Method, server: Any, request: Any, *args: Any, **
 
 
 def _sampling_params(convert: Method, request: Any, *args: Any, **options: Any) -> Any:
-    """Gives Responses the setting for spaces, which Chat Completions reads in `chat_template_kwargs`."""
+    """Applies `_NO_SPACES` in the Responses API, which does not look for it in `chat_template_kwargs`."""
     variables = request.chat_template_kwargs or {}
     return convert(request, *args, **options) | {
         key: variables[key] for key in _NO_SPACES if key in variables
@@ -98,14 +102,14 @@ def _sampling_params(convert: Method, request: Any, *args: Any, **options: Any) 
 
 
 def _new_plan(request: Any, start: Start, has_text_format: bool) -> Plan:
-    """The Responses API leaves its `text.format` out of the request, and only says that it has one."""
+    """The Responses API does not pass its `text.format` on, so `has_text_format` says that it has one."""
     is_json = has_text_format or getattr(request.response_format, "type", "").startswith("json")
     has_pattern = bool(request.regex or request.ebnf)
     return Plan(start, request.tool_choice, request.parallel_tool_calls, is_json, has_pattern)
 
 
 def _prepare_calls(server: Any, request: Any, rendered: Any, plan: Plan, chat_format: ChatFormat) -> None:
-    """Makes the grammar that the detector has deferred. With or without one, it raises for a faulty tool."""
+    """Makes the grammar that the detector has deferred, if any. Either way, it raises for a faulty tool."""
     if request.tool_choice == "none" or not (tools := server._effective_tools(request)):
         return
     if rendered.tool_call_constraint:
@@ -116,7 +120,7 @@ def _prepare_calls(server: Any, request: Any, rendered: Any, plan: Plan, chat_fo
 
 
 def _planned_tools(list_tools: Method, server: Any, request: Any) -> Any:
-    """The tools that the server gives a detector, which so learns of the plan."""
+    """Attaches the request's plan to the tools, which is the only way to get it to the detector."""
     tools = list_tools(server, request)
     return PlannedTools(tools, plan) if (plan := Plan.of(request)) else tools
 
@@ -130,7 +134,7 @@ def _end_of(rendered: Any, chat_format: ChatFormat, tokenizer: Any) -> str:
 
 
 def _await_closer(rendered: Any, start: Start, end: str, chat_format: ChatFormat, tokenizer: Any) -> None:
-    """Makes a grammar wait for the closer of the reasoning that the prompt opens, and for no other."""
+    """Tells SGLang whether the prompt opens reasoning, and so which closer the grammar must wait for."""
     if start is not Start.REPLY:  # Else the model decides, and the server's guess is as good as ours.
         rendered.require_reasoning = start.in_reasoning
     if start.in_reasoning and len(markers := reasoning_markers(chat_format)) > 1:
@@ -155,7 +159,7 @@ def _make_reasoning_parser(
 
 
 def _start_of(request: Any, chat_format: ChatFormat) -> Start | None:
-    """For a request that no server has rendered, as beside SGLang's offline engine, we render it."""
+    """Where the reply begins. If no server has rendered the prompt, as with the offline engine, we do."""
     if plan := Plan.of(request):
         return plan.start
     if isinstance(request, ChatCompletionRequest) and isinstance(chat_format, TemplateFormat):
@@ -184,7 +188,7 @@ def _call_id(make_id: Method, server: Any, call: Any, earlier_calls: int) -> Any
 
 
 def _fit_ids(messages: list[Any], chat_format: ChatFormat) -> None:
-    """Gives that style to the past calls that lack it, as all do that the Responses API has numbered."""
+    """Gives past calls ids in the model's own style. Those that the Responses API has made never have it."""
     if (style := _id_style(chat_format)) == DEFAULT_STYLE:
         return
     ids, count = CallIds(style, are_shown=True), 0

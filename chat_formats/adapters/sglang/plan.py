@@ -14,7 +14,7 @@ from chat_formats.toolbox import BorrowedTools
 _KEY = "peg_plan"
 """The key in a request's `chat_template_kwargs` under which its plan is kept.
 
-The Responses API renders a request of its own making, and copies only that field back.
+The Responses API renders a temporary chat request, and copies only that field back from it.
 """
 _ANY_JSON = {"type": "json_schema", "schema": True}
 
@@ -24,9 +24,9 @@ class Plan(NamedTuple):
     tool_choice: Any = "auto"
     parallel_tool_calls: bool = True
     is_json: bool = False
-    """Whether the answer is JSON. SGLang holds it to its schema, so we need not know that."""
+    """Whether the answer is JSON. SGLang enforces the schema itself, so we do not need it."""
     has_pattern: bool = False
-    """Whether SGLang holds the answer to the client's regex or grammar, so that it is no call to repair."""
+    """Whether SGLang holds the answer to the client's regex or grammar. Such an answer is never mended."""
 
     @staticmethod
     def of(request: Any) -> Plan | None:

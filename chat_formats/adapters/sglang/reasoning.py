@@ -21,7 +21,7 @@ def _thinking_switch(chat_format: ChatFormat) -> str | None:
     """The name of the template's variable that decides whether a prompt opens reasoning, if it has one."""
     if not isinstance(chat_format, TemplateFormat):
         return None
-    # SGLang renders the template itself. Where both names work, the second is an alias.
+    # SGLang renders the template itself, so only the template's own names count, and not our aliases.
     for name in filter(chat_format._has_variable, ("thinking", "enable_thinking")):
         flipped: dict[str, Any] = {name: not chat_format.usual_start.in_reasoning}
         with suppress(peg.Error):
@@ -32,9 +32,10 @@ def _thinking_switch(chat_format: ChatFormat) -> str | None:
 
 
 def likely_start(chat_format: ChatFormat, thinks: bool | None) -> Start:
-    """Where a reply begins whose prompt we cannot see.
+    """A guess at where a reply begins, for when we cannot see its prompt.
 
-    `thinks` is SGLang's word on whether thinking is on, also for a model that writes the opener itself.
+    `thinks` is whether SGLang takes thinking to be on. That can be true even if the prompt does not open
+    reasoning, and the model writes the opener itself.
     """
     usual, (_, closer) = chat_format.usual_start, reasoning_markers(chat_format)[0]
     if thinks and _thinking_switch(chat_format):
@@ -46,9 +47,9 @@ def likely_start(chat_format: ChatFormat, thinks: bool | None) -> Start:
 
 @lru_cache(maxsize=8)
 def _reasoning_default(chat_format: ChatFormat) -> str | None:
-    """When the model reasons, as SGLang spells it: `always`, a switch's name, or `explicit_` and that name.
+    """When the model reasons, in SGLang's terms: `always`, a switch's name, or `explicit_` and that name.
 
-    The last means that the switch is off by default. SGLang asks where it finds no switch in the template.
+    The last means that the switch is off by default. SGLang uses this if it finds no switch in the template.
     """
     switch = _thinking_switch(chat_format)
     if chat_format.usual_start.in_reasoning:
@@ -58,10 +59,10 @@ def _reasoning_default(chat_format: ChatFormat) -> str | None:
 
 @lru_cache(maxsize=8)
 def _call_opener(chat_format: ChatFormat) -> str | None:
-    """The marker with which calls begin. If it comes in reasoning, SGLang starts the grammar there.
+    """The marker with which calls begin. If it comes inside reasoning, SGLang starts the grammar there.
 
-    So a call that leaves reasoning open is held to the grammar, at the price that a draft of one is too.
-    Where reasoning has no closer of its own, such a marker may as well begin a further thought.
+    That constrains a call which the model makes without closing its reasoning, but also a mere draft of one.
+    It is `None` if reasoning has no closer of its own, since the marker may then begin another thought.
     """
     outline = chat_format.outline
     if not (outline.reasoning and outline.reasoning.close.text):
@@ -124,7 +125,7 @@ class PegReasoningDetector(BaseReasoningFormatDetector):  # type: ignore[misc]
                 ReasoningRelay(parser, self.format) if self._has_tool_detector else ReplyRelay(parser)
             )
         deltas = self._relay.feed(new_text)
-        if len(deltas) == 1 and self.stream_reasoning:  # The usual step.
+        if len(deltas) == 1 and self.stream_reasoning:  # A fast path for the usual chunk.
             thought = deltas[0].reasoning
             self._in_reasoning = bool(thought)
             return StreamingParseResult("" if thought else deltas[0].content, thought)

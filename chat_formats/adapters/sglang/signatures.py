@@ -7,6 +7,6 @@ _Detector = TypeVar("_Detector", bound=type)
 
 
 def with_signature(detector: _Detector) -> _Detector:
-    """SGLang inspects a detector's signature each time it makes one, which takes longer than a parse."""
+    """Caches a detector's signature. SGLang inspects it for each instance, which is slower than a parse."""
     detector.__signature__ = inspect.signature(detector)  # type: ignore[attr-defined]
     return detector

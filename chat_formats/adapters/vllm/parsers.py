@@ -1,4 +1,4 @@
-"""The two classes that vLLM asks."""
+"""The reasoning parser and the tool parser that vLLM calls."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from chat_formats.adapters.serving import end_of_prompt, reasoning_markers, text
 from chat_formats.adapters.vllm.reader import Calls, ReplyReader
 
 _LONGEST_CLOSER = 16
-"""In tokens, for a tokenizer that spells the closer of reasoning out."""
+"""The most tokens that the closer of reasoning may take, in a tokenizer that has no single token for it."""
 
 _unpaired: ContextVar[ReplyReader | None] = ContextVar("unpaired", default=None)
 """The reader of the latest reasoning parser. vLLM makes the tool parser that shares it right afterwards."""
@@ -32,8 +32,8 @@ _unpaired: ContextVar[ReplyReader | None] = ContextVar("unpaired", default=None)
 class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
     """Gives vLLM the reasoning of a reply, and also its content if there is no tool parser.
 
-    Beside another tool parser it does as vLLM's own: it hands on the text after reasoning, and lets the
-    engine start that parser's grammar there.
+    Beside a tool parser that is not ours, it behaves like vLLM's own reasoning parsers: it hands on the text
+    after reasoning, and lets the engine start that tool parser's grammar there.
     """
 
     engine_based_streaming = True
@@ -46,9 +46,10 @@ class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
 
     @property
     def opens_reasoning_in_content(self) -> bool:
-        """Asks for all of a stream. That vLLM looks here is our only sign that it has no tool parser.
+        """Makes vLLM pass us the whole stream, and records that there is no tool parser.
 
-        It tells a reasoning parser nothing of its neighbour, and in a stream not even the request.
+        vLLM reads this only if it has none, and that is our only way to find out: it tells a reasoning parser
+        nothing about the tool parser, and in a stream not even the request.
         """
         self._reader.calls = Calls.NOBODYS
         return True
@@ -69,7 +70,7 @@ class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
 
     def adjust_request(self, request: Any) -> Any:
         if self._reader.calls is not Calls.ANOTHERS:
-            # For a request of the Responses API, the engine would else ask a reasoning parser of its own.
+            # Otherwise the engine would consult its own reasoning parser for a request of the Responses API.
             request._grammar_from_parser = True
         return request if self._reader.calls is Calls.OURS else self._reader.adjust(request)
 
@@ -102,8 +103,8 @@ class PegReasoningParser(ReasoningParser):  # type: ignore[misc]
     def is_reasoning_end(self, input_ids: Sequence[int]) -> bool:
         """Whether a grammar or a tool parser may take over right after this prompt.
 
-        If the model has yet to choose whether it thinks, a grammar cannot wait for a closer that may never
-        come. A stream can, and only for a stream were we given the prompt before.
+        If the model has yet to choose whether it thinks, the answer depends on who asks. A grammar must not
+        wait for a closer that may never come, but a stream can. Only a stream has given us the prompt before.
         """
         reader = self._reader
         if reader.calls is not Calls.ANOTHERS:
@@ -149,7 +150,7 @@ class PegToolParser(ToolParser):  # type: ignore[misc]
     def get_structural_tag(
         self, request: Any, *, reasoning: bool = False, strict_level: ToolStrictLevel = ToolStrictLevel.AUTO
     ) -> None:
-        """Only here does vLLM tell its `--tool-strict-level`. The grammar follows, in `adjust_request`."""
+        """Records `--tool-strict-level`, which vLLM tells only here. `adjust_request` adds the grammar."""
         self._reader.is_strict = strict_level > ToolStrictLevel.AUTO
 
     def adjust_request(self, request: Any) -> Any:

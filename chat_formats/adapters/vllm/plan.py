@@ -1,4 +1,4 @@
-"""Turns a request of vLLM's into a parser, and into a grammar if it asks for anything that takes one."""
+"""Turns a request of vLLM's into a parser, and says whether the request also needs a grammar."""
 
 from __future__ import annotations
 
@@ -25,9 +25,10 @@ class Plan(NamedTuple):
 def new_plan(
     chat_format: ChatFormat, request: Any, given: list[Any], beginning: Json, is_strict: bool
 ) -> Plan:
-    """`given` has the tools that we read, and `beginning` the options that say where the reply begins.
+    """The plan for a request.
 
-    With `is_strict`, the operator wants all calls held to a grammar.
+    `given` holds the tools whose calls we parse, and `beginning` the parser's options that say where the
+    reply begins. With `is_strict`, the operator wants all calls held to a grammar.
     """
     borrowed = BorrowedTools.of(given)
     if borrowed and not is_strict and _is_plain(request, borrowed):
@@ -58,7 +59,7 @@ def may_constrain_calls(request: Any) -> bool:
 
 
 def _is_plain(request: Any, tools: BorrowedTools) -> bool:
-    """Whether the request asks for nothing that might take a grammar."""
+    """Whether the request has none of the options that might need a grammar."""
     return (
         request.tool_choice in (None, "auto", "none")
         and request.parallel_tool_calls is not False
@@ -113,8 +114,8 @@ def _answer(constraint: Any) -> Any:
 def _needs_grammar(request: Any, parser: ChatParser, tools: list[Json], is_strict: bool) -> bool:
     """Whether the request constrains the answer, forces a call, has a strict tool or limits the calls.
 
-    As with vLLM's own parsers, any other request gets no grammar, which saves compiling one, and the
-    operator can do without one for calls that are not forced.
+    As with vLLM's own parsers, any other request gets no grammar, which saves compiling one. For the last two
+    cases, the operator can switch the grammar off too.
     """
     asked = parser.request
     assert asked

@@ -29,7 +29,7 @@ The plan cannot be made again later, since `adjust` changes the request's constr
 
 
 class Calls(Enum):
-    """Whose parser the server has for calls."""
+    """Which tool parser the server has: ours, another, or none."""
 
     OURS = auto()
     ANOTHERS = auto()
@@ -37,7 +37,7 @@ class Calls(Enum):
 
 
 class ReplyReader:
-    """`start` says where its text begins. If that is `None`, the prompt does."""
+    """Parses a request's replies. They begin at `start` or, if that is `None`, where the prompt ends."""
 
     def __init__(self, tokenizer: Any, start: Start | None) -> None:
         self._tokenizer = tokenizer
@@ -51,7 +51,7 @@ class ReplyReader:
         self._latest: tuple[str | None, Message] | None = None  # The text is `None` if it was streamed.
         self._reasoning_tokens = 0
         self._is_count_exact = False
-        self._held_tokens = 0  # Those since the latest delta.
+        self._held_tokens = 0  # The tokens since the latest delta.
 
     def adjust(self, request: Any) -> Any:
         """Changes a request so that markers reach us as written, and adds a grammar if it needs one."""
@@ -82,7 +82,7 @@ class ReplyReader:
         if not (deltas := self.relay.feed(text)):
             self._held_tokens += len(token_ids)
             return None
-        if (delta := _merged(deltas)).reasoning:  # What was held before the first reasoning is its opener.
+        if (delta := _merged(deltas)).reasoning:  # Tokens held before any reasoning are only its opener.
             self._reasoning_tokens += len(token_ids) + (self._held_tokens if self._reasoning_tokens else 0)
         self._held_tokens = 0
         return delta
@@ -95,9 +95,10 @@ class ReplyReader:
         return _merged(deltas) if deltas else None
 
     def count_reasoning(self, token_ids: Sequence[int]) -> int:
-        """The tokens of the latest reply's reasoning, which is encoded again once it is whole.
+        """The number of tokens in the latest reply's reasoning.
 
-        vLLM may ask after each step of a stream. It then gets the tokens of the steps that gave reasoning.
+        Once the reply is whole, its reasoning is encoded again for an exact count. During a stream, vLLM may
+        ask after each step, and gets the tokens of the steps that gave reasoning.
         """
         if self._latest and not self._is_count_exact:
             self._reasoning_tokens, self._is_count_exact = self._count(self._latest[1].reasoning), True
@@ -110,9 +111,9 @@ class ReplyReader:
         return min(self._reasoning_tokens, len(token_ids))
 
     def plan(self, request: Any) -> Plan:
-        """vLLM calls some methods without a request, and then means the last one."""
+        """The request's plan. vLLM calls some methods without a request, and then the last one is used."""
         self._request = request = request or self._request
-        if self.calls is Calls.ANOTHERS:  # It reads calls too, since one may end reasoning.
+        if self.calls is Calls.ANOTHERS:  # The parser reads calls too, since one may end reasoning.
             return Plan(self.format.parser(**self._beginning()))
         if request is None:
             return Plan(self.format.parser(tool_choice="none", **self._beginning()))
@@ -123,9 +124,10 @@ class ReplyReader:
         return plan
 
     def _answer_plan(self, request: Any) -> Plan:
-        """Beside another tool parser, the plan for a grammar that lets the model think before it answers.
+        """The plan when the tool parser is not ours. Its grammar lets the model think before it answers.
 
-        vLLM's own does that only if the prompt opens reasoning, so that the engine can wait for its closer.
+        vLLM's own grammar allows that only if the prompt opens reasoning, so that the engine can wait for the
+        closer.
         """
         plan = self.plan(request)
         if plan.parser.start is not Start.REPLY or may_constrain_calls(request):
