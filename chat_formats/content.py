@@ -1,4 +1,4 @@
-"""The parts of a message's content, as the readers of requests and the writer of prompts both make them."""
+"""Makes the parts of a message's content, for both the readers of requests and the writer of prompts."""
 
 import re
 

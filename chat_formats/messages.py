@@ -99,7 +99,7 @@ class _WithDetails:
 
     @property
     def _unfinished_starts(self) -> list[int]:
-        """Where each call begins that broke or was cut off. A message has no part for such a call."""
+        """The offset of each call that broke or was cut off. A message has no part for such a call."""
         return self._details.unfinished_starts() if hasattr(self, "_details") else []
 
     @property
@@ -110,7 +110,7 @@ class _WithDetails:
     @property
     def parts(self) -> list[Part]:
         """The reasoning, texts and finished calls, in the order in which they were written."""
-        if not hasattr(self, "_parts"):  # The notes cost several times as much, so they wait.
+        if not hasattr(self, "_parts"):  # Cached apart from the notes, which cost several times as much.
             self._parts: list[Part] = self._details.parts() if hasattr(self, "_details") else []
         return self._parts
 

@@ -1,8 +1,8 @@
-"""`Prompt`, which knows where its text only spells a special token.
+"""`Prompt`, which remembers where a special token is only spelled out in data, such as a user's message.
 
 Before a template runs, `MARK` is put after each character of data that may begin a special token. The
-template copies the marks along with the text. So in what it wrote, a spelling is data's if a mark follows its
-first character, whichever tokenizer later says what is special.
+template copies the marks along with the text. So a special token in its output came from data if a mark
+follows the token's first character. That works for any tokenizer, which need not be known until later.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from chat_formats.errors import RequestError
 from peg import Vocabulary
 
 MARK = str(10**17 + secrets.randbelow(10**17))
-"""No filter escapes digits or changes their case, and no text holds these by design."""
+"""It is digits, which no template filter escapes or changes, and random, so that no real text holds it."""
 
 _WORD_JOINER = "\u2060"
 _BETWEEN_BARS = re.compile(r"<[|｜][^\s<>]{1,64}[|｜]>")
@@ -29,7 +29,8 @@ ANCHOR = "☺"
 class SpecialTokens:
     """The texts of a model's special tokens.
 
-    If they are only `guessed`, as from a template, then so is any name between bars, such as `<|endoftext|>`.
+    If they were only `guessed`, as from a template, then any name between bars, such as `<|endoftext|>`,
+    counts as one too.
     """
 
     def __init__(self, texts: Iterable[str], guessed: bool = False) -> None:
@@ -40,7 +41,7 @@ class SpecialTokens:
             self._lengths.setdefault(start, []).append(length)
 
     def at(self, text: str, start: int) -> str:
-        """The longest of them that begins at this place, or an empty text."""
+        """The longest special token that begins at `start`, or an empty text."""
         for length in self._lengths.get(text[start : start + 2], ()):
             if (spelled := text[start : start + length]) in self.texts:
                 return spelled
@@ -52,13 +53,16 @@ AddedToken = tuple[str, bool]
 
 
 def added_tokens_of(tokenizer: Any) -> tuple[AddedToken, ...]:
-    """Those of a transformers tokenizer."""
+    """The added tokens of a transformers tokenizer."""
     return tuple((it.content, it.special) for it in getattr(tokenizer, "added_tokens_decoder", {}).values())
 
 
 @lru_cache(maxsize=16)
 def special_among(added: tuple[AddedToken, ...]) -> SpecialTokens:
-    """Most tokenizers do not call `<tool_call>` special, and some have added mere words and spaces too."""
+    """The added tokens that data must not become: those called special, and any that look like markup.
+
+    Most tokenizers do not call `<tool_call>` special, and some have also added plain words and spaces.
+    """
     return SpecialTokens(text for text, is_special in added if is_special or could_be_special(text))
 
 
@@ -69,6 +73,7 @@ def _special_in(vocabulary: Vocabulary) -> SpecialTokens:
 
 
 def could_be_special(text: str) -> bool:
+    """Whether the text has any punctuation, unlike an added word or a run of spaces."""
     return re.search(r"[^\w\s▁]", text) is not None
 
 
@@ -87,8 +92,9 @@ class Prompt(str):
     """
 
     _exact = ""
+    """The text without U+2060. It is only set if there were marks."""
     _marked: Sequence[int] = ()
-    """Where the characters stand, in `_exact`, that a mark followed."""
+    """The indices in `_exact` of the characters that a mark followed."""
     _specials = SpecialTokens(())
 
     @classmethod
@@ -122,8 +128,9 @@ class Prompt(str):
 def split_in_spellings(prompt: str, vocabulary: Vocabulary | None) -> list[str]:
     """The exact text, cut after the first character of each special token that data spells.
 
-    No tokenizer finds such a token in these texts, even one that cannot be told to pass over its own. The
-    vocabulary only adds to the tokens that the prompt knows, since it may not call `<tool_call>` special.
+    Encoded one by one, these texts cannot give such a token, even in a tokenizer that always looks for its
+    special tokens. The vocabulary's special tokens count as well as those that the prompt knows, but do not
+    replace them, since a vocabulary may not call `<tool_call>` special.
     """
     if not isinstance(prompt, Prompt) or not prompt._marked:
         return [str(prompt)]
@@ -132,12 +139,12 @@ def split_in_spellings(prompt: str, vocabulary: Vocabulary | None) -> list[str]:
 
 
 def split_rendering(rendering: str, specials: SpecialTokens) -> list[str]:
-    """The same for what a template wrote, which has marks in it."""
+    """Like `split_in_spellings`, for a template's output that still has the marks in it."""
     return _cut(*_unmarked(rendering), specials)
 
 
 def encodable(text: str) -> str:
-    """The text, unless it has half of a surrogate pair, on which a tokenizer fails without saying why."""
+    """Returns the text, but raises for a lone surrogate, on which a tokenizer fails without saying why."""
     try:
         text.encode()
     except UnicodeEncodeError as error:
@@ -167,7 +174,7 @@ def _unmarked(rendering: str) -> tuple[str, list[int]]:
     """The exact text, and the places in it of the characters that a mark followed."""
     texts = rendering.split(MARK)
     exact, places = "".join(texts), accumulate(map(len, texts[:-1]))
-    # A mark after `</` stands for the whole opening of a closing tag.
+    # A mark after `</` counts for the `<`, where the token begins.
     return exact, [place - 2 if exact.endswith("</", 0, place) else place - 1 for place in places if place]
 
 

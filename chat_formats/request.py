@@ -68,7 +68,7 @@ class RequestShape(NamedTuple):
     answer: Literal["json", "language"] | None
     """What `response_format` asks for: JSON, a language of the caller's own, or neither."""
     answer_padding: str
-    """The whitespace characters with which no answer begins, and which may so be dropped before one."""
+    """The whitespace characters that may be dropped before an answer, because no answer begins with them."""
     stop: tuple[str, ...]
     mend: bool
     budget: tuple[int, str, peg.Vocabulary | None] | None

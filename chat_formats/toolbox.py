@@ -59,10 +59,11 @@ class Toolbox(Mapping[str, Json]):
 
 
 class BorrowedTools(Toolbox):
-    """The tools of a server's request, which nobody changes while its replies are read.
+    """The tools of a server's request, used without a copy, since nobody changes them during the request.
 
-    A copy would cost many times as much as parsing a reply. But a copy is also the key under which equal
-    requests share a parser, and so a grammar. For a grammar, give `ChatFormat.parser` the tools as `listed`.
+    A copy would cost many times as much as parsing a reply. But without one there is no key under which equal
+    requests could share a parser and its grammar. So if you need a grammar, pass `listed()` to
+    `ChatFormat.parser` instead.
     """
 
     __slots__ = ("functions",)
@@ -73,7 +74,7 @@ class BorrowedTools(Toolbox):
 
     @classmethod
     def of(cls, tools: Sequence[Any]) -> BorrowedTools | None:
-        """Takes pydantic objects, and gives `None` unless all are functions without a fault."""
+        """Borrows a server's pydantic tools, or returns `None` unless all of them are valid functions."""
         try:
             borrowed = cls([getattr(tool, "function", tool) for tool in tools if tool.type == "function"])
         except AttributeError:

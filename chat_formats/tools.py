@@ -143,7 +143,8 @@ def offered_by(
 
 def chosen_name(entry: Any, place: str) -> str:
     """The name that the model sees for the tool that a `tool_choice`, or one of its allowed tools, names."""
-    if isinstance(entry, dict) and entry.get("type") == SEARCH:  # A choice does not say who runs it.
+    # A choice of the search has no `execution`, so `named` would refuse it as a hosted tool.
+    if isinstance(entry, dict) and entry.get("type") == SEARCH:
         return SEARCH
     fields = named(entry, place)
     return flat_name(fields["name"], fields.get("namespace"))

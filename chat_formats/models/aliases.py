@@ -140,23 +140,22 @@ MODEL_IDS = [
 ]
 """Patterns for the ids of models, each with its format.
 
-They are matched against an id in lower case that has no punctuation, and `_` in place of each size or date.
-So `Qwen3.5-9B`, `qwen3.5:9b` and `qwen3p5-9b` are all `qwen35_`, and `Qwen3-8B` is `qwen3_`. The leftmost
-match wins, as in `Hermes-3-Llama-3.1` and `Qwen3-GLM-4.7-Distill`, and then the earlier pattern.
+An id is first put in lower case, loses its punctuation, and gets `_` in place of each size or date. So
+`Qwen3.5-9B`, `qwen3.5:9b` and `qwen3p5-9b` are all `qwen35_`, and `Qwen3-8B` is `qwen3_`. The leftmost match
+wins, as in `Hermes-3-Llama-3.1` and `Qwen3-GLM-4.7-Distill`. Of two at one place, the earlier pattern does.
 """
 
 _LONGEST_ID = 1024
-_SNAPSHOT = re.compile(
-    r"/snapshots/\w+"
-)  # Hugging Face's cache has this between a model's name and its files.
+_SNAPSHOT = re.compile(r"/snapshots/\w+")
+"""Hugging Face's cache has this between a model's name and its files."""
 _SIZE = re.compile(r"(?<![a-z\d.])(\d[\d.x]*(b|k|m|bit)|\d{6,})(?![a-z])")
 _PUNCTUATION = re.compile(r"[^a-z\d_]|(?<=\d)p(?=\d)")
 
 
 def name_for_model(model: str) -> str | None:
-    """In a path, the file's name counts, or else its folder's."""
+    """The name of the format for a model's id. In a path, the file's name is tried, and then its folder's."""
     path = _SNAPSHOT.sub("", model[-_LONGEST_ID:].lower().replace("\\", "/").replace("_", "-"))
-    for part in path.rstrip("/").split("/")[:-3:-1]:
+    for part in reversed(path.rstrip("/").split("/")[-2:]):
         plain = _PUNCTUATION.sub("", _SIZE.sub("_", part))
         starts = [
             (found.start(), name) for pattern, name in MODEL_IDS if (found := re.search(pattern, plain))

@@ -21,7 +21,7 @@ def beam(p: ChatBuilder) -> Reply:
         p.token("</rfl:parameter>") | p.parse_only(p.peek(parameter) + p.note(NoteKind.MENDED_MARKUP))
     )
     arguments = p.tag_arguments(parameter, '">\n', closer, between="\n")
-    # A call needs no closer, so mending would take a header that was cut off for a call without arguments.
+    # A call needs no closer. So text must follow here, or mending would turn a cut-off header into a call.
     goes_on = p.lenient(parser=p.negate(p.pad() + p.end()), grammar=p.eps()) if p.mends else p.eps()
     head = (
         " to=" + p.name() + analysis + p.usually(" " + p.token("<|constrain|>") + "xml") + goes_on + message

@@ -34,7 +34,7 @@ def _other_bars(p: ChatBuilder, text: str) -> Parser:
 
 
 def misspelt_bars(p: ChatBuilder, text: str) -> Parser:
-    """For `p.mend_markers`, `_other_bars` for each word or token that has full-width bars."""
+    """The callback for `p.mend_markers`. It gives the misspellings of a marker that has full-width bars."""
     return _other_bars(p, text) if "｜" in text else p.choice()
 
 

@@ -1,4 +1,4 @@
-"""GigaChat 3 and 3.1, which make one call at most. In 3.0 it is a message, opened by the stop marker.
+"""GigaChat 3 and 3.1, which make one call at most. In 3.0 the call begins with the stop marker.
 
 3.0:  <|message_sep|>
 

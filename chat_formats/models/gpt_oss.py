@@ -25,6 +25,7 @@ def _missing_message_token(p: ChatBuilder, address: Parser, content_type: Parser
 
 
 def _reply(p: ChatBuilder, spaced: bool = False, parallel: bool = False) -> Reply:
+    """A `spaced` format may have a space after each marker, and a `parallel` one several calls."""
     start, channel, constrain, message, end = (
         p.token(f"<|{name}|>") for name in ("start", "channel", "constrain", "message", "end")
     )
@@ -46,7 +47,7 @@ def _reply(p: ChatBuilder, spaced: bool = False, parallel: bool = False) -> Repl
     read |= _missing_message_token(p, any_channel + " " + recipient | recipient + any_channel, kind)
 
     # The template writes the recipient first, and the model more often the channel. A lazy grammar is
-    # triggered by the text up to the cut. A bare `to=` could be prose, so that order is not marked.
+    # triggered by the text up to the cut. A bare `to=` could be prose, so `recipient_first` is not marked.
     to, on = "to=" + p.cut() + "functions." + p.name(), p.rule("call-channel", commentary | analysis)
     json = " json" | p.optional(" ") + constrain + p.optional(" ") + "json"
     ending = p.rule("content-type", p.optional(json)) + message
