@@ -13,20 +13,22 @@ from peg.parsing.tree import Node, Result
 
 if TYPE_CHECKING:
     from peg.checking import CounterExample, Promise, check
+    from peg.gbnf.difference import Difference
     from peg.grammar import Grammar, Trigger
     from peg.vocabulary import Vocabulary
 
 __version__ = "0.3.0"
 __all__ = [
-    "Arena", "Builder", "Close", "CounterExample", "DefinitionError", "Dialect", "DocumentError", "Error",
-    "Failure", "Grammar", "GrammarError", "LimitError", "Node", "Open", "Parser", "Promise", "Result",
-    "SchemaError", "Stream", "Text", "Trigger", "Vocabulary", "check",
+    "Arena", "Builder", "Close", "CounterExample", "DefinitionError", "Dialect", "Difference",
+    "DocumentError", "Error", "Failure", "Grammar", "GrammarError", "LimitError", "Node", "Open", "Parser",
+    "Promise", "Result", "SchemaError", "Stream", "Text", "Trigger", "Vocabulary", "check",
 ]  # fmt: skip
 
 # A program that only parses never needs these, so they load on first use.
 _LATER = {
     **dict.fromkeys(("CounterExample", "Promise", "check"), "checking"),
     **dict.fromkeys(("Grammar", "Trigger"), "grammar"),
+    "Difference": "gbnf.difference",
     "Vocabulary": "vocabulary",
 }
 

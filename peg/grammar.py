@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from random import Random
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakKeyDictionary
 
 from attrs import field, frozen
@@ -24,6 +24,9 @@ from peg.gbnf.sample import Sampler
 from peg.gbnf.simplify import is_writable, simplify, substitute
 from peg.gbnf.write import WrittenRule, write, written_rules
 from peg.parsing.failure import Failure
+
+if TYPE_CHECKING:
+    from peg.gbnf.difference import Difference
 
 
 @frozen
@@ -128,6 +131,18 @@ class Grammar:
         not show whether a marker was a token.
         """
         return None if self.accepts(text) else refusal(self._recognizer, text)
+
+    @collector_paused()
+    def diff(self, new: Grammar) -> Difference:
+        """A shortest text that only `new` takes, and one that only this grammar takes. Triggers play no part.
+
+        A token terminal differs from the characters that spell it, and counts as one character.
+        """
+        from peg.gbnf.difference import difference  # Only tests and tools compare grammars.
+
+        if not isinstance(new, Grammar):
+            raise GrammarError(f"diff takes a Grammar, as from Grammar.from_gbnf, not {type(new).__name__}")
+        return difference(self.rules, new.rules, {**self._token_texts, **new._token_texts})
 
     def sample(self, rng: Random) -> str:
         """A random text that the grammar accepts."""

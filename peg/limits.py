@@ -89,6 +89,9 @@ GRAMMAR_STEPS_PER_TOOL = 400
 CACHED_GRAMMAR_CHARACTERS = 4 * 2**20
 """GBNF that the cache of compiled schemas may hold, and so may that of automata. It is read at import."""
 
+DIFF_STEPS = 1_500_000
+"""Steps to look for a text that one grammar takes and another does not. A step takes a few microseconds."""
+
 TRIGGER_SIZE = 200_000
 """Characters, classes and groups in all the triggers of one rule, or in one pattern for a `Matcher`."""
 

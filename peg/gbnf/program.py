@@ -105,7 +105,7 @@ class Program:
         self._rules: dict[str | Expr, Rule] = {}
         self.largest_count = 0
         """The largest count in the rules that have been compiled so far."""
-        self.start = RuleCall(self._rule(Ref("root")), RETURN)
+        self.start = RuleCall(self.rule(Ref("root")), RETURN)
 
     def compiled(self, rule: Rule) -> Place:
         """Lays out a rule's graph, and returns the place at which it begins."""
@@ -137,7 +137,8 @@ class Program:
             return [place.call] if is_named else [place.call, place.call.rule.entry]
         return place.options if isinstance(place, Fork) else [place.next]
 
-    def _rule(self, item: Expr) -> Rule:
+    def rule(self, item: Expr) -> Rule:
+        """The rule that a reference names, or the one that stands for the item of a count."""
         if (rule := self._rules.get(key := item.name if type(item) is Ref else item)) is None:
             body, rank = (self._bodies[key], self._ranks[key]) if type(key) is str else (item, -1)
             rule = self._rules[key] = Rule(self, body, rank, can_be_empty(item, self._nullable))
@@ -150,7 +151,7 @@ class Program:
                 then = Terminal((code, code + 1), None, then)
             return then
         if type(expr) is Ref:
-            return RuleCall(self._rule(expr), then)
+            return RuleCall(self.rule(expr), then)
         if type(expr) is Seq:
             for item in reversed(expr.items):
                 then = self._place(item, then)
@@ -158,7 +159,7 @@ class Program:
         if type(expr) is Alt:
             return Fork([self._place(option, then) for option in expr.options])
         if type(expr) is Chars:
-            return Terminal(_edges(expr.chars), None, then)
+            return Terminal(edges_of(expr.chars), None, then)
         if type(expr) is Repeat:
             return self._repeated(expr, then)
         return Terminal((), cast(Token, expr), then)
@@ -168,7 +169,7 @@ class Program:
             return Fork([self._place(expr.item, then), then])
         if expr.min > 1 or expr.max is not None:
             self.largest_count = max(self.largest_count, expr.min, expr.max or 0)
-            return Count(RuleCall(self._rule(expr.item), then), expr.min, expr.max)
+            return Count(RuleCall(self.rule(expr.item), then), expr.min, expr.max)
         loop = Fork([then])
         loop.options.append(once := self._place(expr.item, loop))
         if type(once) is Terminal and once.next is loop:
@@ -177,5 +178,6 @@ class Program:
 
 
 @lru_cache(maxsize=1024)
-def _edges(chars: CharSet) -> Edges:
+def edges_of(chars: CharSet) -> Edges:
+    """The characters of a set that an engine can generate, as a `Terminal` holds them."""
     return tuple(edge for low, high in writable(chars) for edge in (low, high + 1))

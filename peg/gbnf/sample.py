@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import heapq
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,8 @@ from peg.base import charset
 from peg.base.charset import CharSet
 from peg.base.expressions import Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Text, children, walk
 from peg.errors import LimitError
-from peg.gbnf.analysis import shallow, users_of
+from peg.gbnf.analysis import shallow
+from peg.gbnf.shortest import Shortest
 from peg.gbnf.simplify import writable
 
 if TYPE_CHECKING:
@@ -38,9 +38,7 @@ class Sampler:
     def __init__(self, rules: Rules) -> None:
         """The rules must be simplified, and hold no token terminals."""
         self._rules, references = shallow(rules)
-        self._shortest: dict[str, float] = {}
-        self._measure(users_of(references))
-        self._lengths: dict[Expr, float] = {}
+        self._shortest = Shortest(self._rules)
         self._distance = {"root": 0}
         for name in (order := ["root"]):
             found = [callee for callee in references[name] if callee not in self._distance]
@@ -49,40 +47,8 @@ class Sampler:
         self._notable = _notable_characters(self._rules)
         self._favourites: dict[CharSet, list[str]] = {}
 
-    def _measure(self, users: dict[str, list[str]]) -> None:
-        """Finds the length of each rule's shortest text, the shortest first, as Dijkstra's algorithm does."""
-        queue = sorted((self._length(body), name) for name, body in self._rules.items())
-        while queue:
-            length, touched = queue[0][0], {}
-            while queue and queue[0][0] == length:
-                if (name := heapq.heappop(queue)[1]) not in self._shortest:
-                    self._shortest[name] = length
-                    touched.update(dict.fromkeys(users[name]))
-            for user in touched.keys() - self._shortest.keys():
-                heapq.heappush(queue, (self._length(self._rules[user]), user))
-
-    def _length(self, expr: Expr) -> float:
-        """The length of an expression's shortest text, by the rules that are measured so far."""
-        match expr:
-            case Text(text):
-                return float(len(text))
-            case Ref(name):
-                return self._shortest.get(name, inf)
-            case Seq(items):
-                return sum(map(self._length, items), 0.0)
-            case Alt(options):
-                return min(map(self._length, options))
-            case Repeat(item, low):
-                return low and low * self._length(item)
-        return 1.0
-
-    def _known_length(self, expr: Expr) -> float:
-        if expr not in self._lengths:
-            self._lengths[expr] = self._length(expr)
-        return self._lengths[expr]
-
     def sample(self, rng: Random) -> str:
-        if self._shortest["root"] > limits.GRAMMAR_CHARACTERS:
+        if self._shortest.length(Ref("root")) > limits.GRAMMAR_CHARACTERS:
             raise LimitError(f"the grammar's shortest text is over {limits.GRAMMAR_CHARACTERS:,} characters")
         pieces: list[str] = []
         persistence = rng.choice((0.5, 0.9, 0.98))
@@ -92,7 +58,7 @@ class Sampler:
             expr, freedom, rule = pending.pop()
             steps += 1
             free = steps < _FREE_STEPS and rng.random() < 2 * freedom
-            if not free and not self._known_length(expr):
+            if not free and not self._shortest.length(expr):
                 continue
             match expr:
                 case Text(text):
@@ -116,8 +82,8 @@ class Sampler:
 
     def _affordable(self, options: tuple[Expr, ...], extra: int) -> tuple[Expr, ...]:
         """The options whose shortest text is at most `extra` characters longer than the shortest of all."""
-        most = min(map(self._known_length, options)) + extra
-        return tuple(option for option in options if self._known_length(option) <= most)
+        most = min(map(self._shortest.length, options)) + extra
+        return tuple(option for option in options if self._shortest.length(option) <= most)
 
     def _onward(self, options: tuple[Expr, ...], rule: str) -> tuple[Expr, ...]:
         """If the options are the edges of an automaton's state, those that go further into a delimiter.
@@ -135,7 +101,7 @@ class Sampler:
 
     def _times(self, expr: Repeat, rng: Random) -> int:
         """A random count for a repetition. It is mostly small, and sometimes the maximum."""
-        room = int(_LONGEST_DETOUR // self._known_length(expr.item))
+        room = int(_LONGEST_DETOUR // self._shortest.length(expr.item))
         spare = inf if expr.max is None else expr.max - expr.min
         if spare <= _LONGEST_FULL_COUNT and rng.random() < (0.6 if spare == 1 else 0.1):
             extra = spare

@@ -17,7 +17,7 @@ from typing import TypeAlias
 
 from attrs import define
 
-from peg.base.recursion import Recursive, unwind
+from peg.base.recursion import Recursive, reached_from, unwind
 from peg.gbnf.program import RETURN, Count, Fork, Place, Program, Rule, RuleCall, Terminal, jump_of
 
 
@@ -71,7 +71,7 @@ class Automaton:
         self._reaches: dict[Place, _Reach] = {}
         self._clamped: dict[tuple[Stacks, int, int], Stacks] = {}
         self._program = program
-        self.start = self.closed(self._push(program.start, FINISHED))
+        self.start = self.closed(self.push(program.start, FINISHED))
 
     def after_character(self, state: Stacks, code: int) -> Stacks:
         return self.after(state, _taking(code))
@@ -98,9 +98,9 @@ class Automaton:
                     for option in place.options:
                         pushes.append((option, below))
                 elif type(place) is RuleCall:
-                    pushes.append((place.rule.entry, self._push(place.next, below)))
+                    pushes.append((place.rule.entry, self.push(place.next, below)))
                 elif type(place) is Count:
-                    pushes.append((place.call.rule.entry, self._push(place.after_one(), below)))
+                    pushes.append((place.call.rule.entry, self.push(place.after_one(), below)))
                     if place.min == 0:
                         pushes.append((place.call.next, below))
             if not moved:
@@ -157,11 +157,11 @@ class Automaton:
             [(place, below)] = pushes
             if rule := jump_of(place):
                 place = rule.entry  # All edges to one state of an automaton then give the same stacks.
-            return self._push(place, below)
+            return self.push(place, below)
         merged = self._merge([push for push in pushes if push[0] is not RETURN])
         return self.union([merged, *(below for place, below in pushes if place is RETURN)])
 
-    def _push(self, place: Place, below: Stacks) -> Stacks:
+    def push(self, place: Place, below: Stacks) -> Stacks:
         """The stacks with a place on top. The end of a rule is not kept, so a tail call takes no room."""
         if place is RETURN:
             return below
@@ -175,7 +175,7 @@ class Automaton:
         if len(tops) > 1 and Count in map(type, tops):
             tops = _with_counts_joined(tops)
         if len(tops) == 1 and not can_end:
-            return self._push(*tops.popitem())
+            return self.push(*tops.popitem())
         stacks = self._interned.get(digest := _digest(tops, can_end))
         if stacks is None or stacks.tops != tops or stacks.can_end != can_end:
             stacks = self._interned[digest] = Stacks(tops, can_end)
@@ -206,11 +206,11 @@ class Automaton:
             if (current := pending[-1]) in states:
                 pending.pop()
                 continue
-            exposed = [below for top, below in current.tops.items() if self._reach(top).returns]
+            exposed = self._exposed(current)
             if unknown := [below for below in exposed if below not in states]:
                 pending += unknown
                 continue
-            pushes = self._descend(current)
+            pushes, _ = self._descend(current)
             can_end = current.can_end
             for below in exposed:
                 pushes += states[below].tops.items()
@@ -218,12 +218,23 @@ class Automaton:
             states[current] = self._merge(pushes, can_end)
         return states[stacks]
 
-    def _descend(self, stacks: Stacks) -> _Pushes:
-        """The terminals that the tops reach by calls. Each rule is entered once, for all its callers.
+    def calls(self, stacks: Stacks) -> dict[Rule, Stacks]:
+        """The rules that can begin here, each with the stacks that go on once it has ended."""
+        exposed = reached_from([stacks], self._exposed)
+        return self._descend(self.union(exposed))[1]
 
-        Rules are taken by rank, so all the callers of one are known before it is entered.
+    def _exposed(self, stacks: Stacks) -> list[Stacks]:
+        """The stacks below those tops whose rule can end without consuming text."""
+        return [below for top, below in stacks.tops.items() if self._reach(top).returns]
+
+    def _descend(self, stacks: Stacks) -> tuple[_Pushes, dict[Rule, Stacks]]:
+        """The terminals that the tops reach by calls, and the stacks on which each rule was entered.
+
+        Each rule is entered once, for all its callers. Rules are taken by rank, so all the callers of one are
+        known before it is entered.
         """
         found: _Pushes = []
+        entered: dict[Rule, Stacks] = {}
         callers: dict[Rule, list[Stacks]] = {}
         queue: list[tuple[int, int, Rule]] = []
         ticket = count()
@@ -236,11 +247,12 @@ class Automaton:
                     if rule not in callers:
                         callers[rule] = []
                         heapq.heappush(queue, (rule.rank, next(ticket), rule))
-                    callers[rule].append(self._push(then, below))
+                    callers[rule].append(self.push(then, below))
             if not queue:
-                return found
+                return found, entered
             rule = heapq.heappop(queue)[2]
-            places = [(rule.entry, self.union(callers.pop(rule)))]
+            entered[rule] = self.union(callers.pop(rule))
+            places = [(rule.entry, entered[rule])]
 
     def _reach(self, place: Place) -> _Reach:
         if (reach := self._reaches.get(place)) is None:
