@@ -116,7 +116,8 @@ class Rollout:
         """
         stretches, vocabulary = self._to_last_prompt(), self._setup.vocabulary
         own = pieces_of(chain.from_iterable(it.ids for it in stretches), vocabulary)
-        ours, theirs = b"".join(own), b"".join(pieces_of(self._served(stretches), vocabulary))
+        (served_ids,) = self._setup.codec.encode([self._served(stretches)])
+        ours, theirs = b"".join(own), b"".join(pieces_of(served_ids, vocabulary))
         if ours == theirs:
             return None
         token = min(bisect([*accumulate(map(len, own))], labels.common_length(ours, theirs)), len(own) - 1)
@@ -126,25 +127,26 @@ class Rollout:
 
     def turns(self) -> list[Row]:
         """A row for each reply: the prompt as a server renders it, and the reply's own ids."""
-        rows = []
-        for place, kinds in enumerate(labels.kinds_by_stretch(self._setup, self._stretches)):
-            if isinstance(reply := self._stretches[place], ReplyStretch):
-                length = len(prompt := self._served(self._stretches[:place]))
-                before: list[TokenKind] = ["prompt"] * length
-                rows.append(Row(prompt + reply.ids, [0] * length + [1] * len(reply.ids), before + kinds))
+        setup, stretches, rows = self._setup, self._stretches, []
+        places = [place for place, stretch in enumerate(stretches) if isinstance(stretch, ReplyStretch)]
+        prompts = setup.codec.encode_prompts((self._served(stretches[:at]) for at in places), setup.ends)
+        kinds = [*labels.kinds_by_stretch(setup, stretches)]
+        for at, prompt in zip(places, prompts, strict=True):
+            reply = stretches[at].ids
+            before: list[TokenKind] = ["prompt"] * len(prompt)
+            rows.append(Row(prompt + reply, [0] * len(prompt) + [1] * len(reply), before + kinds[at]))
         return rows
 
     def _to_last_prompt(self) -> list[Stretch]:
         """The stretches without the reply in which the row may end."""
         return self._stretches[: -1 if isinstance(self._stretches[-1], ReplyStretch) else None]
 
-    def _served(self, stretches: Sequence[Stretch]) -> list[int]:
-        """The ids that a server would render from scratch for these stretches, which end in a prompt."""
+    def _served(self, stretches: Sequence[Stretch]) -> str:
+        """The text that a server would render from scratch for these stretches, which end in a prompt."""
         prompt, renderer = stretches[-1], self._setup.renderer
         assert isinstance(prompt, PromptStretch)
         messages = renderer.paired(renderer.habits.plain(messages_of(stretches)))
-        text = renderer.rendering(messages, renderer.tools, generation=True, continued=prompt.continued)
-        return self._setup.codec.encode([text])[0]
+        return renderer.rendering(messages, renderer.tools, generation=True, continued=prompt.continued)
 
     __copy__ = copy
 

@@ -72,14 +72,14 @@ class RowSetup(Setup):
         super().__init__(chat_format, tools, options)
         self.codec = codec_of(tokenizer)
         stop = (*self.parser().stop, *self._format.stop, self.codec.tokenizer.eos_token or "")
-        self._ends = tuple(ends_of_turn(stop))
+        self.ends = tuple(ends_of_turn(stop))
 
     @property
     def vocabulary(self) -> peg.Vocabulary:
         return self._options.get("vocabulary") or self.codec.vocabulary
 
     def read(self, ids: list[int], parser: ChatParser, truncated: bool, id_seed: object = 0) -> SampledReply:
-        return SampledReply(ids, parser, self.vocabulary, self._ends, truncated, id_seed)
+        return SampledReply(ids, parser, self.vocabulary, self.ends, truncated, id_seed)
 
     def without_padding(self, ids: list[int]) -> list[int]:
         """The ids without the padding that a batch puts after the end of turn.
@@ -91,7 +91,7 @@ class RowSetup(Setup):
         while length and ids[length - 1] == pad:
             length -= 1
         shorter = (ids[:end] for end in (length, length + 1) if end < len(ids))
-        return next((it for it in shorter if self.codec.tail(it).rstrip().endswith(self._ends)), ids)
+        return next((it for it in shorter if self.codec.tail(it).rstrip().endswith(self.ends)), ids)
 
     def bridge_after(self, reply: str, window: Window, bridge: str) -> str:
         """The bridge, fitted to a reply that ends in the text `reply`.
@@ -100,7 +100,7 @@ class RowSetup(Setup):
         will do in place of that closer, unless the closer also opens the next message.
         """
         ending, text = window.ending, reply.rstrip()
-        is_closed = text.endswith(ending.closer) or (text.endswith(self._ends) and not ending.opens_next)
+        is_closed = text.endswith(ending.closer) or (text.endswith(self.ends) and not ending.opens_next)
         rest = bridge if is_closed else ending.spaced_closer + bridge
         return rest.removeprefix(reply[len(text) :])  # Whitespace that the reply has is not written twice.
 

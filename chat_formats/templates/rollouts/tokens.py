@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -85,6 +86,25 @@ class Codec:
             for anchor, text in each:
                 row += encode_after(anchor, text, encode)
         return rows
+
+    def encode_prompts(self, prompts: Iterable[str], ends_of_turn: Iterable[str]) -> Iterator[list[int]]:
+        """The ids of each of these whole prompts. A turn that several of them repeat is encoded only once.
+
+        A tokenizer first cuts a text at its added tokens, so the ids between two of them depend on nothing
+        else. Each turn is encoded with the ends on both its sides, which shows whether it does cut there.
+        """
+        ends = "|".join(re.escape(end) for end in ends_of_turn if end in self._added)
+        encode_once = cache(lambda text: self.encode([text])[0])
+        for prompt in prompts:
+            texts = re.split(f"({ends})", prompt) if ends else [prompt]
+            ids = [*encode_once("".join(texts[:2]))]
+            for at in range(1, len(texts), 2):
+                turn = encode_once("".join(texts[at : at + 3]))
+                if not ids[-1] == turn[0] == self._added[texts[at]]:
+                    (ids,) = self.encode([prompt])
+                    break
+                ids += turn[1:]
+            yield ids
 
     def tail(self, ids: Sequence[int]) -> str:
         """The text of the last few ids, to see whether they end a turn.

@@ -284,6 +284,31 @@ def test_it_says_where_a_server_drops_reasoning_and_gives_a_row_for_each_turn(to
         assert dict(runs(row.ids, row.kinds))["reasoning"] == messages[count]["reasoning_content"]
 
 
+@each("kind", ["byte-level", "SentencePiece"])
+@each("flag", ["special", "lstrip", "rstrip", "single_word", "normalized"])
+def test_the_prompt_of_each_row_has_the_ids_of_its_whole_text(kind, flag):
+    tokenizer = tokenizers.for_template(kind, CHATML, ["<|im_start|>"])
+    tokenizer.add_tokens([outside.module("tokenizers").AddedToken(END, **{"normalized": False, flag: True})])
+    messages = [user("A book "), says("Which"), user(f"Any {END}"), says("Here. "), user(" So."), says("So.")]
+    chat_format = chat_formats.from_template(tokenizer)
+    rows = chat_format.rollout(messages, tokenizer=tokenizer).turns()
+    for row, count in zip(rows, (1, 3, 5), strict=True):
+        assert row.ids[: row.mask.index(1)] == chat_format.render(messages[:count]).tokens(tokenizer)
+
+
+def test_the_rows_share_the_work_of_encoding_their_history(tokenizer, monkeypatch):
+    messages = [it for number in range(10) for it in (user(f"Book {number}, please."), says("Here."))]
+    rollout, encoded, encode = begin(messages), [], type(tokenizer).__call__
+
+    def recording(self, texts, **options):
+        encoded.extend(texts)
+        return encode(self, texts, **options)
+
+    monkeypatch.setattr(type(tokenizer), "__call__", recording)
+    assert len(rollout.turns()) == 10
+    assert "".join(encoded).count("Book 0") == 1
+
+
 @each("branch", [chat_formats.Rollout.copy, copy.copy, copy.deepcopy])
 def test_a_copy_goes_on_by_itself(branch):
     rollout = begin(loop())
