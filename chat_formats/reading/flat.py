@@ -1,11 +1,12 @@
-"""The fast path from a whole reply's marks to its message, for the usual reply without nested tags.
+"""The fast path from a whole reply's marks to its message, for the usual reply, in which nothing is amiss.
 
-It gives the message that the mapper would, in about half the time, or else `None`. The mapper then runs only
+It gives the message that the mapper would, in a third of the time, or else `None`. The mapper then runs only
 if notes are asked for.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import starmap
 from json.encoder import encode_basestring
 from typing import TypeAlias
@@ -13,67 +14,121 @@ from typing import TypeAlias
 from chat_formats.messages import Message, Part, ToolCall
 from chat_formats.notes import Note
 from chat_formats.reading.ids import new_id
-from chat_formats.reading.mapper import escaped, transcript_of
+from chat_formats.reading.mapper import transcript_of
 from chat_formats.reading.segments import Settings
+from chat_formats.reading.translation import KEEP, TRANSLATIONS, escape_in_json, escaped
 from peg.parsing.instructions import CLOSE, Marks
 
-_Calls: TypeAlias = dict[str, tuple[str, str, str]]
-"""The fields of each call, by its id."""
+_Call: TypeAlias = tuple[str, str, str]
+"""The fields of a `ToolCall`."""
+
+_Calls: TypeAlias = dict[str, _Call]
+"""The calls by their ids."""
+
+_Rest: TypeAlias = Iterator[tuple[int, str | None]]
+"""The marks that are not read yet. A function that is given them reads on until the open tag closes."""
 
 
 def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -> Message | None:
-    reasoning = content = separator = name = call_id = arguments = key = ""
-    members: dict[str, str] | None = None  # The arguments so far, by key, while a call is open.
+    reasoning = content = separator = ""
     calls: _Calls = {}
     rest, has_messages = iter(marks), False
     for start, tag in rest:
-        if tag is None:  # The end of the reply.
-            return Message(reasoning, content, [*starmap(ToolCall, calls.values())])._with(
-                _Details(text, marks, settings, calls)
-            )
-        if members is None and tag == "tool":
-            members, name, call_id, arguments, key, separator = {}, "", "", "", "", "\n\n" if content else ""
-        elif members is not None and tag == CLOSE:
-            if not name or key or (members and arguments):
+        if tag == "tool":
+            if not (call := _call(text, rest)):
                 return None
-            arguments = arguments or "{" + ", ".join(members.values()) + "}"
+            call_id, name, arguments = call
             call_id = call_id or new_id(settings.id_style, name, len(calls), id_seed)
             if not call_id or call_id in calls or (settings.mend and settings.may_mend(name, arguments)):
                 return None
-            calls[call_id], members = (call_id, name, arguments), None
-        else:  # Any other tag must close before the next one opens.
-            end, inside = next(rest)
+            calls[call_id], separator = (call_id, name, arguments), "\n\n" if content else ""
+            continue
+        if tag is None:  # The end of the reply.
+            message = Message(reasoning, content, [*starmap(ToolCall, calls.values())])
+            return message._with(_Details(text, marks, settings, calls))
+        end, inside = next(rest)
+        if inside != CLOSE:
+            return None
+        if tag == "content":
+            if end > start:
+                content, separator = content + separator + text[start:end], ""
+        elif tag == "reasoning" and not (reasoning and has_messages):
+            reasoning += text[start:end]
+        elif tag == "new_message":
+            separator, has_messages = "\n\n" if content else "", True
+        elif tag != "tool_end":
+            return None
+    return None
+
+
+def _call(text: str, rest: _Rest) -> _Call | None:
+    """The call whose `tool` tag has just opened. Its id is empty if the model wrote none."""
+    name = call_id = arguments = key = ""
+    members: dict[str, str] = {}
+    for start, tag in rest:
+        if not tag:
+            if not name or key or (members and arguments):
+                return None
+            return call_id, name, arguments or "{" + ", ".join(members.values()) + "}"
+        end, inside = next(rest)
+        if inside == CLOSE:
             piece = text[start:end]
-            if inside != CLOSE:  # But an id may hold the name, as `functions.forecast:0` does.
-                if members is None or name or (tag, inside) != ("tool_id", "tool_name"):
-                    return None
-                (name_end, inner), (id_end, outer) = next(rest), next(rest)
-                name, call_id = text[end:name_end], text[start:id_end]
-                if not name or inner != CLOSE or outer != CLOSE:
-                    return None
-            elif members is None:
-                if tag == "reasoning" and not (reasoning and has_messages):
-                    reasoning += piece
-                elif tag == "new_message":
-                    separator, has_messages = "\n\n" if content else "", True
-                elif tag == "content" and piece:
-                    content += separator + piece
-                    separator = ""
-                elif tag != "content" and tag != "tool_end":
-                    return None
-            elif tag == "tool_arg_name" and piece and not key and piece not in members:
-                key = piece
-            elif tag == "tool_arg_string" and key:
-                members[key], key = f'{encode_basestring(key)}: "{escaped(piece)}"', ""
-            elif tag == "tool_arg_value" and key:
+        elif tag == "tool_arg_value" or tag == "tool_args":
+            if not (piece := _translated(text, start, end, inside, rest)):
+                return None
+        elif tag == "tool_id" and inside == "tool_name" and not name:  # As in `functions.forecast:0`.
+            (name_end, inner), (id_end, outer) = next(rest), next(rest)
+            name, call_id = text[end:name_end], call_id or text[start:id_end]
+            if not name or inner != CLOSE or outer != CLOSE:
+                return None
+            continue
+        else:
+            return None
+        if key:
+            if tag == "tool_arg_value":
                 members[key], key = f"{encode_basestring(key)}: {piece}", ""
-            elif tag == "tool_name" and piece and not name:
-                name = piece
-            elif tag == "tool_args" and not arguments and not members:
-                arguments = piece
+            elif tag == "tool_arg_string":
+                members[key], key = f'{encode_basestring(key)}: "{escaped(piece)}"', ""
             else:
                 return None
+        elif tag == "tool_arg_name" and piece and piece not in members:
+            key = piece
+        elif tag == "tool_name" and piece and not name:
+            name = piece
+        elif tag == "tool_args" and not arguments and not members:
+            arguments = piece
+        elif tag == "tool_id" and piece and not call_id:
+            call_id = piece
+        else:
+            return None
     return None
+
+
+def _translated(text: str, start: int, end: int, tag: str | None, rest: _Rest) -> str:
+    """The JSON of a value that begins at `start`, with a first `tag` at `end`. Empty if a tag is unusual."""
+    json, mode = "", KEEP
+    around: list[tuple[int, str]] = []
+    while True:
+        if mode and end > start:
+            json += text[start:end] if mode == KEEP else escaped(text[start:end])
+        if not tag:
+            if not around:
+                return json
+            mode, after = around.pop()
+            json += after
+        elif tag == "escape":
+            start, (end, tag) = end, next(rest)
+            if tag != CLOSE:
+                return ""
+            json += escape_in_json(text[start:end])
+        elif tag in TRANSLATIONS:
+            before, inside, after = TRANSLATIONS[tag]
+            around.append((mode, after))
+            json, mode = json + before, inside
+        else:
+            return ""
+        start = end
+        end, tag = next(rest)
 
 
 class _Details:

@@ -14,25 +14,25 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable
-from contextlib import suppress
-from functools import lru_cache
-from json.encoder import encode_basestring, encode_basestring_ascii
+from json.encoder import encode_basestring
 from operator import itemgetter
 from typing import TypeAlias
-
-import orjson
 
 from chat_formats.messages import CONTENT, REASONING
 from chat_formats.notes import SENTENCES, NoteKind
 from chat_formats.reading.segments import Segment, Settings
 from chat_formats.reading.transcript import Transcript
+from chat_formats.reading.translation import (
+    DROP,
+    ESCAPE,
+    KEEP,
+    TRANSLATIONS,
+    escape_in_json,
+    escaped,
+    meaning_of,
+)
 from peg.parsing.instructions import CLOSE, Marks
 from peg.parsing.machine import Released
-
-DROP, KEEP, ESCAPE = range(3)
-"""What happens to the text directly inside a tag. To escape is to write it inside a JSON string."""
-
-_LONG = 300
 
 Pieces: TypeAlias = list[str]
 """A text that is being collected."""
@@ -45,16 +45,6 @@ Closer: TypeAlias = Callable[["Mapper", Pieces, Pieces], None]
 
 Frame: TypeAlias = tuple[Pieces, int, dict[str, Opener], Closer | None]
 """An open tag: where its text goes, in which mode, what the tags inside it mean, and what its end does."""
-
-
-def escaped(text: str) -> str:
-    """Text as it stands inside a JSON string."""
-    if len(text) > _LONG:
-        try:
-            return str(memoryview(orjson.dumps(text))[1:-1], "utf-8")
-        except orjson.JSONEncodeError:  # It is much faster, but refuses lone surrogates.
-            pass
-    return encode_basestring(text)[1:-1]
 
 
 class Mapper:
@@ -232,29 +222,16 @@ def _inside(marks: Marks, at: int, tag: str) -> Marks:
     return []
 
 
-@lru_cache(maxsize=1024)
-def _meaning(escape: str) -> str:
-    """What an escape stands for. An unknown one is kept."""
-    with suppress(UnicodeError):
-        units = escape.replace("\\/", "/").encode("ascii").decode("unicode_escape")
-        return units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    return escape
-
-
 def _close_escape(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
-    around.append(_meaning("".join(pieces)))
+    around.append(meaning_of("".join(pieces)))
 
 
 def _close_escape_in_json(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
-    around.append(encode_basestring_ascii(_meaning("".join(pieces)))[1:-1])
+    around.append(escape_in_json("".join(pieces)))
 
 
 def _close_string(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
     pieces.append('"')
-
-
-def _close_array(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
-    pieces.append("]")
 
 
 def _word(close: Closer) -> Opener:
@@ -262,14 +239,18 @@ def _word(close: Closer) -> Opener:
     return lambda mapper, around: ([], KEEP, _IN_WORD, close)
 
 
-def _writing(text: str, mode: int = DROP, close: Closer | None = None) -> Opener:
+def _translating(before: str, mode: int, after: str) -> Opener:
     """The opener of a tag that writes some JSON in place of the model's spelling, as `true` for `True`."""
 
-    def write(mapper: Mapper, around: Pieces) -> Frame:
-        around.append(text)
-        return around, mode, _IN_JSON, close
+    def open(mapper: Mapper, around: Pieces) -> Frame:
+        if before:
+            around.append(before)
+        return around, mode, _IN_JSON, close if after else None
 
-    return write
+    def close(mapper: Mapper, pieces: Pieces, around: Pieces) -> None:
+        pieces.append(after)
+
+    return open
 
 
 def _event(method: Callable[..., None], *arguments: object) -> Opener:
@@ -314,11 +295,7 @@ _IN_WORD: dict[str, Opener] = _IN_MARKUP | {
     "escape": _word(_close_escape),
 }
 _IN_JSON: dict[str, Opener] = _IN_MARKUP | {
-    "string": _writing('"', DROP, _close_string),
-    "nothing": lambda mapper, around: (around, DROP, _IN_JSON, None),
-    "characters": lambda mapper, around: (around, ESCAPE, _IN_JSON, None),
+    **{tag: _translating(*translation) for tag, translation in TRANSLATIONS.items()},
     "escape": _word(_close_escape_in_json),
-    "array": _writing("[", KEEP, _close_array),
-    **{text: _writing(text) for text in ("true", "false", "null", "{", "}", "]", ",", ":")},
 }
 _OUTERMOST: Frame = ([], DROP, _IN_MARKUP, None)

@@ -12,11 +12,11 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
+from json.encoder import encode_basestring
 from typing import Any
 
 from chat_formats.messages import ToolCall
 from chat_formats.reading.inspection import faults_of_call, is_same_value
-from chat_formats.reading.mapper import escaped
 from chat_formats.reading.segments import Settings
 from peg.parsing.instructions import Marks
 from peg.schema.typing.tool_schemas import ToolSchemas
@@ -120,6 +120,6 @@ def _has_any(markup: tuple[str, ...], text: str) -> bool:
 def _patterns(markup: tuple[str, ...]) -> list[tuple[str, re.Pattern[str]]]:
     """The markers, also as JSON spells them, by their first character. A search for that is far quicker."""
     by_first: dict[str, list[str]] = {}
-    for marker in {*markup, *map(escaped, markup)}:
+    for marker in {*markup, *(encode_basestring(text)[1:-1] for text in markup)}:
         by_first.setdefault(marker[:1], []).append(re.escape(marker))
     return [(first, re.compile("|".join(markers))) for first, markers in by_first.items()]

@@ -24,9 +24,10 @@ from typing import NamedTuple
 
 import peg
 from chat_formats.messages import CONTENT, Delta, Message, Status
-from chat_formats.reading.mapper import ESCAPE, Mapper, escaped
+from chat_formats.reading.mapper import Mapper
 from chat_formats.reading.segments import Segment
 from chat_formats.reading.token_text import TokenText
+from chat_formats.reading.translation import ESCAPE, escaped
 from peg import limits
 from peg.parsing.failure import Failure
 from peg.parsing.machine import ParseStatus, Released
