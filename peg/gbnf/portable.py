@@ -26,8 +26,8 @@ from peg.gbnf.simplify import with_names
 LARGEST_COUNT = 1999
 """llama.cpp refuses or ignores a larger count, and refuses to repeat a group that makes more rules."""
 
-CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]"
-"""The characters that are written in hexadecimal. A literal is closed after each, for xgrammar's sake."""
+CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\xa0\xad]"
+"""The characters that are written as `\\xHH`. A literal is closed after each, for xgrammar's sake."""
 
 
 _BLOCK = 1000

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from unicodedata import ucd_3_2_0
 
 from peg import limits
 from peg.base import charset
@@ -100,11 +101,25 @@ def _token(token: Token) -> str:
 def _literal(text: str) -> str:
     text = text.replace("\\", r"\\").replace('"', r"\"")
     text = text.replace("\n", r"\n").replace("\r", r"\r").replace("\t", r"\t")
-    if text.isprintable():
+    if text.isascii() and text.isprintable():
         return f'"{text}"'
     # xgrammar's \x takes every hex digit that follows, so the literal closes after one.
     text = re.sub(f"{CONTROL}(?=.)", r'\g<0>" "', text)
-    return '"' + re.sub(CONTROL, lambda found: rf"\x{ord(found[0]):02X}", text) + '"'
+    return '"' + "".join(map(_visible, text)) + '"'
+
+
+@lru_cache(maxsize=4096)
+def _visible(char: str) -> str:
+    r"""An escape for a character that does not print, if all engines take one.
+
+    llguidance refuses `\U`, and `\u` with a leading zero. What prints is decided by the Unicode tables that
+    Python keeps frozen, so that a grammar's text is the same in every version of it.
+    """
+    if re.match(CONTROL, char):
+        return rf"\x{ord(char):02X}"
+    if "\u1000" <= char <= "\uffff" and ucd_3_2_0.category(char)[0] in "CZ":
+        return rf"\u{ord(char):04X}"
+    return char
 
 
 @lru_cache(maxsize=1024)
@@ -138,6 +153,6 @@ def _member(char: str, after_hex: bool) -> str:
     """Writes one character of a class. A hex digit after a hex escape is escaped too, for xgrammar."""
     if char in _CLASS_ESCAPES:
         return _CLASS_ESCAPES[char]
-    if char < " " or char == "\x7f" or char in _CLASS_SYNTAX or (after_hex and char in _HEX_DIGITS):
+    if char in _CLASS_SYNTAX or (after_hex and char in _HEX_DIGITS):
         return rf"\x{ord(char):02X}"
-    return char
+    return _visible(char)

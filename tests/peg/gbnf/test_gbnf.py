@@ -15,7 +15,7 @@ from peg.gbnf.write import write, written_rules
 from peg.grammar import Grammar
 from tests.support import llama_cpp
 
-AWKWARD = '^-][\\"&~ #\n\r\t\x01\x1f\x7faF09\x85é｜😀\u2028'
+AWKWARD = '^-][\\"&~ #\n\r\t\x01\x1f\x7faF09\x85\xa0\xadé｜😀\u0600\u2028\ue000\ufeff'
 
 
 def rewritten(text):
@@ -184,6 +184,14 @@ def test_literals_and_classes_mean_the_same_to_llama_cpp(seed):
         expected = charset.contains(chars, ord(char))
         assert llama_cpp.accepts(grammar.text, literal * 2 + char) == expected
         assert grammar.accepts(literal * 2 + char) == expected
+
+
+def test_what_does_not_print_is_escaped_wherever_all_engines_take_an_escape():
+    text = "".join(map(chr, [*range(1, 0x100), *range(0x1000, 0xD800), *range(0xE000, 0x10000)]))
+    grammar = Grammar.from_rules({"root": seq(text, Chars(charset.of(text[::3])))})
+    assert grammar.text.removesuffix("\n").isprintable()
+    assert Grammar(grammar.text).accepts(text + text[::3][-1])
+    assert Grammar.from_rules({"root": Text("é｜漢▁😀\u200b")}).text == 'root ::= "é｜漢▁😀\\u200B"\n'
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 2000), (3, 10_000), (2000, 2000), (2500, None), (1999, 4001)])
