@@ -207,6 +207,8 @@ def define(
 
     `id_style` is the shape of generated call ids: text with the fields `{name}`, `{index}` and `{random:9}`.
     """
+    if not isinstance(name, str):
+        raise peg.DefinitionError('define takes the name of the format first: write @define("my-format")')
 
     def decorator(function: Callable[[ChatBuilder], Reply]) -> ChatFormat:
         definition = ReplyFunction(function, id_style)

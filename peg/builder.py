@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeAlias
 
 from peg import limits
 from peg.arena import Arena
@@ -62,6 +62,19 @@ class Parser:
 
     def __repr__(self) -> str:
         return f"<peg.Parser {str(self).splitlines()[0]}>"
+
+    def __format__(self, spec: str) -> NoReturn:
+        raise DefinitionError(
+            'a parser in an f-string would become plain text: write "<" + parser + ">", '
+            "or str(parser) to show its notation"
+        )
+
+    def _unbuilt(self, *arguments: object, **options: object) -> NoReturn:
+        raise DefinitionError(
+            "this parser is not built yet: write arena = p.build(parser), and use the arena"
+        )
+
+    parse = stream = grammar = to_json = _unbuilt
 
     # The members below are for code that analyses or rewrites a parser, as `chat_formats` does. `index` is
     # the place of its `node` in the builder, `parts` are its children, `with_parts` is a copy with other

@@ -68,7 +68,7 @@ def check(arena: Arena, *, samples: int = 200, seed: int = 0) -> CounterExample 
     accepts. Each text must match to its end: whole, in pieces, and with the arena reloaded from JSON.
     """
     if not isinstance(arena, Arena):
-        raise Error(f"peg.check takes an Arena, not {type(arena).__name__}")
+        raise Error(f"peg.check takes an Arena, as from p.build(parser), not {type(arena).__name__}")
     reloaded = Arena.from_json(arena.to_json())
     grammars = arena.grammar(), arena.grammar(lazy=True)
     found = search(grammars, arena.definition, (), lambda text: _judge(arena, reloaded, text), samples, seed)

@@ -300,3 +300,15 @@ def test_the_table_in_the_manual_is_true():
         assert (text[: result.end] if result else None) == json.loads(matched or "null")
         shown = "root ::= " + "\n".join(re.findall("`(.+?)`", gbnf.replace("\\|", "|")))
         assert peg.Grammar(shown).rules == peg.Grammar(arena.grammar().text).rules
+
+
+@pytest.mark.parametrize("text", [lambda: f"<{a}>", lambda: "<{}>".format(*[a | digit])])
+def test_a_parser_in_an_f_string_is_refused(text):
+    with pytest.raises(DefinitionError, match=r'write "<" \+ parser \+ ">"'):
+        text()
+
+
+@pytest.mark.parametrize("use", [lambda: a.parse("a"), a.stream, a.grammar, a.to_json, lambda: peg.check(a)])
+def test_a_parser_that_is_not_built_says_how_to_build_it(use):
+    with pytest.raises(peg.Error, match=r"p\.build\(parser\)"):
+        use()

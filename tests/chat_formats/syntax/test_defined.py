@@ -8,6 +8,7 @@ import pytest
 from attrs import evolve
 
 import chat_formats
+import peg
 from chat_formats import ChatFormat, define
 from chat_formats.syntax import Reasoning, Syntax
 from tests.support import ROOT
@@ -55,3 +56,8 @@ def test_defined_formats_pickle_to_another_process():
     )
     output = subprocess.check_output([sys.executable, "-c", program], input=pickle.dumps(formats), cwd=ROOT)
     assert output.decode().split() == [each.parser().to_json().hex() for each in formats]
+
+
+def test_define_without_a_name_says_what_to_write():
+    with pytest.raises(peg.DefinitionError, match=r'write @define\("my-format"\)'):
+        define(thinks)
