@@ -9,7 +9,18 @@ from chat_formats.cli import commands
 from chat_formats.cli.inputs import STANDARD_INPUT
 from chat_formats.cli.output import PROGRAM
 
-_FILES = ("template", "parser", "schema", "grammar", "tools", "response_format", "prompt", "reply")
+_FILES = (
+    "template",
+    "parser",
+    "schema",
+    "grammar",
+    "tools",
+    "response_format",
+    "prompt",
+    "reply",
+    "old",
+    "new",
+)
 _TEMPLATE_HELP = "a chat template: a .jinja file, tokenizer_config.json, a model's folder or a GGUF file"
 
 
@@ -46,6 +57,7 @@ def _flags() -> ArgumentParser:
     _add_parse(command(commands.parse, "print a reply as an OpenAI message, or as an arena's tree"))
     _add_grammar(command(commands.grammar, "print the GBNF grammar of a parser or a JSON Schema"))
     _add_explain(command(commands.explain, "say where and why a grammar refuses a reply"))
+    _add_diff(command(commands.diff, "print a shortest text that a grammar gained, and one that it lost"))
     _add_sources(command(commands.export, "print a parser as a JSON document, which --parser reads"))
     _add_check(
         command(
@@ -103,6 +115,12 @@ def _add_grammar(flags: ArgumentParser) -> None:
 def _add_explain(flags: ArgumentParser) -> None:
     _add_grammar(flags)
     _add_reply(flags)
+
+
+def _add_diff(flags: ArgumentParser) -> None:
+    flags.epilog = "The exit status is 0 if they take the same texts, 1 if not, and 3 if that was left open."
+    for name in ("old", "new"):
+        flags.add_argument(name, metavar=name.upper(), help="a file of GBNF, or a parser's JSON document")
 
 
 def _add_reply(flags: ArgumentParser) -> None:

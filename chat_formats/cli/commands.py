@@ -98,6 +98,12 @@ def explain(arguments: Namespace) -> int:
     return 1 if refusal else 0
 
 
+def diff(arguments: Namespace) -> int:
+    found = inputs.read_grammar_file(arguments.old).diff(inputs.read_grammar_file(arguments.new))
+    write(f"{found}\n")
+    return 1 if found else 0 if found.is_exact else 3
+
+
 def export(arguments: Namespace) -> int:
     write(inputs.read_parser(arguments).to_json().decode() + "\n")
     return 0

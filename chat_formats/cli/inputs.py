@@ -9,7 +9,7 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, cast
 
@@ -134,12 +134,28 @@ def read_parser(arguments: Namespace) -> ChatParser | peg.Arena:
         return read_source(arguments).parser()
     _refuse_request(arguments, "--parser")
     data = read_bytes(arguments.parser)
+    with _naming(arguments.parser):
+        return _loaded(data)
+
+
+def _loaded(document: bytes | str) -> ChatParser | peg.Arena:
+    return (ChatParser if "kind" in serialization.decode(document) else peg.Arena).from_json(document)
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """Puts a file's name before any error about what it holds."""
     try:
-        return (
-            ChatParser.from_json(data) if "kind" in serialization.decode(data) else peg.Arena.from_json(data)
-        )
+        yield
     except peg.Error as error:
-        raise peg.Error(f"{_shown(arguments.parser)}: {error}") from None
+        raise peg.Error(f"{_shown(path)}: {error}") from None
+
+
+def read_grammar_file(path: str) -> peg.Grammar:
+    """Reads GBNF, or else the grammar of a document. No GBNF begins with a brace."""
+    text = read_text(path)
+    with _naming(path):
+        return _loaded(text).grammar() if text.lstrip().startswith("{") else peg.Grammar.from_gbnf(text)
 
 
 def read_grammar(arguments: Namespace) -> peg.Grammar:

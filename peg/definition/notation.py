@@ -20,6 +20,11 @@ def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
+def visible(text: str) -> str:
+    """The text with JSON's escape for each character that does not print."""
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
+
+
 def notation(definition: n.Definition) -> str:
     """Writes a line for the root, one for each rule, and a numbered one for each large shared part."""
     printer = Printer(definition, too_large_to_copy(definition))

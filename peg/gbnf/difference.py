@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from attrs import frozen
 
 from peg.base.expressions import Rules
-from peg.definition.notation import quoted
+from peg.definition.notation import quoted, visible
 from peg.gbnf.inclusion import Inclusion
 from peg.gbnf.portable import portable
 from peg.gbnf.simplify import simplify
@@ -37,7 +37,9 @@ class Difference:
         nothing = (
             "nothing" if self.is_exact else f"nothing under {self.searched:,} characters; not proved beyond"
         )
-        gained, lost = (nothing if text is None else quoted(text) for text in (self.gained, self.lost))
+        gained, lost = (
+            nothing if text is None else visible(quoted(text)) for text in (self.gained, self.lost)
+        )
         return f"gained: {gained}\nlost: {lost}"
 
 

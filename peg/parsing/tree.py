@@ -41,17 +41,19 @@ class Node:
 
     def __repr__(self) -> str:
         pieces, level = [], -1
-        for node, depth in _in_order([self]):
+        for node, depth in in_order([self]):
             pieces.append("" if depth > level else "])" * (level - depth) + ", ")
             pieces.append(f"Node({node.tag!r}, {node.text!r}{', [' if node.children else ')'}")
             level = depth
         return "".join(pieces) + "])" * level
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self.text == other.text and self._outline() == other._outline()
+        if not isinstance(other, Node):
+            return NotImplemented
+        return self.text == other.text and self._outline() == other._outline()
 
     def _outline(self) -> list[tuple[str, int, int, int]]:
-        return [(node.tag, node.start, node.end, depth) for node, depth in _in_order([self])]
+        return [(node.tag, node.start, node.end, depth) for node, depth in in_order([self])]
 
 
 @frozen
@@ -87,7 +89,7 @@ class Result:
         return {"ok": self.ok, "end": self.end, "nodes": _as_dicts(self.nodes), **rest}
 
 
-def _in_order(nodes: list[Node]) -> Iterator[tuple[Node, int]]:
+def in_order(nodes: list[Node]) -> Iterator[tuple[Node, int]]:
     """Each node before those inside it, with its depth."""
     pending = [(node, 0) for node in reversed(nodes)]
     while pending:
@@ -97,12 +99,12 @@ def _in_order(nodes: list[Node]) -> Iterator[tuple[Node, int]]:
 
 
 def _tagged(nodes: list[Node], tag: str) -> Iterator[Node]:
-    return (node for node, _ in _in_order(nodes) if node.tag == tag)
+    return (node for node, _ in in_order(nodes) if node.tag == tag)
 
 
 def _as_dicts(nodes: list[Node]) -> list[dict[str, Any]]:
     levels: list[list[dict[str, Any]]] = [[]]
-    for node, depth in _in_order(nodes):
+    for node, depth in in_order(nodes):
         levels[depth + 1 :] = [[]]
         levels[depth].append(
             {"tag": node.tag, "text": node.text, "start": node.start, "end": node.end, "children": levels[-1]}

@@ -280,3 +280,18 @@ def test_a_closed_pipe_is_quiet(mode):
         process.stdout.close()
         assert process.communicate(b'"Hi"\n')[1] == b""
     assert process.returncode == 141
+
+
+def test_diff_compares_gbnf_and_documents_with_a_status_for_ci(tmp_path, monkeypatch):
+    def diff(old, new):
+        (tmp_path / "old").write_text(old, encoding="utf-8-sig", newline="\r\n")
+        return run("diff", tmp_path / "old", "-", given=new)
+
+    document, required = (run("export", *QWEN3, "--tool-choice", it).output for it in ("auto", "required"))
+    assert diff(document, grammar_text(*QWEN3)) == (0, "the grammars take the same texts\n", [])
+    assert diff(document, required) == (1, 'gained: nothing\nlost: ""\n', [])
+    status, _, [error] = diff("root ::= word\n", document)
+    assert status == 2 and error.endswith("old: line 1, column 10: rule 'word' is not defined")
+    monkeypatch.setattr(peg.limits, "DIFF_STEPS", 1000)
+    status, output, _ = diff("root ::= [a-z]+\n", "root ::= [a-z]{1,1500}\n")
+    assert status == 3 and output.count("not proved") == 2
