@@ -3,6 +3,7 @@
 python -m benchmarks.documents [FORMAT ...]
 """
 
+import copy
 import gc
 import json
 import statistics
@@ -22,8 +23,8 @@ REQUESTS = count()
 
 
 def new_tools(size):
-    """The tool that the replies call and some others. No two lists are equal, and neither are their first."""
-    first, number = json.loads(json.dumps(TOOLS[0])), next(REQUESTS)
+    """The tool that the replies call, with a schema that is new each time, and others with new names."""
+    first, number = copy.deepcopy(TOOLS[0]), next(REQUESTS)
     first["function"]["parameters"]["description"] = f"Request {number}."
     return [first, *tools(size, prefix=f"tool_{number}")[1:]]
 
@@ -43,48 +44,49 @@ def stream(parser, reply):
     reader.finish()
 
 
-USES = {
+ROWS = {
     "parse": (as_sent, ChatParser.from_json, ChatParser.parse),
     "parse, written again": (written_again, ChatParser.from_json, ChatParser.parse),
     "stream": (as_sent, ChatParser.from_json, stream),
     "grammar": (as_sent, ChatParser.from_json, lambda parser, _: parser.grammar()),
-    "arena": (lambda parser: parser.arena.to_json(), peg.Arena.from_json, lambda *_: None),
+    "arena": (lambda parser: parser.arena.to_json(), peg.Arena.from_json, peg.Arena.parse),
 }
-"""How the document is written, how it is loaded, and what is done with the parser."""
+"""How the document is written, how it is loaded, and what is done with the result and the reply."""
 
 
-def ratios(name, mend, size):
-    chat_format, reply = chat_formats.get(name), REPLIES[name]
+def ratios(row, name, mend, size):
+    """Those of using a document, and of writing it."""
+    chat_format, reply, (write, load, use) = chat_formats.get(name), REPLIES[name], ROWS[row]
 
-    def request():
-        return new_tools(size), write(chat_format.parser(new_tools(size), mend=mend))
+    def parser():
+        return chat_format.parser(new_tools(size), mend=mend)
 
     def local(given):
-        json.loads(given[1])
-        use(chat_format.parser(given[0], mend=mend), reply)
+        listed, document = given
+        json.loads(document)
+        made = chat_format.parser(listed, mend=mend)
+        use(made.arena if row == "arena" else made, reply)
 
-    def loaded(given):
-        use(load(given[1]), reply)
-
-    for row, steps in USES.items():
-        write, load, use = steps
-        if row != "grammar" or size < max(SIZES):  # The tools' schemas would take all the time.
-            times = race({"loaded": (request, loaded), "local": (request, local)}, most_repeats=3)
-            yield row, times["loaded"] / times["local"]
-
-    write = as_sent
-    sending = (lambda: chat_format.parser(new_tools(size), mend=mend), as_sent)
-    times = race({"to_json": sending, "local": (request, local)}, most_repeats=3)
-    yield "to_json alone", times["to_json"] / times["local"]
+    runners = {
+        "local": (lambda: (new_tools(size), write(parser())), local),
+        "loaded": (lambda: write(parser()), lambda document: use(load(document), reply)),
+    }
+    if row == "parse":
+        runners["to_json"] = parser, as_sent
+    times = race(runners, rounds=4, most_repeats=2)
+    yield row, times["loaded"] / times["local"]
+    if "to_json" in times:
+        yield "to_json alone", times["to_json"] / times["local"]
 
 
 def main():
     names = sys.argv[1:] or [name for name in REPLIES if chat_formats.get(name).has_calls]
     rows = defaultdict(dict)
-    for name, mend, size in product(names, (False, True), SIZES):
-        gc.freeze()  # As a server does once it has started.
-        for row, ratio in ratios(name, mend, size):
-            rows[row, size][f"{name}, mending" if mend else name] = ratio
+    for name, mend, size, row in product(names, (False, True), SIZES, ROWS):
+        if row != "grammar" or size < max(SIZES):  # The tools' schemas would take all the time.
+            gc.freeze()  # As a server does once it has started.
+            for label, ratio in ratios(row, name, mend, size):
+                rows[label, size][f"{name}, mending" if mend else name] = ratio
     for (row, size), by_name in sorted(rows.items()):
         worst, median = max(by_name, key=by_name.get), statistics.median(by_name.values())
         print(f"{row:<22}{size:>4} tools   median {median:.2f}, worst {by_name[worst]:.2f} ({worst})")

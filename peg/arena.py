@@ -30,10 +30,10 @@ if TYPE_CHECKING:
 
 _NO_SCHEMAS = n.SchemaCursor()
 
-_LOADED_BYTES = 768 * 2**20
-"""Memory that the definitions of loaded documents may come to hold, if all their caches fill up."""
+_LOADED_BYTES = 2**30
+"""Memory that the definitions of loaded documents may come to hold, if all their caches fill up. Few ever do."""
 _CACHES_BYTES = 6 * 2**20
-_BYTES_PER_CHARACTER = 80
+_BYTES_PER_CHARACTER = 120
 """What one program may grow to: the first figure, plus the second for each character of its definition."""
 
 _loaded = WeighedCache["Arena"](_LOADED_BYTES)
@@ -130,7 +130,9 @@ class Arena:
         return f"<peg.Arena of {len(self.definition.nodes)} nodes>"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Arena) and json.loads(self.to_json()) == json.loads(other.to_json())
+        if not isinstance(other, Arena):
+            return NotImplemented
+        return json.loads(self.to_json()) == json.loads(other.to_json())
 
     def __hash__(self) -> int:
         return hash(self.definition)

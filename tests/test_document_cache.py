@@ -156,7 +156,7 @@ def test_the_cache_is_bounded_by_the_size_of_its_documents(monkeypatch):
     kept = small_document()
     assert is_kept_after(small_document("b"), small_document("c"))
     assert not is_kept_after(*map(small_document, "def"))
-    assert not is_kept_after(small_document("g" * 180_000))
+    assert not is_kept_after(small_document("g" * 120_000))
     assert is_kept_after(small_document("h" * 1_000_000))  # That one is too large to be kept itself.
 
 

@@ -35,7 +35,7 @@ def test_a_usual_reply_needs_no_transcript(name):
         assert chat_formats.get(name).parser(TOOLS).parse_with_notes(REPLIES[name], None, False)[1] == []
 
 
-@pytest.mark.parametrize("name", ["qwen3", "qwen3.5", "gpt-oss", "kimi-k2", "glm-4.7", "deepseek-v3.2"])
+@pytest.mark.parametrize("name", ["qwen3", "qwen3.5", "gpt-oss", "kimi-k2", "gemma4", "pythonic"])
 @pytest.mark.parametrize(
     "options", [{}, {"mend": True}, {"parallel_tool_calls": False}, {"tools": None}], ids=str
 )
