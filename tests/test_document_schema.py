@@ -76,7 +76,7 @@ def test_it_names_every_kind_and_field():
         fields, described = attrs.fields(record), DEFINITIONS[name]
         assert described["properties"].keys() - {"type"} == {field.name for field in fields}
         assert {*described.get("required", ())} - {"type"} == {
-            f.name for f in fields if f.default is attrs.NOTHING
+            f.name for f in fields if f.default is attrs.NOTHING and f.name != "schema"
         }
         for field in fields:
             assert described["properties"][field.name].get("default", field.default) == field.default
@@ -101,6 +101,13 @@ def test_each_format_is_valid(name):
 def test_the_arenas_of_llama_cpp_are_valid():
     for case in outside.read_lines(outside.data_folder() / "llama-cpp-arenas.jsonl"):
         VALIDATOR.validate(json.loads(case["arena"]) if isinstance(case["arena"], str) else case["arena"])
+
+
+def test_a_schema_node_may_lack_its_schema_as_in_late_builds_of_llama_cpp():
+    parsers = [{"type": "any"}, {"type": "schema", "child": 0, "name": "value", "raw": False}]
+    VALIDATOR.validate(document := {"parsers": parsers, "rules": {}, "root": 1})
+    arena = peg.Arena.from_json(json.dumps(document))
+    assert arena.parse("1") and arena.grammar().accepts('[1, {"a": null}]')
 
 
 def test_the_schema_and_the_loader_both_refuse_a_field_of_the_wrong_type():
