@@ -2,6 +2,7 @@
 
 import json
 import traceback
+from collections import Counter
 from collections.abc import Iterator, Mapping, MutableMapping
 from datetime import datetime
 from functools import wraps
@@ -145,7 +146,12 @@ class Template:
 
 
 def _place(error: BaseException) -> str:
-    """Names the line of the template at which an error was raised, for its message."""
+    """Names the line of the template at which an error was raised, for its message.
+
+    Where the stack runs out depends on how deep the caller was, so a recursion gets the line that repeats.
+    """
     frames = traceback.walk_tb(error.__traceback__)
     lines = [line for frame, line in frames if frame.f_code.co_filename == _FILE_NAME]
+    if isinstance(error, RecursionError):
+        lines = [line for line, _ in Counter(lines).most_common(1)]
     return f"line {lines[-1]} of the template" if lines else "the template"

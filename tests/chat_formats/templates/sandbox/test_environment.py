@@ -104,3 +104,16 @@ def test_an_iterator_among_the_variables_is_read_once():
 def test_a_message_that_is_given_twice_is_two_messages():
     template = Template("{% for m in messages %}{{ m is sameas messages[-1] }} {% endfor %}")
     assert render(template, messages=[{"role": "user"}] * 2) == "False True "
+
+
+def test_an_endless_recursion_names_its_call_however_deep_the_caller_is():
+    template = Template(
+        "{% macro down(n) %}\n{{ [n] | join | trim }}\n{{ down(n) }}{% endmacro %}\n{{ down(1) }}"
+    )
+
+    def render_below(depth):
+        return render_below(depth - 1) if depth else template.render({})
+
+    for depth in range(8):
+        with budgeted(), pytest.raises(TemplateError, match="line 3 of the template: the recursion"):
+            render_below(depth)
