@@ -11,7 +11,8 @@ Start at `derivation.derive`, which runs these steps:
 3. `reasoning` finds the markers of reasoning.
 4. `answers` finds the markers of content and, with `calls`, `arguments` and `indentation`, those of calls.
 5. `recognition` looks for a named format that writes the same calls, and prefers its definition.
-6. `verification` checks that fresh renderings parse back to their messages.
+6. `verification` checks that fresh renderings parse back to their messages. Only a plain call is checked at
+   once, and the others when the warnings are asked for.
 
 The steps share `probes`, which renders the conversations, and `diff`, which compares texts. `summary` shows
 the result to a person.

@@ -67,7 +67,7 @@ class Derivation:
     id_style: str
     trials: tuple[Trial, ...]
     find_faults: Callable[[], Iterator[str]]
-    """Runs all the trials. That takes two grammars, and changes nothing but the warnings, so it waits."""
+    """Runs all the trials. That is slow, so it waits until the warnings are asked for."""
     other_warnings: tuple[str, ...]
 
     @cached_property

@@ -189,6 +189,18 @@ def test_what_a_template_does_not_preserve_is_a_warning():
     assert "line 1 of the template: No arrays." in refused
 
 
+def test_a_first_request_builds_no_arena_and_only_the_warnings_take_a_grammar(monkeypatch):
+    built, emitted, build, emit = [], [], peg.Builder.build, peg.Arena.emit
+    monkeypatch.setattr(peg.Builder, "build", lambda *args: built.append(args) or build(*args))
+    monkeypatch.setattr(peg.Arena, "emit", lambda *args: emitted.append(args) or emit(*args))
+    chat_format = chat_formats.from_template(HERMES.replace("tool_call>", "errand>"))
+    assert len(built) == 1
+    chat_format.prepare(QUESTION, TOOLS)
+    assert (len(built), emitted) == (1, [])
+    assert chat_format.warnings == ()
+    assert emitted
+
+
 def test_a_call_that_cannot_be_read_back_is_an_error_that_shows_it():
     positional = (
         "{% for c in m.tool_calls %}<do>{{ c.function.name }} {{ c.function.arguments.values() | join(' ') }}"
