@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _NO_SCHEMAS = n.SchemaCursor()
 
 _LOADED_BYTES = 2**30
-"""Memory that the definitions of loaded documents may come to hold, if all their caches fill up. Few ever do."""
+"""Memory that the definitions of loaded documents may come to hold, if all their caches fill up."""
 _CACHES_BYTES = 6 * 2**20
 _BYTES_PER_CHARACTER = 120
 """What one program may grow to: the first figure, plus the second for each character of its definition."""
@@ -132,7 +132,7 @@ class Arena:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Arena):
             return NotImplemented
-        return json.loads(self.to_json()) == json.loads(other.to_json())
+        return bool(json.loads(self.to_json()) == json.loads(other.to_json()))
 
     def __hash__(self) -> int:
         return hash(self.definition)
