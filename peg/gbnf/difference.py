@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 from attrs import frozen
 
-from peg.base.expressions import Rules
+from peg.base.expressions import Alt, Expr, Ref, Repeat, Rules, Seq, alt, repeat, seq
 from peg.definition.notation import quoted, visible
 from peg.gbnf.inclusion import Inclusion
 from peg.gbnf.portable import portable
 from peg.gbnf.simplify import simplify
 from peg.gbnf.symbols import Symbols
+from peg.gbnf.write import write_expression
 
 
 @frozen
@@ -44,9 +45,32 @@ class Difference:
 
 
 def difference(old: Rules, new: Rules, token_texts: Mapping[int, str]) -> Difference:
-    old, new = portable(simplify(old)), portable(simplify(new))
+    old, new = (_with_counts_named(portable(simplify(rules))) for rules in (old, new))
     symbols = Symbols(token_texts)
     outcomes = Inclusion(new, old, symbols).outcome(), Inclusion(old, new, symbols).outcome()
     gained, lost = (None if each.text is None else symbols.spelled(each.text) for each in outcomes)
     unsettled = [each.searched for each in outcomes if each.searched is not None]
     return Difference(gained, lost, min(unsettled, default=None))
+
+
+def _with_counts_named(rules: Rules) -> Rules:
+    """Makes a rule of each count such as `x{0,999}`, so that it is compared once and not wherever it stands.
+
+    The rule's name is its text, which no other rule can have.
+    """
+    counts: Rules = {}
+
+    def named(expr: Expr) -> Expr:
+        match expr:
+            case Seq(items):
+                return seq(*map(named, items))
+            case Alt(options):
+                return alt(*map(named, options))
+            case Repeat(_, least, most) if max(least, most or 0) > 1:
+                counts[name := write_expression(expr)] = expr
+                return Ref(name)
+            case Repeat(item, least, most):
+                return repeat(named(item), least, most)
+        return expr
+
+    return {name: named(body) for name, body in rules.items()} | counts
