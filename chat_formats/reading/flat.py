@@ -16,7 +16,7 @@ from chat_formats.notes import Note
 from chat_formats.reading.ids import new_id
 from chat_formats.reading.mapper import transcript_of
 from chat_formats.reading.segments import Settings
-from chat_formats.reading.translation import KEEP, TRANSLATIONS, escape_in_json, escaped
+from chat_formats.reading.translation import ESCAPE, KEEP, TRANSLATIONS, Translation, escape_in_json, escaped
 from peg.parsing.instructions import CLOSE, Marks
 
 _Call: TypeAlias = tuple[str, str, str]
@@ -27,6 +27,13 @@ _Calls: TypeAlias = dict[str, _Call]
 
 _Rest: TypeAlias = Iterator[tuple[int, str | None]]
 """The marks that are not read yet. A function that is given them reads on until the open tag closes."""
+
+_TRANSLATIONS_IN = {
+    "tool_args": TRANSLATIONS,
+    # Where the members and items of a value are tags too, each has the tag of a whole value.
+    "tool_arg_value": TRANSLATIONS
+    | {"tool_arg_value": ("", KEEP, ""), "tool_arg_string": ('"', ESCAPE, '"')},
+}
 
 
 def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -> Message | None:
@@ -63,22 +70,24 @@ def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -
 
 def _call(text: str, rest: _Rest) -> _Call | None:
     """The call whose `tool` tag has just opened. Its id is empty if the model wrote none."""
-    name = call_id = arguments = key = ""
+    name = arguments = key = ""
+    call_id: str | None = None
     members: dict[str, str] = {}
     for start, tag in rest:
         if not tag:
             if not name or key or (members and arguments):
                 return None
-            return call_id, name, arguments or "{" + ", ".join(members.values()) + "}"
+            return call_id or "", name, arguments or "{" + ", ".join(members.values()) + "}"
         end, inside = next(rest)
         if inside == CLOSE:
             piece = text[start:end]
-        elif tag == "tool_arg_value" or tag == "tool_args":
-            if not (piece := _translated(text, start, end, inside, rest)):
+        elif tag in _TRANSLATIONS_IN:
+            if not (piece := _translated(text, start, end, inside, rest, _TRANSLATIONS_IN[tag])):
                 return None
-        elif tag == "tool_id" and inside == "tool_name" and not name:  # As in `functions.forecast:0`.
+        elif tag == "tool_id" and inside == "tool_name" and not name and call_id is None:
+            # The id holds the name, as `functions.forecast:0` does.
             (name_end, inner), (id_end, outer) = next(rest), next(rest)
-            name, call_id = text[end:name_end], call_id or text[start:id_end]
+            name, call_id = text[end:name_end], text[start:id_end]
             if not name or inner != CLOSE or outer != CLOSE:
                 return None
             continue
@@ -97,14 +106,16 @@ def _call(text: str, rest: _Rest) -> _Call | None:
             name = piece
         elif tag == "tool_args" and not arguments and not members:
             arguments = piece
-        elif tag == "tool_id" and piece and not call_id:
+        elif tag == "tool_id" and call_id is None:
             call_id = piece
         else:
             return None
     return None
 
 
-def _translated(text: str, start: int, end: int, tag: str | None, rest: _Rest) -> str:
+def _translated(
+    text: str, start: int, end: int, tag: str | None, rest: _Rest, translations: dict[str, Translation]
+) -> str:
     """The JSON of a value that begins at `start`, with a first `tag` at `end`. Empty if a tag is unusual."""
     json, mode = "", KEEP
     around: list[tuple[int, str]] = []
@@ -121,8 +132,8 @@ def _translated(text: str, start: int, end: int, tag: str | None, rest: _Rest) -
             if tag != CLOSE:
                 return ""
             json += escape_in_json(text[start:end])
-        elif tag in TRANSLATIONS:
-            before, inside, after = TRANSLATIONS[tag]
+        elif tag in translations:
+            before, inside, after = translations[tag]
             around.append((mode, after))
             json, mode = json + before, inside
         else:

@@ -10,23 +10,24 @@ from __future__ import annotations
 from contextlib import suppress
 from functools import lru_cache
 from json.encoder import encode_basestring, encode_basestring_ascii
+from typing import TypeAlias
 
 import orjson
 
 DROP, KEEP, ESCAPE = range(3)
 """What happens to the text directly inside a tag. To escape is to write it inside a JSON string."""
 
-TRANSLATIONS: dict[str, tuple[str, int, str]] = {
+Translation: TypeAlias = tuple[str, int, str]
+"""What a tag writes when it opens, what happens to its text, and what it writes when it closes."""
+
+TRANSLATIONS: dict[str, Translation] = {
     "string": ('"', DROP, '"'),
     "characters": ("", ESCAPE, ""),
     "nothing": ("", DROP, ""),
     "array": ("[", KEEP, "]"),
     **{text: (text, DROP, "") for text in ("true", "false", "null", "{", "}", "]", ",", ":")},
 }
-"""What each tag writes when it opens, what happens to its text, and what it writes when it closes.
-
-The one other tag, `escape`, writes `escape_in_json` of its text.
-"""
+"""All such tags but `escape`, which writes `escape_in_json` of its text."""
 
 _LONG = 300
 

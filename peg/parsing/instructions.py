@@ -26,7 +26,7 @@ from peg.parsing.scanners import Scanner
     HAS,  # Go on at `other` unless the current schema cursor has the label `text`.
     LOOK_UP,  # Close the latest choice, and look up the text since it opened.
     JSON,  # Cross a strict JSON value in input that is whole, or else go on at `other`.
-    CALL,  # Go on at `other`, and at `next` when that returns. It costs `number` steps of the budget.
+    CALL,  # Go on at `other`, the rule `text`, and at `next` when that returns. It costs `number` steps.
     REWIND,  # Close the latest choice, and return to its position.
     COUNT,  # Go on at `after(count)`, and add `number` to the count.
     BEGIN_RECALL,  # Put this position on the stack, and keep the text from here on.

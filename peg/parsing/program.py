@@ -134,8 +134,8 @@ class _Compiler:
             key = (index, then.follow, then.in_lookahead)
             if key not in self._bodies:
                 self._bodies[key] = pending(lambda: self._body(index, then))
-            cost = 1 if isinstance(node, n.Rule) else _LARGE_NODE_COST
-            return Instruction(ops.CALL, then.next, self._bodies[key], number=cost)
+            name, cost = (node.name, 1) if isinstance(node, n.Rule) else ("", _LARGE_NODE_COST)
+            return Instruction(ops.CALL, then.next, self._bodies[key], name, cost)
         return self._inline(index, then)
 
     def _body(self, index: int, then: Continuation) -> Instruction:
@@ -337,6 +337,15 @@ class _Compiler:
 
         return self.dispatch(route)
 
+    def _round(self, child: int, again: Continuation, leave: Continuation) -> Instruction:
+        """The head of a loop. For whole input, `([a-z]+ / escape)*` goes round only for an escape."""
+        head = self._optional(child, again, leave)
+        choice = self._nodes[child]
+        first = self._nodes[choice.children[0]] if isinstance(choice, n.Choice) and choice.children else None
+        if self._regex_runs and isinstance(first, n.Chars) and first.min_count == 1:
+            return Instruction(ops.SCAN, head, scanner=scanners.Run(first.members, 0, None))
+        return head
+
     def dispatch(self, route: Callable[[int], Instruction]) -> Instruction:
         """Go on where `route` says for the next character. It is asked once for each character."""
         table: dict[str, Instruction] = {}
@@ -371,7 +380,7 @@ class _Compiler:
         follow = then.follow | self._first_sets.of(child).consumes
         if most is None and least <= 1:
             again: Continuation = Continuation(
-                pending(lambda: self._optional(child, again, then)), follow, then.in_lookahead
+                pending(lambda: self._round(child, again, then)), follow, then.in_lookahead
             )
             return self.later(child, again) if least else again.next
         count = Instruction(ops.COUNT, number=1)

@@ -15,7 +15,8 @@ from peg.parsing import patterns
 WAITING, MATCHED, FAILED = range(3)
 _FEW = 4096
 _LONG_STRING = 400
-_scan_json = json.JSONDecoder(parse_constant=int).raw_decode  # `int` refuses NaN and Infinity.
+# `int` refuses NaN and Infinity.
+_scan_json = json.JSONDecoder(parse_constant=int).scan_once  # type: ignore[attr-defined]
 _BARE_QUOTE = re.compile(r'"(?<!\\")')
 
 
@@ -101,6 +102,10 @@ class StringBody:
         end = self._match(text, pos).end()  # type: ignore[union-attr]
         return MATCHED if final or not self._unfinished(text, end) else WAITING, end, bookmark
 
+    def end(self, text: str, pos: int) -> int:
+        """Where the inside that begins at `pos` ends, in input that is whole."""
+        return self.advance(text, pos, pos, True)[1]
+
     def safe_prefix(self, text: str) -> int:
         end = self._match(text).end()  # type: ignore[union-attr]
         return end if end == len(text) or self._unfinished(text, end) else -1
@@ -109,8 +114,8 @@ class StringBody:
 def json_end(text: str, pos: int) -> int | None:
     """Where the strict JSON value ends that begins at `pos`, if one does."""
     try:
-        return _scan_json(text, pos)[1]
-    except (ValueError, RecursionError):
+        return _scan_json(text, pos)[1]  # type: ignore[no-any-return]
+    except (StopIteration, ValueError, RecursionError):
         return None
 
 

@@ -83,16 +83,22 @@ class Search:
         else:
             found = self._open_ended.search(text, start)
         end = bookmark = found.start() if found else size
-        if padding := self._padding:
-            # A long text is not copied just to strip its end.
-            tail = (
-                bookmark - _NEAR
-                if bookmark - searched > _NEAR and text[bookmark - _NEAR] not in padding
-                else searched
-            )
-            kept = len(text[tail:bookmark].rstrip(padding))
-            end = tail + kept if kept else pos
+        if self._padding and (end := self._before_padding(text, searched, bookmark)) == searched:
+            end = pos
         return MATCHED if found and not found.lastindex else WAITING, end, bookmark
+
+    def end(self, text: str, pos: int) -> int:
+        """Where the search from `pos` ends, in input that is whole."""
+        found = self._whole.search(text, self._skip(text, pos) if len(text) - pos > _NEAR else pos)
+        if not found:
+            return len(text)
+        return self._before_padding(text, pos, found.start()) if self._padding else found.start()
+
+    def _before_padding(self, text: str, start: int, end: int) -> int:
+        """Where the padding at the end of `text[start:end]` begins. A long text is not copied for that."""
+        if end - start > _NEAR and text[end - _NEAR] not in self._padding:
+            start = end - _NEAR
+        return start + len(text[start:end].rstrip(self._padding))
 
     def safe_prefix(self, text: str) -> int:
         if found := self._open_ended.search(text):

@@ -23,7 +23,7 @@ def never():
 @contextmanager
 def at_once():
     with (
-        patch.multiple(traces, MISSES_BEFORE_FIRST_TRACE=1, MISSES_BEFORE_SIDE_TRACE=1),
+        patch.multiple(traces, MISSES_BEFORE_FIRST_TRACE=1, MISSES_BEFORE_SIDE_TRACE=1, _CROWDED=2),
         patch.object(lazy_dfa, "STREAMS_BEFORE_CACHING", 0),
     ):
         yield

@@ -3,18 +3,19 @@
 The tests that a trace makes on neighbouring text are joined into one regex. A trace that saw `<a>`, then
 no `<b>`, and then a tagged number, begins like this:
 
-    if not (m := c1(text, pos)): return  # `c1` is the `match` of (?><a>)(?!<b>)(?>([0-9]+))
-    v2 = m.start(1)
+    if not (v3 := c1(text, pos)): return  # `c1` is the `match` of (?><a>)(?!<b>)(?>([0-9]+))
+    v2 = v3.start(1)
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from itertools import count
+from collections.abc import Callable, Iterator
+from itertools import count, filterfalse
 from typing import Any
 
 _NAME = re.compile(r"\b[cv]\d+\b")
+_ASSIGNED = re.compile(r"v\d+(?= = )")
 
 
 class TraceCode:
@@ -64,10 +65,24 @@ class TraceCode:
 
     def function(self) -> Any:
         lines = [line for item in self._lines for line in ([item] if isinstance(item, str) else item())]
-        code = "\n    ".join([self._header, *lines])
+        code = "\n    ".join([self._header, *_on_demand(lines)])
         constants = {name: self._values[name] for name in _NAME.findall(code) if name[0] == "c"}
         exec(code, constants)
         return constants.pop("trace")
+
+
+def _on_demand(lines: list[str]) -> Iterator[str]:
+    """The lines, with each variable set just before it is read, so that a guard that fails costs little."""
+    unset = {found[0]: line for line in lines if (found := _ASSIGNED.match(line))}
+
+    def with_inputs(line: str) -> Iterator[str]:
+        for name in _NAME.findall(line):
+            if name in unset:
+                yield from with_inputs(unset.pop(name))
+        yield line
+
+    for line in filterfalse(_ASSIGNED.match, lines):
+        yield from with_inputs(line)
 
 
 class Position:
@@ -105,9 +120,9 @@ class Position:
         groups: list[list[tuple[str, str]]] = []
         if not (pattern := self._pattern(groups)):
             return []
-        reads = (f"{name} = m.{how}({at})" for at, group in enumerate(groups, 1) for how, name in group)
-        match = self._code.constant(re.compile(pattern).match)
-        return [f"if not (m := {match}(text, {self})): return", *reads]
+        found, match = self._code.name(None), self._code.constant(re.compile(pattern).match)
+        reads = (f"{name} = {found}.{how}({at})" for at, group in enumerate(groups, 1) for how, name in group)
+        return [f"if not ({found} := {match}(text, {self})): return", *reads]
 
     def _pattern(self, groups: list[list[tuple[str, str]]]) -> str:
         """The regex of all tests from here on. `groups` gets what the trace reads from each group."""

@@ -7,7 +7,7 @@ Each test is a guard: if its outcome is not the recorded one, the function gives
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, NamedTuple, TypeAlias
 
 from peg import limits
@@ -20,12 +20,18 @@ MOST_WORK = 100
 """A trace ends once the machine would have charged so many steps for it."""
 _MOST_INSTRUCTIONS = 300
 _DEEPEST = 24
+_MOST_CALLERS = 16
 
 Frames: TypeAlias = tuple[tuple[Instruction, int], ...]
-"""Return addresses, each with a count."""
+"""The instructions that began a call or a count which is still open, each with a count."""
 
-Saved: TypeAlias = list[tuple[int, int, Scopes]]
-"""The position, the number of marks and the scopes with which each choice was opened."""
+Saved: TypeAlias = tuple[Any, ...]
+"""The position, the number of marks and the scopes with which each choice was opened, and last the *caller*.
+
+The caller is the part of the stack that was set aside: the guard point to return to, the `Saved` that goes
+with it, and how many callers there are.
+"""
+NOTHING_SAVED: Saved = ((None, (), 0),)
 
 
 class Control(NamedTuple):
@@ -34,7 +40,7 @@ class Control(NamedTuple):
     step: Instruction
     frames: Frames = ()
     choices: tuple[tuple[Instruction | None, Frames], ...] = ()
-    """Where each open choice goes on. `None` is no real choice, and only keeps where a recall began."""
+    """Where each choice goes on. It is `None` if the choice is closed, or only keeps where a recall began."""
     closed: int = 0
 
 
@@ -47,6 +53,18 @@ class _TracedChoice(NamedTuple):
     scopes: str
     marks: int | None
     """How many marks this trace had made, or `None` if an earlier trace opened the choice."""
+    entry: str = ""
+    """Where an earlier trace has saved it."""
+
+
+def _control(step: Instruction, frames: Frames, choices: list[_TracedChoice], closed: int) -> Control:
+    ways = ((None if place < closed else choice.other, choice.frames) for place, choice in enumerate(choices))
+    return Control(step, frames, (*ways,), closed)
+
+
+def _saved(choices: list[_TracedChoice], caller: str) -> str:
+    entries = (each.entry or f"({each.pos}, len(marks) + {each.marks}, {each.scopes})" for each in choices)
+    return f"({', '.join([*entries, caller])},)"
 
 
 class Untraceable(Exception):
@@ -63,50 +81,72 @@ class Tracer:
         self._text, self._pos, self._scopes = text, self._root("pos"), "scopes"
         self._step, self._frames, choices, self._closed = control
         self._choices = [
-            _TracedChoice(*choice, self._root(f"saved[{place}][0]"), f"saved[{place}][2]", None)
+            _TracedChoice(
+                *choice, self._root(f"saved[{place}][0]"), f"saved[{place}][2]", None, f"saved[{place}]"
+            )
             for place, choice in enumerate(choices)
         ]
-        self._were_open = len(choices)
         self._marks: list[str] = []
         self._kept = ""  # How many of the earlier marks remain, if not all.
         self._work = 0
         self._has_read_far = False
+        self.path: list[Instruction] = []  # The instructions that it has followed.
 
-    def record(self, point_at: Callable[[Control], object]) -> Any:
-        """The trace: a function of `text`, `pos`, `scopes`, `marks` and `saved`.
+    def record(self, point_at: Callable[[Control], object], forks: Container[Instruction]) -> Any:
+        """The trace: a function of `text`, `pos`, `scopes`, `marks` and `saved`. It ends before any fork.
 
-        It updates the last two, and gives the guard point, position and scopes at which it ends.
+        It adds to `marks`, and gives the guard point at which it ends, with `pos`, `scopes` and `saved`.
         """
         seen: set[object] = set()
         while not self._has_read_far and self._work < MOST_WORK and len(seen) < _MOST_INSTRUCTIONS:
             if self._step.op == ops.PENDING:
                 self._step.resolve()
             here = (self._step, self._frames, len(self._choices))
-            if self._step.op == ops.ACCEPT or here in seen:
+            if self._step.op == ops.RETURN and not self._frames:
+                return self._finish("saved[-1][0]", "saved[-1][1]")
+            if self._step.op == ops.ACCEPT or here in seen or (seen and self._step in forks):
                 break
             seen.add(here)
+            self.path.append(self._step)
             self._step = self._follow(self._step) or self._backtrack()
             if max(len(self._frames), len(self._choices)) > _DEEPEST:
                 raise Untraceable
-        choices = tuple((choice.other, choice.frames) for choice in self._choices)
-        point = self._code.constant(point_at(Control(self._step, self._frames, choices, self._closed)))
-        self._code.write(f"reached = {point}, {self._pos}, {self._scopes}")
-        self._write_effects()
-        self._code.write("return reached")
-        return self._code.function()
+        caller = self._set_aside(point_at) or "saved[-1]"
+        control = _control(self._step, self._frames, self._choices, self._closed)
+        return self._finish(self._code.constant(point_at(control)), _saved(self._choices, caller))
 
-    def _write_effects(self) -> None:
-        """Marks and choices change only after the last guard, so a trace that does not fit leaves no sign."""
+    def _set_aside(self, point_at: Callable[[Control], object]) -> str | None:
+        """If a rule has called itself, move the stack below it into a new caller, and give that.
+
+        So the values at all depths of nested data share their guard points.
+        """
+        rules = [step.text for step, _ in self._frames]
+        repeated = [place for place, rule in enumerate(rules) if rule and rule in rules[place + 1 :]]
+        if not repeated:
+            return None
+        if self._code.test(f"saved[-1][2] == {_MOST_CALLERS}"):
+            raise Untraceable
+        depth = repeated[-1]
+        below = [choice for choice in self._choices if len(choice.frames) <= depth]
+        # A cut may close these choices meanwhile, so no trace goes back to one.
+        back = point_at(_control(self._frames[depth][0].next, self._frames[:depth], below, len(below)))
+        self._frames, self._closed = self._frames[depth + 1 :], max(0, self._closed - len(below))
+        self._choices = [
+            each._replace(frames=each.frames[depth + 1 :]) for each in self._choices[len(below) :]
+        ]
+        return f"({self._code.constant(back)}, {_saved(below, 'saved[-1]')}, saved[-1][2] + 1)"
+
+    def _finish(self, point: str, saved: str) -> Any:
+        """Marks change only after the last guard, so a trace that does not fit leaves no sign."""
         write = self._code.write
-        new = [choice for choice in self._choices if choice.marks is not None]
-        made = self._code.name(None)
-        write(f"{made} = ({''.join(self._marks)})")
         if self._kept:
             write(f"del marks[{self._kept}:]")
-        if new or len(self._choices) < self._were_open:
-            saved = "".join(f"({each.pos}, len(marks) + {each.marks}, {each.scopes}), " for each in new)
-            write(f"saved[{len(self._choices) - len(new)}:] = ({saved})")
-        write(f"marks += {made}")
+        # Nothing reads the scopes after a match, so the lookups that only they need are left out.
+        scopes = "None" if self._step.op == ops.ACCEPT else self._scopes
+        write(f"reached = {point}, {self._pos}, {scopes}, {saved}")
+        write(f"marks += ({''.join(self._marks)})")
+        write("return reached")
+        return self._code.function()
 
     def _root(self, expression: str) -> Position:
         """A position that Python code finds, and from which a new regex starts."""
@@ -129,8 +169,10 @@ class Tracer:
                 return step.next if self._pattern(re.compile(re.escape(step.text))) else step.other
             case ops.SCAN if isinstance(step.scanner, Run):
                 return step.next if self._pattern(re.compile(step.scanner.pattern)) else None
+            case ops.SCAN if pos.value == len(self._text):  # Most replies end in an empty search.
+                pos.require(r"\Z")
             case ops.SCAN:
-                end = variable(f"{constant(step.scanner)}.advance(text, {pos}, {pos}, True)[1]")
+                end = variable(f"{constant(step.scanner)}.end(text, {pos})")
                 self._pos, self._has_read_far = self._root(end), True
             case ops.JSON:
                 if not test(end := variable(f"{constant(json_end)}(text, {pos})")):
@@ -145,11 +187,11 @@ class Tracer:
             case ops.CUT:
                 self._closed = len(choices)
             case ops.CALL:
-                self._frames, self._work = (*self._frames, (step.next, 0)), self._work + step.number
+                self._frames, self._work = (*self._frames, (step, 0)), self._work + step.number
                 return step.other
             case ops.RETURN:
-                (back, _), self._frames = self._frames[-1], self._frames[:-1]
-                return back
+                (call, _), self._frames = self._frames[-1], self._frames[:-1]
+                return call.next
             case ops.BEGIN_COUNT:
                 self._frames = (*self._frames, (step, 0))
             case ops.COUNT:

@@ -13,6 +13,7 @@ import pytest
 
 import chat_formats
 import peg
+from chat_formats.reading.mapper import Mapper
 from peg.parsing.fast import lazy_dfa
 from peg.parsing.machine import Machine
 from tests.support import ROOT
@@ -25,6 +26,10 @@ from tests.support.slow import in_every_format
 
 CHUNK = re.compile(r"</?\w+>| ?[A-Za-z]{1,7}|[^\w\s<]{1,3}\n?|.", re.DOTALL)
 ASIDES = ["", "Sure.\n\n", "`", "```\n", "é\\n", '"', "<", "\n", " ", "12", "Bergen"]
+
+SCALARS = {kind: {"type": kind} for kind in ("string", "number", "boolean", "null")}
+ROWS = {"type": "array", "items": {"type": "object", "properties": SCALARS | {"words": {"type": "array"}}}}
+NESTED_TOOL = {"name": "store", "parameters": {"properties": SCALARS | {"rows": ROWS}, "required": ["rows"]}}
 
 
 def variants(name, rng):
@@ -64,6 +69,26 @@ def test_results_do_not_depend_on_earlier_replies(name, mend, read):
     with at_once():
         for text in texts * 2:
             assert read(parser, text) == expected[text], text
+
+
+@pytest.mark.parametrize("mend", [False, True])
+@in_every_format
+def test_values_of_every_kind_are_read_alike_with_and_without_short_cuts(name, mend):
+    parser = chat_formats.get(name).parser([NESTED_TOOL], tool_choice="required", mend=mend)
+    rng, grammar = random.Random(name), parser.grammar()
+    for text in (grammar.sample(rng) for _ in range(25 * EFFORT)):
+        with never():
+            expected = outcome(parser, text)
+        with at_once():
+            assert outcome(parser, text) == expected, text
+        assert expected[0] == expected[2], text
+
+
+@pytest.mark.parametrize("name", REPLIES)
+def test_a_usual_reply_needs_no_mapper(name):
+    parser = chat_formats.get(name).parser(TOOLS)
+    with patch.object(Mapper, "take", side_effect=AssertionError):
+        assert calls_of(parser.parse(REPLIES[name])) == [("forecast", {"city": "Oslo", "days": 3})]
 
 
 @pytest.mark.parametrize("caches", [never, at_once])
