@@ -14,6 +14,8 @@ from peg.definition.regexes import languages
 from peg.parsing import patterns
 from peg.parsing.scanners import MATCHED, WAITING, few_characters
 
+_SOON = 400
+"""So much of a long text is searched by the regex before any anchor is looked for."""
 _NEAR = 1000
 """Text of up to this length is searched by the regex alone."""
 _FAR = 2500
@@ -72,15 +74,13 @@ class Search:
     def advance(self, text: str, pos: int, bookmark: int, final: bool) -> tuple[int, int, int]:
         start = searched = bookmark if bookmark > pos else pos
         size = len(text)
-        if size - start > _NEAR:
-            start = self._skip(text, start)
-            if not final:  # The end of the text may hold the beginning of an anchor.
-                start = int(max(searched, min(start, size - self._longest)))
         if final:
-            found = self._whole.search(text, start)
+            found = self._whole.search(text, start) if size - start <= _NEAR else self._in_long(text, start)
             if found is None:
                 return MATCHED, size, size
         else:
+            if size - start > _NEAR:  # The end of the text may hold the beginning of an anchor.
+                start = int(max(searched, min(self._skip(text, start), size - self._longest)))
             found = self._open_ended.search(text, start)
         end = bookmark = found.start() if found else size
         if self._padding and (end := self._before_padding(text, searched, bookmark)) == searched:
@@ -89,10 +89,18 @@ class Search:
 
     def end(self, text: str, pos: int) -> int:
         """Where the search from `pos` ends, in input that is whole."""
-        found = self._whole.search(text, self._skip(text, pos) if len(text) - pos > _NEAR else pos)
+        found = self._whole.search(text, pos) if len(text) - pos <= _NEAR else self._in_long(text, pos)
         if not found:
             return len(text)
-        return self._before_padding(text, pos, found.start()) if self._padding else found.start()
+        end = found.start()
+        return self._before_padding(text, pos, end) if text[end - 1 : end] in self._padding else end
+
+    def _in_long(self, text: str, start: int) -> re.Match[str] | None:
+        """The first delimiter in a long text that is whole. Most searches end soon even there."""
+        found = self._open_ended.search(text, start, start + _SOON)
+        if found and not found.lastindex:
+            return found
+        return self._whole.search(text, self._skip(text, start))
 
     def _before_padding(self, text: str, start: int, end: int) -> int:
         """Where the padding at the end of `text[start:end]` begins. A long text is not copied for that."""

@@ -66,7 +66,7 @@ def compare(arena, text, rng):
 
 def as_if_long():
     """Searches skip ahead in a few characters as they do in thousands."""
-    return patch.multiple(search, _NEAR=3, _FAR=6, _RARE_LENGTH=2)
+    return patch.multiple(search, _SOON=2, _NEAR=3, _FAR=6, _RARE_LENGTH=2)
 
 
 @each_batch
