@@ -5,40 +5,27 @@ python -m benchmarks.parsing [--plot FILE]
 
 import argparse
 import gc
-import signal
 import sys
 import tracemalloc
 from itertools import count
 
 from benchmarks import core
-from benchmarks.parsing_peers import MARKERS, PEERS, Ours, split_at_markers
+from benchmarks.parsing_peers import MARKERS, PEERS, Ours, TooSlow, split_at_markers, time_limit
 from benchmarks.parsing_workloads import chunked, tools, workloads
 from benchmarks.timing import race
 
-GIVE_UP_SECONDS = 5
 UNPLOTTED = ("nested", "40 KB reasoning")
-
-
-class TooSlow(BaseException):
-    """Not an `Exception`, which a peer would swallow."""
-
-
-def give_up(*_):
-    raise TooSlow
 
 
 def fault(run, parser, workload):
     """Why a parser is not timed on a workload, or `None` if it gives the right message in time."""
-    signal.signal(signal.SIGALRM, give_up)
-    signal.setitimer(signal.ITIMER_REAL, GIVE_UP_SECONDS)
     try:
-        reasoning, calls = run(parser)()
-    except TooSlow:
-        return f"over {GIVE_UP_SECONDS} s"
+        with time_limit():
+            reasoning, calls = run(parser)()
+    except TooSlow as error:
+        return str(error)
     except Exception:
         return "wrong"
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
     right = reasoning.strip() == workload.reasoning and calls == [("write_file", workload.arguments)]
     return None if right else "wrong"
 

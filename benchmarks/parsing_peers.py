@@ -6,10 +6,30 @@
 
 import json
 import re
+import signal
+from contextlib import contextmanager
 
 import chat_formats
 
 MARKERS = ["<think>", "</think>", "<tool_call>", "</tool_call>", "<|im_start|>", "<|im_end|>"]
+GIVE_UP_SECONDS = 5
+
+
+class TooSlow(BaseException):
+    """Not an `Exception`, which a peer would swallow."""
+
+
+@contextmanager
+def time_limit():
+    def give_up(*_):
+        raise TooSlow(f"over {GIVE_UP_SECONDS} s")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, GIVE_UP_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 class Ours:
@@ -106,17 +126,21 @@ def _is_json(text):
     return True
 
 
-class _Tokenizer:
+class Tokenizer:
     """As much of one as vLLM's parsers ask for."""
 
-    all_special_tokens = MARKERS
-    all_special_ids = tuple(range(1, len(MARKERS) + 1))
+    def __init__(self, markers):
+        self.all_special_tokens = [*markers]
+        self.all_special_ids = tuple(range(1, len(markers) + 1))
 
     def get_vocab(self):
-        return dict(zip(MARKERS, self.all_special_ids, strict=True))
+        return dict(zip(self.all_special_tokens, self.all_special_ids, strict=True))
+
+    def convert_tokens_to_ids(self, token):
+        return self.get_vocab().get(token)
 
     def decode(self, ids, **_):
-        return "".join(MARKERS[token - 1] if token else "" for token in ids)
+        return "".join(self.all_special_tokens[token - 1] if token else "" for token in ids)
 
 
 class VLLM:
@@ -127,7 +151,7 @@ class VLLM:
         from vllm.parser import ParserManager
 
         calls = "hermes" if workload.syntax == "json" else "qwen3_coder"
-        kind, tokenizer = ParserManager.get_parser(calls, "qwen3", enable_auto_tools=True), _Tokenizer()
+        kind, tokenizer = ParserManager.get_parser(calls, "qwen3", enable_auto_tools=True), Tokenizer(MARKERS)
         self.request = ChatCompletionRequest(messages=[], model="m", tools=tools, tool_choice="auto")
         self.ids = {marker: [token] for marker, token in tokenizer.get_vocab().items()}
         self.prompt_ids = [self.ids.get(piece, [0])[0] for piece in split_at_markers(workload.prompt)]

@@ -1,4 +1,4 @@
-"""Time and memory in proportion to the job, and the cost of replies that are made to hurt.
+"""Each format beside `qwen3`, time and memory in proportion to the job, and replies that are made to hurt.
 
 python -m benchmarks.scaling
 """
@@ -31,8 +31,19 @@ def with_argument(name, size):
     return code, reply.replace("'Oslo'", repr(code)) if "'Oslo'" in reply else reply.replace("Oslo", code)
 
 
+def whole_costs():
+    def runner(name, size):
+        parser, reply = chat_formats.get(name).parser(TOOLS), with_argument(name, size)[1]
+        return lambda: reply, parser.parse
+
+    print("| a whole reply, over `qwen3` | short | 4 KB |\n|---|---|---|")
+    for name in sorted(REPLIES):
+        costs = (race({"own": runner(name, size), "qwen3": runner("qwen3", size)}) for size in (9, 4_000))
+        print(f"| {name} | {' | '.join(f'{own / other:.1f}' for own, other in map(dict.values, costs))} |")
+
+
 def chunk_costs():
-    print("| microseconds a chunk | 4 KB | 400 KB | ratio |\n|---|---|---|---|")
+    print("\n| microseconds a chunk | 4 KB | 400 KB | ratio |\n|---|---|---|---|")
     for name in CORE:
         parser, runners = chat_formats.get(name).parser(TOOLS), {}
         for size in (4_000, 400_000):
@@ -103,6 +114,7 @@ def seconds(parser, reply):
 
 
 if __name__ == "__main__":
+    whole_costs()
     chunk_costs()
     tenfold()
     hostile()
