@@ -10,7 +10,6 @@ from typing import Any
 import peg
 from chat_formats.errors import RequestError
 from chat_formats.messages import Message
-from chat_formats.notes import Note
 from chat_formats.reading.flat import flat_message
 from chat_formats.reading.ids import DEFAULT_STYLE
 from chat_formats.reading.mapper import Mapper, transcript_of
@@ -21,7 +20,6 @@ from peg import limits
 from peg.definition import serialization
 from peg.definition.serialization import expect
 from peg.errors import DocumentError
-from peg.parsing.instructions import Marks
 
 KIND = "chat-parser"
 VERSION = 3
@@ -96,29 +94,16 @@ class ChatParser:
 
     def parse(self, text: str, *, id_seed: object = None, truncated: bool = False) -> Message:
         """`id_seed` makes generated ids repeatable. `truncated` says that the reply was cut off."""
-        return self._read(text, id_seed, truncated)[0]
-
-    def parse_with_notes(self, text: str, id_seed: object, truncated: bool) -> tuple[Message, list[Note]]:
-        """A message and its `notes`, sooner than by asking it for them."""
-        import chat_formats.reading.soundness as soundness  # Most programs never ask.
-
-        message, flat_marks = self._read(text, id_seed, truncated)
-        has_none = flat_marks and soundness.is_sound(text, flat_marks, message.tool_calls, self._settings)
-        return message, [] if has_none else message.notes
-
-    def _read(self, text: str, id_seed: object, truncated: bool) -> tuple[Message, Marks | None]:
-        """The message, with the reply's marks if it is flat."""
         is_whole = isinstance(text, str) and not truncated
         marks = self._arena.match_whole(text, limits.REPLY_NESTING) if is_whole else None
         if marks and marks[-1][0] == len(text):
-            if flat := flat_message(text, marks, self._settings, id_seed):
-                return flat, marks
-            return transcript_of(text, marks, self._settings, id_seed).message(), None
+            flat = flat_message(text, marks, self._settings, id_seed)
+            return flat or transcript_of(text, marks, self._settings, id_seed).message()
         # Only a stream can tell a reply that broke from one that ended early or inside a marker.
         stream = self.stream(id_seed=id_seed)
         stream.feed(text)
         stream.finish(truncated)
-        return stream.message, None
+        return stream.message
 
     def stream(self, *, id_seed: object = None) -> ChatStream:
         """A parse that takes the reply in chunks or tokens, and gives deltas."""

@@ -30,13 +30,11 @@ if TYPE_CHECKING:
 
 _NO_SCHEMAS = n.SchemaCursor()
 
-_LOADED_BYTES = 2**30
-"""Memory that the definitions of loaded documents may come to hold, if all their caches fill up."""
 _CACHES_BYTES = 6 * 2**20
 _BYTES_PER_CHARACTER = 120
 """What one program may grow to: the first figure, plus the second for each character of its definition."""
 
-_loaded = WeighedCache["Arena"](_LOADED_BYTES)
+_loaded = WeighedCache["Arena"](limits.LOADED_DEFINITION_BYTES)
 _current_limits = attrgetter(*filter(str.isupper, vars(limits)))
 
 

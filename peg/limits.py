@@ -43,6 +43,9 @@ DOCUMENT_EXPANSION_FACTOR = 4
 DOCUMENT_REGEX_STEPS = 2_500_000
 """Steps to build the automata of all the regexes in a document."""
 
+LOADED_DEFINITION_BYTES = 2**30
+"""Memory of the definitions that loaded documents share, if all their caches fill. It is read at import."""
+
 # Replies
 
 PARSE_WORK = 300_000

@@ -1,7 +1,9 @@
 """Documents that differ only in their tools share a compiled reader, which changes no result."""
 
+import gc
 import json
 import random
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
@@ -18,7 +20,7 @@ from tests.support.replies import CORE, REPLIES, TOOLS
 
 @pytest.fixture(autouse=True)
 def empty_cache(monkeypatch):
-    monkeypatch.setattr(arena, "_loaded", WeighedCache(arena._LOADED_BYTES))
+    monkeypatch.setattr(arena, "_loaded", WeighedCache(peg.limits.LOADED_DEFINITION_BYTES))
 
 
 def uncached():
@@ -158,6 +160,19 @@ def test_the_cache_is_bounded_by_the_size_of_its_documents(monkeypatch):
     assert not is_kept_after(*map(small_document, "def"))
     assert not is_kept_after(small_document("g" * 120_000))
     assert is_kept_after(small_document("h" * 1_000_000))  # That one is too large to be kept itself.
+
+
+def test_a_shared_reader_keeps_no_tools():
+    def read():
+        parser = ChatParser.from_json(json.dumps(document_of()))
+        for _ in range(5):
+            parser.parse(REPLIES["qwen3.5"])
+            [*map(parser.stream().feed, REPLIES["qwen3.5"])]
+        return weakref.ref(parser.arena.schemas)
+
+    tables = [read() for _ in range(5)]
+    gc.collect()
+    assert not any(table() for table in tables)
 
 
 def test_threads_load_and_drop_documents_side_by_side(monkeypatch):

@@ -11,7 +11,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import orjson
 from attrs import frozen
 
 import peg
@@ -20,9 +19,6 @@ from chat_formats.cli import inputs
 from chat_formats.cli.output import Progress, json_line, note, remarks, write
 
 _INVALID = "invalid"
-_NEVER_ROUNDED = frozenset({str, int, bool, type(None)})
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-_LONG_NUMBER = b"0" * 19
 
 
 @frozen
@@ -71,21 +67,21 @@ class Job:
 
     def _fill(self, record: dict[str, Any], number: int, line: bytes) -> None:
         """Adds a line's result to its record, which has the id even if this raises."""
-        row = _decoded(line)
+        row = inputs.decode_json(line, "the line")
         row = row if type(row) is dict else {self.reply_keys[0]: row}
         if isinstance(id := row.get("id"), (str, int)) or (type(id) is float and math.isfinite(id)):
             record["id"] = id
         reply = self._reply(row)
         own_request = self.source and len(row) > 1 and inputs.request_fields(row)
         parser = self.source.parser(**own_request) if self.source and own_request else self.usual_parser
-        message, notes = parser.parse_with_notes(
+        message = parser.parse(
             reply,
-            None if self.id_seed is None else f"{self.id_seed} {number}",
-            self.truncated or row.get("truncated") is True or row.get("finish_reason") == "length",
+            id_seed=None if self.id_seed is None else f"{self.id_seed} {number}",
+            truncated=self.truncated or row.get("truncated") is True or row.get("finish_reason") == "length",
         )
         record["status"] = message.status
         record |= message.to_openai()
-        record |= remarks(message, notes)
+        record |= remarks(message)
 
     def _reply(self, row: dict[str, Any]) -> str:
         for key in self.reply_keys:
@@ -95,18 +91,6 @@ class Job:
                 break
         keys = " or ".join(map(repr, self.reply_keys))
         raise peg.Error(f"expected a string, or an object with one under {keys} (--field names the key)")
-
-
-def _decoded(line: bytes) -> Any:
-    """orjson is several times as fast as json, but refuses some lines and rounds integers past 64 bits."""
-    try:
-        row = orjson.loads(line)
-        is_exact = type(row) is not dict or _NEVER_ROUNDED.issuperset(map(type, row.values()))
-        if is_exact or _LONG_NUMBER not in line.translate(_DIGITS_AS_ZEROS):
-            return row
-    except orjson.JSONDecodeError:
-        pass
-    return inputs.decode_json(line, "the line")
 
 
 def run(arguments: Namespace) -> int:

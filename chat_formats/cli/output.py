@@ -6,7 +6,7 @@ from functools import cache
 from time import monotonic
 from typing import Any
 
-from chat_formats import Message, Note
+from chat_formats import Message
 from chat_formats.adapters.openai import damage
 
 PROGRAM = "peg-gbnf"
@@ -24,10 +24,10 @@ def note(text: str) -> None:
     print(f"{PROGRAM}:", *text.splitlines(), file=sys.stderr, flush=True)
 
 
-def remarks(message: Message, notes: list[Note] | None = None) -> dict[str, Any]:
-    """The extra keys of a reply that is damaged or has notes. Give its `notes` if they are at hand."""
+def remarks(message: Message) -> dict[str, Any]:
+    """The extra keys of a reply that is damaged or has notes. Any other reply has none."""
     fields = damage(message)
-    if notes := message.notes if notes is None else notes:
+    if notes := message.notes:
         fields["notes"] = [
             {"kind": it.kind, "call": it.call, "offset": it.offset, "text": str(it)} for it in notes
         ]

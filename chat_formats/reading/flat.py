@@ -1,7 +1,7 @@
 """The fast path from a whole reply's marks to its message, for the usual reply, in which nothing is amiss.
 
-It gives the message that the mapper would, in a third of the time, or else `None`. The mapper then runs only
-if notes are asked for.
+It gives the message that the mapper would, in under half the time, or else `None`. The mapper then runs only
+if notes are asked for, and `soundness.py` cannot rule them out.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from chat_formats.notes import Note
 from chat_formats.reading.ids import new_id
 from chat_formats.reading.mapper import transcript_of
 from chat_formats.reading.segments import Settings
+from chat_formats.reading.soundness import is_sound
 from chat_formats.reading.translation import ESCAPE, KEEP, TRANSLATIONS, Translation, escape_in_json, escaped
 from peg.parsing.instructions import CLOSE, Marks
 
@@ -151,7 +152,9 @@ class _Details:
         self._reply = text, marks, settings, calls
 
     def notes(self) -> list[Note]:
-        text, marks, settings, _ = self._reply
+        text, marks, settings, calls = self._reply
+        if is_sound(text, marks, [call[1:] for call in calls.values()], settings):
+            return []
         return transcript_of(text, marks, settings, id_seed=0).notes()
 
     def unfinished_starts(self) -> list[int]:

@@ -15,7 +15,6 @@ from itertools import pairwise
 from json.encoder import encode_basestring
 from typing import Any
 
-from chat_formats.messages import ToolCall
 from chat_formats.reading.inspection import faults_of_call, is_same_value
 from chat_formats.reading.segments import Settings
 from peg.parsing.instructions import Marks
@@ -33,8 +32,8 @@ _TYPE_NAMES = {
 }  # fmt: skip
 
 
-def is_sound(text: str, marks: Marks, calls: list[ToolCall], settings: Settings) -> bool:
-    """Whether the flat reply with these marks and calls certainly has no note."""
+def is_sound(text: str, marks: Marks, calls: list[tuple[str, str]], settings: Settings) -> bool:
+    """Whether the flat reply with these marks certainly has no note. A call is its name and arguments."""
     schemas = settings.schemas or _NO_TOOLS
     keys: list[list[str]] = []  # For each call so far, those of its arguments that have tags of their own.
     last_reasoning = ""
@@ -55,12 +54,14 @@ def is_sound(text: str, marks: Marks, calls: list[ToolCall], settings: Settings)
                 return False
     if last_reasoning and _may_call(last_reasoning, schemas):
         return False
-    for index, call in enumerate(calls):
-        if settings.refusal(call.name, index) or (index > 1 and _repeats(call, calls[index - 1])):
+    for index, (name, arguments) in enumerate(calls):
+        if settings.refusal(name, index):
             return False
-        if (declared := _declared_if_faultless(call, schemas)) is None:
+        if index > 1 and name == calls[index - 1][0] and is_same_value(arguments, calls[index - 1][1]):
             return False
-        if keys[index] and _may_have_swallowed(call.arguments, settings.markup, {*declared} - {*keys[index]}):
+        if (declared := _declared_if_faultless(name, arguments, schemas)) is None:
+            return False
+        if keys[index] and _may_have_swallowed(arguments, settings.markup, {*declared} - {*keys[index]}):
             return False
     return True
 
@@ -70,26 +71,22 @@ def _may_call(text: str, schemas: ToolSchemas) -> bool:
     return ("(" in text or "{" in text or "<" in text or "[" in text) and schemas.may_be_named_in(text)
 
 
-def _repeats(call: ToolCall, previous: ToolCall) -> bool:
-    return call.name == previous.name and is_same_value(call.arguments, previous.arguments)
-
-
 def _may_have_swallowed(arguments: str, markup: tuple[str, ...], missing: set[str]) -> bool:
     """A raw value that lacked its closer holds a marker, or the key of an argument that is missing."""
     return _has_any(markup, arguments) or any(map(arguments.__contains__, missing))
 
 
-def _declared_if_faultless(call: ToolCall, schemas: ToolSchemas) -> Iterable[str] | None:
+def _declared_if_faultless(name: str, arguments: str, schemas: ToolSchemas) -> Iterable[str] | None:
     """The keys that a call's tool declares, or `None` if the call has a fault."""
     try:
-        schema, (members, end) = schemas.tools[call.name], _decode(call.arguments)
-        if end == len(call.arguments) and type(members) is tuple and _plainly_fits(members, schema):
+        schema, (members, end) = schemas.tools[name], _decode(arguments)
+        if end == len(arguments) and type(members) is tuple and _plainly_fits(members, schema):
             return schema["properties"]  # type: ignore[no-any-return]
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
         pass  # The arguments are no JSON, or the schema lacks a part or is malformed.
-    if any(faults_of_call(schemas, call.name, call.arguments)):
+    if any(faults_of_call(schemas, name, arguments)):
         return None
-    return schemas.type_of(call.name).declared
+    return schemas.type_of(name).declared
 
 
 def _plainly_fits(value: Any, schema: dict[str, Any]) -> bool:

@@ -15,6 +15,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import TypeAlias
+from weakref import ref
 
 from attrs import define, field
 
@@ -100,8 +101,8 @@ class LazyDfa(Shared):
         self.start: DfaState | None = None
         self._states: dict[object, DfaState] = {}
         self._entries = 0
-        self._latest_root: SchemaCursor | None = None
-        self._declared_root: SchemaCursor | None = None
+        self._latest_root: ref[SchemaCursor] | None = None  # Weak, so that no request's tools are kept.
+        self._declared_root: ref[SchemaCursor] | None = None
         vars(self).pop("cache_keys", None)  # The declared names go too.
 
     @property
@@ -116,10 +117,11 @@ class LazyDfa(Shared):
     def count_stream(self, root: SchemaCursor) -> None:
         """Tools that two streams in a row have are likely to come again, so their names may become keys."""
         self._streams += 1
-        if root is self._latest_root and root is not self._declared_root and self.is_in_use:
-            self._declared_root = root
+        current = ref(root)  # While one such reference is held, this gives it again.
+        if current is self._latest_root and current is not self._declared_root and self.is_in_use:
+            self._declared_root = current
             self.declare(root)
-        self._latest_root = root
+        self._latest_root = current
 
     def declare(self, cursor: SchemaCursor) -> None:
         self.count_entries(self.cache_keys.declare(cursor.declared_names()))

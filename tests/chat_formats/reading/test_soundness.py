@@ -1,4 +1,4 @@
-"""The fast path to a reply's notes gives those that its message has."""
+"""The fast path to a reply's notes gives those that the mapper would."""
 
 import json
 import random
@@ -7,6 +7,7 @@ from unittest.mock import patch
 import pytest
 
 import chat_formats
+from chat_formats.reading import flat
 from chat_formats.reading.transcript import Transcript
 from tests.chat_formats.reading.test_caches import variants
 from tests.support.random_arenas import EFFORT
@@ -18,11 +19,17 @@ TEXTS = [
 ]
 VALUES = ["a", "b", 1, 1.0, 1.5, True, None]
 TYPES = ["string", "integer", "number", "boolean", "null", "array", "object"]
+KEYWORDS = [
+    *("enum", "const", "anyOf", "oneOf", "allOf", "not", "nullable", "items", "prefixItems", "if"),
+    *("properties", "required", "additionalProperties", "patternProperties", "maxLength"),
+    *("dependentRequired", "dependentSchemas", "unevaluatedProperties", "propertyNames", "type"),
+]
 
 
 def assert_same_notes(parser, text):
-    message, notes = parser.parse_with_notes(text, 1, False)
-    assert (message, notes) == (parser.parse(text, id_seed=1), message.notes), text
+    with patch.object(flat, "is_sound", return_value=False):
+        expected = parser.parse(text).notes
+    assert parser.parse(text).notes == expected, text
 
 
 def call(arguments, name="forecast"):
@@ -32,7 +39,7 @@ def call(arguments, name="forecast"):
 @pytest.mark.parametrize("name", ["qwen3", "qwen3.5", "gpt-oss", "kimi-k2", "glm-4.7"])
 def test_a_usual_reply_needs_no_transcript(name):
     with patch.object(Transcript, "notes", side_effect=AssertionError):
-        assert chat_formats.get(name).parser(TOOLS).parse_with_notes(REPLIES[name], None, False)[1] == []
+        assert chat_formats.get(name).parser(TOOLS).parse(REPLIES[name]).notes == []
 
 
 @pytest.mark.parametrize("name", ["qwen3", "qwen3.5", "gpt-oss", "kimi-k2", "gemma4", "pythonic"])
@@ -61,7 +68,7 @@ def test_replies_with_slips(name, options):
 )
 def test_repeated_calls_and_keys(arguments):
     parser = chat_formats.get("qwen3").parser(TOOLS)
-    assert parser.parse_with_notes("\n".join(map(call, arguments)), None, False)[1]
+    assert parser.parse("\n".join(map(call, arguments))).notes
 
 
 def schema_and_value(rng, kind, depth=0):
@@ -78,24 +85,7 @@ def schema_and_value(rng, kind, depth=0):
         value = dict(zip(TYPES, ["a", 1, 1.5, True, None], strict=False))[kind]
     if rng.random() < 0.3:
         other = {"type": rng.choice(TYPES)}
-        keyword = rng.choice(
-            [
-                *(
-                    "enum",
-                    "const",
-                    "anyOf",
-                    "oneOf",
-                    "allOf",
-                    "not",
-                    "nullable",
-                    "items",
-                    "prefixItems",
-                    "if",
-                ),
-                *("properties", "required", "additionalProperties", "patternProperties", "maxLength"),
-                *("dependentRequired", "dependentSchemas", "unevaluatedProperties", "propertyNames", "type"),
-            ]
-        )
+        keyword = rng.choice(KEYWORDS)
         schema[keyword] = rng.choice([other, [other], {"a": other}, rng.sample(VALUES, 2), False, 0, "a", []])
     return schema, rng.choice(VALUES) if depth and rng.random() < 0.05 else value
 
