@@ -58,10 +58,9 @@ _DONE = _Todo(EMPTY, 0.0, False)
 
 
 class _Skip(NamedTuple):
-    """A call of the writer's, known by its rule and what follows it, and the judge's rule that covers it."""
+    """A call of the writer's, and the judge's rule that covers it."""
 
     call: Ref
-    follower: Expr
     cover: str
 
 
@@ -220,7 +219,7 @@ class Inclusion:
         skipped = None
         for cover in chain([call.name] if call.name in calls else [], calls):
             self._spend(1)
-            skip = _Skip(call, rest.first, cover)
+            skip = _Skip(call, cover)
             if skip not in barred and (covered := (yield self._coverage(call.name, cover))) > best:
                 best, skipped = covered, _Node(rest, calls[cover], node.length + shortest, node, skip)
                 if best == inf:
