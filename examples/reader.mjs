@@ -15,6 +15,7 @@ const hasName = (part, name) => [part.type ?? TYPES].flat().flatMap(meaning).inc
 const typeOf = (value) => Number.isInteger(value) ? "integer"
   : Array.isArray(value) ? "array" : value === null ? "null" : typeof value;
 const constants = (part) => ("const" in part ? [part.const] : part.enum);
+const listedIn = (type) => type.flat().flatMap((part) => constants(part) ?? []);
 const outline = (value) => (typeof value === "object" ? typeOf(value) : JSON.stringify(value));
 const allows = (parts, value) => parts.every((part) =>
   (hasName(part, typeOf(value)) || (Number.isInteger(value) && hasName(part, "number")))
@@ -38,7 +39,9 @@ function typeAt(cases, key, root) {
     typeof key === "number" ? prefixItems?.[key] ?? items?.[key] ?? items : own(properties, key)
       ?? { anyOf: [...Object.values(patternProperties), additionalProperties].filter(Boolean) };
   const anyOf = cases.filter((parts) => mayHold(parts, key)).map((parts) => ({ allOf: parts.map(inside) }));
-  return cases.flat().some(constants) ? refuse("the inside of a constant") : casesOf({ anyOf }, root);
+  const type = cases.flat().some(constants) ? refuse("the inside of a constant") : casesOf({ anyOf }, root);
+  const samples = ["", 0, true, null, [], {}, ...listedIn(type)];
+  return samples.some((value) => type.some((parts) => allows(parts, value))) ? type : [[]];
 }
 function fits(value, type, root) {
   const isObject = typeOf(value) === "object";
@@ -62,16 +65,15 @@ function atTool({ rows = {}, written = [], loose }, text) {
 function atValue({ offered, root, inUnion }, around, key, earlier = []) {
   const isItem = typeof key === "number", cases = around.filter((parts) => allows(parts, isItem ? [] : {}));
   const type = typeAt(cases, key, root), may = (value) => type.some((parts) => allows(parts, value));
-  const listed = type.flat().flatMap((part) => constants(part) ?? []).filter(may);
+  const listed = listedIn(type).filter(may), integer = may(Number.MAX_SAFE_INTEGER);
   const hasAll = (name) => type.some((parts) => parts.every((it) => !constants(it) && hasName(it, name)));
   const names = [...TYPES.filter(hasAll), ...listed.map(typeOf)], listsNumbers = listed.some(Number.isFinite);
-  const string = names.includes("string"), typed = names.some((name) => name !== "string");
+  const string = names.includes("string"), typed = integer || names.some((name) => name !== "string");
   const declared = cases.flat().flatMap(keysOf).includes(key);
   inUnion ||= cases.length > 1;
-  if (!names.length) refuse(`the argument ${key}, whose schemas agree on no type`);
   const labels = { offered, mendable: offered && !string, declared, new: declared && !earlier.includes(key),
     string, typed, anything: TYPES.every(hasAll), "in-union": inUnion && string && typed,
-    integer: hasAll("integer"), number: hasAll("number") || (listsNumbers && !string),
+    integer, number: hasAll("number") || (listsNumbers && !string),
     enum: listsNumbers && string, true: may(true), false: may(false), null: may(null),
     object: may({}), array: may([]), tuple: may([]) && !string };
   const inside = (text, { next = 0 }) => atValue({ offered, root, inUnion }, type, text || next);
@@ -105,6 +107,7 @@ function parse({ parsers, rules, root, table = {} }, text) {
     [text, at, cursor, tree] = before;
     return matches;
   }
+  // `context` has the `scope` of keys, `quiet` where tags and cuts are off, and `searches` in a search.
   function match(index, context) {
     const node = parsers[index], start = at, before = cursor, count = tree.length;
     const then = (effect, inner = context) => match(node.child, inner) && (effect(), true);
@@ -170,11 +173,13 @@ const VALUES = { tool_args: writing("", keep), tool_arg_value: writing("", keep)
 const IN_JSON = { ...VALUES, string: writing('"', drop, '"'), characters: writing("", escaped),
   escape: (body) => escaped(decoded(body)), nothing: writing("", drop), array: writing("[", keep, "]") };
 for (const tag of ["true", "false", "null", "{", "}", "]", ",", ":"]) IN_JSON[tag] = writing(tag, drop);
+const nested = () => refuse("one part of a message inside another");
+const NOT_NESTED = { content: nested, reasoning: nested, tool: nested };
 
 function readCall(body, { arena, mend }, earlier) {
   const names = [], ids = [], keys = [];
   const unlessRepeated = (pieces) => (keys.slice(0, -1).includes(keys.at(-1)) ? [] : pieces);
-  const meanings = { tool_name(name) { names.push(word(name)); },
+  const meanings = { ...NOT_NESTED, tool_name(name) { names.push(word(name)); },
     tool_id(id) { ids.push(word(id)); spell(id, meanings, drop); },
     tool_arg_name(key) {
       keys.push(word(key));
@@ -198,9 +203,9 @@ export function read(document, reply) {
   const { kind, version, arena } = document, calls = [];
   if (kind !== "chat-parser" || version > 3 || arena.version > 2) refuse("this kind or version of document");
   const content = { text: "", gap: "" }, reasoning = { text: "", gap: "" };
-  const separate = (part) => { part.gap = part.text && "\n\n"; }, nested = () => refuse("a part in a text");
+  const separate = (part) => { part.gap = part.text && "\n\n"; };
   function add(part, body) {
-    const text = spell(body, { content: nested, reasoning: nested, tool: nested }, keep).join("");
+    const text = spell(body, NOT_NESTED, keep).join("");
     if (text) part.text += part.gap + text;
     if (text && part === content) part.gap = "";
   }

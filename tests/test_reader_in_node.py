@@ -2,6 +2,7 @@
 
 import json
 import random
+import runpy
 import shutil
 import subprocess
 from collections import defaultdict
@@ -13,7 +14,7 @@ import chat_formats
 from tests.support import ROOT, outside, turns
 from tests.support.awkward_tools import AWKWARD, INTEGER, STRING, tool
 from tests.support.replies import REPLIES, TOOLS
-from tests.support.slow import in_every_format, slow_except
+from tests.support.slow import slow_except
 
 READER = turns.EXAMPLES / "reader.mjs"
 MANY_REPLIES = f"""
@@ -63,10 +64,12 @@ COMBINED = [
             "additionalProperties": {"type": "boolean"},
         },
     ),
+    tool("odd", {"count": {"type": "number", "allOf": [INTEGER]}, "quoted": {"type": ["string", "number"]}}),
     tool("pair", {"at": {"type": "array", "prefixItems": [STRING, INTEGER], "items": {"type": "boolean"}}}),
 ]
 
 in_both_modes = pytest.mark.parametrize("mend", [False, True], ids=["plain", "mending"])
+in_all_formats = pytest.mark.parametrize("name", slow_except(REPLIES, "qwen3", "pythonic", "minimax-m3"))
 
 
 def node(*arguments, given=""):
@@ -106,8 +109,17 @@ def refusals(jobs):
 
 
 def samples(parser, count):
+    """Replies that the grammar writes, and that Python reads with the right types and without mending."""
+
+    def is_sound(message):
+        kinds = {note.kind for note in message.notes}
+        is_off = kinds & {"wrong-type", "unmarked-call"} or any(kind.is_repair for kind in kinds)
+        return message.status == "complete" and not is_off
+
     grammar, rng = parser.grammar(), random.Random(0)
-    return [grammar.sample(rng) for _ in range(count)]
+    replies = [reply for _ in range(count) if is_sound(parser.parse(reply := grammar.sample(rng)))]
+    assert replies
+    return replies
 
 
 @cache
@@ -141,7 +153,7 @@ def test_the_command_prints_the_message(tmp_path):
         assert (done.returncode, done.stdout) == (1, b"") and b"Error: cannot read" in done.stderr
 
 
-@in_both_modes
+@pytest.mark.parametrize("mend", slow_except([False, True], False))
 def test_it_reads_a_reply_in_every_format(mend):
     assert REPLIES.keys() == {*chat_formats.names()}
     parsers = {name: chat_formats.get(name).parser(TOOLS, mend=mend) for name in REPLIES}
@@ -165,7 +177,7 @@ def test_it_reads_each_canonical_case_and_misreads_no_other(file, source, mend):
 
 
 @in_both_modes
-@in_every_format
+@in_all_formats
 def test_it_reads_what_the_grammar_writes(name, mend):
     chat_format = chat_formats.get(name)
     parsers = [
@@ -173,14 +185,13 @@ def test_it_reads_what_the_grammar_writes(name, mend):
         chat_format.parser(AWKWARD, "required", mend=mend),
         chat_format.parser(COMBINED, "required", mend=mend),
         chat_format.parser(TOOLS, response_format=turns.CAPITAL_FORMAT, mend=mend),
+        chat_format.parser(TOOLS, "none", start="mid-content", mend=mend),
     ]
-    errors = refusals([(parser.to_json(), samples(parser, 10)) for parser in parsers])
-    # A grammar's free text may be what a mending parser takes for an unmarked call.
-    assert [error for error in errors.values() if not (mend and "unmarked" in error)] == []
+    assert refusals([(parser.to_json(), samples(parser, 10)) for parser in parsers]) == {}
 
 
 @in_both_modes
-@in_every_format
+@in_all_formats
 def test_it_misreads_no_damaged_reply(name, mend):
     reply, rng = REPLIES[name], random.Random(name)
     places = [rng.randrange(len(reply)) for _ in range(30)]
@@ -194,6 +205,20 @@ def test_it_misreads_no_damaged_reply(name, mend):
         reply * 2,
     ]
     assert refusals([(chat_formats.get(name).parser(TOOLS, mend=mend).to_json(), damaged)])
+
+
+@in_both_modes
+def test_a_value_whose_schema_allows_nothing_may_be_anything(mend):
+    tools = [tool("forecast", {"city": STRING, "days": {"type": "boolean", "enum": ["True", "False"]}})]
+    document = chat_formats.get("qwen3-coder").parser(tools, mend=mend).to_json()
+    assert refusals([(document, [REPLIES["qwen3-coder"]])]) == {}
+
+
+def test_it_reads_the_formats_of_the_examples():
+    names = [runpy.run_path(path) for path in sorted((turns.EXAMPLES / "formats").glob("*.py"))]
+    formats = [it for each in names for it in each.values() if isinstance(it, chat_formats.ChatFormat)]
+    parsers = [chat_format.parser(AWKWARD, "required") for chat_format in formats]
+    assert parsers and refusals([(parser.to_json(), samples(parser, 10)) for parser in parsers]) == {}
 
 
 def test_the_other_arguments_decide_the_type_of_a_raw_value():
