@@ -20,6 +20,7 @@ from benchmarks.timing import timed
 from chat_formats import from_template
 
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
+VARIABLES = {"add_generation_prompt": True, "functions": "[]", "datetime": ""}  # FireFunction needs these.
 MESSAGES = [{"role": "user", "content": "Will it rain in Oslo?"}]
 CITY = {"properties": {"city": {"type": "string", "description": "Its name."}}, "required": ["city"]}
 FUNCTION = {"name": "forecast", "description": "The weather.", "parameters": {"type": "object", **CITY}}
@@ -31,14 +32,14 @@ ROUNDS = 3
 def theirs(text):
     """What `apply_chat_template` runs. A template that it refuses has still been compiled."""
     try:
-        render_jinja_template([MESSAGES], TOOLS, chat_template=text, add_generation_prompt=True, **TOKENS)
+        render_jinja_template([MESSAGES], TOOLS, chat_template=text, **TOKENS, **VARIABLES)
     except (jinja2.TemplateError, TypeError):
         return
 
 
 def ours(text):
     chat_format = from_template(text, **TOKENS)
-    _, parser = chat_format.prepare(MESSAGES, TOOLS if chat_format.has_calls else None)
+    _, parser = chat_format.prepare(MESSAGES, TOOLS if chat_format.has_calls else None, **VARIABLES)
     parser.parse("No, it will stay dry.")
 
 
