@@ -262,8 +262,8 @@ def row(readers, spell, make_calls, rng):
     assert not cells[OURS]
     costs = {label: [] for label in readers if not cells[label]}
     for replies, _ in (batch() for _ in range(ROUNDS)):
-        for label, each in costs.items():
-            each.append(microseconds(*readers[label], replies))
+        for label in rng.sample([*costs], len(costs)):  # The first to read a reply pays for fetching it.
+            costs[label].append(microseconds(*readers[label], replies))
     cells |= {label: f"{median(each):,.1f}" for label, each in costs.items()}
     own = costs.pop(OURS)
     leads = [median(map(truediv, peer, own)) for peer in costs.values()]

@@ -1,6 +1,6 @@
 """The fast path from a whole reply's marks to its message, for the usual reply, in which nothing is amiss.
 
-It gives the message that the mapper would, in under half the time, or else `None`. The mapper then runs only
+It gives the message that the mapper would, in about half the time, or else `None`. The mapper then runs only
 if notes are asked for, and `soundness.py` cannot rule them out.
 """
 
@@ -29,12 +29,10 @@ _Calls: TypeAlias = dict[str, _Call]
 _Rest: TypeAlias = Iterator[tuple[int, str | None]]
 """The marks that are not read yet. A function that is given them reads on until the open tag closes."""
 
-_TRANSLATIONS_IN = {
-    "tool_args": TRANSLATIONS,
-    # Where the members and items of a value are tags too, each has the tag of a whole value.
-    "tool_arg_value": TRANSLATIONS
-    | {"tool_arg_value": ("", KEEP, ""), "tool_arg_string": ('"', ESCAPE, '"')},
-}
+_ELEMENTS = {"tool_arg_value": ("", KEEP, ""), "tool_arg_string": ('"', ESCAPE, '"')}
+"""Where a format writes the members and items of a value as tags, each has the tag of a whole value."""
+
+_TRANSLATIONS_IN = {"tool_args": TRANSLATIONS, "tool_arg_value": TRANSLATIONS | _ELEMENTS}
 
 
 def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -> Message | None:
@@ -59,7 +57,8 @@ def flat_message(text: str, marks: Marks, settings: Settings, id_seed: object) -
             return None
         if tag == "content":
             if end > start:
-                content, separator = content + separator + text[start:end], ""
+                content += separator + text[start:end]
+                separator = ""
         elif tag == "reasoning" and not (reasoning and has_messages):
             reasoning += text[start:end]
         elif tag == "new_message":
@@ -118,25 +117,27 @@ def _translated(
     text: str, start: int, end: int, tag: str | None, rest: _Rest, translations: dict[str, Translation]
 ) -> str:
     """The JSON of a value that begins at `start`, with a first `tag` at `end`. Empty if a tag is unusual."""
-    json, mode = "", KEEP
-    around: list[tuple[int, str]] = []
+    pieces: list[str] = []
+    around: list[tuple[int, str]] = []  # For each open tag, the mode outside it and what it will write last.
+    mode = KEEP
     while True:
         if mode and end > start:
-            json += text[start:end] if mode == KEEP else escaped(text[start:end])
+            pieces.append(text[start:end] if mode == KEEP else escaped(text[start:end]))
         if not tag:
             if not around:
-                return json
+                return "".join(pieces)
             mode, after = around.pop()
-            json += after
+            pieces.append(after)
         elif tag == "escape":
             start, (end, tag) = end, next(rest)
             if tag != CLOSE:
                 return ""
-            json += escape_in_json(text[start:end])
+            pieces.append(escape_in_json(text[start:end]))
         elif tag in translations:
             before, inside, after = translations[tag]
             around.append((mode, after))
-            json, mode = json + before, inside
+            pieces.append(before)
+            mode = inside
         else:
             return ""
         start = end

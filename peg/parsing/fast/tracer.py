@@ -54,7 +54,7 @@ class _TracedChoice(NamedTuple):
     marks: int | None
     """How many marks this trace had made, or `None` if an earlier trace opened the choice."""
     entry: str = ""
-    """Where an earlier trace has saved it."""
+    """Its place in `saved`, as an expression, if an earlier trace opened it."""
 
 
 def _control(step: Instruction, frames: Frames, choices: list[_TracedChoice], closed: int) -> Control:

@@ -27,7 +27,7 @@ MISSES_BEFORE_SIDE_TRACE = 3
 """A branch off a known path is shorter, and likely to pay, since the cache is in use."""
 _MOST_TRACES = 1500
 _MOST_TRACES_AT_A_POINT = 16
-_CROWDED = 10
+_CROWDED = 6
 """A point with so many traces has them end earlier, if that leaves fewer."""
 _ROOM_FOR_A_FORK = 300
 """A new fork drops some traces, so there must be room for those that replace them."""
@@ -62,7 +62,7 @@ class TraceCache:
         self._points: dict[Control, _GuardPoint] = {}
         self._start = self._point_at(Control(first))
         self._forks: set[Instruction] = set()
-        self._room = _MOST_TRACES
+        self._room = _MOST_TRACES  # A trace that is dropped gives none back, so recording comes to an end.
 
     def match(self, text: str, cursor: SchemaCursor) -> Marks | None:
         """The marks of a match, of which the last is its end, or `None` to leave the text to the machine."""
@@ -111,6 +111,7 @@ class TraceCache:
         return True
 
     def _thin_out(self, point: _GuardPoint) -> None:
+        """Make a fork, and drop this point's traces that cross it. Later inputs record them anew, shorter."""
         if fork := _best_fork([*point.traces.values()]):
             self._forks.add(fork)
             point.traces = {trace: path for trace, path in point.traces.items() if fork not in path[1:]}
