@@ -83,7 +83,9 @@ class ArgumentList:
         if self.has_distinct_opener:
             return self.before_key.core
         before_value = p.choice(*(marker.core for marker in before_values))
-        return self.before_key.spaced + self.key_without(" \t\r\n") + p.pad() + before_value
+        # A key may hold spaces. But where no marker comes before it, such a text is more likely prose.
+        key = self.key_without("\r\n" if self.before_key else " \t\r\n")
+        return self.before_key.spaced + key + p.pad() + before_value
 
     def declared_argument_start(self) -> Parser:
         """All before the value of an argument whose key the tool declares."""

@@ -114,3 +114,11 @@ def test_one_space_after_a_marker_of_llm_jp_is_no_text(written, text):
     reply = f"<|channel|> analysis<|message|>{written}{NEXT_MESSAGE}<|channel|> final<|message|>{written}"
     message = read(chat_formats.get("llm-jp-4.1").parser(TOOLS), reply, in_grammar=True)
     assert (message.reasoning, message.content) == (text, text)
+
+
+def test_a_key_with_a_space_ends_the_value_before_it_where_keys_are_tags():
+    keys = {"is on": {"type": "boolean"}, "first name": {"type": "string"}}
+    parser = chat_formats.get("minimax-m3").parser([{"name": "f", "parameters": {"properties": keys}}])
+    call = '§<invoke name="f">§<is on>true§</is on>§<first name>Al§</first name>§</invoke>'
+    reply = f"§<tool_call>\n{call}\n§</tool_call>".replace("§", "]<]minimax[>[")
+    assert calls_of(read(parser, reply, in_grammar=True)) == [("f", {"is on": True, "first name": "Al"})]
