@@ -39,12 +39,14 @@ def positional_argument(p: ChatBuilder, values: Values, end: Parser) -> Parser:
         p.peek(declared_in_quotes(p)) + values.key + space + values.value + space + p.optional("," + space)
     )
     has_declared_keys = p.peek("{" + space + p.zero_or_more(member) + "}")
-    only_parameter = look_up(p, p.eps()) + has_label(p, SchemaLabel.DECLARED)  # The empty text names it.
-    is_all = (
+    # Looking up the empty key finds the tool's parameter, if it has exactly one.
+    only_parameter = look_up(p, p.eps()) + has_label(p, SchemaLabel.DECLARED)
+    is_object_of_arguments = (
         p.optional("**") + has_declared_keys + p.negate(only_parameter + has_label(p, SchemaLabel.OBJECT))
     )
-    is_one = p.negate(has_declared_keys) + p.peek(only_parameter) + p.tag("only_key", "")
-    given = is_all + p.tool_args(values.object) | is_one + p.tool_arg_value(values.value)
+    is_only_argument = p.negate(has_declared_keys) + p.peek(only_parameter) + p.tag("only_key", "")
+    given = is_object_of_arguments + p.tool_args(values.object)
+    given |= is_only_argument + p.tool_arg_value(values.value)
     return p.offered() + space + given + p.optional(p.pad() + ",") + p.peek(end)
 
 

@@ -68,7 +68,7 @@ class Habits:
 
     @cached_property
     def steps(self) -> list[Step]:
-        """The steps that it needs. The last is decided first, since a sample may need later steps as well."""
+        """The rearrangements that it needs. The last is decided first, as a sample may need later ones."""
         needed: list[Step] = []
         for step in reversed(STEPS):
             failing = (turns for turns in step.samples if not self._carries(turns, needed))
@@ -78,7 +78,7 @@ class Habits:
 
     @cached_property
     def spare_steps(self) -> list[Step]:
-        """The other steps after which it still carries their samples."""
+        """The steps that it tolerates without needing them, to try if a real conversation fails."""
         others = (step for step in STEPS if step not in self.steps)
         return [it for it in others if self._carries(it.samples[0], in_order([it, *self.steps]))]
 

@@ -110,7 +110,10 @@ def _lost_texts_and_calls(
 
 
 def _is_written_as_it_is(messages: list[Json], place: int, prompt: str, render: RenderMessages) -> bool:
-    """A template may write only some texts, or some keys of an object. Then the prompt depends on them."""
+    """Whether a message's real content reaches the prompt, although its stand-in did not.
+
+    A template may write only certain texts or keys, so the test is whether the prompt changes without it.
+    """
     content = messages[place].get("content")
     may_be = isinstance(content, dict) or (isinstance(content, str) and content.strip() in prompt)
     is_given = messages[place]["role"] != "assistant"

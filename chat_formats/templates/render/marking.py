@@ -103,9 +103,10 @@ class Marking:
         return [*map(self.data, value)] if type(value) is list else value
 
     def _key(self, key: str) -> str:
-        """A template that writes a key as a tag would make a token of `think`, so a mark goes before that.
+        """A marked copy of an object's key.
 
-        A key that the template looks up, such as `type`, must stay as it is.
+        Some templates write a key as a tag, which would turn `think` into the token `<think>`, so a mark goes
+        before such a key. One that the template looks up, such as `type`, must stay as it is.
         """
         marked: str = key if key.isidentifier() else self.data(key)
         if self._template and (key.startswith(("|", "｜", "/")) or self._names_a_tag(key)):

@@ -12,7 +12,7 @@ Takes = Callable[[str, str], bool]
 """Whether a template takes, in a message of this role, a part of this type."""
 
 FIRST_USER = "first user"
-"""It counts as a role of its own, since some templates join its text to their list of tools."""
+"""A role for the first user's message. Some templates join it to their tools, and take no media there."""
 
 _MEDIA = ("image", "audio", "video")
 

@@ -141,10 +141,10 @@ class Renderer:
 
 
 def _arrangements(messages: list[Json], habits: Habits, placeholders: bool) -> Iterator[list[Json]]:
-    """The conversation with its media placed, after the steps that the template needs.
+    """Yields the ways to arrange the conversation, in the order in which to try them.
 
-    No sample shows every habit of a template. So if that fails, there follow each further step, all of them,
-    and with `placeholders` the conversation without any media.
+    The first has the steps that the samples showed the template to need. Samples can miss a habit, so then
+    come each spare step, all of them, and with `placeholders` the conversation without any media.
     """
     if placeholders and not habits.has_calls:
         messages = calls_as_text(messages)
@@ -180,7 +180,7 @@ def _rendered(
 def _first_whole(
     arrangements: Iterator[list[Json]], render: RenderMessages, sketch: RenderMessages | None
 ) -> str:
-    """The prompt for the first that the template writes without a loss, or else the very first error."""
+    """Renders each arrangement until one loses nothing. If none does, raises the error of the first."""
     faults: list[Exception] = []
     for messages in arrangements:
         try:

@@ -41,10 +41,10 @@ class CallIds:
         return re.compile(".+" if self.style == DEFAULT_STYLE else "".join(parts), re.DOTALL)
 
     def fitted(self, call: Json, index: int, taken: set[str], count: int) -> str:
-        """The call's own id if that fits, and else one that depends on nothing after the call.
+        """The call's own id if the template takes it, or else one that stays as the conversation grows.
 
-        It is call `index` of its turn, and follows `count` others with the ids `taken`. A template that does
-        not show ids may still look a call up by one, so there they must differ.
+        `index` is the call's place in its turn, `count` the number of earlier calls, and `taken` their ids. A
+        template that hides ids may still look a call up by one, so there an id must not repeat.
         """
         id = call.get("id")
         if isinstance(id, str) and self._shape.fullmatch(id) and (self.are_shown or id not in taken):
@@ -120,9 +120,10 @@ def _take_answers(staying: dict[int, Json], turn: int, is_late: dict[int, bool])
 
 
 def _places_by_call(calls: list[Json], results: dict[int, Json]) -> dict[int, list[int]]:
-    """A result answers the first free call that has its id and its name, as far as any call has them.
+    """The places of each call's results, by the call's index.
 
-    The results that say most choose first. One that finds its calls all taken is a further result.
+    A result goes to the first unanswered call with its id and name. An id or a name that no call has is
+    ignored, and results with more clues choose first. If all its calls are answered, it joins the last.
     """
     if len(calls) == len(results) == 1:  # The usual turn needs no search.
         return {0: [*results]}

@@ -127,7 +127,8 @@ def _efforts(variable: _Variable) -> dict[str, str]:
     for_any_word = variable.prompt(_UNKNOWN)
     is_printed = _UNKNOWN in for_any_word
     if is_printed or (for_any_word and efforts):
-        # What it does for any other word is a level too: one that its text names, or else the usual ones.
+        # The template also takes unknown words, by printing them or by falling back to a default. So offer
+        # the other levels that its text names, and the usual ones if it prints the word or names none.
         named = [level for level in _LEVELS[1:] if level in variable.quoted and level not in efforts]
         usual = _USUAL_LEVELS if is_printed or not named else ()
         efforts |= {level: level for level in (*named, *usual)}
