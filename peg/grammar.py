@@ -57,6 +57,7 @@ class Grammar:
     _token_texts: Mapping[int, str] = field(factory=dict, eq=False, repr=False)
 
     @classmethod
+    @collector_paused()
     def from_gbnf(cls, text: str, triggers: Iterable[Trigger | str] = ()) -> Grammar:
         """Makes a grammar from GBNF text, after checking it. A trigger that is given as a str is a word.
 
@@ -165,10 +166,12 @@ class Grammar:
         return written_rules(portable(simplify(self.rules)))
 
     @cached_property
+    @collector_paused()
     def _recognizer(self) -> Recognizer:
         return Recognizer(self._rules_on_text())
 
     @cached_property
+    @collector_paused()
     def _sampler(self) -> Sampler:
         return Sampler(self._rules_on_text())
 
