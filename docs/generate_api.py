@@ -29,12 +29,12 @@ PLUG_INS = {"sglang", "vllm"}
 """Only their servers call these adapters."""
 
 PLUMBING = {
-    "Arena.__init__", "Arena.compiled", "Arena.match_whole", "Arena.reader",
+    "Arena.__init__", "Arena.compiled", "Arena.from_decoded", "Arena.match_whole", "Arena.reader",
     "Arena.token_ids", "Builder.add", "Calls.is_marked", "Calls.openers",
     "ChatFormat.definition", "ChatFormat.outline", "ChatFormat.start_after", "ChatParser.__init__",
     "ChatStream.__init__", "DeltaStreamer.end", "Failure.at", "Grammar.attachments", "Grammar.from_rules",
     "Grammar.rules", "NamedCall.prefix", "Parser.__init__", "Parser.index", "Parser.parts", "Request.schemas",
-    "Rollout.__init__", "Stream.__init__", "Syntax.reply",
+    "PegExtension.file_extension", "Rollout.__init__", "Stream.__init__", "Syntax.reply",
 }  # fmt: skip
 """Members that would be listed, but that users never call."""
 
