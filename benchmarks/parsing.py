@@ -7,13 +7,14 @@ import argparse
 import gc
 import sys
 import tracemalloc
-from itertools import count
+from itertools import chain, count
 
 from benchmarks import core
 from benchmarks.parsing_peers import MARKERS, PEERS, Ours, TooSlow, split_at_markers, time_limit
 from benchmarks.parsing_workloads import chunked, tools, workloads
 from benchmarks.timing import race
 
+SYNTAXES = ("json", "tags")
 UNPLOTTED = ("nested", "40 KB reasoning")
 
 
@@ -39,6 +40,11 @@ def installed():
             print(f"{peer.name} is left out: {error}", file=sys.stderr)
         else:
             yield peer
+
+
+def heading(unit, kinds):
+    print(f"\n| {unit} | {' | '.join(kind.name for kind in kinds)} | times faster than the best |")
+    print("|---" * (len(kinds) + 2) + "|")
 
 
 def report(label, kinds, microseconds, faults):
@@ -148,26 +154,22 @@ def main():
     path = cli.parse_args().plot
     kinds = [Ours, *installed()]
     gc.freeze()
-    print(f"| microseconds | {' | '.join(kind.name for kind in kinds)} | times faster than the best |")
-    print("|---" * (len(kinds) + 2) + "|")
-    curves, notes = {}, []
-    for syntax in ("json", "tags"):
-        curves[syntax] = {kind.name: [] for kind in kinds}
-        for streamed in (True, False):
-            for workload in workloads(syntax):
-                costs, faults = measure(kinds, workload, streamed)
-                report(
-                    f"{syntax}, {'a chunk' if streamed else 'whole'}: {workload.label}", kinds, costs, faults
-                )
-                for name, cost in costs.items() if streamed and workload.label not in UNPLOTTED else ():
-                    curves[syntax][name].append((len(workload.reply), cost))
+    curves = {syntax: {kind.name: [] for kind in kinds} for syntax in SYNTAXES}
+    for streamed in (False, True):
+        heading(f"microseconds a {'chunk' if streamed else 'reply'}", kinds)
+        for workload in chain(*map(workloads, SYNTAXES)):
+            costs, faults = measure(kinds, workload, streamed)
+            report(f"{workload.syntax}: {workload.label}", kinds, costs, faults)
+            for name, cost in costs.items() if streamed and workload.label not in UNPLOTTED else ():
+                curves[workload.syntax][name].append((len(workload.reply), cost))
+    heading("microseconds a request", kinds)  # Only now has our parser cached the syntax.
+    for syntax in SYNTAXES:
         set_up(kinds, syntax)
-        notes.append(open_streams(syntax))
     print("\n| with mending | json, whole | json, streamed | tags, whole | tags, streamed |")
     print("|---" * 5 + "|")
     for in_json, in_tags in zip(workloads("json"), workloads("tags"), strict=True):
         print(f"| {in_json.label} | {' | '.join([*mending(in_json), *mending(in_tags)])} |")
-    print("", *notes, *core.notes(), sep="\n")
+    print("", *map(open_streams, SYNTAXES), *core.notes(), sep="\n")
     if path:
         plot(curves, path)
 

@@ -231,21 +231,13 @@ def installed(name):
 
 
 def microseconds(open, read, replies):
-    return 1e6 * cpu_seconds(lambda job: read(*job), [(open(), reply) for reply in replies])
+    with time_limit():
+        return 1e6 * cpu_seconds(lambda job: read(*job), [(open(), reply) for reply in replies])
 
 
-def fault(open, read, replies, messages):
-    """Why a parser is not timed, or `None` if it gives the right calls in time."""
-    try:
-        with time_limit():
-            found = [read(open(), reply) or () for reply in replies]
-    except TooSlow as error:
-        return str(error)
-    calls = [
-        [(it.name, json.loads(getattr(it, "arguments", "") or it.parameters)) for it in each]
-        for each in found
-    ]
-    return None if calls == messages else "wrong"
+def calls_of(open, read, reply):
+    found = read(open(), reply) or ()
+    return [(call.name, json.loads(getattr(call, "arguments", "") or call.parameters)) for call in found]
 
 
 def row(readers, spell, make_calls, rng):
@@ -257,14 +249,18 @@ def row(readers, spell, make_calls, rng):
 
     for _ in range(WARM_UP // REPLIES):
         microseconds(*readers[OURS], batch()[0])
-    trial = batch()
-    cells = {label: fault(*reader, *trial) for label, reader in readers.items()}
-    assert not cells[OURS]
-    costs = {label: [] for label in readers if not cells[label]}
-    for replies, _ in (batch() for _ in range(ROUNDS)):
+    costs, faults = {label: [] for label in readers}, {}
+    for number in range(ROUNDS):
+        replies, messages = batch()
         for label in rng.sample([*costs], len(costs)):  # The first to read a reply pays for fetching it.
-            costs[label].append(microseconds(*readers[label], replies))
-    cells |= {label: f"{median(each):,.1f}" for label, each in costs.items()}
+            try:
+                costs[label].append(microseconds(*readers[label], replies))
+                if not number and [calls_of(*readers[label], reply) for reply in replies] != messages:
+                    faults[label] = "wrong"
+            except TooSlow as error:
+                faults[label] = str(error)
+        costs = {label: each for label, each in costs.items() if label not in faults}
+    cells = faults | {label: f"{median(each):,.1f}" for label, each in costs.items()}
     own = costs.pop(OURS)
     leads = [median(map(truediv, peer, own)) for peer in costs.values()]
     return [*(cells.get(label, "") for label in READERS), f"{min(leads):.1f}" if leads else ""]

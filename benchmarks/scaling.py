@@ -3,6 +3,7 @@
 python -m benchmarks.scaling
 """
 
+import gc
 import json
 import time
 import tracemalloc
@@ -95,6 +96,7 @@ def tenfold():
 
 
 def hostile():
+    gc.freeze()  # Each reply is timed once, so a pass over all that the other jobs have left would count.
     worst = {}
     for name, mend in product(("qwen3", "qwen3.5", "gemma4", "ministral3"), (False, True)):
         parser = chat_formats.get(name).parser(TOOLS, mend=mend)
