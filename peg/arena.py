@@ -104,7 +104,7 @@ class Arena:
         nodes = self._encoded.get(has_table) or self._encoded.setdefault(
             has_table, serialization.encode(serialization.to_document(self.definition, has_table=has_table))
         )
-        if not self.schemas:
+        if self.schemas is None:
             return nodes
         return serialization.with_member(nodes, "table", serialization.encode(self.schemas.to_document()))
 
@@ -115,7 +115,10 @@ class Arena:
 
     @classmethod
     def from_decoded(cls, document: dict[str, Any], tokens: Mapping[str, int]) -> Arena:
-        """Takes what `serialization.decode` gave, and keeps parts of it. `tokens` are those it will read."""
+        """Takes what `serialization.decode` gave, and keeps parts of it.
+
+        `tokens` are those of the chat parser. They only choose the entry in the cache of definitions.
+        """
         bare = _without_tools(document, tokens)
         has_table = document.get("version") == 2 and ("table" in document or bare.schemas is not None)
         schemas = ToolSchemas.from_document(document.get("table")) if has_table else None

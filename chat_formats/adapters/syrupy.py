@@ -1,5 +1,6 @@
 """Snapshot tests with syrupy, in which a changed grammar says which texts it gained and lost."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -14,28 +15,23 @@ from peg.parsing.tree import in_order
 
 __all__ = ["PegExtension"]
 
+_TRIGGER = re.compile(r"^# \w+ trigger: .*", re.MULTILINE)
+
 
 class PegExtension(SingleFileSnapshotExtension):
     """Writes a `Grammar`, `Arena`, `Result`, `Node` or `Message` as readable lines, one value to a file.
 
-    A grammar's file is valid GBNF. Any other value is written in syrupy's usual way.
+    A grammar's file is valid GBNF. Any other value, such as a list of these, is laid out as syrupy does.
     """
 
     file_extension = "txt"
     _write_mode = WriteMode.TEXT
 
-    def serialize(self, data: Any, **options: Any) -> str:
-        match data:
-            case peg.Grammar():
-                text = "".join(f"# {visible(line)}\n" for line in _comments(data)) + data.text
-            case peg.Result() | peg.Node():
-                text = "\n".join(map(visible, _tree(data)))
-            case Message():
-                text = "\n".join(map(visible, _message(data)))
-            case peg.Arena():
-                text = str(data)
-            case _:
-                text = AmberDataSerializer.serialize(data, **options)
+    def serialize(self, data: Any, *, matcher: Any = None, **options: Any) -> str:
+        def replaced(*, data: Any, path: Any) -> Any:
+            return _readable(data) or (matcher(data=data, path=path) if matcher else data)
+
+        text = _readable(data) or AmberDataSerializer.serialize(data, matcher=replaced, **options)
         # Reading a text file turns every line ending into \n, so any other would never match again.
         return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n") + "\n"
 
@@ -43,7 +39,23 @@ class PegExtension(SingleFileSnapshotExtension):
         with suppress(peg.Error):  # Only grammars can be read as GBNF.
             old, new = peg.Grammar.from_gbnf(snapshot_data), peg.Grammar.from_gbnf(serialized_data)
             yield from str(old.diff(new)).splitlines()
+            if _TRIGGER.findall(snapshot_data) != _TRIGGER.findall(serialized_data):
+                yield "the triggers have changed"
         yield from super().diff_lines(serialized_data, snapshot_data)
+
+
+def _readable(data: object) -> str | None:
+    """The lines for a value of ours, and `None` for any other."""
+    match data:
+        case peg.Grammar():
+            return "".join(f"# {visible(line)}\n" for line in _comments(data)) + data.text
+        case peg.Result() | peg.Node():
+            return "\n".join(map(visible, _tree(data)))
+        case Message():
+            return "\n".join(map(visible, _message(data)))
+        case peg.Arena():
+            return str(data)
+    return None
 
 
 def _comments(grammar: peg.Grammar) -> Iterator[str]:

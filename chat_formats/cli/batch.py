@@ -72,7 +72,8 @@ class Job:
         if isinstance(id := row.get("id"), (str, int)) or (type(id) is float and math.isfinite(id)):
             record["id"] = id
         reply = self._reply(row)
-        own_request = self.source and len(row) > 1 and inputs.request_fields(row)
+        own_request = inputs.request_fields(row)
+        own_request.pop(self.reply_keys[0], None)  # `--field` may name a key such as `prompt`.
         parser = self.source.parser(**own_request) if self.source and own_request else self.usual_parser
         message = parser.parse(
             reply,

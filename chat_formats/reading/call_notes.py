@@ -1,4 +1,7 @@
-"""The notes that come from checking a call after it is read. They are made only when they are asked for."""
+"""The notes that come from checking a call after it is read. They are made only when they are asked for.
+
+A new kind of note must also be ruled out in `soundness.py`, or the usual reply will never get it.
+"""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ _MOST_NAMED = 20
 """How many tools, keys or constants one sentence lists."""
 _LONGEST_SHOWN = 80
 _EMPTY_CONTAINERS: dict[type, str] = {JsonObject: "{}", list: "[]"}
-_NO_TOOLS = ToolSchemas({}, ())
+NO_TOOLS = ToolSchemas({}, ())
 
 _brief = Repr()
 _brief.maxstring = _LONGEST_SHOWN
@@ -42,7 +42,7 @@ class Undecided:
 
 def faults_of_call(schemas: ToolSchemas | None, name: str, arguments: str) -> Iterator[Fault]:
     """The faults of a call's name, and of its arguments, which are JSON text."""
-    schemas = schemas or _NO_TOOLS
+    schemas = schemas or NO_TOOLS
     if schemas.tools and name not in schemas.tools:
         nearest = ", ".join(map(shown, get_close_matches(name, schemas.tools, _MOST_NAMED, cutoff=0)))
         yield NoteKind.UNKNOWN_TOOL, f"There is no tool {shown(name)}. The tools are {nearest}."

@@ -1,6 +1,7 @@
 """Finds what is left in a reply's text although it belongs to a marker or a call.
 
 That gives the notes `leftover-markup` and `unmarked-call`, and the start of a marker that was cut off.
+A new way to get one of those notes must also be ruled out in `soundness.py`.
 """
 
 from __future__ import annotations

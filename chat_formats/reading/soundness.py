@@ -15,17 +15,16 @@ from itertools import pairwise
 from json.encoder import encode_basestring
 from typing import Any
 
-from chat_formats.reading.inspection import faults_of_call, is_same_value
+from chat_formats.reading.inspection import NO_TOOLS, faults_of_call, is_same_value
 from chat_formats.reading.segments import Settings
 from peg.parsing.instructions import Marks
 from peg.schema.typing.tool_schemas import ToolSchemas
 from peg.schema.typing.typed_document import COMBINING
 
-_NO_TOOLS = ToolSchemas({}, ())
 _NOT_PLAIN = COMBINING | {"const", "patternProperties", "prefixItems"}
 
 _decode = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=int).raw_decode
-"""It gives an object as a tuple of its members, so that a repeated key shows, and refuses `NaN`."""
+"""It gives an object as a tuple of its members, so that a repeated key shows. `int` refuses `NaN`."""
 _TYPE_NAMES = {
     str: ("string",), int: ("integer", "number"), float: ("number",), bool: ("boolean",),
     type(None): ("null",), list: ("array",), tuple: ("object",),
@@ -34,7 +33,7 @@ _TYPE_NAMES = {
 
 def is_sound(text: str, marks: Marks, calls: list[tuple[str, str]], settings: Settings) -> bool:
     """Whether the flat reply with these marks certainly has no note. A call is its name and arguments."""
-    schemas = settings.schemas or _NO_TOOLS
+    schemas = settings.schemas or NO_TOOLS
     keys: list[list[str]] = []  # For each call so far, those of its arguments that have tags of their own.
     last_reasoning = ""
     for (start, tag), (end, _) in pairwise(marks):

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 
-from attrs import frozen
+from attrs import field, frozen
 
-from peg.base.expressions import Alt, Expr, Ref, Repeat, Rules, Seq, alt, repeat, seq
-from peg.definition.notation import quoted, visible
+from peg.base import charset
+from peg.base.expressions import NEVER, Alt, Chars, Expr, Ref, Repeat, Rules, Seq, Token, alt, repeat, seq
+from peg.definition.notation import quoted
+from peg.gbnf.analysis import outline
 from peg.gbnf.inclusion import Inclusion
 from peg.gbnf.portable import portable
-from peg.gbnf.simplify import simplify
+from peg.gbnf.simplify import NothingMatches, simplify, substitute
 from peg.gbnf.symbols import Symbols
 from peg.gbnf.write import write_expression
 
@@ -23,6 +25,7 @@ class Difference:
     """A shortest text that only the old grammar takes, or `None` if none was found."""
     searched: int | None = None
     """If the search ran out of steps: a `None` holds only for texts shorter than this."""
+    _shown: tuple[str, ...] = field(default=("", ""), eq=False, repr=False)
 
     @property
     def is_exact(self) -> bool:
@@ -39,18 +42,44 @@ class Difference:
             "nothing" if self.is_exact else f"nothing under {self.searched:,} characters; not proved beyond"
         )
         gained, lost = (
-            nothing if text is None else visible(quoted(text)) for text in (self.gained, self.lost)
+            nothing if text is None else shown or quoted(text)
+            for text, shown in zip((self.gained, self.lost), self._shown, strict=True)
         )
         return f"gained: {gained}\nlost: {lost}"
 
 
 def difference(old: Rules, new: Rules, token_texts: Mapping[int, str]) -> Difference:
-    old, new = (_with_counts_named(portable(simplify(rules))) for rules in (old, new))
+    old, new = _prepared(old, beside=new), _prepared(new, beside=old)
     symbols = Symbols(token_texts)
     outcomes = Inclusion(new, old, symbols).outcome(), Inclusion(old, new, symbols).outcome()
     gained, lost = (None if each.text is None else symbols.spelled(each.text) for each in outcomes)
+    shown = tuple(symbols.shown(each.text or []) for each in outcomes)
     unsettled = [each.searched for each in outcomes if each.searched is not None]
-    return Difference(gained, lost, min(unsettled, default=None))
+    return Difference(gained, lost, min(unsettled, default=None), shown)
+
+
+def _prepared(rules: Rules, beside: Rules) -> Rules:
+    """The rules in the form that `Inclusion` takes, for a comparison with others.
+
+    Engines keep a token out of free text only if the grammar names it, even in an unused rule. So here a
+    token that only the others name is one more character of free text.
+    """
+    named = _named_tokens(rules)
+    unnamed = [token for token in _named_tokens(beside) if token not in named]
+
+    def widened(leaf: Expr) -> Expr:
+        return alt(leaf, *unnamed) if type(leaf) is Chars and charset.is_wide(leaf.chars) else leaf
+
+    try:
+        rules = simplify(rules)
+    except NothingMatches:
+        return {"root": NEVER}
+    return _with_counts_named(portable({name: substitute(body, widened) for name, body in rules.items()}))
+
+
+def _named_tokens(rules: Rules) -> dict[Token, None]:
+    leaves = (leaf for body in rules.values() for leaf in outline(body).terminals)
+    return dict.fromkeys(Token(leaf.token) for leaf in leaves if type(leaf) is Token)
 
 
 def _with_counts_named(rules: Rules) -> Rules:

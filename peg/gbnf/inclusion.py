@@ -35,13 +35,16 @@ from peg.gbnf.stacks import DEAD, Stacks
 from peg.gbnf.symbols import Symbols
 
 _FIRST_ALLOWANCE = 10_000
+"""The nodes that a search may visit in the first round."""
 
 
 class Outcome(NamedTuple):
-    """A text that was found, or else the length below which there is none. With neither, there is none."""
+    """Both fields are `None` if the judge is proved to take all the writer's texts."""
 
     text: list[int] | None = None
+    """A shortest text that the judge refuses."""
     searched: int | None = None
+    """If the steps ran out first, the length below which there is no such text."""
 
 
 @define(eq=False)
@@ -51,6 +54,7 @@ class _Todo:
     first: Expr
     shortest: float
     may_skip: bool
+    """Whether `first` is a call that is worth finding a cover for."""
     rest: _Todo = Factory(lambda self: self, takes_self=True)
 
 
@@ -103,8 +107,10 @@ class Inclusion:
         self._covered = {(name, name): inf for name in _same_in_both(writer, judge)}
         """How far each pair of rules is covered, in the order in which they were asked about."""
         self._reused: set[tuple[str, str]] = set()
+        """The pairs whose answer was looked up again. For an open search, that answer was an assumption."""
         self._allowance = _FIRST_ALLOWANCE
         self._cut_short = 0
+        """The searches of this round that have used up their allowance."""
         self._steps = 0
 
     def outcome(self) -> Outcome:
@@ -189,7 +195,7 @@ class Inclusion:
             case Chars() | Token():
                 texts = [[symbol] for symbol in self._judge.examples(node.state, first)]
         for todo in todos:
-            yield _Node(todo, *node[1:])
+            yield node._replace(todo=todo)
         for text in texts:
             yield _Node(rest, self._judge.after(node.state, text), node.length + len(text), node, text)
 
@@ -197,9 +203,9 @@ class Inclusion:
         """The one object for this expression followed by `rest`."""
         if type(expr) is Seq:
             self._spend(len(expr.items))
-            # A last call right after a terminal is the edge of an automaton. Asking about each of its states
+            # A last call right after characters is the edge of an automaton. Asking about each of its states
             # would go through the whole automaton once for each.
-            rest = self._push(expr.items[-1], rest, may_skip=type(expr.items[-2]) not in (Text, Chars))
+            rest = self._push(expr.items[-1], rest, may_skip=type(expr.items[-2]) not in (Text, Chars, Alt))
             for item in expr.items[-2::-1]:
                 rest = self._push(item, rest)
             return rest
@@ -258,7 +264,7 @@ class Inclusion:
             for text in (
                 [part] if isinstance(part, list) else map(self._symbols.of, self._shortest.terminals(part))
             ):
-                self._spend(1)
+                self._spend(len(text))
                 yield from text
 
     def _spend(self, steps: int) -> None:

@@ -67,7 +67,7 @@ class Shortest:
             case Seq(items):
                 return sum(map(self._measure, items), 0.0)
             case Alt(options):
-                return min(map(self._measure, options))
+                return min(map(self._measure, options), default=inf)
             case Repeat(item, least):
                 return least and least * self._measure(item)
         return 1.0

@@ -5,11 +5,12 @@ A character is its code point, and the tokens come after the last of those. So n
 
 from bisect import bisect
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from itertools import groupby, pairwise
 from string import ascii_letters, digits, punctuation
 
 from peg.base import charset
 from peg.base.expressions import Chars, Expr, Text, Token
+from peg.definition.notation import quoted, visible
 from peg.gbnf.program import Edges, edges_of
 
 _FIRST_ID = charset.LAST + 1
@@ -50,6 +51,16 @@ class Symbols:
             chr(each) if each < _FIRST_ID else self._texts.get(each, f"<[{each - _FIRST_ID}]>")
             for each in symbols
         )
+
+    def shown(self, symbols: list[int]) -> str:
+        """The symbols for a report, in which a token stands apart: `token("<think>") "Hm"`."""
+        pieces = []
+        for is_text, run in groupby(symbols, key=lambda each: each < _FIRST_ID):
+            if is_text:
+                pieces.append(quoted(self.spelled(run)))
+            else:
+                pieces += (f"token({quoted(self.spelled([each]))})" for each in run)
+        return visible(" ".join(pieces))
 
 
 def examples(edges: Edges, others: list[Edges]) -> list[int]:

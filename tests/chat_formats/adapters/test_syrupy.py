@@ -7,7 +7,7 @@ import chat_formats
 import peg
 from chat_formats.adapters.syrupy import PegExtension
 from tests.support import ROOT
-from tests.support.replies import TOOLS
+from tests.support.replies import REPLIES, TOOLS
 
 written = PegExtension().serialize
 
@@ -89,3 +89,15 @@ def test_a_message_shows_all_but_its_random_ids():
 
 def test_no_difference_of_grammars_is_shown_for_other_values():
     assert not any("gained" in line for line in PegExtension().diff_lines("status: complete\n", ""))
+
+
+def test_a_changed_trigger_is_reported_although_the_texts_are_the_same():
+    old, new = (written(peg.Grammar.from_gbnf('root ::= "<a>"', [word])) for word in ("<a>", "<b>"))
+    report = [*PegExtension().diff_lines(new, old)]
+    assert report[:2] == ["the grammars take the same texts", "the triggers have changed"]
+
+
+def test_a_message_inside_another_value_has_no_ids_either():
+    parser = chat_formats.get("qwen3").parser(TOOLS)
+    first, second = (written({"turns": [parser.parse(REPLIES["qwen3"])]}) for _ in range(2))
+    assert first == second and "call forecast: " in first

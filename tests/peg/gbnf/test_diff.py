@@ -83,6 +83,7 @@ def test_a_text_too_long_to_write_is_not_called_absent(monkeypatch):
     )
     found = gbnf('"b"').diff(gbnf(f'"b" | x0{doubling}'))
     assert not found and not found.is_exact
+    assert not gbnf('"b"').diff(gbnf(f'"b" | x{{100}}\nx ::= "{"a" * 1000}"')).is_exact
 
 
 def test_a_token_differs_from_its_spelling_and_from_other_tokens():
@@ -90,6 +91,16 @@ def test_a_token_differs_from_its_spelling_and_from_other_tokens():
     assert gbnf("!<[5]>").diff(gbnf("!<[6]>")) == Difference("<[5]>", "<[6]>")
     assert gbnf("[a-z]").diff(gbnf("!<think>")).lost is None
     assert gbnf('"<think>"').diff(gbnf('"<think>" | <think>')) == Difference("<think>", None)
+
+
+def test_a_token_that_is_no_longer_barred_from_free_text_is_gained():
+    found = gbnf("[^x]*\nbarred-tokens ::= <[256]>").diff(gbnf("[^x]*"))
+    assert (found.is_exact, str(found)) == (True, 'gained: token("<[256]>")\nlost: nothing')
+
+
+def test_a_grammar_that_matches_nothing_has_lost_the_shortest_text():
+    assert gbnf('"a" root | "b"').diff(gbnf('"a" root')) == Difference(None, "b")
+    assert gbnf('"b" root').diff(gbnf('"a" root')) == Difference(None, None)
 
 
 def test_a_difference_prints_as_a_report_and_is_true_if_a_text_was_found():
