@@ -24,6 +24,6 @@ def never():
 def at_once():
     with (
         patch.multiple(traces, MISSES_BEFORE_FIRST_TRACE=1, MISSES_BEFORE_SIDE_TRACE=1, _CROWDED=2),
-        patch.object(lazy_dfa, "STREAMS_BEFORE_CACHING", 0),
+        patch.object(lazy_dfa, "STREAMS_BEFORE_CACHING", -sys.maxsize),
     ):
         yield

@@ -30,6 +30,9 @@ STREAMS_BEFORE_CACHING = 3
 """Building transitions slows a stream down, so it begins only once more streams are likely to follow."""
 LONGEST_HELD = 50_000
 """Each transition copies the held text, so longer text is left to the machine."""
+_ENTRIES_REPAID_BY_A_STREAM = 10
+"""A cached stream saves about as much time as it takes to build this many entries."""
+
 _MOST_ENTRIES = 5_000
 """States, transitions and declared names of one program. Each takes a kilobyte at most."""
 
@@ -150,7 +153,11 @@ class LazyDfa(Shared):
         return length
 
     def count_entries(self, added: int) -> None:
-        """A full cache starts again from nothing. Open streams keep the states that they can reach."""
+        """A full cache starts again from nothing. Open streams keep the states that they can reach.
+
+        Filling it is paid for in streams. If it fills more often than they repay, it rests until they have.
+        """
         self._entries += added
         if self._entries > _MOST_ENTRIES:
+            self._streams -= _MOST_ENTRIES // _ENTRIES_REPAID_BY_A_STREAM
             self._clear()

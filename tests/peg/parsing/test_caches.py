@@ -7,6 +7,8 @@ from unittest.mock import patch
 import pytest
 
 import peg
+from peg.definition.nodes import SchemaCursor
+from peg.parsing.fast import lazy_dfa
 from peg.parsing.fast.tracer import Tracer
 from peg.parsing.machine import Machine
 from tests.peg.parsing.reference_parser import outline
@@ -85,3 +87,15 @@ def test_an_endless_stream_does_not_keep_its_input():
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert kept < 600_000
+
+
+def test_a_dfa_that_fills_too_soon_rests_until_streams_have_paid_for_it():
+    p = peg.Builder()
+    dfa = lazy_dfa.LazyDfa(p.build("a").compiled().program)
+    for _ in range(100):
+        dfa.count_stream(SchemaCursor())
+    dfa.count_entries(lazy_dfa._MOST_ENTRIES + 1)
+    assert not dfa.is_in_use
+    for _ in range(500):
+        dfa.count_stream(SchemaCursor())
+    assert dfa.is_in_use
