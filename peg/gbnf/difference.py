@@ -26,6 +26,7 @@ class Difference:
     searched: int | None = None
     """If the search ran out of steps: a `None` holds only for texts shorter than this."""
     _shown: tuple[str, ...] = field(default=("", ""), eq=False, repr=False)
+    """`gained` and `lost` as a report shows them. The texts alone do not tell which parts are tokens."""
 
     @property
     def is_exact(self) -> bool:
@@ -49,7 +50,7 @@ class Difference:
 
 
 def difference(old: Rules, new: Rules, token_texts: Mapping[int, str]) -> Difference:
-    old, new = _prepared(old, beside=new), _prepared(new, beside=old)
+    old, new = _prepared(old, _barred_only_in(new, old)), _prepared(new, _barred_only_in(old, new))
     symbols = Symbols(token_texts)
     outcomes = Inclusion(new, old, symbols).outcome(), Inclusion(old, new, symbols).outcome()
     gained, lost = (None if each.text is None else symbols.spelled(each.text) for each in outcomes)
@@ -58,23 +59,32 @@ def difference(old: Rules, new: Rules, token_texts: Mapping[int, str]) -> Differ
     return Difference(gained, lost, min(unsettled, default=None), shown)
 
 
-def _prepared(rules: Rules, beside: Rules) -> Rules:
-    """The rules in the form that `Inclusion` takes, for a comparison with others.
-
-    Engines keep a token out of free text only if the grammar names it, even in an unused rule. So here a
-    token that only the others name is one more character of free text.
-    """
-    named = _named_tokens(rules)
-    unnamed = [token for token in _named_tokens(beside) if token not in named]
+def _prepared(rules: Rules, free: list[Token]) -> Rules:
+    """The rules as `Inclusion` takes them. The `free` tokens become characters of their free text."""
 
     def widened(leaf: Expr) -> Expr:
-        return alt(leaf, *unnamed) if type(leaf) is Chars and charset.is_wide(leaf.chars) else leaf
+        return alt(leaf, *free) if type(leaf) is Chars and charset.is_wide(leaf.chars) else leaf
 
+    return _with_counts_named(
+        portable({name: substitute(body, widened) for name, body in _live(rules).items()})
+    )
+
+
+def _barred_only_in(rules: Rules, others: Rules) -> list[Token]:
+    """The tokens that `rules` keep out of free text, by naming them in an unused rule, and `others` do not.
+
+    No text of `rules` holds one. So letting the others write them can show a difference, and cannot hide one.
+    """
+    named = _named_tokens(rules)
+    allowed = _named_tokens(_live(rules)) | _named_tokens(others) if named else {}
+    return [token for token in named if token not in allowed]
+
+
+def _live(rules: Rules) -> Rules:
     try:
-        rules = simplify(rules)
+        return simplify(rules)
     except NothingMatches:
         return {"root": NEVER}
-    return _with_counts_named(portable({name: substitute(body, widened) for name, body in rules.items()}))
 
 
 def _named_tokens(rules: Rules) -> dict[Token, None]:

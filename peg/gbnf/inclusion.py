@@ -205,7 +205,7 @@ class Inclusion:
             self._spend(len(expr.items))
             # A last call right after characters is the edge of an automaton. Asking about each of its states
             # would go through the whole automaton once for each.
-            rest = self._push(expr.items[-1], rest, may_skip=type(expr.items[-2]) not in (Text, Chars, Alt))
+            rest = self._push(expr.items[-1], rest, may_skip=type(expr.items[-2]) not in (Text, Chars))
             for item in expr.items[-2::-1]:
                 rest = self._push(item, rest)
             return rest

@@ -98,6 +98,11 @@ def test_a_token_that_is_no_longer_barred_from_free_text_is_gained():
     assert (found.is_exact, str(found)) == (True, 'gained: token("<[256]>")\nlost: nothing')
 
 
+def test_free_text_does_not_stand_in_for_a_token_that_the_other_grammar_writes():
+    assert gbnf("[^<]*").diff(gbnf("([^<] | <think>)*")) == Difference("<think>", None)
+    assert gbnf("[^<]* <a>").diff(gbnf("[^<]* (<a> | <b>)")) == Difference("<b>", None)
+
+
 def test_a_grammar_that_matches_nothing_has_lost_the_shortest_text():
     assert gbnf('"a" root | "b"').diff(gbnf('"a" root')) == Difference(None, "b")
     assert gbnf('"b" root').diff(gbnf('"a" root')) == Difference(None, None)
