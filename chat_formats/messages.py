@@ -63,7 +63,7 @@ class Details(Protocol):
 
 @define
 class _ComputedDetails:
-    """Details that are plain lists, as a pickle or a copy of a message holds them."""
+    """Details that are plain lists, and so no longer keep the state of the parse alive."""
 
     _notes: list[Note] = field(factory=list)
     _parts: list[Part] = field(factory=list)
@@ -83,7 +83,7 @@ class _ComputedDetails:
 class _WithDetails:
     """Gives `Message` its details. They are not fields, so that they stay out of `==` and `repr`."""
 
-    __slots__ = ("_details", "_notes", "_parts")
+    __slots__ = ("_details", "_parts")
 
     def _with(self, details: Details) -> Self:
         """Attaches the details to a new message, and returns that message."""
@@ -91,7 +91,11 @@ class _WithDetails:
         return self
 
     def _computed_details(self) -> _ComputedDetails:
-        return _ComputedDetails(self.notes, self.parts, self._unfinished_starts, self.has_ended_turn)
+        details = getattr(self, "_details", None) or _ComputedDetails()
+        if not isinstance(details, _ComputedDetails):
+            lists = details.notes(), self.parts, details.unfinished_starts()
+            self._with(details := _ComputedDetails(*lists, details.has_ended_turn))
+        return details
 
     @property
     def _unfinished_starts(self) -> list[int]:
@@ -99,11 +103,14 @@ class _WithDetails:
         return self._details.unfinished_starts() if hasattr(self, "_details") else []
 
     @property
+    def _notes_alone(self) -> list[Note]:
+        """For a caller that drops the message next. `notes` also works out the parts, to free the parse."""
+        return self._details.notes() if hasattr(self, "_details") else []
+
+    @property
     def notes(self) -> list[Note]:
         """What is wrong or was repaired in the reply, in the order of the offsets. A sound one has none."""
-        if not hasattr(self, "_notes"):
-            self._notes: list[Note] = self._details.notes() if hasattr(self, "_details") else []
-        return self._notes
+        return self._computed_details().notes()
 
     @property
     def parts(self) -> list[Part]:

@@ -27,7 +27,7 @@ def note(text: str) -> None:
 def remarks(message: Message) -> dict[str, Any]:
     """The extra keys of a reply that is damaged or has notes. Any other reply has none."""
     fields = damage(message)
-    if notes := message.notes:
+    if notes := message._notes_alone:
         fields["notes"] = [
             {"kind": it.kind, "call": it.call, "offset": it.offset, "text": str(it)} for it in notes
         ]

@@ -30,7 +30,10 @@ _Rest: TypeAlias = Iterator[tuple[int, str | None]]
 """The marks that are not read yet. A function that is given them reads on until the open tag closes."""
 
 _ELEMENTS = {"tool_arg_value": ("", KEEP, ""), "tool_arg_string": ('"', ESCAPE, '"')}
-"""Where a format writes the members and items of a value as tags, each has the tag of a whole value."""
+"""Where a format writes the members and items of a value as tags, each has the tag of a whole value.
+
+The mapper gives those two tags the same meaning there.
+"""
 
 _TRANSLATIONS_IN = {"tool_args": TRANSLATIONS, "tool_arg_value": TRANSLATIONS | _ELEMENTS}
 

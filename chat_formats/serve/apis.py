@@ -70,7 +70,7 @@ class ChatCompletions(Api):
         self._includes_usage = job.request.include_usage
 
     def whole(self, reply: Reply) -> Json:
-        return self._note_filter(self._writer.whole(reply.message, self._usage(reply.usage)), reply)
+        return self._mark_if_filtered(self._writer.whole(reply.message, self._usage(reply.usage)), reply)
 
     def begin(self, reply: Reply) -> str:
         return _unnamed_events([self._writer.first_chunk()])
@@ -83,7 +83,7 @@ class ChatCompletions(Api):
 
     def end(self, reply: Reply) -> str:
         last, usage = self._writer.last_chunk(reply.message), self._usage(reply.usage)
-        self._note_filter(last, reply)
+        self._mark_if_filtered(last, reply)
         if self._includes_usage:
             chunks = [last, self._writer.usage_chunk(usage)]
         else:  # A usage chunk has no choices, which would break a client that does not expect one.
@@ -93,7 +93,7 @@ class ChatCompletions(Api):
     def fail(self, error: ApiError) -> str:
         return _unnamed_events([self.error_body(error)])
 
-    def _note_filter(self, response: Json, reply: Reply) -> Json:
+    def _mark_if_filtered(self, response: Json, reply: Reply) -> Json:
         if reply.is_filtered:
             response["choices"][0]["finish_reason"] = "content_filter"
         return response
@@ -164,7 +164,7 @@ class Responses(Api):
         self._writer = responses.Response(job.model, job.request)
 
     def whole(self, reply: Reply) -> Json:
-        return self._note_filter(self._writer.whole(reply.message, self._usage(reply.usage)), reply)
+        return self._mark_if_filtered(self._writer.whole(reply.message, self._usage(reply.usage)), reply)
 
     def begin(self, reply: Reply) -> str:
         return _named_events(self._writer.first_events())
@@ -177,13 +177,13 @@ class Responses(Api):
 
     def end(self, reply: Reply) -> str:
         events = self._writer.last_events(reply.message, self._usage(reply.usage))
-        self._note_filter(events[-1]["response"], reply)
+        self._mark_if_filtered(events[-1]["response"], reply)
         return _named_events(events)
 
     def fail(self, error: ApiError) -> str:
         return _named_events(self._writer.error_events(str(error), error.code or "server_error"))
 
-    def _note_filter(self, response: Json, reply: Reply) -> Json:
+    def _mark_if_filtered(self, response: Json, reply: Reply) -> Json:
         if reply.is_filtered:
             response["incomplete_details"] = {"reason": "content_filter"}
         return response

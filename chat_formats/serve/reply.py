@@ -89,7 +89,7 @@ class Reply:
         """
         if self._limit == 0:
             return []
-        text = "" if self.stop_string else self._held[: self._note_stop(self._held)]
+        text = "" if self.stop_string else self._held[: self._record_stop(self._held)]
         if self.stop_string:
             self.status = Status.COMPLETE
         elif not (is_streamed and self._is_in_call and self.status is Status.TRUNCATED):
@@ -124,7 +124,7 @@ class Reply:
                 self._held = ""
                 kept += [Delta(CONTENT, text), delta] if text else [delta]
                 continue
-            if (end := self._note_stop(text)) is None:
+            if (end := self._record_stop(text)) is None:
                 end = min(_start_of_prefix(text, stop) for stop in self._stop)
             self._held = whole[end:]
             kept += [Delta(CONTENT, text[:end])] if end else []
@@ -132,7 +132,7 @@ class Reply:
                 break
         return kept
 
-    def _note_stop(self, text: str) -> int | None:
+    def _record_stop(self, text: str) -> int | None:
         """If the text holds a stop string, records it in `stop_string` and returns where it begins.
 
         The one that ends first wins, so that the result does not depend on the chunking.

@@ -11,7 +11,7 @@
 A repair that only one family of models needs is a function in its module in `chat_formats/models/`. A tool's
 name and the types of values are repaired after parsing, in `chat_formats/reading/`.
 
-"Where the repairs are" in `docs/notes-and-mending.md` lists all these places, and the steps to add a repair.
+"Where the repairs are" in `docs/architecture.md` lists all these places, and the steps to add a repair.
 """
 
 from __future__ import annotations

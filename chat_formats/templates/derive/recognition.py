@@ -167,7 +167,10 @@ def _is_no_worse(reader: ChatFormat, evidence: Evidence) -> bool:
 
 
 def _reader(named: ChatFormat, syntax: Syntax, evidence: Evidence) -> ChatFormat:
-    """It has the template's stop strings, and the format's if they share a header and no trial holds them."""
+    """The format that reads trials in this syntax.
+
+    It has the template's stop strings, and the named format's if they share a header and no trial holds them.
+    """
     known = named.stop if evidence.has_turns_of(named) else ()
     unwritten = (text for text in known if all(text not in trial.reply for trial in evidence.trials))
     return reader_of(syntax, (*evidence.stop, *unwritten))

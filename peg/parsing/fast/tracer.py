@@ -21,6 +21,10 @@ MOST_WORK = 100
 _MOST_INSTRUCTIONS = 300
 _DEEPEST = 24
 _MOST_CALLERS = 16
+"""Stacks that may be set aside, one below the other. It keeps a trace within any limit on nesting."""
+
+_CALLERS_POINT, _CALLERS_SAVED, _CALLERS_DEPTH = "saved[-1][0]", "saved[-1][1]", "saved[-1][2]"
+"""The code that reads a stack which was set aside. That is the last entry of `saved`."""
 
 Frames: TypeAlias = tuple[tuple[Instruction, int], ...]
 """The instructions that began a call or a count which is still open, each with a count."""
@@ -103,7 +107,7 @@ class Tracer:
                 self._step.resolve()
             here = (self._step, self._frames, len(self._choices))
             if self._step.op == ops.RETURN and not self._frames:
-                return self._finish("saved[-1][0]", "saved[-1][1]")
+                return self._finish(_CALLERS_POINT, _CALLERS_SAVED)
             if self._step.op == ops.ACCEPT or here in seen or (seen and self._step in forks):
                 break
             seen.add(here)
@@ -124,7 +128,7 @@ class Tracer:
         repeated = [place for place, rule in enumerate(rules) if rule and rule in rules[place + 1 :]]
         if not repeated:
             return None
-        if self._code.test(f"saved[-1][2] == {_MOST_CALLERS}"):
+        if self._code.test(f"{_CALLERS_DEPTH} == {_MOST_CALLERS}"):
             raise Untraceable
         depth = repeated[-1]
         below = [choice for choice in self._choices if len(choice.frames) <= depth]
@@ -134,7 +138,7 @@ class Tracer:
         self._choices = [
             each._replace(frames=each.frames[depth + 1 :]) for each in self._choices[len(below) :]
         ]
-        return f"({self._code.constant(back)}, {_saved(below, 'saved[-1]')}, saved[-1][2] + 1)"
+        return f"({self._code.constant(back)}, {_saved(below, 'saved[-1]')}, {_CALLERS_DEPTH} + 1)"
 
     def _finish(self, point: str, saved: str) -> Any:
         """Marks change only after the last guard, so a trace that does not fit leaves no sign."""
