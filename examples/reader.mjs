@@ -8,9 +8,10 @@ const own = (object, key) => (Object.hasOwn(object ?? {}, key) ? object[key] : u
 
 // 1. Types. A type is a list of cases, and a case is a list of `parts`: schemas that all hold.
 const TYPES = ["string", "integer", "number", "boolean", "null", "array", "object"];
-const NAMES = { str: "string", int: "integer", float: "number", bool: "boolean",
-  list: "array", dict: "object", any: TYPES };
-const meaning = (name) => own(NAMES, name) ?? (TYPES.includes(name) ? name : refuse(`the type ${name}`));
+const NAMES = { ...Object.fromEntries(TYPES.map((name) => [name, name])), str: "string", int: "integer",
+  float: "number", double: "number", bool: "boolean", list: "array", tuple: "array",
+  dict: "object", any: TYPES };
+const meaning = (name) => own(NAMES, name.toLowerCase()) ?? refuse(`the type ${name}`);
 const hasName = (part, name) => [part.type ?? TYPES].flat().flatMap(meaning).includes(name);
 const typeOf = (value) => Number.isInteger(value) ? "integer"
   : Array.isArray(value) ? "array" : value === null ? "null" : typeof value;
@@ -20,24 +21,27 @@ const outline = (value) => (typeof value === "object" ? typeOf(value) : JSON.str
 const allows = (parts, value) => parts.every((part) =>
   (hasName(part, typeOf(value)) || (Number.isInteger(value) && hasName(part, "number")))
   && (constants(part)?.map(outline).includes(outline(value)) ?? true));
-const keysOf = (part) => Object.keys(part.properties ?? {}).concat(part.required ?? []);
+const required = (part) => (Array.isArray(part.required) ? part.required : []);
+const keysOf = (part) => [...Object.keys(part.properties ?? {}), ...required(part)];
+// A case may hold any item, and a member if it declares the key or is open.
 const mayHold = (parts, key) => typeof key === "number" || parts.flatMap(keysOf).includes(key)
   || parts.some((part) => part.additionalProperties || part.patternProperties || part.if)
   || parts.every((part) => !part.properties && part.additionalProperties !== false);
 
 function casesOf(schema, root) {
-  if (typeof schema !== "object") return schema === false ? [] : [[]];
-  const step = (place, key) => own(place, key) ?? refuse(`the reference ${schema.$ref}`);
-  const sure = [schema.$ref?.split("/").reduce(step, { "#": root }), ...schema.allOf ?? []];
-  const cases = [...sure.map((part) => [part]), schema.anyOf, schema.oneOf]
+  if (typeOf(schema) !== "object") return schema === false ? [] : [[]];
+  const step = (place, key) => own(place, decodeURIComponent(key)) ?? refuse(`the reference ${schema.$ref}`);
+  const target = schema.$ref?.split("/").reduce(step, { "#": root });
+  if (schema.$ref && /draft-0[3-7]/.test(root.$schema)) return casesOf(target, root);
+  const cases = [[target], ...(schema.allOf ?? []).map((part) => [part]), schema.anyOf, schema.oneOf]
     .map((options) => (options?.length ? options.flatMap((option) => casesOf(option, root)) : [[]]))
     .reduce((soFar, further) => soFar.flatMap((a) => further.map((b) => [...a, ...b])), [[schema]]);
   return schema.nullable === true ? [...cases, [{ type: "null" }]] : cases;
 }
 function typeAt(cases, key, root) {
-  const inside = ({ prefixItems, items, properties, patternProperties = {}, additionalProperties }) =>
+  const inside = ({ prefixItems, items, properties, patternProperties, additionalProperties }) =>
     typeof key === "number" ? prefixItems?.[key] ?? items?.[key] ?? items : own(properties, key)
-      ?? { anyOf: [...Object.values(patternProperties), additionalProperties].filter(Boolean) };
+      ?? { anyOf: [...Object.values(patternProperties ?? {}), additionalProperties].filter(Boolean) };
   const anyOf = cases.filter((parts) => mayHold(parts, key)).map((parts) => ({ allOf: parts.map(inside) }));
   const type = cases.flat().some(constants) ? refuse("the inside of a constant") : casesOf({ anyOf }, root);
   const samples = ["", 0, true, null, [], {}, ...listedIn(type)];
@@ -47,11 +51,12 @@ function fits(value, type, root) {
   const isObject = typeOf(value) === "object";
   const entries = isObject ? Object.entries(value) : Array.isArray(value) ? [...value.entries()] : [];
   return type.some((parts) => allows(parts, value)
-    && (!isObject || parts.flatMap((part) => part.required ?? []).every((key) => Object.hasOwn(value, key)))
+    && (!isObject || parts.flatMap(required).every((key) => Object.hasOwn(value, key)))
     && entries.every(([key, item]) => mayHold(parts, key) && fits(item, typeAt([parts], key, root), root)));
 }
 
 // 2. The cursor. Each of its places has `labels`, and `find` gives the place inside it that a text names.
+// With `loose`, names are compared without letter case, quotes, a prefix or an index.
 const folded = (name) => `.${name.toLowerCase()}`.replace(/[ '"`]|:\d+\W*$/g, "").replace(/[:/]/g, ".");
 function atTool({ rows = {}, written = [], loose }, text) {
   const isMeant = (name) => folded(text).endsWith(folded(name));
@@ -62,10 +67,11 @@ function atTool({ rows = {}, written = [], loose }, text) {
     return atValue({ offered, root }, cases, key || (keys.length === 1 ? keys[0] : ""), previous.keys);
   } };
 }
+const UNLISTED_INTEGER = Number.MAX_SAFE_INTEGER;
 function atValue({ offered, root, inUnion }, around, key, earlier = []) {
   const isItem = typeof key === "number", cases = around.filter((parts) => allows(parts, isItem ? [] : {}));
   const type = typeAt(cases, key, root), may = (value) => type.some((parts) => allows(parts, value));
-  const listed = listedIn(type).filter(may), integer = may(Number.MAX_SAFE_INTEGER);
+  const listed = listedIn(type).filter(may), integer = may(UNLISTED_INTEGER);
   const hasAll = (name) => type.some((parts) => parts.every((it) => !constants(it) && hasName(it, name)));
   const names = [...TYPES.filter(hasAll), ...listed.map(typeOf)], listsNumbers = listed.some(Number.isFinite);
   const string = names.includes("string"), typed = integer || names.some((name) => name !== "string");
@@ -97,7 +103,8 @@ function parse({ parsers, rules, root, table = {} }, text) {
   function attempt(index, context) {
     const before = [at, cursor, tree.length], cutsBefore = cuts;
     if (match(index, context)) return true;
-    [at, cursor, tree.length] = cuts === cutsBefore ? before : refuse(`the reply from offset ${at}`);
+    if (cuts > cutsBefore) refuse(`the reply from offset ${at}`);
+    [at, cursor, tree.length] = before;
     return false;
   }
   function peek(index, context, input = text, from = at) {
@@ -166,10 +173,11 @@ const word = (body) => spell(body, IN_WORD, keep).join(""), onlyTags = (body) =>
 const IN_WORD = { string: onlyTags, nothing: onlyTags, characters: word, escape: decoded };
 const writing = (open, direct, close = "") => (body) => [open, ...spell(body, IN_JSON, direct), close];
 const PYTHON = { True: "true", False: "false", None: "null" };
-const unquoted = (raw) => (raw ? [own(PYTHON, raw.trim()) ?? raw.trim()] : ["null", "[]", "{}"]);
+const readings = (raw) =>
+  (raw ? [own(PYTHON, raw.trim()) ?? raw.trim(), JSON.stringify(raw)] : ['""', "null", "[]", "{}"]);
+const valueOf = (json) => { try { return JSON.parse(json); } catch { refuse(`${json} as JSON`); } };
 const VALUES = { tool_args: writing("", keep), tool_arg_value: writing("", keep),
-  tool_arg_string: writing('"', escaped, '"'),
-  tool_arg_either: (body) => ({ readings: [JSON.stringify(word(body)), ...unquoted(word(body))] }) };
+  tool_arg_string: writing('"', escaped, '"'), tool_arg_either: (body) => [readings(word(body))] };
 const IN_JSON = { ...VALUES, string: writing('"', drop, '"'), characters: writing("", escaped),
   escape: (body) => escaped(decoded(body)), nothing: writing("", drop), array: writing("[", keep, "]") };
 for (const tag of ["true", "false", "null", "{", "}", "]", ",", ":"]) IN_JSON[tag] = writing(tag, drop);
@@ -186,16 +194,18 @@ function readCall(body, { arena, mend }, earlier) {
       return unlessRepeated(`${keys.length > 1 ? ", " : "{"}${JSON.stringify(keys.at(-1))}: `);
     } };
   for (const tag in VALUES) meanings[tag] = (value) => unlessRepeated(VALUES[tag](value));
+  // An undecided value is a list of readings. Each way to choose among them gives one text.
   const pieces = [...spell(body, meanings, drop), keys.length ? "}" : ""];
   const texts = pieces.reduce((starts, piece) => starts.length > 1024 ? refuse("so many undecided values")
-    : starts.flatMap((start) => (piece.readings ?? [piece]).map((reading) => start + reading)), [""]);
+    : starts.flatMap((start) => [piece].flat().map((reading) => start + reading)), [""]);
   // Mending would rewrite a call that does not fit, and only the schema tells several readings apart.
-  const schema = own(arena.table?.rows, names[0]) ?? false, isChecked = mend || texts.length > 1;
-  const sound = texts.map((text) => text || "{}").filter((text) => typeOf(JSON.parse(text)) === "object"
-    && (!isChecked || fits(JSON.parse(text), casesOf(schema, schema), schema)));
-  if (!names.length || sound.length !== 1) refuse(`the call to ${names[0]}: ${sound.length} readings fit`);
+  const rows = arena.table?.rows ?? {}, schema = own(rows, names[0]) ?? false;
+  const isChecked = (mend && Object.keys(rows).length > 0) || texts.length > 1;
+  const json = texts.map((text) => text || "{}").find((text) => typeOf(valueOf(text)) === "object"
+    && (!isChecked || fits(valueOf(text), casesOf(schema, schema), schema)));
+  if (!names.length || !json) refuse(`the call to ${names[0]}, which does not fit the tools`);
   const id = ids[0] && earlier.every((call) => call.id !== ids[0]) ? ids[0] : null;
-  return { id, type: "function", function: { name: names[0], arguments: sound[0] } };
+  return { id, type: "function", function: { name: names[0], arguments: json } };
 }
 
 /** The message, in OpenAI's shape. A call's id is null unless the model wrote one that is new. */
@@ -219,7 +229,12 @@ export function read(document, reply) {
 
 const [, script = "", ...files] = process.argv;
 if (existsSync(script) && realpathSync(script) === fileURLToPath(import.meta.url)) {
-  const [document, reply] = files.length === 2 ? files.map((file) => readFileSync(file, "utf8"))
-    : refuse("without two files: parser.json and reply.txt");
-  console.log(JSON.stringify(read(JSON.parse(document), reply), null, 2));
+  try {
+    if (files.length !== 2) refuse("without two files: parser.json and reply.txt");
+    const [document, reply] = files.map((file) => new TextDecoder().decode(readFileSync(file)));
+    console.log(JSON.stringify(read(JSON.parse(document), reply), null, 2));
+  } catch (error) {
+    console.error(String(error));
+    process.exitCode = 1;
+  }
 }

@@ -11,6 +11,7 @@ from functools import cache
 import pytest
 
 import chat_formats
+from chat_formats.models import MODULES
 from tests.support import ROOT, outside, turns
 from tests.support.awkward_tools import AWKWARD, INTEGER, STRING, tool
 from tests.support.replies import REPLIES, TOOLS
@@ -52,6 +53,7 @@ def branch(kind, code):
 
 
 PLACE = {"anyOf": [branch("zip", STRING), branch("id", INTEGER)]}
+EITHER_KEY = [{"required": ["city"]}, {"required": ["days"]}]
 COMBINED = [
     with_schema("locate", PLACE),
     tool("route", {"stops": {"type": "array", "items": PLACE, "maxItems": 3}}, ["stops"]),
@@ -147,6 +149,9 @@ def test_the_command_prints_the_message(tmp_path):
     expected["tool_calls"][0]["id"] = None
     assert json.loads(node(READER, document, reply).stdout) == expected
 
+    (marked := tmp_path / "marked.txt").write_bytes(b"\xef\xbb\xbf" + reply.read_bytes())
+    assert json.loads(node(READER, document, marked).stdout) == expected
+
     (cut := tmp_path / "cut.txt").write_bytes(reply.read_bytes()[:-20])
     for arguments in ([document, cut], [document], [turns.EXAMPLES / "tools.json", reply]):
         done = node(READER, *arguments)
@@ -155,7 +160,7 @@ def test_the_command_prints_the_message(tmp_path):
 
 @pytest.mark.parametrize("mend", slow_except([False, True], False))
 def test_it_reads_a_reply_in_every_format(mend):
-    assert REPLIES.keys() == {*chat_formats.names()}
+    assert REPLIES.keys() == MODULES.keys()
     parsers = {name: chat_formats.get(name).parser(TOOLS, mend=mend) for name in REPLIES}
     assert refusals([(parser.to_json(), [REPLIES[name]]) for name, parser in parsers.items()]) == {}
 
@@ -228,3 +233,28 @@ def test_the_other_arguments_decide_the_type_of_a_raw_value():
     replies = [call.format(f"<parameter=kind>\n{kind}\n</parameter>\n") for kind in ("zip", "id", "other")]
     document = chat_formats.get("qwen3-coder").parser(COMBINED).to_json()
     assert [*refusals([(document, replies)])] == replies[2:]
+
+
+@in_both_modes
+@pytest.mark.parametrize(
+    "schema",
+    [
+        None,
+        {
+            "properties": {
+                "city": {"type": "STRING", "required": True},
+                "days": {"type": "double", "enum": None},
+            }
+        },
+        {"properties": {"city": STRING, "days": {"type": ["string", "integer"]}}, "anyOf": EITHER_KEY},
+        {
+            "$schema": "http://json-schema.org/draft-07/schema#",
+            "definitions": {"a<b>": STRING},
+            "properties": {"city": STRING, "days": {"$ref": "#/definitions/a%3Cb%3E", "type": "integer"}},
+        },
+    ],
+    ids=["no tools", "loose keywords", "two readings", "draft 7"],
+)
+def test_it_types_values_as_python_does(schema, mend):
+    document = chat_formats.get("qwen3-coder").parser(schema and [with_schema("forecast", schema)], mend=mend)
+    assert refusals([(document.to_json(), [REPLIES["qwen3-coder"]])]) == {}
