@@ -133,3 +133,10 @@ def test_it_names_exactly_the_fields_for_grammars(record):
 def test_it_lists_the_other_names_of_types():
     listed = {kind: names.replace(",", "") for kind, names in rows("means") if "`" not in names}
     assert listed == type_names._OTHER_NAMES | {"anything": " ".join(type_names._ANYTHING)}
+
+
+def test_the_small_document_reads_as_the_page_says():
+    page = (ROOT / "docs" / "documents.md").read_text(encoding="utf-8")
+    document = page.partition("```json")[2].partition("```")[0]
+    message = chat_formats.ChatParser.from_json(document).parse("Rain?</think>No.")
+    assert (message.reasoning, message.content) == ("Rain?", "No.")
