@@ -53,3 +53,19 @@ def test_snapshot(path, snapshot):
     name, file = path.split("/")
     value = EXAMPLES[path].grammar() if path in EXAMPLES else FILES[file](name)
     assert value == snapshot(extension_class=AtPath)
+
+
+OWN_IDS = {
+    "command-a-plus": "0",
+    "command-r7b": "0",
+    "kimi-k2": "functions.forecast:0",
+    "ministral3": "ac24e00d1",
+    "mistral-nemo": "a1B2c3D4e",
+    "mistral-small": "a1B2c3D4e",
+}
+
+
+@pytest.mark.parametrize("name", REPLIES)
+def test_the_id_that_a_snapshot_leaves_out(name):
+    [call] = parser_of(name).parse(REPLIES[name], id_seed=0).tool_calls
+    assert call.id == OWN_IDS.get(name, "call_ac24e00d1756c5f967d1e9f9")
