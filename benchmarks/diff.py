@@ -11,10 +11,9 @@ import statistics
 import sys
 
 import chat_formats
-import peg
 from benchmarks.agent_tools import schema
 from benchmarks.timing import timed
-from peg.gbnf.simplify import with_names
+from tests.support.random_grammars import renamed
 
 
 def with_a_new_argument(chat_format, tools):
@@ -23,18 +22,12 @@ def with_a_new_argument(chat_format, tools):
     return chat_format.parser(tools).grammar()
 
 
-def with_every_rule_renamed(chat_format, tools):
-    rules = chat_format.parser(tools).grammar().rules
-    names = {name: f"rule-{index}" for index, name in enumerate(rules) if name != "root"}
-    return peg.Grammar.from_rules({names.get(name, name): with_names(rules[name], names) for name in rules})
-
-
 CHANGES = {
     "a new argument": with_a_new_argument,
     "a tool removed": lambda chat_format, tools: chat_format.parser(tools[1:]).grammar(),
     "the tools in reverse": lambda chat_format, tools: chat_format.parser(tools[::-1]).grammar(),
     "mending switched on": lambda chat_format, tools: chat_format.parser(tools, mend=True).grammar(),
-    "every rule renamed": with_every_rule_renamed,
+    "every rule renamed": lambda chat_format, tools: renamed(chat_format.parser(tools).grammar()),
 }
 
 

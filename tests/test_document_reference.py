@@ -136,7 +136,6 @@ def test_it_lists_the_other_names_of_types():
 
 
 def test_the_small_document_reads_as_the_page_says():
-    page = (ROOT / "docs" / "documents.md").read_text(encoding="utf-8")
-    document = page.partition("```json")[2].partition("```")[0]
+    document = PAGE.partition("```json")[2].partition("```")[0]
     message = chat_formats.ChatParser.from_json(document).parse("Rain?</think>No.")
     assert (message.reasoning, message.content) == ("Rain?", "No.")

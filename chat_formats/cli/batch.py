@@ -85,11 +85,8 @@ class Job:
         record |= remarks(message)
 
     def _reply(self, row: dict[str, Any]) -> str:
-        for key in self.reply_keys:
-            if key in row:
-                if isinstance(reply := row[key], str):
-                    return reply
-                break
+        if isinstance(reply := next((row[key] for key in self.reply_keys if key in row), None), str):
+            return reply
         keys = " or ".join(map(repr, self.reply_keys))
         raise peg.Error(f"expected a string, or an object with one under {keys} (--field names the key)")
 

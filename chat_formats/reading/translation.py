@@ -1,8 +1,7 @@
 """What the tags inside a value mean. They turn a model's own spelling into JSON text.
 
-Python's `(True, 'a')` has these tags, and becomes `[true, "a"]`:
-
-    array( nothing(() true(True) , string(' characters(a) ') nothing()) )
+In Python's `(True, 'a')`, an `array` tag covers it all, `nothing` each parenthesis, and `true` the word
+`True`. A `string` tag covers `'a'`, with `characters` around `a`. That becomes `[true, "a"]`.
 """
 
 from __future__ import annotations

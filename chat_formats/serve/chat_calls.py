@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import secrets
-
 from attrs import define, field
 
 from chat_formats import ChatParser, NoteKind, Status, ToolCall, get
 from chat_formats.adapters.protocol import ChatRequest, as_json
+from chat_formats.reading.ids import DEFAULT_STYLE, new_id
 from chat_formats.serve.events import json_object
 from chat_formats.serve.reply import Reply
 from chat_formats.tools import Json, offered
@@ -104,6 +103,7 @@ class ChatCalls:
             notes.append(NoteKind.BROKEN_CALL)
             self._reply.add_broken(text)
             return None
-        call_id = given.id if given.id and given.id not in self._ids else f"call_{secrets.token_hex(12)}"
+        is_new = given.id and given.id not in self._ids
+        call_id = given.id if is_new else new_id(DEFAULT_STYLE, name, len(self._ids), seed=None)
         self._ids.add(call_id)
         return ToolCall(call_id, name, arguments)

@@ -50,7 +50,11 @@ class Difference:
 
 
 def difference(old: Rules, new: Rules, token_texts: Mapping[int, str]) -> Difference:
-    old, new = _prepared(old, _barred_only_in(new, old)), _prepared(new, _barred_only_in(old, new))
+    live_old, live_new = _live(old), _live(new)
+    old, new = (
+        _prepared(live_old, _barred_only_in(new, live_new, old)),
+        _prepared(live_new, _barred_only_in(old, live_old, new)),
+    )
     symbols = Symbols(token_texts)
     outcomes = Inclusion(new, old, symbols).outcome(), Inclusion(old, new, symbols).outcome()
     gained, lost = (None if each.text is None else symbols.spelled(each.text) for each in outcomes)
@@ -59,28 +63,26 @@ def difference(old: Rules, new: Rules, token_texts: Mapping[int, str]) -> Differ
     return Difference(gained, lost, min(unsettled, default=None), shown)
 
 
-def _prepared(rules: Rules, free: list[Token]) -> Rules:
+def _prepared(live: Rules, free: list[Token]) -> Rules:
     """The rules as `Inclusion` takes them. The `free` tokens become characters of their free text."""
 
     def widened(leaf: Expr) -> Expr:
         return alt(leaf, *free) if type(leaf) is Chars and charset.is_wide(leaf.chars) else leaf
 
-    return _with_counts_named(
-        portable({name: substitute(body, widened) for name, body in _live(rules).items()})
-    )
+    return _with_counts_named(portable({name: substitute(body, widened) for name, body in live.items()}))
 
 
-def _barred_only_in(rules: Rules, others: Rules) -> list[Token]:
+def _barred_only_in(rules: Rules, live: Rules, others: Rules) -> list[Token]:
     """The tokens that `rules` keep out of free text, by naming them in an unused rule, and `others` do not.
 
     No text of `rules` holds one. So letting the others write them can show a difference, and cannot hide one.
     """
-    named = _named_tokens(rules)
-    allowed = _named_tokens(_live(rules)) | _named_tokens(others) if named else {}
-    return [token for token in named if token not in allowed]
+    allowed = _named_tokens(live) | _named_tokens(others)
+    return [token for token in _named_tokens(rules) if token not in allowed]
 
 
 def _live(rules: Rules) -> Rules:
+    """The rules without those that are unused or match nothing."""
     try:
         return simplify(rules)
     except NothingMatches:

@@ -5,7 +5,8 @@ import random
 from peg.base import charset
 from peg.base.expressions import Alt, Chars, Ref, Repeat, Seq, Text
 from peg.errors import GrammarError
-from peg.gbnf.simplify import simplify
+from peg.gbnf.simplify import simplify, with_names
+from peg.grammar import Grammar
 
 LETTERS = "abé"
 _NAMES = ("root", "x", "y", "z")
@@ -37,6 +38,13 @@ def random_rules(seed):
         except GrammarError:
             continue
         return rules
+
+
+def renamed(grammar):
+    """The same grammar, in which no rule but `root` keeps its name."""
+    rules = grammar.rules
+    names = {name: f"r{index}" for index, name in enumerate(rules) if name != "root"}
+    return Grammar.from_rules({names.get(name, name): with_names(rules[name], names) for name in rules})
 
 
 def language(rules, longest):

@@ -217,8 +217,9 @@ def _candidates(matches: list[_Match], evidence: Evidence) -> Iterator[tuple[Cha
     for some in (fitted, adapted):
         yield from ((named, syntax) for (named, likeness), syntax in some if likeness.has_closers)
         for match, syntax in some:
-            reader = _reader(match.named, syntax, evidence)
-            if _is_edited(match, evidence) and finds_calls(reader, evidence.plain):
+            if not _is_edited(match, evidence):
+                continue
+            if finds_calls(_reader(match.named, syntax, evidence), evidence.plain):
                 yield match.named, _with_edited_calls(syntax, derived, match.likeness)
 
 

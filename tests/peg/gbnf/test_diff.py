@@ -9,9 +9,9 @@ import chat_formats
 import peg
 from peg import Difference, Grammar, limits
 from peg.base.expressions import Ref, alt, walk
-from peg.gbnf.simplify import substitute, with_names
+from peg.gbnf.simplify import substitute
 from tests.support.random_arenas import EFFORT
-from tests.support.random_grammars import LETTERS, language, random_rules
+from tests.support.random_grammars import LETTERS, language, random_rules, renamed
 from tests.support.replies import REPLIES, TOOLS
 
 ANY_JSON = Grammar.from_schema({})
@@ -19,13 +19,6 @@ ANY_JSON = Grammar.from_schema({})
 
 def gbnf(body):
     return Grammar.from_gbnf(f"root ::= {body}")
-
-
-def renamed(grammar):
-    names = {name: f"r{index}" for index, name in enumerate(grammar.rules) if name != "root"}
-    return Grammar.from_rules(
-        {names.get(name, name): with_names(body, names) for name, body in grammar.rules.items()}
-    )
 
 
 def checked(old, new):
